@@ -1,0 +1,40 @@
+"""Mistakes that a user can mend.
+
+Messages reach Prefect's database and webhooks, so they never quote a post, its id or its author.
+"""
+
+
+class TagdriftError(Exception):
+    """A cause, and what to do about it. Commands print these without a traceback."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause}\n{self.remedy}".rstrip()
+
+
+class UsageError(TagdriftError):
+    """An argument that cannot be acted on."""
+
+
+class SettingsError(TagdriftError):
+    """A setting that is unknown, or that this machine cannot meet."""
+
+
+class SourceError(TagdriftError):
+    """A file or platform that yields no posts as it is."""
+
+
+class ModelError(TagdriftError):
+    """A model that cannot be had or used."""
+
+
+class WorkspaceError(TagdriftError):
+    """A workspace that is missing, damaged, or not ready for what was asked."""
+
+
+class ServerError(TagdriftError):
+    """A server that does not start or does not answer."""

@@ -1,0 +1,63 @@
+"""Finding hashtags by X's rules, keying them, and taking them out of a text."""
+
+import unicodedata
+
+import polars as pl
+
+_LETTER = r"\p{L}\p{M}"
+_BODY = _LETTER + r"\p{Nd}_\u200c\u200d\ua67e\u05be\u05f3\u05f4\uff5e\u301c\u309b\u309c"
+_BODY += r"\u30a0\u30fb\u3003\u0f0b\u0f0c\u00b7"
+_SIGN = r"#\uff03"
+_NAME = rf"[{_BODY}]*[{_LETTER}][{_BODY}]*"
+_KEYCAP = rf"[{_SIGN}][\ufe0f\u20e3]+"
+
+# A link ends where ASCII does, as scripts without spaces run straight on after one.
+_LINK = r"(?:(?i-u:https?://|\bwww\.)|(?:[a-zA-Z0-9-]+\.)+[a-z]{2,}/)[!-~\p{Latin}]*"
+
+# Polars has no look-around. So a candidate takes in what may disqualify it on either side,
+# and is a hashtag if nothing of that is left on it.
+_BEFORE = rf"[{_BODY}&--\ufe0e\ufe0f]"
+_CANDIDATE = rf"{_LINK}|{_KEYCAP}|{_BEFORE}?(?:[{_SIGN}][{_BODY}]+)+(?:[{_SIGN}]|://[!-~]*)?"
+_HASHTAG = rf"^[{_SIGN}]{_NAME}$"
+
+
+def find_hashtags(text: pl.Expr) -> pl.Expr:
+    """Each text's hashtags in order, as written and without the sign."""
+    found = pl.element()
+    is_hashtag = found.str.contains(_HASHTAG) & ~found.str.contains(f"^{_KEYCAP}")
+    return text.str.extract_all(_CANDIDATE).list.eval(found.filter(is_hashtag).str.slice(1))
+
+
+def hashtag_key(spelling: str) -> str:
+    return unicodedata.normalize("NFKC", spelling).casefold()
+
+
+def with_keys(posts: pl.DataFrame) -> pl.DataFrame:
+    """Adds `hashtags`, the keys of `spellings`, and keeps a post's first spelling of each."""
+    spellings = pl.col("spellings")
+    distinct = posts["spellings"].explode().drop_nulls().unique()
+    # Polars cannot casefold, so Python does it once for each distinct spelling.
+    keys = pl.Series([hashtag_key(spelling) for spelling in distinct], dtype=pl.String)
+    keyed = spellings.list.eval(pl.element().replace(distinct, keys))
+    firsts = pl.col("hashtags").list.eval(pl.element().arg_unique())
+    return posts.with_columns(hashtags=keyed).with_columns(
+        spellings.list.gather(firsts), pl.col("hashtags").list.gather(firsts)
+    )
+
+
+def without_hashtags(text: pl.Expr) -> pl.Expr:
+    """The text that is encoded: no links, and nothing that even looks like a hashtag.
+
+    This takes out more than `find_hashtags` finds. Other platforms' rules are looser than X's,
+    and a hashtag left in its own post would give the answer away.
+    """
+    return (
+        text.str.normalize("NFC")
+        .str.replace_all(rf"{_LINK}|[{_SIGN}]{_NAME}", " ")
+        .str.replace_all(r"[\s\p{Cc}]+", " ")
+        .str.strip_chars(" ")
+    )
+
+
+def has_word(text: pl.Expr) -> pl.Expr:
+    return text.str.contains(r"[\p{L}\p{N}]")

@@ -1,0 +1,27 @@
+"""The columns of a post, from a source's row to a week's record."""
+
+import polars as pl
+
+POST = pl.Schema(
+    {
+        "id": pl.String(),
+        "created_at": pl.Datetime("us", "UTC"),
+        "author": pl.String(),  # the handle
+        "author_id": pl.String(),  # stays the same when the handle changes
+        "text": pl.String(),
+        "hashtags": pl.List(pl.String),  # distinct keys
+        "spellings": pl.List(pl.String),  # the same hashtags as written, without the sign
+    }
+)
+
+# What a source yields: one row for each row of input, so that all are accounted for.
+# `dropped` is null for a post that is kept, and otherwise a `Reason`.
+ROW = pl.Schema({**POST, "line": pl.Int64(), "dropped": pl.String()})
+
+# Past time and id, the other columns only order rows that sources disagree about.
+CANONICAL_ORDER = ["created_at", "id", "text", "author_id", "author", "spellings"]
+
+
+def who_wrote() -> pl.Expr:
+    """One name for each author: the stable id where there is one, else the handle."""
+    return pl.coalesce("author_id", pl.col("author").str.to_lowercase())

@@ -1,0 +1,1 @@
+"""File formats and platform clients, mapped onto the one post schema."""

@@ -1,0 +1,83 @@
+"""ISO weeks in UTC, written `2021-W08`."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self
+
+from tagdrift.errors import UsageError
+
+FORMAT = "%G-W%V"
+MAX_RANGE = 2_000
+_SPELLING = re.compile(r"([12][0-9]{3})-?W([0-9]{1,2})", re.IGNORECASE)
+
+
+class Week(str):
+    """A week is its own name, so it sorts, prints and serialises as text."""
+
+    __slots__ = ()
+
+    def __new__(cls, name: str) -> Self:
+        spelled = _SPELLING.fullmatch(name.strip())
+        if not spelled:
+            raise UsageError(
+                f"{name[:40]!r} is not a week.",
+                "Write one as 2021-W08, or a range as 2021-W01..2021-W48.",
+            )
+        year, number = map(int, spelled.groups())
+        last = datetime(year, 12, 28, tzinfo=UTC).isocalendar().week
+        if not 1 <= number <= last:
+            raise UsageError(f"{year} has no week {number}.", f"Its weeks are W01 to W{last}.")
+        return super().__new__(cls, f"{year}-W{number:02}")
+
+    @classmethod
+    def of(cls, moment: datetime) -> Self:
+        return cls(moment.astimezone(UTC).strftime(FORMAT))
+
+    @property
+    def year(self) -> int:
+        return int(self[:4])
+
+    @property
+    def start(self) -> datetime:
+        return datetime.fromisocalendar(self.year, int(self[6:]), 1).replace(tzinfo=UTC)
+
+    @property
+    def end(self) -> datetime:
+        """The first instant that is no longer in the week."""
+        return self.start + timedelta(weeks=1)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.end <= datetime.now(UTC)
+
+    def shifted(self, weeks: int) -> Self:
+        return self.of(self.start + timedelta(weeks=weeks))
+
+    def weeks_since(self, earlier: "Week") -> int:
+        return (self.start - earlier.start).days // 7
+
+    def through(self, last: "Week") -> list[Self]:
+        return [self.shifted(offset) for offset in range(last.weeks_since(self) + 1)]
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_after_validator_function(cls, handler(str))
+
+
+def parse_weeks(weeks: str) -> list[Week]:
+    """The weeks of `2021-W08` or of `2021-W01..2021-W48`, both ends included."""
+    start, dots, stop = weeks.partition("..")
+    first, last = Week(start), Week(stop if dots else start)
+    if last < first:
+        raise UsageError(f"{first}..{last} ends before it starts.", f"Write {last}..{first}.")
+    if last.weeks_since(first) >= MAX_RANGE:
+        raise UsageError(f"{first}..{last} is over {MAX_RANGE:,} weeks.", "Name a shorter range.")
+    return first.through(last)
+
+
+def span(weeks: list[Week]) -> str:
+    """The range that covers `weeks`, as `parse_weeks` reads it."""
+    first, last = min(weeks), max(weeks)
+    return first if first == last else f"{first}..{last}"

@@ -1,0 +1,1 @@
+"""The workspace on disk: manifests, locks and the DuckDB catalog."""
