@@ -1,0 +1,161 @@
+"""CSV and its relatives, with each row's true line and a broken row costing only itself."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from operator import itemgetter
+
+import polars as pl
+
+from tagdrift.posts.reasons import Reason
+from tagdrift.sources.columns import REQUIRED, Header, is_a_name, match_header, table_drafts
+from tagdrift.sources.contents import SAMPLE_ROWS, Contents
+from tagdrift.sources.drafts import BATCH_CHARACTERS, BATCH_ROWS, text_column
+from tagdrift.sources.options import ReadOptions
+from tagdrift.sources.streams import MAX_RECORD, UNDECODED, Stream
+
+SEPARATORS = ",\t;|"
+MAX_TITLE_LINES = 50
+
+_ID_OR_URL = re.compile(r"""['=]?"?([0-9][0-9.,eE+]*|(at://|https?://|[\w.]+\.(com|app)/)\S+)"?""")
+
+csv.field_size_limit(max(MAX_RECORD, csv.field_size_limit()))
+
+
+@dataclass(frozen=True)
+class _Table:
+    header: Header
+    names: list[str]
+    separator: str
+    skip: int  # the lines above the first row
+
+
+def delimited_contents(stream: Stream, options: ReadOptions) -> Contents:
+    lines = stream.head.split("\n")
+    table = _by_header(lines[:MAX_TITLE_LINES], options)
+    if "id" in table.header.missing:
+        table = _bare_ids(lines[: MAX_TITLE_LINES + SAMPLE_ROWS]) or table
+    rows = (_split(line, table.separator) for line in lines[table.skip :][:SAMPLE_ROWS])
+    sample = [cell for row in rows if len(row) > 1 for cell in row]
+    return Contents(stream, lambda: _drafts(stream, table), table.header, table.names, sample)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _by_header(lines: list[str], options: ReadOptions) -> _Table:
+    """The line and separator that give the most known columns, or else the most names."""
+    tables = [_Table(Header(()), [], ",", 0)]
+    for number, line in enumerate(lines, 1):
+        for separator in SEPARATORS:
+            names = _split(line, separator)
+            header = match_header(tuple(names), options.columns)
+            if header.matches or (len(names) > 1 and all(map(is_a_name, names))):
+                tables.append(_Table(header, names, separator, number))
+        if not tables[-1].header.missing:
+            break
+    return min(tables, key=lambda t: (len(t.header.missing), -len(t.header.matches), -len(t.names)))
+
+
+def _bare_ids(lines: list[str]) -> _Table | None:
+    """A table with no header, if most of its lines start with an id or a URL."""
+    separator = max(SEPARATORS, key="".join(lines).count)
+    rows = {number: _split(line, separator) for number, line in enumerate(lines) if line.strip()}
+    with_ids = [number for number, row in rows.items() if _ID_OR_URL.fullmatch(row[0].strip())]
+    if not with_ids or len(with_ids) * 2 < len(rows):
+        return None
+    return _Table(Header((("id", ""),)), [""] * len(rows[with_ids[0]]), separator, with_ids[0])
+
+
+class _Lines:
+    """Feeds the CSV parser, and takes lines back when an open quote has swallowed them."""
+
+    def __init__(self, stream: Stream, skip: int) -> None:
+        self.stream = stream
+        self.source = islice(stream.lines(), skip, None)
+        self.ahead = deque(islice(self.source, 1))
+        self.taken: list[str] = []
+        self.size = self.taken_back = 0
+
+    def __iter__(self) -> Iterator[str]:
+        while self.ahead and self.size <= MAX_RECORD:
+            if (following := next(self.source, None) if len(self.ahead) < 2 else None) is not None:
+                self.ahead.append(following)
+            self.taken.append(line := self.ahead.popleft())
+            self.size += len(line) + 1
+            yield line + "\n"
+
+    def take_back(self, line: int) -> None:
+        """Leaves only the row's first line taken."""
+        self.taken_back += len(self.taken) - 1
+        if self.taken_back > 100 * line + 1_000_000:
+            cause = "is one of many rows with a quote that is never closed."
+            raise self.stream.error(cause, "Export it again as CSV.", line)
+        self.ahead.extendleft(reversed(self.taken[1:]))
+        del self.taken[1:]
+
+
+def _rows(stream: Stream, table: _Table) -> Iterator[tuple[int, list[str], bool, int]]:
+    """Each row's line, its cells, whether it is sound, and its size."""
+    lines, line, width = _Lines(stream, table.skip), table.skip + 1, len(table.names)
+    fields = table.header.fields
+    needed = max((table.names.index(fields[f]) for f in REQUIRED if f in fields), default=0) + 1
+    reader = None
+    while lines.ahead:
+        lines.taken.clear()
+        lines.size = 0
+        reader = reader or csv.reader(
+            lines, delimiter=table.separator, skipinitialspace=True, strict=True
+        )
+        try:
+            cells = next(reader)
+            is_sound = True
+        except csv.Error:
+            reader = None
+            lines.take_back(line)
+            cells, is_sound = _as_typed(lines.taken[0], table.separator, width)
+        if is_sound and len(cells) != width:
+            # Spreadsheets add and leave out empty cells at the end. A short last line was cut.
+            is_whole = len(cells) >= (needed if lines.ahead else width)
+            is_sound = is_whole and not "".join(cells[width:]).strip()
+        if joined := "".join(cells).strip():
+            if not joined.isascii() and UNDECODED.search(joined):
+                if lines.ahead and not stream.is_utf8:
+                    remedy = 'Save it as CSV UTF-8, or set `read.encoding`, such as to "cp1252".'
+                    raise stream.error(f"is not {stream.encoding.upper()} text.", remedy, line)
+                is_sound = False
+            if cells != table.names:  # files joined end to end repeat their header
+                yield line, cells + [""] * (width - len(cells)), is_sound, lines.size
+        line += len(lines.taken)
+
+
+def _as_typed(line: str, separator: str, width: int) -> tuple[list[str], bool]:
+    """A row whose writer did not escape its quotes. One that is left open was cut."""
+    cells = [cell.strip() for cell in line.split(separator)]
+    is_sound = len(cells) == width and not any(cell.count('"') % 2 for cell in cells)
+    return [cell[1:-1] if cell[:1] == cell[-1:] == '"' else cell for cell in cells], is_sound
+
+
+def _drafts(stream: Stream, table: _Table) -> Iterator[pl.DataFrame]:
+    fields = table.header.fields
+    # One position more, so that even a single field is picked as a tuple.
+    pick = itemgetter(*map(table.names.index, fields.values()), 0)
+    rows = _rows(stream, table)
+    while True:
+        lines, picked, reasons, size = [], [], [], 0
+        for line, cells, is_sound, length in islice(rows, BATCH_ROWS):
+            lines.append(line)
+            picked.append(pick(cells))
+            reasons.append(None if is_sound else Reason.MALFORMED.value)
+            if (size := size + length) > BATCH_CHARACTERS:
+                break
+        if not lines:
+            return
+        columns = dict(zip(fields, map(text_column, zip(*picked, strict=True)), strict=False))
+        frame = pl.DataFrame({**columns, "line": lines, "dropped": text_column(reasons)})
+        # An empty cell is a missing value, as it is to Polars and pandas.
+        yield table_drafts(frame.with_columns(pl.col(pl.String).replace("", None)), table.header)

@@ -1,0 +1,133 @@
+"""JSON values out of a file: one a line, in arrays, or one after another."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from tagdrift.sources.streams import BLOCK, MAX_RECORD, UNDECODED, Stream
+
+# The keys under which platforms and collectors list their posts.
+LISTS = ("orderedItems", "data", "statuses", "posts", "feed", "tweets", "results", "items")
+BROKEN = object()
+
+_COMMENTS = r"\s*(?:(?://|```)[^\n]*\n\s*)*"
+_OPENING = re.compile(_COMMENTS + r"""(?=\{\s*["}]|\[\s*[\[{\]])""")
+_A_LINE_OF_JSON = re.compile(r'^\{ ?".*\},? *$', re.MULTILINE)
+_BETWEEN = re.compile(r"(?:[\s,\[\]]|```\w*)*+")
+_BETWEEN_ITEMS = re.compile(r"[\s,]*")
+_LIST_OPENING = re.compile(rf'"(?:{"|".join(LISTS)})"\s*:\s*\[')
+
+# Fractions stay text, so that an id written as one can be told from the id it was.
+_FAST = msgspec.json.Decoder(float_hook=str)
+_LENIENT = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None)
+
+
+def opening(head: str) -> int | None:
+    """Where the JSON starts, if the text starts with JSON."""
+    return match.end() if (match := _OPENING.match(head)) else None
+
+
+def has_json_lines(stream: Stream) -> bool:
+    """Whether objects stand one a line, which lets a broken one cost only its line."""
+    head, start = stream.head, opening(stream.head)
+    if start is not None and (head[start] == "[" or '"orderedItems"' in head):
+        return False
+    if start is None or "\n" in head.strip():
+        return bool(_A_LINE_OF_JSON.search(head))
+    # Its first line is all that was seen: a page among others, or a whole file on one line.
+    blocks = islice(stream.blocks(), MAX_RECORD // BLOCK)
+    return len(stream.start) < BLOCK or any("\n" in block for block in blocks)
+
+
+def decode(text: str | bytes) -> Any:
+    """One line's value, or BROKEN."""
+    try:
+        return _FAST.decode(text)
+    except ValueError:
+        pass
+    try:  # Python's own writer leaves NaN and halves of surrogate pairs, which JSON forbids.
+        line = text if isinstance(text, str) else text.decode()
+        return BROKEN if UNDECODED.search(line) else _LENIENT.decode(line.strip("\ufeff, "))
+    except ValueError:
+        return BROKEN
+
+
+class _Window:
+    """The part of a long text that is being parsed."""
+
+    def __init__(self, stream: Stream, start: int) -> None:
+        self.blocks = stream.blocks()
+        self.text, self.at = "", 0
+        while len(self.text) < start and self.extend():
+            pass
+        self.at = start
+
+    def extend(self) -> bool:
+        """Doubles what lies ahead, and keeps enough behind to see an indent. False at the end."""
+        more, wanted = "", len(self.text) - self.at
+        while len(more) <= wanted and (block := next(self.blocks, None)) is not None:
+            more += block
+        behind = max(self.at - 100, 0)
+        self.text, self.at = self.text[behind:] + more, self.at - behind
+        return bool(more)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.text) - self.at > MAX_RECORD
+
+    def skip(self, pattern: re.Pattern[str]) -> str:
+        """Moves past `pattern` and returns the next character, or nothing at the end."""
+        while True:
+            match = pattern.match(self.text, self.at)
+            self.at = match.end() if match else self.at
+            if self.at < len(self.text) or not self.extend():
+                return self.text[self.at : self.at + 1]
+
+    def skip_record(self) -> bool:
+        """Moves to the next line that opens a record at this one's indent, or to the end."""
+        before = self.text[max(self.at - 100, 0) : self.at]
+        indent = ("\n" + before).rpartition("\n")[2].removesuffix("[")
+        if indent.strip():
+            return False
+        while (found := self.text.find(f"\n{indent}{{", self.at)) < 0:
+            if self.is_full:
+                return False
+            if not self.extend():
+                break
+        self.at = found if found >= 0 else len(self.text)
+        return True
+
+
+def values(stream: Stream, start: int) -> Iterator[tuple[Any, int]]:
+    """Each top-level value, or item of a top-level array, with its size."""
+    window, between, count = _Window(stream, start), _BETWEEN, 0
+    while window.skip(between) not in ("", "]"):
+        try:
+            value, end = _LENIENT.raw_decode(window.text, window.at)
+        except ValueError as error:
+            position = getattr(error, "pos", window.at)
+            is_cut = position >= len(window.text) - 10 or str(error).startswith("Unterminated")
+            if is_cut and not window.is_full and window.extend():
+                continue
+            # A large outbox or page, or one that was cut short, is read item by item.
+            inside = is_cut and between is _BETWEEN and _LIST_OPENING.search(window.text, window.at)
+            if inside and inside.start() - window.at < 1 << 16:
+                window.at, between = inside.end(), _BETWEEN_ITEMS
+                continue
+            if is_cut and window.is_full:
+                raise stream.too_long() from None
+            yield BROKEN, 0
+            if not window.skip_record():
+                if is_cut:
+                    return
+                cause = f"is not valid JSON from record {count + 1} on."
+                raise stream.error(cause, "Mend it there, or export it again.") from None
+        else:
+            is_text = not UNDECODED.search(window.text, window.at, end)
+            yield value if is_text else BROKEN, end - window.at
+            window.at = end
+        count += 1

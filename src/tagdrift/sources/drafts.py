@@ -1,0 +1,140 @@
+"""The one step from what a layout says of a post to a row: ids, times, text and hashtags."""
+
+import logging
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+import polars as pl
+
+from tagdrift.posts.hashtags import find_hashtags, with_keys
+from tagdrift.posts.reasons import Reason
+from tagdrift.posts.schema import ROW
+from tagdrift.sources.cells import unescaped, well_formed
+from tagdrift.sources.dates import EARLIEST, to_utc
+from tagdrift.sources.post_ids import id_in_url, is_rounded, looks_cut, without_formatting
+from tagdrift.sources.streams import Stream
+
+CLOCK_SKEW = timedelta(minutes=5)
+BATCH_ROWS = 50_000
+BATCH_CHARACTERS = 32 << 20
+
+log = logging.getLogger(__name__)
+
+
+class Draft(msgspec.Struct, gc=False):
+    """A post as its layout gives it. Tables make the same columns without this class."""
+
+    id: str | None = None
+    time: str | None = None
+    text: str | None = None
+    author: str | None = None
+    author_id: str | None = None
+    tags: Sequence[str] = ()
+    escaped: bool = False  # whether the text still has its HTML entities
+    dropped: Reason | None = None
+
+
+def text_column(values: Sequence[str | None]) -> pl.Series:
+    try:
+        return pl.Series(values, dtype=pl.String)
+    except UnicodeEncodeError:
+        return pl.Series([value and well_formed(value) for value in values], dtype=pl.String)
+
+
+def draft_frame(drafts: Sequence[Draft], lines: Sequence[int]) -> pl.DataFrame:
+    texts = ("id", "time", "text", "author", "author_id", "dropped")
+    # Polars takes one string and splits it many times faster than it takes a list.
+    tags = text_column([" ".join(draft.tags) for draft in drafts]).str.extract_all(r"[^\s#]+")
+    return pl.DataFrame(
+        {name: text_column([getattr(draft, name) for draft in drafts]) for name in texts}
+    ).with_columns(
+        line=pl.Series(lines, dtype=pl.Int64),
+        url=pl.lit(None, pl.String),
+        tags=tags,
+        escaped=pl.Series([draft.escaped for draft in drafts], dtype=pl.Boolean),
+    )
+
+
+def with_ids(drafts: pl.DataFrame) -> pl.DataFrame:
+    """Drafts with ids as their platform writes them, mended from the post's URL if need be."""
+    post_id, linked = pl.col("id"), id_in_url(pl.col("url"))
+    names = {"author": drafts["author"].str.strip_prefix("@"), "author_id": drafts["author_id"]}
+    drafts = drafts.with_columns(
+        id=without_formatting(drafts["id"]),
+        **{name: without_formatting(column) for name, column in names.items()},
+    )
+    # A Mastodon post's id is a URL, and stays as it is.
+    from_url = pl.when(~post_id.str.contains("/users/", literal=True)).then(id_in_url(post_id))
+    is_same_post = linked.str.head(14) == post_id.str.head(14)
+    is_spoilt = post_id.is_null() | is_rounded(post_id) | (looks_cut(post_id) & is_same_post)
+    return drafts.with_columns(
+        *(pl.when(~is_rounded(pl.col(name))).then(name) for name in names),
+        id=pl.coalesce(pl.when(is_spoilt).then(linked), from_url, post_id),
+    )
+
+
+def check_ids(drafts: pl.DataFrame, stream: Stream, round_ids: bool) -> None:
+    """Refuses ids that lost digits, since different posts would pass for one."""
+    remedy = "Export it again from the original, opening the id column as text."
+    sound = drafts.select("id", "line").filter(drafts["dropped"].ne_missing(Reason.MALFORMED.value))
+    if not (rounded := sound.filter(is_rounded(pl.col("id")))).is_empty():
+        raise stream.error("has an id that a spreadsheet rounded.", remedy, rounded["line"][0])
+    long = sound.filter(pl.col("id").str.contains(r"^[0-9]{18,}$"))
+    if round_ids or len(long) < 2:
+        return
+    if len(cut := long.filter(looks_cut(pl.col("id")))) > len(long) / 2:
+        cause = "has the first of many ids that end in zeros, as when a spreadsheet rounded them."
+        remedy += " If they are right, set `read.round_ids = true`."
+        raise stream.error(cause, remedy, cut["line"][0])
+    if long["id"].str.ends_with("00").sum() > max(5, len(long) / 2):
+        log.warning("Most ids in %s end in 00, so they may have been rounded.", stream.name)
+
+
+def to_rows(drafts: pl.DataFrame, zone: str, is_day_first: Callable[[], bool]) -> pl.DataFrame:
+    """`ROW`s. Those that are dropped hold only an id, a time, a line and the reason."""
+    moment, text = pl.col("created_at"), pl.col("text")
+    rows = drafts.with_columns(created_at=to_utc(drafts["time"], zone, is_day_first))
+    faults = {
+        Reason.NO_ID: pl.col("id").fill_null("") == "",
+        Reason.BAD_DATE: moment.is_null() | (moment < EARLIEST),
+        Reason.FUTURE_DATE: moment > datetime.now(UTC) + CLOCK_SKEW,
+        Reason.NO_TEXT: text.is_null(),
+    }
+    reasons = (pl.when(fault).then(pl.lit(reason.value)) for reason, fault in faults.items())
+    rows = rows.with_row_index().with_columns(
+        dropped=pl.coalesce("dropped", *reasons),
+        created_at=pl.when(~(faults[Reason.BAD_DATE] | faults[Reason.FUTURE_DATE])).then(moment),
+    )
+    may_have_tags = text.str.contains("[#\uff03]") | (pl.col("tags").list.len() > 0)
+    posts = _posts(rows.filter(pl.col("dropped").is_null() & may_have_tags))
+    no_hashtag = pl.when(text.is_null()).then(pl.lit(Reason.NO_HASHTAG.value))
+    return (
+        rows.select("index", "id", "created_at", "line", "dropped")
+        .join(posts, on="index", how="left", maintain_order="left")
+        .with_columns(dropped=pl.coalesce("dropped", no_hashtag))
+        .select(ROW.names())
+    )
+
+
+def _posts(rows: pl.DataFrame) -> pl.DataFrame:
+    text, found, given = pl.col("text"), pl.col("found"), pl.col("tags")
+    lower = pl.element().str.to_lowercase()
+    # Some platforms list hashtags in lower case, while the text has them as they were written.
+    agree = found.list.eval(lower).list.sort() == given.list.eval(lower).list.sort()
+    posts = (
+        rows.lazy()
+        .with_columns(text=pl.when("escaped").then(unescaped(rows["text"])).otherwise(text))
+        .with_columns(
+            text.str.normalize("NFC").str.replace_all(r"\r\n?", "\n").str.strip_chars(),
+            pl.col("author").str.normalize("NFC"),
+            given.list.eval(pl.element().str.normalize("NFC")),
+        )
+        .with_columns(found=find_hashtags(text))
+        .with_columns(
+            spellings=pl.when((given.list.len() > 0) & ~agree).then(given).otherwise(found)
+        )
+        .filter(pl.col("spellings").list.len() > 0)
+        .select("index", "author", "author_id", "text", "spellings")
+    )
+    return with_keys(posts.collect())

@@ -1,0 +1,78 @@
+"""Which files a source names, and whether they have changed. Imports no data library."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+
+# The files of a personal X archive that hold its posts, and those that complete them.
+ARCHIVE_POSTS = re.compile(r".*tweets?(-part\d+)?\.js", re.IGNORECASE)
+ARCHIVE_COMPANION = re.compile(r"(account|note-tweet(-part\d+)?)\.js", re.IGNORECASE)
+
+_NOT_DATA = re.compile(
+    r"""
+    (\.|~\$).* | .*~ | _(success|(common_)?metadata) | __(macosx|pycache)__ | thumbs\.db
+    | (readme|licen[cs]e|copying|changelog|notice|makefile)(\.\w+)?
+    | (deleted|note|community|twitter-circle)-tweets?(-part\d+)?\.js
+    | .*\.( tmp|temp|part|partial|crdownload|download|swp|bak|lock|crc|md5|sha\d*|log|license
+          | md|rst|html?|css|pdf|docx?|pptx?|tex|ya?ml|toml|ini|cfg|py|pyc|ipynb|r|rmd|sh
+          | png|jpe?g|gif|webp|avif|heic|svg|ico|bmp|tiff?|mp[34]|m4[av]|mov|webm|wav|ogg
+          | ttf|eot|woff2? )
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_BESIDE_AN_OUTBOX = {"actor.json", "likes.json", "bookmarks.json"}
+
+
+def find_files(source: str) -> list[Path]:
+    """The data files of a file, a folder or a glob, as sorted absolute paths."""
+    if not source:
+        return []
+    named = Path(os.path.abspath(os.path.expanduser(source)))  # noqa: PTH100, PTH111
+    if os.path.isfile(named):  # noqa: PTH113 (unlike Path, it takes any name without raising)
+        return [named]
+    if os.path.isdir(named):  # noqa: PTH112
+        return sorted(_walk(named))
+    found: set[Path] = set()
+    for match in glob.iglob(os.path.expanduser(source), recursive=True):  # noqa: PTH111, PTH207
+        path = Path(os.path.abspath(match))  # noqa: PTH100
+        if path.is_dir() and not _NOT_DATA.fullmatch(path.name) and "**" not in source:
+            found.update(_walk(path))
+        elif path.is_file() and is_data(path, (path.parent / "outbox.json").exists()):
+            found.add(path)
+    return sorted(found)
+
+
+def is_data(path: PurePath, beside_outbox: bool) -> bool:
+    """Whether a file met in a folder or a zip may hold posts, going by its name."""
+    if _NOT_DATA.fullmatch(path.name) or (beside_outbox and path.name in _BESIDE_AN_OUTBOX):
+        return False
+    return path.suffix.lower() != ".js" or bool(ARCHIVE_POSTS.fullmatch(path.name))
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if _may_hold_data(Path(parent, name))]
+        paths = (Path(parent, name) for name in names)
+        has_outbox = "outbox.json" in names
+        yield from (path for path in paths if is_data(path, has_outbox) and path.is_file())
+
+
+def _may_hold_data(folder: Path) -> bool:
+    is_workspace = os.path.exists(folder / "tagdrift.toml")  # noqa: PTH110
+    is_archive_viewer = folder.name == "assets" and (folder.parent / "data/account.js").exists()
+    return not (is_workspace or is_archive_viewer or _NOT_DATA.fullmatch(folder.name))
+
+
+def companions(path: Path) -> list[Path]:
+    """The files that are read together with `path`: an archive's account and long posts."""
+    if path.suffix.lower() != ".js":
+        return []
+    return sorted(file for file in path.parent.iterdir() if ARCHIVE_COMPANION.fullmatch(file.name))
+
+
+def signature(path: Path) -> str:
+    """A token that changes when the file or one of its companions does."""
+    stats = (file.stat() for file in (path, *companions(path)))
+    return "+".join(f"{stat.st_size}-{stat.st_mtime_ns}" for stat in stats)

@@ -1,0 +1,64 @@
+"""Lists of post ids or post URLs, whose posts have yet to be looked up."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+import polars as pl
+
+from tagdrift.posts.reasons import Reason
+from tagdrift.sources.dates import UTC_TIME
+from tagdrift.sources.drafts import CLOCK_SKEW, check_ids, with_ids
+from tagdrift.sources.options import ReadOptions
+from tagdrift.sources.post_ids import BLUESKY_ID, MASTODON_ID, id_in_url, snowflake_time
+from tagdrift.sources.reader import contents_of
+from tagdrift.sources.streams import streams_of
+
+ID_ROW = pl.Schema(
+    {
+        "platform": pl.String(),
+        "id": pl.String(),
+        "created_at": UTC_TIME,
+        "line": pl.Int64(),
+        "dropped": pl.String(),
+    }
+)
+
+_PLATFORMS = {"x": r"^[1-9][0-9]{0,18}$", "bluesky": BLUESKY_ID, "mastodon": MASTODON_ID}
+
+
+def is_id_list(path: Path, options: ReadOptions) -> bool:
+    """Looks only at the file's start. Raises `SourceError` if the file cannot be opened."""
+    streams = streams_of(path, options.encoding)
+    return all(contents_of(stream, options).is_id_list(options) for stream in streams)
+
+
+def read_ids(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """One `ID_ROW` for each row of the list, in order. Ids that repeat are not merged."""
+    post_id, moment = pl.col("id"), pl.col("created_at")
+    # A bare number is X's, unless the URL beside it shows that it is a Mastodon server's.
+    linked = id_in_url(pl.col("url"))
+    best_id = pl.when(linked.str.contains("://")).then(linked).otherwise(post_id)
+    platform = pl.coalesce(
+        pl.when(post_id.str.contains(shape)).then(pl.lit(name))
+        for name, shape in _PLATFORMS.items()
+    )
+    is_future = moment > datetime.now(UTC) + CLOCK_SKEW
+    dropped = pl.coalesce(
+        "dropped",
+        pl.when(pl.col("platform").is_null()).then(pl.lit(Reason.NO_ID.value)),
+        pl.when(is_future).then(pl.lit(Reason.FUTURE_DATE.value)),
+    )
+    for stream in streams_of(path, options.encoding):
+        for drafts in map(with_ids, contents_of(stream, options).drafts()):
+            check_ids(drafts, stream, options.round_ids)
+            yield (
+                drafts.with_columns(id=best_id)
+                .with_columns(platform=platform, created_at=snowflake_time(post_id))
+                .with_columns(
+                    id=pl.when(pl.col("platform").is_not_null()).then(post_id),
+                    created_at=pl.when(~is_future).then(moment),
+                    dropped=dropped,
+                )
+                .select(ID_ROW.names())
+            )

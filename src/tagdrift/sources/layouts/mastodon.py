@@ -1,0 +1,97 @@
+"""Mastodon's statuses, and the ActivityPub activities of an exported outbox."""
+
+import html
+import re
+
+from msgspec import Struct, field
+
+from tagdrift.posts.reasons import Reason
+from tagdrift.sources.drafts import Draft
+
+PUBLIC = {"https://www.w3.org/ns/activitystreams#Public", "as:Public", "Public"}
+
+_BREAK = re.compile(r"<(?:br|/p|/li|/blockquote|/h\d|/pre)\b[^<>]*>", re.IGNORECASE)
+_MARKUP = re.compile(r"<[^<>]*>")
+_ACTOR = re.compile(r"https?://([^/]+)/(?:users/|@)([^/]+)")
+
+
+def _text_of(content: str | None) -> str | None:
+    """Servers send sanitised HTML, in which a hashtag's sign and name are separate elements."""
+    return content and html.unescape(_MARKUP.sub("", _BREAK.sub("\n", content)))
+
+
+def _handle(actor: str | None) -> str | None:
+    match = _ACTOR.fullmatch(actor or "")
+    return f"{match[2]}@{match[1]}" if match else None
+
+
+class Tag(Struct):
+    name: str = ""
+    type: str = "Hashtag"
+
+
+class Account(Struct):
+    acct: str | None = None
+    url: str | None = None
+    uri: str | None = None
+    indexable: bool | None = None
+    noindex: bool | None = None
+
+
+class Status(Struct):
+    uri: str
+    account: Account
+    created_at: str | None = None
+    content: str | None = None
+    visibility: str = "public"
+    tags: list[Tag] | None = None
+    reblog: dict[str, object] | None = None
+
+    def draft(self) -> Draft:
+        account = self.account
+        is_hidden = self.visibility != "public" or account.noindex or account.indexable is False
+        return Draft(
+            id=self.uri,
+            time=self.created_at,
+            text=_text_of(self.content),
+            # `acct` and the account's `id` differ with the server that was asked.
+            author=_handle(account.url) or account.acct,
+            author_id=account.uri or self.uri.rpartition("/statuses/")[0] or account.url,
+            tags=[tag.name for tag in self.tags or ()],
+            dropped=Reason.REPOST if self.reblog else Reason.NOT_PUBLIC if is_hidden else None,
+        )
+
+
+class Note(Struct):
+    id: str
+    published: str | None = None
+    content: str | None = None
+    actor: str | None = field(default=None, name="attributedTo")
+    to: list[str] | str = ""
+    tag: list[Tag] | Tag | None = None
+
+    def draft(self) -> Draft:
+        audience = [self.to] if isinstance(self.to, str) else self.to
+        tags = [self.tag] if isinstance(self.tag, Tag) else self.tag or []
+        return Draft(
+            id=self.id,
+            time=self.published,
+            text=_text_of(self.content),
+            author=_handle(self.actor),
+            author_id=self.actor,
+            tags=[tag.name for tag in tags if tag.type == "Hashtag"],
+            dropped=None if PUBLIC.intersection(audience) else Reason.NOT_PUBLIC,
+        )
+
+
+class Activity(Struct):
+    type: str
+    object: Note | str
+    id: str | None = None
+    published: str | None = None
+
+    def draft(self) -> Draft:
+        if self.type in ("Create", "Update") and isinstance(self.object, Note):
+            return self.object.draft()
+        reason = Reason.REPOST if self.type == "Announce" else Reason.NOT_A_POST
+        return Draft(self.id, self.published, dropped=reason)

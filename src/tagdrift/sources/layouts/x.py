@@ -1,0 +1,120 @@
+"""Posts of X's API, versions 1.1 and 2. The personal archive holds version 1.1 posts."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from tagdrift.posts.reasons import Reason
+from tagdrift.sources.drafts import Draft
+from tagdrift.sources.post_ids import snowflake_milliseconds
+
+
+class Hashtag(Struct, gc=False):
+    text: str | None = None
+    tag: str | None = None
+
+
+class Entities(Struct, gc=False):
+    hashtags: list[Hashtag | str] | None = None
+
+
+class Body(Struct, kw_only=True, gc=False):
+    """A text and its hashtags: a post's own, or those of its long form."""
+
+    text: str | None = None
+    full_text: str | None = None
+    entities: Entities | None = None
+
+    @property
+    def tags(self) -> list[str]:
+        tags = (self.entities and self.entities.hashtags) or ()
+        return [tag if isinstance(tag, str) else tag.text or tag.tag or "" for tag in tags]
+
+
+class User(Struct, gc=False):
+    id: Any = None
+    id_str: str | int | None = None
+    screen_name: str | None = None
+    username: str | None = None
+    protected: bool | None = None
+
+
+class Present(Struct, gc=False):
+    """An object of which it only matters that it is there."""
+
+
+class Reference(Struct, gc=False):
+    type: str = ""
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value).strip()
+
+
+def _draft(
+    post_id: object, time: object, body: Body, user: User, is_repost: bool, is_withheld: bool
+) -> Draft:
+    text = body.full_text or body.text
+    is_repost = is_repost or (text or "").startswith("RT @")
+    is_hidden = user.protected or is_withheld
+    return Draft(
+        id=_text(post_id),
+        time=_text(time),
+        text=text,
+        author=user.screen_name or user.username,
+        author_id=_text(user.id_str or user.id),
+        tags=body.tags,
+        escaped=True,
+        dropped=Reason.NOT_PUBLIC if is_hidden else Reason.REPOST if is_repost else None,
+    )
+
+
+class PostV1(Body, kw_only=True, gc=False):
+    id_str: str | int | None
+    entities: Entities | None
+    created_at: Any = None
+    extended_tweet: Body | None = None
+    user: User | None = None
+    retweeted_status: Present | None = None
+    withheld_in_countries: list[str] | None = None
+    withheld_copyright: bool | None = None
+
+    def draft(self) -> Draft:
+        return _draft(
+            self.id_str,
+            self.created_at,
+            self.extended_tweet or self,
+            self.user or User(),
+            is_repost=self.retweeted_status is not None,
+            is_withheld=bool(self.withheld_in_countries or self.withheld_copyright),
+        )
+
+
+class PostV2(Body, kw_only=True, gc=False):
+    """Both of the API's vocabularies are read: `note_tweet` and `note_post`, and so on."""
+
+    id: Any
+    created_at: Any = None
+    author_id: Any = None
+    author: User | str | None = None
+    note_tweet: Body | None = None
+    note_post: Body | None = None
+    referenced_tweets: list[Reference] | None = None
+    referenced_posts: list[Reference] | None = None
+    withheld: Present | None = None
+
+    def draft(self) -> Draft:
+        user = self.author if isinstance(self.author, User) else User(username=self.author)
+        user.id = self.author_id or user.id
+        references = self.referenced_tweets or self.referenced_posts or ()
+        draft = _draft(
+            self.id,
+            self.created_at,
+            self.note_tweet or self.note_post or self,
+            user,
+            is_repost=any(reference.type in ("retweeted", "reposted") for reference in references),
+            is_withheld=self.withheld is not None,
+        )
+        # The API gives a time only when it is asked for one.
+        draft.time = draft.time or _text(snowflake_milliseconds(draft.id or ""))
+        return draft

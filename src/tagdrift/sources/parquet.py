@@ -1,0 +1,72 @@
+"""Parquet files, read a batch at a time and only in the columns that are used."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tagdrift.sources.columns import Header, match_header, table_drafts
+from tagdrift.sources.contents import SAMPLE_ROWS, Contents
+from tagdrift.sources.drafts import BATCH_CHARACTERS, BATCH_ROWS
+from tagdrift.sources.options import ReadOptions
+from tagdrift.sources.streams import Stream
+
+MAGIC = b"PAR1"
+
+
+def parquet_contents(stream: Stream, options: ReadOptions) -> Contents:
+    with _opened(stream) as file:
+        names = _flat(file.schema_arrow.empty_table()).column_names
+        header = match_header(tuple(names), options.columns)
+        first = next(file.iter_batches(SAMPLE_ROWS), None) if header.missing else None
+        sample = [cell for row in first.to_pylist() for cell in row.values()] if first else []
+    return Contents(stream, lambda: _drafts(stream, header), header, names, sample)
+
+
+@contextmanager
+def _opened(stream: Stream) -> Iterator[pq.ParquetFile]:
+    with stream.open() as (data, _):
+        try:
+            yield pq.ParquetFile(data, buffer_size=1 << 20, pre_buffer=False)
+        except (pa.ArrowException, pl.exceptions.PolarsError, OSError, ValueError, OverflowError):
+            cause = "is damaged Parquet, or has a column of a type that cannot be read."
+            raise stream.error(cause, "Copy or export it again.") from None
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    while any(pa.types.is_struct(type_) for type_ in table.schema.types):
+        table = table.flatten()
+    return table
+
+
+def _drafts(stream: Stream, header: Header) -> Iterator[pl.DataFrame]:
+    with _opened(stream) as file:
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        widest = max((g.total_byte_size // max(g.num_rows, 1) for g in groups), default=0)
+        rows = max(1, min(BATCH_ROWS, BATCH_CHARACTERS // max(widest, 1)))
+        line = 1
+        for batch in file.iter_batches(rows, columns=sorted(set(header.fields.values()))):
+            batch.validate(full=True)
+            flat = _flat(pa.Table.from_batches([batch]))
+            table = pl.DataFrame(
+                {
+                    field: _cells(pl.Series(flat.column(flat.column_names.index(name))), field)
+                    for field, name in header.matches
+                }
+            )
+            lines = pl.int_range(line, line := line + len(table))
+            yield table_drafts(table.with_columns(line=lines, dropped=None), header)
+
+
+def _cells(column: pl.Series, field: str) -> pl.Series:
+    """As text, which is what every other table holds, except for real timestamps."""
+    if field == "time" and isinstance(column.dtype, pl.Datetime):
+        return column
+    if isinstance(column.dtype, pl.List | pl.Array):
+        lists = column.arr.to_list() if isinstance(column.dtype, pl.Array) else column
+        is_nested = isinstance(column.dtype.inner, pl.Struct)
+        item = pl.element().struct.json_encode() if is_nested else pl.element().cast(pl.String)
+        return lists.list.eval(item).list.join(" ")
+    return column.cast(pl.String)

@@ -1,0 +1,60 @@
+"""Ids stay text. These read them out of cells and URLs, and notice when digits were lost."""
+
+import polars as pl
+
+_X_EPOCH_MS = 1_288_834_974_657
+_FIRST_SNOWFLAKE = 30_000_000_000  # ids were counted up to here, until November 2010
+
+_X_URL = r"(?i)^(?:https?://)?(?:\w+\.)?(?:twitter|x)\.com/(?:[^?]*/)?status(?:es)?/([0-9]{1,19})\b"
+_BLUESKY_URL = r"^(?:https?://)?bsky\.app/profile/([^/\s]+)/post/([\w.:~-]+).*"
+BLUESKY_ID = r"^at://[^/\s]+/app\.bsky\.feed\.post/[\w.:~-]+$"
+MASTODON_ID = r"^(https?://[^/\s]+/(?:@[^/\s]+|(?:ap/)?users/[^/\s]+/statuses)/\w+)/?(?:[?#].*)?$"
+
+_EXPONENT = r"^[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,2}$"
+_GROUPED = r"^[0-9]{1,3}(?:[,.'\s][0-9]{3}){2,}$"
+
+
+def snowflake_time(post_id: pl.Expr) -> pl.Expr:
+    """When X gave out the id, or null if it is too old to say."""
+    number = post_id.cast(pl.UInt64, strict=False)
+    milliseconds = (number // (1 << 22)).cast(pl.Int64) + _X_EPOCH_MS
+    moment = (milliseconds * 1000).cast(pl.Datetime("us", "UTC"))
+    return pl.when(number >= _FIRST_SNOWFLAKE).then(moment)
+
+
+def snowflake_milliseconds(post_id: str) -> int | None:
+    """`snowflake_time` of one id, as Unix milliseconds."""
+    number = int(post_id) if post_id.isdecimal() and len(post_id) <= 20 else 0
+    return (number >> 22) + _X_EPOCH_MS if number >= _FIRST_SNOWFLAKE else None
+
+
+def id_in_url(url: pl.Expr) -> pl.Expr:
+    """The id of the post at an X, Bluesky or Mastodon URL, or null."""
+    at_uri = url.str.replace(_BLUESKY_URL, "at://$1/app.bsky.feed.post/$2")
+    return pl.coalesce(
+        url.str.extract(_X_URL), at_uri.str.extract(BLUESKY_ID, 0), url.str.extract(MASTODON_ID)
+    )
+
+
+def without_formatting(ids: pl.Series) -> pl.Series:
+    """Without what a spreadsheet adds to a number, or a person adds to keep it as text."""
+    if not ids.str.contains(r"^['=]|^[0-9]+[^0-9]").any():
+        return ids
+    cell = pl.col("id")
+    bare = cell.str.replace(r"""^(?:'|=")([0-9]+)["']?$|^([0-9]{1,15})[.,]0+$""", "$1$2")
+    digits = cell.str.replace(r"[eE].*", "").str.replace_all(r"[^0-9]", "")
+    exponent = cell.str.extract(r"[eE]\+?([0-9]+)$").cast(pl.Int64, strict=False)
+    is_whole = cell.str.contains(_EXPONENT) & (digits.str.len_bytes() == exponent + 1)
+    has_all_digits = cell.str.contains(_GROUPED) | (is_whole & (exponent < 15))
+    frame = pl.DataFrame({"id": ids})
+    return frame.select(pl.when(has_all_digits).then(digits).otherwise(bare)).to_series()
+
+
+def is_rounded(cell: pl.Expr) -> pl.Expr:
+    """Whether an id has been through a float, which holds 15 digits."""
+    return cell.str.contains(rf"{_EXPONENT}|^[0-9]{{16,}}[.,]0+$")
+
+
+def looks_cut(cell: pl.Expr) -> pl.Expr:
+    """Whether a long id has only zeros past the 15 digits that a spreadsheet keeps."""
+    return cell.str.contains(r"^[0-9]{15}0{3,}$")
