@@ -4,16 +4,18 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import islice
 
 import polars as pl
 
 from tagdrift.posts.reasons import Reason
 from tagdrift.sources.cells import hashtag_list, present
 from tagdrift.sources.options import Columns
-from tagdrift.sources.post_ids import snowflake_time
+from tagdrift.sources.post_ids import id_in_url, snowflake_time
 
 REQUIRED = ("id", "time", "text")
+MAX_COLUMNS = 2_000  # later ones are passed over
 
 # Best first. Letter case, spaces and punctuation do not count, so `user.id` is `user_id`.
 USUAL_NAMES = {
@@ -29,7 +31,7 @@ USUAL_NAMES = {
     "author_name",
     "author_id": "author_id user.id_str user_id author.did account_id",
     "hashtags": "hashtags entities.hashtags hashtag tags",
-    "url": "status_url tweet_url post_url permalink link url tweet_link post_link urls links",
+    "url": "status_url tweet_url post_url permalink link url tweet_link post_link",
     "clock": "time",
     "long_text": "extended_tweet.full_text note_tweet.text note_post.text",
     "long_hashtags": "extended_tweet.entities.hashtags note_tweet.entities.hashtags "
@@ -46,6 +48,7 @@ USUAL_NAMES = {
 
 # Spreadsheets write truth values in their own language.
 _TRUE = r"(?i)^(true|t|yes|y|wahr|vrai|verdadero|verdadeiro|vero|waar|prawda|истина)$"
+_REPOST_KIND = r"""(?i)(^|\btype["']?\s*[:=]\s*["']?)(retweet|repost)(ed)?\b"""
 _ONE_OR_ZERO = {"1": "true", "1.0": "true", "0": "false", "0.0": "false"}
 
 
@@ -70,14 +73,18 @@ class Header:
     def fields(self) -> dict[str, str]:
         return dict(self.matches)
 
-    @property
+    @cached_property
     def missing(self) -> list[str]:
         found = {"id" if field == "url" else field for field, _ in self.matches}
         return [field for field in REQUIRED if field not in found]
 
 
-@lru_cache(maxsize=1024)
-def match_header(names: tuple[str, ...], columns: Columns) -> Header:
+def match_header(names: Iterable[str], columns: Columns) -> Header:
+    return _match(tuple(islice(names, MAX_COLUMNS)), columns)
+
+
+@lru_cache(maxsize=256)  # every JSON object brings its own header
+def _match(names: tuple[str, ...], columns: Columns) -> Header:
     spelled = {plain(name): name for name in reversed(names)}
     named = {
         field: name if name in names else spelled[plain(name)]
@@ -100,7 +107,8 @@ def match_header(names: tuple[str, ...], columns: Columns) -> Header:
 
 def is_a_name(cell: str) -> bool:
     """Whether a cell may be shown as a column's name, being no part of a post."""
-    return len(cell) <= 50 and cell.isprintable() and not re.search(r"\d{4}|[#@]\w|//", cell)
+    is_short = len(cell) <= 50 and len(cell.split()) <= 3
+    return is_short and cell.isprintable() and not re.search(r"\d{4}|[#@]\w|//", cell)
 
 
 def listed(names: Iterable[str], most: int = 15) -> str:
@@ -117,8 +125,16 @@ def table_drafts(table: pl.DataFrame, header: Header) -> pl.DataFrame:
     def is_true(field: str) -> pl.Expr:
         return cell(field).replace(_ONE_OR_ZERO).str.contains(_TRUE)
 
-    post_id, author_id, time = cell("id"), cell("author_id"), cell("time")
-    text = pl.col("text") if "text" in table else cell("text")  # "None" may be all a post says
+    post_id, author_id, time = (
+        cell("id" if "id" in table else "url"),
+        cell("author_id"),
+        cell("time"),
+    )
+    text = (
+        pl.when(pl.col("text").str.contains(r"\S")).then("text")
+        if "text" in table
+        else cell("text")
+    )
     tags = pl.when(cell("long_text").is_null()).then(cell("hashtags"))
     if table.schema.get("time", pl.String) != pl.String:
         time = pl.col("time")
@@ -126,7 +142,8 @@ def table_drafts(table: pl.DataFrame, header: Header) -> pl.DataFrame:
         is_split = cell("clock").str.contains(r"^\d\d?:\d\d") & ~time.str.contains(":")
         time = pl.when(is_split).then(time + " " + cell("clock")).otherwise(time)
     if header.is_twint:  # its times are the collector's, in a zone that it names ambiguously
-        time = pl.coalesce(snowflake_time(post_id).dt.to_string("%+"), time.cast(pl.String))
+        issued = snowflake_time(pl.coalesce(id_in_url(cell("url")), post_id))
+        time = pl.coalesce(issued.dt.to_string("%+"), time.cast(pl.String))
     if header.is_twarc_csv:
         text = text.str.replace_all(r"\n", "\n", literal=True)
     if header.is_rtweet:
@@ -136,7 +153,7 @@ def table_drafts(table: pl.DataFrame, header: Header) -> pl.DataFrame:
         is_true("is_repost")
         | cell("retweet").str.contains(_TRUE)  # elsewhere than in twint, a count
         | cell("repost_of").str.contains(r"(?i)^(0|-1|false|x?NA)$").not_()
-        | cell("kind").str.contains(r"(?i)\b(retweet|repost)(ed)?\b")
+        | cell("kind").str.contains(_REPOST_KIND)
     )
     is_hidden = cell("visibility").str.contains(r"(?i)^(unlisted|private|direct|followers)")
     dropped = (

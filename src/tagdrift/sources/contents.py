@@ -39,7 +39,7 @@ class Contents:
             cause = "is a list of ids, with no text."
             remedy = "Its posts have to be looked up. If it has texts, set `read.columns.text`."
             return self.stream.error(cause, remedy)
-        settings = " and ".join(f"`read.columns.{field}`" for field in missing)
+        settings = ", ".join(f"`read.columns.{field}`" for field in missing)
         remedy = f"Set {settings} in tagdrift.toml."
         if "id" not in missing and "text" in missing:
             remedy += " If it is a list of ids to look up, set `read.id_list = true`."

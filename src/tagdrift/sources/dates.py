@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from tagdrift.posts.reasons import Reason
 from tagdrift.sources.post_ids import snowflake_time
 from tagdrift.sources.streams import Stream
 
@@ -18,9 +19,9 @@ _CLOCK = (
     r"\s*(?:(?<half>[ap])\.?m\b\.?)?\s*(?<zone>z\b|utc|gmt|[a-z]{1,3}t\b)?"
     r"\s*(?:(?<sign>[+-])(?<hours>[0-9]{1,2}):?(?<minutes>[0-9]{2})?\b)?"
 )
-_FILLER = r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\b(?:at|of)\b|\(.*\)|\[.*\]"
+_FILLER = r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\b(?:at|of|utc)\b|\(.*\)|\[.*\]|[年月日년월일]"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_EITHER_ORDER = r"^\s*([0-9]{1,2})[-/. ]+([0-9]{1,2})[-/. ]+([0-9]{4}|[0-9]{2})\b"
+_EITHER_ORDER = r"^([0-9]{1,2}) ([0-9]{1,2}) ([0-9]{4})$"
 # Hours from UTC. Abbreviations with two meanings, such as IST and CST, are left to the settings.
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6}
 _ZONES |= {"pst": -8, "pdt": -7, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "kst": 9}
@@ -42,8 +43,7 @@ def to_utc(times: pl.Series, zone: str, is_day_first: Callable[[], bool]) -> pl.
         if format_:
             read = rest.str.to_datetime(format_, time_unit="us", time_zone="UTC", strict=False)
         else:
-            day_first = rest.str.contains(_EITHER_ORDER).any() and is_day_first()
-            read = _from_any_spelling(rest, zone, day_first)
+            read = _from_any_spelling(rest, zone, is_day_first)
         moments = moments.scatter(unread, read)
     return moments
 
@@ -53,39 +53,41 @@ def _placed(local: pl.Expr, zone: str) -> pl.Expr:
     return placed.dt.convert_time_zone("UTC")
 
 
-def _from_any_spelling(times: pl.Series, zone: str, day_first: bool) -> pl.Series:
-    written = pl.col("written")
-    compact = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)t?([0-2]\d)([0-5]\d)([0-5]\d)(z?)$"
+def _with_day(times: pl.DataFrame) -> pl.DataFrame:
+    """Tidies `time` and adds `day`, its date as three bare words, such as `14 mar 2021`."""
+    date = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)"
     tidied = (
-        written.str.normalize("NFKC")
+        pl.col("time")
+        .str.normalize("NFKC")
         .str.to_lowercase()
-        .str.replace(compact, "$1-$2-$3 $4:$5:$6$7")
-        .str.replace(r"^((?:19|20)\d\d)([01]\d)([0-3]\d)$", "$1-$2-$3")
+        .str.replace(date + r"[t ]?([0-2]\d)([0-5]\d)([0-5]\d)(z?)$", "$1-$2-$3 $4:$5:$6$7")
+        .str.replace(date + "$", "$1-$2-$3")
     )
-    words = (
-        written.str.replace(_CLOCK, " ")
+    return times.with_columns(tidied).with_columns(
+        day=pl.col("time")
+        .str.replace(_CLOCK, " ")
         .str.replace_all(_FILLER, " ")
         .str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1")
         .str.replace(_MONTH, " $1 ")
-        .str.replace_all(r"[^a-z0-9:]+", " ")
+        .str.replace_all(r"[^\p{L}0-9:]+", " ")
         .str.strip_chars()
         .str.replace(r"^(\w{1,3} \w+) ([0-9]{2})$", "$1 20$2")
     )
-    formats = ("%d %m %Y" if day_first else "%m %d %Y", "%d %b %Y", "%b %d %Y")
-    is_year_first = pl.col("day").str.contains(r"^[0-9]{4} ")
+
+
+def _from_any_spelling(times: pl.Series, zone: str, is_day_first: Callable[[], bool]) -> pl.Series:
+    frame, written = _with_day(times.to_frame("time")), pl.col("time")
+    day_first = frame["day"].str.contains(_EITHER_ORDER).any() and is_day_first()
     day = (
-        pl.when(is_year_first)
+        pl.when(pl.col("day").str.contains(r"^[0-9]{4} "))
         .then(_day_by("%Y %m %d", "%Y %b %d"))
         .when(pl.col("day").str.contains(r" [0-9]{4}$"))
-        .then(_day_by(*formats))
+        .then(_day_by("%d %m %Y" if day_first else "%m %d %Y", "%d %b %Y", "%b %d %Y"))
     )
     return (
-        pl.LazyFrame({"written": times})
-        .with_columns(tidied)
-        .with_columns(written.str.extract_groups(_CLOCK).struct.unnest(), day=words)
+        frame.with_columns(written.str.extract_groups(_CLOCK).struct.unnest())
         .with_columns(local=day.cast(pl.Datetime("us")) + _time_of_day())
         .select(pl.coalesce(_zoned(pl.col("local"), zone), _from_number(written, zone)))
-        .collect()
         .to_series()
     )
 
@@ -141,19 +143,23 @@ def _from_number(written: pl.Expr, zone: str) -> pl.Expr:
 
 def settle_day_first(drafts: Iterable[pl.DataFrame], stream: Stream, date_order: str) -> bool:
     """Whether a file's 01/02/2021 is in February, going by its other dates and by X's ids."""
-    first, second = (pl.col("time").str.extract(_EITHER_ORDER, n).cast(pl.Int8) for n in (1, 2))
-    year = pl.col("time").str.extract(_EITHER_ORDER, 3).cast(pl.Int16) % 100
+    first, second, year = (
+        pl.col("day").str.extract(_EITHER_ORDER, group).cast(pl.Int16) for group in (1, 2, 3)
+    )
     issued = snowflake_time(pl.col("id")).dt
-    is_its_year = (issued.year() % 100 == year) & (first != second)
+    is_its_year = (issued.year() == year) & (first != second)
 
     def shows(day: pl.Expr, month: pl.Expr) -> pl.Expr:
         by_id = is_its_year & (issued.day() == day) & (issued.month() == month)
         return (day.is_between(13, 31) & month.is_between(1, 12)) | by_id
 
     signs = {"day": shows(first, second), "month": shows(second, first)}
-    signs["either"] = (first != second) & (first <= 12) & (second <= 12)
-    firsts = [pl.col("line").filter(sign).min().alias(name) for name, sign in signs.items()]
-    day, month, either = pl.concat(batch.select(firsts) for batch in drafts).min().row(0)
+    signs["either"] = (first != second) & first.is_between(1, 12) & second.is_between(1, 12)
+    is_sound = pl.col("dropped").ne_missing(Reason.MALFORMED.value)
+    firsts = [
+        pl.col("line").filter(sign & is_sound).min().alias(name) for name, sign in signs.items()
+    ]
+    day, month, either = pl.concat(_with_day(each).select(firsts) for each in drafts).min().row(0)
     if bool(day) != bool(month):
         return bool(day)
     if date_order != "auto" or not (day or either):

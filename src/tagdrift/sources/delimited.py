@@ -36,7 +36,7 @@ class _Table:
 def delimited_contents(stream: Stream, options: ReadOptions) -> Contents:
     lines = stream.head.split("\n")
     table = _by_header(lines[:MAX_TITLE_LINES], options)
-    if "id" in table.header.missing:
+    if len(table.header.missing) == len(REQUIRED):
         table = _bare_ids(lines[: MAX_TITLE_LINES + SAMPLE_ROWS]) or table
     rows = (_split(line, table.separator) for line in lines[table.skip :][:SAMPLE_ROWS])
     sample = [cell for row in rows if len(row) > 1 for cell in row]
@@ -53,7 +53,7 @@ def _by_header(lines: list[str], options: ReadOptions) -> _Table:
     for number, line in enumerate(lines, 1):
         for separator in SEPARATORS:
             names = _split(line, separator)
-            header = match_header(tuple(names), options.columns)
+            header = match_header(names, options.columns)
             if header.matches or (len(names) > 1 and all(map(is_a_name, names))):
                 tables.append(_Table(header, names, separator, number))
         if not tables[-1].header.missing:
@@ -104,7 +104,7 @@ def _rows(stream: Stream, table: _Table) -> Iterator[tuple[int, list[str], bool,
     lines, line, width = _Lines(stream, table.skip), table.skip + 1, len(table.names)
     fields = table.header.fields
     needed = max((table.names.index(fields[f]) for f in REQUIRED if f in fields), default=0) + 1
-    reader = None
+    last, reader = max(map(table.names.index, fields.values())), None
     while lines.ahead:
         lines.taken.clear()
         lines.size = 0
@@ -129,7 +129,7 @@ def _rows(stream: Stream, table: _Table) -> Iterator[tuple[int, list[str], bool,
                     raise stream.error(f"is not {stream.encoding.upper()} text.", remedy, line)
                 is_sound = False
             if cells != table.names:  # files joined end to end repeat their header
-                yield line, cells + [""] * (width - len(cells)), is_sound, lines.size
+                yield line, cells + [""] * (last + 1 - len(cells)), is_sound, lines.size
         line += len(lines.taken)
 
 
@@ -157,5 +157,4 @@ def _drafts(stream: Stream, table: _Table) -> Iterator[pl.DataFrame]:
             return
         columns = dict(zip(fields, map(text_column, zip(*picked, strict=True)), strict=False))
         frame = pl.DataFrame({**columns, "line": lines, "dropped": text_column(reasons)})
-        # An empty cell is a missing value, as it is to Polars and pandas.
-        yield table_drafts(frame.with_columns(pl.col(pl.String).replace("", None)), table.header)
+        yield table_drafts(frame, table.header)

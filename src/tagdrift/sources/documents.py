@@ -3,12 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 import msgspec
 
-from tagdrift.sources.streams import BLOCK, MAX_RECORD, UNDECODED, Stream
+from tagdrift.sources.streams import MAX_RECORD, UNDECODED, Stream
 
 # The keys under which platforms and collectors list their posts.
 LISTS = ("orderedItems", "data", "statuses", "posts", "feed", "tweets", "results", "items")
@@ -16,8 +15,9 @@ BROKEN = object()
 
 _COMMENTS = r"\s*(?:(?://|```)[^\n]*\n\s*)*"
 _OPENING = re.compile(_COMMENTS + r"""(?=\{\s*["}]|\[\s*[\[{\]])""")
+_A_LINE_OF_ARRAY = re.compile(r"\[ ?\{.*\} ?\] *\n\s*\[")
 _A_LINE_OF_JSON = re.compile(r'^\{ ?".*\},? *$', re.MULTILINE)
-_BETWEEN = re.compile(r"(?:[\s,\[\]]|```\w*)*+")
+_BETWEEN = re.compile(r"(?:[\s,;\]]+|\[(?!\[\[)|```\w*)*+")
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 _LIST_OPENING = re.compile(rf'"(?:{"|".join(LISTS)})"\s*:\s*\[')
 
@@ -34,13 +34,15 @@ def opening(head: str) -> int | None:
 def has_json_lines(stream: Stream) -> bool:
     """Whether objects stand one a line, which lets a broken one cost only its line."""
     head, start = stream.head, opening(stream.head)
-    if start is not None and (head[start] == "[" or '"orderedItems"' in head):
-        return False
-    if start is None or "\n" in head.strip():
+    if start is None or "\n" in head[start:].strip():
+        if start is not None and (head[start] == "[" or '"orderedItems"' in head):
+            return bool(_A_LINE_OF_ARRAY.match(head, start))
         return bool(_A_LINE_OF_JSON.search(head))
-    # Its first line is all that was seen: a page among others, or a whole file on one line.
-    blocks = islice(stream.blocks(), MAX_RECORD // BLOCK)
-    return len(stream.start) < BLOCK or any("\n" in block for block in blocks)
+    # One line is all that was seen: a long page among others, or a whole file on one line.
+    window = _Window(stream, start)
+    while not window.is_full and window.extend():
+        pass
+    return "\n" in window.text.strip() and window.text.index("\n") > len(head) - 2
 
 
 def decode(text: str | bytes) -> Any:
@@ -87,25 +89,31 @@ class _Window:
             if self.at < len(self.text) or not self.extend():
                 return self.text[self.at : self.at + 1]
 
-    def skip_record(self) -> bool:
-        """Moves to the next line that opens a record at this one's indent, or to the end."""
-        before = self.text[max(self.at - 100, 0) : self.at]
-        indent = ("\n" + before).rpartition("\n")[2].removesuffix("[")
-        if indent.strip():
-            return False
-        while (found := self.text.find(f"\n{indent}{{", self.at)) < 0:
-            if self.is_full:
-                return False
+    def skip_to(self, line_start: str) -> bool:
+        """Moves to the next line that starts so, or returns False at the end."""
+        while (found := self.text.find(f"\n{line_start}", self.at)) < 0:
+            self.at = max(self.at, len(self.text) - len(line_start))
             if not self.extend():
-                break
-        self.at = found if found >= 0 else len(self.text)
+                self.at = len(self.text)
+                return False
+        self.at = found
         return True
+
+    def skip_record(self) -> bool:
+        """Moves to the next line that opens a record at this one's indent, if there is one."""
+        indent = self.text[max(self.at - 100, 0) : self.at].rpartition("\n")[2]
+        return not indent.strip() and self.skip_to(indent + "{")
 
 
 def values(stream: Stream, start: int) -> Iterator[tuple[Any, int]]:
     """Each top-level value, or item of a top-level array, with its size."""
     window, between, count = _Window(stream, start), _BETWEEN, 0
-    while window.skip(between) not in ("", "]"):
+    is_array = window.skip(_BETWEEN_ITEMS) == "["
+    while following := window.skip(between):
+        if following == "]":  # the end of the list in a page, whose other keys are not needed
+            between = _BETWEEN
+            window.skip_to("{")
+            continue
         try:
             value, end = _LENIENT.raw_decode(window.text, window.at)
         except ValueError as error:
@@ -113,10 +121,12 @@ def values(stream: Stream, start: int) -> Iterator[tuple[Any, int]]:
             is_cut = position >= len(window.text) - 10 or str(error).startswith("Unterminated")
             if is_cut and not window.is_full and window.extend():
                 continue
-            # A large outbox or page, or one that was cut short, is read item by item.
-            inside = is_cut and between is _BETWEEN and _LIST_OPENING.search(window.text, window.at)
-            if inside and inside.start() - window.at < 1 << 16:
-                window.at, between = inside.end(), _BETWEEN_ITEMS
+            # An outbox or a page that is large, cut or broken is read item by item.
+            posts = _LIST_OPENING.search(
+                window.text, window.at, min(position + 1, window.at + 2**16)
+            )
+            if posts and not is_array and between is _BETWEEN:
+                window.at, between = posts.end(), _BETWEEN_ITEMS
                 continue
             if is_cut and window.is_full:
                 raise stream.too_long() from None

@@ -1,5 +1,8 @@
 """Which files a source names, and whether they have changed. Imports no data library."""
 
+# Unlike pathlib, os.path and glob take any name or pattern without raising.
+# ruff: noqa: PTH100, PTH110, PTH111, PTH112, PTH113, PTH207
+
 import glob
 import os
 import re
@@ -29,15 +32,18 @@ def find_files(source: str) -> list[Path]:
     """The data files of a file, a folder or a glob, as sorted absolute paths."""
     if not source:
         return []
-    named = Path(os.path.abspath(os.path.expanduser(source)))  # noqa: PTH100, PTH111
-    if os.path.isfile(named):  # noqa: PTH113 (unlike Path, it takes any name without raising)
+    pattern = os.path.expanduser(source)
+    named = Path(os.path.abspath(pattern))
+    if os.path.isfile(named):
         return [named]
-    if os.path.isdir(named):  # noqa: PTH112
+    if os.path.isdir(named):
         return sorted(_walk(named))
     found: set[Path] = set()
-    for match in glob.iglob(os.path.expanduser(source), recursive=True):  # noqa: PTH111, PTH207
-        path = Path(os.path.abspath(match))  # noqa: PTH100
-        if path.is_dir() and not _NOT_DATA.fullmatch(path.name) and "**" not in source:
+    for path in (Path(os.path.abspath(match)) for match in glob.iglob(pattern, recursive=True)):
+        matched = (folder for folder in path.parents if folder not in named.parents)
+        if not all(map(_may_hold_data, matched)):
+            continue
+        if path.is_dir() and _may_hold_data(path):
             found.update(_walk(path))
         elif path.is_file() and is_data(path, (path.parent / "outbox.json").exists()):
             found.add(path)
@@ -60,7 +66,7 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def _may_hold_data(folder: Path) -> bool:
-    is_workspace = os.path.exists(folder / "tagdrift.toml")  # noqa: PTH110
+    is_workspace = os.path.exists(folder / "tagdrift.toml")
     is_archive_viewer = folder.name == "assets" and (folder.parent / "data/account.js").exists()
     return not (is_workspace or is_archive_viewer or _NOT_DATA.fullmatch(folder.name))
 

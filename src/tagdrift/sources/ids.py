@@ -38,7 +38,7 @@ def read_ids(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
     post_id, moment = pl.col("id"), pl.col("created_at")
     # A bare number is X's, unless the URL beside it shows that it is a Mastodon server's.
     linked = id_in_url(pl.col("url"))
-    best_id = pl.when(linked.str.contains("://")).then(linked).otherwise(post_id)
+    best_id = pl.when(linked.str.ends_with(post_id)).then(linked).otherwise(post_id)
     platform = pl.coalesce(
         pl.when(post_id.str.contains(shape)).then(pl.lit(name))
         for name, shape in _PLATFORMS.items()

@@ -25,7 +25,6 @@ _ONLY_IN_V2 = "edit_history_tweet_ids edit_history_post_ids note_tweet note_post
 LAYOUTS: list[tuple[set[str], Any]] = [
     ({"id_str", "entities"}, x.PostV1),
     *(({"id", "text", key}, x.PostV2) for key in _ONLY_IN_V2.split()),
-    ({"id", "text", "author_id", "conversation_id", "created_at"}, x.PostV2),
     ({"uri", "author", "record"}, bluesky.PostView),
     ({"did", "time_us"}, bluesky.EventV1),
     ({"did", "seq"}, bluesky.EventV2),
@@ -35,7 +34,7 @@ LAYOUTS: list[tuple[set[str], Any]] = [
 ]
 # What streams and APIs send between posts.
 NOTICES = {"delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect"}
-NOTICES |= {"warning", "errors", "meta", "$type"}
+NOTICES |= {"warning", "errors", "meta", "$type", "__twarc"}
 MAX_COLUMN_DEPTH = 3
 
 Record = Draft | dict[str, Any]  # a dict is a table's row, with nested keys joined by dots
@@ -44,21 +43,22 @@ Numbered = tuple[int, Record, int]  # with its line before it and its size after
 _POST_V1 = msgspec.json.Decoder(x.PostV1, strict=False, float_hook=str)
 
 
-def records_of(value: Any) -> Iterator[Record]:
+def records_of(value: Any, columns: Columns) -> Iterator[Record]:
     """The posts in one JSON value, which may be a post, an envelope, a page or a list."""
     if isinstance(value, list):
         for item in value:
-            yield from records_of(item)
+            yield from records_of(item, columns)
     elif not isinstance(value, dict):
         yield Draft(dropped=Reason.MALFORMED if value is documents.BROKEN else Reason.NOT_A_POST)
     elif layout := _layout_of(value):
         try:
             yield msgspec.convert(value, layout, strict=False).draft()
         except (ValueError, OverflowError):
-            yield Draft(dropped=Reason.MALFORMED)
-    elif (inside := _contents_of(value)) is not None:
-        yield from records_of(inside)
-    elif NOTICES & value.keys() and match_header(tuple(value), Columns()).missing[2:]:
+            # X's posts that went through a data frame keep their names, but not their types.
+            yield _flat(value) if issubclass(layout, x.Body) else Draft(dropped=Reason.MALFORMED)
+    elif (inside := _contents_of(value, columns)) is not None:
+        yield from records_of(inside, columns)
+    elif value.keys() <= NOTICES:
         yield Draft(dropped=Reason.NOT_A_POST)
     else:
         yield _flat(value)
@@ -71,13 +71,13 @@ def _layout_of(value: dict[str, Any]) -> Any:
     return next((layout for marks, layout in LAYOUTS if keys >= marks), None)
 
 
-def _contents_of(envelope: dict[str, Any]) -> Any:
+def _contents_of(envelope: dict[str, Any], columns: Columns) -> Any:
     """What a page or an envelope holds, with the authors that X lists apart put back."""
     keys = (*documents.LISTS, "tweet", "payload")
     inside = next((envelope[k] for k in keys if isinstance(envelope.get(k), list | dict)), None)
-    if inside is None or "text" not in match_header(tuple(envelope), Columns()).missing:
-        is_named_as_text = inside is not None and inside in map(envelope.get, ("tweet", "tweets"))
-        return inside if is_named_as_text else None
+    cells = (key for key, item in envelope.items() if not isinstance(item, list | dict))
+    if inside is None or "text" not in match_header(cells, columns).missing:
+        return None
     match envelope.get("includes"):
         case {"users": list(users)}:
             by_id = {str(user.get("id")): user for user in users if isinstance(user, dict)}
@@ -101,37 +101,40 @@ def _flat(value: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[str, 
     return row
 
 
-def _by_line(stream: Stream) -> Iterator[Numbered]:
+def _by_line(stream: Stream, columns: Columns) -> Iterator[Numbered]:
     is_v1 = False
     for number, line in enumerate(stream.lines(), 1):
         if is_v1:  # the largest dumps: decoding straight to the layout skips most of each line
             try:
-                yield number, _POST_V1.decode(line).draft(), len(line) // 4
-                continue
+                draft = _POST_V1.decode(line).draft()
             except ValueError:
                 pass
+            else:
+                yield number, draft, len(line) // 8  # a draft keeps a small part of its line
+                continue
         if line.strip() and not line.startswith(("//", "```")):
             value = documents.decode(line)
             is_v1 = isinstance(value, dict) and _layout_of(value) is x.PostV1
-            for index, record in enumerate(records_of(value)):
+            for index, record in enumerate(records_of(value, columns)):
                 yield number, record, 0 if index else len(line)
 
 
-def _by_position(values: Iterable[tuple[Any, int]]) -> Iterator[Numbered]:
+def _by_position(values: Iterable[tuple[Any, int]], columns: Columns) -> Iterator[Numbered]:
     number = 0
     for value, size in values:
-        for index, record in enumerate(records_of(value)):
+        for index, record in enumerate(records_of(value, columns)):
             yield (number := number + 1), record, 0 if index else size
 
 
-def _records(stream: Stream) -> Iterator[Numbered]:
+def _records(stream: Stream, columns: Columns) -> Iterator[Numbered]:
     try:
         if is_archive(stream):
-            yield from _by_position(archive_posts(stream))
+            yield from _by_position(archive_posts(stream), columns)
         elif documents.has_json_lines(stream):
-            yield from _by_line(stream)
+            yield from _by_line(stream, columns)
         else:
-            yield from _by_position(documents.values(stream, documents.opening(stream.head) or 0))
+            start = documents.opening(stream.head) or 0
+            yield from _by_position(documents.values(stream, start), columns)
     except RecursionError:
         cause = "holds JSON that is nested many hundreds of levels deep."
         raise stream.error(cause, "Posts never are. Leave this file out.") from None
@@ -139,18 +142,17 @@ def _records(stream: Stream) -> Iterator[Numbered]:
 
 def json_contents(stream: Stream, options: ReadOptions) -> Contents:
     def drafts() -> Iterator[pl.DataFrame]:
-        return batches(_records(stream), options.columns)
+        return batches(_records(stream, options.columns), options.columns)
 
-    rows, is_empty = [], True
-    for _, record, _ in islice(_records(stream), 10 * SAMPLE_ROWS):
-        is_empty = False
+    rows = []
+    for _, record, _ in islice(_records(stream, options.columns), 10 * SAMPLE_ROWS):
         if isinstance(record, dict):
-            if not match_header(tuple(record), options.columns).missing:
+            if not match_header(record, options.columns).missing:
                 return Contents(stream, drafts)
             rows.append({name[:100]: str(cell)[:500] for name, cell in islice(record.items(), 200)})
         elif record.id or record.time:
             return Contents(stream, drafts)
-    if is_empty or not rows:
+    if not rows:
         return Contents(stream, drafts)
     names = tuple(dict.fromkeys(name for row in rows for name in row))
     sample = [cell for row in rows[:SAMPLE_ROWS] for cell in row.values()]
@@ -169,7 +171,7 @@ def batches(records: Iterator[Numbered], columns: Columns) -> Iterator[pl.DataFr
             header = None
             if isinstance(record, Draft):
                 drafts.append(record)
-            elif len((header := match_header(tuple(record), columns)).missing) == 3:
+            elif len((header := match_header(record, columns)).missing) == 3:
                 header = None
                 drafts.append(Draft(dropped=Reason.NOT_A_POST))
             else:

@@ -19,7 +19,7 @@ MAGIC = b"PAR1"
 def parquet_contents(stream: Stream, options: ReadOptions) -> Contents:
     with _opened(stream) as file:
         names = _flat(file.schema_arrow.empty_table()).column_names
-        header = match_header(tuple(names), options.columns)
+        header = match_header(names, options.columns)
         first = next(file.iter_batches(SAMPLE_ROWS), None) if header.missing else None
         sample = [cell for row in first.to_pylist() for cell in row.values()] if first else []
     return Contents(stream, lambda: _drafts(stream, header), header, names, sample)

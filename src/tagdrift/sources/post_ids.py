@@ -8,7 +8,9 @@ _FIRST_SNOWFLAKE = 30_000_000_000  # ids were counted up to here, until November
 _X_URL = r"(?i)^(?:https?://)?(?:\w+\.)?(?:twitter|x)\.com/(?:[^?]*/)?status(?:es)?/([0-9]{1,19})\b"
 _BLUESKY_URL = r"^(?:https?://)?bsky\.app/profile/([^/\s]+)/post/([\w.:~-]+).*"
 BLUESKY_ID = r"^at://[^/\s]+/app\.bsky\.feed\.post/[\w.:~-]+$"
-MASTODON_ID = r"^(https?://[^/\s]+/(?:@[^/\s]+|(?:ap/)?users/[^/\s]+/statuses)/\w+)/?(?:[?#].*)?$"
+MASTODON_ID = (
+    r"^(https?://[^/\s]+/(?:@[^/\s]+|(?:ap/)?users/[^/\s]+/statuses)/[0-9A-Z]+)/?(?:[?#].*)?$"
+)
 
 _EXPONENT = r"^[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,2}$"
 _GROUPED = r"^[0-9]{1,3}(?:[,.'\s][0-9]{3}){2,}$"

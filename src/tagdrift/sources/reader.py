@@ -37,13 +37,14 @@ def rows_from_objects(values: Iterable[Any]) -> Iterator[pl.DataFrame]:
 
     `line` is the 1-based place in `values` of the value that a row came from.
     """
+    columns = Columns()
     decoded = (documents.decode(v) if isinstance(v, str | bytes) else v for v in values)
     records = (
         (number, record, 0)
         for number, value in enumerate(decoded, 1)
-        for record in objects.records_of(value)
+        for record in objects.records_of(value, columns)
     )
-    for drafts in objects.batches(records, Columns()):
+    for drafts in objects.batches(records, columns):
         yield to_rows(with_ids(drafts), "UTC", is_day_first=lambda: False)
 
 

@@ -97,11 +97,10 @@ class Stream:
         return self.start.startswith(BOM_UTF8) or sum(votes) > 0
 
     def _decoder(self) -> io.IncrementalNewlineDecoder:
+        encoding, errors = "utf-8-sig" if self.is_utf8 else self.encoding, "surrogateescape"
         if self.start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-            decoder = getincrementaldecoder("utf-16")("replace")
-        else:
-            encoding = "utf-8-sig" if self.is_utf8 else self.encoding
-            decoder = getincrementaldecoder(encoding)("surrogateescape")
+            encoding, errors = "utf-16", "replace"
+        decoder = getincrementaldecoder(encoding)(errors)
         return io.IncrementalNewlineDecoder(decoder, translate=True)
 
     @cached_property

@@ -49,7 +49,8 @@ class Status(Struct):
 
     def draft(self) -> Draft:
         account = self.account
-        is_hidden = self.visibility != "public" or account.noindex or account.indexable is False
+        is_public = self.visibility.strip().lower() == "public"
+        is_hidden = not is_public or account.noindex or account.indexable is False
         return Draft(
             id=self.uri,
             time=self.created_at,

@@ -1,0 +1,135 @@
+"""Times the reading of a dump of X API v1.1 lines, beside a plain `json.loads` loop.
+
+    python benchmarks/hydration.py [--lines 100000 1000000]
+
+The posts are generated, about 4 KB each, in a temporary folder that needs 4 GB for a million.
+Each reader runs in a process of its own, so that its peak memory is its own.
+"""
+
+import argparse
+import json
+import random
+import resource
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from datetime import UTC, datetime, timedelta
+from multiprocessing import get_context
+from pathlib import Path
+
+START = datetime(2021, 1, 4, tzinfo=UTC)
+DATE = "%a %b %d %H:%M:%S %z %Y"
+WORDS = "river morning vote café garden train letter bridge &amp; music window harvest 🌱"
+
+
+def user(number: int) -> dict:
+    site = "https://images.example/1234567890"
+    images = ("image_url", "image_url_https", "background_image_url", "banner_url")
+    colours = ("background", "link", "sidebar_border", "sidebar_fill", "text")
+    counts = ("followers", "friends", "listed", "favourites", "statuses")
+    flags = ("protected", "verified", "geo_enabled", "contributors_enabled", "is_translator")
+    return {
+        "id": number,
+        "id_str": str(number),
+        "screen_name": f"user{number}",
+        "name": f"User {number}",
+        "description": WORDS,
+        "created_at": START.strftime(DATE),
+        **{f"profile_{name}": f"{site}/{name}_normal.jpg" for name in images},
+        **{f"profile_{name}_color": "C0DEED" for name in colours},
+        **{f"{name}_count": number % 997 for name in counts},
+        **dict.fromkeys(flags, False),
+        **dict.fromkeys(("url", "location", "utc_offset", "time_zone", "following")),
+    }
+
+
+def post(number: int, chance: random.Random) -> dict:
+    """Half of all posts have hashtags, and half are long."""
+    tags = [f"Topic{chance.randrange(5_000)}" for _ in range(chance.choice((0, 0, 1, 3)))]
+    words = chance.choices(WORDS.split(), k=chance.choice((10, 35)))
+    text = " ".join([*words, *(f"#{tag}" for tag in tags)])
+    link = {"url": "https://t.co/abcdefghij", "expanded_url": "https://news.example/" + "a" * 10}
+    entities = {
+        "hashtags": [{"text": tag, "indices": [10, 20]} for tag in tags],
+        "urls": [{**link, "indices": [0, 23]}],
+        "user_mentions": [],
+    }
+    replies = ("status_id", "status_id_str", "user_id", "user_id_str", "screen_name")
+    post_id = 1_345_882_635_474_710_532 + number * 4_194_304_007
+    short = {
+        "created_at": (START + timedelta(seconds=number)).strftime(DATE),
+        "id": post_id,
+        "id_str": str(post_id),
+        "text": text[:140],
+        "truncated": len(text) > 140,
+        "user": user(chance.randrange(1, 100_000)),
+        "entities": entities,
+        **{f"in_reply_to_{name}": None for name in replies},
+        **{f"{name}_count": 0 for name in ("quote", "reply", "retweet", "favorite")},
+        "lang": "en",
+    }
+    if short["truncated"]:
+        short["extended_tweet"] = {"full_text": text, "entities": entities}
+        short["entities"] = {**entities, "hashtags": []}
+    return short
+
+
+def write_dump(path: Path, lines: int) -> None:
+    """A third are reposts and the rest quotes, so each line holds a second post."""
+    chance = random.Random(0)
+    others = [json.dumps(post(number, chance)) for number in range(1_000)]
+    with path.open("w") as file:
+        for number in range(lines):
+            key = "quoted_status" if number % 3 else "retweeted_status"
+            file.write(
+                f'{json.dumps(post(number, chance))[:-1]}, "{key}": {chance.choice(others)}}}\n'
+            )
+
+
+def with_tagdrift(path: Path) -> int:
+    from tagdrift.sources.options import ReadOptions
+    from tagdrift.sources.reader import read_rows
+
+    weeks: Counter[int] = Counter()
+    for rows in read_rows(path, ReadOptions()):
+        weeks.update(rows.filter(rows["dropped"].is_null())["created_at"].dt.week())
+    return weeks.total()
+
+
+def with_json_loads(path: Path) -> int:
+    """The least that a script would do: it parses no date, cleans no text and keeps nothing."""
+    kept = 0
+    with path.open(encoding="utf-8") as file:
+        for line in map(json.loads, file):
+            tags = line.get("extended_tweet", line)["entities"]["hashtags"]
+            kept += bool(tags) and "retweeted_status" not in line
+    return kept
+
+
+def measured(reader, path: Path) -> tuple[int, float, float]:
+    started = time.perf_counter()
+    kept = reader(path)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return kept, time.perf_counter() - started, peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--lines", type=int, nargs="+", default=[100_000, 1_000_000])
+    print("| Lines | File | Reader | Posts kept | Seconds | Peak memory |\n" + "|---" * 6 + "|")
+    for lines in parser.parse_args().lines:
+        with tempfile.TemporaryDirectory() as folder:
+            write_dump(path := Path(folder, "dump.jsonl"), lines)
+            for reader in (with_tagdrift, with_json_loads):
+                with ProcessPoolExecutor(1, get_context("spawn")) as process:
+                    kept, seconds, peak = process.submit(measured, reader, path).result()
+                print(
+                    f"| {lines:,} | {path.stat().st_size / 1e9:.2f} GB | {reader.__name__[5:]} "
+                    f"| {kept:,} | {seconds:.1f} | {peak:.0f} MB |"
+                )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+import gzip
+import io
+import random
+from contextlib import suppress
+
+import polars as pl
+import pytest
+from backports import zstd
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sources.invented import ISO, LAYOUTS, SAVES, V1, lines, read, table, zipped
+
+from tagdrift.errors import SourceError
+from tagdrift.posts.reasons import Reason
+from tagdrift.sources.streams import MAX_RECORD
+
+SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=150)
+SCRAPS = st.sampled_from([b'"', b",", b"\n", b"{", b"]", b"\\", b"\xff", b"\0", b"9e999", b"null"])
+POST = {"id": 1, "date": ISO, "text": "Tea, at five #a"}
+
+
+def parquet():
+    pl.DataFrame([POST]).write_parquet(data := io.BytesIO())
+    return data.getvalue()
+
+
+FILES = [text.encode() for text, _ in LAYOUTS.values()] + [parquet()]
+FILES += [SAVES[save](LAYOUTS["rtweet"][0]) for save in ("zstd", "zip", "powershell")]
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("damaged") / "posts"
+
+
+@SEEDED
+@given(st.sampled_from(FILES), st.lists(st.tuples(st.floats(0, 1), st.integers(0, 30), SCRAPS)))
+def test_a_damaged_file_gives_whole_rows_or_a_message(path, content, damage):
+    for share, length, scrap in damage:
+        at = int(share * len(content))
+        content = content[:at] + scrap + content[at + length :]
+    path.write_bytes(content)
+    with suppress(SourceError):
+        rows = read(path)
+        assert rows["line"].is_sorted()
+        assert set(rows["dropped"]) <= {None, *Reason}
+        for post in rows.filter(pl.col("dropped").is_null()).iter_rows(named=True):
+            assert all(post[name] for name in ("id", "created_at", "hashtags", "spellings"))
+
+
+@SEEDED
+@given(st.booleans(), st.integers(1, 5), st.integers(1, 60), st.integers(0, 60), SCRAPS)
+def test_damage_to_one_line_spares_the_others(path, is_json, victim, start, length, scrap):
+    posts = [{**POST, "id": n, "text": f"Thé, at {n} #a"} for n in range(7)]
+    rows = (lines(posts) if is_json else table(posts)).encode().split(b"\n")
+    rows[victim] = rows[victim][:start] + scrap + rows[victim][start + length :]
+    path.write_bytes(b"\n".join(rows))
+    found = read(path, date_order="day-first").select("id", "text").rows()
+    del posts[victim if is_json else victim - 1]
+    assert {(str(p["id"]), p["text"]) for p in posts} <= set(found)
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, zstd.compress])
+def test_a_packed_dump_that_was_cut_gives_the_posts_before_the_cut(saved, pack):
+    noise = random.Random(0)
+    packed = pack(lines({**V1[0], "x": noise.randbytes(500).hex()} for _ in range(999)).encode())
+    *whole, last = read(saved(packed[: len(packed) // 2]))["dropped"]
+    assert len(whole) > 400
+    assert (set(whole), last) == ({None}, "malformed")
+
+
+PAST_A_LIMIT = {
+    "line": (lambda: lines([POST, {**POST, "text": "x" * MAX_RECORD}]), "line 2, .*over 16 MB"),
+    "row": (lambda: table([POST]) + "x" * (MAX_RECORD + 1), "line 3, .*over 16 MB"),
+    "item": (lambda: '[{"a": "' + "x" * 2 * MAX_RECORD, "over 16 MB"),
+    "objects": (lambda: lines([POST]) + '{"a":' * 99_999 + "1" + "}" * 99_999, "nested"),
+    "arrays": (lambda: "[" * 99_999, "nested"),
+    "gzip": (lambda: gzip.compress(b"\n" * 2 * MAX_RECORD), "800 times"),
+    "zip": (lambda: zipped({"a.csv": " " * 2 * MAX_RECORD}), "800 times"),
+    "members": (lambda: zipped({f"{n}.csv": "" for n in range(1_001)}), "1,001 data files"),
+    "quotes": (lambda: table([POST]) + 'a","b\n' * 9_999, "quote that is never closed"),
+    "workbook": (lambda: zipped({"[Content_Types].xml": ""}), "workbook"),
+}
+
+
+@pytest.mark.parametrize("case", PAST_A_LIMIT)
+def test_input_past_a_limit_is_refused(saved, case):
+    content, message = PAST_A_LIMIT[case]
+    with pytest.raises(SourceError, match=message):
+        read(saved(content()))
