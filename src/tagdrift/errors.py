@@ -36,5 +36,9 @@ class WorkspaceError(TagdriftError):
     """A workspace that is missing, damaged, or not ready for what was asked."""
 
 
+class PassingFault(TagdriftError):
+    """A fault that may be gone in a minute, so flows try again."""
+
+
 class ServerError(TagdriftError):
     """A server that does not start or does not answer."""

@@ -1,0 +1,29 @@
+"""Which encoder is asked for, and exactly which one was found."""
+
+from dataclasses import dataclass
+
+DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+@dataclass(frozen=True)
+class EncoderOptions:
+    """The `[encoder]` table of the settings."""
+
+    model: str = DEFAULT_MODEL  # a Hugging Face name, or a folder
+    max_tokens: int = 96
+
+    def __post_init__(self) -> None:
+        if self.max_tokens < 4:
+            raise ValueError("max_tokens must be at least 4")
+
+
+@dataclass(frozen=True)
+class Pin:
+    """One encoder, for good. Vectors may be compared only if their fingerprints are equal."""
+
+    model: str
+    max_tokens: int
+    revision: str | None  # the hub's commit; a folder has none
+    cleaning: int  # the version of the rules that prepare its texts
+    fingerprint: str
+    stamp: str  # sizes and times of its files: tells cheaply that a folder has not changed

@@ -1,0 +1,109 @@
+"""Finding a model's files, and fingerprinting what decides its vectors."""
+
+from pathlib import Path
+
+from tagdrift.digests import digest, file_digest
+from tagdrift.encoders.options import EncoderOptions, Pin
+from tagdrift.errors import ModelError
+
+_SETTINGS_AND_TOKENIZER = ["*.json", "*.txt", "*.model", "*.codes"]
+_WEIGHTS = ["*.safetensors", "*pytorch_model*.bin"]  # in order of preference
+_OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
+_NORMALISATION = "unit length"
+
+
+def pin_model(options: EncoderOptions, cleaning: int) -> Pin:
+    """Pins the model as it is today, downloading it if need be."""
+    is_folder = Path(options.model).is_absolute() or Path(options.model).is_dir()
+    folder = _local(options.model) if is_folder else _download(options.model, revision=None)
+    return Pin(
+        model=options.model,
+        max_tokens=options.max_tokens,
+        revision=None if is_folder else folder.name,
+        cleaning=cleaning,
+        fingerprint=_fingerprint(folder, options.max_tokens, cleaning),
+        stamp=_stamp(folder),
+    )
+
+
+def folder_has_changed(pin: Pin) -> bool:
+    """Whether the files of a local model are no longer the ones pinned. Gone is not changed."""
+    folder = Path(pin.model)
+    if pin.revision or not folder.is_dir() or _stamp(folder) == pin.stamp:
+        return False
+    return _fingerprint(folder, pin.max_tokens, pin.cleaning) != pin.fingerprint
+
+
+def model_folder(pin: Pin) -> Path:
+    """The pinned files. The hub is asked only if its cache has lost them."""
+    if pin.revision:
+        return cached_folder(pin) or _download(pin.model, pin.revision)
+    if folder_has_changed(pin):
+        raise ModelError(
+            f"The model in {pin.model} has changed since it encoded these weeks.",
+            "Run `tagdrift run` to encode them with it as it is now.",
+        )
+    return _local(pin.model)
+
+
+def cached_folder(pin: Pin) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(pin.model, "config.json", revision=pin.revision)
+    folder = Path(config).parent if isinstance(config, str) else None
+    return folder if folder and _files(folder, _WEIGHTS) else None
+
+
+def _local(model: str) -> Path:
+    if not _files(Path(model), _WEIGHTS):
+        raise ModelError(
+            f"There is no model in {model}.",
+            "Name a folder that holds config.json, the weights and the tokenizer.",
+        )
+    return Path(model)
+
+
+def _download(model: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download
+
+    for weights in _WEIGHTS:
+        try:
+            folder = snapshot_download(
+                model,
+                revision=revision,
+                allow_patterns=[*_SETTINGS_AND_TOKENIZER, weights],
+                ignore_patterns=_OTHER_RUNTIMES,
+            )
+        except Exception as error:  # the hub's errors share no base class
+            raise ModelError(
+                f"The model {model} could not be fetched from Hugging Face "
+                f"({type(error).__name__}).",
+                "Check its name, the network and the disk, or give --encoder a local folder.",
+            ) from error
+        if _files(Path(folder), [weights]):
+            return Path(folder)
+    raise ModelError(f"The model {model} has no PyTorch weights.", "Choose another encoder.")
+
+
+def _files(folder: Path, patterns: list[str]) -> list[Path]:
+    """Matches at the top, and in sentence-transformers' numbered folders such as 1_Pooling."""
+    places = ("", "[0-9]_*/")
+    return sorted(
+        {path for place in places for pattern in patterns for path in folder.glob(place + pattern)}
+    )
+
+
+def _deciding_files(folder: Path) -> dict[str, Path]:
+    weights = _files(folder, _WEIGHTS[:1]) or _files(folder, _WEIGHTS)
+    paths = _files(folder, _SETTINGS_AND_TOKENIZER) + weights
+    return {path.relative_to(folder).as_posix(): path for path in paths}
+
+
+def _fingerprint(folder: Path, max_tokens: int, cleaning: int) -> str:
+    contents = {name: file_digest(path) for name, path in _deciding_files(folder).items()}
+    return digest(contents, max_tokens, _NORMALISATION, cleaning)
+
+
+def _stamp(folder: Path) -> str:
+    stats = {name: path.stat() for name, path in _deciding_files(folder).items()}
+    return digest({name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()})

@@ -1,0 +1,1 @@
+"""What all neural models share: devices and batching."""
