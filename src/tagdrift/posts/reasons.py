@@ -14,6 +14,7 @@ class Reason(StrEnum):
     NOT_PUBLIC = "not_public"
     REPOST = "repost"
     NO_HASHTAG = "no_hashtag"
+    PRUNED = "pruned"
 
     NO_WORDS = "no_words"
     DUPLICATE_ID = "duplicate_id"

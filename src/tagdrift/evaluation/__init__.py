@@ -1,0 +1,1 @@
+"""How well a method did, and how the hashtags moved under it."""

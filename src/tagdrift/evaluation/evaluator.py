@@ -1,0 +1,60 @@
+"""The one evaluator: any predictor, post by post, against the hashtags really used."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.digests import text_hashes
+from tagdrift.evaluation.options import CUTOFFS
+from tagdrift.predictors.interface import History, Predictor, Queries
+
+
+def sample_by_id(posts: pl.DataFrame, limit: int) -> NDArray[np.intp]:
+    """Positions of at most `limit` posts. Other posts coming or going barely change the choice."""
+    if posts.height <= limit:
+        return np.arange(posts.height)
+    return np.sort(np.argsort(np.asarray(text_hashes(posts["id"].to_list())))[:limit])
+
+
+def evaluate(
+    predictor: Predictor, history: History, posts: pl.DataFrame, vectors: NDArray[np.float16]
+) -> dict[str, float]:
+    predictions = predictor.predict(Queries.of(posts, vectors), top=max(CUTOFFS))
+    return metrics(outcomes(predictions, posts["hashtags"], seen=history.hashtags["hashtag"]))
+
+
+def outcomes(predictions: pl.DataFrame, truth: pl.Series, seen: pl.Series) -> pl.DataFrame:
+    """A row for each true hashtag of each query: its `rank` if predicted, and whether `seen`."""
+    ranked = predictions.with_columns(rank=pl.int_range(1, pl.len() + 1).over("query"))
+    return (
+        truth.to_frame("hashtag")
+        .with_row_index("query")
+        .explode("hashtag")
+        .join(ranked, on=["query", "hashtag"], how="left", maintain_order="left")
+        .select("query", "rank", seen=pl.col("hashtag").is_in(seen.implode()))
+    )
+
+
+def metrics(outcomes: pl.DataFrame) -> dict[str, float]:
+    """Recall over all hashtags and over each kind. A kind that no post has gets no figure."""
+    kinds = {
+        "": outcomes,
+        "_seen": outcomes.filter("seen"),
+        "_unseen": outcomes.filter(~pl.col("seen")),
+    }
+    figures = {
+        f"recall_at_{k}{suffix}": _mean_over_posts(kind, (pl.col("rank") <= k).fill_null(False))
+        for suffix, kind in kinds.items()
+        for k in CUTOFFS
+        if kind.height
+    }
+    return figures | {
+        "unseen_share": _mean_over_posts(outcomes, ~pl.col("seen")),
+        "posts_scored": outcomes["query"].n_unique(),
+    }
+
+
+def _mean_over_posts(outcomes: pl.DataFrame, hit: pl.Expr) -> float:
+    shares = outcomes.group_by("query", maintain_order=True).agg(share=hit.mean())
+    # Rounded, so that the order of a sum never makes an unchanged score look changed.
+    return round(float(shares["share"].to_numpy().mean()), 9)

@@ -1,0 +1,12 @@
+"""The evaluator's settings."""
+
+from pydantic import BaseModel, PositiveInt
+
+CUTOFFS = (1, 5)
+HEADLINE = "recall_at_5"
+
+
+class EvaluationOptions(BaseModel, frozen=True, extra="forbid"):
+    """The `[evaluation]` table of the settings."""
+
+    max_posts: PositiveInt = 20_000

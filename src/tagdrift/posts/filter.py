@@ -1,0 +1,36 @@
+"""From all the rows of one week to the posts that are searched and scored."""
+
+import polars as pl
+
+from tagdrift.posts.hashtags import has_word, without_hashtags
+from tagdrift.posts.options import FilterOptions
+from tagdrift.posts.reasons import Reason
+from tagdrift.posts.schema import CANONICAL_ORDER
+
+
+def filter_week(rows: pl.DataFrame, options: FilterOptions) -> tuple[pl.DataFrame, dict[str, int]]:
+    """The posts kept, in canonical order, and how many rows were dropped for each reason."""
+    dropped: dict[str, int] = {}
+
+    def keep(posts: pl.DataFrame, condition: pl.Expr, reason: Reason) -> pl.DataFrame:
+        kept = posts.filter(condition)
+        if kept.height < posts.height:
+            dropped[reason] = posts.height - kept.height
+        return kept
+
+    text = pl.col("text")
+    posts = rows.lazy().with_columns(without_hashtags(text)).sort(CANONICAL_ORDER).collect()
+    posts = keep(posts, has_word(text), Reason.NO_WORDS)
+    posts = keep(posts, pl.col("id").is_first_distinct(), Reason.DUPLICATE_ID)
+    posts = keep(posts, text.is_first_distinct(), Reason.DUPLICATE_TEXT)
+    posts = _with_top_hashtags(posts, options.top_hashtags)
+    return keep(posts, pl.col("hashtags").list.len() > 0, Reason.RARE_HASHTAGS), dropped
+
+
+def _with_top_hashtags(posts: pl.DataFrame, limit: int) -> pl.DataFrame:
+    uses = posts["hashtags"].explode().value_counts()
+    if uses.height <= limit:
+        return posts
+    top = uses.sort("count", "hashtags", descending=[True, False])["hashtags"].head(limit)
+    places = pl.col("hashtags").list.eval(pl.element().is_in(top.implode()).arg_true())
+    return posts.with_columns(pl.col("hashtags", "spellings").list.gather(places))

@@ -1,0 +1,12 @@
+"""The filter's settings. Commands import this at start-up, so it imports no data library."""
+
+from pydantic import BaseModel, PositiveInt
+
+# Part of every encoder's fingerprint. Raise it when `without_hashtags` changes what it returns.
+CLEANING_VERSION = 1
+
+
+class FilterOptions(BaseModel, frozen=True, extra="forbid"):
+    """The `[filter]` table of the settings."""
+
+    top_hashtags: PositiveInt = 10_000

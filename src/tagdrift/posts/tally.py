@@ -1,0 +1,76 @@
+"""The account of a source's rows: how many there were, and why some were dropped."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from tagdrift.errors import SourceError
+from tagdrift.posts.reasons import BAD_ROWS, Reason
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_LINES_LOCATED = 5
+_REMEDIES: dict[str, str] = {
+    Reason.NO_HASHTAG: "Only posts with a hashtag are used. If they are in a column of their own, "
+    "name it as `hashtags` under [read.columns] in tagdrift.toml.",
+    Reason.BAD_DATE: "Write times as 2021-02-22T09:30:00Z, or name the right column as `time` "
+    "under [read.columns] in tagdrift.toml.",
+    Reason.FUTURE_DATE: "Check the dates, and this machine's clock.",
+}
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
+    bad_lines: dict[str, list[int]] = field(default_factory=dict)
+
+    @property
+    def kept(self) -> int:
+        return self.rows - self.dropped.total()
+
+    def count(self, batch: "pl.DataFrame") -> None:
+        """Adds a batch of `ROW`."""
+        self.rows += batch.height
+        dropped = batch.select("dropped", "line").drop_nulls("dropped")
+        for (reason,), rows in dropped.group_by("dropped"):
+            self.dropped[reason] += rows.height
+            if reason in BAD_ROWS:
+                lines = self.bad_lines.get(reason, []) + rows["line"].head(_LINES_LOCATED).to_list()
+                self.bad_lines[reason] = lines[:_LINES_LOCATED]
+
+    def __str__(self) -> str:
+        dropped = (
+            f"; dropped {describe_drops(self.dropped, self.bad_lines)}" if self.dropped else ""
+        )
+        return f"{self.rows:,} rows, {self.kept:,} kept{dropped}"
+
+
+def describe_drops(dropped: Mapping[str, int], lines: Mapping[str, list[int]] | None = None) -> str:
+    """As in `120 no_hashtag, 2 bad_date (line 7, 31)`."""
+
+    def describe(reason: str, count: int) -> str:
+        located = (lines or {}).get(reason, [])
+        more = ", ..." if count > len(located) else ""
+        where = f" (line {', '.join(map(str, located))}{more})" if located else ""
+        return f"{count:,} {reason}{where}"
+
+    by_count = sorted(dropped.items(), key=lambda item: (-item[1], item[0]))
+    return ", ".join(describe(reason, count) for reason, count in by_count)
+
+
+def no_post_error(source: str, files: Iterable[Tally]) -> SourceError:
+    """Says why a source whose files have these tallies yields no post."""
+    tallies = list(files)
+    dropped = sum((tally.dropped for tally in tallies), Counter[str]())
+    if not tallies:
+        return SourceError(f"No data file is at {source}.", "Name a file, a folder or a glob.")
+    if not dropped:
+        return SourceError(f"{source} is empty: it has no rows.", "Export it again.")
+    lines = tallies[0].bad_lines if len(tallies) == 1 else None
+    return SourceError(
+        f"{source} yields no post: dropped {describe_drops(dropped, lines)}.",
+        _REMEDIES.get(dropped.most_common(1)[0][0], "docs/sources.md explains each reason."),
+    )

@@ -1,0 +1,1 @@
+"""Methods that suggest hashtags, all of one shape: see `interface`."""

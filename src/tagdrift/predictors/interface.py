@@ -1,0 +1,56 @@
+"""The shape of every method: fitted on a history, it predicts for queries."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.search.neighbours import Search
+
+# What `predict` returns: for each query, by its position, distinct hashtags from the best down.
+PREDICTIONS = pl.Schema({"query": pl.UInt32(), "hashtag": pl.String(), "score": pl.Float64()})
+
+
+@dataclass(frozen=True)
+class History:
+    """All that a method may see: posts in canonical order, and a search that numbers them so."""
+
+    posts: pl.DataFrame
+    search: Search
+
+    @cached_property
+    def hashtags(self) -> pl.DataFrame:
+        """Each `hashtag` by name, with its number of `posts` and its most common `spelling`."""
+        return (
+            self.posts.select(hashtag="hashtags", spelling="spellings")
+            .explode("hashtag", "spelling")
+            .group_by("hashtag", "spelling")
+            .len()
+            .sort("len", "spelling", descending=[True, False])
+            .group_by("hashtag")
+            .agg(pl.col("spelling").first(), posts=pl.col("len").sum())
+            .sort("hashtag")
+        )
+
+
+@dataclass(frozen=True)
+class Queries:
+    """What is known of a post before it has hashtags."""
+
+    posts: pl.DataFrame
+    vectors: NDArray[np.float16]
+
+    @classmethod
+    def of(cls, posts: pl.DataFrame, vectors: NDArray[np.float16]) -> Self:
+        return cls(posts.select("text", "author", "author_id", "created_at"), vectors)
+
+    def __len__(self) -> int:
+        return self.posts.height
+
+
+class Predictor(Protocol):
+    def predict(self, queries: Queries, top: int) -> pl.DataFrame:
+        """At most `top` rows of `PREDICTIONS` for each query."""

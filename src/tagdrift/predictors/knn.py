@@ -1,0 +1,73 @@
+"""The hashtags of a post's nearest neighbours, in the order of one of the paper's rankers."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.predictors.interface import PREDICTIONS, History, Queries
+from tagdrift.predictors.options import KnnOptions
+from tagdrift.search.neighbours import MISSING, Neighbours
+
+_NEIGHBOURS_AT_ONCE = 500_000
+
+
+class Knn:
+    """`frequency` scores a hashtag by the share of neighbours that have it. The two distance
+    rankers score it by the cosine of the nearest that has it. Equal scores go to the nearer
+    post, and within one post by name.
+    """
+
+    def __init__(self, history: History, options: KnnOptions) -> None:
+        self._search = history.search
+        self._options = options
+        self._names = history.hashtags["hashtag"]
+        # Post p has the hashtags _uses[_starts[p] : _starts[p] + _counts[p]], as places in _names.
+        hashtags = history.posts["hashtags"]
+        self._uses = hashtags.explode().cast(pl.Enum(self._names)).to_physical().to_numpy()
+        self._counts = hashtags.list.len().to_numpy().astype(np.int64)
+        self._starts = self._counts.cumsum() - self._counts
+
+    def predict(self, queries: Queries, top: int) -> pl.DataFrame:
+        step = _NEIGHBOURS_AT_ONCE // self._options.neighbours
+        batches = [
+            self._rank(self._neighbours(queries.vectors[first : first + step]), top, first)
+            for first in range(0, len(queries), step)
+        ]
+        return pl.concat(batches) if batches else PREDICTIONS.to_frame()
+
+    def _neighbours(self, vectors: NDArray[np.float16]) -> Neighbours:
+        found = self._search.nearest(vectors, self._options.neighbours)
+        if self._options.ranker == "exact-distance":
+            return self._search.rescored(vectors, found)
+        return found
+
+    def _rank(self, found: Neighbours, top: int, first_query: int) -> pl.DataFrame:
+        query, place, hashtag = self._votes(found)
+        # Votes come nearest first, so a hashtag's first vote is from its nearest post.
+        _, nearest, votes = np.unique(
+            query * len(self._names) + hashtag, return_index=True, return_counts=True
+        )
+        query, place, hashtag = query[nearest], place[nearest], hashtag[nearest]
+        if self._options.ranker == "frequency":
+            score = votes / (found.posts != MISSING).sum(axis=1)[query]
+        else:
+            score = 1 - found.distances[query, place] / 2
+        order = np.lexsort((hashtag, place, -score, query))
+        best = order[np.arange(len(order)) - np.searchsorted(query, query) < top]
+        return pl.DataFrame(
+            {
+                "query": query[best] + first_query,
+                "hashtag": self._names.gather(hashtag[best]),
+                "score": score[best],
+            },
+            schema=PREDICTIONS,
+        )
+
+    def _votes(self, found: Neighbours) -> tuple[NDArray[np.intp], ...]:
+        """For each hashtag of each neighbour: the query, the neighbour's place, the hashtag."""
+        query, place = np.nonzero(found.posts != MISSING)
+        posts = found.posts[query, place]
+        counts = self._counts[posts]
+        within_post = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+        hashtag = self._uses[np.repeat(self._starts[posts], counts) + within_post]
+        return np.repeat(query, counts), np.repeat(place, counts), hashtag.astype(np.intp)

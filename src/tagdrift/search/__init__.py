@@ -1,0 +1,1 @@
+"""Index shards and their search. Nothing else imports FAISS."""

@@ -1,0 +1,75 @@
+"""Building, saving and loading FAISS indexes: exact when small, quantised IVF when large."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import faiss
+import numpy as np
+from numpy.typing import NDArray
+
+from tagdrift.neural.devices import Device
+from tagdrift.search.options import SearchOptions
+
+Index = Any  # FAISS has no annotations
+
+FAISS_VERSION: str = faiss.__version__
+
+_POSTS_PER_LIST = 39  # FAISS trains badly on fewer
+_TRAINING_POSTS_PER_LIST = 64
+_ADD_AT_ONCE = 65_536
+
+
+def gpu_count() -> int:
+    return int(faiss.get_num_gpus())
+
+
+def build_shards(
+    vectors: NDArray[np.float16], options: SearchOptions, device: Device
+) -> Iterator[Index]:
+    """Indexes over consecutive runs of `vectors`. Within each, an entry's id is its position."""
+    for part in np.array_split(vectors, math.ceil(len(vectors) / options.shard_posts)):
+        dimension = part.shape[1]
+        is_small = len(part) <= max(options.exact_up_to, 2 * _POSTS_PER_LIST)
+        index = faiss.IndexFlatL2(dimension) if is_small else _trained_ivf(part, device)
+        for start in range(0, len(part), _ADD_AT_ONCE):
+            index.add(part[start : start + _ADD_AT_ONCE].astype(np.float32))
+        yield faiss.index_gpu_to_cpu(index) if _is_on_gpu(index) else index
+
+
+def write_shard(index: Index, file: BinaryIO) -> None:
+    # Through Python's file, so that a full disk is an OSError like any other.
+    file.write(faiss.serialize_index(index).data)
+
+
+def read_shard(path: Path, options: SearchOptions) -> Index:
+    index = faiss.deserialize_index(np.fromfile(path, dtype=np.uint8))
+    if isinstance(index, faiss.IndexIVF):
+        index.nprobe = math.ceil(index.nlist * options.probe_share)
+    return index
+
+
+def on_device(index: Index, device: Device) -> Index:
+    """A copy on the GPU if one is allowed and FAISS sees it, else the index itself."""
+    if device == "cpu" or not gpu_count():
+        return index
+    return faiss.index_cpu_to_gpu(_gpu_resources(), 0, index)
+
+
+def _trained_ivf(vectors: NDArray[np.float16], device: Device) -> Index:
+    lists = min(math.isqrt(len(vectors)), len(vectors) // _POSTS_PER_LIST)
+    index = on_device(faiss.index_factory(vectors.shape[1], f"IVF{lists},SQ8"), device)
+    stride = max(1, len(vectors) // (lists * _TRAINING_POSTS_PER_LIST))
+    index.train(vectors[::stride].astype(np.float32))
+    return index
+
+
+def _is_on_gpu(index: Index) -> bool:
+    return hasattr(index, "getDevice")
+
+
+@cache
+def _gpu_resources() -> Any:
+    return faiss.StandardGpuResources()
