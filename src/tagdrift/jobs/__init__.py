@@ -1,0 +1,1 @@
+"""Plain functions that read, compute and commit. Flows call them; so may anything else."""

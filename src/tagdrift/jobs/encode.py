@@ -1,0 +1,91 @@
+"""The encode stage: a vector for each post, made only if its text has none yet."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.digests import text_hashes
+from tagdrift.jobs.encoder import pinned_encoder
+from tagdrift.jobs.stage import stage_job
+from tagdrift.progress import progress_bar
+from tagdrift.stages import Stage
+from tagdrift.storage.history import load_posts, load_vectors
+from tagdrift.storage.manifests import Encoded, encode_name
+from tagdrift.storage.shelf import Writer
+from tagdrift.storage.survey import Survey
+from tagdrift.weeks import Week
+
+if TYPE_CHECKING:
+    from tagdrift.encoders.transformer import TransformerEncoder
+
+# The most work that a kill can lose.
+POSTS_PER_PART = {"cpu": 4_096, "cuda": 131_072}
+_UNDER_WAY = "under way"
+
+Part = tuple[NDArray[np.uint64], NDArray[np.float16]]  # hashes of texts, and their vectors
+
+
+@stage_job(Stage.ENCODE)
+def encode_posts(survey: Survey, writer: Writer, week: Week, force: bool) -> None:
+    filtered, fingerprint = survey.filtered(week), survey.wanted_encode(week)
+    name = encode_name(survey.encoder)
+    if not (filtered and fingerprint):
+        return writer.retract(name)
+    texts = load_posts(writer.shelf, filtered)["text"]
+    hashes = np.asarray(text_hashes(texts.to_list()))
+
+    stored = None if force else survey.encoded(week)
+    files = dict(stored.files) if stored else {}
+    parts = list(_stored_parts(writer, stored)) if stored else []
+    known = np.concatenate([hashes[:0], *(part_hashes for part_hashes, _ in parts)])
+    missing = np.flatnonzero(~np.isin(hashes, known))
+    if len(missing):
+        done = 0
+        encoder = pinned_encoder(survey)
+        for positions, vectors in _encode_in_parts(encoder, texts, missing, week):
+            parts.append((hashes[positions], vectors))
+            if (done := done + len(positions)) < len(missing):
+                files |= _add_part(writer, parts[-1], suffix=f"-{len(files)}")
+                writer.publish(name, Encoded(fingerprint=_UNDER_WAY, files=files, weeks=[week]))
+
+    files = _add_part(writer, (hashes, _in_order(parts, hashes)), suffix="")
+    manifest = Encoded(fingerprint=fingerprint, files=files, weeks=[week], encoded=len(missing))
+    return writer.publish(name, manifest)
+
+
+def _encode_in_parts(
+    encoder: "TransformerEncoder", texts: pl.Series, missing: NDArray[np.intp], week: Week
+) -> Iterator[tuple[NDArray[np.intp], NDArray[np.float16]]]:
+    size = POSTS_PER_PART[encoder.device]
+    with progress_bar(f"{week} encoding", len(missing), "posts") as bar:
+        for start in range(0, len(missing), size):
+            positions = missing[start : start + size]
+            yield positions, encoder.encode(texts.gather(positions).to_list(), bar.update)
+
+
+def _stored_parts(writer: Writer, stored: Encoded) -> Iterator[Part]:
+    for role in stored.files:
+        if role.startswith("hashes"):
+            vectors = load_vectors(writer.shelf, stored, role.replace("hashes", "vectors"))
+            yield np.load(writer.shelf.path(stored, role)), vectors
+
+
+def _add_part(writer: Writer, part: Part, suffix: str) -> dict[str, str]:
+    return {
+        f"hashes{suffix}": writer.add("hashes.npy", lambda file: np.save(file, part[0])),
+        f"vectors{suffix}": writer.add("vectors.npy", lambda file: np.save(file, part[1])),
+    }
+
+
+def _in_order(parts: list[Part], hashes: NDArray[np.uint64]) -> NDArray[np.float16]:
+    ordered = np.empty((len(hashes), parts[0][1].shape[1]), dtype=np.float16)
+    by_hash = np.argsort(hashes)
+    ascending = hashes[by_hash]
+    for part_hashes, vectors in parts:
+        places = np.searchsorted(ascending, part_hashes).clip(max=len(hashes) - 1)
+        wanted = ascending[places] == part_hashes
+        ordered[by_hash[places[wanted]]] = vectors[wanted]
+    return ordered

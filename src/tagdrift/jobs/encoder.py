@@ -1,0 +1,33 @@
+"""Settling which encoder a workspace uses, before anything is encoded with it."""
+
+from typing import TYPE_CHECKING
+
+from tagdrift.encoders.pinning import pin_model
+from tagdrift.posts.options import CLEANING_VERSION
+from tagdrift.storage.pins import save_pin, saved_pin
+from tagdrift.storage.shelf import InputsMoved
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+
+if TYPE_CHECKING:
+    from tagdrift.encoders.transformer import TransformerEncoder
+
+
+def pin_encoder(workspace: Workspace) -> None:
+    """Pins the model of the settings at first use, once it has been seen to work."""
+    if saved_pin(workspace):
+        return
+    pin = pin_model(workspace.settings.encoder, CLEANING_VERSION)
+    from tagdrift.encoders.transformer import load_encoder
+
+    load_encoder(pin, workspace.settings.device)
+    save_pin(workspace, pin)
+
+
+def pinned_encoder(survey: Survey) -> "TransformerEncoder":
+    from tagdrift.encoders.transformer import load_encoder
+
+    if not survey.pin:
+        pin_encoder(survey.workspace)
+        raise InputsMoved  # every fingerprint of this survey lacked the encoder's
+    return load_encoder(survey.pin, survey.settings.device)

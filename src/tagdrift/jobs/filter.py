@@ -1,0 +1,37 @@
+"""The filter stage: every source's rows of a week become that week's posts."""
+
+import polars as pl
+
+from tagdrift.jobs.stage import stage_job
+from tagdrift.posts.filter import filter_week
+from tagdrift.stages import Stage
+from tagdrift.storage.history import load_posts
+from tagdrift.storage.manifests import FILTER, Filtered
+from tagdrift.storage.shelf import Writer
+from tagdrift.storage.survey import Survey
+from tagdrift.weeks import Week
+
+
+@stage_job(Stage.FILTER)
+def filter_posts(survey: Survey, writer: Writer, week: Week, _force: bool) -> None:
+    workspace, fingerprint = survey.workspace, survey.wanted_filter(week)
+    if not fingerprint:
+        return writer.retract_data()
+    rows = pl.concat(
+        load_posts(workspace.source(key), hydrated, role=week)
+        for key, hydrated in survey.rows(week).items()
+    )
+    posts, dropped = filter_week(rows, survey.settings.filter)
+    if posts.is_empty():
+        writer.retract_data()  # so that nothing goes on serving the week
+    record = posts.with_columns(week=pl.lit(str(week))).rechunk()
+    manifest = Filtered(
+        fingerprint=fingerprint,
+        files={"posts": writer.add("posts.parquet", record.write_parquet)},
+        weeks=[week],
+        rows_in=rows.height,
+        dropped=dropped,
+        posts=posts.height,
+        hashtags=posts["hashtags"].explode().drop_nulls().n_unique(),
+    )
+    return writer.publish(FILTER, manifest, lambda: Survey(workspace).wanted_filter(week))

@@ -1,0 +1,73 @@
+"""The hydrate stage: each file is read once, and its rows are kept by week as the record."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from tagdrift.errors import SourceError
+from tagdrift.jobs.plan import SourceFile, all_sources, source_files, unread_files
+from tagdrift.jobs.prune import tidy_sources
+from tagdrift.jobs.record import record_rows, tally_of
+from tagdrift.posts.tally import no_post_error
+from tagdrift.sources.reader import read_rows
+from tagdrift.storage.manifests import HYDRATE, Hydrated
+from tagdrift.storage.shelf import Writer
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def hydrate_sources(workspace: Workspace, force: bool = False) -> list[SourceError]:
+    """Takes in what is new. A file that cannot be read is returned, and holds up no other."""
+    errors = []
+    with workspace.lock("sources"):
+        tidy_sources(workspace)
+        if force:
+            files = source_files(workspace, all_sources(workspace))
+        else:
+            files = unread_files(Survey(workspace))
+        for file in files:
+            try:
+                with workspace.source(file.key).writing() as writer:
+                    _publish(writer, _read(workspace, writer, file))
+            except SourceError as error:
+                errors.append(error)
+    return errors
+
+
+@contextmanager
+def new_sources_on_trial(workspace: Workspace, sources: list[str]) -> Iterator[None]:
+    """Reads `sources`, and takes them in if all have posts and the block succeeds; else none."""
+    with workspace.lock("sources"), ExitStack() as writing:
+        survey = Survey(workspace)
+        drafts: dict[str, tuple[Writer, Hydrated]] = {}
+        for file in unread_files(survey, sources):
+            writer = writing.enter_context(workspace.source(file.key).writing())
+            drafts[file.key] = writer, _read(workspace, writer, file)
+
+        read = survey.hydrated | {key: manifest for key, (_, manifest) in drafts.items()}
+        for source in sources:
+            manifests = [read[file.key] for file in source_files(workspace, [source])]
+            if not any(manifest.kept for manifest in manifests):
+                raise no_post_error(source, map(tally_of, manifests))
+        yield
+        for writer, manifest in drafts.values():
+            _publish(writer, manifest)
+
+
+def _read(workspace: Workspace, writer: Writer, file: SourceFile) -> Hydrated:
+    return record_rows(
+        workspace,
+        writer,
+        read_rows(file.path, workspace.settings.read),
+        fingerprint=file.fingerprint,
+        source=file.source,
+        path=workspace.portable(file.path),
+    )
+
+
+def _publish(writer: Writer, manifest: Hydrated) -> None:
+    writer.publish(HYDRATE, manifest)
+    log.info("Read %s: %s.", Path(manifest.path).name, tally_of(manifest))

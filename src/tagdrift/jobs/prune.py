@@ -1,0 +1,77 @@
+"""Dropping old weeks' posts and vectors for good. Their scores stay."""
+
+import logging
+
+from tagdrift.digests import digest
+from tagdrift.errors import UsageError
+from tagdrift.posts.reasons import Reason
+from tagdrift.storage.catalog import refresh_catalog
+from tagdrift.storage.manifests import HYDRATE, PRUNED, Hydrated, Pruned
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week, span
+
+log = logging.getLogger(__name__)
+
+
+def weeks_to_prune(survey: Survey, keep: int) -> list[Week]:
+    """All that are older than the newest `keep` built weeks. The clock plays no part."""
+    # The newest week may be partial, and is scored again from its window as it fills.
+    if keep <= survey.window_length:
+        raise UsageError(
+            f"Keeping {keep} weeks would drop some that suggestions and scores draw on.",
+            f"Keep at least {survey.window_length + 1}.",
+        )
+    kept = [week for week in survey.started_weeks if survey.indexed(week)][-keep:]
+    if len(kept) < keep:
+        return []
+    return [week for week in survey.weeks if week < kept[0] and not survey.pruned(week)]
+
+
+def prune_weeks(workspace: Workspace, weeks: list[Week]) -> None:
+    if not weeks:
+        return
+    with workspace.lock("sources"):
+        for week in weeks:
+            with workspace.week(week).writing() as writer:
+                funnel = Survey(workspace).funnel(week)
+                mark = Pruned(
+                    fingerprint=digest(week),
+                    weeks=[week],
+                    rows_in=funnel.rows_in,
+                    dropped=funnel.dropped,
+                    posts=funnel.kept,
+                )
+                writer.publish(PRUNED, mark)  # first, so that any later run finishes the job
+                writer.retract_data()
+        tidy_sources(workspace)
+    refresh_catalog(workspace)
+    log.info("Pruned %s.", span(weeks))
+
+
+def tidy_sources(workspace: Workspace) -> None:
+    """Removes the rows of pruned weeks from every source, and whatever a killed reader left."""
+    with workspace.lock("sources"):
+        survey = Survey(workspace)
+        for key in workspace.source_keys():
+            with workspace.source(key).writing() as writer:
+                manifest = survey.hydrated.get(key)
+                if manifest and (tidied := without_pruned(survey, manifest)) != manifest:
+                    writer.publish(HYDRATE, tidied)
+
+
+def without_pruned(survey: Survey, manifest: Hydrated) -> Hydrated:
+    gone = {week: rows for week, rows in manifest.kept.items() if survey.pruned(week)}
+    kept = {week: rows for week, rows in manifest.kept.items() if week not in gone}
+    counted = {
+        week: manifest.dropped.get(week, {}) | {Reason.PRUNED.value: rows}
+        for week, rows in gone.items()
+    }
+    return manifest.model_copy(
+        update={
+            "files": {role: name for role, name in manifest.files.items() if role not in gone},
+            "weeks": list(kept),
+            "kept": kept,
+            "dropped": manifest.dropped | counted,
+        }
+    )

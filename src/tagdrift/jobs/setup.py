@@ -1,0 +1,84 @@
+"""What `run` changes before any week is built: sources, encoder and ranker, all or nothing."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from tagdrift.jobs.encoder import pin_encoder
+from tagdrift.jobs.plan import all_sources, require_rows, source_files, unread_files
+from tagdrift.neural.devices import resolve_device
+from tagdrift.posts.tally import no_post_error
+from tagdrift.storage.atomic import remove
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import INBOX, Workspace
+
+
+def set_up(
+    workspace: Workspace,
+    paths: Sequence[str] = (),
+    encoder: str | None = None,
+    ranker: str | None = None,
+) -> Workspace:
+    """Reads the new sources and saves the new settings. If one is refused, nothing is kept."""
+    asked = {"encoder.model": encoder and _model_name(encoder), "knn.ranker": ranker}
+    changes: dict[str, object] = {name: value for name, value in asked.items() if value}
+    wanted = workspace.with_settings(changes)
+    sources = [source_name(workspace, path) for path in paths]
+    for source in sources:
+        if source not in workspace.settings.sources and not source_files(workspace, [source]):
+            raise no_post_error(source, [])
+    if not (sources or workspace.exists or source_files(workspace, all_sources(workspace))):
+        require_rows(Survey(workspace), None)
+    if wanted.settings.device == "cuda":
+        resolve_device("cuda")
+    new = [
+        source
+        for source in sources
+        if source not in workspace.settings.sources or unread_files(Survey(wanted), [source])
+    ]
+
+    with made_on_trial(workspace), ExitStack() as reading:
+        if new:
+            from tagdrift.jobs.hydrate import new_sources_on_trial
+
+            reading.enter_context(new_sources_on_trial(wanted, new))
+        pin_encoder(wanted)
+    if not new and wanted.settings == workspace.settings:
+        return workspace
+    return workspace.save_settings(
+        lambda latest: changes | {"sources": list(dict.fromkeys([*latest.sources, *new]))}
+    )
+
+
+def source_name(workspace: Workspace, path: str) -> str:
+    """A path or glob as the settings hold it, meaning the same from any working folder."""
+    given = Path(os.path.normpath(Path(path).expanduser().absolute()))
+    return workspace.portable(given.parent.resolve() / given.name)
+
+
+def _model_name(encoder: str) -> str:
+    folder = Path(encoder).expanduser()
+    is_folder = folder.is_dir() or encoder.startswith((".", "/", "~"))
+    return str(folder.resolve()) if is_folder else encoder
+
+
+@contextmanager
+def made_on_trial(workspace: Workspace) -> Iterator[None]:
+    """Makes the workspace, and takes a new one away again if its first input is refused."""
+    if workspace.exists:
+        yield
+        return
+    before = {workspace.root, *workspace.root.glob("*")} if workspace.root.exists() else set()
+    try:
+        workspace.create()
+        yield
+    except Exception:
+        if not Survey(workspace).hydrated:  # another run may have begun to use it
+            for path in filter(workspace.owns, set(workspace.root.glob("*")) - before):
+                remove(path)
+            for folder in (workspace.root / INBOX, workspace.root):
+                if folder not in before:
+                    with suppress(OSError):  # only if it is empty
+                        folder.rmdir()
+        raise

@@ -1,0 +1,97 @@
+"""Adding, listing and removing sources."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tagdrift.errors import UsageError
+from tagdrift.jobs.plan import all_sources, source_files, unread_files
+from tagdrift.jobs.setup import made_on_trial, source_name
+from tagdrift.storage.manifests import FILTER, HYDRATE, encode_name, index_name
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week, span
+
+
+@dataclass(frozen=True)
+class SourceStatus:
+    number: int | None  # None once removed, while its posts stay
+    source: str
+    files_read: int
+    files_unread: int
+    posts: int
+    weeks: str | None
+
+
+def add_sources(workspace: Workspace, paths: Sequence[str]) -> None:
+    """Reads and saves them, and builds nothing. A folder may still be empty."""
+    from tagdrift.jobs.hydrate import new_sources_on_trial
+
+    sources = [source_name(workspace, path) for path in paths]
+    to_read = [
+        source
+        for source in sources
+        if source_files(workspace, [source]) or not (workspace.root / source).is_dir()
+    ]
+    with made_on_trial(workspace), new_sources_on_trial(workspace, to_read):
+        workspace.save_settings(lambda now: {"sources": [*dict.fromkeys([*now.sources, *sources])]})
+
+
+def list_sources(survey: Survey) -> list[SourceStatus]:
+    current = all_sources(survey.workspace)
+    unread = [file.source for file in unread_files(survey)]
+    statuses = []
+    for source in dict.fromkeys([*current, *(each.source for each in survey.hydrated.values())]):
+        read = [each for each in survey.hydrated.values() if each.source == source]
+        weeks = [week for each in read for week in each.kept]
+        statuses.append(
+            SourceStatus(
+                number=current.index(source) + 1 if source in current else None,
+                source=source,
+                files_read=len(read),
+                files_unread=unread.count(source),
+                posts=sum(sum(each.kept.values()) for each in read),
+                weeks=span(weeks) if weeks else None,
+            )
+        )
+    return statuses
+
+
+def remove_source(workspace: Workspace, path: str, drop_posts: bool) -> list[Week]:
+    """Stops watching a source. Returns the built weeks that lost posts, which are now stale.
+
+    With `drop_posts`, `path` may also be one file of a folder, or a source removed earlier.
+    """
+    with workspace.lock("sources"):
+        survey, names = Survey(workspace), {path, source_name(workspace, path)}
+        read = {key for key, each in survey.hydrated.items() if names & {each.source, each.path}}
+        is_listed = bool(names.intersection(workspace.settings.sources))
+        if not (is_listed or (drop_posts and read)):
+            raise UsageError(f"{path} is not an added source.", "See `tagdrift sources list`.")
+
+        # A file that another source leads to would only be read again.
+        others = [source for source in all_sources(workspace) if source not in names]
+        dropped = read - {file.key for file in source_files(workspace, others)}
+        if not (is_listed or dropped):
+            raise UsageError(
+                f"{path} is still in a source, and the next run would read it again.",
+                "Move the file away first.",
+            )
+        workspace.save_settings(
+            lambda now: {"sources": [source for source in now.sources if source not in names]}
+        )
+        return _drop_rows(survey, dropped) if drop_posts else []
+
+
+def _drop_rows(survey: Survey, keys: set[str]) -> list[Week]:
+    weeks = {week for key in keys for week in survey.hydrated[key].kept}
+    built = sorted(weeks.intersection(survey.started_weeks))
+    # The next run rebuilds only today's encoder, so any other would keep these posts.
+    for week in built:
+        with survey.workspace.week(week).writing() as writer:
+            writer.retract_data(
+                keep=[FILTER, encode_name(survey.encoder), index_name(survey.encoder)]
+            )
+    for key in keys:
+        with survey.workspace.source(key).writing() as writer:
+            writer.retract(HYDRATE)
+    return built

@@ -1,0 +1,90 @@
+"""Each week's state, as `status` and the end of `run` show it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from tagdrift.stages import Stage
+from tagdrift.storage.manifests import Counts
+from tagdrift.storage.survey import Survey
+from tagdrift.weeks import Week
+
+
+class State(StrEnum):
+    SCORED = "scored"
+    NO_EARLIER_WEEK = "no earlier week"  # searchable, with nothing to be predicted from
+    WAITING = "waiting for earlier weeks"
+    NO_POSTS = "no posts"
+    NOT_BUILT = "not built"
+    STALE = "stale"
+    PRUNED = "pruned"
+    PRUNED_HISTORY = "earlier weeks pruned"  # so it cannot be scored under changed settings
+
+
+@dataclass(frozen=True)
+class WeekStatus:
+    week: Week
+    state: State
+    next_stage: Stage | None
+    partial: bool  # it has not ended
+    rows_in: int
+    dropped: Counts
+    posts: int
+    hashtags: int | None
+    scores: dict[str, dict[str, float]]
+    bytes: int
+
+    @property
+    def label(self) -> str:
+        stage = f" from {self.next_stage}" if self.state is State.STALE else ""
+        return f"{self.state}{stage}{', partial' if self.partial else ''}"
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:.1f}"
+
+
+def week_statuses(survey: Survey, weeks: list[Week] | None = None) -> list[WeekStatus]:
+    """Of `weeks`, or of every week from the first with rows to the last."""
+    if weeks is None:
+        seen = {week for manifest in survey.hydrated.values() for week in manifest.dropped}
+        known = sorted(seen.union(survey.weeks))
+        weeks = known[0].through(known[-1]) if known else []
+    return [week_status(survey, week) for week in weeks]
+
+
+def week_status(survey: Survey, week: Week) -> WeekStatus:
+    funnel, filtered = survey.funnel(week), survey.filtered(week)
+    next_stage = survey.first_stale_stage(week)
+    return WeekStatus(
+        week=week,
+        state=_state(survey, week, next_stage),
+        next_stage=next_stage,
+        partial=not week.has_ended,
+        rows_in=funnel.rows_in,
+        dropped=funnel.dropped,
+        posts=funnel.kept,
+        hashtags=filtered.hashtags if filtered else None,
+        scores={method: scored.metrics for method, scored in survey.scores(week).items()},
+        bytes=_disk_use(survey, week),
+    )
+
+
+def _state(survey: Survey, week: Week, next_stage: Stage | None) -> State:
+    if next_stage:
+        return State.STALE if survey.filtered(week) else State.NOT_BUILT
+    if survey.pruned(week):
+        return State.PRUNED
+    if not survey.has_posts(week):
+        return State.NO_POSTS
+    if survey.scores(week):
+        return State.SCORED
+    if survey.is_final(survey.scored(week, "knn")):
+        return State.PRUNED_HISTORY
+    return State.WAITING if survey.window(week) else State.NO_EARLIER_WEEK
+
+
+def _disk_use(survey: Survey, week: Week) -> int:
+    workspace = survey.workspace
+    files = list(workspace.week(week).folder.glob("[!.]*"))
+    files += [workspace.source(key).path(rows, week) for key, rows in survey.rows(week).items()]
+    return sum(file.stat().st_size for file in files if file.exists())

@@ -1,0 +1,1 @@
+"""tagdrift.toml, composed of each component's own options."""

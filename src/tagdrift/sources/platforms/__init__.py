@@ -1,0 +1,1 @@
+"""Clients of X, Bluesky and Mastodon."""

@@ -1,0 +1,1 @@
+"""`suggest` and `tagdrift.open`: hashtags from the latest built weeks."""

@@ -1,0 +1,101 @@
+"""What each stage records about its result. A result exists once its manifest does."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from tagdrift.encoders.options import Pin
+from tagdrift.weeks import Week
+
+Counts = dict[str, int]
+
+
+class Manifest(BaseModel, frozen=True, extra="allow"):
+    """The part that every kind has, which is all that sweeping and backup need to know."""
+
+    fingerprint: str  # of the inputs and settings that it was made from
+    files: dict[str, str] = {}  # role -> name, in the manifest's own folder
+    weeks: list[Week] = []  # the weeks whose posts went into it
+    on_erase: Literal["rewrite", "refit", "drop"] = "rewrite"
+    built_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    seconds: float = 0
+    flow_run: str | None = None
+
+
+class Pinned(Manifest, frozen=True):
+    pin: Pin
+
+
+class Hydrated(Manifest, frozen=True):
+    """One file's rows. The roles of `files` are weeks."""
+
+    source: str  # the entry of the settings that led to the file
+    path: str
+    rows_read: int
+    retained: int  # rows of earlier readings that the file no longer holds
+    kept: dict[Week, int]
+    dropped: dict[Week, Counts]
+    dropped_undated: Counts
+    first_bad_lines: dict[str, list[int]]
+
+
+class Filtered(Manifest, frozen=True):
+    rows_in: int
+    dropped: Counts
+    posts: int
+    hashtags: int
+
+
+class Encoded(Manifest, frozen=True):
+    """Vectors with the hashes of their texts: in parts while under way, then one in post order."""
+
+    encoded: int = 0  # the other vectors were found already made
+
+
+class Indexed(Manifest, frozen=True):
+    """Shards, with the posts and vectors that they number: all that serving a week takes."""
+
+    pin: Pin
+    posts: int
+    shards: int
+
+
+class Scored(Manifest, frozen=True):
+    on_erase: Literal["refit"] = "refit"
+    method: str
+    settings: str  # a digest of the settings alone, which tells today's scores from older ones
+    parameters: dict[str, str | int | float]
+    metrics: dict[str, float]
+
+
+class Trends(Manifest, frozen=True):
+    on_erase: Literal["refit"] = "refit"
+    turnover: Counts
+    rising: list[tuple[str, float, float]]  # hashtag, share of posts, share before
+
+
+class Pruned(Manifest, frozen=True):
+    """Marks a week whose posts are gone for good, and keeps its funnel."""
+
+    rows_in: int
+    dropped: Counts
+    posts: int
+
+
+HYDRATE = "hydrate"
+PRUNED = "pruned"
+FILTER = "filter"
+TRENDS = "trends"
+
+
+def encode_name(encoder: str) -> str:
+    return f"encode.{encoder}"
+
+
+def index_name(encoder: str) -> str:
+    return f"index.{encoder}"
+
+
+def score_name(method: str) -> str:
+    return f"score.{method}"

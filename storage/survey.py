@@ -1,0 +1,219 @@
+"""What a workspace holds and what of it is stale, worked out from manifests alone."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import cast
+
+from tagdrift.digests import digest
+from tagdrift.encoders.options import Pin
+from tagdrift.posts.options import CLEANING_VERSION
+from tagdrift.stages import Stage
+from tagdrift.storage.manifests import (
+    FILTER,
+    HYDRATE,
+    PRUNED,
+    TRENDS,
+    Counts,
+    Encoded,
+    Filtered,
+    Hydrated,
+    Indexed,
+    Manifest,
+    Pruned,
+    Scored,
+    Trends,
+    encode_name,
+    index_name,
+    score_name,
+)
+from tagdrift.storage.pins import saved_pin
+from tagdrift.storage.shelf import Kind
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
+
+TREND_WEEKS = 3
+
+
+@dataclass(frozen=True)
+class Funnel:
+    rows_in: int
+    dropped: Counts
+    kept: int
+
+
+class Survey:
+    """One look at a workspace: each manifest is read once, when it is first needed.
+
+    Each `wanted_` method gives the fingerprint that a current result has, or None where there
+    should be no result.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.settings = workspace.settings
+        self._read: dict[tuple[Week, str], Manifest | None] = {}
+
+    @cached_property
+    def pin(self) -> Pin | None:
+        return saved_pin(self.workspace)
+
+    @cached_property
+    def encoder(self) -> str:
+        return self.pin.fingerprint if self.pin else "unpinned"
+
+    @cached_property
+    def hydrated(self) -> dict[str, Hydrated]:
+        shelves = {key: self.workspace.source(key) for key in self.workspace.source_keys()}
+        found = {key: shelf.read(HYDRATE, Hydrated) for key, shelf in shelves.items()}
+        return {key: manifest for key, manifest in found.items() if manifest}
+
+    @cached_property
+    def started_weeks(self) -> list[Week]:
+        return self.workspace.weeks()
+
+    @cached_property
+    def weeks(self) -> list[Week]:
+        """Those that have rows, or results."""
+        with_rows = {week for manifest in self.hydrated.values() for week in manifest.kept}
+        return sorted(with_rows.union(self.started_weeks))
+
+    def rows(self, week: Week) -> dict[str, Hydrated]:
+        files = {} if self.pruned(week) else self.hydrated
+        return {key: found for key, found in files.items() if week in found.kept}
+
+    def pruned(self, week: Week) -> Pruned | None:
+        return self._manifest(week, PRUNED, Pruned)
+
+    def is_final(self, result: Manifest | None) -> bool:
+        """Whether it drew on a pruned week. It could not be made again, so it is kept as it is."""
+        return result is not None and any(map(self.pruned, result.weeks))
+
+    def filtered(self, week: Week) -> Filtered | None:
+        return self._manifest(week, FILTER, Filtered)
+
+    def encoded(self, week: Week) -> Encoded | None:
+        return self._manifest(week, encode_name(self.encoder), Encoded)
+
+    def indexed(self, week: Week) -> Indexed | None:
+        return self._manifest(week, index_name(self.encoder), Indexed)
+
+    def scored(self, week: Week, method: str) -> Scored | None:
+        return self._manifest(week, score_name(method), Scored)
+
+    def trends(self, week: Week) -> Trends | None:
+        return self._manifest(week, TRENDS, Trends)
+
+    def scores(self, week: Week) -> dict[str, Scored]:
+        """The week's scores under today's settings, by method."""
+        found = {method: self.scored(week, method) for method in self.settings.methods}
+        return {
+            method: scored
+            for method, scored in found.items()
+            if scored and scored.settings == self.score_settings[method]
+        }
+
+    def funnel(self, week: Week) -> Funnel:
+        if pruned := self.pruned(week):
+            return Funnel(pruned.rows_in, pruned.dropped, pruned.posts)
+        dropped: Counter[str] = Counter()
+        for manifest in self.hydrated.values():
+            dropped.update(manifest.dropped.get(week, {}))
+        kept = sum(manifest.kept[week] for manifest in self.rows(week).values())
+        rows_in = kept + dropped.total()
+        filtered = self.filtered(week)
+        if filtered and filtered.fingerprint == self.wanted_filter(week):
+            dropped.update(filtered.dropped)
+            kept = filtered.posts
+        return Funnel(rows_in, dict(dropped.most_common()), kept)
+
+    def has_posts(self, week: Week) -> bool:
+        filtered = self.filtered(week)
+        return bool(filtered and filtered.posts)
+
+    @property
+    def window_length(self) -> int:
+        return max(TREND_WEEKS, *(method.weeks for method in self.settings.methods.values()))
+
+    def window(self, week: Week, length: int | None = None) -> list[Week]:
+        """The last weeks with posts before `week`: by default, all that any method draws on."""
+        earlier = (other for other in reversed(self.started_weeks) if other < week)
+        return sorted(islice(filter(self.has_posts, earlier), length or self.window_length))
+
+    def wanted_filter(self, week: Week) -> str | None:
+        files = sorted(manifest.files[week] for manifest in self.rows(week).values())
+        return digest(files, self.settings.filter.model_dump(), CLEANING_VERSION) if files else None
+
+    def wanted_encode(self, week: Week) -> str | None:
+        filtered = self.filtered(week)
+        return digest(filtered.files, self.encoder) if filtered and filtered.posts else None
+
+    def wanted_index(self, week: Week) -> str | None:
+        encoded = self.encoded(week)
+        layout = self.settings.search.layout
+        return digest(encoded.fingerprint, encoded.files, layout) if encoded else None
+
+    def wanted_score(self, week: Week, method: str) -> str | None:
+        window = self.window(week, self.settings.methods[method].weeks)
+        inputs = self._files_of(map(self.indexed, [*window, week]))
+        return digest(inputs, self.score_settings[method]) if window and inputs else None
+
+    def wanted_trends(self, week: Week) -> str | None:
+        window = self.window(week, TREND_WEEKS)
+        inputs = self._files_of(map(self.filtered, [*window, week]))
+        return digest(inputs) if window and self.has_posts(week) else None
+
+    @cached_property
+    def score_settings(self) -> dict[str, str]:
+        shared = self.settings.model_dump(include={"filter", "search", "evaluation"})
+        return {
+            name: digest(method.model_dump(), shared, self.encoder)
+            for name, method in self.settings.methods.items()
+        }
+
+    def methods_to_score(self, week: Week, force: bool = False) -> list[str]:
+        return [
+            method
+            for method in self.settings.methods
+            if self._is_due(self.scored(week, method), self.wanted_score(week, method), force)
+        ]
+
+    def trends_are_due(self, week: Week, force: bool = False) -> bool:
+        return self._is_due(self.trends(week), self.wanted_trends(week), force)
+
+    def is_stale(self, week: Week, stage: Stage) -> bool:
+        match stage:
+            case Stage.FILTER:
+                return _differs(self.filtered(week), self.wanted_filter(week))
+            case Stage.ENCODE:
+                return _differs(self.encoded(week), self.wanted_encode(week))
+            case Stage.INDEX:
+                return _differs(self.indexed(week), self.wanted_index(week))
+            case Stage.EVALUATE:
+                return self.trends_are_due(week) or bool(self.methods_to_score(week))
+        return False
+
+    def first_stale_stage(self, week: Week) -> Stage | None:
+        return next((stage for stage in Stage if self.is_stale(week, stage)), None)
+
+    def _is_due(self, result: Manifest | None, wanted: str | None, force: bool) -> bool:
+        return (force or _differs(result, wanted)) and not self.is_final(result)
+
+    def _manifest(self, week: Week, name: str, kind: type[Kind]) -> Kind | None:
+        if (week, name) not in self._read:
+            shelf = self.workspace.week(week)
+            found = shelf.read(name, kind)
+            # A result that has lost a file is as good as none, so the next run makes it again.
+            self._read[week, name] = found if found and shelf.holds(found) else None
+        return cast(Kind | None, self._read[week, name])
+
+    @staticmethod
+    def _files_of(manifests: Iterable[Manifest | None]) -> list[dict[str, str]] | None:
+        found = list(manifests)
+        return [manifest.files for manifest in found if manifest] if all(found) else None
+
+
+def _differs(manifest: Manifest | None, wanted: str | None) -> bool:
+    return (manifest.fingerprint if manifest else None) != wanted

@@ -1,0 +1,155 @@
+"""The one folder that holds everything. docs/architecture.md maps it."""
+
+import os
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from filelock import BaseFileLock
+from pydantic import BaseModel, ValidationError
+
+from tagdrift.errors import WorkspaceError
+from tagdrift.settings.document import edit_document, parse_settings, read_document
+from tagdrift.settings.schema import Settings
+from tagdrift.storage.atomic import write_text
+from tagdrift.storage.shelf import Shelf, lock_at
+from tagdrift.weeks import Week
+
+FORMAT = 1
+SETTINGS = "tagdrift.toml"
+CATALOG = "catalog.duckdb"
+INBOX = "inbox"
+VARIABLE = "TAGDRIFT_WORKSPACE"
+
+IDENTITY = "workspace.json"
+_OURS = (SETTINGS, CATALOG, IDENTITY, "encoders", "locks", "sources", "state", "weeks")
+
+
+def default_root() -> str:
+    return os.environ.get(VARIABLE) or "workspace"
+
+
+class Identity(BaseModel, frozen=True):
+    format: int
+    id: str  # tells its runs from other workspaces' on a shared MLflow server
+
+
+def read_identity(path: Path) -> Identity:
+    try:
+        identity = Identity.model_validate_json(path.read_bytes())
+    except ValidationError:
+        raise WorkspaceError(
+            f"{path} is damaged, or is not tagdrift's.", "Name another folder, or restore a backup."
+        ) from None
+    if identity.format > FORMAT:
+        raise WorkspaceError(
+            f"{path.parent} is in format {identity.format}, and this release reads up to {FORMAT}.",
+            "Upgrade tagdrift.",
+        )
+    return identity
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    settings: Settings  # as they were when it was opened
+    flow_run: str | None = None  # stamped on what is written
+
+    @classmethod
+    def at(cls, root: str | os.PathLike[str]) -> Self:
+        """The workspace in `root`, which need not have been made yet. Nothing is written."""
+        root = Path(root).expanduser().resolve()
+        workspace = cls(root, parse_settings(read_document(root / SETTINGS), root / SETTINGS))
+        if workspace.exists:
+            read_identity(root / IDENTITY)
+        return workspace
+
+    @classmethod
+    def open(cls, root: str | os.PathLike[str]) -> Self:
+        workspace = cls.at(root)
+        if not workspace.exists:
+            raise WorkspaceError(
+                f"There is no workspace in {workspace.root}.",
+                "Name yours with --workspace, or make one with `tagdrift run FILE`.",
+            )
+        return workspace
+
+    @property
+    def exists(self) -> bool:
+        return (self.root / IDENTITY).is_file()
+
+    @property
+    def identity(self) -> Identity:
+        return read_identity(self.root / IDENTITY)
+
+    def create(self) -> None:
+        """Makes the workspace if there is none, keeping any settings already in its folder."""
+        (self.root / INBOX).mkdir(parents=True, exist_ok=True)
+        with self.swap_lock():
+            if not self.exists:
+                self.save_settings(lambda _: {})
+                identity = Identity(format=FORMAT, id=uuid.uuid4().hex)
+                write_text(self.root / IDENTITY, identity.model_dump_json())
+
+    def with_settings(self, changes: Mapping[str, object]) -> Self:
+        """The workspace as it would be with `changes`, which are checked and not saved."""
+        return replace(self, settings=parse_settings(self._edited(changes), self.root / SETTINGS))
+
+    def save_settings(self, changes: Callable[[Settings], Mapping[str, object]]) -> Self:
+        """Saves what `changes` makes of the latest settings, losing no other process's edit."""
+        with self.swap_lock():
+            wanted = changes(self.with_settings({}).settings)
+            changed = self.with_settings(wanted)
+            write_text(self.root / SETTINGS, self._edited(wanted))
+        return changed
+
+    def _edited(self, changes: Mapping[str, object]) -> str:
+        return edit_document(read_document(self.root / SETTINGS), changes)
+
+    def portable(self, path: Path) -> str:
+        """A path as it is recorded: relative if inside the workspace, which may be moved."""
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+    def owns(self, path: Path) -> bool:
+        """Whether tagdrift writes there. The rest of the folder, inbox included, is the user's."""
+        return any(path.is_relative_to(self.root / name) for name in _OURS)
+
+    def state(self, name: str) -> Path:
+        """A place for what is not the record: Prefect's and MLflow's stores, and notes on them."""
+        return self.root / "state" / name
+
+    def lock(self, name: str) -> BaseFileLock:
+        return lock_at(self._lock_path(name))
+
+    def swap_lock(self) -> BaseFileLock:
+        """Held briefly by whoever swaps a manifest or removes a file."""
+        return self.lock("swap")
+
+    def week(self, week: Week) -> Shelf:
+        return self._shelf(f"weeks/{week}", lock=week)
+
+    def source(self, key: str) -> Shelf:
+        # One lock for all, so that thousands of files can be taken in or refused together.
+        return self._shelf(f"sources/{key}", lock="sources")
+
+    def encoders(self) -> Shelf:
+        return self._shelf("encoders", lock="encoders")
+
+    def weeks(self) -> list[Week]:
+        return sorted(Week(path.name) for path in self.root.glob("weeks/[12]???-W[0-5][0-9]"))
+
+    def source_keys(self) -> list[str]:
+        return sorted(path.name for path in self.root.glob("sources/" + "[0-9a-f]" * 16))
+
+    def shelves(self) -> list[Shelf]:
+        sources = map(self.source, self.source_keys())
+        return [self.encoders(), *sources, *map(self.week, self.weeks())]
+
+    def _shelf(self, folder: str, lock: str) -> Shelf:
+        locks = self._lock_path(lock), self._lock_path("swap")
+        return Shelf(self.root / folder, *locks, self.flow_run)
+
+    def _lock_path(self, name: str) -> Path:
+        return self.root / "locks" / f"{name}.lock"
