@@ -1,1 +1,15 @@
 """Prefect flows: order, retries and schedules. No computation."""
+
+import os
+
+NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+}
+_LOGS = {
+    "PREFECT_LOGGING_EXTRA_LOGGERS": "tagdrift",
+    "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",  # jobs also run outside flows
+}
+for _name, _value in (NO_TELEMETRY | _LOGS).items():
+    os.environ.setdefault(_name, _value)

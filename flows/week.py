@@ -1,0 +1,38 @@
+"""The flow that builds, scores and records one week."""
+
+from prefect import flow
+from prefect.runtime import flow_run
+
+from tagdrift.stages import Stage
+from tagdrift.tasks.encode import encode
+from tagdrift.tasks.evaluate import evaluate
+from tagdrift.tasks.filter import filter
+from tagdrift.tasks.hydrate import hydrate
+from tagdrift.tasks.index import index
+from tagdrift.tasks.track import track, track_run
+from tagdrift.tracking.mirror import Links
+from tagdrift.weeks import Week
+
+
+@flow(name="week", flow_run_name="{week}", persist_result=False)
+def build_week(week: Week, from_stage: Stage | None = None) -> Links | None:
+    """Hydrates, filters, encodes, indexes, evaluates and tracks one week.
+
+    Args:
+        week: An ISO week, such as 2021-W08.
+        from_stage: Redo this stage and those after it, even if they are current.
+    """
+    is_subflow = flow_run.parent_flow_run_id is not None
+    # A parent has just read the files, once for all its weeks.
+    refused = hydrate(files=not is_subflow, force=from_stage is Stage.HYDRATE)
+    filter(week, force=Stage.FILTER.follows(from_stage))
+    # Vectors depend on the text alone, so they are made again only when that is what is asked.
+    encode(week, force=from_stage is Stage.ENCODE)
+    index(week, force=Stage.INDEX.follows(from_stage))
+    evaluate(week, force=Stage.EVALUATE.follows(from_stage))
+    links = track(week)
+    if not is_subflow:
+        track_run({week: links})
+    if refused:
+        raise refused[0]
+    return links

@@ -1,0 +1,77 @@
+"""A week's plots, as SVG whose words stay text: the browser has fonts for every script."""
+
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from tagdrift.evaluation.options import CUTOFFS
+from tagdrift.weeks import Week
+
+_STRONG, _FAINT = "#1f6fb2", "#b4c3d1"
+_WIDTH = 8  # inches, as are the margins
+_LEFT, _RIGHT, _TOP, _BOTTOM = 2.5, 0.3, 0.75, 0.4
+_LONGEST_LABEL = 28
+
+
+def recall_by_method(week: Week, scores: Mapping[str, Mapping[str, float]]) -> str:
+    series = {
+        f"recall@{k}": [metrics[f"recall_at_{k}"] for metrics in scores.values()]
+        for k in reversed(CUTOFFS)
+    }
+    return _svg(_bars(f"{week}: recall by method", list(scores), series, shares=True))
+
+
+def hashtag_turnover(week: Week, turnover: Mapping[str, int]) -> str:
+    labels = ["new this week", "used in both weeks", "gone this week"]
+    counts = [turnover["new"], turnover["continuing"], turnover["gone"]]
+    title = f"{week}: hashtags against the week before"
+    return _svg(_bars(title, labels, {"distinct hashtags": counts}, shares=False))
+
+
+def rising_hashtags(week: Week, rising: Sequence[tuple[str, float, float]]) -> str:
+    hashtags, now, before = zip(*rising, strict=True)
+    labels = [f"#{hashtag}" for hashtag in hashtags]
+    series = {"share of this week's posts": now, "in the weeks before": before}
+    return _svg(_bars(f"{week}: rising hashtags", labels, series, shares=True))
+
+
+def _bars(
+    title: str, labels: list[str], series: Mapping[str, Sequence[float]], shares: bool
+) -> Figure:
+    height = _TOP + _BOTTOM + len(labels) * (0.15 + 0.17 * len(series))
+    figure = Figure(figsize=(_WIDTH, height))
+    # Fixed margins: measuring the text for a tight layout takes longer than all the rest.
+    box = (_LEFT / _WIDTH, _BOTTOM / height, 1 - (_LEFT + _RIGHT) / _WIDTH)
+    axes: Axes = figure.add_axes((*box, 1 - (_TOP + _BOTTOM) / height))
+    places, thickness = np.arange(len(labels)), 0.8 / len(series)
+    for number, (name, values) in enumerate(series.items()):
+        offset = (number - (len(series) - 1) / 2) * thickness
+        colour = _FAINT if number else _STRONG
+        bars = axes.barh(places + offset, values, thickness, label=name, color=colour)
+        axes.bar_label(bars, fmt="{:.1%}" if shares else "{:,.0f}", padding=3, fontsize=8)
+    short = [
+        text if len(text) <= _LONGEST_LABEL else f"{text[:_LONGEST_LABEL]}…" for text in labels
+    ]
+    axes.set_yticks(places, short, parse_math=False)
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+    axes.set_xlim(0, 1.12 * max(max(values) for values in series.values()) or 1)
+    if shares:
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderpad=0)
+    figure.suptitle(title, x=_LEFT / _WIDTH, y=1 - 0.12 / height, ha="left", weight="bold")
+    return figure
+
+
+def _svg(figure: Figure) -> str:
+    text = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(text, format="svg", metadata={"Date": None})
+    return text.getvalue()

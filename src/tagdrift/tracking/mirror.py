@@ -1,0 +1,107 @@
+"""Bringing MLflow level with the workspace. Doing it twice changes nothing."""
+
+from dataclasses import dataclass
+
+from tagdrift.reports.week_plots import hashtag_turnover, recall_by_method, rising_hashtags
+from tagdrift.storage.servers import Servers, find_servers
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.records import Curve, WeekRecord, curves, note_mirrored, week_record
+from tagdrift.tracking.store import NOTE, Experiment, Run
+from tagdrift.weeks import Week
+
+_DIGEST = "tagdrift.digest"
+
+
+@dataclass(frozen=True)
+class Links:
+    run: str
+    current: str  # leads to the week's run, also once this one has been replaced
+
+
+def mirror_week(workspace: Workspace, week: Week) -> Links | None:
+    with workspace.lock("tracking"):
+        record = week_record(Survey(workspace), week)
+        if not record:
+            return None
+        servers = find_servers(workspace)
+        weeks = Experiment(workspace, servers, "weeks", key="week")
+        run = _mirror_week(weeks, servers, record, weeks.runs(week).get(week, []))
+        return Links(weeks.link(run), weeks.link_to_current(week))
+
+
+def mirror_all(workspace: Workspace) -> None:
+    """Every week, which catches up after an outage, and each method's curve."""
+    with workspace.lock("tracking"):
+        survey, servers = Survey(workspace), find_servers(workspace)
+        weeks = Experiment(workspace, servers, "weeks", key="week")
+        runs = weeks.runs()
+        for week in survey.started_weeks:
+            existing = runs.pop(week, [])
+            if record := week_record(survey, week):
+                _mirror_week(weeks, servers, record, existing)
+        _retire_all(weeks, runs)
+
+        methods = Experiment(workspace, servers, "curves", key="method")
+        runs = methods.runs()
+        for curve in curves(survey):
+            _mirror_curve(methods, curve, runs.pop(curve.method, []))
+        _retire_all(methods, runs)
+        note_mirrored(survey, servers)
+
+
+def _mirror_week(weeks: Experiment, servers: Servers, record: WeekRecord, runs: list[Run]) -> Run:
+    run = next((run for run in runs if run.data.tags.get(_DIGEST) == record.digest), None)
+    if not run:
+        run = weeks.start(record.week, record.parameters, tags={})
+        now = run.info.start_time
+        weeks.log(run, [(name, value, now, 0) for name, value in record.metrics.items()])
+        weeks.attach(run, record.documents | _plots(record))
+        weeks.finish(run)
+        weeks.tag(run, {_DIGEST: record.digest})  # last, as it marks the run as whole
+    if record.flow_run:
+        link = servers.flow_run_link(record.flow_run)
+        weeks.tag(run, {"prefect.flow_run": link, NOTE: f"Built by [this Prefect run]({link})."})
+    _retire_others(weeks, runs, keep=run)
+    return run
+
+
+def _plots(record: WeekRecord) -> dict[str, str]:
+    week, trends, plots = record.week, record.trends, {}
+    if record.scores:
+        plots["plots/recall-by-method.svg"] = recall_by_method(week, record.scores)
+    if trends:
+        plots["plots/hashtag-turnover.svg"] = hashtag_turnover(week, trends.turnover)
+    if trends and trends.rising:
+        plots["plots/rising-hashtags.svg"] = rising_hashtags(week, trends.rising)
+    return plots
+
+
+def _mirror_curve(methods: Experiment, curve: Curve, runs: list[Run]) -> None:
+    wanted = {
+        (name, value, int(week.start.timestamp()) * 1000, curve.step(week))
+        for week, metrics in curve.points.items()
+        for name, value in metrics.items()
+    }
+    for run in runs:
+        logged = set(methods.points(run))
+        if run.data.params == curve.parameters and logged <= wanted:
+            break
+    else:
+        note = f"Step n is week n of {min(curve.points).year}; later years count on."
+        run, logged = methods.start(curve.method, curve.parameters, {NOTE: note}), set()
+    if logged != wanted or run.info.status != "FINISHED":
+        methods.log(run, sorted(wanted - logged))
+        methods.finish(run)
+    _retire_others(methods, runs, keep=run)
+
+
+def _retire_others(experiment: Experiment, runs: list[Run], keep: Run) -> None:
+    for run in runs:
+        if run is not keep:
+            experiment.retire(run)
+
+
+def _retire_all(experiment: Experiment, runs: dict[str, list[Run]]) -> None:
+    for each in runs.values():
+        _retire_others(experiment, each, keep=None)

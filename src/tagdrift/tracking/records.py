@@ -1,0 +1,132 @@
+"""What MLflow should hold, worked out from manifests without importing it."""
+
+import json
+from dataclasses import asdict, dataclass, field
+
+from tagdrift.digests import digest
+from tagdrift.stages import Stage
+from tagdrift.storage.atomic import write_text
+from tagdrift.storage.manifests import Manifest, Trends
+from tagdrift.storage.servers import Servers, find_servers
+from tagdrift.storage.survey import Survey
+from tagdrift.weeks import Week
+
+
+@dataclass(frozen=True)
+class WeekRecord:
+    week: Week
+    parameters: dict[str, str]
+    metrics: dict[str, float]
+    scores: dict[str, dict[str, float]]
+    trends: Trends | None
+    documents: dict[str, str]  # artifact path -> JSON
+    flow_run: str | None
+
+    @property
+    def digest(self) -> str:
+        """Of all but the time spent reading, which changes whenever a source grows."""
+        return digest(self.parameters, self.documents)
+
+
+@dataclass(frozen=True)
+class Curve:
+    method: str
+    parameters: dict[str, str]
+    points: dict[Week, dict[str, float]] = field(default_factory=dict)
+
+    def step(self, week: Week) -> int:
+        """The week's number, counting on through later years."""
+        return week.weeks_since(Week(f"{min(self.points).year}-W01")) + 1
+
+
+def week_record(survey: Survey, week: Week) -> WeekRecord | None:
+    """None while the week is not built or is between two states, and once it is pruned."""
+    filtered = survey.filtered(week)
+    if not filtered or survey.first_stale_stage(week):
+        return None
+    encoded, indexed = survey.encoded(week), survey.indexed(week)
+    scores, trends, funnel = survey.scores(week), survey.trends(week), survey.funnel(week)
+    found = {Stage.FILTER: filtered, Stage.ENCODE: encoded, Stage.INDEX: indexed, "trends": trends}
+    manifests: dict[str, Manifest] = {name: each for name, each in found.items() if each}
+    manifests |= {f"evaluate.{method}": scored for method, scored in scores.items()}
+
+    counts = {"rows_in": funnel.rows_in, "posts": funnel.kept, "hashtags": filtered.hashtags}
+    counts |= {f"dropped_{reason}": count for reason, count in funnel.dropped.items()}
+    counts |= {"posts_encoded": encoded.encoded} if encoded else {}
+    counts |= {"shards": indexed.shards} if indexed else {}
+    counts |= {f"hashtags_{kind}": n for kind, n in trends.turnover.items()} if trends else {}
+    metrics: dict[str, float] = {f"counts/{name}": count for name, count in counts.items()}
+    metrics |= {f"seconds/{name}": manifest.seconds for name, manifest in manifests.items()}
+    metrics["seconds/hydrate"] = _share_of_reading(survey, week)
+    for method, scored in scores.items():
+        metrics |= {f"{method}/{name}": value for name, value in scored.metrics.items()}
+
+    documents = {f"manifests/{name}.json": _json(each) for name, each in manifests.items()}
+    documents["funnel.json"] = json.dumps(asdict(funnel), indent=1)
+    if indexed:  # by reference: a copy of posts or vectors would outlive an erasure
+        folder = survey.workspace.portable(survey.workspace.week(week).folder)
+        places = {role: f"{folder}/{name}" for role, name in indexed.files.items()}
+        documents["data-in-workspace.json"] = json.dumps(places, indent=1)
+    return WeekRecord(
+        week=week,
+        parameters={"week": week, **_parameters(survey, survey.settings.knn.model_dump())},
+        metrics=metrics,
+        scores={method: scored.metrics for method, scored in scores.items()},
+        trends=trends,
+        documents=documents,
+        flow_run=max(manifests.values(), key=lambda manifest: manifest.built_at).flow_run,
+    )
+
+
+def curves(survey: Survey) -> list[Curve]:
+    found: dict[str, Curve] = {}
+    for week in survey.started_weeks:
+        for method, scored in survey.scores(week).items():
+            if method not in found:
+                found[method] = Curve(method, _parameters(survey, scored.parameters))
+            found[method].points[week] = scored.metrics
+    return list(found.values())
+
+
+def is_mirrored(survey: Survey) -> bool:
+    """Whether MLflow was last seen holding just what the workspace now holds."""
+    note = survey.workspace.state("mirrored.digest")
+    servers = find_servers(survey.workspace)
+    has_store = servers.mlflow_api or survey.workspace.state("mlflow").exists()
+    return bool(has_store and note.exists() and note.read_text() == _digest(survey, servers))
+
+
+def note_mirrored(survey: Survey, servers: Servers) -> None:
+    write_text(survey.workspace.state("mirrored.digest"), _digest(survey, servers))
+
+
+def _digest(survey: Survey, servers: Servers) -> str:
+    records = (week_record(survey, week) for week in survey.started_weeks)
+    weeks = [record.digest for record in records if record]
+    where = survey.settings.mlflow.model_dump(), servers.prefect_ui
+    return digest(weeks, [asdict(curve) for curve in curves(survey)], where)
+
+
+def _parameters(survey: Survey, method: dict[str, str | int | float]) -> dict[str, str]:
+    settings = survey.settings
+    parameters = {
+        **method,
+        "encoder": settings.encoder.model,
+        "encoder_revision": survey.pin and survey.pin.revision,
+        "encoder_fingerprint": survey.encoder,
+        "max_tokens": settings.encoder.max_tokens,
+        **settings.filter.model_dump(),
+        **settings.search.model_dump(),
+        **settings.evaluation.model_dump(),
+    }
+    return {name: str(value) for name, value in parameters.items() if value is not None}
+
+
+def _share_of_reading(survey: Survey, week: Week) -> float:
+    """A file is read once for all its weeks, so its time is shared out by rows."""
+    files = survey.rows(week).values()
+    return round(sum(file.seconds * file.kept[week] / sum(file.kept.values()) for file in files), 3)
+
+
+def _json(manifest: Manifest) -> str:
+    return manifest.model_dump_json(indent=1)

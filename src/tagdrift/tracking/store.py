@@ -1,0 +1,123 @@
+"""One workspace's runs in one MLflow experiment, on a server or in the workspace's own store."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param
+
+from tagdrift.storage.servers import Servers, opening_store
+from tagdrift.storage.workspace import Workspace
+
+Run = Any
+Point = tuple[str, float, int, int]  # metric, value, time in milliseconds, step
+
+NOTE = "mlflow.note.content"
+_OWNER = "tagdrift.workspace"
+# Resolved by whichever server is started on the store, so that the workspace can be moved.
+_SERVED = "mlflow-artifacts:/"
+
+
+def embedded_store(workspace: Workspace) -> tuple[str, Path]:
+    """The database URI and the artifact folder of the workspace's own store, made if need be."""
+    with opening_store(workspace, "mlflow") as folder:
+        uri = f"sqlite:///{folder / 'mlflow.db'}"
+        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+        SqlAlchemyStore(uri, _SERVED)
+    return uri, folder / "artifacts"
+
+
+class Experiment:
+    """Runs here are told apart by one tag, `key`, and each value of it has one active run."""
+
+    def __init__(self, workspace: Workspace, servers: Servers, name: str, key: str) -> None:
+        servers.sign_in()
+        uri = servers.mlflow_api
+        self._artifacts: Path | None = None
+        if not uri:
+            uri, self._artifacts = embedded_store(workspace)
+        self._client = MlflowClient(uri)
+        self._key, self._owner = key, workspace.identity.id
+        self._id = self._open(f"{workspace.settings.mlflow.experiment}-{name}")
+        self._page = f"{servers.mlflow_ui}/#/experiments/{self._id}/runs"
+
+    def runs(self, value: str | None = None) -> dict[str, list[Run]]:
+        """The active runs of one value of the key, or of all."""
+        found: dict[str, list[Run]] = {}
+        for run in self._search(value):
+            found.setdefault(run.data.tags[self._key], []).append(run)
+        return found
+
+    def start(self, value: str, parameters: Mapping[str, str], tags: Mapping[str, str]) -> Run:
+        tags = {self._key: value, _OWNER: self._owner, "mlflow.source.name": "tagdrift", **tags}
+        run = self._client.create_run(self._id, run_name=value, tags=tags)
+        params = [Param(name, text) for name, text in parameters.items()]
+        self._client.log_batch(run.info.run_id, params=params)
+        return run
+
+    def log(self, run: Run, points: list[Point]) -> None:
+        self._client.log_batch(run.info.run_id, metrics=[Metric(*point) for point in points])
+
+    def points(self, run: Run) -> list[Point]:
+        return [
+            (point.key, point.value, point.timestamp, point.step)
+            for name in run.data.metrics
+            for point in self._client.get_metric_history(run.info.run_id, name)
+        ]
+
+    def attach(self, run: Run, documents: Mapping[str, str]) -> None:
+        if self._artifacts:
+            _write(self._artifacts / run.info.artifact_uri.removeprefix(_SERVED), documents)
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            _write(Path(folder), documents)
+            self._client.log_artifacts(run.info.run_id, folder)
+
+    def tag(self, run: Run, tags: Mapping[str, str]) -> None:
+        for name, text in tags.items():
+            if run.data.tags.get(name) != text:
+                self._client.set_tag(run.info.run_id, name, text)
+
+    def finish(self, run: Run) -> None:
+        self._client.set_terminated(run.info.run_id)
+
+    def retire(self, run: Run) -> None:
+        """MLflow cannot take back a point or a parameter, so a run that is wrong is replaced."""
+        current = self.link_to_current(run.data.tags[self._key])
+        self.tag(run, {NOTE: f"Out of date. See [the current run]({current})."})
+        self._client.delete_run(run.info.run_id)
+
+    def link(self, run: Run) -> str:
+        return f"{self._page}/{run.info.run_id}"
+
+    def link_to_current(self, value: str) -> str:
+        return f"{self._page}?searchFilter=" + quote(f"tags.{self._key} = '{value}'")
+
+    def _search(self, value: str | None) -> Iterator[Run]:
+        condition = f"tags.`{_OWNER}` = '{self._owner}'"
+        condition += f" and tags.{self._key} = '{value}'" if value else ""
+        page = self._client.search_runs([self._id], condition)
+        yield from page
+        while page.token:
+            page = self._client.search_runs([self._id], condition, page_token=page.token)
+            yield from page
+
+    def _open(self, name: str) -> str:
+        if found := self._client.get_experiment_by_name(name):
+            if found.lifecycle_stage == "deleted":  # its name stays taken
+                self._client.restore_experiment(found.experiment_id)
+            return str(found.experiment_id)
+        location = f"{_SERVED}{self._key}s" if self._artifacts else None
+        # Without this tag the UI opens on its pages for language-model traces.
+        kind = {"mlflow.experimentKind": "custom_model_development"}
+        return str(self._client.create_experiment(name, location, kind))
+
+
+def _write(folder: Path, documents: Mapping[str, str]) -> None:
+    for name, text in documents.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")

@@ -1,0 +1,77 @@
+"""What all tasks share: their workspace, what they retry, and the limit on GPU work."""
+
+import errno
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from prefect import State, Task, get_client
+from prefect.cache_policies import NO_CACHE
+from prefect.concurrency.sync import concurrency
+from prefect.runtime import flow_run
+
+from tagdrift.errors import PassingFault, TagdriftError
+from tagdrift.neural.devices import resolve_device
+from tagdrift.storage.servers import find_servers
+from tagdrift.storage.workspace import Workspace, default_root
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+GPU_LIMIT = "tagdrift-gpu"
+RETRY_DELAYS: list[float] = [5, 30, 120]
+# What a network file system or a busy machine reports, and a moment later no longer does.
+_PASSING = {errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE}
+
+
+def current_workspace() -> Workspace:
+    """The one that the environment names: no parameter of a flow may name a path."""
+    workspace = Workspace.open(default_root())
+    return replace(workspace, flow_run=flow_run.id)
+
+
+def is_passing(error: object) -> bool:
+    if isinstance(error, PassingFault | ConnectionError | TimeoutError):
+        return True
+    return isinstance(error, OSError) and error.errno in _PASSING
+
+
+def stage_task(work: Callable[Parameters, Result]) -> Task[Parameters, Result]:
+    """A task that Prefect keeps nothing of: a cached result would outlive an erasure."""
+
+    @wraps(work)
+    def without_causes(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        try:
+            return work(*args, **kwargs)
+        except TagdriftError as error:
+            raise error from None  # Prefect stores tracebacks, and a parser's may quote a post
+
+    return Task(
+        without_causes,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(RETRY_DELAYS),
+        retry_delay_seconds=RETRY_DELAYS,
+        retry_condition_fn=_failed_in_passing,
+    )
+
+
+@contextmanager
+def gpu_turn(workspace: Workspace) -> Iterator[None]:
+    """Lets one task at a time use the GPU. Work on a CPU does not wait."""
+    if resolve_device(workspace.settings.device) != "cuda":
+        yield
+    elif find_servers(workspace).prefect_api:
+        with get_client(sync_client=True) as client:
+            client.upsert_global_concurrency_limit_by_name(GPU_LIMIT, 1)
+        with concurrency(GPU_LIMIT, strict=True, lease_duration=60):
+            yield
+    else:  # an embedded server dies with a killed run, and would never free its slot
+        with workspace.lock("gpu"):
+            yield
+
+
+def _failed_in_passing(_task: Any, _run: Any, state: State[Any]) -> bool:
+    return is_passing(state.data)
