@@ -1,0 +1,3 @@
+from tagdrift.cli import main
+
+main()

@@ -1,0 +1,25 @@
+"""Arguments that several commands take."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from tagdrift.storage.workspace import Workspace
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON lines.")]
+WEEKS_HELP = "One ISO week, such as 2021-W08, or a range, such as 2021-W01..2021-W48."
+SomeWeeks = Annotated[str | None, typer.Option("--weeks", metavar="WEEKS", help=WEEKS_HELP)]
+
+
+def named_workspace(context: typer.Context) -> "Workspace":
+    """The workspace of the command line, whether or not it has been made."""
+    from tagdrift.storage.workspace import Workspace, default_root
+
+    return Workspace.at(context.obj or default_root())
+
+
+def open_workspace(context: typer.Context) -> "Workspace":
+    from tagdrift.storage.workspace import Workspace, default_root
+
+    return Workspace.open(context.obj or default_root())

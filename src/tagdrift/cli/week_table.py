@@ -1,0 +1,43 @@
+"""The table of weeks."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from tagdrift.cli.output import file_size, print_table
+from tagdrift.evaluation.options import HEADLINE
+from tagdrift.jobs.status import WeekStatus, percent
+from tagdrift.weeks import span
+
+
+def print_weeks(statuses: Sequence[WeekStatus], last: int | None = None) -> None:
+    """A row for each week, or for the `last` few, and then the mean of all."""
+    methods = list(dict.fromkeys(method for status in statuses for method in status.scores))
+    rows = list(_rows(statuses, methods))
+    if last and len(rows) > last:
+        rows[:-last] = [[f"({len(rows) - last} more)", *[""] * (len(methods) + 4)]]
+    if methods:
+        means = (percent(_mean(statuses, method)) for method in methods)
+        rows.append(["mean", "", "", "", *means, ""])
+    print_table(["week", "state", "rows in", "posts", *methods, "disk"], rows)
+    if methods:
+        print("Scores are recall@5 in percent, each week predicted from the weeks before it.")
+
+
+def _rows(statuses: Sequence[WeekStatus], methods: list[str]) -> Iterator[list[str]]:
+    # A run of weeks without a single row takes one line: one stray date can make hundreds.
+    for is_gap, run in groupby(statuses, key=lambda each: not (each.rows_in or each.bytes)):
+        weeks = list(run)
+        for status in weeks[:1] if is_gap else weeks:
+            yield [
+                span([each.week for each in weeks]) if is_gap else status.week,
+                status.label,
+                f"{status.rows_in:,}",
+                f"{status.posts:,}",
+                *(percent(status.scores.get(method, {}).get(HEADLINE)) for method in methods),
+                file_size(status.bytes),
+            ]
+
+
+def _mean(statuses: Sequence[WeekStatus], method: str) -> float:
+    scores = [status.scores[method][HEADLINE] for status in statuses if method in status.scores]
+    return sum(scores) / len(scores)

@@ -1,0 +1,1 @@
+"""`up`, `doctor`, and the HTTP API with its page."""

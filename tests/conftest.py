@@ -1,0 +1,86 @@
+import os
+import tempfile
+
+import pytest
+
+# Before anything imports Prefect or tagdrift: the developer's own settings must not reach a test.
+for name in [name for name in os.environ if name.startswith(("PREFECT_", "MLFLOW_", "TAGDRIFT_"))]:
+    if name != "TAGDRIFT_TEST_DATA":
+        del os.environ[name]
+CLEAN_ENVIRONMENT = dict(os.environ)
+PREFECT_HOME = tempfile.TemporaryDirectory(prefix="tagdrift-tests-")
+os.environ |= {"PREFECT_HOME": PREFECT_HOME.name, "HF_HUB_OFFLINE": "1"}
+
+import tagdrift.flows  # noqa: E402, F401 (turns Prefect's telemetry off)
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """The folder of a tiny encoder."""
+    from tiny_models import save_tiny_encoder
+
+    return save_tiny_encoder(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture
+def workspace(tmp_path, model):
+    """An empty workspace with the tiny encoder."""
+    from workspaces import new_workspace
+
+    return new_workspace(tmp_path / "workspace", model)
+
+
+@pytest.fixture
+def environment():
+    """For a child process: the environment as it was before any test changed it."""
+    return CLEAN_ENVIRONMENT | {"HF_HUB_OFFLINE": "1"}
+
+
+@pytest.fixture(scope="session")
+def prefect_url():
+    """One real Prefect server, for the flows that run in this process."""
+    from prefect.settings import get_current_settings
+    from prefect.testing.utilities import prefect_test_harness
+
+    from tagdrift.flows.runtime import BATCHED_EVENTS
+
+    os.environ |= BATCHED_EVENTS
+    with prefect_test_harness(server_startup_timeout=180):
+        yield get_current_settings().api.url
+
+
+@pytest.fixture(scope="session")
+def empty_mlflow_store(tmp_path_factory, model):
+    """Made once and copied, as making one takes seconds."""
+    from workspaces import new_workspace
+
+    from tagdrift.tracking.store import embedded_store
+
+    workspace = new_workspace(tmp_path_factory.mktemp("mlflow"), model)
+    embedded_store(workspace)
+    return workspace.state("mlflow")
+
+
+@pytest.fixture
+def tracked(workspace, empty_mlflow_store):
+    """`workspace`, with its MLflow store made."""
+    import shutil
+
+    shutil.copytree(empty_mlflow_store, workspace.state("mlflow"))
+    return workspace
+
+
+@pytest.fixture
+def orchestrated(tracked, prefect_url, monkeypatch):
+    """`workspace`, as the one that flows and commands in this process work on."""
+    monkeypatch.setenv("TAGDRIFT_WORKSPACE", str(tracked.root))
+    monkeypatch.setenv("PREFECT_API_URL", prefect_url)
+    return tracked.save_settings(lambda _: {"prefect.api_url": prefect_url})
+
+
+@pytest.fixture
+def tagdrift_command(capfd):
+    """Runs a command in this process, and returns its `status`, `out`, `err` and JSON `rows`."""
+    from commands import run_in_process
+
+    return lambda *arguments: run_in_process(capfd, arguments)
