@@ -1,3 +1,34 @@
+"""The `serve` command."""
+
+import os
+from contextlib import suppress
+from typing import Annotated
+
 import typer
 
+from tagdrift.cli.arguments import open_workspace
+
 commands = typer.Typer()
+
+
+@commands.command()
+def serve(
+    context: typer.Context,
+    host: Annotated[
+        str | None,
+        typer.Option(help="Default: `host` in [api], or 127.0.0.1. Any other needs a token."),
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65_535, help="Default: `port` in [api], or 8000.")
+    ] = None,
+) -> None:
+    """Suggest hashtags over HTTP. Writes nothing."""
+    with suppress(KeyboardInterrupt):
+        from tagdrift.service.api import server
+
+        workspace = open_workspace(context)
+        api = workspace.settings.api
+        with server.listen(host or api.host, api.port if port is None else port, api) as listener:
+            server.serve(workspace.root, api, listener)
+    # A thread may be deep in loading a model. It has nothing to save, and cannot be interrupted.
+    os._exit(0)

@@ -10,6 +10,10 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 
+class NothingBuilt(WorkspaceError):
+    """A workspace with no week to serve."""
+
+
 @dataclass(frozen=True)
 class Window:
     pin: Pin
@@ -25,7 +29,7 @@ def served_window(workspace: Workspace) -> Window:
         if len(built) == workspace.settings.knn.weeks:
             break
     if not built:
-        raise WorkspaceError(
+        raise NothingBuilt(
             f"No week is built in {workspace.root} yet.", "Build some with `tagdrift run FILE`."
         )
     configured = saved_pin(workspace)

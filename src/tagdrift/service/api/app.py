@@ -1,0 +1,111 @@
+"""The routes."""
+
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI, HTTPException, Request, Security
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
+
+from tagdrift.service.api.batcher import Batcher, Suggestions
+from tagdrift.service.api.follower import Follower, describe
+from tagdrift.service.api.guard import (
+    MAX_REQUESTS_AT_ONCE,
+    Guard,
+    is_authorised,
+    may_be_rebound,
+)
+from tagdrift.service.api.messages import MAX_BODY_BYTES, Answer, Health, Question, Refusal, Result
+from tagdrift.settings.api import ApiOptions
+
+log = logging.getLogger(__name__)
+
+_REFUSALS = {
+    400: "The body is not UTF-8, or is nested too deep to read.",
+    401: "The token is missing or wrong.",
+    403: "The request came from a page of another origin.",
+    413: f"The body is over {MAX_BODY_BYTES:,} bytes.",
+    415: "The body is not declared as application/json.",
+    422: "The body is not JSON of this shape, or is past a limit.",
+    429: f"{MAX_REQUESTS_AT_ONCE} requests are waiting already.",
+    503: "No week is loaded.",
+}
+
+
+def create_app(root: Path, options: ApiOptions) -> FastAPI:
+    """The API of the workspace in `root`, with its latest weeks loaded if it has any."""
+    follower = Follower(root)
+
+    def suggest_now(texts: Sequence[str], top: int, authors: Sequence[str | None]) -> Suggestions:
+        state = follower.state
+        if not state.snapshot:
+            raise HTTPException(503, state.problem, {"Retry-After": "5"})
+        try:
+            return state.snapshot.suggest(texts, top, authors)
+        except Exception as error:
+            log.error("A request failed: %s", describe(error))
+            raise HTTPException(500, describe(error)) from None
+
+    batcher = Batcher(suggest_now)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with follower.following(), batcher.working():
+            yield
+
+    app = FastAPI(
+        title="tagdrift",
+        summary="Hashtags for posts, from the most similar posts of the latest weeks.",
+        version=version("tagdrift"),
+        lifespan=lifespan,
+        exception_handlers={RequestValidationError: _first_fault},
+        redoc_url=None,
+    )
+    app.add_middleware(Guard, options=options)
+    app.add_middleware(
+        CORSMiddleware,
+        allow_origins=options.allowed_origins,
+        allow_methods=["GET", "POST"],
+        allow_headers=["Authorization"],
+    )
+
+    @app.post(
+        "/suggest",
+        operation_id="suggest",
+        responses={code: {"model": Refusal, "description": why} for code, why in _REFUSALS.items()},
+        # For the docs alone: the guard has checked the token by now.
+        dependencies=[Security(HTTPBearer())] if options.token else [],
+    )
+    async def suggest(question: Question) -> Answer:
+        """For each text, the best hashtags that it does not have yet."""
+        authors = question.authors or [None] * len(question.texts)
+        results = await batcher.suggest(question.texts, question.top, authors)
+        return Answer(results=[Result(suggestions=each) for each in results])
+
+    @app.get("/health", operation_id="health")
+    async def health(request: Request) -> Health:
+        """Answers 200 while the server runs, and needs no token."""
+        found = follower.state.health()
+        if is_authorised(request.headers, options):
+            return found
+        if may_be_rebound(request.headers):
+            return Health(status=found.status)
+        return Health(status=found.status, weeks=found.weeks, stale=found.stale)  # no paths
+
+    return app
+
+
+async def _first_fault(_: Request, error: RequestValidationError) -> JSONResponse:
+    """FastAPI's own answer lists every fault, and quotes the input with each."""
+    fault = error.errors()[0]
+    if fault["type"] == "json_invalid":
+        detail = f"The body is not JSON, from character {fault['loc'][-1]} on."
+    else:
+        place = ".".join(map(str, fault["loc"][1:])) or "body"
+        detail = f"{place[:40]!a}: {fault['msg'].removeprefix('Value error, ')}."
+    return JSONResponse({"detail": detail}, 422)

@@ -1,0 +1,74 @@
+"""Requests that arrive while the model is busy go through it together, which costs far less."""
+
+import asyncio
+import queue
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from tagdrift.suggester.snapshot import Suggestion
+
+Suggestions = list[list[Suggestion]]
+Suggest = Callable[[Sequence[str], int, Sequence[str | None]], Suggestions]
+
+_TEXTS_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class _Part:
+    texts: Sequence[str]
+    authors: Sequence[str | None]
+    top: int
+    answer: Future[Suggestions] = field(default_factory=Future)
+
+
+class Batcher:
+    """One thread runs the model. It never waits for company, so a lone request loses nothing."""
+
+    def __init__(self, suggest: Suggest) -> None:
+        self._suggest = suggest
+        self._waiting: queue.SimpleQueue[_Part | None] = queue.SimpleQueue()
+
+    async def suggest(
+        self, texts: Sequence[str], top: int, authors: Sequence[str | None]
+    ) -> Suggestions:
+        results: Suggestions = []
+        # A long request queues again for each part, so short ones get their turn in between.
+        for first in range(0, len(texts), _TEXTS_AT_ONCE):
+            some = slice(first, first + _TEXTS_AT_ONCE)
+            part = _Part(texts[some], authors[some], top)
+            self._waiting.put(part)
+            results += await asyncio.wrap_future(part.answer)
+        return results
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        threading.Thread(target=self._work, daemon=True).start()
+        try:
+            yield
+        finally:
+            self._waiting.put(None)
+
+    def _work(self) -> None:
+        batch: list[_Part] = []
+        while part := self._waiting.get():
+            if part.answer.set_running_or_notify_cancel():
+                batch.append(part)
+            is_full = sum(len(each.texts) for each in batch) >= _TEXTS_AT_ONCE
+            if batch and (is_full or self._waiting.empty()):
+                self._answer(batch)
+                batch = []
+
+    def _answer(self, batch: list[_Part]) -> None:
+        texts = [text for part in batch for text in part.texts]
+        authors = [author for part in batch for author in part.authors]
+        try:
+            results = iter(self._suggest(texts, max(part.top for part in batch), authors))
+        except Exception as error:
+            for part in batch:
+                part.answer.set_exception(error)
+        else:
+            for part in batch:
+                part.answer.set_result([next(results)[: part.top] for _ in part.texts])

@@ -1,0 +1,70 @@
+"""One window of weeks, loaded and ready to answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tagdrift.posts.hashtags import hashtag_key
+from tagdrift.predictors.interface import Predictor, Queries
+from tagdrift.predictors.methods import fit
+from tagdrift.settings.schema import Settings
+from tagdrift.storage.history import load_history
+from tagdrift.storage.shelf import despite_swaps
+from tagdrift.storage.workspace import Workspace
+from tagdrift.suggester.queries import as_posts
+from tagdrift.suggester.window import Window, served_window
+
+if TYPE_CHECKING:
+    from tagdrift.encoders.transformer import TransformerEncoder
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestion:
+    hashtag: str  # in its most common spelling, without the sign
+    score: float
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """It never changes, and goes on answering after its files have been swept."""
+
+    settings: Settings
+    window: Window
+    encoder: "TransformerEncoder"
+    predictor: Predictor
+    spellings: dict[str, str]
+
+    def suggest(
+        self, texts: Sequence[str], top: int, authors: Sequence[str | None] | None = None
+    ) -> list[list[Suggestion]]:
+        posts = as_posts(texts, authors)
+        queries = Queries.of(posts, self.encoder.encode(posts["text"].to_list()))
+        positions = posts["position"].to_list()
+        present = [set(map(hashtag_key, each)) for each in posts["spellings"].to_list()]
+        predictions = self.predictor.predict(queries, top + max(map(len, present), default=0))
+
+        results: list[list[Suggestion]] = [[] for _ in texts]
+        for query, hashtag, score in predictions.iter_rows():
+            result = results[positions[query]]
+            if len(result) < top and hashtag not in present[query]:
+                result.append(Suggestion(self.spellings[hashtag], round(score, 4)))
+        return results
+
+
+def latest_snapshot(root: Path, known: Snapshot | None = None) -> Snapshot:
+    """What the workspace serves now. That is `known`, at little cost, if nothing has changed."""
+    return despite_swaps(lambda: _load(Workspace.open(root), known))
+
+
+def _load(workspace: Workspace, known: Snapshot | None) -> Snapshot:
+    settings, window = workspace.settings, served_window(workspace)
+    if known and (known.settings, known.window) == (settings, window):
+        return known
+    # Only now, so that a workspace with nothing built says so before the seconds that torch takes.
+    from tagdrift.encoders.transformer import load_encoder
+
+    history = load_history(workspace, window.weeks, window.pin.fingerprint)
+    spellings = dict(history.hashtags.select("hashtag", "spelling").iter_rows())
+    encoder = load_encoder(window.pin, settings.device)
+    return Snapshot(settings, window, encoder, fit(settings.knn, history), spellings)
