@@ -19,8 +19,9 @@ SCRAPS = st.sampled_from([b'"', b",", b"\n", b"{", b"]", b"\\", b"\xff", b"\0", 
 POST = {"id": 1, "date": ISO, "text": "Tea, at five #a"}
 
 
-def parquet():
-    pl.DataFrame([POST]).write_parquet(data := io.BytesIO())
+def parquet(post=POST, times=1):
+    frame = pl.DataFrame([post]).with_columns(pl.col("date").cast(pl.Categorical))
+    pl.concat([frame] * times).write_parquet(data := io.BytesIO())
     return data.getvalue()
 
 
@@ -77,6 +78,7 @@ PAST_A_LIMIT = {
     "arrays": (lambda: "[" * 99_999, "nested"),
     "gzip": (lambda: gzip.compress(b"\n" * 2 * MAX_RECORD), "800 times"),
     "zip": (lambda: zipped({"a.csv": " " * 2 * MAX_RECORD}), "800 times"),
+    "parquet": (lambda: parquet({**POST, "text": "x" * 100_000}, 200), "over 16 MB"),
     "members": (lambda: zipped({f"{n}.csv": "" for n in range(1_001)}), "1,001 data files"),
     "quotes": (lambda: table([POST]) + 'a","b\n' * 9_999, "quote that is never closed"),
     "workbook": (lambda: zipped({"[Content_Types].xml": ""}), "workbook"),

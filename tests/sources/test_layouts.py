@@ -129,7 +129,7 @@ def test_long_pages_keep_their_line(saved):
 
 def test_bluesky_text_is_not_html_and_its_clock_is_not_trusted():
     record = {"text": "a &amp; b #covid-19", "createdAt": "2030-01-01T00:00:00Z", "tags": ["☕"]}
-    record["facets"] = [{"features": [{"tag": "covid-19"}]}]
+    record["facets"] = [{"features": [{"$type": "app.bsky.richtext.facet#tag", "tag": "covid-19"}]}]
     (rows,) = rows_from_objects([{**VIEW, "record": record, "indexedAt": invented.ISO}])
     assert rows.select("text", "created_at", "hashtags").row(0) == (
         "a &amp; b #covid-19",

@@ -36,7 +36,7 @@ class _Table:
 def delimited_contents(stream: Stream, options: ReadOptions) -> Contents:
     lines = stream.head.split("\n")
     table = _by_header(lines[:MAX_TITLE_LINES], options)
-    if len(table.header.missing) == len(REQUIRED):
+    if {"id", "time"} <= set(table.header.missing):
         table = _bare_ids(lines[: MAX_TITLE_LINES + SAMPLE_ROWS]) or table
     rows = (_split(line, table.separator) for line in lines[table.skip :][:SAMPLE_ROWS])
     sample = [cell for row in rows if len(row) > 1 for cell in row]

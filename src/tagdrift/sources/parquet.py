@@ -11,9 +11,10 @@ from tagdrift.sources.columns import Header, match_header, table_drafts
 from tagdrift.sources.contents import SAMPLE_ROWS, Contents
 from tagdrift.sources.drafts import BATCH_CHARACTERS, BATCH_ROWS
 from tagdrift.sources.options import ReadOptions
-from tagdrift.sources.streams import Stream
+from tagdrift.sources.streams import MAX_RECORD, Stream
 
 MAGIC = b"PAR1"
+PIECE_ROWS = 200
 
 
 def parquet_contents(stream: Stream, options: ReadOptions) -> Contents:
@@ -41,15 +42,33 @@ def _flat(table: pa.Table) -> pa.Table:
     return table
 
 
+def _batches(stream: Stream, file: pq.ParquetFile, names: list[str]) -> Iterator[pa.Table]:
+    """Gathered from small pieces, since a file does not say how large its rows are unpacked."""
+    pieces, rows, size = [], 0, 0
+    for piece in file.iter_batches(PIECE_ROWS, columns=names, use_threads=False):
+        for index, column in enumerate(piece.columns):
+            if pa.types.is_dictionary(column.type):
+                piece = piece.set_column(
+                    index, piece.schema.names[index], column.dictionary_decode()
+                )
+        if (piece_size := piece.get_total_buffer_size()) > MAX_RECORD:
+            cause = f"holds over {MAX_RECORD >> 20} MB in {PIECE_ROWS} rows."
+            raise stream.error(cause, "Posts are never that long. Leave those rows out.")
+        pieces.append(piece)
+        rows, size = rows + len(piece), size + piece_size
+        if rows + PIECE_ROWS > BATCH_ROWS or size > BATCH_CHARACTERS:
+            yield pa.Table.from_batches(pieces).combine_chunks()
+            pieces, rows, size = [], 0, 0
+    if pieces:
+        yield pa.Table.from_batches(pieces).combine_chunks()
+
+
 def _drafts(stream: Stream, header: Header) -> Iterator[pl.DataFrame]:
     with _opened(stream) as file:
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        widest = max((g.total_byte_size // max(g.num_rows, 1) for g in groups), default=0)
-        rows = max(1, min(BATCH_ROWS, BATCH_CHARACTERS // max(widest, 1)))
         line = 1
-        for batch in file.iter_batches(rows, columns=sorted(set(header.fields.values()))):
+        for batch in _batches(stream, file, sorted(set(header.fields.values()))):
             batch.validate(full=True)
-            flat = _flat(pa.Table.from_batches([batch]))
+            flat = _flat(batch)
             table = pl.DataFrame(
                 {
                     field: _cells(pl.Series(flat.column(flat.column_names.index(name))), field)

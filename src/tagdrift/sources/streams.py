@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import re
 import zipfile
 import zlib
@@ -19,7 +20,8 @@ from tagdrift.errors import SourceError
 from tagdrift.sources.files import ARCHIVE_COMPANION, ARCHIVE_POSTS, companions, is_data
 
 MAX_RECORD = 16 << 20  # characters in a line, a row or a JSON value
-MAX_EXPANSION = 800  # of packed data, once it has unpacked to more than a record
+MAX_EXPANSION = 800  # of packed data, once it has unpacked to more than `SMALL`
+SMALL = 4 << 20
 MAX_MEMBERS = 1_000  # data files in a zip
 BLOCK = 1 << 18
 
@@ -67,26 +69,29 @@ class Stream:
                     break
             yield data, lambda: on_disk.tell() - start
 
-    def _chunks(self) -> Iterator[bytes | None]:
+    def _chunks(self, most_on_disk: float = math.inf) -> Iterator[bytes | None]:
         """Ends with None where packed data was cut short."""
         with self.open() as (data, packed):
             size = 0
             try:
                 while chunk := data.read1(BLOCK):  # type: ignore[attr-defined]
                     size += len(chunk)
-                    if size > MAX_RECORD and size > MAX_EXPANSION * packed():
+                    if size > max(SMALL, MAX_EXPANSION * packed()):
                         cause = f"unpacks to over {MAX_EXPANSION} times its size."
                         raise self.error(cause, "If it does hold posts, unpack it first.")
                     yield chunk
+                    if size >= BLOCK and packed() >= most_on_disk:
+                        return
             except EOFError:
                 yield None
 
     @cached_property
     def start(self) -> bytes:
+        """Unpacks more than it keeps, so that a file which swells is refused at once."""
         start = b""
-        for chunk in self._chunks():
-            if len(start := start + (chunk or b"")) >= BLOCK:
-                break
+        for chunk in self._chunks(most_on_disk=BLOCK):
+            if len(start) < BLOCK:
+                start += chunk or b""
         return start
 
     @cached_property

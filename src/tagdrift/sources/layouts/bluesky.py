@@ -10,10 +10,12 @@ from tagdrift.sources.drafts import Draft
 
 POSTS = "app.bsky.feed.post"
 REPOSTS = "app.bsky.feed.repost"
+TAG = "app.bsky.richtext.facet#tag"
 SIGNED_IN_ONLY = "!no-unauthenticated"
 
 
 class Feature(Struct):
+    type: str = field(default="", name="$type")
     tag: str | None = None
 
 
@@ -28,7 +30,8 @@ class Record(Struct):
     tags: list[str] | None = None
 
     def draft(self, uri: str, did: str, seen_at: str | None) -> Draft:
-        inline = [f.tag for facet in self.facets or () for f in facet.features if f.tag]
+        features = (feature for facet in self.facets or () for feature in facet.features)
+        inline = [feature.tag for feature in features if feature.type == TAG and feature.tag]
         # A tag outside the text may have spaces, which no hashtag can.
         tags = ["".join(tag.split()) for tag in (*inline, *(self.tags or ()))]
         return Draft(uri, _earlier(self.created_at, seen_at), self.text, None, did, tags)
