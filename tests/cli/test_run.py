@@ -22,7 +22,7 @@ def test_from_a_file_to_suggestions_scores_and_views(orchestrated, tagdrift_comm
         ("2021-W02", "scored"),
     ]
     (answer,) = tagdrift_command("suggest", text_about(3), "--top", 2, "--json").rows
-    assert [each["hashtag"] for each in answer["suggestions"]][0] == "Topic3"
+    assert answer["suggestions"][0]["hashtag"] == "Topic3"
 
     recall = "SELECT method, avg(value) v FROM metrics WHERE metric = 'recall_at_1' GROUP BY 1"
     means = {row["method"]: row["v"] for row in tagdrift_command("sql", recall, "--json").rows}

@@ -1,0 +1,127 @@
+"""These need only torch, transformers and sentence-transformers, so they run on a GPU host."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from invented_posts import WORDS
+from safetensors.torch import load_file, save_file
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer import modules
+from tiny_models import save_tiny_encoder
+
+from tagdrift.encoders.options import EncoderOptions
+from tagdrift.encoders.pinning import folder_has_changed, pin_model
+from tagdrift.encoders.transformer import TransformerEncoder
+from tagdrift.errors import ModelError
+from tagdrift.neural.batching import batches_by_length
+
+TEXTS = [" ".join(WORDS[start : start + 1 + start % 40]) for start in range(90)]
+DEVICES = [
+    "cpu",
+    pytest.param(
+        "cuda",
+        marks=[pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")],
+    ),
+]
+
+
+def pinned(folder, cleaning=1, **options):
+    return pin_model(EncoderOptions(str(folder), **options), cleaning)
+
+
+def encoded(folder, texts=TEXTS, device="cpu", **options):
+    return TransformerEncoder(pinned(folder, **options), device).encode(texts).astype(np.float32)
+
+
+def assert_alike(vectors, expected):
+    np.testing.assert_allclose(vectors, expected, atol=0.015)
+
+
+def reference(folder):
+    return SentenceTransformer(str(folder), device="cpu").encode(TEXTS, normalize_embeddings=True)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    "mode", ["mean", "cls", "max", "weightedmean", "lasttoken", ("mean_sqrt_len_tokens", "cls")]
+)
+def test_pooling_is_what_sentence_transformers_would_do(model, tmp_path, mode, device):
+    stack = [modules.Transformer(str(model)), modules.Pooling(32, pooling_mode=mode)]
+    SentenceTransformer(modules=stack, device="cpu").save(str(tmp_path))
+    assert_alike(encoded(tmp_path, device=device), reference(tmp_path))
+
+
+def test_older_pooling_flags_a_dense_layer_and_a_default_prompt(model, tmp_path):
+    stack = [modules.Transformer(str(model)), modules.Pooling(32), modules.Dense(32, 8)]
+    prompts = {"prompts": {"post": "ba be "}, "default_prompt_name": "post"}
+    SentenceTransformer(modules=stack, device="cpu", **prompts).save(str(tmp_path))
+    flags = {"word_embedding_dimension": 32, "pooling_mode_max_tokens": True}
+    (tmp_path / "1_Pooling/config.json").write_text(json.dumps(flags))
+    assert_alike(encoded(tmp_path), reference(tmp_path))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_vector_does_not_depend_on_its_batch_or_device(model, device):
+    alone = TransformerEncoder(pinned(model), "cpu")
+    together = encoded(model, device=device)
+    assert_alike(together, np.vstack([alone.encode([text]) for text in TEXTS]))
+    assert np.abs(together[0] - together[1]).max() > 0.1
+
+
+def test_long_texts_are_cut_at_max_tokens(model):
+    short, long = encoded(model, ["ba be", "ba be " + "bi " * 100_000], max_tokens=4)
+    assert_alike(short, long)
+
+
+def test_the_encoder_half_of_a_sequence_to_sequence_model_is_used(model, tmp_path):
+    shutil.copytree(model, tmp_path, dirs_exist_ok=True)
+    sizes = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_heads": 2}
+    transformers.T5Model(transformers.T5Config(vocab_size=200, **sizes)).save_pretrained(tmp_path)
+    assert np.linalg.norm(encoded(tmp_path), axis=1) == pytest.approx(1, abs=0.01)
+
+
+def test_missing_weights_are_refused_and_not_drawn_at_random(model, tmp_path):
+    shutil.copytree(model, tmp_path, dirs_exist_ok=True)
+    weights = load_file(model / "model.safetensors")
+    del weights["embeddings.word_embeddings.weight"]
+    save_file(weights, tmp_path / "model.safetensors")
+    with pytest.raises(ModelError, match="weights are missing"):
+        encoded(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "config.json", "tokenizer.json"])
+def test_a_damaged_model_is_named(model, tmp_path, name):
+    shutil.copytree(model, tmp_path, dirs_exist_ok=True)
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(ModelError, match="cannot be used as an encoder"):
+        encoded(tmp_path)
+
+
+def test_the_fingerprint_follows_all_that_decides_a_vector_and_nothing_else(model, tmp_path):
+    copy, pooled, retokenized = (shutil.copytree(model, tmp_path / name) for name in "abc")
+    assert pinned(copy).fingerprint == pinned(model).fingerprint
+    (pooled / "1_Pooling").mkdir()
+    (pooled / "1_Pooling/config.json").write_text('{"pooling_mode": "cls"}')
+    (retokenized / "tokenizer_config.json").write_text('{"do_lower_case": false}')
+    reweighted = save_tiny_encoder(tmp_path / "d", seed=1)
+    pins = [pinned(folder) for folder in (model, pooled, retokenized, reweighted)]
+    pins += [pinned(model, max_tokens=50), pinned(model, cleaning=2)]
+    assert len({pin.fingerprint for pin in pins}) == len(pins)
+
+
+def test_a_folder_that_changed_is_not_loaded_under_its_old_pin(tmp_path):
+    pin = pinned(save_tiny_encoder(tmp_path))
+    (tmp_path / "config.json").touch()
+    assert not folder_has_changed(pin)
+    save_tiny_encoder(tmp_path, seed=1)
+    with pytest.raises(ModelError, match="has changed"):
+        TransformerEncoder(pin, "cpu")
+
+
+def test_batches_keep_to_their_budget():
+    batches = [batch.tolist() for batch in batches_by_length([3, 9, 2, 4, 30, 2], budget=12)]
+    assert batches == [[4], [1], [3, 0, 2], [5]]

@@ -1,0 +1,49 @@
+import polars as pl
+import pytest
+
+from tagdrift.evaluation.evaluator import metrics, outcomes, sample_by_id
+from tagdrift.evaluation.trends import Rising, rising, turnover
+from tagdrift.predictors.interface import PREDICTIONS
+
+
+def test_recall_is_a_share_of_each_post_averaged_over_posts():
+    ranked = {0: ["a", "x", "b"], 1: ["p", "q", "r", "s", "t", "a"], 2: ["new"]}
+    rows = [(query, hashtag, 0.0) for query, hashtags in ranked.items() for hashtag in hashtags]
+    predictions = pl.DataFrame(rows, PREDICTIONS, orient="row")
+    truth = pl.Series([["a", "b", "never"], ["a"], ["new"], ["b"]])
+    assert metrics(outcomes(predictions, truth, seen=pl.Series(["a", "b"]))) == pytest.approx(
+        {
+            "recall_at_1": (1 / 3 + 0 + 1 + 0) / 4,
+            "recall_at_5": (2 / 3 + 0 + 1 + 0) / 4,
+            "recall_at_1_seen": (1 / 2 + 0 + 0) / 3,
+            "recall_at_5_seen": (1 + 0 + 0) / 3,
+            "recall_at_1_unseen": (0 + 1) / 2,
+            "recall_at_5_unseen": (0 + 1) / 2,
+            "unseen_share": (1 / 3 + 0 + 1 + 0) / 4,
+            "posts_scored": 4,
+        }
+    )
+
+
+def test_the_sample_follows_ids_and_not_positions():
+    posts = pl.DataFrame({"id": [str(number) for number in range(500)]})
+    chosen = set(posts[sample_by_id(posts, 50)]["id"])
+    assert len(chosen) == 50
+    assert chosen == set(posts.reverse()[sample_by_id(posts.reverse(), 50)]["id"])
+
+
+def week_of(*posts):
+    frame = pl.DataFrame(posts, {"author": pl.String, "hashtags": pl.List(str)}, orient="row")
+    return frame.with_columns(author_id=pl.lit(None, pl.String))
+
+
+def test_a_hashtag_of_one_author_is_never_named():
+    before = week_of(("a", ["old"]), ("b", ["shared"]), ("b", ["old"]), ("c", ["old"]))
+    now = week_of(*[(name, ["shared"]) for name in "abc"], *[(name, ["mine"]) for name in "dDd"])
+    assert rising(now, before) == [Rising("shared", 0.5, 0.25)]
+    assert turnover(now, before) == {"new": 1, "continuing": 1, "gone": 1}
+
+
+def test_without_authors_several_posts_are_enough():
+    now = week_of(*[(None, ["often"])] * 3, (None, ["once"]))
+    assert [each.hashtag for each in rising(now, week_of((None, ["old"])))] == ["often"]

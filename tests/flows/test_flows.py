@@ -1,0 +1,192 @@
+"""The flows, on a real Prefect server."""
+
+import errno
+import json
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from invented_posts import invent_posts
+from mlflow_runs import active_runs, client_of, curve_of
+from prefect import get_client
+from prefect.artifacts import Artifact
+from prefect.flow_engine import run_flow
+from prefect.states import Scheduled
+from workspaces import assert_same_state, build, configure, deliver, new_workspace
+
+from tagdrift.errors import SourceError
+from tagdrift.flows.update import backfill, update
+from tagdrift.flows.week import build_week
+from tagdrift.flows.weekly import weekly
+from tagdrift.storage.survey import Survey
+from tagdrift.tasks import policy
+from tagdrift.tasks.filter import filter as filter_task
+from tagdrift.tracking.records import is_mirrored
+from tagdrift.weeks import Week, parse_weeks
+
+POSTS = invent_posts("2021-W01..2021-W03")
+
+
+@pytest.fixture
+def alerts(orchestrated):
+    """What a webhook on this machine has received."""
+    received = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        configure(orchestrated, alerts__webhook=f"http://127.0.0.1:{server.server_port}/hook")
+        yield received
+        server.shutdown()
+
+
+def run_weekly_as_scheduled_in(week):
+    with get_client(sync_client=True) as client:
+        due = client.create_flow_run(weekly, state=Scheduled(scheduled_time=Week(week).start))
+        run_flow(weekly, flow_run=due, parameters={})
+        return client.read_flow_run(due.id)
+
+
+def built_at(workspace, look):
+    survey = Survey(workspace)
+    return {week: found.built_at for week in survey.weeks if (found := look(survey, week))}
+
+
+def test_a_week_leaves_an_artifact_and_the_two_uis_link_to_each_other(orchestrated):
+    deliver(orchestrated, [*POSTS, POSTS[50] | {"id": "plain", "text": "no sign"}])
+    build(orchestrated, "2021-W01")
+    state = build_week("2021-W02", return_state=True)
+
+    run = active_runs(client_of(orchestrated), "tagdrift-weeks")["2021-W02"]
+    assert run.data.tags["prefect.flow_run"].endswith(str(state.state_details.flow_run_id))
+    text = Artifact.get("week-2021-w02").data
+    for expected in ("| rows in | 41 |", "`no_hashtag` | 1 |", "**40**", "`knn`", run.info.run_id):
+        assert expected in text
+
+
+def test_backfill_rebuilds_its_weeks_and_rescores_those_that_draw_on_them(orchestrated):
+    deliver(orchestrated, invent_posts("2021-W01..2021-W06", per_week=16))
+    build(orchestrated)
+    looks = [Survey.filtered, lambda survey, week: survey.scored(week, "knn")]
+    before = [built_at(orchestrated, look) for look in looks]
+
+    def redone():
+        after = [built_at(orchestrated, look) for look in looks]
+        return [
+            [w for w in new if new[w] != old[w]] for old, new in zip(before, after, strict=True)
+        ]
+
+    backfill("2021-W02", force=False)
+    assert redone() == [[], []]
+    backfill("2021-W02")
+    assert redone() == [["2021-W02"], parse_weeks("2021-W02..2021-W05")]
+    assert Survey(orchestrated).encoded(Week("2021-W02")).encoded == 0
+    backfill("2021-W06", from_stage="encode")
+    assert Survey(orchestrated).encoded(Week("2021-W06")).encoded == 16
+    assert [step for step, _ in curve_of(client_of(orchestrated))] == [2, 3, 4, 5, 6]
+
+
+def test_two_backfills_of_one_week_at_once_end_as_a_clean_build(orchestrated, tmp_path, model):
+    expected = new_workspace(tmp_path / "expected", model)
+    for workspace in (expected, orchestrated):
+        deliver(workspace, POSTS[:100])
+        build(workspace)
+        deliver(workspace, POSTS)
+    build(expected)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda stage: backfill("2021-W03", from_stage=stage), ["filter", "encode"]))
+    assert_same_state(orchestrated, expected)
+    assert len(active_runs(client_of(orchestrated), "tagdrift-weeks")) == 3
+    assert len(curve_of(client_of(orchestrated))) == 2
+
+
+def test_weekly_takes_its_week_from_the_schedule_and_catches_up(orchestrated, alerts):
+    deliver(orchestrated, invent_posts("2021-W01..2021-W04"))
+    assert run_weekly_as_scheduled_in("2021-W04").name == "weekly 2021-W03"
+    assert orchestrated.weeks() == parse_weeks("2021-W01..2021-W03")
+
+    deliver(orchestrated, invent_posts("2021-W01", seed=1), "late.csv")
+    run_weekly_as_scheduled_in("2021-W05")
+    assert Survey(orchestrated).filtered(Week("2021-W01")).posts == 80
+    assert Survey(orchestrated).scores(Week("2021-W04"))
+    assert alerts == []
+
+
+def test_a_missing_week_and_sharp_falls_call_the_webhook(orchestrated, alerts):
+    deliver(orchestrated, POSTS)
+    build(orchestrated)
+    run_weekly_as_scheduled_in("2021-W05")
+    assert [(alert["kind"], alert["week"]) for alert in alerts] == [("week_missing", "2021-W04")]
+
+    few = invent_posts("2021-W04", per_week=8)
+    deliver(orchestrated, [p | {"text": p["text"].replace("#", "#new")} for p in few], "few.csv")
+    run_weekly_as_scheduled_in("2021-W05")
+    assert [alert["kind"] for alert in alerts[1:]] == ["posts_fell", "recall_fell"]
+
+
+def test_a_refused_file_fails_the_run_after_the_rest_is_built(orchestrated, alerts):
+    deliver(orchestrated, POSTS[:40])
+    (orchestrated.root / "inbox/bad.csv").write_text("id,created_at\na,2021-01-05\n")
+    with pytest.raises(SourceError, match=r"bad\.csv"):
+        update()
+    assert Survey(orchestrated).indexed(Week("2021-W01"))
+    (alert,) = alerts
+    assert alert["kind"] == "run_failed"
+    assert "/runs/flow-run/" in alert["link"]
+
+
+def test_with_mlflow_down_weeks_complete_and_arrive_later(orchestrated, monkeypatch):
+    deliver(orchestrated, POSTS[:80])
+    with socket.socket() as unanswered, monkeypatch.context() as outage:
+        unanswered.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
+        outage.setenv("TAGDRIFT_MLFLOW__TRACKING_URI", address)
+        update()
+    assert Survey(orchestrated).scores(Week("2021-W02"))
+    assert not is_mirrored(Survey(orchestrated))
+    update()
+    assert len(active_runs(client_of(orchestrated), "tagdrift-weeks")) == 2
+    assert len(curve_of(client_of(orchestrated))) == 1
+
+
+def test_retention_prunes_at_the_end_of_a_run(orchestrated):
+    deliver(orchestrated, invent_posts("2021-W01..2021-W05", per_week=8))
+    build(orchestrated)
+    configure(orchestrated, retention__weeks=4)
+    update()
+    assert [week for week in orchestrated.weeks() if Survey(orchestrated).pruned(week)] == [
+        "2021-W01"
+    ]
+    assert is_mirrored(Survey(orchestrated))
+    assert len(active_runs(client_of(orchestrated), "tagdrift-weeks")) == 5
+
+
+@pytest.mark.parametrize(
+    ("error", "attempts"),
+    [(OSError(errno.ESTALE, "stale"), 4), (OSError(errno.ENOSPC, "full"), 1), (KeyError(), 1)],
+)
+def test_only_passing_faults_are_retried(orchestrated, monkeypatch, error, attempts):
+    calls = []
+
+    def failing(*arguments):
+        calls.append(arguments)
+        raise error
+
+    monkeypatch.setattr("tagdrift.tasks.filter.filter_posts", failing)
+    with pytest.raises(type(error)):
+        filter_task.with_options(retry_delay_seconds=0.01)(Week("2021-W01"), force=False)
+    assert len(calls) == attempts
+
+
+def test_gpu_work_takes_the_only_slot(orchestrated, monkeypatch):
+    monkeypatch.setattr(policy, "resolve_device", lambda _: "cuda")
+    with get_client(sync_client=True) as client, policy.gpu_turn(orchestrated):
+        limit = client.read_global_concurrency_limit_by_name(policy.GPU_LIMIT)
+    assert (limit.limit, limit.active_slots) == (1, 1)

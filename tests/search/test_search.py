@@ -1,0 +1,76 @@
+"""Invariant 6: search is checked against brute force, by the neighbours and not their count."""
+
+import faiss
+import numpy as np
+import pytest
+
+from tagdrift.search.neighbours import MISSING, Search
+from tagdrift.search.options import SearchOptions
+from tagdrift.search.shards import build_shards, gpu_count, read_shard, write_shard
+
+K = 10
+
+
+def clustered(count, seed):
+    centres = np.random.default_rng(0).normal(size=(30, 24))
+    draw = np.random.default_rng(seed)
+    vectors = centres[draw.integers(30, size=count)] + 0.5 * draw.normal(size=(count, 24))
+    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float16)
+
+
+WEEKS = [clustered(3000, 1), clustered(7, 2), clustered(2500, 3)]
+QUERIES = clustered(100, 4)
+TRUE_DISTANCES = ((QUERIES[:, None].astype(float) - np.vstack(WEEKS)) ** 2).sum(axis=2)
+TRUE_NEIGHBOURS = TRUE_DISTANCES.argsort(axis=1)[:, :K]
+
+
+def saved_and_loaded(tmp_path, options, weeks=WEEKS, device="cpu"):
+    shards = []
+    for index in (index for week in weeks for index in build_shards(week, options, device)):
+        with (tmp_path / "shard").open("wb") as file:
+            write_shard(index, file)
+        shards.append(read_shard(tmp_path / "shard", options))
+    return Search(shards, weeks, device), shards
+
+
+def agreement(found):
+    return np.mean([np.isin(true, row) for true, row in zip(TRUE_NEIGHBOURS, found, strict=True)])
+
+
+@pytest.mark.parametrize(("shard_posts", "shards"), [(10_000, 3), (1000, 7)])
+def test_exact_shards_find_the_true_neighbours_in_order(tmp_path, shard_posts, shards):
+    search, built = saved_and_loaded(tmp_path, SearchOptions(shard_posts=shard_posts))
+    assert [type(index) for index in built] == [faiss.IndexFlatL2] * shards
+    found = search.nearest(QUERIES, K)
+    assert agreement(found.posts) == 1
+    np.testing.assert_allclose(found.distances, np.sort(TRUE_DISTANCES)[:, :K], atol=1e-5)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("shard_posts", [10_000, 1000])
+def test_quantised_shards_find_nearly_all_of_them(tmp_path, shard_posts, device):
+    if device == "cuda" and not gpu_count():
+        pytest.skip("FAISS sees no GPU")
+    options = SearchOptions(exact_up_to=100, shard_posts=shard_posts)
+    search, built = saved_and_loaded(tmp_path, options, device=device)
+    assert isinstance(built[0], faiss.IndexIVFScalarQuantizer)
+    found = search.nearest(QUERIES, K)
+    assert agreement(found.posts) > 0.95
+
+    exact = search.rescored(QUERIES, found)
+    true = np.take_along_axis(TRUE_DISTANCES, exact.posts, axis=1)
+    np.testing.assert_allclose(exact.distances, true, atol=1e-5)
+    assert (np.diff(exact.distances) >= 0).all()
+    assert not np.allclose(found.distances, exact.distances, atol=1e-5)
+
+
+def test_short_lists_are_padded_at_the_end_and_never_read_as_posts(tmp_path):
+    search, _ = saved_and_loaded(tmp_path, SearchOptions(exact_up_to=100, probe_share=0.01))
+    found = search.rescored(QUERIES, search.nearest(QUERIES, 2000))
+    assert (found.posts[:, -1] == MISSING).all()
+    assert ((found.posts == MISSING) == np.isinf(found.distances)).all()
+
+
+def test_of_equal_posts_the_earlier_leads(tmp_path):
+    search, _ = saved_and_loaded(tmp_path, SearchOptions(), weeks=[WEEKS[1], WEEKS[1]])
+    assert search.nearest(WEEKS[1][3:4], 2).posts.tolist() == [[3, 10]]

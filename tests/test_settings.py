@@ -1,0 +1,60 @@
+import re
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+
+import pytest
+from pydantic import BaseModel
+
+from tagdrift.errors import SettingsError, WorkspaceError
+from tagdrift.settings.schema import Settings
+from tagdrift.storage.workspace import Workspace
+
+
+def test_saving_keeps_comments_and_leaves_the_environment_out(tmp_path, monkeypatch):
+    (tmp_path / "tagdrift.toml").write_text("[knn]\nweeks = 5  # chosen with care\n")
+    monkeypatch.setenv("TAGDRIFT_KNN__WEEKS", "7")
+    saved = Workspace.at(tmp_path).save_settings(
+        lambda _: {"knn.ranker": "distance", "sources": ["a.csv"]}
+    )
+    assert (saved.settings.knn.weeks, saved.settings.sources) == (7, ("a.csv",))
+    assert "weeks = 5  # chosen with care" in (tmp_path / "tagdrift.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("document", "cause"),
+    [
+        ("[knn]\nneighbors = 3", "`knn.neighbors`: there is no such setting"),
+        ("[encoder]\nname = 'x'", "`encoder.name`: there is no such setting"),
+        ("device = 'tpu'", "`device`"),
+        ("[encoder]\nmax_tokens = 0", "at least 4"),
+        ("[knn", "not valid TOML"),
+    ],
+)
+def test_a_wrong_setting_is_named(tmp_path, document, cause):
+    (tmp_path / "tagdrift.toml").write_text(document)
+    with pytest.raises(SettingsError, match=cause):
+        Workspace.at(tmp_path)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "workspace.json").write_text('{"format": 99, "id": "x"}')
+    with pytest.raises(WorkspaceError, match="Upgrade"):
+        Workspace.open(tmp_path)
+
+
+def setting_names(options):
+    if is_dataclass(options):
+        return [field.name for field in fields(options)]
+    return [
+        inner
+        for name, value in options
+        for inner in (
+            setting_names(value) if isinstance(value, BaseModel) or is_dataclass(value) else [name]
+        )
+    ]
+
+
+def test_every_setting_is_documented():
+    pages = " ".join(page.read_text() for page in Path(__file__).parents[1].glob("docs/*.md"))
+    missing = [name for name in setting_names(Settings()) if not re.search(rf"[`.]{name}`", pages)]
+    assert not missing

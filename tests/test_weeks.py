@@ -1,0 +1,32 @@
+import re
+from datetime import UTC, datetime, timedelta, timezone
+
+import pytest
+
+from tagdrift.errors import UsageError
+from tagdrift.weeks import RANGE_PATTERN, Week, parse_weeks, span
+
+
+def test_a_range_crosses_a_year_of_53_weeks():
+    weeks = parse_weeks("2020-W52..2021-W01")
+    assert weeks == ["2020-W52", "2020-W53", "2021-W01"]
+    assert re.fullmatch(RANGE_PATTERN, span(weeks))
+
+
+def test_weeks_turn_at_midnight_utc():
+    start = Week("2021-W01").start
+    assert start == datetime(2021, 1, 4, tzinfo=UTC)
+    assert Week.of(start - timedelta(microseconds=1)) == "2020-W53"
+    assert Week.of(datetime(2021, 1, 4, 0, 30, tzinfo=timezone(timedelta(hours=1)))) == "2020-W53"
+
+
+def test_other_spellings_of_a_week():
+    assert parse_weeks("2021-w8") == parse_weeks(" 2021W08 ") == ["2021-W08"]
+
+
+@pytest.mark.parametrize(
+    "weeks", ["", "2021", "2021-W53", "2021-W00", "2021-W02..", "2021-W02..2021-W01", "../x"]
+)
+def test_malformed_weeks_are_refused(weeks):
+    with pytest.raises(UsageError):
+        parse_weeks(weeks)

@@ -1,0 +1,85 @@
+from xml.etree import ElementTree
+
+import pytest
+from invented_posts import invent_posts
+from mlflow_runs import active_runs, client_of, curve_of
+from workspaces import build, deliver, new_workspace
+
+from tagdrift.storage.catalog import query
+from tagdrift.storage.survey import Survey
+from tagdrift.tracking.mirror import mirror_all
+from tagdrift.tracking.records import is_mirrored
+from tagdrift.tracking.store import Experiment
+
+POSTS = invent_posts("2020-W52..2021-W01")
+
+
+def mirrored(workspace, posts, name="posts.csv"):
+    deliver(workspace, posts, name)
+    build(workspace)
+    assert not is_mirrored(Survey(workspace))
+    mirror_all(workspace)
+    assert is_mirrored(Survey(workspace))
+    return client_of(workspace)
+
+
+def run_ids(client):
+    runs = active_runs(client, "tagdrift-weeks") | active_runs(client, "tagdrift-curves")
+    return {name: run.info.run_id for name, run in runs.items()}
+
+
+def recalls(workspace):
+    sql = "SELECT value FROM metrics WHERE method = 'knn' AND metric = 'recall_at_5' ORDER BY week"
+    return [value for (value,) in query(workspace, sql)[1]]
+
+
+def test_a_week_has_its_parameters_counts_timings_scores_and_plots(tracked):
+    private = POSTS[-1] | {"id": "mark-id", "author": "mark-author", "text": "mark text #mark"}
+    client = mirrored(tracked, [*POSTS, private, *invent_posts("2021-W01", 3, seed=1)])
+    run = active_runs(client, "tagdrift-weeks")["2021-W01"]
+    assert run.data.params["ranker"] == "frequency"
+    assert run.data.metrics["counts/posts"] == 44
+    assert run.data.metrics["knn/recall_at_5"] == recalls(tracked)[-1]
+    assert run.data.metrics["seconds/encode"] > 0
+
+    store = tracked.state("mlflow")
+    folder = store / "artifacts" / run.info.artifact_uri.removeprefix("mlflow-artifacts:/")
+    plots = {path.stem: ElementTree.parse(path) for path in folder.glob("plots/*.svg")}
+    assert set(plots) == {"recall-by-method", "hashtag-turnover", "rising-hashtags"}
+    assert "knn_paper" in plots["recall-by-method"].getroot().itertext()
+    everything = b"".join(path.read_bytes() for path in store.rglob("*") if path.is_file())
+    for secret in (b"mark-id", b"mark-author", b"mark text", b"#mark", b'"mark"', b"writer1"):
+        assert secret not in everything
+    assert str(tracked.root).encode() not in everything  # so the workspace can move
+
+
+def test_curves_grow_in_place_and_are_replaced_when_the_past_changes(tracked):
+    client = mirrored(tracked, POSTS)
+    first = run_ids(client)
+    mirror_all(tracked)
+    mirrored(tracked, invent_posts("2021-W02"), "next.csv")
+    assert first.items() < run_ids(client).items()
+    assert curve_of(client) == list(zip([53, 54, 55], recalls(tracked), strict=True))
+
+    late = [post | {"text": f"{post['text']} #novel"} for post in invent_posts("2021-W01", seed=1)]
+    mirrored(tracked, late, "late.csv")
+    assert curve_of(client) == list(zip([53, 54, 55], recalls(tracked), strict=True))
+    replaced = {name for name, run_id in first.items() if run_ids(client)[name] != run_id}
+    assert replaced == {"2021-W01", "knn", "knn_paper", "most_common"}
+    assert "searchFilter" in client.get_run(first["knn"]).data.tags["mlflow.note.content"]
+
+
+def test_a_mirror_cut_short_leaves_no_half_run(tracked, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr(Experiment, "attach", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            mirrored(tracked, POSTS)
+    runs = active_runs(mirrored(tracked, POSTS), "tagdrift-weeks")
+    assert [run.info.status for run in runs.values()] == ["FINISHED"] * 3
+
+
+def test_workspaces_on_one_server_leave_each_others_runs_alone(tracked, tmp_path, model):
+    client = mirrored(tracked, POSTS)
+    ours = run_ids(client)
+    mirror_all(new_workspace(tmp_path / "other", model, mlflow__tracking_uri=client.tracking_uri))
+    assert run_ids(client) == ours
