@@ -72,10 +72,10 @@ def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: Stage | None 
             for done, (week, stage) in enumerate(plan.items(), start=1):
                 built[week] = build_week(week, stage)
                 _report(week, f"[{done}/{len(plan)}]", time_left(started, done, len(plan)))
+        if current_workspace().settings.retention.weeks:
+            prune()
     finally:
         track_run(built)
-    if current_workspace().settings.retention.weeks:
-        prune()
     if refused:
         more = f" ({len(refused) - 1} more files were refused.)" if refused[1:] else ""
         raise SourceError(refused[0].cause + more, refused[0].remedy)

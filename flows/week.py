@@ -27,7 +27,7 @@ def build_week(week: Week, from_stage: Stage | None = None) -> Links | None:
     refused = hydrate(files=not is_subflow, force=from_stage is Stage.HYDRATE)
     filter(week, force=Stage.FILTER.follows(from_stage))
     # Vectors depend on the text alone, so they are made again only when that is what is asked.
-    encode(week, force=from_stage is Stage.ENCODE)
+    encode(week, force=Stage.ENCODE.follows(from_stage), afresh=from_stage is Stage.ENCODE)
     index(week, force=Stage.INDEX.follows(from_stage))
     evaluate(week, force=Stage.EVALUATE.follows(from_stage))
     links = track(week)

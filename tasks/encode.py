@@ -1,14 +1,13 @@
-from tagdrift.jobs.encode import encode_posts
-from tagdrift.stages import Stage
-from tagdrift.storage.survey import Survey
+from tagdrift.jobs.encode import encode_posts, forget_vectors
 from tagdrift.tasks.policy import current_workspace, gpu_turn, stage_task
 from tagdrift.weeks import Week
 
 
 @stage_task
-def encode(week: Week, force: bool) -> None:
-    """Encodes the week's posts that have no vector yet."""
+def encode(week: Week, force: bool, afresh: bool) -> None:
+    """Encodes the week's posts that have no vector yet, or all of them if `afresh`."""
     workspace = current_workspace()
-    if force or Survey(workspace).is_stale(week, Stage.ENCODE):
-        with gpu_turn(workspace):
-            encode_posts(workspace, week, force)
+    if afresh:
+        forget_vectors(workspace, week)
+    with gpu_turn(workspace):
+        encode_posts(workspace, week, force)

@@ -32,7 +32,9 @@ class TransformerEncoder:
         try:
             self._load(folder)
             self.dimension: int = self._embed(self._tokenize(["a"])).shape[1]
-        except (OSError, ValueError, KeyError, RuntimeError) as error:
+        except ModelError:
+            raise
+        except Exception as error:  # each library on the way has errors of its own
             cause = str(error).partition("\n")[0][:200]
             raise ModelError(
                 f"{pin.model} cannot be used as an encoder: {cause}",

@@ -16,6 +16,7 @@ from tagdrift.storage.history import load_posts, load_vectors
 from tagdrift.storage.manifests import Encoded, encode_name
 from tagdrift.storage.shelf import Writer
 from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ Part = tuple[NDArray[np.uint64], NDArray[np.float16]]  # hashes of texts, and th
 
 
 @stage_job(Stage.ENCODE)
-def encode_posts(survey: Survey, writer: Writer, week: Week, force: bool) -> None:
+def encode_posts(survey: Survey, writer: Writer, week: Week, _force: bool) -> None:
     filtered, fingerprint = survey.filtered(week), survey.wanted_encode(week)
     name = encode_name(survey.encoder)
     if not (filtered and fingerprint):
@@ -37,7 +38,7 @@ def encode_posts(survey: Survey, writer: Writer, week: Week, force: bool) -> Non
     texts = load_posts(writer.shelf, filtered)["text"]
     hashes = np.asarray(text_hashes(texts.to_list()))
 
-    stored = None if force else survey.encoded(week)
+    stored = survey.encoded(week)
     files = dict(stored.files) if stored else {}
     parts = list(_stored_parts(writer, stored)) if stored else []
     known = np.concatenate([hashes[:0], *(part_hashes for part_hashes, _ in parts)])
@@ -54,6 +55,12 @@ def encode_posts(survey: Survey, writer: Writer, week: Week, force: bool) -> Non
     files = _add_part(writer, (hashes, _in_order(parts, hashes)), suffix="")
     manifest = Encoded(fingerprint=fingerprint, files=files, weeks=[week], encoded=len(missing))
     return writer.publish(name, manifest)
+
+
+def forget_vectors(workspace: Workspace, week: Week) -> None:
+    """Has the next encoding start afresh. The week's shards go on serving until then."""
+    with workspace.week(week).writing() as writer:
+        writer.retract(encode_name(Survey(workspace).encoder))
 
 
 def _encode_in_parts(
