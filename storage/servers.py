@@ -1,19 +1,18 @@
 """Where a workspace's runs are recorded: in its own folder, or on servers."""
 
+import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from pydantic import BaseModel
 
 from tagdrift.errors import ServerError
+from tagdrift.settings.up import web_address
 from tagdrift.storage.atomic import draft, put_in_place, remove
 from tagdrift.storage.workspace import Workspace
-
-PREFECT_PORT = 4200
-MLFLOW_PORT = 5000
 
 
 class Servers(BaseModel, frozen=True):
@@ -37,14 +36,19 @@ def find_servers(workspace: Workspace) -> Servers:
     note = workspace.state("servers.json")
     if note.exists() and is_up(workspace):
         return Servers.model_validate_json(note.read_bytes())
+    return servers_in_settings(workspace)
+
+
+def servers_in_settings(workspace: Workspace) -> Servers:
     prefect, mlflow = workspace.settings.prefect, workspace.settings.mlflow
+    up = workspace.settings.up
     prefect_root = prefect.api_url and prefect.api_url.rstrip("/").removesuffix("/api")
     mlflow_root = mlflow.tracking_uri if (mlflow.tracking_uri or "").startswith("http") else None
     return Servers(
         prefect_api=prefect.api_url,
-        prefect_ui=prefect.ui_url or _public(prefect_root) or f"http://127.0.0.1:{PREFECT_PORT}",
+        prefect_ui=prefect.ui_url or _public(prefect_root) or web_address(up.host, up.prefect_port),
         mlflow_api=mlflow.tracking_uri,
-        mlflow_ui=mlflow.ui_url or _public(mlflow_root) or f"http://127.0.0.1:{MLFLOW_PORT}",
+        mlflow_ui=mlflow.ui_url or _public(mlflow_root) or web_address(up.host, up.mlflow_port),
     )
 
 
@@ -52,13 +56,7 @@ def find_servers(workspace: Workspace) -> Servers:
 def announced(workspace: Workspace, servers: Servers) -> Iterator[None]:
     """Has every command on the workspace use `servers`, for as long as this process lives."""
     note = workspace.state("servers.json")
-    try:
-        held = workspace.lock("up").acquire(timeout=1)
-    except Timeout:
-        raise ServerError(
-            f"`tagdrift up` is already running on {workspace.root}.", "Stop it first."
-        ) from None
-    with held:
+    with only_one(workspace, "up"):
         with draft(note.parent) as path:
             path.touch(mode=0o600)
             path.write_text(servers.model_dump_json())
@@ -67,6 +65,18 @@ def announced(workspace: Workspace, servers: Servers) -> Iterator[None]:
             yield
         finally:
             note.unlink()
+
+
+@contextmanager
+def only_one(workspace: Workspace, command: str) -> Iterator[None]:
+    try:
+        held = workspace.lock(command).acquire(timeout=1)
+    except Timeout:
+        raise ServerError(
+            f"`tagdrift {command}` is already running on {workspace.root}.", "Stop it first."
+        ) from None
+    with held:
+        yield
 
 
 @contextmanager
@@ -85,11 +95,19 @@ def opening_store(workspace: Workspace, name: str) -> Iterator[Path]:
 
 
 def is_up(workspace: Workspace) -> bool:
+    return is_held(Path(workspace.lock("up").lock_file))
+
+
+def is_held(lock: Path) -> bool:
+    """Whether a living process has the lock. Asking is instant, and hinders no other asker."""
     try:
-        with FileLock(workspace.lock("up").lock_file, timeout=0.2):
-            return False
-    except Timeout:
+        with lock.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
         return True
+    return False
 
 
 def _public(url: str | None) -> str | None:
