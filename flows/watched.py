@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import Flow, State
+from prefect.client.schemas.objects import Flow as StoredFlow
 from prefect.client.schemas.objects import FlowRun
 
 from tagdrift.jobs.alerts import Alert, send_alert
+from tagdrift.storage.liveness import note_end, note_start
 from tagdrift.storage.servers import find_servers
 from tagdrift.tasks.policy import current_workspace
 
@@ -22,12 +24,24 @@ def watched_flow(
         name=name,
         flow_run_name=run_name,
         persist_result=False,
-        on_failure=[alert_on_failure],
-        on_crashed=[alert_on_failure],
+        on_running=[_note_start],
+        on_completion=[_note_end],
+        on_failure=[_note_end, alert_on_failure],
+        on_crashed=[alert_on_failure],  # the note stays, so that the runner ends its subflows
     )
 
 
-def alert_on_failure(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
+def _note_start(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
+    note_start(current_workspace(), flow_run.id)
+
+
+def _note_end(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
+    note_end(current_workspace(), flow_run.id)
+
+
+def alert_on_failure(
+    flow: Flow[..., Any] | StoredFlow, flow_run: FlowRun, state: State[Any]
+) -> None:
     workspace = current_workspace()
     # The error itself stays in Prefect: an unforeseen one might quote a post.
     text = f"The run “{flow_run.name}” of {flow.name} has {(state.name or 'failed').lower()}."
