@@ -1,5 +1,6 @@
 """Prefect flows: order, retries and schedules. No computation."""
 
+import logging
 import os
 
 NO_TELEMETRY = {
@@ -13,3 +14,4 @@ _LOGS = {
 }
 for _name, _value in (NO_TELEMETRY | _LOGS).items():
     os.environ.setdefault(_name, _value)
+logging.getLogger("tagdrift").setLevel(logging.INFO)  # a deployment's run has no command to set it
