@@ -13,9 +13,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tagdrift.errors import ServerError
-from tagdrift.storage.servers import find_servers, opening_store
+from tagdrift.storage.servers import find_servers, is_up, opening_store
 from tagdrift.storage.workspace import VARIABLE, Workspace
 
+SECONDS_TO_START = 300  # how long a server may take on a very busy machine
 # Written one by one, events keep SQLite locked, and each call that is refused waits two seconds.
 BATCHED_EVENTS = {
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "1000",
@@ -33,33 +34,41 @@ def store_environment(folder: Path) -> dict[str, str]:
 
 
 @contextmanager
-def prefect_for(workspace: Workspace) -> Iterator[None]:
+def prefect_for(workspace: Workspace, console_level: str = "CRITICAL") -> Iterator[None]:
     servers = find_servers(workspace)
     servers.sign_in()
     os.environ[VARIABLE] = str(workspace.root)
     # Commands report errors themselves, in a line or two. The UI has the whole log.
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", console_level)
     if servers.prefect_api:
         os.environ["PREFECT_API_URL"] = servers.prefect_api
-        _require_answer(servers.prefect_ui)
+        _require_answer(workspace, servers.prefect_ui)
         yield
     else:
         with _embedded_server(workspace):
             yield
 
 
-def _require_answer(name: str) -> None:
+def _require_answer(workspace: Workspace, name: str) -> None:
     import httpx
     from prefect import get_client
 
-    try:
-        with get_client(sync_client=True) as client:
-            client.api_version()
-    except (httpx.HTTPError, RuntimeError) as error:
-        raise ServerError(
-            f"The Prefect server at {name} does not answer ({type(error).__name__}).",
-            "Start it and check the credentials, or remove `api_url` under [prefect].",
-        ) from None
+    is_ours = not workspace.settings.prefect.api_url
+    deadline = time.monotonic() + SECONDS_TO_START
+    while True:
+        try:
+            with get_client(sync_client=True) as client:
+                client.api_version()
+            return
+        except (httpx.HTTPError, RuntimeError) as error:
+            if not (is_ours and is_up(workspace) and time.monotonic() < deadline):
+                raise ServerError(
+                    f"The Prefect server at {name} does not answer ({type(error).__name__}).",
+                    "Run the command again."
+                    if is_ours
+                    else "Start it and check the credentials, or remove `api_url` under [prefect].",
+                ) from None
+        time.sleep(0.5)  # `tagdrift up` is still starting it
 
 
 @contextmanager

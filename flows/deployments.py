@@ -1,0 +1,51 @@
+"""The flows that the Prefect UI offers. Their parameters name weeks, and never a path or model."""
+
+from contextlib import suppress
+from typing import Any
+
+from prefect import Flow
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.responses import DeploymentResponse
+from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import ObjectNotFound
+from prefect.schedules import Cron
+from prefect.types.entrypoint import EntrypointType
+
+from tagdrift.flows.update import backfill
+from tagdrift.flows.weekly import weekly
+from tagdrift.storage.workspace import Workspace
+
+DEPLOYED: tuple[Flow[..., Any], ...] = (weekly, backfill)
+
+_SCHEDULE = "settings"  # tells our schedule from any that an operator adds
+
+
+def deployment_of(
+    flow: Flow[..., Any], workspace: Workspace, client: SyncPrefectClient
+) -> RunnerDeployment:
+    """As the settings have it, except that what an operator has paused stays paused."""
+    short_id = workspace.identity.id[:8]
+    name, owner = flow.name, f"workspace-{short_id}"
+    existing = _read(client, f"{flow.name}/{name}")
+    if existing and owner not in existing.tags:  # a shared server, and another workspace's
+        name = f"{flow.name}-{short_id}"
+        existing = _read(client, f"{flow.name}/{name}")
+    is_active = not existing or all(
+        each.active for each in existing.schedules if each.slug == _SCHEDULE
+    )
+    cron = Cron(workspace.settings.up.schedule, timezone="UTC", active=is_active, slug=_SCHEDULE)
+    return RunnerDeployment.from_flow(
+        flow,
+        name,
+        schedule=cron if flow is weekly else None,
+        paused=bool(existing and existing.paused),
+        description=(flow.description or "").partition("\n\n")[0],
+        tags=[owner],
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+
+
+def _read(client: SyncPrefectClient, name: str) -> DeploymentResponse | None:
+    with suppress(ObjectNotFound):
+        return client.read_deployment_by_name(name)
+    return None

@@ -1,0 +1,94 @@
+"""The process that serves the deployments: it starts each of their runs as a child."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from uuid import UUID
+
+from prefect import get_client
+from prefect.runner import Runner
+
+from tagdrift.flows.deployments import DEPLOYED, deployment_of
+from tagdrift.flows.recovery import end_abandoned_runs, end_killed_run, make_up_for_downtime
+from tagdrift.flows.weekly import weekly
+from tagdrift.storage.liveness import heartbeat, noted_runs
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+from tagdrift.tasks.policy import GPU_LIMIT
+from tagdrift.tracking.mirror import mirror_all
+from tagdrift.tracking.records import is_mirrored
+
+log = logging.getLogger(__name__)
+
+_RUNS_AT_ONCE = 4
+_SILENCE_ALLOWED = timedelta(seconds=30)
+
+
+def serve_deployments(workspace: Workspace) -> None:
+    """Until a signal comes. The caller makes sure that the workspace has no other runner."""
+    runner = Runner("tagdrift", query_seconds=1, limit=_RUNS_AT_ONCE, pause_on_shutdown=False)
+    with get_client(sync_client=True) as client:
+        client.upsert_global_concurrency_limit_by_name(GPU_LIMIT, 1)
+        ids = {
+            flow.name: asyncio.run(runner.aadd_deployment(deployment_of(flow, workspace, client)))
+            for flow in DEPLOYED
+        }
+        end_abandoned_runs(client, workspace, ids.values())
+        make_up_for_downtime(client, workspace, ids[weekly.name])
+
+    chores = _Chores(workspace, runner)
+    _every(0.5, chores.beat)
+    _every(5, chores.end_killed_runs)
+    _every(20, chores.catch_mlflow_up)
+    asyncio.run(runner.start(webserver=False))
+
+
+class _Chores:
+    def __init__(self, workspace: Workspace, runner: Runner) -> None:
+        self._workspace = workspace
+        self._runner = runner
+        self._found_dead: set[UUID] = set()
+        self._has_mirrored = False
+
+    def beat(self) -> None:
+        polled = self._runner.last_polled
+        if polled and datetime.now(UTC) - polled < _SILENCE_ALLOWED:
+            heartbeat(self._workspace).touch()
+
+    def end_killed_runs(self) -> None:
+        """At the second sight: Prefect reports the death of our own children, and goes first."""
+        dead = {run for run, is_alive in noted_runs(self._workspace).items() if not is_alive}
+        for run in dead & self._found_dead:
+            with get_client(sync_client=True) as client:
+                end_killed_run(client, Workspace.open(self._workspace.root), run)
+        self._found_dead = dead
+
+    def catch_mlflow_up(self) -> None:
+        """The first time whatever the workspace believes, as MLflow's store may be a new one."""
+        workspace = Workspace.open(self._workspace.root)
+        if any(noted_runs(workspace).values()):
+            return  # a run ends by doing it
+        if not (self._has_mirrored and is_mirrored(Survey(workspace))):
+            mirror_all(workspace)
+            self._has_mirrored = True
+
+
+def _every(seconds: float, chore: Callable[[], None]) -> None:
+    name = chore.__name__
+
+    def repeat() -> None:
+        was_failing = False
+        while True:
+            try:
+                chore()
+                was_failing = False
+            except Exception as error:  # a server is down; the message may hold its address
+                if not was_failing:
+                    log.warning("%s failed (%s), and is retried.", name, type(error).__name__)
+                was_failing = True
+            time.sleep(seconds)
+
+    threading.Thread(target=repeat, name=name, daemon=True).start()

@@ -1,0 +1,130 @@
+"""What `tagdrift up` runs on a workspace, and how each part is told of the others."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+
+import httpx
+
+from tagdrift.flows.runtime import store_environment
+from tagdrift.service.children import Child
+from tagdrift.service.hosting import PASSWORD_VARIABLE, USER
+from tagdrift.service.listening import listen
+from tagdrift.settings.up import web_address
+from tagdrift.storage.liveness import heartbeat
+from tagdrift.storage.servers import Servers, servers_in_settings
+from tagdrift.storage.workspace import VARIABLE, Workspace
+
+
+class Stack:
+    """The settings are read once, so that a child that is started again keeps its address."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._settings = settings = workspace.settings
+        up = settings.up
+        self._password = up.password.get_secret_value() if up.password else None
+        # A server that the settings name is used, and not started.
+        self.ports = {} if settings.prefect.api_url else {"prefect": up.prefect_port}
+        self.ports |= {} if settings.mlflow.tracking_uri else {"mlflow": up.mlflow_port}
+        self.api = web_address(settings.api.host, settings.api.port)
+
+    def require_ports(self) -> None:
+        """Tries them all together, so a port that is named twice is found too."""
+        up, api = self._settings.up, self._settings.api
+        with ExitStack() as held:
+            for name, port in self.ports.items():
+                missing = None if up.password else PASSWORD_VARIABLE
+                held.enter_context(listen(up.host, port, f"--{name}-port", missing))
+            missing = None if api.token else "TAGDRIFT_API__TOKEN"
+            held.enter_context(listen(api.host, api.port, "--api-port", missing))
+
+    def servers(self) -> Servers:
+        own: dict[str, object] = {}
+        credentials = {}
+        if "prefect" in self.ports:
+            own["prefect_api"] = f"{self._address('prefect')}/api"
+            credentials["PREFECT_API_AUTH_STRING"] = f"{USER}:{self._password}"
+        if "mlflow" in self.ports:
+            own["mlflow_api"] = self._address("mlflow")
+            credentials["MLFLOW_TRACKING_USERNAME"] = USER
+            credentials["MLFLOW_TRACKING_PASSWORD"] = f"{self._password}"
+        own["credentials"] = credentials if self._password else {}
+        return servers_in_settings(self._workspace).model_copy(update=own)
+
+    def server_children(self) -> list[Child]:
+        state = self._workspace.state
+        children = []
+        if "prefect" in self.ports:
+            store = store_environment(state("prefect"))
+            store["PREFECT_SERVER_UI_STATIC_DIRECTORY"] = str(state("prefect-ui"))
+            children.append(self._server("Prefect", "/api/health", store))
+        if "mlflow" in self.ports:
+            store = {
+                "MLFLOW_BACKEND_STORE_URI": f"sqlite:///{state('mlflow') / 'mlflow.db'}",
+                "MLFLOW_ARTIFACTS_DESTINATION": str(state("mlflow") / "artifacts"),
+            }
+            children.append(self._server("MLflow", "/health", store))
+        return children
+
+    def command_children(self) -> list[Child]:
+        """These use the servers, so they are stopped before them."""
+        api = self._settings.api
+        serve = ["serve", "--host", api.host, "--port", str(api.port)]
+        children = [
+            self._command("The runner", ["runner"], heartbeat(self._workspace).exists),
+            self._command("The API", serve, partial(_answers, f"{self.api}/health")),
+        ]
+        if self._settings.platforms.collect.enabled:
+            children.append(self._command("The collector", ["collect"], None))
+        return children
+
+    def curves(self) -> str | None:
+        """The page of MLflow that charts each method week by week, once there is one."""
+        if "mlflow" not in self.ports:
+            return None
+        try:
+            found = httpx.get(
+                f"{self._address('mlflow')}/api/2.0/mlflow/experiments/get-by-name",
+                params={"experiment_name": f"{self._settings.mlflow.experiment}-curves"},
+                auth=(USER, self._password or ""),
+                trust_env=False,
+            ).raise_for_status()
+        except httpx.HTTPError:
+            return None
+        page = f"experiments/{found.json()['experiment']['experiment_id']}/runs"
+        return f"{self.servers().mlflow_ui}/#/{page}?compareRunsMode=CHART&workflowType=machine_learning"
+
+    def _address(self, name: str) -> str:
+        return web_address(self._settings.up.host, self.ports[name])
+
+    def _server(self, title: str, health: str, store: dict[str, str]) -> Child:
+        name = title.lower()
+        where = ["--host", self._settings.up.host, "--port", str(self.ports[name])]
+        return Child(
+            title,
+            ["-m", "tagdrift.service.hosting", name, *where],
+            self._environment() | store | {PASSWORD_VARIABLE: self._password or ""},
+            self._workspace.state("logs") / f"{name}.log",
+            partial(_answers, self._address(name) + health),
+        )
+
+    def _command(self, title: str, command: list[str], answers: Callable[[], bool] | None) -> Child:
+        environment = self._environment() | {VARIABLE: str(self._workspace.root)}
+        if "prefect" in self.ports:
+            environment["PREFECT_HOME"] = str(self._workspace.state("prefect-client"))
+        log_file = self._workspace.state("logs") / f"{command[0]}.log"
+        return Child(title, ["-m", "tagdrift", *command], environment, log_file, answers)
+
+    def _environment(self) -> dict[str, str]:
+        """Without what the user has set for other servers than ours."""
+        theirs = tuple(f"{name.upper()}_" for name in self.ports)
+        return {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
+
+
+def _answers(url: str) -> bool:
+    try:
+        return httpx.get(url, timeout=1, trust_env=False).is_success
+    except httpx.HTTPError:
+        return False
