@@ -20,7 +20,8 @@ def draft(folder: Path) -> Iterator[Path]:
 
 
 def put_in_place(written: Path, target: Path) -> None:
-    _flush(written)
+    for path in (*written.rglob("*"), written):
+        _flush(path)
     written.replace(target)
     _flush(target.parent)
 

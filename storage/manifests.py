@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from tagdrift.encoders.options import Pin
+from tagdrift.predictors.options import Baseline
 from tagdrift.weeks import Week
 
 Counts = dict[str, int]
@@ -69,6 +70,27 @@ class Scored(Manifest, frozen=True):
     metrics: dict[str, float]
 
 
+class Fitted(Manifest, frozen=True):
+    """What a model and a checkpoint on the way to it have in common."""
+
+    on_erase: Literal["refit", "drop"] = "drop"
+    inputs: str  # a digest of its weeks' posts, which tells when they have changed
+    is_encoder: bool = False  # frozen: it outlives the posts that it was trained on
+
+
+class Trained(Fitted, frozen=True):
+    method: Baseline
+    parameters: dict[str, str | int | float]
+    held_out: float  # the share of its weeks' posts that was kept from it
+    posts: int  # trained on
+    device: str = "cpu"
+    base_revision: str | None = None
+    validation_posts: int = 0
+    loss_curve: list[tuple[int, float]] = []  # step, mean training loss since the last point
+    validation_curve: list[tuple[int, float]] = []  # step, recall@5
+    best_step: int | None = None
+
+
 class Trends(Manifest, frozen=True):
     on_erase: Literal["refit"] = "refit"
     turnover: Counts
@@ -87,6 +109,8 @@ HYDRATE = "hydrate"
 PRUNED = "pruned"
 FILTER = "filter"
 TRENDS = "trends"
+MODEL = "model"
+CHECKPOINT = "checkpoint"
 
 
 def encode_name(encoder: str) -> str:

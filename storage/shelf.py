@@ -115,6 +115,7 @@ class Shelf:
 class Writer:
     def __init__(self, shelf: Shelf) -> None:
         self.shelf = shelf
+        self.earlier_seconds = 0.0  # spent on this result by runs that were cut short
         self._started = time.perf_counter()
 
     def add(self, name: str, write: Callable[[BinaryIO], object]) -> str:
@@ -125,6 +126,17 @@ class Writer:
                 write(file)
             target = path.with_name(f"{stem}-{file_digest(path)}.{suffix}")
             put_in_place(path, target)
+        return target.name
+
+    def add_folder(self, name: str, write: Callable[[Path], object]) -> str:
+        """As `add`, for data that another program expects as a folder."""
+        with draft(self.shelf.folder) as path:
+            path.mkdir()
+            write(path)
+            target = path.with_name(f"{name}-{file_digest(path)}")
+            if not (target.exists() and file_digest(target) in target.name):
+                remove(target)
+                put_in_place(path, target)
         return target.name
 
     def scratch(self) -> Path:
@@ -138,7 +150,8 @@ class Writer:
     ) -> None:
         """Swaps the manifest in, if its fingerprint is still the `wanted` one."""
         now = time.perf_counter()
-        stamps = {"seconds": round(now - self._started, 3), "flow_run": self.shelf.flow_run}
+        seconds = round(self.earlier_seconds + now - self._started, 3)
+        stamps = {"seconds": seconds, "flow_run": self.shelf.flow_run}
         text = manifest.model_copy(update=stamps).model_dump_json(indent=1)
         with lock_at(self.shelf.swap_lock):
             if wanted and wanted() != manifest.fingerprint:

@@ -24,7 +24,7 @@ INBOX = "inbox"
 VARIABLE = "TAGDRIFT_WORKSPACE"
 
 IDENTITY = "workspace.json"
-_OURS = (SETTINGS, CATALOG, IDENTITY, "encoders", "locks", "sources", "state", "weeks")
+_OURS = (SETTINGS, CATALOG, IDENTITY, "encoders", "locks", "models", "sources", "state", "weeks")
 
 
 def default_root() -> str:
@@ -137,6 +137,12 @@ class Workspace:
     def encoders(self) -> Shelf:
         return self._shelf("encoders", lock="encoders")
 
+    def model(self, name: str) -> Shelf:
+        return self._shelf(f"models/{name}", lock=name)
+
+    def model_names(self) -> list[str]:
+        return sorted(path.name for path in self.root.glob("models/[!.]*/"))
+
     def weeks(self) -> list[Week]:
         return sorted(Week(path.name) for path in self.root.glob("weeks/[12]???-W[0-5][0-9]"))
 
@@ -144,8 +150,9 @@ class Workspace:
         return sorted(path.name for path in self.root.glob("sources/" + "[0-9a-f]" * 16))
 
     def shelves(self) -> list[Shelf]:
+        models = map(self.model, self.model_names())
         sources = map(self.source, self.source_keys())
-        return [self.encoders(), *sources, *map(self.week, self.weeks())]
+        return [self.encoders(), *sources, *map(self.week, self.weeks()), *models]
 
     def _shelf(self, folder: str, lock: str) -> Shelf:
         locks = self._lock_path(lock), self._lock_path("swap")

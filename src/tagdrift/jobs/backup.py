@@ -70,7 +70,8 @@ def _copy_shelf(shelf: Shelf, target: Path) -> None:
     target.mkdir(parents=True)
     manifests = shelf.read_all(Manifest)
     for name in {name for manifest in manifests.values() for name in manifest.files.values()}:
-        shutil.copy2(shelf.folder / name, target)
+        copy = shutil.copytree if (shelf.folder / name).is_dir() else shutil.copy2
+        copy(shelf.folder / name, target / name)
     for name, manifest in manifests.items():
         (target / f"{name}.json").write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
 

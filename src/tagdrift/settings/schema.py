@@ -7,7 +7,16 @@ from tagdrift.encoders.options import EncoderOptions
 from tagdrift.evaluation.options import EvaluationOptions
 from tagdrift.neural.devices import Device
 from tagdrift.posts.options import FilterOptions
-from tagdrift.predictors.options import YARDSTICKS, KnnOptions, MethodOptions
+from tagdrift.predictors.options import (
+    YARDSTICKS,
+    BaselineOptions,
+    ClassifierOptions,
+    KnnOptions,
+    LinearOptions,
+    MethodOptions,
+    RetrainOptions,
+    Seq2SeqOptions,
+)
 from tagdrift.search.options import SearchOptions
 from tagdrift.settings.api import ApiOptions
 from tagdrift.settings.up import UpOptions
@@ -58,6 +67,10 @@ class Settings(BaseSettings):
     encoder: EncoderOptions = EncoderOptions()
     search: SearchOptions = SearchOptions()
     knn: KnnOptions = KnnOptions()
+    retrain: RetrainOptions = RetrainOptions()
+    linear: LinearOptions = LinearOptions()
+    classifier: ClassifierOptions = ClassifierOptions()
+    seq2seq: Seq2SeqOptions = Seq2SeqOptions()
     evaluation: EvaluationOptions = EvaluationOptions()
     prefect: PrefectOptions = PrefectOptions()
     mlflow: MlflowOptions = MlflowOptions()
@@ -71,6 +84,11 @@ class Settings(BaseSettings):
     def methods(self) -> dict[str, MethodOptions]:
         """What is scored every week, by name."""
         return {"knn": self.knn, **YARDSTICKS}
+
+    @property
+    def baselines(self) -> dict[str, BaselineOptions]:
+        """The methods that are trained, whether or not `retrain.methods` names them."""
+        return {"linear": self.linear, "classifier": self.classifier, "seq2seq": self.seq2seq}
 
     @classmethod
     def settings_customise_sources(

@@ -1,0 +1,23 @@
+"""Setting posts aside, so that nothing trained on the others has seen them."""
+
+import numpy as np
+import polars as pl
+
+from tagdrift.digests import text_hashes
+
+
+def without_held_out(
+    posts: pl.DataFrame, share: float, purpose: str = "test"
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The posts to train on, and about `share` of them held out by a hash of the id.
+
+    Any other post with the id or the text of a held-out one is in neither. Splits for different
+    purposes are independent of each other.
+    """
+    if not share:
+        return posts, posts.clear()
+    hashes = np.asarray(text_hashes(f"{purpose} {post_id}" for post_id in posts["id"]))
+    chosen = posts.filter(hashes / 2**64 < share)
+    is_known = [pl.col(name).is_in(chosen[name].implode()) for name in ("id", "text")]
+    is_first = [pl.col(name).is_first_distinct() for name in ("id", "text")]
+    return posts.filter(~pl.any_horizontal(is_known)), chosen.filter(is_first)

@@ -1,0 +1,157 @@
+"""Ridge regression from the TF-IDF of a post's words and word pairs to its hashtags."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.linalg import lapack
+
+from tagdrift.predictors.interface import PREDICTIONS, Queries
+from tagdrift.predictors.options import LinearOptions
+
+Sparse = Any
+
+# In scripts that put no space between words, each character counts as one.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_WORD = rf"[{_UNSPACED}\p{{Extended_Pictographic}}]|[\w--[{_UNSPACED}]]+"
+_LONGEST_TEXT = 2_000
+# An exact solution is cubic in the posts. More than this are solved in parts, and averaged.
+_POSTS_PER_PART = 8_000
+_SMALLEST_WEIGHT = 0.01
+_ROWS_AT_ONCE = 512
+
+
+@dataclass(frozen=True)
+class Linear:
+    terms: pl.DataFrame  # term, idf
+    hashtags: pl.DataFrame  # hashtag, share; the most used first, so that ties go to them
+    weights: Sparse  # terms by hashtags
+
+    @classmethod
+    def fit(cls, posts: pl.DataFrame, options: LinearOptions) -> Self:
+        counts = _term_counts(posts["text"])
+        terms = _vocabulary(counts, posts.height)
+        features = _tf_idf(counts, terms, posts.height)
+        uses = posts.select(hashtag="hashtags").with_row_index("post").explode("hashtag")
+        hashtags = (
+            uses.group_by("hashtag")
+            .agg(share=pl.len() / posts.height)
+            .sort("share", "hashtag", descending=[True, False])
+        )
+        uses = uses.join(hashtags.with_row_index("column"), on="hashtag")
+        labels = _matrix(uses.with_columns(value=1), (posts.height, hashtags.height))
+        parts = -(-posts.height // _POSTS_PER_PART)
+        weights = sum(
+            _ridge(features[part::parts], labels[part::parts], options.penalty)
+            for part in range(parts)
+        )
+        return cls(terms, hashtags, weights / parts)
+
+    def predict(self, queries: Queries, top: int) -> pl.DataFrame:
+        features = _tf_idf(_term_counts(queries.posts["text"]), self.terms, len(queries))
+        # Too little to matter, except to a post that has no known word.
+        prior = 1e-4 * self.hashtags["share"].to_numpy().astype(np.float32)
+        batches = [
+            ranked(
+                (features[first : first + _ROWS_AT_ONCE] @ self.weights).toarray() + prior,
+                self.hashtags["hashtag"],
+                top,
+                first,
+            )
+            for first in range(0, len(queries), _ROWS_AT_ONCE)
+        ]
+        return pl.concat([PREDICTIONS.to_frame(), *batches])
+
+    def save(self, folder: Path) -> None:
+        for name, table in (("terms", self.terms), ("hashtags", self.hashtags)):
+            with (folder / f"{name}.parquet").open("wb") as file:
+                table.write_parquet(file)
+        entries = self.weights.tocoo()
+        with (folder / "weights.parquet").open("wb") as file:
+            pl.DataFrame(
+                {"term": entries.row, "column": entries.col, "value": entries.data}
+            ).write_parquet(file)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        terms, hashtags, entries = (
+            pl.read_parquet((folder / f"{name}.parquet").read_bytes())
+            for name in ("terms", "hashtags", "weights")
+        )
+        return cls(terms, hashtags, _matrix(entries, (terms.height, hashtags.height), row="term"))
+
+
+def ranked(scores: NDArray[np.float32], names: pl.Series, top: int, first: int) -> pl.DataFrame:
+    """`PREDICTIONS` from a row of scores for each query, the first of which is number `first`."""
+    top = min(top, len(names))
+    leaders = np.sort(np.argpartition(-scores, top - 1, axis=1)[:, :top], axis=1)
+    order = np.argsort(-np.take_along_axis(scores, leaders, axis=1), axis=1, kind="stable")
+    best = np.take_along_axis(leaders, order, axis=1)
+    columns = {
+        "query": np.arange(first, first + len(scores)).repeat(top),
+        "hashtag": names.gather(best.ravel()),
+        "score": np.take_along_axis(scores, best, axis=1).ravel(),
+    }
+    return pl.DataFrame(columns, schema=PREDICTIONS)
+
+
+def _term_counts(texts: pl.Series) -> pl.DataFrame:
+    """How often each `post` has each `term`: a word, or two that follow each other."""
+    text = pl.col("text").str.head(_LONGEST_TEXT).str.normalize("NFKC").str.to_lowercase()
+    words = (
+        texts.to_frame("text")
+        .select(term=text.str.extract_all(_WORD))
+        .with_row_index("post")
+        .explode("term")
+        .drop_nulls()
+    )
+    post, term = pl.col("post"), pl.col("term")
+    pairs = words.with_columns(term + " " + term.shift(-1)).filter(post == post.shift(-1))
+    return pl.concat([words, pairs]).group_by("post", "term").len("count")
+
+
+def _vocabulary(counts: pl.DataFrame, posts: int) -> pl.DataFrame:
+    used = counts.group_by("term").len().filter(pl.col("len") > 1).sort("term")
+    return used.select("term", idf=((1 + posts) / (1 + pl.col("len"))).log() + 1)
+
+
+def _tf_idf(counts: pl.DataFrame, terms: pl.DataFrame, posts: int) -> Sparse:
+    value = pl.col("value")
+    entries = (
+        counts.join(terms.with_row_index("column"), on="term")
+        .sort("post", "column")
+        .with_columns(value=(1 + pl.col("count").log()) * pl.col("idf"))
+        .with_columns(value / value.pow(2).sum().over("post").sqrt())
+    )
+    return _matrix(entries, (posts, terms.height))
+
+
+def _matrix(entries: pl.DataFrame, shape: tuple[int, int], row: str = "post") -> Sparse:
+    places = entries[row].to_numpy(), entries["column"].to_numpy()
+    return sparse.csr_array((entries["value"].to_numpy(), places), shape, dtype=np.float32)
+
+
+def _ridge(features: Sparse, labels: Sparse, penalty: float) -> Sparse:
+    """The weights that matter of X'(XX' + penalty I)^-1 Y: posts are far fewer than terms."""
+    by_term = features.T.tocsr()
+    gram = np.empty((features.shape[0],) * 2, dtype=np.float32)
+    for first in range(0, len(gram), _ROWS_AT_ONCE):
+        gram[first : first + _ROWS_AT_ONCE] = (
+            features[first : first + _ROWS_AT_ONCE] @ by_term
+        ).toarray()
+    gram.flat[:: len(gram) + 1] += penalty
+    factor, _ = lapack.spotrf(gram.T, lower=True, overwrite_a=True)
+    half, _ = lapack.spotri(factor, lower=True, overwrite_c=True)
+    inverse = half + half.T
+    inverse.flat[:: len(inverse) + 1] /= 2
+    by_hashtag = labels.T.tocsr()
+    blocks = []
+    for first in range(0, by_hashtag.shape[0], 64):
+        weights = by_term @ (by_hashtag[first : first + 64] @ inverse).T
+        weights[np.abs(weights) < _SMALLEST_WEIGHT] = 0
+        blocks.append(sparse.csr_array(weights))
+    return sparse.hstack(blocks, format="csr")
