@@ -24,7 +24,8 @@ INBOX = "inbox"
 VARIABLE = "TAGDRIFT_WORKSPACE"
 
 IDENTITY = "workspace.json"
-_OURS = (SETTINGS, CATALOG, IDENTITY, "encoders", "locks", "models", "sources", "state", "weeks")
+_FOLDERS = ("encoders", "locks", "models", "sources", "state", "studies", "weeks")
+_OURS = (SETTINGS, CATALOG, IDENTITY, *_FOLDERS)
 
 
 def default_root() -> str:
@@ -143,6 +144,12 @@ class Workspace:
     def model_names(self) -> list[str]:
         return sorted(path.name for path in self.root.glob("models/[!.]*/"))
 
+    def study(self, name: str) -> Shelf:
+        return self._shelf(f"studies/{name}", lock=name)
+
+    def studies(self, pattern: str = "[!.]*") -> list[Shelf]:
+        return [self.study(path.name) for path in sorted(self.root.glob(f"studies/{pattern}/"))]
+
     def weeks(self) -> list[Week]:
         return sorted(Week(path.name) for path in self.root.glob("weeks/[12]???-W[0-5][0-9]"))
 
@@ -152,7 +159,7 @@ class Workspace:
     def shelves(self) -> list[Shelf]:
         models = map(self.model, self.model_names())
         sources = map(self.source, self.source_keys())
-        return [self.encoders(), *sources, *map(self.week, self.weeks()), *models]
+        return [self.encoders(), *sources, *map(self.week, self.weeks()), *models, *self.studies()]
 
     def _shelf(self, folder: str, lock: str) -> Shelf:
         locks = self._lock_path(lock), self._lock_path("swap")

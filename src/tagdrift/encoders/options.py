@@ -27,3 +27,5 @@ class Pin:
     cleaning: int  # the version of the rules that prepare its texts
     fingerprint: str
     stamp: str  # sizes and times of its files: tells cheaply that a folder has not changed
+    unit_length: bool = True
+    trained_through: str | None = None  # the last week of posts that tagdrift trained it on

@@ -1,5 +1,6 @@
 """Finding a model's files, and fingerprinting what decides its vectors."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from tagdrift.digests import digest, file_digest
@@ -9,7 +10,6 @@ from tagdrift.errors import ModelError
 _SETTINGS_AND_TOKENIZER = ["*.json", "*.txt", "*.model", "*.codes"]
 _WEIGHTS = ["*.safetensors", "*pytorch_model*.bin"]  # in order of preference
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
-_NORMALISATION = "unit length"
 
 
 def pin_model(options: EncoderOptions, cleaning: int) -> Pin:
@@ -26,12 +26,18 @@ def pin_model(options: EncoderOptions, cleaning: int) -> Pin:
     )
 
 
+def without_unit_length(pin: Pin) -> Pin:
+    """The same model with its vectors left as they are pooled, which makes it another encoder."""
+    fingerprint = _fingerprint(model_folder(pin), pin.max_tokens, pin.cleaning, unit_length=False)
+    return replace(pin, unit_length=False, fingerprint=fingerprint)
+
+
 def folder_has_changed(pin: Pin) -> bool:
     """Whether the files of a local model are no longer the ones pinned. Gone is not changed."""
     folder = Path(pin.model)
     if pin.revision or not folder.is_dir() or _stamp(folder) == pin.stamp:
         return False
-    return _fingerprint(folder, pin.max_tokens, pin.cleaning) != pin.fingerprint
+    return _fingerprint(folder, pin.max_tokens, pin.cleaning, pin.unit_length) != pin.fingerprint
 
 
 def model_folder(pin: Pin) -> Path:
@@ -99,9 +105,9 @@ def _deciding_files(folder: Path) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in paths}
 
 
-def _fingerprint(folder: Path, max_tokens: int, cleaning: int) -> str:
+def _fingerprint(folder: Path, max_tokens: int, cleaning: int, unit_length: bool = True) -> str:
     contents = {name: file_digest(path) for name, path in _deciding_files(folder).items()}
-    return digest(contents, max_tokens, _NORMALISATION, cleaning)
+    return digest(contents, max_tokens, "unit length" if unit_length else "as pooled", cleaning)
 
 
 def _stamp(folder: Path) -> str:

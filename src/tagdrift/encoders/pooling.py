@@ -49,8 +49,9 @@ def read_config(path: Path) -> Any:
 
 
 class Pooling(nn.Module):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, unit_length: bool = True) -> None:
         super().__init__()
+        self.unit_length = unit_length
         self.modes = ["mean"]
         self.layers = nn.Sequential()
         for module in read_config(folder / "modules.json"):
@@ -68,7 +69,8 @@ class Pooling(nn.Module):
     def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
         tokens, mask = tokens.float(), mask.float()
         pooled = torch.cat([_MODES[mode][1](tokens, mask) for mode in self.modes], dim=1)
-        return nn.functional.normalize(self.layers(pooled))
+        vectors: Tensor = self.layers(pooled)
+        return nn.functional.normalize(vectors) if self.unit_length else vectors
 
 
 def _modes(config: dict[str, Any]) -> list[str]:

@@ -43,13 +43,18 @@ class Knn:
 
     def _rank(self, found: Neighbours, top: int, first_query: int) -> pl.DataFrame:
         query, place, hashtag = self._votes(found)
+        voters = (found.posts != MISSING).sum(axis=1)
+        if self._options.counting == "pairs":
+            near = np.arange(len(query)) - np.searchsorted(query, query) < self._options.neighbours
+            query, place, hashtag = query[near], place[near], hashtag[near]
+            voters = np.bincount(query)
         # Votes come nearest first, so a hashtag's first vote is from its nearest post.
         _, nearest, votes = np.unique(
             query * len(self._names) + hashtag, return_index=True, return_counts=True
         )
         query, place, hashtag = query[nearest], place[nearest], hashtag[nearest]
         if self._options.ranker == "frequency":
-            score = votes / (found.posts != MISSING).sum(axis=1)[query]
+            score = votes / voters[query]
         else:
             score = 1 - found.distances[query, place] / 2
         order = np.lexsort((hashtag, place, -score, query))

@@ -15,6 +15,7 @@ class KnnOptions(BaseModel, frozen=True, extra="forbid"):
 
     ranker: Ranker = "frequency"
     neighbours: int = Field(20, ge=1, le=10_000)
+    counting: Literal["posts", "pairs"] = "posts"  # the paper counts post-hashtag pairs
     weeks: PositiveInt = 3
 
 

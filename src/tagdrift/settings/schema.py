@@ -19,6 +19,7 @@ from tagdrift.predictors.options import (
 )
 from tagdrift.search.options import SearchOptions
 from tagdrift.settings.api import ApiOptions
+from tagdrift.settings.study import StudyOptions
 from tagdrift.settings.up import UpOptions
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.platforms.options import PlatformOptions
@@ -72,6 +73,7 @@ class Settings(BaseSettings):
     classifier: ClassifierOptions = ClassifierOptions()
     seq2seq: Seq2SeqOptions = Seq2SeqOptions()
     evaluation: EvaluationOptions = EvaluationOptions()
+    study: StudyOptions = StudyOptions()
     prefect: PrefectOptions = PrefectOptions()
     mlflow: MlflowOptions = MlflowOptions()
     alerts: AlertOptions = AlertOptions()

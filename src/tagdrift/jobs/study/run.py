@@ -1,0 +1,186 @@
+"""One job of a study: a method is fitted on a bucket, and each score is kept as it is made."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import groupby
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.errors import UsageError
+from tagdrift.evaluation.evaluator import metrics, outcomes, sample_by_id
+from tagdrift.evaluation.options import CUTOFFS
+from tagdrift.evaluation.splits import without_held_out
+from tagdrift.jobs.models import trained_model
+from tagdrift.jobs.study.design import Cell, Job, Study
+from tagdrift.jobs.study.vectors import WeekVectors, pin_named
+from tagdrift.neural.devices import resolve_device
+from tagdrift.predictors.interface import History, Predictor, Queries
+from tagdrift.predictors.methods import fit
+from tagdrift.predictors.options import KnnOptions, MostCommonOptions
+from tagdrift.search.shards import build_shards, with_probes
+from tagdrift.search.shared import SharedSearch
+from tagdrift.storage.shelf import Writer, despite_swaps
+from tagdrift.storage.studies import Tested
+from tagdrift.weeks import Week, span
+
+_NEIGHBOURS_AT_ONCE = 500_000
+
+
+@dataclass(frozen=True)
+class Posts:
+    rows: pl.DataFrame
+    vectors: NDArray[np.float16]  # of no width, for a method that needs none
+
+    def at(self, places: NDArray[np.intp]) -> "Posts":
+        return Posts(self.rows[places], self.vectors[places])
+
+
+@dataclass(frozen=True)
+class Fit:
+    predictor: Predictor
+    seen: pl.Series  # the hashtags of its training weeks
+    seconds: float | None
+    device: str
+
+
+def run_job(study: Study, job: Job) -> int:
+    """Makes the job's scores that are not kept, and returns how many.
+
+    A baseline's job reads only the filtered posts, and writes only its model and its own shelf.
+    """
+
+    def attempt() -> int:
+        pin_named(study, job.cells[0].entrant.encoder)
+        with study.shelf(job.name, job.bucket).writing() as writer:
+            now = study.again()
+            due = now.due(job)
+            if due:
+                _Run(now, job, writer).score(due)
+            return len(due)
+
+    return despite_swaps(attempt)
+
+
+def split_off(study: Study, rows: pl.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Where a bucket's non-temporal training posts and held-out posts are among its `rows`."""
+    train, held_out = without_held_out(rows.with_row_index("place"), study.options.held_out)
+    return train["place"].to_numpy().astype(np.intp), held_out["place"].to_numpy().astype(np.intp)
+
+
+def sample_of(study: Study, rows: pl.DataFrame) -> NDArray[np.intp]:
+    return sample_by_id(rows, study.recipe.max_posts or rows.height)
+
+
+class _Run:
+    def __init__(self, study: Study, job: Job, writer: Writer) -> None:
+        self._study, self._bucket, self._writer = study, job.bucket, writer
+        encoder = job.cells[0].entrant.encoder
+        self._vectors = WeekVectors(study, encoder) if encoder else None
+        self._whole = self._load(*job.bucket.train)
+        self._train, self._held_out = split_off(study, self._whole.rows)
+        self._stores = cache(self._store)
+        self._fitted: dict[tuple[str, bool], Fit] = {}
+
+    def score(self, cells: Sequence[Cell]) -> None:
+        # The widest search first, so that the others are cut from it.
+        ordered = sorted(cells, key=lambda cell: (cell.week or "", -_neighbours(cell)))
+        for week, group in groupby(ordered, key=lambda cell: cell.week):
+            together, test = list(group), self._test_posts(week)
+            step = _NEIGHBOURS_AT_ONCE // _neighbours(together[0])
+            batches = zip(*self._predict(together, test, step), strict=True)
+            for cell, predicted in zip(together, batches, strict=True):
+                self._keep(cell, test.rows, pl.concat(predicted))
+
+    def _predict(self, cells: list[Cell], test: Posts, step: int) -> Iterator[list[pl.DataFrame]]:
+        for first in range(0, test.rows.height, step):
+            queries = Queries.of(test.rows.slice(first, step), test.vectors[first : first + step])
+            found = (self._fit(cell).predictor.predict(queries, max(CUTOFFS)) for cell in cells)
+            yield [each.with_columns(pl.col("query") + first) for each in found]
+
+    def _keep(self, cell: Cell, test: pl.DataFrame, predicted: pl.DataFrame) -> None:
+        study, writer, fitted = self._study, self._writer, self._fit(cell)
+        files = {}
+        if cell.keeps_predictions:
+            lists = predicted.group_by("query").agg(predicted="hashtag")
+            listing = (
+                test.select("id", "week", "hashtags")
+                .with_row_index("query")
+                .join(lists, on="query", how="left", maintain_order="left")
+                .select("id", "week", "hashtags", pl.col("predicted").fill_null([]))
+            )
+            files["predictions"] = writer.add("predictions.parquet", listing.write_parquet)
+        manifest = Tested(
+            fingerprint=study.fingerprint(cell),
+            files=files,
+            weeks=study.weeks_of(cell),
+            metrics=metrics(outcomes(predicted, test["hashtags"], fitted.seen)),
+            update_seconds=fitted.seconds,
+            device=fitted.device,
+        )
+        writer.publish(cell.name, manifest, partial(_wanted_now, study, cell))
+
+    def _fit(self, cell: Cell) -> Fit:
+        key = cell.entrant.name, cell.holds_out
+        if key not in self._fitted:
+            self._fitted[key] = self._fit_afresh(cell)
+        return self._fitted[key]
+
+    def _fit_afresh(self, cell: Cell) -> Fit:
+        study, options = self._study, cell.entrant.options
+        if not isinstance(options, KnnOptions | MostCommonOptions):
+            share = study.options.held_out if cell.holds_out else 0.0
+            model = trained_model(study.workspace, options, list(self._bucket.train), share)
+            seen = self._stores(cell.holds_out, 0)[0].hashtags["hashtag"]
+            return Fit(model.predictor, seen, model.manifest.seconds, model.manifest.device)
+        history, indexing = self._stores(cell.holds_out, cell.entrant.deleted)
+        encoding = self._vectors.seconds(*self._bucket.train) if self._vectors else 0
+        started = time.perf_counter()
+        predictor = fit(options, history)
+        seconds = None if encoding is None else encoding + indexing + time.perf_counter() - started
+        device = resolve_device(study.workspace.settings.device) if self._vectors else "cpu"
+        return Fit(predictor, history.hashtags["hashtag"], seconds, device)
+
+    def _store(self, holds_out: bool, deleted: float) -> tuple[History, float]:
+        """Shards built anew from just the posts that may be seen, and the seconds that took."""
+        started, settings = time.perf_counter(), self._study.workspace.settings
+        places = self._train if holds_out else np.arange(self._whole.rows.height)
+        if deleted:  # one order for every share, so that each deletion includes the smaller ones
+            doomed = int(deleted * len(places))
+            places = np.sort(np.random.default_rng(0).permutation(places)[doomed:])
+        posts = self._whole.at(places)
+        ends = posts.rows["week"].rle().struct.field("len").cum_sum().to_list()
+        weekly = np.split(posts.vectors, ends[:-1]) if self._vectors else []
+        shards = [
+            with_probes(shard, settings.search)
+            for vectors in weekly
+            for shard in build_shards(vectors, settings.search, settings.device)
+        ]
+        history = History(posts.rows, SharedSearch(shards, weekly, settings.device))
+        return history, time.perf_counter() - started
+
+    def _test_posts(self, week: Week | None) -> Posts:
+        posts = self._load(week) if week else self._whole.at(self._held_out)
+        if posts.rows.is_empty():
+            raise UsageError(
+                f"No post of {span(list(self._bucket.train))} was held out for NT.",
+                "Raise `held_out` under [study].",
+            )
+        return posts.at(sample_of(self._study, posts.rows))
+
+    def _load(self, *weeks: Week) -> Posts:
+        rows = self._study.posts(*weeks)
+        no_vectors = np.empty((rows.height, 0), dtype=np.float16)
+        return Posts(rows, self._vectors.of(*weeks) if self._vectors else no_vectors)
+
+
+def _neighbours(cell: Cell) -> int:
+    options = cell.entrant.options
+    return options.neighbours if isinstance(options, KnnOptions) else 1
+
+
+def _wanted_now(study: Study, cell: Cell) -> str:
+    return study.again().fingerprint(cell)

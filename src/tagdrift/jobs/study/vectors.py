@@ -1,0 +1,115 @@
+"""A week's vectors for the study: those already served, or another encoder's, made once."""
+
+from statistics import median
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagdrift.digests import digest
+from tagdrift.encoders.options import Pin
+from tagdrift.encoders.pinning import pin_model, without_unit_length
+from tagdrift.errors import WorkspaceError
+from tagdrift.jobs.encoder import pin_encoder
+from tagdrift.jobs.models import trained_model
+from tagdrift.jobs.study.design import Study
+from tagdrift.jobs.study.recipe import SERVED
+from tagdrift.posts.options import CLEANING_VERSION
+from tagdrift.progress import progress_bar
+from tagdrift.settings.study import NEURAL_METHODS
+from tagdrift.stages import Stage
+from tagdrift.storage.history import load_vectors
+from tagdrift.storage.manifests import Manifest
+from tagdrift.storage.pins import saved_pin
+from tagdrift.storage.shelf import InputsMoved, Writer
+from tagdrift.storage.studies import StudyVectors, vectors_name
+from tagdrift.weeks import Week
+
+
+class WeekVectors:
+    def __init__(self, study: Study, encoder: str) -> None:
+        self._study, self._encoder = study, encoder
+        self._pin: Pin | None = None
+
+    def of(self, *weeks: Week) -> NDArray[np.float16]:
+        """A row for each of those weeks' posts, in order."""
+        shelf_of = self._study.workspace.week
+        return np.concatenate([load_vectors(shelf_of(week), self._made(week)) for week in weeks])
+
+    def seconds(self, *weeks: Week) -> float | None:
+        """What encoding them cost. A rebuilt week reuses its vectors, so a typical rate is used."""
+        if self._encoder != SERVED:
+            return sum(self._made(week).seconds for week in weeks)
+        built = map(self._study.survey.encoded, self._study.weeks)
+        rates = [each.seconds / each.encoded for each in built if each and each.encoded]
+        posts = sum(self._study.filtered(week).posts for week in weeks)
+        return median(rates) * posts if rates else None
+
+    def _made(self, week: Week) -> Manifest:
+        study = self._study
+        if self._encoder == SERVED:
+            encoded = study.survey.encoded(week)
+            if not encoded or study.survey.is_stale(week, Stage.ENCODE):
+                raise WorkspaceError(f"{week} is not encoded.", "Run `tagdrift run` first.")
+            return encoded
+        if not (kept := self._kept(week)):
+            self._encode(week)
+            kept = self._kept(week)
+        if not kept:
+            raise InputsMoved
+        return kept
+
+    def _kept(self, week: Week) -> StudyVectors | None:
+        shelf = self._study.workspace.week(week)
+        found = shelf.read(self._name, StudyVectors)
+        is_current = found and found.fingerprint == self._wanted(self._study, week)
+        return found if found and is_current and shelf.holds(found) else None
+
+    def _encode(self, week: Week) -> None:
+        from tagdrift.encoders.transformer import load_encoder
+
+        study = self._study
+        self._pin = self._pin or self._find_pin()
+        encoder = load_encoder(self._pin, study.workspace.settings.device)
+        texts, shelf = study.posts(week)["text"].to_list(), study.workspace.week(week)
+        timed = Writer(shelf)
+        # Before the week's lock is taken, so that a weekly run never waits for a study.
+        with progress_bar(f"{week} encoding", len(texts), "posts") as bar:
+            vectors = encoder.encode(texts, bar.update)
+        with shelf.writing():
+            manifest = StudyVectors(
+                fingerprint=self._wanted(study, week),
+                files={"vectors": timed.add("vectors.npy", lambda file: np.save(file, vectors))},
+                weeks=sorted({*study.weeks_seen_by(self._encoder), week}),
+            )
+            timed.publish(self._name, manifest, lambda: self._wanted(study.again(), week))
+
+    @property
+    def _name(self) -> str:
+        return vectors_name(digest(self._study.preset, self._encoder))
+
+    def _wanted(self, study: Study, week: Week) -> str:
+        return digest(study.encoder_key(self._encoder), study.filtered(week).files)
+
+    def _find_pin(self) -> Pin:
+        study, encoder = self._study, self._encoder
+        if encoder in NEURAL_METHODS:
+            # Without the first bucket's held-out posts, or NT would test it on what it has seen.
+            model = trained_model(
+                study.workspace,
+                study.recipe.baseline(encoder),
+                list(study.weeks_seen_by(encoder)),
+                study.options.held_out,
+            )
+            options = study.with_encoder(str(model.encoder_folder())).settings.encoder
+            pin: Pin | None = pin_model(options, CLEANING_VERSION)
+        else:
+            pin = saved_pin(study.with_encoder(encoder))
+        if not pin:
+            raise InputsMoved
+        return pin if study.recipe.unit_length else without_unit_length(pin)
+
+
+def pin_named(study: Study, encoder: str | None) -> None:
+    """Settles which revision a name means, before any score is made under it."""
+    if encoder not in (None, SERVED, *NEURAL_METHODS):
+        pin_encoder(study.with_encoder(str(encoder)))
