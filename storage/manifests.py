@@ -78,11 +78,15 @@ class Fitted(Manifest, frozen=True):
     is_encoder: bool = False  # frozen: it outlives the posts that it was trained on
 
 
+class Checkpoint(Fitted, frozen=True):
+    base: str  # the fingerprint of the model that training started from
+
+
 class Trained(Fitted, frozen=True):
     method: Baseline
     parameters: dict[str, str | int | float]
     held_out: float  # the share of its weeks' posts that was kept from it
-    posts: int  # trained on
+    posts: int = 0  # trained on
     device: str = "cpu"
     base_revision: str | None = None
     validation_posts: int = 0

@@ -106,8 +106,7 @@ class Shelf:
             lock.release()
 
     def _sweep(self) -> None:
-        for path in self.leftovers():
-            remove(path)
+        Writer(self).sweep()
         if self.folder.exists() and not any(self.folder.iterdir()):
             self.folder.rmdir()
 
@@ -138,6 +137,11 @@ class Writer:
                 remove(target)
                 put_in_place(path, target)
         return target.name
+
+    def sweep(self) -> None:
+        """Removes replaced files now, for a writer that goes on for hours."""
+        for path in self.shelf.leftovers():
+            remove(path)
 
     def scratch(self) -> Path:
         """A folder for intermediate files, which the sweep removes."""

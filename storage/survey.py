@@ -133,6 +133,9 @@ class Survey:
         filtered = self.filtered(week)
         return bool(filtered and filtered.posts)
 
+    def posts_in(self, weeks: Iterable[Week]) -> int:
+        return sum(filtered.posts for filtered in map(self.filtered, weeks) if filtered)
+
     @property
     def window_length(self) -> int:
         return max(TREND_WEEKS, *(method.weeks for method in self.settings.methods.values()))

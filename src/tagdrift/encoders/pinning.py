@@ -1,5 +1,6 @@
 """Finding a model's files, and fingerprinting what decides its vectors."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from tagdrift.errors import ModelError
 _SETTINGS_AND_TOKENIZER = ["*.json", "*.txt", "*.model", "*.codes"]
 _WEIGHTS = ["*.safetensors", "*pytorch_model*.bin"]  # in order of preference
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
+_TRAINING = "tagdrift.json"
 
 
 def pin_model(options: EncoderOptions, cleaning: int) -> Pin:
@@ -23,7 +25,18 @@ def pin_model(options: EncoderOptions, cleaning: int) -> Pin:
         cleaning=cleaning,
         fingerprint=_fingerprint(folder, options.max_tokens, cleaning),
         stamp=_stamp(folder),
+        trained_through=_trained_through(folder),
     )
+
+
+def note_training(folder: Path, last_week: str) -> None:
+    """Kept in the model's own folder, so that every copy knows which weeks it must not score."""
+    (folder / _TRAINING).write_text(json.dumps({"trained_through": last_week}))
+
+
+def _trained_through(folder: Path) -> str | None:
+    note = folder / _TRAINING
+    return str(json.loads(note.read_bytes())["trained_through"]) if note.exists() else None
 
 
 def without_unit_length(pin: Pin) -> Pin:

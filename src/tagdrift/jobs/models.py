@@ -15,15 +15,16 @@ from tagdrift.predictors.interface import Predictor
 from tagdrift.predictors.linear import Linear
 from tagdrift.predictors.options import BaselineOptions, LinearOptions
 from tagdrift.storage.history import load_posts
-from tagdrift.storage.manifests import MODEL, Trained
+from tagdrift.storage.manifests import CHECKPOINT, MODEL, Trained
 from tagdrift.storage.models import inputs_of, model_name, stored_model, wanted_model
-from tagdrift.storage.shelf import despite_swaps
+from tagdrift.storage.shelf import InputsMoved, Writer, despite_swaps
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, span
 
+# Of the default models, on two cores or a recent GPU.
 _POSTS_PER_SECOND = {
-    "linear": {"cpu": 2_000, "cuda": 2_000},
+    "linear": {"cpu": 2_000},
     "classifier": {"cpu": 30, "cuda": 1_500},
     "seq2seq": {"cpu": 8, "cuda": 500},
 }
@@ -37,45 +38,58 @@ class TrainedModel:
 
     @cached_property
     def predictor(self) -> Predictor:
-        return Linear.load(self.encoder_folder())
+        if self.manifest.method == "linear":
+            return Linear.load(self._folder)
+        from tagdrift.jobs.fine_tune import NETWORKS
+
+        device = resolve_device(self.workspace.settings.device)
+        max_tokens = int(self.manifest.parameters["max_tokens"])
+        return NETWORKS[self.manifest.method](self._folder, max_tokens, device)
 
     def encoder_folder(self) -> Path:
+        """A neural model as an ordinary Hugging Face folder."""
+        return self._folder
+
+    @property
+    def _folder(self) -> Path:
         return self.workspace.model(self.name).path(self.manifest, "model")
 
 
 def trained_model(
-    workspace: Workspace, options: BaselineOptions, weeks: Sequence[Week], held_out: float = 0.0
+    workspace: Workspace,
+    options: BaselineOptions,
+    weeks: Sequence[Week],
+    held_out: float = 0.0,
+    *,
+    force: bool = False,
+    as_encoder: str | None = None,
 ) -> TrainedModel:
-    weeks, name = sorted(weeks), model_name(options.method, weeks, held_out)
+    """Trained on the posts of `weeks`, less the share that `without_held_out` sets aside.
 
-    def wanted() -> str:
-        return wanted_model(Survey(workspace), options, weeks, held_out)
+    `as_encoder` gives it a name of its own, and keeps it when those posts change or are pruned.
+    """
+    weeks = sorted(weeks)
+    name = as_encoder or model_name(options.method, weeks, held_out)
 
     def attempt() -> Trained:
         with workspace.model(name).writing() as writer:
-            survey = Survey(workspace)
-            fingerprint = wanted_model(survey, options, weeks, held_out)
-            stored = stored_model(workspace, name)
-            if stored and stored.fingerprint == fingerprint:
-                return stored
-            found = [load_posts(workspace.week(w), f) for w in weeks if (f := survey.filtered(w))]
-            if not found:
-                raise UsageError(f"There is no post in {span(list(weeks))}.", "Name built weeks.")
-            posts, _ = without_held_out(pl.concat(found), held_out)
-            posts = posts[sample_by_id(posts, options.max_posts)]
-            assert isinstance(options, LinearOptions)
-            manifest = Trained(
-                fingerprint=fingerprint,
-                files={"model": writer.add_folder("model", Linear.fit(posts, options).save)},
+            survey, stored = Survey(workspace), stored_model(workspace, name)
+            planned = Trained(
+                fingerprint=wanted_model(survey, options, weeks, held_out),
                 weeks=list(weeks),
+                on_erase="refit" if isinstance(options, LinearOptions) else "drop",
                 inputs=inputs_of(survey, weeks),
+                is_encoder=bool(as_encoder),
                 method=options.method,
-                parameters=options.model_dump(),
+                parameters=options.model_dump(exclude={"weeks"}),
                 held_out=held_out,
-                posts=posts.height,
             )
-            writer.publish(MODEL, manifest, wanted)
-            return stored_model(workspace, name) or manifest
+            if force or not stored or stored.fingerprint != planned.fingerprint:
+                _train(survey, writer, planned, options)
+            writer.retract(CHECKPOINT)
+            if not (stored := stored_model(workspace, name)):
+                raise InputsMoved
+            return stored
 
     return TrainedModel(workspace, name, despite_swaps(attempt))
 
@@ -83,10 +97,38 @@ def trained_model(
 def estimate_seconds(
     workspace: Workspace, options: BaselineOptions, weeks: Sequence[Week]
 ) -> float:
-    survey = Survey(workspace)
-    posts = sum(found.posts for week in weeks if (found := survey.filtered(week)))
-    posts = min(posts, options.max_posts)
+    """Roughly, and for a model of the default one's size."""
+    posts = min(Survey(workspace).posts_in(weeks), options.max_posts)
+    rates = _POSTS_PER_SECOND[options.method]
     if isinstance(options, LinearOptions):
-        return posts / _POSTS_PER_SECOND["linear"]["cpu"]
-    device = resolve_device(workspace.settings.device)
-    return posts * options.epochs / _POSTS_PER_SECOND[options.method][device]
+        return posts / rates["cpu"]
+    return posts * options.epochs / rates[resolve_device(workspace.settings.device)]
+
+
+def _train(survey: Survey, writer: Writer, planned: Trained, options: BaselineOptions) -> None:
+    workspace = survey.workspace
+
+    def wanted() -> str:
+        return wanted_model(Survey(workspace), options, planned.weeks, planned.held_out)
+
+    posts = _training_posts(survey, planned, options.max_posts)
+    if isinstance(options, LinearOptions):
+        folder = writer.add_folder("model", Linear.fit(posts, options).save)
+        done = planned.model_copy(update={"files": {"model": folder}, "posts": posts.height})
+    else:
+        from tagdrift.jobs.fine_tune import fine_tune
+
+        done = fine_tune(writer, planned, posts, options, workspace.settings.device, wanted)
+    writer.publish(MODEL, done, wanted)
+
+
+def _training_posts(survey: Survey, planned: Trained, limit: int) -> pl.DataFrame:
+    if not survey.posts_in(planned.weeks):
+        raise UsageError(f"{span(planned.weeks)} has no post to train on.", "Name built weeks.")
+    everything = pl.concat(
+        load_posts(survey.workspace.week(week), filtered)
+        for week in planned.weeks
+        if (filtered := survey.filtered(week))
+    )
+    posts, _ = without_held_out(everything, planned.held_out)
+    return posts[sample_by_id(posts, limit)]

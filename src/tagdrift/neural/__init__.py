@@ -1,1 +1,1 @@
-"""What all neural models share: devices and batching."""
+"""What all neural models share: devices, batching, loading and the training loop."""

@@ -7,6 +7,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+# A CPU is fastest while a batch's activations stay in its cache; a GPU wants all it can get.
+TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 65_536}
+
 
 def batches_by_length(lengths: Sequence[int], budget: int) -> Iterator[NDArray[np.intp]]:
     """Positions, longest first, in batches of at most `budget` tokens once padded."""

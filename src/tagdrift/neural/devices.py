@@ -34,3 +34,14 @@ def inference_dtype(device: Literal["cpu", "cuda"]) -> "torch.dtype":
     features = torch.cpu.get_capabilities()
     native = features.get("avx512_bf16") or features.get("amx_bf16")
     return torch.bfloat16 if native else torch.float32
+
+
+def mixed_precision(device: Literal["cpu", "cuda"]) -> "torch.autocast":
+    """For training: bfloat16 where it is native, and otherwise float32."""
+    import torch
+
+    if device == "cuda":
+        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        is_native = inference_dtype(device) is torch.bfloat16
+    return torch.autocast(device, torch.bfloat16 if is_native else None, enabled=is_native)

@@ -23,17 +23,7 @@ class History:
 
     @cached_property
     def hashtags(self) -> pl.DataFrame:
-        """Each `hashtag` by name, with its number of `posts` and its most common `spelling`."""
-        return (
-            self.posts.select(hashtag="hashtags", spelling="spellings")
-            .explode("hashtag", "spelling")
-            .group_by("hashtag", "spelling")
-            .len()
-            .sort("len", "spelling", descending=[True, False])
-            .group_by("hashtag")
-            .agg(pl.col("spelling").first(), posts=pl.col("len").sum())
-            .sort("hashtag")
-        )
+        return hashtag_table(self.posts)
 
 
 @dataclass(frozen=True)
@@ -54,3 +44,32 @@ class Queries:
 class Predictor(Protocol):
     def predict(self, queries: Queries, top: int) -> pl.DataFrame:
         """At most `top` rows of `PREDICTIONS` for each query."""
+
+
+def hashtag_table(posts: pl.DataFrame) -> pl.DataFrame:
+    """Each `hashtag` by name, with its number of `posts` and its most common `spelling`."""
+    return (
+        posts.select(hashtag="hashtags", spelling="spellings")
+        .explode("hashtag", "spelling")
+        .group_by("hashtag", "spelling")
+        .len()
+        .sort("len", "spelling", descending=[True, False])
+        .group_by("hashtag")
+        .agg(pl.col("spelling").first(), posts=pl.col("len").sum())
+        .sort("hashtag")
+    )
+
+
+def ranked(
+    scores: NDArray[np.float32], queries: NDArray[np.intp], hashtags: pl.Series, top: int
+) -> pl.DataFrame:
+    """`PREDICTIONS` from a table of scores: a row for each query, a column for each hashtag."""
+    top = min(top, len(hashtags))
+    leaders = np.argpartition(-scores, top - 1, axis=1)[:, :top]
+    columns = {
+        "query": queries.repeat(top),
+        "hashtag": hashtags.gather(leaders.ravel()),
+        "score": np.take_along_axis(scores, leaders, axis=1).ravel(),
+    }
+    found = pl.DataFrame(columns, schema=PREDICTIONS)
+    return found.sort("query", "score", "hashtag", descending=[False, True, False])

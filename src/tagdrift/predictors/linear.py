@@ -6,11 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.linalg import lapack
 
-from tagdrift.predictors.interface import PREDICTIONS, Queries
+from tagdrift.predictors.interface import PREDICTIONS, Queries, ranked
 from tagdrift.predictors.options import LinearOptions
 
 Sparse = Any
@@ -55,16 +54,12 @@ class Linear:
         features = _tf_idf(_term_counts(queries.posts["text"]), self.terms, len(queries))
         # Too little to matter, except to a post that has no known word.
         prior = 1e-4 * self.hashtags["share"].to_numpy().astype(np.float32)
-        batches = [
-            ranked(
-                (features[first : first + _ROWS_AT_ONCE] @ self.weights).toarray() + prior,
-                self.hashtags["hashtag"],
-                top,
-                first,
-            )
-            for first in range(0, len(queries), _ROWS_AT_ONCE)
-        ]
-        return pl.concat([PREDICTIONS.to_frame(), *batches])
+        found = [PREDICTIONS.to_frame()]
+        for first in range(0, len(queries), _ROWS_AT_ONCE):
+            scores = (features[first : first + _ROWS_AT_ONCE] @ self.weights).toarray() + prior
+            positions = first + np.arange(len(scores))
+            found.append(ranked(scores, positions, self.hashtags["hashtag"], top))
+        return pl.concat(found)
 
     def save(self, folder: Path) -> None:
         for name, table in (("terms", self.terms), ("hashtags", self.hashtags)):
@@ -83,20 +78,6 @@ class Linear:
             for name in ("terms", "hashtags", "weights")
         )
         return cls(terms, hashtags, _matrix(entries, (terms.height, hashtags.height), row="term"))
-
-
-def ranked(scores: NDArray[np.float32], names: pl.Series, top: int, first: int) -> pl.DataFrame:
-    """`PREDICTIONS` from a row of scores for each query, the first of which is number `first`."""
-    top = min(top, len(names))
-    leaders = np.sort(np.argpartition(-scores, top - 1, axis=1)[:, :top], axis=1)
-    order = np.argsort(-np.take_along_axis(scores, leaders, axis=1), axis=1, kind="stable")
-    best = np.take_along_axis(leaders, order, axis=1)
-    columns = {
-        "query": np.arange(first, first + len(scores)).repeat(top),
-        "hashtag": names.gather(best.ravel()),
-        "score": np.take_along_axis(scores, best, axis=1).ravel(),
-    }
-    return pl.DataFrame(columns, schema=PREDICTIONS)
 
 
 def _term_counts(texts: pl.Series) -> pl.DataFrame:

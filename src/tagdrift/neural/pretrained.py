@@ -1,0 +1,68 @@
+"""Loading a Hugging Face folder, with no code of its own and no noise."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from tagdrift.errors import ModelError
+
+# No token is longer, so a text cut here loses nothing and a huge one costs nothing.
+_CHARACTERS_PER_TOKEN = 100
+
+
+@contextmanager
+def loading(model: str, use: str, remedy: str) -> Iterator[None]:
+    """Turns whatever goes wrong inside into a message that says `model` is unfit for `use`."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        yield
+    except ModelError:
+        raise
+    except Exception as error:  # each library on the way has errors of its own
+        cause = str(error).partition("\n")[0][:200]
+        raise ModelError(f"{model} cannot be used as {use}: {cause}", remedy) from error
+
+
+def load_tokenizer(folder: Path) -> Any:
+    return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+
+
+def load_model(folder: Path, dtype: torch.dtype, kind: Any = transformers.AutoModel) -> Any:
+    model, report = kind.from_pretrained(
+        folder, dtype=dtype, trust_remote_code=False, output_loading_info=True
+    )
+    unused = ("pooler", "decoder") if kind is transformers.AutoModel else ()
+    if any(not name.startswith(unused) for name in report["missing_keys"]):
+        # They would be drawn at random, and anew in every process.
+        raise ValueError("some of its weights are missing")
+    return model.eval()
+
+
+def text_encoder(model: Any) -> Any:
+    """The part of a model that reads: all of a BERT, and half of a BART."""
+    model.config.use_cache = False
+    return model.get_encoder() if hasattr(model, "decoder") else model
+
+
+def token_limit(tokenizer: Any, model: Any, *wanted: int | None) -> int:
+    positions = getattr(model.config, "max_position_embeddings", None)
+    limits = (*wanted, tokenizer.model_max_length, positions)
+    return min(limit for limit in limits if limit and limit > 0)
+
+
+def token_ids(tokenizer: Any, texts: Sequence[str], limit: int) -> list[list[int]]:
+    if not texts:
+        return []
+    encoded = tokenizer(
+        [text[: limit * _CHARACTERS_PER_TOKEN] for text in texts],
+        truncation=True,
+        max_length=limit,
+        return_attention_mask=False,
+        return_token_type_ids=False,
+    )
+    return list(encoded["input_ids"])

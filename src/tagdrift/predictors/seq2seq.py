@@ -1,0 +1,95 @@
+"""A model that writes hashtags, and so can propose one that no training post had.
+
+It learns to write one hashtag of a post at a time. A beam search then ranks whole hashtags.
+"""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import polars as pl
+import torch
+import transformers
+from numpy.typing import NDArray
+
+from tagdrift.neural.batching import padded
+from tagdrift.neural.devices import mixed_precision
+from tagdrift.posts.hashtags import find_hashtags, hashtag_key
+from tagdrift.predictors.interface import PREDICTIONS, Queries
+from tagdrift.predictors.network import Network
+from tagdrift.progress import progress_bar
+
+_LONGEST_HASHTAG = 16  # in tokens
+_BEAMS_PER_HASHTAG = 2  # several may spell the same one
+_TOKENS_PER_BATCH = {"cpu": 512, "cuda": 16_384}
+_IGNORED = -100
+
+
+class Seq2Seq(Network):
+    auto_class = transformers.AutoModelForSeq2SeqLM
+
+    def __init__(self, folder: Path, max_tokens: int, device: Literal["cpu", "cuda"]) -> None:
+        super().__init__(folder, max_tokens, device)
+        self.network = self.model
+        # A summariser comes with a least length and a ban on repeats. Only its tokens are kept.
+        names = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
+        tokens = {name: getattr(self.model.generation_config, name) for name in names}
+        self.model.generation_config = transformers.GenerationConfig(**tokens)
+
+    def prepare(self, posts: pl.DataFrame) -> None:
+        super().prepare(posts)
+        # As most often spelled: capitals show the tokenizer where words begin.
+        spellings = self.hashtags["spelling"].to_list()
+        targets = self.tokenizer(spellings, truncation=True, max_length=_LONGEST_HASHTAG)
+        target_of = dict(zip(self.hashtags["hashtag"], targets["input_ids"], strict=True))
+        pairs = posts.select("hashtags").with_row_index().explode("hashtags")
+        self._examples = [(self._rows[post], target_of[key]) for post, key in pairs.iter_rows()]
+        self.lengths = [len(row) for row, _ in self._examples]
+
+    def loss(self, examples: NDArray[np.intp]) -> torch.Tensor:
+        rows, targets = zip(*(self._examples[example] for example in examples), strict=True)
+        labels = padded(targets, _IGNORED)[0].to(self.device)
+        loss: torch.Tensor = self.model(**self.inputs(rows), labels=labels, use_cache=False).loss
+        return loss
+
+    def predict(self, queries: Queries, top: int) -> pl.DataFrame:
+        rows, written = self.tokenize(queries.posts["text"]), [PREDICTIONS.to_frame()]
+        with progress_bar("writing hashtags", len(rows), "posts") as bar:
+            for positions, inputs in self.batches(rows, _TOKENS_PER_BATCH[self.device]):
+                written.append(self._write(positions, inputs, top * _BEAMS_PER_HASHTAG))
+                bar.update(len(positions))
+        # Where the beams hold too few distinct hashtags, the most used ones come last.
+        common = self.hashtags.sort("posts", "hashtag", descending=[True, False]).head(top)
+        spare = pl.select(query=pl.int_range(len(rows), dtype=pl.UInt32)).join(
+            common.select("hashtag", score=0.0), how="cross", maintain_order="left_right"
+        )
+        return (
+            pl.concat([*written, spare])
+            .group_by("query", "hashtag", maintain_order=True)
+            .sum()
+            .sort("query", "score", descending=[False, True], maintain_order=True)
+            .group_by("query", maintain_order=True)
+            .head(top)
+        )
+
+    def _write(
+        self, positions: NDArray[np.intp], inputs: dict[str, torch.Tensor], beams: int
+    ) -> pl.DataFrame:
+        with mixed_precision(self.device):
+            found = self.model.generate(
+                **inputs,
+                num_beams=beams,
+                num_return_sequences=beams,
+                max_new_tokens=_LONGEST_HASHTAG,
+                length_penalty=0.0,  # so that a score is the logarithm of a probability
+                return_dict_in_generate=True,
+                output_scores=True,
+            )
+        texts = self.tokenizer.batch_decode(found.sequences.tolist(), skip_special_tokens=True)
+        columns = {
+            "query": positions.repeat(beams),
+            "hashtag": ["#" + hashtag_key("".join(text.split())) for text in texts],
+            "score": found.sequences_scores.double().exp().cpu().numpy(),
+        }
+        hashtag = find_hashtags(pl.col("hashtag")).list.first()
+        return pl.DataFrame(columns, schema=PREDICTIONS).with_columns(hashtag=hashtag).drop_nulls()
