@@ -19,6 +19,7 @@ NOTE = "mlflow.note.content"
 _OWNER = "tagdrift.workspace"
 # Resolved by whichever server is started on the store, so that the workspace can be moved.
 _SERVED = "mlflow-artifacts:/"
+_TRAINING_PAGES = "workflowType=machine_learning"  # or a link opens among the pages for traces
 
 
 def embedded_store(workspace: Workspace) -> tuple[str, Path]:
@@ -92,10 +93,10 @@ class Experiment:
         self._client.delete_run(run.info.run_id)
 
     def link(self, run: Run) -> str:
-        return f"{self._page}/{run.info.run_id}"
+        return f"{self._page}/{run.info.run_id}?{_TRAINING_PAGES}"
 
     def link_to_current(self, value: str) -> str:
-        return f"{self._page}?searchFilter=" + quote(f"tags.{self._key} = '{value}'")
+        return f"{self._page}?{_TRAINING_PAGES}&searchFilter=" + quote(f"tags.{self._key} = '{value}'")
 
     def _search(self, value: str | None) -> Iterator[Run]:
         condition = f"tags.`{_OWNER}` = '{self._owner}'"
