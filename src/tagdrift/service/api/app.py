@@ -21,7 +21,9 @@ from tagdrift.service.api.guard import (
     may_be_rebound,
 )
 from tagdrift.service.api.messages import MAX_BODY_BYTES, Answer, Health, Question, Refusal, Result
+from tagdrift.service.api.pages import page
 from tagdrift.settings.api import ApiOptions
+from tagdrift.sources.cells import well_formed
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +66,7 @@ def create_app(root: Path, options: ApiOptions) -> FastAPI:
         version=version("tagdrift"),
         lifespan=lifespan,
         exception_handlers={RequestValidationError: _first_fault},
+        docs_url=None,  # FastAPI's own pages run scripts from another host
         redoc_url=None,
     )
     app.add_middleware(Guard, options=options)
@@ -73,10 +76,13 @@ def create_app(root: Path, options: ApiOptions) -> FastAPI:
         allow_methods=["GET", "POST"],
         allow_headers=["Authorization"],
     )
+    app.add_route("/", page("suggest"))
+    app.add_route("/docs", page("reference"))
 
     @app.post(
         "/suggest",
         operation_id="suggest",
+        response_description="The suggestions.",
         responses={code: {"model": Refusal, "description": why} for code, why in _REFUSALS.items()},
         # For the docs alone: the guard has checked the token by now.
         dependencies=[Security(HTTPBearer())] if options.token else [],
@@ -87,7 +93,7 @@ def create_app(root: Path, options: ApiOptions) -> FastAPI:
         results = await batcher.suggest(question.texts, question.top, authors)
         return Answer(results=[Result(suggestions=each) for each in results])
 
-    @app.get("/health", operation_id="health")
+    @app.get("/health", operation_id="health", response_description="The state of the server.")
     async def health(request: Request) -> Health:
         """Answers 200 while the server runs, and needs no token."""
         found = follower.state.health()
@@ -107,5 +113,6 @@ async def _first_fault(_: Request, error: RequestValidationError) -> JSONRespons
         detail = f"The body is not JSON, from character {fault['loc'][-1]} on."
     else:
         place = ".".join(map(str, fault["loc"][1:])) or "body"
-        detail = f"{place[:40]!a}: {fault['msg'].removeprefix('Value error, ')}."
+        problem = fault["msg"].removeprefix("Value error, ").replace(" after validation", "")
+        detail = f"`{well_formed(place[:40])}`: {problem}."
     return JSONResponse({"detail": detail}, 422)
