@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -12,9 +13,11 @@ from tagdrift.evaluation.options import HEADLINE
 from tagdrift.flows.watched import watched_flow
 from tagdrift.flows.week import build_week
 from tagdrift.jobs.encoder import pin_encoder
+from tagdrift.jobs.lookup_plan import LookupPlan, plan_lookups, platform_of
 from tagdrift.jobs.plan import plan_weeks, require_rows
 from tagdrift.jobs.status import percent, week_status
 from tagdrift.progress import time_left
+from tagdrift.sources.platforms.answers import PLATFORMS, PlatformError
 from tagdrift.stages import Stage
 from tagdrift.storage.survey import Survey
 from tagdrift.tasks.hydrate import hydrate
@@ -50,8 +53,8 @@ def backfill(weeks: Weeks, force: bool = True, from_stage: Stage = Stage.FILTER)
     Args:
         weeks: One ISO week, such as 2021-W08, or a range, such as 2021-W01..2021-W12.
         force: Rebuild the weeks even if they are current. Otherwise only stale work is done.
-        from_stage: The first stage to force. `hydrate` reads every file again, and only
-            `encode` makes stored vectors again.
+        from_stage: The first stage to force. `hydrate` reads every file again and retries
+            unavailable ids, and only `encode` makes stored vectors again.
     """
     named = parse_weeks(weeks)
     bring_up_to_date(set(named).__contains__, from_stage if force else None)
@@ -61,24 +64,66 @@ def backfill(weeks: Weeks, force: bool = True, from_stage: Stage = Stage.FILTER)
 def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: Stage | None = None) -> None:
     refused = hydrate(files=True, force=from_stage is Stage.HYDRATE)
     built: dict[Week, Links | None] = {}
+    lookups = _Lookups(is_named, force=from_stage is Stage.HYDRATE)
     try:
         pin_encoder(current_workspace())
+        lookups.ask_for_undated()
         for forced in [from_stage, *[None] * (_PASSES - 1)]:
             survey = Survey(current_workspace())
             plan = plan_weeks(survey, [week for week in survey.weeks if is_named(week)], forced)
-            if not plan:
+            if not (weeks := sorted({*plan, *map(Week, lookups.due)})):
                 break
             started = time.monotonic()
-            for done, (week, stage) in enumerate(plan.items(), start=1):
-                built[week] = build_week(week, stage)
-                _report(week, f"[{done}/{len(plan)}]", time_left(started, done, len(plan)))
+            for done, week in enumerate(weeks, start=1):
+                if week in plan or week in lookups.due:
+                    built[week] = lookups.build(week, plan.get(week))
+                    _report(week, f"[{done}/{len(weeks)}]", time_left(started, done, len(weeks)))
         if current_workspace().settings.retention.weeks:
             prune()
     finally:
         track_run(built)
+    if lookups.stops:
+        raise lookups.stops[0]
     if refused:
         more = f" ({len(refused) - 1} more files were refused.)" if refused[1:] else ""
         raise SourceError(refused[0].cause + more, refused[0].remedy)
+
+
+class _Lookups:
+    """A run's look-ups. A platform that stops them is asked no more, and holds up no week."""
+
+    def __init__(self, is_named: Callable[[Week], bool], force: bool) -> None:
+        self._is_named, self._force = is_named, force
+        plan = self._plan()
+        self.due = set(plan.groups)
+        self.stops = [plan.refusal] if plan.refusal else []
+        if plan.estimate:
+            log.info("%s", plan.estimate)
+
+    def ask_for_undated(self) -> None:
+        for platform in sorted(self.due.intersection(PLATFORMS)):
+            with self._asking_for(platform):
+                hydrate(files=False, force=self._force, ids_of=platform)
+
+    def build(self, week: Week, stage: Stage | None) -> Links | None:
+        if week in self.due:
+            with self._asking_for(week):
+                return build_week(week, stage, look_up=True)
+        return build_week(week, stage, look_up=False)  # from what there is
+
+    @contextmanager
+    def _asking_for(self, group: str) -> Iterator[None]:
+        self.due.remove(group)
+        try:
+            yield
+        except PlatformError as error:
+            platform = platform_of(group)
+            self.due = {other for other in self.due if platform_of(other) != platform}
+            # If it was the ceiling, the plan can say how much more is needed.
+            self.stops.append((platform == "x" and self._plan().refusal) or error)
+
+    def _plan(self) -> LookupPlan:
+        return plan_lookups(current_workspace(), self._is_named, self._force)
 
 
 def _report(week: Week, place: str, left: str) -> None:

@@ -15,16 +15,19 @@ from tagdrift.weeks import Week
 
 
 @flow(name="week", flow_run_name="{week}", persist_result=False)
-def build_week(week: Week, from_stage: Stage | None = None) -> Links | None:
+def build_week(week: Week, from_stage: Stage | None = None, look_up: bool = True) -> Links | None:
     """Hydrates, filters, encodes, indexes, evaluates and tracks one week.
 
     Args:
         week: An ISO week, such as 2021-W08.
         from_stage: Redo this stage and those after it, even if they are current.
+        look_up: Ask the platform for the week's listed ids that are due.
     """
     is_subflow = flow_run.parent_flow_run_id is not None
     # A parent has just read the files, once for all its weeks.
-    refused = hydrate(files=not is_subflow, force=from_stage is Stage.HYDRATE)
+    refused = hydrate(
+        files=not is_subflow, force=from_stage is Stage.HYDRATE, ids_of=week if look_up else None
+    )
     filter(week, force=Stage.FILTER.follows(from_stage))
     # Vectors depend on the text alone, so they are made again only when that is what is asked.
     encode(week, force=Stage.ENCODE.follows(from_stage), afresh=from_stage is Stage.ENCODE)

@@ -1,6 +1,7 @@
 """What each stage records about its result. A result exists once its manifest does."""
 
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -27,8 +28,16 @@ class Pinned(Manifest, frozen=True):
     pin: Pin
 
 
+class Listed(BaseModel, frozen=True):
+    """The ids that a list has in one group: a week or, for ids that tell none, a platform."""
+
+    rows: int
+    outcomes: Counts = {}  # of distinct ids
+    answers: str | None = None  # the fingerprint of the answers that they were joined with
+
+
 class Hydrated(Manifest, frozen=True):
-    """One file's rows. The roles of `files` are weeks."""
+    """One file's rows. The roles of `files` are weeks, and `ids_role`s if it is a list of ids."""
 
     source: str  # the entry of the settings that led to the file
     path: str
@@ -38,6 +47,28 @@ class Hydrated(Manifest, frozen=True):
     dropped: dict[Week, Counts]
     dropped_undated: Counts
     first_bad_lines: dict[str, list[int]]
+    listed: dict[str, Listed] = {}  # by group
+    unlisted: Counts = {}  # a list's rows that hold no id
+
+
+class Parts(Manifest, frozen=True):
+    """A table that grows. The roles of `files` are 0, 1 and so on, oldest first."""
+
+    fingerprint: str = ""
+    rows: list[int] = []  # of each part
+
+
+class Spool(Parts, frozen=True):
+    """What the collector has saved and no run has taken in, and where it is in the stream."""
+
+    saves: int = 0
+    stream: str | None = None
+    cursor: int | None = None
+    heard_at: datetime | None = None
+
+
+class Spending(Manifest, frozen=True):
+    dollars: Decimal
 
 
 class Filtered(Manifest, frozen=True):
@@ -87,6 +118,14 @@ HYDRATE = "hydrate"
 PRUNED = "pruned"
 FILTER = "filter"
 TRENDS = "trends"
+ANSWERS = "answers"
+SPENDING = "spending"
+SPOOL = "spool"
+REMOVALS = "removals"
+
+
+def ids_role(group: str) -> str:
+    return f"ids.{group}"
 
 
 def encode_name(encoder: str) -> str:

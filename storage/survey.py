@@ -10,8 +10,10 @@ from typing import cast
 from tagdrift.digests import digest
 from tagdrift.encoders.options import Pin
 from tagdrift.posts.options import CLEANING_VERSION
+from tagdrift.sources.platforms.answers import PLATFORMS
 from tagdrift.stages import Stage
 from tagdrift.storage.manifests import (
+    ANSWERS,
     FILTER,
     HYDRATE,
     PRUNED,
@@ -26,6 +28,7 @@ from tagdrift.storage.manifests import (
     Scored,
     Trends,
     encode_name,
+    ids_role,
     index_name,
     score_name,
 )
@@ -76,9 +79,27 @@ class Survey:
 
     @cached_property
     def weeks(self) -> list[Week]:
-        """Those that have rows, or results."""
+        """Those that have rows, listed ids, or results."""
         with_rows = {week for manifest in self.hydrated.values() for week in manifest.kept}
-        return sorted(with_rows.union(self.started_weeks))
+        groups = {group for manifest in self.hydrated.values() for group in manifest.listed}
+        return sorted(with_rows.union(self.started_weeks, map(Week, groups.difference(PLATFORMS))))
+
+    def answers(self, group: str) -> str:
+        """The fingerprint of what the platforms have said of a group of ids."""
+        found = self.workspace.lookups(group).read(ANSWERS, Manifest)
+        return found.fingerprint if found else ""
+
+    def groups_behind(self, manifest: Hydrated) -> list[str]:
+        """The groups of a list whose ids have been answered or pruned since it was written."""
+        return [
+            group
+            for group, listed in manifest.listed.items()
+            if ids_role(group) in manifest.files
+            and (
+                listed.answers != self.answers(group)
+                or (group not in PLATFORMS and self.pruned(Week(group)))
+            )
+        ]
 
     def rows(self, week: Week) -> dict[str, Hydrated]:
         files = {} if self.pruned(week) else self.hydrated

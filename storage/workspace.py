@@ -24,7 +24,7 @@ INBOX = "inbox"
 VARIABLE = "TAGDRIFT_WORKSPACE"
 
 IDENTITY = "workspace.json"
-_OURS = (SETTINGS, CATALOG, IDENTITY, "encoders", "locks", "sources", "state", "weeks")
+_OURS = (SETTINGS, CATALOG, IDENTITY, "encoders", "locks", "platforms", "sources", "state", "weeks")
 
 
 def default_root() -> str:
@@ -137,6 +137,18 @@ class Workspace:
     def encoders(self) -> Shelf:
         return self._shelf("encoders", lock="encoders")
 
+    def lookups(self, group: str) -> Shelf:
+        return self._shelf(f"platforms/lookups/{group}", lock="sources")
+
+    def spending(self) -> Shelf:
+        return self._shelf("platforms/spending", lock="sources")
+
+    def collected(self) -> Shelf:
+        return self._shelf("platforms/collected", lock="collected")
+
+    def lookup_groups(self) -> list[str]:
+        return sorted(path.name for path in self.root.glob("platforms/lookups/[!.]*"))
+
     def weeks(self) -> list[Week]:
         return sorted(Week(path.name) for path in self.root.glob("weeks/[12]???-W[0-5][0-9]"))
 
@@ -145,7 +157,8 @@ class Workspace:
 
     def shelves(self) -> list[Shelf]:
         sources = map(self.source, self.source_keys())
-        return [self.encoders(), *sources, *map(self.week, self.weeks())]
+        platforms = [*map(self.lookups, self.lookup_groups()), self.spending(), self.collected()]
+        return [self.encoders(), *sources, *platforms, *map(self.week, self.weeks())]
 
     def _shelf(self, folder: str, lock: str) -> Shelf:
         locks = self._lock_path(lock), self._lock_path("swap")

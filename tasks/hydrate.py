@@ -1,14 +1,38 @@
+import os
+from functools import partial
+from typing import cast
+
 from prefect import get_run_logger
+from prefect.blocks.system import Secret
 
 from tagdrift.errors import SourceError
 from tagdrift.jobs.hydrate import hydrate_sources
+from tagdrift.jobs.look_up import look_up_ids
+from tagdrift.sources.platforms.options import TOKEN_VARIABLE
+from tagdrift.storage.workspace import Workspace
 from tagdrift.tasks.policy import current_workspace, stage_task
 
 
 @stage_task
-def hydrate(files: bool, force: bool) -> list[SourceError]:
-    """Takes in new and changed files, and returns the errors of those that were refused."""
-    refused = hydrate_sources(current_workspace(), force) if files else []
+def hydrate(files: bool, force: bool, ids_of: str | None = None) -> list[SourceError]:
+    """Takes in new and changed files, and returns the errors of those that were refused.
+
+    Then looks up the listed ids of a week, or those of a platform that have no week.
+    """
+    workspace = current_workspace()
+    refused = hydrate_sources(workspace, force) if files else []
     for error in refused:
         get_run_logger().error("%s", error)
+    if ids_of:
+        look_up_ids(workspace, ids_of, partial(_x_token, workspace), force)
     return refused
+
+
+def _x_token(workspace: Workspace) -> str | None:
+    if token := os.environ.get(TOKEN_VARIABLE):
+        return token
+    try:
+        secret = cast("Secret[str]", Secret.load(workspace.settings.platforms.x.secret_block))
+    except ValueError:  # there is no such block
+        return None
+    return str(secret.get())

@@ -1,5 +1,6 @@
 """Commands that build weeks."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ import typer
 
 from tagdrift.cli.arguments import WEEKS_HELP, AsJson, SomeWeeks, named_workspace, open_workspace
 from tagdrift.cli.output import command_line, print_json, printable
+from tagdrift.cli.supervising import ApiPort, MlflowPort, PrefectPort, address_variables, become_up
 from tagdrift.predictors.options import Ranker
 from tagdrift.stages import Stage
 from tagdrift.weeks import Week, parse_weeks, span
@@ -32,13 +34,19 @@ def run(
         str | None, typer.Option(metavar="MODEL", help="A Hugging Face name or a folder. Saved.")
     ] = None,
     ranker: Annotated[Ranker | None, typer.Option(help="How `knn` orders hashtags. Saved.")] = None,
+    max_spend: Annotated[
+        float | None,
+        typer.Option(
+            metavar="DOLLARS", min=0, help="The most that look-ups on X may cost in all. Saved."
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Add sources, and bring their weeks up to date."""
     from tagdrift.jobs.setup import set_up
 
     named = None if weeks is None else parse_weeks(weeks)
-    workspace = set_up(named_workspace(context), paths or [], encoder, ranker)
+    workspace = set_up(named_workspace(context), paths or [], encoder, ranker, max_spend)
     update_weeks(workspace, named)
     _conclude(workspace, named, as_json)
 
@@ -58,7 +66,7 @@ def backfill(
 
     named = parse_weeks(weeks)
     workspace = set_up(open_workspace(context))
-    _has_work(workspace, named)
+    _has_work(workspace, named, forced=True)
     with prefect_for(workspace):
         from tagdrift.flows.update import backfill as backfill_flow
 
@@ -67,27 +75,44 @@ def backfill(
 
 
 @commands.command()
-def demo(context: typer.Context) -> None:
+def demo(
+    context: typer.Context,
+    up: Annotated[bool, typer.Option("--up", help="End by running `up` on it.")] = False,
+    prefect_port: PrefectPort = None,
+    mlflow_port: MlflowPort = None,
+    api_port: ApiPort = None,
+) -> None:
     """Do the whole job on generated posts, in ./tagdrift-demo."""
     from tagdrift.jobs.demo import EXAMPLE, set_up_demo
     from tagdrift.suggester.suggester import Suggester
 
+    os.environ.update(address_variables(prefect_port, mlflow_port, api_port))  # links use them
+    environment = dict(os.environ)
     workspace = set_up_demo(context.obj or Path("tagdrift-demo"))
     update_weeks(workspace, None)
     (suggestions,) = Suggester(workspace.root).suggest([EXAMPLE], top=3)
     print("These posts are generated, so their scores say nothing about real ones.\n")
     print(EXAMPLE, "->", *(printable(f"#{each.hashtag}") for each in suggestions), end="\n\n")
     _conclude(workspace, None, as_json=False, example=EXAMPLE)
+    if up:
+        become_up(workspace, environment)
 
 
-def _has_work(workspace: "Workspace", weeks: list[Week] | None) -> bool:
+def _has_work(workspace: "Workspace", weeks: list[Week] | None, forced: bool = False) -> bool:
+    from tagdrift.jobs.lookup_plan import plan_lookups
     from tagdrift.jobs.plan import plan_weeks, require_rows, unread_files
+    from tagdrift.jobs.platform_sources import has_arrivals
     from tagdrift.storage.survey import Survey
     from tagdrift.tracking.records import is_mirrored
 
     survey = Survey(workspace)
-    if unread_files(survey):
+    if unread_files(survey) or has_arrivals(survey):
         return True
+    lookups = plan_lookups(workspace, lambda week: weeks is None or week in weeks)
+    if lookups.groups or (lookups.refusal and forced):
+        return True
+    if lookups.refusal and not plan_weeks(survey, weeks):
+        raise lookups.refusal
     require_rows(survey, weeks)
     return bool(plan_weeks(survey, weeks)) or not is_mirrored(survey)
 

@@ -46,7 +46,8 @@ def restore(backup: Path, workspace: Workspace) -> Workspace:
     backup = backup.expanduser().resolve()
     if not (backup / _MARK).is_file():
         raise UsageError(f"{backup} is not a backup.", "Name a folder made by `tagdrift backup`.")
-    if workspace.exists and (workspace.source_keys() or is_up(workspace)):
+    has_posts = workspace.source_keys() or workspace.collected().data_files()
+    if workspace.exists and (has_posts or is_up(workspace)):
         raise WorkspaceError(
             f"{workspace.root} holds posts or is in use, and a restore would overwrite it.",
             "Stop `tagdrift up` and move that folder aside, or name another with --workspace.",

@@ -1,15 +1,18 @@
 """The hydrate stage: each file is read once, and its rows are kept by week as the record."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tagdrift.errors import SourceError
+from tagdrift.jobs.id_lists import record_ids
 from tagdrift.jobs.plan import SourceFile, all_sources, source_files, unread_files
 from tagdrift.jobs.prune import tidy_sources
 from tagdrift.jobs.record import record_rows, tally_of
-from tagdrift.posts.tally import no_post_error
+from tagdrift.posts.tally import Tally, no_post_error
+from tagdrift.sources.ids import is_id_list, read_ids
 from tagdrift.sources.reader import read_rows
 from tagdrift.storage.manifests import HYDRATE, Hydrated
 from tagdrift.storage.shelf import Writer
@@ -50,7 +53,7 @@ def new_sources_on_trial(workspace: Workspace, sources: list[str]) -> Iterator[N
         read = survey.hydrated | {key: manifest for key, (_, manifest) in drafts.items()}
         for source in sources:
             manifests = [read[file.key] for file in source_files(workspace, [source])]
-            if not any(manifest.kept for manifest in manifests):
+            if not any(manifest.kept or manifest.listed for manifest in manifests):
                 raise no_post_error(source, map(tally_of, manifests))
         yield
         for writer, manifest in drafts.values():
@@ -58,10 +61,12 @@ def new_sources_on_trial(workspace: Workspace, sources: list[str]) -> Iterator[N
 
 
 def _read(workspace: Workspace, writer: Writer, file: SourceFile) -> Hydrated:
-    return record_rows(
+    options = workspace.settings.read
+    is_list = is_id_list(file.path, options)
+    return (record_ids if is_list else record_rows)(
         workspace,
         writer,
-        read_rows(file.path, workspace.settings.read),
+        (read_ids if is_list else read_rows)(file.path, options),
         fingerprint=file.fingerprint,
         source=file.source,
         path=workspace.portable(file.path),
@@ -70,4 +75,9 @@ def _read(workspace: Workspace, writer: Writer, file: SourceFile) -> Hydrated:
 
 def _publish(writer: Writer, manifest: Hydrated) -> None:
     writer.publish(HYDRATE, manifest)
-    log.info("Read %s: %s.", Path(manifest.path).name, tally_of(manifest))
+    name = Path(manifest.path).name
+    if manifest.listed:
+        ids = Tally(manifest.rows_read, Counter(manifest.unlisted), manifest.first_bad_lines)
+        log.info("Read %s, a list of ids: %s.", name, ids)
+    else:
+        log.info("Read %s: %s.", name, tally_of(manifest))

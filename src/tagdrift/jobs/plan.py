@@ -8,9 +8,12 @@ from tagdrift.digests import digest
 from tagdrift.errors import UsageError
 from tagdrift.sources.files import find_files, signature
 from tagdrift.stages import Stage
+from tagdrift.storage.manifests import SPOOL, Spool
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import INBOX, Workspace
 from tagdrift.weeks import Week, span
+
+COLLECTOR = "bluesky:jetstream"  # the source that `tagdrift collect` feeds, which has no files
 
 
 @dataclass(frozen=True)
@@ -22,14 +25,15 @@ class SourceFile:
 
 
 def all_sources(workspace: Workspace) -> list[str]:
-    return list(dict.fromkeys([*workspace.settings.sources, INBOX]))
+    collector = [COLLECTOR] if workspace.collected().read(SPOOL, Spool) else []
+    return list(dict.fromkeys([*workspace.settings.sources, INBOX, *collector]))
 
 
 def source_files(workspace: Workspace, sources: Iterable[str]) -> list[SourceFile]:
     """Each file once, however many sources lead to it."""
     options = workspace.settings.read.model_dump()
     found: dict[Path, SourceFile] = {}
-    for source in sources:
+    for source in filter(COLLECTOR.__ne__, sources):
         for path in find_files(str(workspace.root / Path(source).expanduser())):
             if path not in found and not workspace.owns(path):
                 key = digest(workspace.portable(path))

@@ -1,9 +1,11 @@
 """Dropping old weeks' posts and vectors for good. Their scores stay."""
 
 import logging
+from collections import Counter
 
 from tagdrift.digests import digest
 from tagdrift.errors import UsageError
+from tagdrift.jobs.platform_sources import take_in_arrivals
 from tagdrift.posts.reasons import Reason
 from tagdrift.storage.catalog import refresh_catalog
 from tagdrift.storage.manifests import HYDRATE, PRUNED, Hydrated, Pruned
@@ -52,6 +54,7 @@ def prune_weeks(workspace: Workspace, weeks: list[Week]) -> None:
 def tidy_sources(workspace: Workspace) -> None:
     """Removes the rows of pruned weeks from every source, and whatever a killed reader left."""
     with workspace.lock("sources"):
+        take_in_arrivals(workspace)
         survey = Survey(workspace)
         for key in workspace.source_keys():
             with workspace.source(key).writing() as writer:
@@ -64,7 +67,7 @@ def without_pruned(survey: Survey, manifest: Hydrated) -> Hydrated:
     gone = {week: rows for week, rows in manifest.kept.items() if survey.pruned(week)}
     kept = {week: rows for week, rows in manifest.kept.items() if week not in gone}
     counted = {
-        week: manifest.dropped.get(week, {}) | {Reason.PRUNED.value: rows}
+        week: dict(Counter(manifest.dropped.get(week)) + Counter({Reason.PRUNED.value: rows}))
         for week, rows in gone.items()
     }
     return manifest.model_copy(

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -14,12 +13,11 @@ from tagdrift.posts.schema import POST
 from tagdrift.posts.tally import Tally
 from tagdrift.progress import progress_bar
 from tagdrift.storage.manifests import HYDRATE, Hydrated
+from tagdrift.storage.parts import write_rows
 from tagdrift.storage.shelf import Writer
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
-
-_ROW_GROUP = 32_768
 
 
 def record_rows(
@@ -43,9 +41,9 @@ def record_rows(
 
     earlier = writer.shelf.read(HYDRATE, Hydrated)
     earlier_files = {
-        Week(week): file
-        for week, name in (earlier.files if earlier else {}).items()
-        if (file := writer.shelf.folder / name).exists()
+        week: file
+        for week in (earlier.kept if earlier else {})
+        if earlier and (file := writer.shelf.path(earlier, week)).exists()
     }
     retained = spool.not_read_again(earlier_files)
     files, kept = {}, {}
@@ -53,8 +51,7 @@ def record_rows(
         parts = [*spool.parts[week], *retained.get(week, [])]
         rows = _scan(parts)
         kept[week] = rows.select(pl.len()).collect().item()
-        sink = partial(rows.sink_parquet, row_group_size=_ROW_GROUP)
-        files[str(week)] = writer.add(f"{week}.parquet", sink)
+        files[str(week)] = write_rows(writer, week, rows)
 
     undated = spool.dropped.pop(None, Counter())
     manifest = Hydrated(

@@ -1,10 +1,11 @@
-"""What `run` changes before any week is built: sources, encoder and ranker, all or nothing."""
+"""What `run` changes before any week is built: its sources and settings, all or nothing."""
 
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from tagdrift.errors import UsageError
 from tagdrift.jobs.encoder import pin_encoder
 from tagdrift.jobs.plan import all_sources, require_rows, source_files, unread_files
 from tagdrift.neural.devices import resolve_device
@@ -19,11 +20,18 @@ def set_up(
     paths: Sequence[str] = (),
     encoder: str | None = None,
     ranker: str | None = None,
+    max_spend: float | None = None,
 ) -> Workspace:
     """Reads the new sources and saves the new settings. If one is refused, nothing is kept."""
     asked = {"encoder.model": encoder and _model_name(encoder), "knn.ranker": ranker}
     changes: dict[str, object] = {name: value for name, value in asked.items() if value}
+    if max_spend is not None:
+        changes["platforms.x.max_spend"] = max_spend
     wanted = workspace.with_settings(changes)
+    if max_spend is not None and wanted.settings.platforms.x.max_spend != max_spend:
+        raise UsageError(
+            "TAGDRIFT_PLATFORMS__X__MAX_SPEND would override --max-spend.", "Give only one of them."
+        )
     sources = [source_name(workspace, path) for path in paths]
     for source in sources:
         if source not in workspace.settings.sources and not source_files(workspace, [source]):

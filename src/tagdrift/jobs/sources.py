@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tagdrift.errors import UsageError
 from tagdrift.jobs.plan import all_sources, source_files, unread_files
+from tagdrift.jobs.platform_sources import take_in_arrivals
 from tagdrift.jobs.setup import made_on_trial, source_name
 from tagdrift.storage.manifests import FILTER, HYDRATE, encode_name, index_name
 from tagdrift.storage.survey import Survey
@@ -62,6 +63,7 @@ def remove_source(workspace: Workspace, path: str, drop_posts: bool) -> list[Wee
     With `drop_posts`, `path` may also be one file of a folder, or a source removed earlier.
     """
     with workspace.lock("sources"):
+        take_in_arrivals(workspace)
         survey, names = Survey(workspace), {path, source_name(workspace, path)}
         read = {key for key, each in survey.hydrated.items() if names & {each.source, each.path}}
         is_listed = bool(names.intersection(workspace.settings.sources))
@@ -83,6 +85,8 @@ def remove_source(workspace: Workspace, path: str, drop_posts: bool) -> list[Wee
 
 
 def _drop_rows(survey: Survey, keys: set[str]) -> list[Week]:
+    from tagdrift.jobs.id_lists import forget_unlisted
+
     weeks = {week for key in keys for week in survey.hydrated[key].kept}
     built = sorted(weeks.intersection(survey.started_weeks))
     # The next run rebuilds only today's encoder, so any other would keep these posts.
@@ -94,4 +98,6 @@ def _drop_rows(survey: Survey, keys: set[str]) -> list[Week]:
     for key in keys:
         with survey.workspace.source(key).writing() as writer:
             writer.retract(HYDRATE)
+    if any(survey.hydrated[key].listed for key in keys):
+        forget_unlisted(survey.workspace)
     return built

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from tagdrift.posts.reasons import Reason
 from tagdrift.stages import Stage
 from tagdrift.storage.manifests import Counts
 from tagdrift.storage.survey import Survey
@@ -36,7 +37,8 @@ class WeekStatus:
     @property
     def label(self) -> str:
         stage = f" from {self.next_stage}" if self.state is State.STALE else ""
-        return f"{self.state}{stage}{', partial' if self.partial else ''}"
+        ids = f", {left:,} ids not tried" if (left := self.dropped.get(Reason.NOT_TRIED)) else ""
+        return f"{self.state}{stage}{ids}{', partial' if self.partial else ''}"
 
 
 def percent(share: float | None) -> str:

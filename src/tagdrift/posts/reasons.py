@@ -16,6 +16,13 @@ class Reason(StrEnum):
     NO_HASHTAG = "no_hashtag"
     PRUNED = "pruned"
 
+    NOT_TRIED = "not_tried"
+    GONE = "gone"
+    UNAVAILABLE = "unavailable"
+    DELETED = "deleted"
+    OTHER_LANGUAGE = "other_language"
+    BACKDATED = "backdated"
+
     NO_WORDS = "no_words"
     DUPLICATE_ID = "duplicate_id"
     DUPLICATE_TEXT = "duplicate_text"

@@ -1,0 +1,123 @@
+"""Taking the collector's spool in, as the rows of a source like any other."""
+
+import logging
+from collections import Counter, defaultdict
+
+import polars as pl
+
+from tagdrift.digests import digest
+from tagdrift.jobs.plan import COLLECTOR
+from tagdrift.posts.reasons import Reason
+from tagdrift.posts.schema import POST
+from tagdrift.storage.lookups import week_of
+from tagdrift.storage.manifests import HYDRATE, REMOVALS, SPOOL, Hydrated, Parts, Spool
+from tagdrift.storage.parts import emptied, rewritten, scan_parts, write_rows
+from tagdrift.storage.shelf import Writer
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
+
+log = logging.getLogger(__name__)
+
+# A post, or the number of `rows` dropped for one reason in one week. Saves are numbered.
+SPOOLED = pl.Schema({**POST, "dropped": pl.String(), "rows": pl.Int64(), "save": pl.Int64()})
+REMOVAL = pl.Schema(
+    {
+        "id": pl.String(),  # null for what happened to a whole account
+        "author_id": pl.String(),
+        "status": pl.String(),  # `active` ends a suspension or a deactivation
+        "seen_at": POST["created_at"],
+        "save": pl.Int64(),
+    }
+)
+
+
+def take_in_collected(workspace: Workspace) -> None:
+    """Moves the spool's posts to their weeks, and takes out those that were since deleted.
+
+    The source's fingerprint is the last save that it has, so a kill here adds nothing twice.
+    """
+    shelf = workspace.collected()
+    if not shelf.folder.exists():
+        return
+    with workspace.lock("sources"), shelf.writing() as collector:
+        if (spool := shelf.read(SPOOL, Spool)) and spool.rows:
+            with workspace.source(digest(COLLECTOR)).writing() as writer:
+                earlier = writer.shelf.read(HYDRATE, Hydrated) or _nothing_yet()
+                is_new = pl.col("save") > int(earlier.fingerprint)
+                rows = scan_parts(shelf, spool, SPOOLED).filter(is_new)
+                removals = scan_parts(shelf, shelf.read(REMOVALS, Parts) or Parts(), REMOVAL)
+                deleted = removals.filter(is_new, status="deleted").collect()
+                merged = _merged(writer, earlier, rows, deleted)
+                writer.publish(HYDRATE, merged.model_copy(update={"fingerprint": str(spool.saves)}))
+            collector.publish(SPOOL, emptied(spool).model_copy(update={"weeks": []}))
+            log.info("Took in %s collected events.", f"{merged.rows_read - earlier.rows_read:,}")
+        _prune_removals(Survey(workspace), collector)
+
+
+def _nothing_yet() -> Hydrated:
+    return Hydrated(
+        fingerprint="0",
+        source=COLLECTOR,
+        path=COLLECTOR,
+        rows_read=0,
+        retained=0,
+        kept={},
+        dropped={},
+        dropped_undated={},
+        first_bad_lines={},
+    )
+
+
+def _merged(
+    writer: Writer, earlier: Hydrated, rows: pl.LazyFrame, deleted: pl.DataFrame
+) -> Hydrated:
+    files, kept = dict(earlier.files), dict(earlier.kept)
+    dropped: dict[Week | None, Counter[str]] = defaultdict(Counter)
+    dropped.update({week: Counter(counts) for week, counts in earlier.dropped.items()})
+    dropped[None].update(earlier.dropped_undated)
+    rows = rows.with_columns(week=week_of())
+    counts = rows.group_by("week", "dropped").agg(pl.col("rows").sum()).collect()
+    arrived: dict[Week, int] = {}
+    for name, reason, count in counts.iter_rows():
+        if reason:
+            dropped[name and Week(name)][reason] += count
+        else:
+            arrived[Week(name)] = count
+
+    accounts = deleted.filter(pl.col("id").is_null())["author_id"]
+    is_deleted = pl.col("id").is_in(deleted["id"].drop_nulls().implode())
+    is_deleted |= pl.col("author_id").is_in(accounts.implode())
+    for week in sorted({*arrived, *(kept if len(deleted) else ())}):
+        parts = [rows.filter(pl.col("dropped").is_null(), week=str(week)).select(POST.names())]
+        height = arrived.get(week, 0) + kept.get(week, 0)
+        if week in kept:
+            path = writer.shelf.path(earlier, week)
+            parts.insert(0, pl.scan_parquet(path, glob=False, hive_partitioning=False))
+        posts = pl.concat(parts).filter(~is_deleted)
+        left = posts.select(pl.len()).collect(engine="streaming").item()
+        dropped[week] += Counter({Reason.DELETED.value: height - left})
+        if not left:
+            files.pop(week, None)
+            kept.pop(week, None)
+        elif week in arrived or left < height:
+            files[str(week)], kept[week] = write_rows(writer, week, posts), left
+
+    changes = {
+        "files": files,
+        "weeks": sorted(kept),
+        "rows_read": earlier.rows_read + int(counts["rows"].sum()),
+        "kept": dict(sorted(kept.items())),
+        "dropped": {week: dict(each) for week, each in dropped.items() if week and each},
+        "dropped_undated": dict(dropped[None]),
+    }
+    return earlier.model_copy(update=changes)
+
+
+def _prune_removals(survey: Survey, writer: Writer) -> None:
+    """A deletion seen in a pruned week is of a post that went with that week or before it."""
+    table = writer.shelf.read(REMOVALS, Parts)
+    if table and any(map(survey.pruned, table.weeks)):
+        left = [week for week in table.weeks if not survey.pruned(week)]
+        rows = scan_parts(writer.shelf, table, REMOVAL).filter(week_of("seen_at").is_in(left))
+        writer.publish(REMOVALS, rewritten(writer, table, rows).model_copy(update={"weeks": left}))
