@@ -40,6 +40,11 @@ def test_each_rule_drops_what_it_should():
     assert dropped == {"no_words": 1, "duplicate_id": 1, "duplicate_text": 1, "rare_hashtags": 1}
 
 
+def test_hashtags_by_looser_rules_leave_no_trace_in_the_text():
+    rows = rows_of([("1", 1, "Tested #covid-19 #🦋 today #a", ["covid-19", "🦋", "a"])])
+    assert filter_week(rows, FilterOptions())[0]["text"].to_list() == ["Tested today"]
+
+
 posts = st.tuples(
     st.sampled_from("123456"),
     st.integers(0, 2),

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tagdrift.posts.hashtags import has_word, without_hashtags
+from tagdrift.posts.hashtags import has_word, without_hashtags, without_loose_hashtags
 from tagdrift.posts.options import FilterOptions
 from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import CANONICAL_ORDER
@@ -19,6 +19,7 @@ def filter_week(rows: pl.DataFrame, options: FilterOptions) -> tuple[pl.DataFram
         return kept
 
     text = pl.col("text")
+    rows = rows.with_columns(without_loose_hashtags(rows))
     posts = rows.lazy().with_columns(without_hashtags(text)).sort(CANONICAL_ORDER).collect()
     posts = keep(posts, has_word(text), Reason.NO_WORDS)
     posts = keep(posts, pl.col("id").is_first_distinct(), Reason.DUPLICATE_ID)

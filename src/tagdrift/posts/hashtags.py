@@ -18,6 +18,7 @@ _LINK = r"(?:(?i-u:https?://|\bwww\.)|(?:[a-zA-Z0-9-]+\.)+[a-z]{2,}/)[!-~\p{Lati
 # and is a hashtag if nothing of that is left on it.
 _BEFORE = rf"[{_BODY}&--\ufe0e\ufe0f]"
 _CANDIDATE = rf"{_LINK}|{_KEYCAP}|{_BEFORE}?(?:[{_SIGN}][{_BODY}]+)+(?:[{_SIGN}]|://[!-~]*)?"
+_WHOLE = rf"^{_NAME}$"
 _HASHTAG = rf"^[{_SIGN}]{_NAME}$"
 
 
@@ -57,6 +58,17 @@ def without_hashtags(text: pl.Expr) -> pl.Expr:
         .str.replace_all(r"[\s\p{Cc}]+", " ")
         .str.strip_chars(" ")
     )
+
+
+def without_loose_hashtags(posts: pl.DataFrame) -> pl.Series:
+    """The texts less those of their own hashtags that X's rules would cut, such as #covid-19."""
+    loose = posts["spellings"].list.eval(pl.element().filter(~pl.element().str.contains(_WHOLE)))
+    places = (loose.list.len() > 0).arg_true()
+    texts = posts["text"].gather(places).to_list()
+    for row, spellings in enumerate(loose.gather(places).to_list()):
+        for spelling in sorted(spellings, key=len, reverse=True):
+            texts[row] = texts[row].replace(f"#{spelling}", " ")
+    return posts["text"].clone().scatter(places, pl.Series(texts, dtype=pl.String))
 
 
 def has_word(text: pl.Expr) -> pl.Expr:
