@@ -45,7 +45,10 @@ def write_shard(index: Index, file: BinaryIO) -> None:
 
 
 def read_shard(path: Path, options: SearchOptions) -> Index:
-    index = faiss.deserialize_index(np.fromfile(path, dtype=np.uint8))
+    return tuned(faiss.deserialize_index(np.fromfile(path, dtype=np.uint8)), options)
+
+
+def tuned(index: Index, options: SearchOptions) -> Index:
     if isinstance(index, faiss.IndexIVF):
         index.nprobe = math.ceil(index.nlist * options.probe_share)
     return index
