@@ -86,6 +86,8 @@ def _embedded_server(workspace: Workspace) -> Iterator[None]:
                 PREFECT_API_AUTH_STRING=password,
                 PREFECT_SERVER_API_AUTH_STRING=password,
                 PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false",
+                # Or it would note them as registered, and `up` would have no Secret blocks.
+                PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION="false",
             )
             import uvicorn
             from prefect.server.api.server import create_app
