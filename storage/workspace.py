@@ -24,7 +24,7 @@ INBOX = "inbox"
 VARIABLE = "TAGDRIFT_WORKSPACE"
 
 IDENTITY = "workspace.json"
-_FOLDERS = ("encoders", "locks", "models", "sources", "state", "studies", "weeks")
+_FOLDERS = ("encoders", "locks", "models", "platforms", "sources", "state", "studies", "weeks")
 _OURS = (SETTINGS, CATALOG, IDENTITY, *_FOLDERS)
 
 
@@ -150,6 +150,18 @@ class Workspace:
     def studies(self, pattern: str = "[!.]*") -> list[Shelf]:
         return [self.study(path.name) for path in sorted(self.root.glob(f"studies/{pattern}/"))]
 
+    def lookups(self, group: str) -> Shelf:
+        return self._shelf(f"platforms/lookups/{group}", lock="sources")
+
+    def spending(self) -> Shelf:
+        return self._shelf("platforms/spending", lock="sources")
+
+    def collected(self) -> Shelf:
+        return self._shelf("platforms/collected", lock="collected")
+
+    def lookup_groups(self) -> list[str]:
+        return sorted(path.name for path in self.root.glob("platforms/lookups/[!.]*"))
+
     def weeks(self) -> list[Week]:
         return sorted(Week(path.name) for path in self.root.glob("weeks/[12]???-W[0-5][0-9]"))
 
@@ -159,7 +171,9 @@ class Workspace:
     def shelves(self) -> list[Shelf]:
         models = map(self.model, self.model_names())
         sources = map(self.source, self.source_keys())
-        return [self.encoders(), *sources, *map(self.week, self.weeks()), *models, *self.studies()]
+        platforms = [*map(self.lookups, self.lookup_groups()), self.spending(), self.collected()]
+        results = [*map(self.week, self.weeks()), *models, *self.studies()]
+        return [self.encoders(), *sources, *platforms, *results]
 
     def _shelf(self, folder: str, lock: str) -> Shelf:
         locks = self._lock_path(lock), self._lock_path("swap")

@@ -21,7 +21,7 @@ from tagdrift.neural.devices import resolve_device
 from tagdrift.predictors.interface import History, Predictor, Queries
 from tagdrift.predictors.methods import fit
 from tagdrift.predictors.options import KnnOptions, MostCommonOptions
-from tagdrift.search.shards import build_shards, with_probes
+from tagdrift.search.shards import build_shards, tuned
 from tagdrift.search.shared import SharedSearch
 from tagdrift.storage.shelf import Writer, despite_swaps
 from tagdrift.storage.studies import Tested
@@ -155,7 +155,7 @@ class _Run:
         ends = posts.rows["week"].rle().struct.field("len").cum_sum().to_list()
         weekly = np.split(posts.vectors, ends[:-1]) if self._vectors else []
         shards = [
-            with_probes(shard, settings.search)
+            tuned(shard, settings.search)
             for vectors in weekly
             for shard in build_shards(vectors, settings.search, settings.device)
         ]
