@@ -11,11 +11,13 @@ from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
+from tagdrift.flows.retrain import retrain_baselines, train_encoder
+from tagdrift.flows.study import study
 from tagdrift.flows.update import backfill
 from tagdrift.flows.weekly import weekly
 from tagdrift.storage.workspace import Workspace
 
-DEPLOYED: tuple[Flow[..., Any], ...] = (weekly, backfill)
+DEPLOYED: tuple[Flow[..., Any], ...] = (weekly, backfill, retrain_baselines, train_encoder, study)
 
 _SCHEDULE = "settings"  # tells our schedule from any that an operator adds
 

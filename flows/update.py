@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tagdrift.errors import SourceError
+from tagdrift.errors import RetrainingFailed, SourceError
 from tagdrift.evaluation.options import HEADLINE
 from tagdrift.flows.watched import watched_flow
 from tagdrift.flows.week import build_week
@@ -64,6 +64,7 @@ def backfill(weeks: Weeks, force: bool = True, from_stage: Stage = Stage.FILTER)
 def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: Stage | None = None) -> None:
     refused = hydrate(files=True, force=from_stage is Stage.HYDRATE)
     built: dict[Week, Links | None] = {}
+    untrained: dict[Week, RetrainingFailed] = {}
     lookups = _Lookups(is_named, force=from_stage is Stage.HYDRATE)
     try:
         pin_encoder(current_workspace())
@@ -71,12 +72,15 @@ def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: Stage | None 
         for forced in [from_stage, *[None] * (_PASSES - 1)]:
             survey = Survey(current_workspace())
             plan = plan_weeks(survey, [week for week in survey.weeks if is_named(week)], forced)
-            if not (weeks := sorted({*plan, *map(Week, lookups.due)})):
+            if not (weeks := sorted({*plan, *map(Week, lookups.due)}.difference(untrained))):
                 break
             started = time.monotonic()
             for done, week in enumerate(weeks, start=1):
                 if week in plan or week in lookups.due:
-                    built[week] = lookups.build(week, plan.get(week))
+                    try:
+                        built[week] = lookups.build(week, plan.get(week))
+                    except RetrainingFailed as error:
+                        built[week], untrained[week] = None, error
                     _report(week, f"[{done}/{len(weeks)}]", time_left(started, done, len(weeks)))
         if current_workspace().settings.retention.weeks:
             prune()
@@ -84,6 +88,8 @@ def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: Stage | None 
         track_run(built)
     if lookups.stops:
         raise lookups.stops[0]
+    if untrained:
+        raise untrained[min(untrained)]
     if refused:
         more = f" ({len(refused) - 1} more files were refused.)" if refused[1:] else ""
         raise SourceError(refused[0].cause + more, refused[0].remedy)

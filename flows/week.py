@@ -3,12 +3,14 @@
 from prefect import flow
 from prefect.runtime import flow_run
 
+from tagdrift.errors import RetrainingFailed, TagdriftError
 from tagdrift.stages import Stage
 from tagdrift.tasks.encode import encode
 from tagdrift.tasks.evaluate import evaluate
 from tagdrift.tasks.filter import filter
 from tagdrift.tasks.hydrate import hydrate
 from tagdrift.tasks.index import index
+from tagdrift.tasks.retrain import retrain
 from tagdrift.tasks.track import track, track_run
 from tagdrift.tracking.mirror import Links
 from tagdrift.weeks import Week
@@ -16,7 +18,7 @@ from tagdrift.weeks import Week
 
 @flow(name="week", flow_run_name="{week}", persist_result=False)
 def build_week(week: Week, from_stage: Stage | None = None, look_up: bool = True) -> Links | None:
-    """Hydrates, filters, encodes, indexes, evaluates and tracks one week.
+    """Hydrates, filters, encodes, indexes, retrains for, evaluates and tracks one week.
 
     Args:
         week: An ISO week, such as 2021-W08.
@@ -32,10 +34,15 @@ def build_week(week: Week, from_stage: Stage | None = None, look_up: bool = True
     # Vectors depend on the text alone, so they are made again only when that is what is asked.
     encode(week, force=Stage.ENCODE.follows(from_stage), afresh=from_stage is Stage.ENCODE)
     index(week, force=Stage.INDEX.follows(from_stage))
+    failures: list[TagdriftError] = [*refused]
+    try:
+        retrain(week, force=Stage.EVALUATE.follows(from_stage))
+    except RetrainingFailed as error:
+        failures.append(error)
     evaluate(week, force=Stage.EVALUATE.follows(from_stage))
     links = track(week)
     if not is_subflow:
         track_run({week: links})
-    if refused:
-        raise refused[0]
+    if failures:
+        raise failures[0]
     return links

@@ -10,6 +10,7 @@ from typing import cast
 from tagdrift.digests import digest
 from tagdrift.encoders.options import Pin
 from tagdrift.posts.options import CLEANING_VERSION
+from tagdrift.predictors.options import FEWEST_NEURAL_POSTS, NeuralOptions
 from tagdrift.sources.platforms.answers import PLATFORMS
 from tagdrift.stages import Stage
 from tagdrift.storage.manifests import (
@@ -57,6 +58,7 @@ class Survey:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.settings = workspace.settings
+        self.methods = {**self.settings.methods, **self.settings.baselines}
         self._read: dict[tuple[Week, str], Manifest | None] = {}
 
     @cached_property
@@ -129,11 +131,13 @@ class Survey:
 
     def scores(self, week: Week) -> dict[str, Scored]:
         """The week's scores under today's settings, by method."""
-        found = {method: self.scored(week, method) for method in self.settings.methods}
+        found = {method: self.scored(week, method) for method in self.methods}
         return {
             method: scored
             for method, scored in found.items()
             if scored and scored.settings == self.score_settings[method]
+            # No run refreshes a baseline that was scored on request, so it shows while current.
+            if method in self.settings.methods or not self.methods_to_score(week, among=[method])
         }
 
     def funnel(self, week: Week) -> Funnel:
@@ -153,6 +157,10 @@ class Survey:
     def has_posts(self, week: Week) -> bool:
         filtered = self.filtered(week)
         return bool(filtered and filtered.posts)
+
+    def is_reserved(self, week: Week) -> bool:
+        """Whether the encoder was trained on this week or a later one, so that no score is fair."""
+        return bool(self.pin and week <= (self.pin.trained_through or ""))
 
     def posts_in(self, weeks: Iterable[Week]) -> int:
         return sum(filtered.posts for filtered in map(self.filtered, weeks) if filtered)
@@ -180,7 +188,13 @@ class Survey:
         return digest(encoded.fingerprint, encoded.files, layout) if encoded else None
 
     def wanted_score(self, week: Week, method: str) -> str | None:
-        window = self.window(week, self.settings.methods[method].weeks)
+        options = self.methods[method]
+        window = self.window(week, options.weeks)
+        is_short = (
+            isinstance(options, NeuralOptions) and self.posts_in(window) < FEWEST_NEURAL_POSTS
+        )
+        if is_short or self.is_reserved(week):
+            return None
         inputs = self._files_of(map(self.indexed, [*window, week]))
         return digest(inputs, self.score_settings[method]) if window and inputs else None
 
@@ -194,13 +208,15 @@ class Survey:
         shared = self.settings.model_dump(include={"filter", "search", "evaluation"})
         return {
             name: digest(method.model_dump(), shared, self.encoder)
-            for name, method in self.settings.methods.items()
+            for name, method in self.methods.items()
         }
 
-    def methods_to_score(self, week: Week, force: bool = False) -> list[str]:
+    def methods_to_score(
+        self, week: Week, force: bool = False, among: Iterable[str] | None = None
+    ) -> list[str]:
         return [
             method
-            for method in self.settings.methods
+            for method in among or self.settings.methods
             if self._is_due(self.scored(week, method), self.wanted_score(week, method), force)
         ]
 

@@ -113,6 +113,11 @@ class Workspace:
         """A path as it is recorded: relative if inside the workspace, which may be moved."""
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
+    def locate(self, model: str) -> str:
+        """A model's name or folder. One of ours is recorded as `models/SHELF/FOLDER`."""
+        is_ours = model.startswith("models/") and model.count("/") == 2  # a hub's name has one
+        return str(self.root / model) if is_ours else model
+
     def owns(self, path: Path) -> bool:
         """Whether tagdrift writes there. The rest of the folder, inbox included, is the user's."""
         return any(path.is_relative_to(self.root / name) for name in _OURS)

@@ -21,7 +21,7 @@ def track(week: Week) -> Links | None:
     """Records the week in the catalog, in MLflow and as a Prefect artifact."""
     workspace, links = current_workspace(), None
     refresh_catalog(workspace)
-    with _despite_outage():
+    with despite_outage():
         links = mirror_week(workspace, week)
     (status,) = week_statuses(Survey(workspace), [week])
     create_markdown_artifact(
@@ -37,14 +37,14 @@ def track_run(built: dict[Week, Links | None]) -> None:
     refresh_catalog(workspace)
     survey = Survey(workspace)
     if not is_mirrored(survey):
-        with _despite_outage():
+        with despite_outage():
             mirror_all(workspace)
     summary = run_summary(week_statuses(survey, sorted(built)), built)
     create_markdown_artifact(summary, "latest-run", "The weeks that this run worked on")
 
 
 @contextmanager
-def _despite_outage() -> Iterator[None]:
+def despite_outage() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # whatever MLflow does, the week is built and must not fail

@@ -11,6 +11,7 @@ from tagdrift.jobs.filter import filter_posts
 from tagdrift.jobs.hydrate import hydrate_sources
 from tagdrift.jobs.index import index_posts
 from tagdrift.jobs.plan import plan_weeks
+from tagdrift.jobs.retrain import retrain_week
 from tagdrift.storage.history import load_posts, load_vectors
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -41,7 +42,7 @@ def build(workspace, weeks=None):
     while plan := plan_weeks(Survey(workspace), weeks and parse_weeks(weeks)):
         assert len(worked_on) < 200, "the plan does not settle"
         for week in plan:
-            for job in (filter_posts, encode_posts, index_posts, evaluate_week):
+            for job in (filter_posts, encode_posts, index_posts, retrain_week, evaluate_week):
                 job(workspace, week)
             worked_on.append(week)
     return worked_on

@@ -32,6 +32,10 @@ class ModelError(TagdriftError):
     """A model that cannot be had or used."""
 
 
+class RetrainingFailed(ModelError):
+    """A baseline that could not be trained. It holds up no week and no other method."""
+
+
 class WorkspaceError(TagdriftError):
     """A workspace that is missing, damaged, or not ready for what was asked."""
 

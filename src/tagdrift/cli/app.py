@@ -11,13 +11,25 @@ from tagdrift.cli import (
     inspecting,
     maintaining,
     serving,
+    studying,
     suggesting,
     supervising,
+    training,
 )
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for group in (building, suggesting, inspecting, supervising, serving, collecting, maintaining):
+for group in (
+    building,
+    suggesting,
+    inspecting,
+    supervising,
+    serving,
+    collecting,
+    training,
+    studying,
+    maintaining,
+):
     app.add_typer(group.commands)
 
 

@@ -2,9 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from tagdrift.encoders.pinning import pin_model
-from tagdrift.posts.options import CLEANING_VERSION
-from tagdrift.storage.pins import save_pin, saved_pin
+from tagdrift.storage.pins import new_pin, save_pin, saved_pin
 from tagdrift.storage.shelf import InputsMoved
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -17,7 +15,7 @@ def pin_encoder(workspace: Workspace) -> None:
     """Pins the model of the settings at first use, once it has been seen to work."""
     if saved_pin(workspace):
         return
-    pin = pin_model(workspace.settings.encoder, CLEANING_VERSION)
+    pin = new_pin(workspace)
     from tagdrift.encoders.transformer import load_encoder
 
     load_encoder(pin, workspace.settings.device)

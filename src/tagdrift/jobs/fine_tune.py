@@ -15,7 +15,7 @@ from tagdrift.errors import ModelError, UsageError
 from tagdrift.evaluation.evaluator import metrics, outcomes
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE
 from tagdrift.evaluation.splits import without_held_out
-from tagdrift.neural.devices import Device, resolve_device
+from tagdrift.neural.devices import resolve_device
 from tagdrift.neural.pretrained import loading
 from tagdrift.neural.training import Recipe, train
 from tagdrift.posts.options import CLEANING_VERSION
@@ -26,6 +26,7 @@ from tagdrift.predictors.options import ClassifierOptions, Seq2SeqOptions
 from tagdrift.predictors.seq2seq import Seq2Seq
 from tagdrift.storage.manifests import CHECKPOINT, Checkpoint, Trained
 from tagdrift.storage.shelf import Writer
+from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import span
 
 log = logging.getLogger(__name__)
@@ -36,29 +37,40 @@ _FEWEST_TO_VALIDATE, _MOST_TO_VALIDATE = 10, 2_000
 
 
 def base_network(
-    options: ClassifierOptions | Seq2SeqOptions, device: Device
+    workspace: Workspace, options: ClassifierOptions | Seq2SeqOptions
 ) -> tuple[Network, Pin]:
     """The model that training starts from, or a message that says why it cannot."""
-    pin = pin_model(EncoderOptions(options.model, options.max_tokens), CLEANING_VERSION)
+    device = resolve_device(workspace.settings.device)
+    pin = pin_model(
+        EncoderOptions(workspace.locate(options.model), options.max_tokens), CLEANING_VERSION
+    )
     torch.manual_seed(options.seed)  # a part that the model lacks and never uses is drawn
     remedy = f"Set `{options.method}.model` to one such as {type(options)().model}."
     with loading(options.model, f"the {options.method} baseline", remedy):
         kind = NETWORKS[options.method]
-        return kind(model_folder(pin), options.max_tokens, resolve_device(device)), pin
+        return kind(model_folder(pin), options.max_tokens, device), pin
 
 
 def fine_tune(
+    workspace: Workspace,
     writer: Writer,
     planned: Trained,
     posts: pl.DataFrame,
     options: ClassifierOptions | Seq2SeqOptions,
-    device: Device,
     wanted: Callable[[], str],
 ) -> Trained:
     """Writes the model's folder, and returns `planned` with all that training has found."""
     label, shelf = f"{options.method} on {span(planned.weeks)}", writer.shelf
     posts, validation = _split(posts, label)
-    network, base = base_network(options, device)
+    network, base = base_network(workspace, options)
+    # Held-out posts come from every training week, and other test posts from after the last.
+    first_tested = planned.weeks[0] if planned.held_out else planned.weeks[-1].shifted(1)
+    if (base.trained_through or "") >= first_tested:
+        raise ModelError(
+            f"`{options.method}.model` was trained up to {base.trained_through}, so it may have "
+            f"seen the posts that {label} is tested on.",
+            "Start from a published model, or train on later weeks.",
+        )
     network.prepare(posts)
 
     def validate() -> float:
@@ -78,7 +90,7 @@ def fine_tune(
 
     def save(folder: Path) -> None:
         network.save(folder)
-        note_training(folder, max(*planned.weeks, base.trained_through or ""))
+        note_training(folder, planned.weeks[-1])
 
     resume_from, last = None, shelf.read(CHECKPOINT, Checkpoint)
     is_ours = last and (last.fingerprint, last.base) == (planned.fingerprint, base.fingerprint)

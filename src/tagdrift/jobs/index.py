@@ -7,6 +7,7 @@ from tagdrift.search.shards import build_shards, write_shard
 from tagdrift.stages import Stage
 from tagdrift.storage.history import load_vectors
 from tagdrift.storage.manifests import Indexed, index_name
+from tagdrift.storage.pins import as_recorded
 from tagdrift.storage.shelf import Writer
 from tagdrift.storage.survey import Survey
 from tagdrift.weeks import Week
@@ -30,7 +31,7 @@ def index_posts(survey: Survey, writer: Writer, week: Week, _force: bool) -> Non
         fingerprint=fingerprint,
         files={"posts": filtered.files["posts"], "vectors": encoded.files["vectors"], **shards},
         weeks=[week],
-        pin=survey.pin,
+        pin=as_recorded(survey.workspace, survey.pin),
         posts=filtered.posts,
         shards=len(shards),
     )

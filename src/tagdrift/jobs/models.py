@@ -94,6 +94,15 @@ def trained_model(
     return TrainedModel(workspace, name, despite_swaps(attempt))
 
 
+def current_model(
+    survey: Survey, options: BaselineOptions, weeks: Sequence[Week]
+) -> TrainedModel | None:
+    name = model_name(options.method, weeks)
+    stored = stored_model(survey.workspace, name)
+    is_current = stored and stored.fingerprint == wanted_model(survey, options, weeks)
+    return TrainedModel(survey.workspace, name, stored) if stored and is_current else None
+
+
 def estimate_seconds(
     workspace: Workspace, options: BaselineOptions, weeks: Sequence[Week]
 ) -> float:
@@ -118,7 +127,7 @@ def _train(survey: Survey, writer: Writer, planned: Trained, options: BaselineOp
     else:
         from tagdrift.jobs.fine_tune import fine_tune
 
-        done = fine_tune(writer, planned, posts, options, workspace.settings.device, wanted)
+        done = fine_tune(workspace, writer, planned, posts, options, wanted)
     writer.publish(MODEL, done, wanted)
 
 

@@ -5,10 +5,12 @@ from collections import Counter
 
 from tagdrift.digests import digest
 from tagdrift.errors import UsageError
+from tagdrift.jobs.model_upkeep import drop_outdated_models
 from tagdrift.jobs.platform_sources import take_in_arrivals
 from tagdrift.posts.reasons import Reason
 from tagdrift.storage.catalog import refresh_catalog
 from tagdrift.storage.manifests import HYDRATE, PRUNED, Hydrated, Pruned
+from tagdrift.storage.studies import drop_study_data
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, span
@@ -47,6 +49,8 @@ def prune_weeks(workspace: Workspace, weeks: list[Week]) -> None:
                 writer.publish(PRUNED, mark)  # first, so that any later run finishes the job
                 writer.retract_data()
         tidy_sources(workspace)
+    drop_outdated_models(workspace)
+    drop_study_data(workspace, weeks)
     refresh_catalog(workspace)
     log.info("Pruned %s.", span(weeks))
 

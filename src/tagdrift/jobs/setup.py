@@ -11,6 +11,7 @@ from tagdrift.jobs.plan import all_sources, require_rows, source_files, unread_f
 from tagdrift.neural.devices import resolve_device
 from tagdrift.posts.tally import no_post_error
 from tagdrift.storage.atomic import remove
+from tagdrift.storage.models import stored_model
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import INBOX, Workspace
 
@@ -23,7 +24,7 @@ def set_up(
     max_spend: float | None = None,
 ) -> Workspace:
     """Reads the new sources and saves the new settings. If one is refused, nothing is kept."""
-    asked = {"encoder.model": encoder and _model_name(encoder), "knn.ranker": ranker}
+    asked = {"encoder.model": encoder and _model_name(workspace, encoder), "knn.ranker": ranker}
     changes: dict[str, object] = {name: value for name, value in asked.items() if value}
     if max_spend is not None:
         changes["platforms.x.max_spend"] = max_spend
@@ -65,10 +66,20 @@ def source_name(workspace: Workspace, path: str) -> str:
     return workspace.portable(given.parent.resolve() / given.name)
 
 
-def _model_name(encoder: str) -> str:
-    folder = Path(encoder).expanduser()
-    is_folder = folder.is_dir() or encoder.startswith((".", "/", "~"))
-    return str(folder.resolve()) if is_folder else encoder
+def _model_name(workspace: Workspace, encoder: str) -> str:
+    folder = Path(workspace.locate(encoder)).expanduser()
+    if not (folder.is_dir() or folder.is_absolute() or encoder.startswith(".")):
+        return encoder
+    folder = folder.resolve()
+    if folder.parent.parent != workspace.root / "models":
+        return str(folder)
+    stored = stored_model(workspace, folder.parent.name)
+    if stored and not stored.is_encoder:
+        raise UsageError(
+            f"{encoder} is a baseline, which is replaced whenever its weeks change.",
+            "Make an encoder that stays with `tagdrift train-encoder`.",
+        )
+    return workspace.portable(folder)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from enum import StrEnum
 from tagdrift.posts.reasons import Reason
 from tagdrift.stages import Stage
 from tagdrift.storage.manifests import Counts
+from tagdrift.storage.models import model_name
 from tagdrift.storage.survey import Survey
 from tagdrift.weeks import Week
 
@@ -14,6 +15,7 @@ class State(StrEnum):
     SCORED = "scored"
     NO_EARLIER_WEEK = "no earlier week"  # searchable, with nothing to be predicted from
     WAITING = "waiting for earlier weeks"
+    RESERVED = "reserved for the encoder"  # which was trained on it, or on a later week
     NO_POSTS = "no posts"
     NOT_BUILT = "not built"
     STALE = "stale"
@@ -80,6 +82,8 @@ def _state(survey: Survey, week: Week, next_stage: Stage | None) -> State:
         return State.NO_POSTS
     if survey.scores(week):
         return State.SCORED
+    if survey.is_reserved(week):
+        return State.RESERVED
     if survey.is_final(survey.scored(week, "knn")):
         return State.PRUNED_HISTORY
     return State.WAITING if survey.window(week) else State.NO_EARLIER_WEEK
@@ -89,4 +93,7 @@ def _disk_use(survey: Survey, week: Week) -> int:
     workspace = survey.workspace
     files = list(workspace.week(week).folder.glob("[!.]*"))
     files += [workspace.source(key).path(rows, week) for key, rows in survey.rows(week).items()]
+    for method, options in survey.settings.baselines.items():
+        if survey.scored(week, method) and (window := survey.window(week, options.weeks)):
+            files += workspace.model(model_name(method, window)).folder.glob("[!.]*/*")
     return sum(file.stat().st_size for file in files if file.exists())

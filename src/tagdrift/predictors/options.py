@@ -9,6 +9,8 @@ from tagdrift.encoders.options import DEFAULT_MODEL
 Ranker = Literal["frequency", "distance", "exact-distance"]
 Baseline = Literal["linear", "classifier", "seq2seq"]
 
+FEWEST_NEURAL_POSTS = 50
+
 
 class KnnOptions(BaseModel, frozen=True, extra="forbid"):
     """The `[knn]` table of the settings."""
@@ -36,7 +38,7 @@ class LinearOptions(BaseModel, frozen=True, extra="forbid"):
 class NeuralOptions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     model: str = Field(min_length=1)  # a Hugging Face name, or a folder
     weeks: PositiveInt = 3
-    max_posts: int = Field(100_000, ge=50)
+    max_posts: int = Field(100_000, ge=FEWEST_NEURAL_POSTS)
     max_tokens: int = Field(96, ge=4)
     epochs: PositiveInt
     batch_size: PositiveInt = 32

@@ -9,11 +9,9 @@ from importlib.metadata import version
 
 import httpx
 
-from tagdrift.encoders.pinning import pin_model
 from tagdrift.errors import ServerError, TagdriftError, WorkspaceError
 from tagdrift.neural.devices import inference_dtype, resolve_device
-from tagdrift.posts.options import CLEANING_VERSION
-from tagdrift.storage.pins import saved_pin
+from tagdrift.storage.pins import new_pin, saved_pin
 from tagdrift.storage.servers import find_servers
 from tagdrift.storage.workspace import Workspace
 
@@ -70,7 +68,7 @@ def disk(workspace: Workspace) -> str:
 def model(workspace: Workspace) -> str:
     from tagdrift.encoders.transformer import load_encoder
 
-    pin = saved_pin(workspace) or pin_model(workspace.settings.encoder, CLEANING_VERSION)
+    pin = saved_pin(workspace) or new_pin(workspace)
     encoder = load_encoder(pin, "cpu")
     revision = f" at {pin.revision[:8]}" if pin.revision else ""
     return f"{pin.model}{revision} loads, and gives {encoder.dimension} dimensions"

@@ -83,9 +83,10 @@ class Settings(BaseSettings):
     platforms: PlatformOptions = PlatformOptions()
 
     @property
-    def methods(self) -> dict[str, MethodOptions]:
+    def methods(self) -> dict[str, MethodOptions | BaselineOptions]:
         """What is scored every week, by name."""
-        return {"knn": self.knn, **YARDSTICKS}
+        retrained = {name: self.baselines[name] for name in self.retrain.methods}
+        return {"knn": self.knn, **YARDSTICKS, **retrained}
 
     @property
     def baselines(self) -> dict[str, BaselineOptions]:

@@ -7,7 +7,7 @@ from itertools import islice
 from tagdrift.encoders.options import Pin
 from tagdrift.errors import WorkspaceError
 from tagdrift.storage.manifests import Indexed, index_name
-from tagdrift.storage.pins import saved_pin
+from tagdrift.storage.pins import located, saved_pin
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
@@ -43,7 +43,8 @@ def served_window(workspace: Workspace) -> Window:
         weeks = {week: each[encoder] for week, each in reversed(reach) if encoder in each}
         # The same model may have moved to another folder since it made these shards.
         is_configured = configured is not None and configured.fingerprint == encoder
-        return Window(configured if configured and is_configured else weeks[max(weeks)].pin, weeks)
+        pin = configured if configured and is_configured else weeks[max(weeks)].pin
+        return Window(located(workspace, pin), weeks)
 
     def claim(window: Window) -> tuple[object, ...]:
         built_at = max(indexed.built_at for indexed in window.weeks.values())

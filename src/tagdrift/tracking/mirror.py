@@ -6,11 +6,11 @@ from tagdrift.reports.week_plots import hashtag_turnover, recall_by_method, risi
 from tagdrift.storage.servers import Servers, find_servers
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.models import mirror_models
 from tagdrift.tracking.records import Curve, WeekRecord, curves, note_mirrored, week_record
-from tagdrift.tracking.store import NOTE, Experiment, Run
+from tagdrift.tracking.store import DIGEST, NOTE, Experiment, Run
+from tagdrift.tracking.study_records import study_curves, study_reports
 from tagdrift.weeks import Week
-
-_DIGEST = "tagdrift.digest"
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def mirror_week(workspace: Workspace, week: Week) -> Links | None:
 
 
 def mirror_all(workspace: Workspace) -> None:
-    """Every week, which catches up after an outage, and each method's curve."""
+    """Every week, which catches up after an outage, and each curve, model and study."""
     with workspace.lock("tracking"):
         survey, servers = Survey(workspace), find_servers(workspace)
         weeks = Experiment(workspace, servers, "weeks", key="week")
@@ -47,18 +47,47 @@ def mirror_all(workspace: Workspace) -> None:
         for curve in curves(survey):
             _mirror_curve(methods, curve, runs.pop(curve.method, []))
         _retire_all(methods, runs)
+        mirror_models(workspace, servers)
+        _mirror_studies(workspace, servers)
         note_mirrored(survey, servers)
 
 
+def _mirror_studies(workspace: Workspace, servers: Servers) -> None:
+    drawn = study_curves(workspace)
+    if not drawn:
+        return
+    settings = Experiment(workspace, servers, "study", key="curve")
+    runs = settings.runs()
+    for name, curve in drawn.items():
+        _mirror_curve(settings, Curve(name, curve.parameters, curve.points), runs.pop(name, []))
+    _retire_all(settings, runs)
+
+    reports = Experiment(workspace, servers, "study-reports", key="report")
+    runs = reports.runs()
+    for record in study_reports(workspace):
+        existing = runs.pop(record.preset, [])
+        run = next((run for run in existing if run.data.tags.get(DIGEST) == record.digest), None)
+        if not run:
+            note = "\n".join(f"- **{claim}** {more}" for claim, more in record.report.findings)
+            run = reports.start(record.preset, record.report.parameters, {NOTE: note[:5000]})
+            now = run.info.start_time
+            reports.log(run, [(name, value, now, 0) for name, value in record.metrics.items()])
+            reports.attach(run, record.documents(workspace))
+            reports.finish(run)
+            reports.tag(run, {DIGEST: record.digest})
+        _retire_others(reports, existing, keep=run)
+    _retire_all(reports, runs)
+
+
 def _mirror_week(weeks: Experiment, servers: Servers, record: WeekRecord, runs: list[Run]) -> Run:
-    run = next((run for run in runs if run.data.tags.get(_DIGEST) == record.digest), None)
+    run = next((run for run in runs if run.data.tags.get(DIGEST) == record.digest), None)
     if not run:
         run = weeks.start(record.week, record.parameters, tags={})
         now = run.info.start_time
         weeks.log(run, [(name, value, now, 0) for name, value in record.metrics.items()])
         weeks.attach(run, record.documents | _plots(record))
         weeks.finish(run)
-        weeks.tag(run, {_DIGEST: record.digest})  # last, as it marks the run as whole
+        weeks.tag(run, {DIGEST: record.digest})  # last, as it marks the run as whole
     if record.flow_run:
         link = servers.flow_run_link(record.flow_run)
         weeks.tag(run, {"prefect.flow_run": link, NOTE: f"Built by [this Prefect run]({link})."})

@@ -6,9 +6,11 @@ from dataclasses import asdict, dataclass, field
 from tagdrift.digests import digest
 from tagdrift.stages import Stage
 from tagdrift.storage.atomic import write_text
-from tagdrift.storage.manifests import Manifest, Trends
+from tagdrift.storage.manifests import Manifest, Trained, Trends
+from tagdrift.storage.models import stored_models
 from tagdrift.storage.servers import Servers, find_servers
 from tagdrift.storage.survey import Survey
+from tagdrift.tracking.study_records import studies_digest
 from tagdrift.weeks import Week
 
 
@@ -88,6 +90,10 @@ def curves(survey: Survey) -> list[Curve]:
     return list(found.values())
 
 
+def model_digest(model: Trained) -> str:
+    return digest(_json(model))
+
+
 def is_mirrored(survey: Survey) -> bool:
     """Whether MLflow was last seen holding just what the workspace now holds."""
     note = survey.workspace.state("mirrored.digest")
@@ -103,8 +109,10 @@ def note_mirrored(survey: Survey, servers: Servers) -> None:
 def _digest(survey: Survey, servers: Servers) -> str:
     records = (week_record(survey, week) for week in survey.started_weeks)
     weeks = [record.digest for record in records if record]
+    models = [model_digest(model) for model in stored_models(survey.workspace).values()]
     where = survey.settings.mlflow.model_dump(), servers.prefect_ui
-    return digest(weeks, [asdict(curve) for curve in curves(survey)], where)
+    studies = studies_digest(survey.workspace)
+    return digest(weeks, models, studies, [asdict(curve) for curve in curves(survey)], where)
 
 
 def _parameters(survey: Survey, method: dict[str, str | int | float]) -> dict[str, str]:

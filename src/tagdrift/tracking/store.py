@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
+from mlflow.exceptions import MlflowException
 
 from tagdrift.storage.servers import Servers, opening_store
 from tagdrift.storage.workspace import Workspace
@@ -16,6 +17,7 @@ Run = Any
 Point = tuple[str, float, int, int]  # metric, value, time in milliseconds, step
 
 NOTE = "mlflow.note.content"
+DIGEST = "tagdrift.digest"
 _OWNER = "tagdrift.workspace"
 # Resolved by whichever server is started on the store, so that the workspace can be moved.
 _SERVED = "mlflow-artifacts:/"
@@ -41,7 +43,7 @@ class Experiment:
         self._artifacts: Path | None = None
         if not uri:
             uri, self._artifacts = embedded_store(workspace)
-        self._client = MlflowClient(uri)
+        self._client = MlflowClient(uri, registry_uri=uri)
         self._key, self._owner = key, workspace.identity.id
         self._id = self._open(f"{workspace.settings.mlflow.experiment}-{name}")
         self._page = f"{servers.mlflow_ui}/#/experiments/{self._id}/runs"
@@ -70,7 +72,7 @@ class Experiment:
             for point in self._client.get_metric_history(run.info.run_id, name)
         ]
 
-    def attach(self, run: Run, documents: Mapping[str, str]) -> None:
+    def attach(self, run: Run, documents: Mapping[str, str | bytes]) -> None:
         if self._artifacts:
             _write(self._artifacts / run.info.artifact_uri.removeprefix(_SERVED), documents)
             return
@@ -92,11 +94,27 @@ class Experiment:
         self.tag(run, {NOTE: f"Out of date. See [the current run]({current})."})
         self._client.delete_run(run.info.run_id)
 
+    def register(self, run: Run, name: str, artifact: str, tags: Mapping[str, str]) -> None:
+        """Makes one of the run's artifacts a new version of the registered model `name`."""
+        try:
+            self._client.create_registered_model(name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+        source = f"{run.info.artifact_uri}/{artifact}"
+        self._client.create_model_version(name, source, run.info.run_id, dict(tags))
+
+    def unregister(self, run: Run) -> None:
+        for version in self._client.search_model_versions(f"run_id = '{run.info.run_id}'"):
+            self._client.delete_model_version(version.name, version.version)
+
     def link(self, run: Run) -> str:
         return f"{self._page}/{run.info.run_id}?{_TRAINING_PAGES}"
 
     def link_to_current(self, value: str) -> str:
-        return f"{self._page}?{_TRAINING_PAGES}&searchFilter=" + quote(f"tags.{self._key} = '{value}'")
+        return f"{self._page}?{_TRAINING_PAGES}&searchFilter=" + quote(
+            f"tags.{self._key} = '{value}'"
+        )
 
     def _search(self, value: str | None) -> Iterator[Run]:
         condition = f"tags.`{_OWNER}` = '{self._owner}'"
@@ -118,7 +136,7 @@ class Experiment:
         return str(self._client.create_experiment(name, location, kind))
 
 
-def _write(folder: Path, documents: Mapping[str, str]) -> None:
+def _write(folder: Path, documents: Mapping[str, str | bytes]) -> None:
     for name, text in documents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
+        (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)

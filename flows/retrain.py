@@ -1,0 +1,63 @@
+"""The flows that train on request. Which model they start from is a setting."""
+
+from typing import Literal
+
+from prefect.artifacts import create_markdown_artifact
+
+from tagdrift.errors import RetrainingFailed
+from tagdrift.flows.update import Weeks
+from tagdrift.flows.watched import watched_flow
+from tagdrift.jobs.retrain import plan_retraining
+from tagdrift.predictors.options import Baseline
+from tagdrift.storage.survey import Survey
+from tagdrift.tasks.evaluate import evaluate
+from tagdrift.tasks.policy import current_workspace
+from tagdrift.tasks.retrain import fine_tune_encoder, retrain
+from tagdrift.tasks.track import track, track_run
+from tagdrift.tracking.mirror import Links
+from tagdrift.weeks import Week, parse_weeks
+
+
+@watched_flow("retrain", run_name="retrain {weeks}")
+def retrain_baselines(
+    weeks: Weeks | Literal["newest"] = "newest",
+    methods: list[Baseline] | None = None,
+    force: bool = False,
+) -> None:
+    """Trains baselines on the weeks before each of these, and scores them on it.
+
+    Args:
+        weeks: The weeks to score: one, a range such as 2021-W04..2021-W12, or newest.
+        methods: By default, those of `retrain.methods` in the settings.
+        force: Train again even if the same model is stored.
+    """
+    named = None if weeks == "newest" else parse_weeks(weeks)
+    plan = plan_retraining(Survey(current_workspace()), named, methods or ())
+    scored: dict[Week, Links | None] = {}
+    failures = []
+    try:
+        for week, its_methods in plan.items():
+            try:
+                retrain(week, force, its_methods, afresh=force)
+            except RetrainingFailed as error:
+                failures.append(error)
+            evaluate(week, force, its_methods)
+            scored[week] = track(week)
+    finally:
+        track_run(scored)
+    if failures:
+        raise failures[0]
+
+
+@watched_flow("train-encoder", run_name="train-encoder {weeks}")
+def train_encoder(weeks: Weeks) -> str:
+    """Fine-tunes the classifier once on reserved weeks, to be frozen and used as the encoder.
+
+    Args:
+        weeks: The weeks to train on, such as 2021-W01..2021-W03. Only later ones can be scored.
+    """
+    folder = fine_tune_encoder(parse_weeks(weeks))
+    track_run({})
+    text = f"To use it: `tagdrift run --encoder {folder}`"
+    create_markdown_artifact(text, "trained-encoder", f"The encoder trained on {weeks}")
+    return folder

@@ -1,0 +1,62 @@
+"""Models in MLflow's registry, by reference: a copy of the weights would outlive an erasure."""
+
+import json
+
+from tagdrift.storage.manifests import Trained
+from tagdrift.storage.models import stored_models
+from tagdrift.storage.servers import Servers
+from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.records import model_digest
+from tagdrift.tracking.store import DIGEST, Experiment, Point, Run
+from tagdrift.weeks import span
+
+_REFERENCE = "reference"
+
+
+def mirror_models(workspace: Workspace, servers: Servers) -> None:
+    """A run and a registered version for each stored model, and none for one that has gone."""
+    models = Experiment(workspace, servers, "models", key="model")
+    runs, stored = models.runs(), stored_models(workspace)
+    for name in sorted({*runs, *stored}):
+        wanted = model_digest(stored[name]) if name in stored else None
+        current = [run for run in runs.get(name, []) if run.data.tags.get(DIGEST, "") == wanted]
+        for run in runs.get(name, []):
+            if run not in current:
+                models.unregister(run)
+                models.retire(run)
+        if wanted and not current:
+            _record(models, workspace, name, stored[name], servers)
+
+
+def _record(
+    models: Experiment, workspace: Workspace, name: str, model: Trained, servers: Servers
+) -> None:
+    reference = {
+        "weeks": span(model.weeks),
+        "location": workspace.portable(workspace.model(name).path(model, "model")),
+        "digest": model.files["model"].rpartition("-")[2],
+    }
+    described = model.model_dump(include={"method", "held_out", "device", "base_revision"})
+    parameters = {**model.parameters, **described, **reference}
+    tags = {"prefect.flow_run": servers.flow_run_link(model.flow_run)} if model.flow_run else {}
+    run = models.start(
+        name, {key: str(value) for key, value in parameters.items() if value is not None}, tags
+    )
+    models.log(run, _points(model, run))
+    documents = {"location": json.dumps(reference), "manifest": model.model_dump_json(indent=1)}
+    models.attach(run, {f"{_REFERENCE}/{name}.json": text for name, text in documents.items()})
+    kind = "encoder" if model.is_encoder else model.method
+    models.register(run, f"{workspace.settings.mlflow.experiment}-{kind}", _REFERENCE, reference)
+    models.finish(run)
+    models.tag(run, {DIGEST: model_digest(model)})  # last, as it marks the run as whole
+
+
+def _points(model: Trained, run: Run) -> list[Point]:
+    curves = {
+        "seconds": [(0, model.seconds)],
+        "posts": [(0, float(model.posts))],
+        "loss": model.loss_curve,
+        "validation_recall_at_5": model.validation_curve,
+    }
+    now = run.info.start_time
+    return [(name, value, now, step) for name, curve in curves.items() for step, value in curve]
