@@ -62,7 +62,7 @@ class Seq2SeqOptions(NeuralOptions, frozen=True):
     method: ClassVar[Baseline] = "seq2seq"
 
     model: str = Field("google-t5/t5-small", min_length=1)
-    epochs: PositiveInt = 5
+    epochs: PositiveInt = 8
     learning_rate: PositiveFloat = 1e-3
 
 

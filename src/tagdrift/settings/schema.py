@@ -85,7 +85,7 @@ class Settings(BaseSettings):
     @property
     def methods(self) -> dict[str, MethodOptions | BaselineOptions]:
         """What is scored every week, by name."""
-        retrained = {name: self.baselines[name] for name in self.retrain.methods}
+        retrained = {str(name): self.baselines[name] for name in self.retrain.methods}
         return {"knn": self.knn, **YARDSTICKS, **retrained}
 
     @property
