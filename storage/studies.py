@@ -1,11 +1,16 @@
 """What a study keeps: a shelf of scores for each job, and one for the report made of them."""
 
+from collections.abc import Collection
 from typing import Literal
 
+from pydantic import BaseModel
+
+from tagdrift.evaluation.buckets import Setting
 from tagdrift.storage.manifests import Manifest
+from tagdrift.storage.shelf import Shelf
+from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
-REPORT_SHELF = "{preset}.report"
 REPORT, LISTINGS = "report", "listings"
 
 
@@ -33,15 +38,37 @@ class StudyCurve(Manifest, frozen=True):
     points: dict[Week, dict[str, float]]
 
 
+class Headline(BaseModel, frozen=True):
+    """A method in a setting, over all the buckets that it covers. Recall runs from 0 to 1."""
+
+    method: str
+    setting: Setting
+    buckets: int
+    recall_at_1: float
+    recall_at_5: float
+    low: float  # the 95% interval of recall@5
+    high: float
+
+
 class StudyFiles(Manifest, frozen=True):
     """Files to hand on, whose roles are their paths in the folder they are exported to.
 
-    Those of `REPORT` may go to MLflow. Those of `LISTINGS` name posts, and may not.
+    `LISTINGS` is of this kind. Its files name posts, so they never go to MLflow.
     """
 
     on_erase: Literal["drop"] = "drop"
-    parameters: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
-    metrics: dict[str, float] = {}  # noqa: RUF012
+
+
+class StudyReport(StudyFiles, frozen=True):
+    """Its files hold no post's text, id or author, and go to MLflow."""
+
+    parameters: dict[str, str]
+    headlines: list[Headline]
+    findings: list[tuple[str, str]]  # claim, evidence
+
+
+def report_shelf(workspace: Workspace, preset: str) -> Shelf:
+    return workspace.study(f"{preset}.report")
 
 
 def curve_name(key: str) -> str:
@@ -50,3 +77,17 @@ def curve_name(key: str) -> str:
 
 def vectors_name(encoder: str) -> str:
     return f"study-vectors.{encoder}"
+
+
+def drop_study_data(workspace: Workspace, weeks: Collection[Week]) -> None:
+    """Predictions, lists of ids and vectors that draw on `weeks`. Reports and curves stay."""
+    places = [(shelf, "*") for shelf in workspace.studies()]
+    places += [(workspace.week(week), vectors_name("*")) for week in workspace.weeks()]
+    for shelf, pattern in places:
+        if names := [
+            name
+            for name, manifest in shelf.read_all(Manifest, pattern).items()
+            if manifest.files and name != REPORT and set(weeks).intersection(manifest.weeks)
+        ]:
+            with shelf.writing() as writer:
+                writer.retract(*names)

@@ -43,7 +43,7 @@ def metrics(outcomes: pl.DataFrame) -> dict[str, float]:
         "_unseen": outcomes.filter(~pl.col("seen")),
     }
     figures = {
-        f"recall_at_{k}{suffix}": _mean_over_posts(kind, (pl.col("rank") <= k).fill_null(False))
+        f"recall_at_{k}{suffix}": _mean_over_posts(kind, _is_within(k))
         for suffix, kind in kinds.items()
         for k in CUTOFFS
         if kind.height
@@ -54,7 +54,19 @@ def metrics(outcomes: pl.DataFrame) -> dict[str, float]:
     }
 
 
+def recall_by_post(outcomes: pl.DataFrame, k: int) -> NDArray[np.float64]:
+    """The terms whose mean is recall@k, in the order of the posts."""
+    return _by_post(outcomes, _is_within(k))
+
+
+def _is_within(k: int) -> pl.Expr:
+    return (pl.col("rank") <= k).fill_null(False)
+
+
+def _by_post(outcomes: pl.DataFrame, hit: pl.Expr) -> NDArray[np.float64]:
+    return outcomes.group_by("query", maintain_order=True).agg(share=hit.mean())["share"].to_numpy()
+
+
 def _mean_over_posts(outcomes: pl.DataFrame, hit: pl.Expr) -> float:
-    shares = outcomes.group_by("query", maintain_order=True).agg(share=hit.mean())
     # Rounded, so that the order of a sum never makes an unchanged score look changed.
-    return round(float(shares["share"].to_numpy().mean()), 9)
+    return round(float(_by_post(outcomes, hit).mean()), 9)

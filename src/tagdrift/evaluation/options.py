@@ -4,6 +4,7 @@ from pydantic import BaseModel, PositiveInt
 
 CUTOFFS = (1, 5)
 HEADLINE = "recall_at_5"
+YARDSTICK = "knn_paper"  # what a study compares every other method with
 
 
 class EvaluationOptions(BaseModel, frozen=True, extra="forbid"):

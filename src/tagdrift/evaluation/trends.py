@@ -10,6 +10,9 @@ from tagdrift.posts.schema import who_wrote
 AUTHORS_TO_NAME = 3
 _RISING = 15
 _LONGEST_NAME = 100
+_MAY_BE_NAMED = pl.col("authors").ge(AUTHORS_TO_NAME) & pl.col("hashtag").str.len_chars().le(
+    _LONGEST_NAME
+)
 
 
 @dataclass(frozen=True)
@@ -27,13 +30,10 @@ def turnover(posts: pl.DataFrame, earlier: pl.DataFrame) -> dict[str, int]:
 
 def rising(posts: pl.DataFrame, earlier: pl.DataFrame) -> list[Rising]:
     """The hashtags whose share of posts grew most."""
-    named = pl.col("authors").ge(AUTHORS_TO_NAME) & pl.col("hashtag").str.len_chars().le(
-        _LONGEST_NAME
-    )
     gain = pl.col("share") - pl.col("share_before")
     leaders = (
         _shares(posts)
-        .filter(named)
+        .filter(_MAY_BE_NAMED)
         .join(_shares(earlier), on="hashtag", how="left", suffix="_before")
         .select("hashtag", "share", pl.col("share_before").fill_null(0))
         .filter(gain > 0)
@@ -41,6 +41,12 @@ def rising(posts: pl.DataFrame, earlier: pl.DataFrame) -> list[Rising]:
         .head(_RISING)
     )
     return [Rising(*row) for row in leaders.iter_rows()]
+
+
+def most_used(posts: pl.DataFrame, count: int) -> list[str]:
+    """The leading hashtags among those that may be named."""
+    named = _shares(posts).filter(_MAY_BE_NAMED)
+    return named.sort("share", "hashtag", descending=[True, False])["hashtag"].head(count).to_list()
 
 
 def _shares(posts: pl.DataFrame) -> pl.DataFrame:

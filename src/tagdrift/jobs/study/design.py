@@ -9,7 +9,8 @@ import polars as pl
 from tagdrift.digests import digest
 from tagdrift.errors import UsageError
 from tagdrift.evaluation.buckets import Bucket, Setting, buckets_of, spread
-from tagdrift.jobs.study.recipe import SERVED, YARDSTICK, Entrant, recipe_of
+from tagdrift.evaluation.options import YARDSTICK
+from tagdrift.jobs.study.recipe import SERVED, Entrant, recipe_of
 from tagdrift.settings.study import METHODS, NEURAL_METHODS, QUICK_METHODS, Preset
 from tagdrift.storage.history import load_posts
 from tagdrift.storage.manifests import Filtered
@@ -195,17 +196,19 @@ class Study:
 
     def _buckets(self) -> list[Bucket]:
         train, test = self.options.train_weeks, self.options.test_weeks
-        weeks = list(filter(self.survey.has_posts, self.asked or self.survey.started_weeks))
+        built = list(filter(self.survey.has_posts, self.asked or self.survey.started_weeks))
+        weeks = [week for week in built if not self.survey.is_reserved(week)]
         if len(weeks) < train + test:
             place = f"{span(list(self.asked))} has" if self.asked else "The workspace has"
+            after = " after those that its encoder was trained on" if weeks != built else ""
             raise UsageError(
                 f"A study needs {train + test} built weeks with posts, {train} to train on and "
-                f"{test} to test on. {place} {len(weeks)}.",
+                f"{test} to test on. {place} {len(weeks)}{after}.",
                 "Build or name more weeks, or lower `train_weeks` under [study].",
             )
         buckets = buckets_of(weeks, train, test)
         for bucket in buckets:
-            posts = sum(self.filtered(week).posts for week in bucket.train)
+            posts = self.survey.posts_in(bucket.train)
             if posts < FEWEST_POSTS:
                 raise UsageError(
                     f"The bucket {span(list(bucket.train))} has {posts} posts to train on, "

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from tagdrift.digests import digest
+from tagdrift.evaluation.options import YARDSTICK
 from tagdrift.predictors.options import (
     YARDSTICKS,
     BaselineOptions,
@@ -17,7 +18,6 @@ from tagdrift.settings.study import METHODS, NEURAL_METHODS, Preset
 
 Part = Literal["methods", "ranking", "deletion", "encoders"]
 
-YARDSTICK = "knn_paper"
 SERVED = "served"  # stands for the workspace's own encoder, whose vectors are already made
 DELETED_SHARES = (0.017, 0.2, 0.5, 0.8)
 

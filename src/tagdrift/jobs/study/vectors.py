@@ -7,19 +7,18 @@ from numpy.typing import NDArray
 
 from tagdrift.digests import digest
 from tagdrift.encoders.options import Pin
-from tagdrift.encoders.pinning import pin_model, without_unit_length
-from tagdrift.errors import WorkspaceError
+from tagdrift.encoders.pinning import without_unit_length
+from tagdrift.errors import UsageError, WorkspaceError
 from tagdrift.jobs.encoder import pin_encoder
 from tagdrift.jobs.models import trained_model
 from tagdrift.jobs.study.design import Study
 from tagdrift.jobs.study.recipe import SERVED
-from tagdrift.posts.options import CLEANING_VERSION
 from tagdrift.progress import progress_bar
 from tagdrift.settings.study import NEURAL_METHODS
 from tagdrift.stages import Stage
 from tagdrift.storage.history import load_vectors
 from tagdrift.storage.manifests import Manifest
-from tagdrift.storage.pins import saved_pin
+from tagdrift.storage.pins import new_pin, saved_pin
 from tagdrift.storage.shelf import InputsMoved, Writer
 from tagdrift.storage.studies import StudyVectors, vectors_name
 from tagdrift.weeks import Week
@@ -41,7 +40,7 @@ class WeekVectors:
             return sum(self._made(week).seconds for week in weeks)
         built = map(self._study.survey.encoded, self._study.weeks)
         rates = [each.seconds / each.encoded for each in built if each and each.encoded]
-        posts = sum(self._study.filtered(week).posts for week in weeks)
+        posts = self._study.survey.posts_in(weeks)
         return median(rates) * posts if rates else None
 
     def _made(self, week: Week) -> Manifest:
@@ -100,12 +99,16 @@ class WeekVectors:
                 list(study.weeks_seen_by(encoder)),
                 study.options.held_out,
             )
-            options = study.with_encoder(str(model.encoder_folder())).settings.encoder
-            pin: Pin | None = pin_model(options, CLEANING_VERSION)
-        else:
-            pin = saved_pin(study.with_encoder(encoder))
-        if not pin:
+            pin = new_pin(study.with_encoder(str(model.encoder_folder())))
+        elif not (saved := saved_pin(study.with_encoder(encoder))):
             raise InputsMoved
+        elif (saved.trained_through or "") >= study.weeks[0]:
+            raise UsageError(
+                f"One of `encoders` was trained on weeks up to {saved.trained_through}.",
+                "Start the study after them with --weeks.",
+            )
+        else:
+            pin = saved
         return pin if study.recipe.unit_length else without_unit_length(pin)
 
 

@@ -1,0 +1,56 @@
+"""The flow that compares methods over time."""
+
+import logging
+from typing import Literal
+
+from tagdrift.errors import TagdriftError, WorkspaceError
+from tagdrift.flows.update import Weeks
+from tagdrift.flows.watched import watched_flow
+from tagdrift.jobs.study.design import Study
+from tagdrift.jobs.study.preflight import require_built, time_estimate
+from tagdrift.settings.study import Method, Preset
+from tagdrift.tasks.policy import current_workspace
+from tagdrift.tasks.study import report, score
+from tagdrift.weeks import parse_weeks
+
+log = logging.getLogger(__name__)
+
+
+class JobsFailed(WorkspaceError):
+    """The report was written, without some jobs' scores."""
+
+
+@watched_flow("study", run_name="study {weeks}")
+def study(
+    weeks: Weeks | Literal["all"] = "all",
+    methods: list[Method] | None = None,
+    preset: Preset = "default",
+) -> None:
+    """Compares methods over time in the paper's three settings, and logs the report to MLflow.
+
+    Args:
+        weeks: A range of ISO weeks, such as 2021-W01..2021-W48, or all that are built.
+        methods: Neural ones to add, which take hours on a CPU. Naming quick ones runs only those.
+        preset: `paper` takes the paper's own models and settings, and needs a GPU.
+    """
+    design = Study(current_workspace(), None if weeks == "all" else parse_weeks(weeks), preset)
+    require_built(design)
+    due = [job for job in design.jobs(methods or ()) if design.due(job)]
+    if estimate := time_estimate(design, due):
+        log.info("%s", estimate)
+    failed = []
+    for done, job in enumerate(due, start=1):
+        log.info("[%d/%d] %s", done, len(due), job)
+        try:
+            score(design, job)
+        except Exception as error:  # whatever stops one job, the others are still worth having
+            failed.append(str(job))
+            # An unforeseen error might quote a post, so only its kind is given here.
+            cause = error if isinstance(error, TagdriftError) else type(error).__name__
+            log.error("%s failed: %s", job, cause)
+    report(design, failed)
+    if failed:
+        raise JobsFailed(
+            f"{len(failed)} of {len(due)} jobs failed, first {failed[0]}. The report has the rest.",
+            "Mend the cause given above, and run the study again: it redoes only those.",
+        )

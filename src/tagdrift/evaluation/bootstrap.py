@@ -1,0 +1,54 @@
+"""The paired bootstrap: every method is scored on the same resamples of the same posts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+RESAMPLES = 1_000
+_AT_ONCE = 100
+
+
+class Estimate(NamedTuple):
+    """A value with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @property
+    def sign(self) -> int:
+        """Of a difference: 0 unless the whole interval lies on one side of nothing."""
+        return int(self.low > 0) - int(self.high < 0)
+
+
+@dataclass(frozen=True)
+class Resampled:
+    value: float
+    draws: NDArray[np.float64]
+
+    def __sub__(self, other: "Resampled") -> "Resampled":
+        """Paired, if both came from one call of `resample`."""
+        return Resampled(self.value - other.value, self.draws - other.draws)
+
+    @property
+    def estimate(self) -> Estimate:
+        # Rounded, or the last bit of a sum could tell two equal methods apart.
+        low, high = np.percentile(self.draws, [2.5, 97.5]).round(9)
+        return Estimate(round(self.value, 9), float(low), float(high))
+
+
+def resample(weeks: Sequence[NDArray[np.float64]]) -> list[Resampled]:
+    """Each column's mean over weeks of equal weight. A week has a row for each of its posts."""
+    random = np.random.default_rng(0)
+    draws = np.zeros((RESAMPLES, weeks[0].shape[1]))
+    for posts in weeks:
+        # Most posts score alike, so it is drawn how often each distinct row comes up.
+        rows, counts = np.unique(posts, axis=0, return_counts=True)
+        for first in range(0, RESAMPLES, _AT_ONCE):
+            drawn = random.multinomial(len(posts), counts / len(posts), size=_AT_ONCE)
+            draws[first : first + _AT_ONCE] += drawn @ rows / len(posts) / len(weeks)
+    values = np.mean([posts.mean(axis=0) for posts in weeks], axis=0)
+    return [Resampled(float(value), each) for value, each in zip(values, draws.T, strict=True)]

@@ -1,0 +1,1 @@
+"""The study's report: findings, tables and figures, all computed from one `Results`."""

@@ -1,0 +1,250 @@
+"""The report's figures, as SVG. No hashtag is drawn in any."""
+
+import io
+import math
+from collections.abc import Sequence
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, NullLocator
+from numpy.typing import NDArray
+
+from tagdrift.evaluation.buckets import Setting
+from tagdrift.evaluation.options import HEADLINE, YARDSTICK
+from tagdrift.reports.study import tables
+from tagdrift.reports.study.results import Results
+
+NT, STATIC, ADAPTED = Setting
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+_COLOURS = {
+    YARDSTICK: "#0072b2",
+    "knn": "#56b4e9",
+    "linear": "#009e73",
+    "classifier": "#e69f00",
+    "seq2seq": "#cc79a7",
+    "most_common": "#8a8f98",
+}
+_INK, _RED = "#3b4350", "#d55e00"
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "tagdrift",  # so that the same results give the same file
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#aab1bb",
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "grid.color": "#e8ebef",
+    "legend.frameon": False,
+    "lines.markersize": 4,
+    "figure.constrained_layout.use": True,
+}
+_WIDTH = 9.4  # inches
+_MOST_TICKS = 13
+
+
+def figures_of(results: Results) -> dict[str, str]:
+    """By section of the report. One that has nothing to show is left out."""
+    drawings = {
+        "year": _year,
+        "grid": _grid,
+        "overlap": _overlap,
+        "novelty": _novelty,
+        "ranking": _ranking,
+        "deletion": _deletion,
+        "cost": _cost,
+    }
+    with matplotlib.rc_context(_STYLE):
+        return {name: _svg(found) for name, draw in drawings.items() if (found := draw(results))}
+
+
+def _year(results: Results) -> Figure:
+    figure = Figure(figsize=(_WIDTH, 4.2))
+    temporal, held_out = figure.subplots(1, 2, sharey=True, width_ratios=(2, 1))
+    for method in results.distinct_methods:
+        colour = _COLOURS[method]
+        _weekly(temporal, results, colour, method=method, setting=ADAPTED)
+        _weekly(temporal, results, colour, dashed=True, method=method, setting=STATIC)
+        rows = results.rows(method=method, setting=NT)
+        held_out.plot(rows["bucket"], 100 * rows[HEADLINE], "o-", color=colour, label=method)
+    temporal.set(title="With and without adaptation", ylabel="Recall@5, %", ylim=(0, None))
+    held_out.set(title="Non-temporal", xlabel="Bucket")
+    numbers = [bucket.number for bucket in results.buckets]
+    held_out.set_xticks(numbers[:: math.ceil(len(numbers) / _MOST_TICKS)])
+    lines = [
+        Line2D([], [], color=_INK, ls=ls, label=s) for s, ls in ((ADAPTED, "-"), (STATIC, "--"))
+    ]
+    _legend(figure, [*held_out.get_lines(), *lines])
+    return figure
+
+
+def _grid(results: Results) -> Figure | None:
+    methods = tables.grid_methods(results)
+    if not methods:
+        return None
+    grids = [_values(tables.grid(results, method).rows) for method in methods]
+    weeks, rows = _test_weeks(results), math.ceil(len(methods) / 2)
+    trained = _short([bucket.train[0] for bucket in results.buckets])
+    figure = Figure(figsize=(_WIDTH, 4 * rows))
+    for place, (method, values) in enumerate(zip(methods, grids, strict=True), 1):
+        axes = figure.add_subplot(rows, min(len(methods), 2), place)
+        _heatmap(axes, values, trained, _short(weeks), float(np.nanmax(grids)))
+        axes.set(title=method, xlabel="Test week", ylabel="Bucket, by its first week")
+        for row, bucket in enumerate(results.buckets):
+            left, right = weeks.index(bucket.test[0]), weeks.index(bucket.test[-1]) + 1
+            box = [left, right, right, left, left], [row, row, row + 1, row + 1, row]
+            axes.plot(*box, color=_RED, lw=1.2, clip_on=False)
+    return figure
+
+
+def _overlap(results: Results) -> Figure | None:
+    corpus = results.corpus
+    if len(corpus.months) < 2:
+        return None
+    figure = Figure(figsize=(_WIDTH, 4.2))
+    pairs, by_lag = figure.subplots(1, 2, width_ratios=(3, 2))
+    others = np.where(np.eye(len(corpus.months)), np.nan, 100 * corpus.overlap)
+    _heatmap(pairs, others, corpus.months, corpus.months, float(np.nanmax(others)))
+    pairs.set(title="Shared hashtags, %", ylabel="Hashtags of", xlabel="Also used in")
+    lags = range(1, len(corpus.months))
+    by_lag.plot(lags, [100 * corpus.overlap_after(lag) for lag in lags], "o-", color=_INK)
+    by_lag.set(title="Already in use n months before, %", xlabel="n", ylim=(0, 102))
+    by_lag.set_xticks(lags[:: math.ceil(len(lags) / _MOST_TICKS)])
+    return figure
+
+
+def _novelty(results: Results) -> Figure:
+    figure = Figure(figsize=(_WIDTH, 3.5))
+    recall, share = figure.subplots(1, 2, width_ratios=(3, 2))
+    ours = _COLOURS[YARDSTICK]
+    for label, colour, kind, setting in (
+        ("Old hashtags, Tw/A", ours, "old", ADAPTED),
+        ("New hashtags, Tw/A", _RED, "new", ADAPTED),
+        ("Old hashtags, Tw/oA", ours, "old", STATIC),
+    ):
+        metric, dashed = f"{HEADLINE}_{kind}", setting is STATIC
+        _weekly(recall, results, colour, label, dashed, metric, method=YARDSTICK, setting=setting)
+    _weekly(share, results, _INK, metric="new_share", method=YARDSTICK, setting=ADAPTED)
+    recall.set(title=f"Recall@5 of {YARDSTICK}, %", ylim=(0, None))
+    share.set(title="New among a post's hashtags, %", ylim=(0, 102))
+    _legend(figure, recall.get_lines())
+    return figure
+
+
+def _ranking(results: Results) -> Figure | None:
+    table = tables.ranking(results)
+    if not table.rows:
+        return None
+    sizes = results.rows("ranking")["neighbours"].unique().sort().to_list()
+    figure = Figure(figsize=(_WIDTH, 3))
+    axes = figure.subplots()
+    styles = [("o-", _COLOURS[YARDSTICK]), ("s-", _RED), ("x:", _INK)]
+    for row, values, (line, colour) in zip(table.rows, _values(table.rows), styles, strict=False):
+        axes.plot(sizes, values, line, color=colour, label=row[0], ms=5)
+    axes.set(xscale="log", xlabel="K", ylabel="Recall@5 in Tw/A, %")
+    axes.set_xticks(sizes, map(str, sizes))
+    axes.xaxis.set_minor_locator(NullLocator())
+    _legend(figure, axes.get_lines())
+    return figure
+
+
+def _deletion(results: Results) -> Figure:
+    figure = Figure(figsize=(_WIDTH, 3.6))
+    shares = results.rows("deletion")["deleted"].unique().sort()
+    shades = matplotlib.colormaps["Oranges"](np.linspace(0.4, 0.95, len(shares)))
+    for axes, setting in zip(figure.subplots(1, 2), tables.TEMPORAL, strict=True):
+        whole = _COLOURS[YARDSTICK]
+        _weekly(axes, results, whole, "Nothing deleted", method=YARDSTICK, setting=setting)
+        for share, shade in zip(shares, shades, strict=True):
+            wanted = {"part": "deletion", "deleted": share, "setting": setting}
+            _weekly(axes, results, shade, f"{100 * share:g}% deleted", **wanted)
+        axes.set(title=setting, ylabel="Recall@5, %", ylim=(0, None))
+    _legend(figure, axes.get_lines())
+    return figure
+
+
+def _cost(results: Results) -> Figure:
+    figure = Figure(figsize=(_WIDTH, 3.2))
+    axes = figure.subplots()
+    for method, device, seconds, recall in tables.cost(results).rows:
+        if method in results.distinct_methods and isinstance(seconds, float):
+            label, colour = f"{method} ({device})", _COLOURS[str(method)]
+            marker = "o" if device == "CPU" else "D"
+            axes.plot(seconds, recall, marker, ms=9, color=colour, label=label, clip_on=False)
+    axes.set(xscale="log", xlabel="Seconds to take in a bucket", ylabel="Recall@5 in Tw/A, %")
+    axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    _legend(figure, axes.get_lines())
+    return figure
+
+
+def _weekly(
+    axes: Axes,
+    results: Results,
+    colour: object,
+    label: object = None,
+    dashed: object = False,
+    metric: object = HEADLINE,
+    **wanted: object,
+) -> None:
+    weeks = _test_weeks(results)
+    rows = results.scores.filter(**{"part": "methods", **wanted}).drop_nulls(str(metric))
+    places = [weeks.index(week) for week in rows["test_week"]]
+    line = "--." if dashed else "o-"
+    axes.plot(places, 100 * rows[str(metric)], line, color=colour, label=label)
+    step = math.ceil(len(weeks) / _MOST_TICKS)
+    axes.set_xticks(range(0, len(weeks), step), _short(weeks)[::step], fontsize=8)
+    axes.set_xlabel("Test week")
+
+
+def _heatmap(
+    axes: Axes, values: NDArray[np.float64], rows: Sequence[str], columns: Sequence[str], top: float
+) -> None:
+    axes.grid(visible=False)
+    axes.pcolormesh(values, cmap="Blues", vmin=0, vmax=top or 1, edgecolors="white", lw=0.5)
+    for axis, labels in ((axes.xaxis, columns), (axes.yaxis, rows)):
+        step = math.ceil(len(labels) / _MOST_TICKS)
+        axis.set_ticks(np.arange(0, len(labels), step) + 0.5, labels[::step], fontsize=8)
+    axes.tick_params(length=0)
+    axes.tick_params("x", rotation=90 if len(columns[0]) > 5 else 0)
+    axes.set(xlim=(0, len(columns)), ylim=(len(rows), 0), frame_on=False)
+    if len(columns) <= _MOST_TICKS:
+        for row, column in np.argwhere(~np.isnan(values)):
+            value = values[row, column]
+            ink = "white" if value > 0.6 * top else _INK
+            style = {"ha": "center", "va": "center", "size": 8, "color": ink, "in_layout": False}
+            axes.text(column + 0.5, row + 0.5, f"{value:.0f}", style)
+
+
+def _legend(figure: Figure, lines: Sequence[Line2D]) -> None:
+    if lines:
+        figure.legend(
+            handles=lines, loc="outside lower center", ncols=len(lines), columnspacing=1.4
+        )
+
+
+def _values(rows: Sequence[Sequence[object]]) -> NDArray[np.float64]:
+    return np.array([row[1:] for row in rows], dtype=np.float64)
+
+
+def _test_weeks(results: Results) -> list[str]:
+    return [week for bucket in results.buckets for week in bucket.test]
+
+
+def _short(weeks: Sequence[str]) -> list[str]:
+    """Without the year where all share it, and else with it on a line of its own."""
+    if len({week[:4] for week in weeks}) == 1:
+        return [week[5:] for week in weeks]
+    return [f"{week[5:]}\n{week[:4]}" for week in weeks]
+
+
+def _svg(figure: Figure) -> str:
+    text = io.StringIO()
+    figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+    return text.getvalue()

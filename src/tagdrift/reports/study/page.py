@@ -1,0 +1,46 @@
+"""The files of a report: one page that needs nothing else, and its tables and figures apart."""
+
+import re
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup, escape
+
+from tagdrift.evaluation.bootstrap import RESAMPLES
+from tagdrift.reports.study.figures import figures_of
+from tagdrift.reports.study.findings import findings_of
+from tagdrift.reports.study.formats import as_csv, as_latex
+from tagdrift.reports.study.results import Results
+from tagdrift.reports.study.tables import tables_of
+from tagdrift.weeks import span
+
+PAGE = "report.html"
+
+
+def report_files(results: Results) -> dict[str, str]:
+    """By path. None holds a post's text, id or author."""
+    tables, figures = tables_of(results), figures_of(results)
+    documents = {f"figures/{name}.svg": svg for name, svg in figures.items()}
+    for table in (table for section in tables.values() for table in section):
+        documents[f"tables/{table.name}.csv"] = as_csv(table)
+        documents[f"tables/{table.name}.tex"] = as_latex(table)
+
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["prose"] = _prose
+    template = environment.from_string(files(__package__).joinpath(PAGE).read_text("utf-8"))
+    page = template.render(
+        results=results,
+        weeks=span([results.buckets[0].train[0], results.buckets[-1].test[-1]]),
+        findings=findings_of(results),
+        tables=tables,
+        figures={name: Markup(svg[svg.index("<svg") :]) for name, svg in figures.items()},
+        resamples=RESAMPLES,
+    )
+    return {PAGE: page, **documents}
+
+
+def _prose(text: str) -> Markup:
+    """Escaped first, so that the only markup is what backticks ask for."""
+    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", escape(text)))
