@@ -1,13 +1,18 @@
 """Commands that keep running: the whole service, and its flow runner alone."""
 
 import os
+import sys
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
 from tagdrift.cli.arguments import named_workspace
 from tagdrift.errors import SettingsError, UsageError
+
+if TYPE_CHECKING:
+    from tagdrift.storage.workspace import Workspace
 
 commands = typer.Typer()
 
@@ -35,6 +40,14 @@ def address_variables(
         "API__HOST": host,
     }
     return {f"TAGDRIFT_{name}": str(value) for name, value in given.items() if value}
+
+
+def become_up(workspace: "Workspace", environment: Mapping[str, str]) -> NoReturn:
+    """Replaces this process, so that the gigabytes it built with are not held for weeks."""
+    print(f"\nTo retrigger a week, run `backfill` in Prefect with {workspace.weeks()[-2]}.\n")
+    sys.stdout.flush()
+    command = [sys.executable, "-m", "tagdrift", "--workspace", str(workspace.root), "up"]
+    os.execve(sys.executable, command, environment)
 
 
 @commands.command()

@@ -28,6 +28,7 @@ class Stack:
         # A server that the settings name is used, and not started.
         self.ports = {} if settings.prefect.api_url else {"prefect": up.prefect_port}
         self.ports |= {} if settings.mlflow.tracking_uri else {"mlflow": up.mlflow_port}
+        self._http = httpx.Client(trust_env=False)  # no proxy stands between us and our children
         self.api = web_address(settings.api.host, settings.api.port)
 
     def require_ports(self) -> None:
@@ -74,7 +75,7 @@ class Stack:
         serve = ["serve", "--host", api.host, "--port", str(api.port)]
         children = [
             self._command("The runner", ["runner"], heartbeat(self._workspace).exists),
-            self._command("The API", serve, partial(_answers, f"{self.api}/health")),
+            self._command("The API", serve, partial(self._answers, f"{self.api}/health")),
         ]
         if self._settings.platforms.collect.enabled:
             children.append(self._command("The collector", ["collect"], None))
@@ -85,11 +86,10 @@ class Stack:
         if "mlflow" not in self.ports:
             return None
         try:
-            found = httpx.get(
+            found = self._http.get(
                 f"{self._address('mlflow')}/api/2.0/mlflow/experiments/get-by-name",
                 params={"experiment_name": f"{self._settings.mlflow.experiment}-curves"},
                 auth=(USER, self._password or ""),
-                trust_env=False,
             ).raise_for_status()
         except httpx.HTTPError:
             return None
@@ -107,7 +107,7 @@ class Stack:
             ["-m", "tagdrift.service.hosting", name, *where],
             self._environment() | store | {PASSWORD_VARIABLE: self._password or ""},
             self._workspace.state("logs") / f"{name}.log",
-            partial(_answers, self._address(name) + health),
+            partial(self._answers, self._address(name) + health),
         )
 
     def _command(self, title: str, command: list[str], answers: Callable[[], bool] | None) -> Child:
@@ -122,9 +122,8 @@ class Stack:
         theirs = tuple(f"{name.upper()}_" for name in self.ports)
         return {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
 
-
-def _answers(url: str) -> bool:
-    try:
-        return httpx.get(url, timeout=1, trust_env=False).is_success
-    except httpx.HTTPError:
-        return False
+    def _answers(self, url: str) -> bool:
+        try:
+            return self._http.get(url, timeout=2).is_success
+        except httpx.HTTPError:
+            return False
