@@ -1,0 +1,123 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from prefect import get_client
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.exceptions import PrefectHTTPStatusError
+from prefect.states import Completed, Crashed, Pending, Running, Scheduled
+from workspaces import configure, new_workspace
+
+from tagdrift.flows.deployments import DEPLOYED, deployment_of
+from tagdrift.flows.recovery import end_abandoned_runs, make_up_for_downtime
+from tagdrift.flows.update import backfill
+from tagdrift.flows.weekly import weekly
+from tagdrift.settings.up import last_tick
+from tagdrift.storage.liveness import note_end, note_start
+
+
+@pytest.fixture
+def client(orchestrated):
+    with get_client(sync_client=True) as client:
+        yield client
+        for deployment in client.read_deployments():
+            client.delete_deployment(deployment.id)
+
+
+@pytest.fixture
+def deploy(client, orchestrated):
+    return lambda flow, workspace=orchestrated: deployment_of(flow, workspace, client).apply()
+
+
+def monday(weeks_ago):
+    return last_tick("0 6 * * MON", datetime.now(UTC)) - timedelta(weeks=weeks_ago)
+
+
+def add_run(client, deployment, state, at):
+    run = client.create_flow_run_from_deployment(deployment, state=Scheduled(scheduled_time=at))
+    client.set_flow_run_state(run.id, state, force=True)
+    return run.id
+
+
+def waiting(client, deployment):
+    due = {
+        "deployment_id": {"any_": [deployment]},
+        "state": {"type": {"any_": ["SCHEDULED"]}},
+        "expected_start_time": {"before_": datetime.now(UTC)},
+    }
+    runs = client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(due))
+    return [run.expected_start_time for run in runs]
+
+
+@pytest.mark.parametrize("flow", DEPLOYED, ids=lambda flow: flow.name)
+def test_every_parameter_is_described_and_none_can_name_a_path(client, deploy, flow):
+    deployment = client.read_deployment(deploy(flow))
+    assert (deployment.name, deployment.path) == (flow.name, None)
+    assert deployment.entrypoint == f"{flow.fn.__module__}.{flow.fn.__name__}"
+    for name, field in deployment.parameter_openapi_schema["properties"].items():
+        assert field["description"]
+        for text in ("/models/mine", "../mine", "owner/model", "2021-W01/../mine"):
+            with pytest.raises(PrefectHTTPStatusError, match="409"):
+                client.create_flow_run_from_deployment(
+                    deployment.id, parameters={"weeks": "2021-W01", name: text}
+                )
+
+
+def test_the_schedule_follows_the_settings_and_a_pause_stays(client, deploy, orchestrated):
+    deployment = deploy(weekly)
+    (schedule,) = client.read_deployment(deployment).schedules
+    assert (schedule.schedule.cron, schedule.schedule.timezone) == ("0 6 * * MON", "UTC")
+    assert schedule.active
+    client.update_deployment_schedule(deployment, schedule.id, active=False)
+    client.pause_deployment(deployment)
+
+    again = client.read_deployment(
+        deploy(weekly, configure(orchestrated, up__schedule="5 1 * * 2"))
+    )
+    assert again.paused
+    assert [(each.schedule.cron, each.active) for each in again.schedules] == [("5 1 * * 2", False)]
+
+
+def test_two_workspaces_on_one_server_keep_their_own_deployments(deploy, tmp_path, model):
+    other = new_workspace(tmp_path / "other", model)
+    ours, theirs = deploy(backfill), deploy(backfill, other)
+    assert ours != theirs
+    assert (deploy(backfill), deploy(backfill, other)) == (ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("history", "is_run"),
+    [
+        ([], False),
+        ([(Completed, 0)], False),
+        ([(Completed, 6)], True),
+        ([(Completed, 1), (Crashed, 0)], True),
+        ([(Crashed, 0), (Completed, 0)], False),
+        ([(Crashed, 0)] * 3, False),
+    ],
+)
+def test_a_week_that_was_missed_is_run_once(client, deploy, orchestrated, history, is_run):
+    deployment = deploy(weekly)
+    for state, weeks_ago in history:
+        add_run(client, deployment, state(), monday(weeks_ago))
+    for _start in range(2):
+        make_up_for_downtime(client, orchestrated, deployment)
+    assert waiting(client, deployment) == ([monday(0)] if is_run else [])
+
+
+def test_a_paused_schedule_is_not_made_up_for(client, deploy, orchestrated):
+    deployment = deploy(weekly)
+    add_run(client, deployment, Completed(), monday(6))
+    client.pause_deployment(deployment)
+    make_up_for_downtime(client, orchestrated, deployment)
+    assert not waiting(client, deployment)
+
+
+def test_a_new_runner_ends_abandoned_runs_and_spares_living_ones(client, deploy, orchestrated):
+    deployment = deploy(weekly)
+    states = (Pending(), Running(), Running())
+    runs = [add_run(client, deployment, state, monday(0)) for state in states]
+    note_start(orchestrated, runs[2])
+    end_abandoned_runs(client, orchestrated, [deployment])
+    note_end(orchestrated, runs[2])
+    ended = [client.read_flow_run(run).state_name for run in runs]
+    assert ended == ["Crashed", "Crashed", "Running"]
