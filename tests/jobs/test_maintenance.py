@@ -41,7 +41,10 @@ def copy_of(workspace, name):
 def stored_ids(workspace):
     """From every Parquet file, whether or not a manifest names it."""
     files = f"read_parquet('{workspace.root}/**/*.parquet', union_by_name = true)"
-    return {post_id for (post_id,) in query(workspace, f"SELECT id FROM {files}")[1]}
+    return {
+        post_id
+        for (post_id,) in query(workspace, f"SELECT id FROM {files} WHERE id IS NOT NULL")[1]
+    }
 
 
 def test_a_wrong_import_is_undone_under_every_encoder(built, tmp_path, model):

@@ -67,9 +67,9 @@ def test_hashtags_are_ranked_by_use_and_then_by_name(built):
 def test_metrics_hold_only_scores_of_todays_settings(built):
     methods = "SELECT method FROM metrics WHERE metric = 'recall_at_5' ORDER BY 1"
     changed = configure(built, knn__neighbours=3)
-    assert query(changed, methods)[1] == [("knn_paper",), ("most_common",)]
+    assert query(changed, methods)[1] == [("knn_paper",), ("linear",), ("most_common",)]
     build(changed)
-    assert query(changed, methods)[1] == [("knn",), ("knn_paper",), ("most_common",)]
+    assert query(changed, methods)[1] == [("knn",), ("knn_paper",), ("linear",), ("most_common",)]
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_curves_grow_in_place_and_are_replaced_when_the_past_changes(tracked):
     mirrored(tracked, late, "late.csv")
     assert curve_of(client) == list(zip([53, 54, 55], recalls(tracked), strict=True))
     replaced = {name for name, run_id in first.items() if run_ids(client)[name] != run_id}
-    assert replaced == {"2021-W01", "knn", "knn_paper", "most_common"}
+    assert replaced == {"2021-W01", "knn", "knn_paper", "linear", "most_common"}
     assert "searchFilter" in client.get_run(first["knn"]).data.tags["mlflow.note.content"]
 
 

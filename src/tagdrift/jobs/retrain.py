@@ -38,7 +38,8 @@ def retrain_week(
             continue
         if scored := survey.scored(week, method):
             former = scored.weeks[:-1]
-            if former != survey.window(former[-1].shifted(1), options.weeks):  # no week's now
+            its_successor = survey.window(former[-1].shifted(1), options.weeks)
+            if not its_successor or span(its_successor) != span(former):  # no week's window now
                 drop_model(workspace, model_name(method, former))
     if failures:
         raise failures[0]
