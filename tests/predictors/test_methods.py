@@ -41,6 +41,8 @@ NEAREST_FIRST = history_of(
         (KnnOptions(ranker="frequency", neighbours=4), ["far", "m", "y", "z"], 0.5),
         (KnnOptions(ranker="distance", neighbours=4), ["y", "z", "far", "m"], 1),
         (KnnOptions(ranker="exact-distance", neighbours=4), ["y", "z", "far", "m"], 1),
+        (KnnOptions(neighbours=4, counting="pairs"), ["y", "z", "far", "m"], 0.25),
+        (KnnOptions(neighbours=5, counting="pairs"), ["m", "y", "z", "far"], 0.4),
         (MostCommonOptions(), ["far", "m", "outside", "y", "z"], 0.5),
     ],
 )

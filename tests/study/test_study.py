@@ -9,6 +9,8 @@ from drifting_posts import run_study
 from invented_posts import invent_posts
 from workspaces import build, configure, deliver
 
+from tagdrift.encoders.pinning import note_training
+from tagdrift.errors import UsageError
 from tagdrift.evaluation.buckets import Setting, buckets_of, spread
 from tagdrift.jobs.prune import prune_weeks
 from tagdrift.jobs.study import run
@@ -166,6 +168,31 @@ def test_other_lengths_and_a_named_encoder(unstudied, bart):
         ("2021-W05..2021-W06", "2021-W08"),
     ]
     assert Survey(Workspace.open(unstudied.root)).pin == Survey(unstudied).pin
+
+
+def test_a_study_starts_after_the_weeks_that_its_encoder_saw(unstudied, model, tmp_path):
+    trained = shutil.copytree(model, tmp_path / "trained")
+    note_training(trained, "2021-W02")
+    compared = Study(configure(unstudied, study__encoders=[str(trained)]))
+    with pytest.raises(UsageError, match="trained on weeks up to 2021-W02"):
+        run_job(compared, compared.jobs()[-1])
+
+    workspace = configure(unstudied, encoder__model=str(trained))
+    build(workspace)
+    assert Study(workspace).weeks == parse_weeks("2021-W03..2021-W06")
+
+
+def test_a_stopped_job_keeps_its_model_and_the_scores_it_had_made(unstudied, monkeypatch):
+    study = Study(unstudied)
+    job = next(job for job in study.jobs() if job.name == "linear")
+    real = run.metrics
+    calls = iter(range(2))
+    with monkeypatch.context() as stopping:
+        stopping.setattr(run, "metrics", lambda found: (next(calls), real(found))[1])
+        with pytest.raises(StopIteration):
+            run_job(study, job)
+    monkeypatch.delattr(Linear, "fit")
+    assert run_job(study, job) == 1
 
 
 def test_the_papers_preset_with_a_tiny_bart(unstudied, bart, model):

@@ -67,6 +67,7 @@ def test_the_page_has_every_section_and_needs_no_other_file(finished):
     sections = dict(re.findall(r'<section id="(\w+)">(.*?)</section>', page, re.DOTALL))
     drawn = ["year", "grid", "overlap", "novelty", "ranking", "deletion", "cost"]
     assert next(iter(sections)) == "findings"
+    assert "<code>knn_paper</code> reaches" in sections["findings"]
     assert all("<svg" in sections[name] for name in drawn)
     assert all("<table" in sections[name] for name in [*drawn, "main", "encoders", "corpus"])
     assert sections["main"].index("<bdi>knn_paper") < sections["main"].index("<bdi>linear")

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 RESAMPLES = 1_000
-_AT_ONCE = 100
 
 
 class Estimate(NamedTuple):
@@ -45,10 +44,8 @@ def resample(weeks: Sequence[NDArray[np.float64]]) -> list[Resampled]:
     random = np.random.default_rng(0)
     draws = np.zeros((RESAMPLES, weeks[0].shape[1]))
     for posts in weeks:
-        # Most posts score alike, so it is drawn how often each distinct row comes up.
-        rows, counts = np.unique(posts, axis=0, return_counts=True)
-        for first in range(0, RESAMPLES, _AT_ONCE):
-            drawn = random.multinomial(len(posts), counts / len(posts), size=_AT_ONCE)
-            draws[first : first + _AT_ONCE] += drawn @ rows / len(posts) / len(weeks)
+        for draw in draws:
+            times = np.bincount(random.integers(len(posts), size=len(posts)), minlength=len(posts))
+            draw += times @ posts / len(posts) / len(weeks)
     values = np.mean([posts.mean(axis=0) for posts in weeks], axis=0)
     return [Resampled(float(value), each) for value, each in zip(values, draws.T, strict=True)]

@@ -96,7 +96,8 @@ def _rows(
 ) -> Iterator[dict[str, object]]:
     entrant, options = cell.entrant, cell.entrant.options
     knn = options.model_dump() if isinstance(options, KnnOptions) else {}
-    for setting in [each.value for each in cell.settings] or [None]:
+    settings: list[str | None] = [each.value for each in cell.settings]
+    for setting in settings or [None]:
         if entrant.part == "ranking" and setting != Setting.ADAPTED:
             continue
         yield {

@@ -62,7 +62,8 @@ def time_estimate(study: Study, jobs: Sequence[Job]) -> str | None:
     device = "GPU" if resolve_device(study.workspace.settings.device) == "cuda" else "CPU"
     return (
         f"The neural work should take roughly {_duration(seconds.total())} on this {device} "
-        f"({parts}). It resumes if stopped; `neural_buckets` under [study] shortens it."
+        f"({parts}), and longer with models larger than the default ones.\n"
+        "It resumes if stopped. `neural_buckets` under [study] shortens it."
     )
 
 

@@ -1,7 +1,7 @@
 """The report, its curves and the lists of posts: put on a shelf, and copied out of it."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -88,7 +88,7 @@ def _publish(study: Study, writer: Writer, kept: Kept, results: Results) -> None
         for path, text in report_files(results).items()
     }
     files["results.parquet"] = writer.add("results.parquet", results.scores.write_parquet)
-    listings = {
+    listings: dict[str, Callable[[BinaryIO], object]] = {
         "predictions.parquet": _predictions(study, kept).write_parquet,
         "post-ids.csv": pl.concat(_splits(study)).write_csv,
     }

@@ -3,10 +3,12 @@
 import io
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
@@ -28,7 +30,7 @@ _COLOURS = {
     "most_common": "#8a8f98",
 }
 _INK, _RED = "#3b4350", "#d55e00"
-_STYLE = {
+_STYLE: dict[Any, object] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "tagdrift",  # so that the same results give the same file
     "font.size": 9,
@@ -85,7 +87,7 @@ def _year(results: Results) -> Figure:
 
 
 def _grid(results: Results) -> Figure | None:
-    methods = tables.grid_methods(results)
+    methods = [method for method in tables.grid_methods(results) if method != "most_common"]
     if not methods:
         return None
     grids = [_values(tables.grid(results, method).rows) for method in methods]
@@ -94,7 +96,7 @@ def _grid(results: Results) -> Figure | None:
     figure = Figure(figsize=(_WIDTH, 4 * rows))
     for place, (method, values) in enumerate(zip(methods, grids, strict=True), 1):
         axes = figure.add_subplot(rows, min(len(methods), 2), place)
-        _heatmap(axes, values, trained, _short(weeks), float(np.nanmax(grids)))
+        _heatmap(axes, values, trained, _short(weeks), (0, float(np.nanmax(grids))))
         axes.set(title=method, xlabel="Test week", ylabel="Bucket, by its first week")
         for row, bucket in enumerate(results.buckets):
             left, right = weeks.index(bucket.test[0]), weeks.index(bucket.test[-1]) + 1
@@ -110,11 +112,13 @@ def _overlap(results: Results) -> Figure | None:
     figure = Figure(figsize=(_WIDTH, 4.2))
     pairs, by_lag = figure.subplots(1, 2, width_ratios=(3, 2))
     others = np.where(np.eye(len(corpus.months)), np.nan, 100 * corpus.overlap)
-    _heatmap(pairs, others, corpus.months, corpus.months, float(np.nanmax(others)))
-    pairs.set(title="Shared hashtags, %", ylabel="Hashtags of", xlabel="Also used in")
+    months = _short(corpus.months)
+    _heatmap(pairs, others, months, months, (0.8 * np.nanmin(others), np.nanmax(others)))
+    pairs.set(title="Shared hashtags, %", ylabel="Hashtags of month", xlabel="Also used in month")
     lags = range(1, len(corpus.months))
     by_lag.plot(lags, [100 * corpus.overlap_after(lag) for lag in lags], "o-", color=_INK)
-    by_lag.set(title="Already in use n months before, %", xlabel="n", ylim=(0, 102))
+    by_lag.set(title="Already in use n months before, %", xlabel="n")
+    by_lag.set_ylim(0, 1.1 * by_lag.get_ylim()[1])
     by_lag.set_xticks(lags[:: math.ceil(len(lags) / _MOST_TICKS)])
     return figure
 
@@ -157,13 +161,15 @@ def _ranking(results: Results) -> Figure | None:
 def _deletion(results: Results) -> Figure:
     figure = Figure(figsize=(_WIDTH, 3.6))
     shares = results.rows("deletion")["deleted"].unique().sort()
-    shades = matplotlib.colormaps["Oranges"](np.linspace(0.4, 0.95, len(shares)))
+    shades = matplotlib.colormaps["Blues"](np.linspace(0.65, 0.3, len(shares)))
+    rival = [method for method in ("classifier", "linear") if method in results.methods][:1]
     for axes, setting in zip(figure.subplots(1, 2), tables.TEMPORAL, strict=True):
-        whole = _COLOURS[YARDSTICK]
-        _weekly(axes, results, whole, "Nothing deleted", method=YARDSTICK, setting=setting)
         for share, shade in zip(shares, shades, strict=True):
-            wanted = {"part": "deletion", "deleted": share, "setting": setting}
+            wanted: dict[str, Any] = {"part": "deletion", "deleted": share, "setting": setting}
             _weekly(axes, results, shade, f"{100 * share:g}% deleted", **wanted)
+        for method in (YARDSTICK, *rival):
+            colour = _COLOURS[method]
+            _weekly(axes, results, colour, method, method in rival, method=method, setting=setting)
         axes.set(title=setting, ylabel="Recall@5, %", ylim=(0, None))
     _legend(figure, axes.get_lines())
     return figure
@@ -173,10 +179,13 @@ def _cost(results: Results) -> Figure:
     figure = Figure(figsize=(_WIDTH, 3.2))
     axes = figure.subplots()
     for method, device, seconds, recall in tables.cost(results).rows:
-        if method in results.distinct_methods and isinstance(seconds, float):
+        is_known = isinstance(seconds, float) and isinstance(recall, float)
+        if is_known and method in results.distinct_methods:
             label, colour = f"{method} ({device})", _COLOURS[str(method)]
             marker = "o" if device == "CPU" else "D"
-            axes.plot(seconds, recall, marker, ms=9, color=colour, label=label, clip_on=False)
+            axes.plot(
+                *np.array([seconds, recall]), marker, ms=9, color=colour, label=label, clip_on=False
+            )
     axes.set(xscale="log", xlabel="Seconds to take in a bucket", ylabel="Recall@5 in Tw/A, %")
     axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
@@ -188,36 +197,40 @@ def _weekly(
     axes: Axes,
     results: Results,
     colour: object,
-    label: object = None,
-    dashed: object = False,
-    metric: object = HEADLINE,
+    label: str | None = None,
+    dashed: bool = False,
+    metric: str = HEADLINE,
     **wanted: object,
 ) -> None:
     weeks = _test_weeks(results)
-    rows = results.scores.filter(**{"part": "methods", **wanted}).drop_nulls(str(metric))
+    rows = results.scores.filter(**{"part": "methods", **wanted}).drop_nulls(metric)
     places = [weeks.index(week) for week in rows["test_week"]]
     line = "--." if dashed else "o-"
-    axes.plot(places, 100 * rows[str(metric)], line, color=colour, label=label)
+    axes.plot(places, 100 * rows[metric], line, color=colour, label=label)
     step = math.ceil(len(weeks) / _MOST_TICKS)
     axes.set_xticks(range(0, len(weeks), step), _short(weeks)[::step], fontsize=8)
     axes.set_xlabel("Test week")
 
 
 def _heatmap(
-    axes: Axes, values: NDArray[np.float64], rows: Sequence[str], columns: Sequence[str], top: float
+    axes: Axes,
+    values: NDArray[np.float64],
+    rows: Sequence[str],
+    columns: Sequence[str],
+    limits: tuple[float, float],
 ) -> None:
+    shade = Normalize(limits[0], limits[1] or 1)
     axes.grid(visible=False)
-    axes.pcolormesh(values, cmap="Blues", vmin=0, vmax=top or 1, edgecolors="white", lw=0.5)
+    axes.pcolormesh(values, cmap="Blues", norm=shade, edgecolors="white", lw=0.5)
     for axis, labels in ((axes.xaxis, columns), (axes.yaxis, rows)):
         step = math.ceil(len(labels) / _MOST_TICKS)
-        axis.set_ticks(np.arange(0, len(labels), step) + 0.5, labels[::step], fontsize=8)
+        axis.set_ticks(np.arange(0, len(labels), step) + 0.5, labels[::step], fontsize=7.5)
     axes.tick_params(length=0)
-    axes.tick_params("x", rotation=90 if len(columns[0]) > 5 else 0)
     axes.set(xlim=(0, len(columns)), ylim=(len(rows), 0), frame_on=False)
     if len(columns) <= _MOST_TICKS:
         for row, column in np.argwhere(~np.isnan(values)):
             value = values[row, column]
-            ink = "white" if value > 0.6 * top else _INK
+            ink = "white" if shade(value) > 0.6 else _INK
             style = {"ha": "center", "va": "center", "size": 8, "color": ink, "in_layout": False}
             axes.text(column + 0.5, row + 0.5, f"{value:.0f}", style)
 
@@ -237,11 +250,11 @@ def _test_weeks(results: Results) -> list[str]:
     return [week for bucket in results.buckets for week in bucket.test]
 
 
-def _short(weeks: Sequence[str]) -> list[str]:
-    """Without the year where all share it, and else with it on a line of its own."""
-    if len({week[:4] for week in weeks}) == 1:
-        return [week[5:] for week in weeks]
-    return [f"{week[5:]}\n{week[:4]}" for week in weeks]
+def _short(periods: Sequence[str]) -> list[str]:
+    """Weeks or months: without the year where all share it, else with it on a line of its own."""
+    if len({period[:4] for period in periods}) == 1:
+        return [period[5:] for period in periods]
+    return [f"{period[5:]}\n{period[:4]}" for period in periods]
 
 
 def _svg(figure: Figure) -> str:

@@ -80,13 +80,15 @@ def _retraining(results: Results) -> Iterator[Finding]:
         if panel and (gap := panel.gap((method, ADAPTED), (YARDSTICK, ADAPTED))):
             rivals[gap.sign].append(f"`{method}`")
             recall = _recall(panel, method, ADAPTED)
-            scores.append(f"`{method}` {recall:.1f}%{_where(results, panel)} ({_points(gap)})")
+            scores.append(
+                f"`{method}` reaches {recall:.1f}%{_where(results, panel)} ({_points(gap)})"
+            )
     verbs = {-1: "beats", 0: "ties with", 1: "loses to"}
     if verdicts := [f"{verbs[sign]} {_listed(names)}" for sign, names in rivals.items() if names]:
         yield Finding(
             "main",
             f"Against retraining, {_OURS} {', and '.join(verdicts)}.",
-            f"Retrained on each bucket, and beside {_OURS}: {'; '.join(scores)}.",
+            f"Retrained on each bucket, {_listed(scores)}.",
         )
 
 
@@ -180,7 +182,7 @@ def _deletion(results: Results) -> Iterator[Finding]:
         yield Finding(
             "deletion",
             f"With {most} of its store deleted, {_OURS} keeps {recall / whole:.0%} of its recall.",
-            f"In Tw/A it goes from {whole:.1f}% to {_listed(steps)}.",
+            f"Recall@5 in Tw/A is {whole:.1f}% with every post, {_listed(steps)}.",
         )
 
 
@@ -193,8 +195,12 @@ def _cost(results: Results) -> Iterator[Finding]:
     if len(costs) > 1:
         parts = [f"`{m}` {seconds:,.1f} s ({device})" for m, (seconds, device) in costs.items()]
         cheapest = min(costs, key=lambda method: costs[method][0])
+        weeks, weekly = len(results.buckets[0].train), ""
+        if weeks > 1 and YARDSTICK in costs:
+            each = costs[YARDSTICK][0] / weeks
+            weekly = f" Run weekly, {_OURS} takes in just the new week: {each:,.1f} s."
         yield Finding(
             "cost",
-            f"`{cheapest}` is the quickest to update.",
-            f"Taking in a whole bucket costs {_listed(parts)}.",
+            f"`{cheapest}` is the quickest to take in a bucket.",
+            f"That costs {_listed(parts)}.{weekly}",
         )

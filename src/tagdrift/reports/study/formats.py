@@ -63,7 +63,7 @@ class Table:
                 return f"{value:,}", ""
             case Estimate():
                 low, high = number(value.low, form), number(value.high, form)
-                return number(value.value, form), f"{low}, {high}"
+                return number(value.value, form), f"[{low}, {high}]"
         return number(value, form), ""
 
 
@@ -128,4 +128,4 @@ def _latex(text: str) -> str:
 def _latex_cell(table: Table, place: int, value: Value) -> str:
     text, interval = map(_latex, table.shown(place, value))
     text = rf"\textbf{{{text}}}" if table.is_best(place, value) else text
-    return rf"\shortstack[r]{{{text}\\{{\tiny[{interval}]}}}}" if interval else text
+    return rf"\shortstack[r]{{{text}\\{{\tiny {interval}}}}}" if interval else text

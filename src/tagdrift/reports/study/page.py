@@ -43,4 +43,4 @@ def report_files(results: Results) -> dict[str, str]:
 
 def _prose(text: str) -> Markup:
     """Escaped first, so that the only markup is what backticks ask for."""
-    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(text))))

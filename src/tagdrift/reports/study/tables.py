@@ -1,5 +1,6 @@
 """The report's tables. Recall is in percent throughout."""
 
+from dataclasses import replace
 from statistics import fmean
 
 import polars as pl
@@ -7,7 +8,7 @@ import polars as pl
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE, YARDSTICK
 from tagdrift.reports.study.formats import SIGNED, Column, Table, Value
-from tagdrift.reports.study.results import Panel, Results
+from tagdrift.reports.study.results import RETRAINED, Panel, Results
 from tagdrift.weeks import span
 
 TEMPORAL = (Setting.STATIC, Setting.ADAPTED)
@@ -27,7 +28,7 @@ def tables_of(results: Results) -> dict[str, list[Table]]:
         "year": [_weekly(results)],
         "grid": [grid(results, method) for method in grid_methods(results)],
         "overlap": [_overlap(results)] if len(results.corpus.months) > 1 else [],
-        "novelty": [_novelty(results)],
+        "novelty": [_novelty(results, *each) for each in panels],
         "ranking": [ranking(results)],
         "encoders": [_encoders(results, *each) for each in enumerate(results.encoder_panels)],
         "deletion": [deletion(results)],
@@ -75,14 +76,16 @@ def ranking(results: Results) -> Table:
 
 
 def deletion(results: Results) -> Table:
-    body: list[list[Value]] = [
-        ["none", *(results.mean(method=YARDSTICK, setting=each) for each in TEMPORAL)]
-    ]
+    def whole(method: str) -> list[Value]:
+        return [method, "none", *(results.mean(method=method, setting=each) for each in TEMPORAL)]
+
+    body = [whole(YARDSTICK)]
     for share in results.rows("deletion")["deleted"].unique().sort():
         recalls = (results.mean("deletion", deleted=share, setting=each) for each in TEMPORAL)
-        body.append([f"{100 * share:g}%", *recalls])
-    caption = f"Recall@5 of `{YARDSTICK}` with a random share of its store deleted."
-    return Table("deletion", caption, [Column("Deleted"), *map(Column, TEMPORAL)], body)
+        body.append([YARDSTICK, f"{100 * share:g}%", *recalls])
+    body += [whole(method) for method in results.panels[0].methods if method in RETRAINED]
+    caption = "Recall@5 with a random share of the store deleted."
+    return Table("deletion", caption, [_METHOD, Column("Deleted"), *map(Column, TEMPORAL)], body)
 
 
 def cost(results: Results) -> Table:
@@ -90,9 +93,7 @@ def cost(results: Results) -> Table:
     panel = max(results.panels, key=lambda panel: len(panel.methods))
     body: list[list[Value]] = []
     for method in panel.methods:
-        rows = results.rows(method=method, setting=Setting.ADAPTED).filter(
-            pl.col("bucket").is_in([bucket.number for bucket in panel.buckets])
-        )
+        rows = results.rows(method=method, setting=Setting.ADAPTED).filter(_is_tested_in(panel))
         seconds = rows["update_seconds"].drop_nulls().to_list()
         recall = panel.recall(method, Setting.ADAPTED)
         devices = ", ".join(rows["device"].replace({"cuda": "GPU", "cpu": "CPU"}).unique().sort())
@@ -169,20 +170,21 @@ def _overlap(results: Results) -> Table:
     return Table("overlap", caption, [Column("Month"), *map(Column, months)], rows)
 
 
-def _novelty(results: Results) -> Table:
+def _novelty(results: Results, place: int, panel: Panel) -> Table:
+    shared = replace(results, scores=results.scores.filter(_is_tested_in(panel)))
     kinds = {"old": "Old hashtags", "new": "New hashtags"}
     pairs = [(kind, setting) for kind in kinds for setting in TEMPORAL]
     rows: list[list[Value]] = [
-        [
-            method,
-            results.rows(method=method, setting=Setting.ADAPTED).height,
-            *(results.mean(metric=f"{HEADLINE}_{k}", method=method, setting=s) for k, s in pairs),
-        ]
-        for method in results.distinct_methods
+        [m, *(shared.mean(metric=f"{HEADLINE}_{kind}", method=m, setting=s) for kind, s in pairs)]
+        for m in panel.methods
     ]
-    columns = [_METHOD, Column("Test weeks"), *(Column(s, kinds[kind]) for kind, s in pairs)]
-    caption = "Recall@5 on hashtags that the first bucket had seen (old) and had not (new)."
-    return Table("novelty", caption, columns, rows)
+    columns = [_METHOD, *(Column(setting, kinds[kind]) for kind, setting in pairs)]
+    caption = f"Recall@5 on old and new hashtags, on {scope(results, panel)}."
+    return Table(_numbered("novelty", place), caption, columns, rows)
+
+
+def _is_tested_in(panel: Panel) -> pl.Expr:
+    return pl.col("test_week").is_in([str(week) for each in panel.buckets for week in each.test])
 
 
 def _corpus(results: Results) -> Table:
