@@ -41,7 +41,8 @@ def built(workspace):
 
 def test_every_data_file_has_an_owner(built):
     owned = {shelf.folder / name for shelf in built.shelves() for name in shelf.data_files()}
-    files = (path for path in built.root.rglob("*") if path.is_file() and path not in owned)
+    files = [path for path in built.root.rglob("*") if path.is_file()]
+    files = [path for path in files if owned.isdisjoint([path, *path.parents])]
     others = {built.portable(path) for path in files if path.suffix not in (".json", ".lock")}
     assert others == {"tagdrift.toml", "catalog.duckdb", "inbox/posts.csv", "state/catalog.digest"}
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.linalg import lapack
 
@@ -22,12 +23,13 @@ _LONGEST_TEXT = 2_000
 _POSTS_PER_PART = 8_000
 _SMALLEST_WEIGHT = 0.01
 _ROWS_AT_ONCE = 512
+_HASHTAGS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
 class Linear:
     terms: pl.DataFrame  # term, idf
-    hashtags: pl.DataFrame  # hashtag, share; the most used first, so that ties go to them
+    hashtags: pl.DataFrame  # hashtag, share
     weights: Sparse  # terms by hashtags
 
     @classmethod
@@ -36,11 +38,7 @@ class Linear:
         terms = _vocabulary(counts, posts.height)
         features = _tf_idf(counts, terms, posts.height)
         uses = posts.select(hashtag="hashtags").with_row_index("post").explode("hashtag")
-        hashtags = (
-            uses.group_by("hashtag")
-            .agg(share=pl.len() / posts.height)
-            .sort("share", "hashtag", descending=[True, False])
-        )
+        hashtags = uses.group_by("hashtag").agg(share=pl.len() / posts.height).sort("hashtag")
         uses = uses.join(hashtags.with_row_index("column"), on="hashtag")
         labels = _matrix(uses.with_columns(value=1), (posts.height, hashtags.height))
         parts = -(-posts.height // _POSTS_PER_PART)
@@ -118,21 +116,25 @@ def _matrix(entries: pl.DataFrame, shape: tuple[int, int], row: str = "post") ->
 
 def _ridge(features: Sparse, labels: Sparse, penalty: float) -> Sparse:
     """The weights that matter of X'(XX' + penalty I)^-1 Y: posts are far fewer than terms."""
-    by_term = features.T.tocsr()
-    gram = np.empty((features.shape[0],) * 2, dtype=np.float32)
-    for first in range(0, len(gram), _ROWS_AT_ONCE):
-        gram[first : first + _ROWS_AT_ONCE] = (
-            features[first : first + _ROWS_AT_ONCE] @ by_term
-        ).toarray()
-    gram.flat[:: len(gram) + 1] += penalty
-    factor, _ = lapack.spotrf(gram.T, lower=True, overwrite_a=True)
-    half, _ = lapack.spotri(factor, lower=True, overwrite_c=True)
-    inverse = half + half.T
-    inverse.flat[:: len(inverse) + 1] /= 2
+    inverse, by_term = _inverse_gram(features, penalty), features.T.tocsr()
     by_hashtag = labels.T.tocsr()
     blocks = []
-    for first in range(0, by_hashtag.shape[0], 64):
-        weights = by_term @ (by_hashtag[first : first + 64] @ inverse).T
+    for first in range(0, by_hashtag.shape[0], _HASHTAGS_AT_ONCE):
+        weights = by_term @ (by_hashtag[first : first + _HASHTAGS_AT_ONCE] @ inverse).T
         weights[np.abs(weights) < _SMALLEST_WEIGHT] = 0
         blocks.append(sparse.csr_array(weights))
     return sparse.hstack(blocks, format="csr")
+
+
+def _inverse_gram(features: Sparse, penalty: float) -> NDArray[np.float32]:
+    """(XX' + penalty I)^-1. LAPACK reads and writes one triangle."""
+    gram = np.zeros((features.shape[0],) * 2, dtype=np.float32)
+    for first in range(0, len(gram), _ROWS_AT_ONCE):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        gram[rows, first:] = (features[rows] @ features[first:].T).toarray()
+    gram.flat[:: len(gram) + 1] += penalty
+    factor, _ = lapack.spotrf(gram.T, lower=True, overwrite_a=True)
+    triangle, _ = lapack.spotri(factor, lower=True, overwrite_c=True)
+    inverse: NDArray[np.float32] = np.add(triangle, triangle.T, order="C")
+    inverse.flat[:: len(inverse) + 1] /= 2
+    return inverse
