@@ -1,12 +1,12 @@
 """Removing models that nothing will use again, or whose posts have gone."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from filelock import Timeout
 
-from tagdrift.storage.manifests import Fitted
+from tagdrift.storage.manifests import CHECKPOINT, MODEL, Fitted
 from tagdrift.storage.models import inputs_of
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -16,16 +16,20 @@ from tagdrift.weeks import Week
 log = logging.getLogger(__name__)
 
 
-def drop_model(workspace: Workspace, name: str) -> None:
-    with workspace.model(name).writing() as writer:
-        writer.retract_data()
+def drop_model(
+    workspace: Workspace, name: str, entries: Collection[str] = (MODEL, CHECKPOINT)
+) -> None:
+    """Unless it is being trained, which can take hours. That starts again if its posts change."""
+    with (
+        suppress(Timeout),
+        workspace.lock(name).acquire(timeout=0),
+        workspace.model(name).writing() as writer,
+    ):
+        writer.retract(*entries)
 
 
-def drop_outdated_models(workspace: Workspace, newest_encoder: str | None = None) -> None:
-    """Those whose weeks have changed or been pruned, and unused encoders of the newest's weeks.
-
-    It waits for no training: one whose posts have changed stops by itself.
-    """
+def drop_outdated_models(workspace: Workspace) -> None:
+    """Baselines and checkpoints whose weeks have changed or been pruned, and what a kill left."""
     survey = Survey(workspace)
     for name in workspace.model_names():
         shelf = workspace.model(name)
@@ -34,18 +38,14 @@ def drop_outdated_models(workspace: Workspace, newest_encoder: str | None = None
             for entry, fitted in shelf.read_all(Fitted).items()
             if not fitted.is_encoder and fitted.inputs != inputs_of(survey, fitted.weeks)
         ]
-        is_superseded = (
-            newest_encoder not in (None, name)
-            and name.rpartition("-")[0] == str(newest_encoder).rpartition("-")[0]
-            and not _is_in_use(workspace, name)
-        )
-        if outdated or is_superseded or shelf.leftovers():
-            with (
-                suppress(Timeout),
-                workspace.lock(name).acquire(timeout=0),
-                shelf.writing() as writer,
-            ):
-                writer.retract(*(shelf.read_all(Fitted) if is_superseded else outdated))
+        if outdated or shelf.leftovers():
+            drop_model(workspace, name, outdated)
+
+
+def drop_unused(workspace: Workspace, names: Iterable[str]) -> None:
+    for name in names:
+        if not _is_in_use(workspace, name):
+            drop_model(workspace, name)
 
 
 def drop_models_of(workspace: Workspace, weeks: Collection[Week]) -> None:

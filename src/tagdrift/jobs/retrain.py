@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from tagdrift.errors import ModelError, RetrainingFailed, UsageError
-from tagdrift.jobs.model_upkeep import drop_model, drop_outdated_models
+from tagdrift.jobs.model_upkeep import drop_model, drop_outdated_models, drop_unused
 from tagdrift.jobs.models import TrainedModel, trained_model
 from tagdrift.predictors.options import FEWEST_NEURAL_POSTS, BaselineOptions, LinearOptions
 from tagdrift.stages import Stage
@@ -102,7 +102,9 @@ def train_encoder(workspace: Workspace, weeks: Sequence[Week]) -> TrainedModel:
     """The classifier of `weeks`, under a name that no other training will take over."""
     survey, options = Survey(workspace), workspace.settings.classifier
     weeks = encoder_weeks(survey, weeks)
-    name = f"{model_name('encoder', weeks)}-{wanted_model(survey, options, weeks)[:6]}"
+    family = model_name("encoder", weeks)
+    name = f"{family}-{wanted_model(survey, options, weeks)[:6]}"
     model = trained_model(workspace, options, weeks, as_encoder=name)
-    drop_outdated_models(workspace, newest_encoder=name)
+    others = (other for other in workspace.model_names() if other != name)
+    drop_unused(workspace, [other for other in others if other.startswith(f"{family}-")])
     return model
