@@ -5,6 +5,7 @@ Prefect reads its settings on import, so import the flows inside `prefect_for`.
 
 import os
 import secrets
+import shutil
 import socket
 import threading
 import time
@@ -12,11 +13,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tagdrift.errors import ServerError
+from tagdrift.errors import ServerError, WorkspaceError
 from tagdrift.storage.servers import find_servers, is_up, opening_store
 from tagdrift.storage.workspace import VARIABLE, Workspace
 
 SECONDS_TO_START = 300  # how long a server may take on a very busy machine
+_WORKING_SPACE = 10e6
+
 # Written one by one, events keep SQLite locked, and each call that is refused waits two seconds.
 BATCHED_EVENTS = {
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "1000",
@@ -40,13 +43,27 @@ def prefect_for(workspace: Workspace, console_level: str = "CRITICAL") -> Iterat
     os.environ[VARIABLE] = str(workspace.root)
     # Commands report errors themselves, in a line or two. The UI has the whole log.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", console_level)
-    if servers.prefect_api:
-        os.environ["PREFECT_API_URL"] = servers.prefect_api
-        _require_answer(workspace, servers.prefect_ui)
-        yield
-    else:
-        with _embedded_server(workspace):
+    _require_space(workspace)
+    try:
+        if servers.prefect_api:
+            os.environ["PREFECT_API_URL"] = servers.prefect_api
+            _require_answer(workspace, servers.prefect_ui)
             yield
+        else:
+            with _embedded_server(workspace):
+                yield
+    except Exception:
+        _require_space(workspace)
+        raise
+
+
+def _require_space(workspace: Workspace) -> None:
+    """Prefect reports a full disk as a fault of its own, and only after many tries."""
+    if (free := shutil.disk_usage(workspace.root).free) < _WORKING_SPACE:
+        raise WorkspaceError(
+            f"The disk is full: {free / 1e6:.0f} MB is left for {workspace.root}.",
+            "Free some space and run again: what was built is kept.",
+        )
 
 
 def _require_answer(workspace: Workspace, name: str) -> None:

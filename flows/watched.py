@@ -1,15 +1,19 @@
 """Flows that people start, and want to hear of when they fail."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import Flow, State
 from prefect.client.schemas.objects import Flow as StoredFlow
 from prefect.client.schemas.objects import FlowRun
 
+from tagdrift.errors import SettingsError
 from tagdrift.jobs.alerts import Alert, send_alert
+from tagdrift.settings.document import alert_settings
 from tagdrift.storage.liveness import note_end, note_start
 from tagdrift.storage.servers import find_servers
+from tagdrift.storage.workspace import SETTINGS, Workspace, default_root
 from tagdrift.tasks.policy import current_workspace
 
 Parameters = ParamSpec("Parameters")
@@ -42,7 +46,13 @@ def _note_end(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> Non
 def alert_on_failure(
     flow: Flow[..., Any] | StoredFlow, flow_run: FlowRun, state: State[Any]
 ) -> None:
-    workspace = current_workspace()
+    if not flow_run.deployment_id and "interrupt signal" in (state.message or ""):
+        return  # someone pressed Ctrl-C, and knows
+    try:
+        workspace = current_workspace()
+    except SettingsError:  # which may be just what the run failed of
+        root = Path(default_root())
+        workspace = Workspace(root, alert_settings(root / SETTINGS))
     # The error itself stays in Prefect: an unforeseen one might quote a post.
     text = f"The run “{flow_run.name}” of {flow.name} has {(state.name or 'failed').lower()}."
     link = find_servers(workspace).flow_run_link(flow_run.id)

@@ -6,8 +6,9 @@ deleted bytes.
 
 import glob
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain, count
 from typing import TYPE_CHECKING
 
 from tagdrift.digests import digest
@@ -71,15 +72,28 @@ def query(workspace: Workspace, sql: str) -> Table:
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise UsageError("`sql` takes one query, and changes nothing.", "Write a SELECT.")
             result = connection.execute(sql)
-            return [column[0] for column in result.description], result.fetchall()
+            return _distinct(column[0] for column in result.description), result.fetchall()
 
     try:
         return despite_swaps(run)
+    except RuntimeError as error:
+        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise
     except duckdb.Error as error:
         raise UsageError(
             str(error).partition("\n")[0],
             "The views are posts, post_hashtags, hashtags and metrics; try `DESCRIBE posts`.",
         ) from None
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    """A join may give two columns one name, and JSON would keep only one of them."""
+    distinct: list[str] = []
+    for name in names:
+        tries = chain([name], (f"{name}_{number}" for number in count(1)))
+        distinct.append(next(each for each in tries if each not in distinct))
+    return distinct
 
 
 @contextmanager
@@ -105,7 +119,7 @@ def _views(survey: Survey) -> str:
             {
                 "week": week,
                 "method": method,
-                "encoder": survey.settings.encoder.model,
+                "encoder": scored.encoder,
                 "setting": WEEKLY_SETTING,
                 "metric": metric,
                 "value": value,

@@ -1,6 +1,8 @@
 """Built weeks, loaded as the history that a method is fitted on."""
 
 from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -26,11 +28,16 @@ def load_history(workspace: Workspace, window: Mapping[Week, Indexed], encoder: 
                 f"Rebuild them with `tagdrift backfill {week} --from-stage encode`.",
             )
         shelf = workspace.week(week)
-        posts.append(load_posts(shelf, indexed))
-        vectors.append(load_vectors(shelf, indexed))
-        for number in range(indexed.shards):
-            path = shelf.path(indexed, f"shard-{number}")
-            shards.append(read_shard(path, workspace.settings.search))
+        try:
+            posts.append(load_posts(shelf, indexed))
+            vectors.append(load_vectors(shelf, indexed))
+            for number in range(indexed.shards):
+                path = shelf.path(indexed, f"shard-{number}")
+                shards.append(read_shard(path, workspace.settings.search))
+        except (RuntimeError, ValueError, EOFError, pl.exceptions.PolarsError):
+            if not (damaged := shelf.damaged_files()):
+                raise
+            raise WorkspaceError(f"{damaged[0]} is damaged.", "Delete it and run again.") from None
     return History(pl.concat(posts), Search(shards, vectors, workspace.settings.device))
 
 
@@ -43,3 +50,8 @@ def load_posts(shelf: Shelf, manifest: Manifest, role: str = "posts") -> pl.Data
 def load_vectors(shelf: Shelf, manifest: Manifest, role: str = "vectors") -> NDArray[np.float16]:
     vectors: NDArray[np.float16] = np.load(shelf.path(manifest, role), mmap_mode="r")
     return vectors
+
+
+def write_array(array: NDArray[Any], file: BinaryIO) -> None:
+    # Given a real file, NumPy writes in C, and reports a full disk without saying so.
+    np.save(SimpleNamespace(write=file.write), array)

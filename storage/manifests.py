@@ -45,6 +45,7 @@ class Hydrated(Manifest, frozen=True):
     retained: int  # rows of earlier readings that the file no longer holds
     kept: dict[Week, int]
     dropped: dict[Week, Counts]
+    dropped_earlier: dict[Week, Counts] = {}  # of weeks that only earlier readings had rows in
     dropped_undated: Counts
     first_bad_lines: dict[str, list[int]]
     listed: dict[str, Listed] = {}  # by group
@@ -95,6 +96,7 @@ class Indexed(Manifest, frozen=True):
 class Scored(Manifest, frozen=True):
     on_erase: Literal["refit"] = "refit"
     method: str
+    encoder: str | None = None
     settings: str  # a digest of the settings alone, which tells today's scores from older ones
     parameters: dict[str, str | int | float]
     metrics: dict[str, float]

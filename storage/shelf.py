@@ -1,6 +1,7 @@
 """The one way to write: new files, then a manifest that names them, then the old files go."""
 
 import logging
+import re
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -14,13 +15,15 @@ from pydantic import ValidationError
 from tagdrift.digests import file_digest
 from tagdrift.errors import WorkspaceError
 from tagdrift.storage.atomic import draft, put_in_place, remove, write_text
-from tagdrift.storage.manifests import Manifest
+from tagdrift.storage.manifests import PRUNED, Manifest
 
 log = logging.getLogger(__name__)
 Kind = TypeVar("Kind", bound=Manifest)
 Result = TypeVar("Result")
 
 _ATTEMPTS = 20
+# Data files, drafts and the scratch folder. Whatever else is on a shelf, someone else put there.
+_OURS = re.compile(r".+-[0-9a-f]{16}(\..+)?|\.[0-9a-f]{32}\.tmp.*|\.scratch")
 
 
 class InputsMoved(Exception):
@@ -59,9 +62,9 @@ class Shelf:
         except FileNotFoundError:
             return None
         except ValidationError:
-            raise WorkspaceError(
-                f"{path} is damaged.", "Restore a backup, or delete that file and run again."
-            ) from None
+            is_derived = self.folder.parent.name == "weeks" and name != PRUNED
+            remedy = "Delete it and run again." if is_derived else "Copy it back from a backup."
+            raise WorkspaceError(f"{path} is damaged.", remedy) from None
 
     def read_all(self, kind: type[Kind], pattern: str = "*") -> dict[str, Kind]:
         names = sorted(path.stem for path in self.folder.glob(f"{pattern}.json"))
@@ -85,7 +88,7 @@ class Shelf:
         """What no manifest names: replaced files, and those of a writer that was killed."""
         owned = self.data_files()
         paths = self.folder.glob("*")
-        return [path for path in paths if path.suffix != ".json" and path.name not in owned]
+        return [path for path in paths if _OURS.fullmatch(path.name) and path.name not in owned]
 
     @contextmanager
     def writing(self) -> Iterator["Writer"]:

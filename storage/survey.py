@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from typing import cast
 
 from tagdrift.digests import digest
@@ -128,12 +128,12 @@ class Survey:
         return self._manifest(week, TRENDS, Trends)
 
     def scores(self, week: Week) -> dict[str, Scored]:
-        """The week's scores under today's settings, by method."""
+        """The week's scores by method: those of today's settings, and those that are final."""
         found = {method: self.scored(week, method) for method in self.settings.methods}
         return {
             method: scored
             for method, scored in found.items()
-            if scored and scored.settings == self.score_settings[method]
+            if scored and (scored.settings == self.score_settings[method] or self.is_final(scored))
         }
 
     def funnel(self, week: Week) -> Funnel:
@@ -141,7 +141,7 @@ class Survey:
             return Funnel(pruned.rows_in, pruned.dropped, pruned.posts)
         dropped: Counter[str] = Counter()
         for manifest in self.hydrated.values():
-            dropped.update(manifest.dropped.get(week, {}))
+            dropped.update(manifest.dropped.get(week) or manifest.dropped_earlier.get(week, {}))
         kept = sum(manifest.kept[week] for manifest in self.rows(week).values())
         rows_in = kept + dropped.total()
         filtered = self.filtered(week)
@@ -159,8 +159,12 @@ class Survey:
         return max(TREND_WEEKS, *(method.weeks for method in self.settings.methods.values()))
 
     def window(self, week: Week, length: int | None = None) -> list[Week]:
-        """The last weeks with posts before `week`: by default, all that any method draws on."""
-        earlier = (other for other in reversed(self.started_weeks) if other < week)
+        """The last weeks with posts before `week`: by default, all that any method draws on.
+
+        It stops at a week that is not built, since older ones cannot stand in for it.
+        """
+        before = (other for other in reversed(self.weeks) if other < week)
+        earlier = takewhile(lambda other: self.filtered(other) or not self.rows(other), before)
         return sorted(islice(filter(self.has_posts, earlier), length or self.window_length))
 
     def wanted_filter(self, week: Week) -> str | None:

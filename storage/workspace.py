@@ -24,6 +24,7 @@ INBOX = "inbox"
 VARIABLE = "TAGDRIFT_WORKSPACE"
 
 IDENTITY = "workspace.json"
+BACKUP_MARK = "backup.json"  # in place of it, so that no command builds in a backup
 _OURS = (SETTINGS, CATALOG, IDENTITY, "encoders", "locks", "platforms", "sources", "state", "weeks")
 
 
@@ -61,6 +62,11 @@ class Workspace:
     def at(cls, root: str | os.PathLike[str]) -> Self:
         """The workspace in `root`, which need not have been made yet. Nothing is written."""
         root = Path(root).expanduser().resolve()
+        if set(str(root)) & set("?%"):
+            raise WorkspaceError(
+                f"{root} has a ? or a % in it, which a database's address cannot hold.",
+                "Name another folder with --workspace.",
+            )
         workspace = cls(root, parse_settings(read_document(root / SETTINGS), root / SETTINGS))
         if workspace.exists:
             read_identity(root / IDENTITY)
@@ -86,12 +92,24 @@ class Workspace:
 
     def create(self) -> None:
         """Makes the workspace if there is none, keeping any settings already in its folder."""
+        if taken := self.foreign_entry():
+            raise WorkspaceError(
+                f"{self.root} is not a workspace, and already holds {taken}.",
+                "Name a new or empty folder with --workspace.",
+            )
         (self.root / INBOX).mkdir(parents=True, exist_ok=True)
         with self.swap_lock():
             if not self.exists:
                 self.save_settings(lambda _: {})
                 identity = Identity(format=FORMAT, id=uuid.uuid4().hex)
                 write_text(self.root / IDENTITY, identity.model_dump_json())
+
+    def foreign_entry(self) -> str | None:
+        """Something in a folder that is not yet a workspace, which a workspace would write over."""
+        names = sorted({*_OURS, BACKUP_MARK} - {SETTINGS, IDENTITY, "locks"})
+        paths = (self.root / name for name in names)
+        taken = next((path.name for path in paths if path.is_file() or any(path.glob("*"))), None)
+        return None if self.exists else taken  # another process may have just made it
 
     def with_settings(self, changes: Mapping[str, object]) -> Self:
         """The workspace as it would be with `changes`, which are checked and not saved."""

@@ -30,9 +30,12 @@ def week_summary(status: WeekStatus, links: Links | None) -> str:
     return "\n\n".join(filter(None, sections))
 
 
-def run_summary(statuses: Sequence[WeekStatus], links: Mapping[Week, Links | None]) -> str:
+def run_summary(
+    statuses: Sequence[WeekStatus], links: Mapping[Week, Links | None], bad: Mapping[str, int]
+) -> str:
+    rest = f"\n\nRows of the sources that belong to no week: {describe_drops(bad)}." if bad else ""
     if not statuses:
-        return "Every week was already up to date."
+        return f"Every week was already up to date.{rest}"
     methods = list(dict.fromkeys(method for status in statuses for method in status.scores))
     rows = [
         (
@@ -47,7 +50,7 @@ def run_summary(statuses: Sequence[WeekStatus], links: Mapping[Week, Links | Non
         for status in statuses
     ]
     header = ["Week", "State", "Rows in", "Dropped", "Kept", *methods, "MLflow"]
-    return f"Scores are recall@5, in percent.\n\n{_table(header, rows)}"
+    return f"Scores are recall@5, in percent.\n\n{_table(header, rows)}{rest}"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 from prefect.artifacts import create_markdown_artifact
 
-from tagdrift.jobs.status import week_statuses
+from tagdrift.jobs.status import bad_rows, week_statuses
 from tagdrift.storage.catalog import refresh_catalog
 from tagdrift.storage.survey import Survey
 from tagdrift.tasks.artifacts import run_summary, week_summary
@@ -39,7 +39,7 @@ def track_run(built: dict[Week, Links | None]) -> None:
     if not is_mirrored(survey):
         with _despite_outage():
             mirror_all(workspace)
-    summary = run_summary(week_statuses(survey, sorted(built)), built)
+    summary = run_summary(week_statuses(survey, sorted(built)), built, bad_rows(survey))
     create_markdown_artifact(summary, "latest-run", "The weeks that this run worked on")
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 from tagdrift.errors import UsageError
 
 FORMAT = "%G-W%V"
-MAX_RANGE = 2_000
+MAX_RANGE = 5_000
 _WEEK = "[12][0-9]{3}-W(0[1-9]|[1-4][0-9]|5[0-3])"
 RANGE_PATTERN = rf"^{_WEEK}(\.\.{_WEEK})?$"  # for forms, which cannot call `parse_weeks`
 _SPELLING = re.compile(r"([12][0-9]{3})-?W([0-9]{1,2})", re.IGNORECASE)

@@ -47,6 +47,7 @@ def test_demo_is_labelled_and_keeps_to_its_own_workspace(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TAGDRIFT_ENCODER__MODEL", str(model))
     monkeypatch.setenv("TAGDRIFT_PREFECT__API_URL", orchestrated.settings.prefect.api_url)
+    Workspace.at("tagdrift-demo").create()
     shutil.copytree(orchestrated.state("mlflow"), tmp_path / "tagdrift-demo/state/mlflow")
     demo = tagdrift_command("demo")
     assert demo.status == 0, demo.err
@@ -82,6 +83,7 @@ GOOD = HEADER + b"a1,2021-01-05T10:00:00Z,ba be #one\n"
         (None, [], "No data file"),
         (GOOD, ["--weeks", "2021-W54"], "no week 54"),
         (GOOD, ["--weeks", "last"], "not a week"),
+        (GOOD, ["--weeks", "2020-W10"], "They cover 2021-W01"),
         (GOOD, ["--encoder", "nobody/nothing"], "could not be fetched"),
         (GOOD, ["--encoder", "./nowhere"], "no model in"),
         (GOOD, ["--ranker", "best"], "exact-distance"),
@@ -136,7 +138,14 @@ def test_cuda_without_a_gpu_is_an_error(workspace, tagdrift_command, tmp_path, m
     assert "finds no GPU" in tagdrift_command("-w", workspace.root, "run", posts).err
 
 
-def test_weeks_outside_the_sources_are_named(workspace, tagdrift_command, tmp_path):
-    posts = write_posts(tmp_path / "posts.csv", invent_posts("2021-W01..2021-W02"))
-    refused = tagdrift_command("-w", workspace.root, "run", posts, "--weeks", "2020-W10")
-    assert "They cover 2021-W01..2021-W02" in refused.err
+def test_an_option_is_never_silently_overridden(workspace, tagdrift_command, monkeypatch):
+    monkeypatch.setenv("TAGDRIFT_KNN__RANKER", "frequency")
+    refused = tagdrift_command("-w", workspace.root, "run", "--ranker", "distance")
+    assert "TAGDRIFT_KNN__RANKER would override" in refused.err
+
+
+def test_a_folder_of_the_users_own_is_not_made_a_workspace(tagdrift_command, tmp_path):
+    write_posts(tmp_path / "encoders/mine.csv", [])
+    posts = write_posts(tmp_path / "posts.csv", invent_posts("2021-W01"))
+    assert "already holds encoders" in tagdrift_command("-w", tmp_path, "run", posts).err
+    assert {path.name for path in tmp_path.rglob("*")} == {"encoders", "mine.csv", "posts.csv"}

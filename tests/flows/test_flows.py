@@ -16,7 +16,7 @@ from prefect.flow_engine import run_flow
 from prefect.states import Scheduled
 from workspaces import assert_same_state, build, configure, deliver, new_workspace
 
-from tagdrift.errors import SourceError
+from tagdrift.errors import SettingsError, SourceError
 from tagdrift.flows.update import backfill, update
 from tagdrift.flows.week import build_week
 from tagdrift.flows.weekly import weekly
@@ -140,6 +140,14 @@ def test_a_refused_file_fails_the_run_after_the_rest_is_built(orchestrated, aler
     (alert,) = alerts
     assert alert["kind"] == "run_failed"
     assert "/runs/flow-run/" in alert["link"]
+
+
+def test_broken_settings_still_call_the_webhook(orchestrated, alerts):
+    with (orchestrated.root / "tagdrift.toml").open("a") as settings:
+        settings.write("[half a line")
+    with pytest.raises(SettingsError):
+        update()
+    assert [alert["kind"] for alert in alerts] == ["run_failed"]
 
 
 def test_with_mlflow_down_weeks_complete_and_arrive_later(orchestrated, monkeypatch):

@@ -61,6 +61,20 @@ def test_a_grown_file_makes_only_its_changed_week_stale(workspace):
     assert build(workspace) == ["2021-W03"]
 
 
+def test_counts_outlive_the_rotation_of_their_file(workspace):
+    deliver(workspace, [*POSTS[:40], POSTS[0] | {"id": "plain", "text": "no sign"}])
+    build(workspace)
+    deliver(workspace, POSTS[40:80])
+    build(workspace)
+    assert Survey(workspace).funnel(Week("2021-W01")).dropped == {"no_hashtag": 1}
+
+
+def test_a_watched_file_with_only_bad_rows_is_refused(workspace):
+    deliver(workspace, [post | {"created_at": "soon"} for post in POSTS])
+    (error,) = hydrate_sources(workspace)
+    assert "120 bad_date" in error.cause
+
+
 def test_a_refused_file_holds_up_no_other(workspace):
     (workspace.root / "inbox/a.csv").write_text("id,created_at\na,2021-01-05\n")
     deliver(workspace, POSTS)
@@ -103,5 +117,5 @@ def test_empty_first_and_unfinished_weeks_are_states(workspace):
         "no posts",
         "no posts",
         "not built",
-        "scored, partial",
+        "waiting for earlier weeks, partial",
     ]

@@ -99,6 +99,14 @@ def test_pruned_weeks_stay_pruned_and_their_scores_stay(built):
     ]
 
 
+def test_scores_that_cannot_be_made_again_outlive_a_change_of_settings(built):
+    scores = query(built, ALL_SCORES)
+    prune_weeks(built, weeks_to_prune(Survey(built), keep=4))
+    changed = configure(built, search__probe_share=0.2)
+    build(changed)
+    assert query(changed, ALL_SCORES) == scores
+
+
 def test_a_killed_prune_loses_no_score_and_is_finished_by_the_next_run(built, monkeypatch):
     scores, kills = query(built, ALL_SCORES), []
     monkeypatch.setattr(atomic, "_flush", lambda _: kills.append(copy_of(built, f"k{len(kills)}")))
@@ -159,7 +167,22 @@ def test_restore_refuses_damage_and_overwrites_nothing(built, tmp_path):
         back_up(built, tmp_path / "backup")
     with pytest.raises(WorkspaceError, match="would overwrite"):
         restore(tmp_path / "backup", built)
+    (built.root / "workspace.json").rename(tmp_path / "identity")
+    for target in (built.root, tmp_path / "backup"):
+        with pytest.raises(WorkspaceError, match="would overwrite"):
+            restore(tmp_path / "backup", Workspace.at(target))
     next(tmp_path.glob("backup/weeks/*/shard-*")).write_bytes(b"rot")
     with pytest.raises(WorkspaceError, match="damaged"):
         restore(tmp_path / "backup", Workspace.at(tmp_path / "new"))
     assert not (tmp_path / "new").exists()
+
+
+def test_a_damaged_file_is_named_and_its_remedy_works(built, tmp_path):
+    shard = next(built.root.glob("weeks/2021-W06/shard-*"))
+    shard.write_bytes(b"rot")
+    for use in (lambda: tagdrift.open(built.root), lambda: back_up(built, tmp_path / "backup")):
+        with pytest.raises(WorkspaceError, match=shard.name):
+            use()
+    shard.unlink()
+    build(built)
+    back_up(built, tmp_path / "backup")

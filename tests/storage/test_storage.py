@@ -24,6 +24,15 @@ def test_a_file_lives_while_any_manifest_names_it(workspace):
     assert {path.name for path in shelf.folder.iterdir()} == {"second.json", files["data"]}
 
 
+def test_the_sweep_leaves_what_someone_else_put_on_a_shelf(workspace):
+    notes = workspace.week(Week("2021-W01")).folder / "notes.txt"
+    notes.parent.mkdir(parents=True)
+    notes.touch()
+    with workspace.week(Week("2021-W01")).writing():
+        pass
+    assert notes.exists()
+
+
 def test_nothing_is_swapped_in_once_its_inputs_have_moved(workspace):
     shelf = workspace.week(Week("2021-W01"))
     with pytest.raises(InputsMoved), shelf.writing() as writer:
@@ -62,6 +71,10 @@ def test_views_exist_before_there_are_posts(workspace, view):
 def test_hashtags_are_ranked_by_use_and_then_by_name(built):
     _, rows = query(built, "FROM hashtags WHERE week = '2021-W01' ORDER BY rank")
     assert [row[1:] for row in rows[:2]] == [("topic0", 5, 1), ("topic1", 5, 2)]
+
+
+def test_columns_of_one_name_are_both_kept(workspace):
+    assert query(workspace, "SELECT 1 a, 2 a") == (["a", "a_1"], [(1, 2)])
 
 
 def test_metrics_hold_only_scores_of_todays_settings(built):

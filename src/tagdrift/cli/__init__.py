@@ -9,6 +9,8 @@ import sys
 
 from tagdrift.errors import TagdriftError
 
+_INTERRUPTED = 130
+
 
 def main() -> None:
     # Importing torch or Prefect makes millions of objects that the collector would keep revisiting.
@@ -26,11 +28,13 @@ def run(arguments: list[str]) -> int:
     _log_to_stderr()
     try:
         status = app(arguments or ["--help"], prog_name="tagdrift", standalone_mode=False)
+        if status == _INTERRUPTED:  # which is how Typer reports it
+            raise KeyboardInterrupt
         return status if isinstance(status, int) else 0
     except typer.TyperException as error:
         return _fail(f"{error.format_message()}\nAdd --help to see what is taken.", status=2)
     except (typer.Abort, KeyboardInterrupt):
-        return _fail("Stopped. The same command resumes from here.", status=130)
+        return _fail("Stopped. The same command resumes from here.", status=_INTERRUPTED)
     except TagdriftError as error:
         return _fail(str(error))
     except Exception as error:

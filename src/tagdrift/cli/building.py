@@ -46,7 +46,7 @@ def run(
     from tagdrift.jobs.setup import set_up
 
     named = None if weeks is None else parse_weeks(weeks)
-    workspace = set_up(named_workspace(context), paths or [], encoder, ranker, max_spend)
+    workspace = set_up(named_workspace(context), paths or [], encoder, ranker, max_spend, named)
     update_weeks(workspace, named)
     _conclude(workspace, named, as_json)
 
@@ -102,6 +102,7 @@ def _has_work(workspace: "Workspace", weeks: list[Week] | None, forced: bool = F
     from tagdrift.jobs.lookup_plan import plan_lookups
     from tagdrift.jobs.plan import plan_weeks, require_rows, unread_files
     from tagdrift.jobs.platform_sources import has_arrivals
+    from tagdrift.jobs.prune import weeks_to_prune
     from tagdrift.storage.survey import Survey
     from tagdrift.tracking.records import is_mirrored
 
@@ -114,6 +115,8 @@ def _has_work(workspace: "Workspace", weeks: list[Week] | None, forced: bool = F
     if lookups.refusal and not plan_weeks(survey, weeks):
         raise lookups.refusal
     require_rows(survey, weeks)
+    if (keep := workspace.settings.retention.weeks) and weeks_to_prune(survey, keep):
+        return True
     return bool(plan_weeks(survey, weeks)) or not is_mirrored(survey)
 
 

@@ -20,17 +20,21 @@ _POST_COLUMNS = ["id", "created_at", "author", "text", "hashtags"]
 def status(context: typer.Context, weeks: SomeWeeks = None, as_json: AsJson = False) -> None:
     """Show each week's state, scores and disk use."""
     from tagdrift.cli.week_table import print_weeks
-    from tagdrift.jobs.status import week_statuses
+    from tagdrift.jobs.status import bad_rows, week_statuses
+    from tagdrift.posts.tally import describe_drops
     from tagdrift.storage.survey import Survey
 
     named = None if weeks is None else parse_weeks(weeks)
     workspace = open_workspace(context)
-    statuses = week_statuses(Survey(workspace), named)
+    survey = Survey(workspace)
+    statuses = week_statuses(survey, named)
     if as_json:
         for each in statuses:
             print_json(each)
         return
     print_weeks(statuses)
+    if bad := bad_rows(survey):
+        print(f"Rows of no week: {describe_drops(bad)}. `sources list` says whose they are.")
     size = file_size(sum(each.bytes for each in statuses))
     print(printable(f"These weeks take {size} in {workspace.root}."))
     print(printable(f"The encoder is {workspace.settings.encoder.model}."))

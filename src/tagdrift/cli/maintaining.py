@@ -42,7 +42,8 @@ def list_sources(context: typer.Context, as_json: AsJson = False) -> None:
             print_json(status)
     else:
         print_table(
-            ["", "source", "files read", "unread", "posts", "weeks"], map(astuple, statuses)
+            ["", "source", "files read", "unread", "posts", "bad rows", "weeks"],
+            map(astuple, statuses),
         )
 
 

@@ -40,7 +40,8 @@ def week_alerts(survey: Survey, week: Week) -> Iterator[Alert]:
         )
 
     limits = survey.settings.alerts
-    posts = {each: survey.funnel(each).kept for each in [*before, week] if survey.has_posts(each)}
+    funnels = {each: survey.funnel(each) for each in [*before, week]}
+    posts = {each: funnel.kept for each, funnel in funnels.items() if funnel.rows_in}
     if usual := _usual_if_fallen(posts, week, limits.posts_fall):
         text = f"{week} has {posts[week]:,} posts, against {usual:,.0f} in the weeks before."
         yield Alert("posts_fell", text, week)

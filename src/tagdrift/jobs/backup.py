@@ -12,10 +12,15 @@ from tagdrift.storage.catalog import refresh_catalog
 from tagdrift.storage.manifests import Manifest
 from tagdrift.storage.servers import is_up
 from tagdrift.storage.shelf import Shelf, despite_swaps
-from tagdrift.storage.workspace import IDENTITY, INBOX, SETTINGS, Workspace, read_identity
+from tagdrift.storage.workspace import (
+    BACKUP_MARK,
+    IDENTITY,
+    INBOX,
+    SETTINGS,
+    Workspace,
+    read_identity,
+)
 
-# In place of the workspace's identity, so that no command builds in a backup by mistake.
-_MARK = "backup.json"
 _STORES = ("prefect", "mlflow")
 
 
@@ -35,35 +40,55 @@ def back_up(workspace: Workspace, target: Path) -> None:
         for name in _STORES:
             _copy_store(workspace.state(name), copy / "state" / name)
         if (workspace.root / INBOX).is_dir():
-            shutil.copytree(workspace.root / INBOX, copy / INBOX)
+            shutil.copytree(workspace.root / INBOX, copy / INBOX, symlinks=True)
         shutil.copy2(workspace.root / SETTINGS, copy)
-        shutil.copy2(workspace.root / IDENTITY, copy / _MARK)
+        shutil.copy2(workspace.root / IDENTITY, copy / BACKUP_MARK)
+        if damaged := _first_damaged(copy):
+            raise WorkspaceError(
+                f"{workspace.root / damaged} is damaged, so a backup could not be restored.",
+                "If it is under weeks/, delete it and run again; else take it from a backup.",
+            )
         put_in_place(copy, target)
 
 
 def restore(backup: Path, workspace: Workspace) -> Workspace:
     """Checks every file against its digest, and overwrites no workspace that holds posts."""
     backup = backup.expanduser().resolve()
-    if not (backup / _MARK).is_file():
+    if not (backup / BACKUP_MARK).is_file():
         raise UsageError(f"{backup} is not a backup.", "Name a folder made by `tagdrift backup`.")
-    has_posts = workspace.source_keys() or workspace.collected().data_files()
-    if workspace.exists and (has_posts or is_up(workspace)):
-        raise WorkspaceError(
-            f"{workspace.root} holds posts or is in use, and a restore would overwrite it.",
-            "Stop `tagdrift up` and move that folder aside, or name another with --workspace.",
-        )
-    identity = read_identity(backup / _MARK)
-    for shelf in Workspace.at(backup).shelves():
-        if damaged := shelf.damaged_files():
-            raise WorkspaceError(f"{damaged[0]} is missing or damaged.", "Use another backup.")
+    _require_room(workspace, backup)
+    identity = read_identity(backup / BACKUP_MARK)
+    if damaged := _first_damaged(backup):
+        raise WorkspaceError(f"{backup / damaged} is missing or damaged.", "Use another backup.")
 
     for path in (workspace.root / IDENTITY, *map(workspace.state, _STORES)):
         remove(path)
-    shutil.copytree(backup, workspace.root, dirs_exist_ok=True, ignore=lambda *_: [_MARK])
+    shutil.copytree(
+        backup, workspace.root, symlinks=True, dirs_exist_ok=True, ignore=lambda *_: [BACKUP_MARK]
+    )
     write_text(workspace.root / IDENTITY, identity.model_dump_json())  # only now does it open
     restored = Workspace.open(workspace.root)
     refresh_catalog(restored)
     return restored
+
+
+def _require_room(workspace: Workspace, backup: Path) -> None:
+    """A restore replaces settings and an empty workspace's history of runs, and nothing else."""
+    root = workspace.root
+    has_data = any(shelf.data_files() for shelf in workspace.shelves()) or workspace.foreign_entry()
+    inbox = (path.relative_to(backup) for path in (backup / INBOX).rglob("*") if path.is_file())
+    if has_data or root.is_relative_to(backup) or any((root / path).exists() for path in inbox):
+        raise WorkspaceError(
+            f"{root} holds data, and a restore would overwrite it.",
+            "Move that folder aside, or name a new one with --workspace.",
+        )
+    if workspace.exists and is_up(workspace):
+        raise WorkspaceError(f"`tagdrift up` is running on {root}.", "Stop it first.")
+
+
+def _first_damaged(backup: Path) -> Path | None:
+    files = (path for shelf in Workspace.at(backup).shelves() for path in shelf.damaged_files())
+    return next((path.relative_to(backup) for path in files), None)
 
 
 def _copy_shelf(shelf: Shelf, target: Path) -> None:

@@ -1,6 +1,7 @@
 """The encode stage: a vector for each post, made only if its text has none yet."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,7 @@ from tagdrift.jobs.encoder import pinned_encoder
 from tagdrift.jobs.stage import stage_job
 from tagdrift.progress import progress_bar
 from tagdrift.stages import Stage
-from tagdrift.storage.history import load_posts, load_vectors
+from tagdrift.storage.history import load_posts, load_vectors, write_array
 from tagdrift.storage.manifests import Encoded, encode_name
 from tagdrift.storage.shelf import Writer
 from tagdrift.storage.survey import Survey
@@ -82,8 +83,8 @@ def _stored_parts(writer: Writer, stored: Encoded) -> Iterator[Part]:
 
 def _add_part(writer: Writer, part: Part, suffix: str) -> dict[str, str]:
     return {
-        f"hashes{suffix}": writer.add("hashes.npy", lambda file: np.save(file, part[0])),
-        f"vectors{suffix}": writer.add("vectors.npy", lambda file: np.save(file, part[1])),
+        f"hashes{suffix}": writer.add("hashes.npy", partial(write_array, part[0])),
+        f"vectors{suffix}": writer.add("vectors.npy", partial(write_array, part[1])),
     }
 
 

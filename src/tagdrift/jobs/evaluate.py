@@ -37,6 +37,7 @@ def evaluate_week(survey: Survey, writer: Writer, week: Week, force: bool) -> No
             fingerprint=fingerprint,
             weeks=[*window, week],
             method=method,
+            encoder=survey.settings.encoder.model,
             settings=survey.score_settings[method],
             parameters=options.model_dump(),
             metrics=evaluate(fit(options, past), past, posts[sample], vectors),

@@ -34,15 +34,21 @@ def hydrate_sources(workspace: Workspace, force: bool = False) -> list[SourceErr
         for file in files:
             try:
                 with workspace.source(file.key).writing() as writer:
-                    _publish(writer, _read(workspace, writer, file))
+                    manifest = _read(workspace, writer, file)
+                    if tally_of(manifest).is_all_bad:
+                        raise no_post_error(str(file.path), [tally_of(manifest)])
+                    _publish(writer, manifest)
             except SourceError as error:
                 errors.append(error)
     return errors
 
 
 @contextmanager
-def new_sources_on_trial(workspace: Workspace, sources: list[str]) -> Iterator[None]:
-    """Reads `sources`, and takes them in if all have posts and the block succeeds; else none."""
+def new_sources_on_trial(workspace: Workspace, sources: list[str]) -> Iterator[Survey]:
+    """Reads `sources`, and takes them in if all have posts and the block succeeds; else none.
+
+    The block gets a survey of the workspace as it would then be.
+    """
     with workspace.lock("sources"), ExitStack() as writing:
         survey = Survey(workspace)
         drafts: dict[str, tuple[Writer, Hydrated]] = {}
@@ -50,12 +56,12 @@ def new_sources_on_trial(workspace: Workspace, sources: list[str]) -> Iterator[N
             writer = writing.enter_context(workspace.source(file.key).writing())
             drafts[file.key] = writer, _read(workspace, writer, file)
 
-        read = survey.hydrated | {key: manifest for key, (_, manifest) in drafts.items()}
+        survey.hydrated |= {key: manifest for key, (_, manifest) in drafts.items()}
         for source in sources:
-            manifests = [read[file.key] for file in source_files(workspace, [source])]
+            manifests = [survey.hydrated[file.key] for file in source_files(workspace, [source])]
             if not any(manifest.kept or manifest.listed for manifest in manifests):
                 raise no_post_error(source, map(tally_of, manifests))
-        yield
+        yield survey
         for writer, manifest in drafts.values():
             _publish(writer, manifest)
 

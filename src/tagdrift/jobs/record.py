@@ -64,6 +64,13 @@ def record_rows(
         retained=sum(kept.values()) - spool.tally.kept,
         kept=kept,
         dropped={week: dict(counts) for week, counts in spool.dropped.items() if week},
+        dropped_earlier={
+            week: counts
+            for week, counts in (
+                earlier.dropped_earlier | earlier.dropped if earlier else {}
+            ).items()
+            if week in retained and not spool.parts[week]
+        },
         dropped_undated=dict(undated),
         first_bad_lines=spool.tally.bad_lines,
     )

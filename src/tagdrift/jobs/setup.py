@@ -1,8 +1,10 @@
 """What `run` changes before any week is built: its sources and settings, all or nothing."""
 
+import fcntl
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from operator import attrgetter
 from pathlib import Path
 
 from tagdrift.errors import UsageError
@@ -13,6 +15,7 @@ from tagdrift.posts.tally import no_post_error
 from tagdrift.storage.atomic import remove
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import INBOX, Workspace
+from tagdrift.weeks import Week
 
 
 def set_up(
@@ -21,6 +24,7 @@ def set_up(
     encoder: str | None = None,
     ranker: str | None = None,
     max_spend: float | None = None,
+    weeks: list[Week] | None = None,
 ) -> Workspace:
     """Reads the new sources and saves the new settings. If one is refused, nothing is kept."""
     asked = {"encoder.model": encoder and _model_name(encoder), "knn.ranker": ranker}
@@ -28,10 +32,10 @@ def set_up(
     if max_spend is not None:
         changes["platforms.x.max_spend"] = max_spend
     wanted = workspace.with_settings(changes)
-    if max_spend is not None and wanted.settings.platforms.x.max_spend != max_spend:
-        raise UsageError(
-            "TAGDRIFT_PLATFORMS__X__MAX_SPEND would override --max-spend.", "Give only one of them."
-        )
+    for name, value in changes.items():
+        if attrgetter(name)(wanted.settings) != value:
+            variable = f"TAGDRIFT_{name.replace('.', '__').upper()}"
+            raise UsageError(f"{variable} would override that option.", "Give only one of them.")
     sources = [source_name(workspace, path) for path in paths]
     for source in sources:
         if source not in workspace.settings.sources and not source_files(workspace, [source]):
@@ -40,17 +44,16 @@ def set_up(
         require_rows(Survey(workspace), None)
     if wanted.settings.device == "cuda":
         resolve_device("cuda")
-    new = [
-        source
-        for source in sources
-        if source not in workspace.settings.sources or unread_files(Survey(wanted), [source])
-    ]
+    unread = {file.source for file in unread_files(Survey(wanted), sources)}
+    new = [each for each in sources if each in unread or each not in workspace.settings.sources]
 
     with made_on_trial(workspace), ExitStack() as reading:
         if new:
             from tagdrift.jobs.hydrate import new_sources_on_trial
 
-            reading.enter_context(new_sources_on_trial(wanted, new))
+            survey = reading.enter_context(new_sources_on_trial(wanted, new))
+            if not any(file.listed for file in survey.hydrated.values()):  # ids may be of any week
+                require_rows(survey, weeks)
         pin_encoder(wanted)
     if not new and wanted.settings == workspace.settings:
         return workspace
@@ -74,19 +77,23 @@ def _model_name(encoder: str) -> str:
 @contextmanager
 def made_on_trial(workspace: Workspace) -> Iterator[None]:
     """Makes the workspace, and takes a new one away again if its first input is refused."""
-    if workspace.exists:
-        yield
-        return
-    before = {workspace.root, *workspace.root.glob("*")} if workspace.root.exists() else set()
+    root, is_new = workspace.root, not workspace.exists
+    before = {root, *root.glob("*")} if root.exists() else set()
+    root.mkdir(parents=True, exist_ok=True)
+    folder = os.open(root, os.O_RDONLY)
     try:
+        fcntl.flock(folder, fcntl.LOCK_SH)
         workspace.create()
         yield
     except Exception:
-        if not Survey(workspace).hydrated:  # another run may have begun to use it
-            for path in filter(workspace.owns, set(workspace.root.glob("*")) - before):
-                remove(path)
-            for folder in (workspace.root / INBOX, workspace.root):
-                if folder not in before:
-                    with suppress(OSError):  # only if it is empty
-                        folder.rmdir()
+        with suppress(OSError):  # another set-up is using it, or the user has put something in it
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if is_new and not workspace.source_keys():
+                for path in filter(workspace.owns, set(root.glob("*")) - before):
+                    remove(path)
+                for path in (root / INBOX, root):
+                    if path not in before:
+                        path.rmdir()
         raise
+    finally:
+        os.close(folder)

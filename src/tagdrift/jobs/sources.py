@@ -9,7 +9,7 @@ from tagdrift.jobs.platform_sources import take_in_arrivals
 from tagdrift.jobs.setup import made_on_trial, source_name
 from tagdrift.storage.manifests import FILTER, HYDRATE, encode_name, index_name
 from tagdrift.storage.survey import Survey
-from tagdrift.storage.workspace import Workspace
+from tagdrift.storage.workspace import INBOX, Workspace
 from tagdrift.weeks import Week, span
 
 
@@ -20,6 +20,7 @@ class SourceStatus:
     files_read: int
     files_unread: int
     posts: int
+    bad_rows: int
     weeks: str | None
 
 
@@ -51,6 +52,7 @@ def list_sources(survey: Survey) -> list[SourceStatus]:
                 files_read=len(read),
                 files_unread=unread.count(source),
                 posts=sum(sum(each.kept.values()) for each in read),
+                bad_rows=sum(sum(each.dropped_undated.values()) for each in read),
                 weeks=span(weeks) if weeks else None,
             )
         )
@@ -64,24 +66,23 @@ def remove_source(workspace: Workspace, path: str, drop_posts: bool) -> list[Wee
     """
     with workspace.lock("sources"):
         take_in_arrivals(workspace)
-        survey, names = Survey(workspace), {path, source_name(workspace, path)}
+        survey, name = Survey(workspace), source_name(workspace, path)
+        names = {path, name}
         read = {key for key, each in survey.hydrated.items() if names & {each.source, each.path}}
-        is_listed = bool(names.intersection(workspace.settings.sources))
-        if not (is_listed or (drop_posts and read)):
+        read |= {file.key for file in source_files(workspace, [name])} & survey.hydrated.keys()
+        if not (names.intersection(workspace.settings.sources) or (drop_posts and read)):
             raise UsageError(f"{path} is not an added source.", "See `tagdrift sources list`.")
-
-        # A file that another source leads to would only be read again.
-        others = [source for source in all_sources(workspace) if source not in names]
-        dropped = read - {file.key for file in source_files(workspace, others)}
-        if not (is_listed or dropped):
-            raise UsageError(
-                f"{path} is still in a source, and the next run would read it again.",
-                "Move the file away first.",
-            )
+        others = [source for source in workspace.settings.sources if source not in names]
+        for file in source_files(workspace, [*others, INBOX]) if drop_posts else []:
+            if file.key in read:
+                raise UsageError(
+                    f"{file.path} is also in the source {file.source}, which would read it again.",
+                    "Move the file away first, or remove that source.",
+                )
         workspace.save_settings(
             lambda now: {"sources": [source for source in now.sources if source not in names]}
         )
-        return _drop_rows(survey, dropped) if drop_posts else []
+        return _drop_rows(survey, read) if drop_posts else []
 
 
 def _drop_rows(survey: Survey, keys: set[str]) -> list[Week]:

@@ -1,5 +1,6 @@
 """Each week's state, as `status` and the end of `run` show it."""
 
+from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -18,7 +19,6 @@ class State(StrEnum):
     NOT_BUILT = "not built"
     STALE = "stale"
     PRUNED = "pruned"
-    PRUNED_HISTORY = "earlier weeks pruned"  # so it cannot be scored under changed settings
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,12 @@ class WeekStatus:
 
 def percent(share: float | None) -> str:
     return "" if share is None else f"{100 * share:.1f}"
+
+
+def bad_rows(survey: Survey) -> Counts:
+    """The rows that belong to no week, having no readable date or being broken."""
+    counts = (Counter(file.dropped_undated) for file in survey.hydrated.values())
+    return dict(sum(counts, Counter[str]()))
 
 
 def week_statuses(survey: Survey, weeks: list[Week] | None = None) -> list[WeekStatus]:
@@ -80,9 +86,8 @@ def _state(survey: Survey, week: Week, next_stage: Stage | None) -> State:
         return State.NO_POSTS
     if survey.scores(week):
         return State.SCORED
-    if survey.is_final(survey.scored(week, "knn")):
-        return State.PRUNED_HISTORY
-    return State.WAITING if survey.window(week) else State.NO_EARLIER_WEEK
+    has_earlier = any(survey.funnel(other).kept for other in survey.weeks if other < week)
+    return State.WAITING if has_earlier else State.NO_EARLIER_WEEK
 
 
 def _disk_use(survey: Survey, week: Week) -> int:

@@ -31,6 +31,10 @@ class Tally:
     def kept(self) -> int:
         return self.rows - self.dropped.total()
 
+    @property
+    def is_all_bad(self) -> bool:
+        return 0 < self.rows == sum(self.dropped[reason] for reason in BAD_ROWS)
+
     def count(self, batch: "pl.DataFrame") -> None:
         """Adds a batch of `ROW`."""
         self.rows += batch.height

@@ -1,5 +1,6 @@
 """The text of tagdrift.toml: parsed into settings, and edited with its comments kept."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -38,6 +39,12 @@ def parse_settings(document: str, path: Path) -> Settings:
         is_unknown = first["type"] in ("extra_forbidden", "unexpected_keyword_argument")
         problem = "there is no such setting" if is_unknown else first["msg"]
         raise SettingsError(f"{path}, `{name}`: {problem}.", remedy) from None
+
+
+def alert_settings(path: Path) -> Settings:
+    """Defaults but for the webhook, which must still be found when the rest cannot be read."""
+    line = re.search(r"^\s*(?:alerts\.)?(webhook\s*=.*)", read_document(path), re.MULTILINE)
+    return parse_settings(f"alerts.{line[1]}" if line else "", path)
 
 
 def edit_document(document: str, changes: Mapping[str, object]) -> str:

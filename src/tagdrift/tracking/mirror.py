@@ -51,7 +51,10 @@ def mirror_all(workspace: Workspace) -> None:
 
 
 def _mirror_week(weeks: Experiment, servers: Servers, record: WeekRecord, runs: list[Run]) -> Run:
-    run = next((run for run in runs if run.data.tags.get(_DIGEST) == record.digest), None)
+    whole = {run.data.tags[_DIGEST]: run for run in runs if _DIGEST in run.data.tags}
+    if record.is_pruned and whole:  # a run from before says more than could be said now
+        return next(iter(whole.values()))
+    run = whole.get(record.digest)
     if not run:
         run = weeks.start(record.week, record.parameters, tags={})
         now = run.info.start_time

@@ -21,6 +21,7 @@ class WeekRecord:
     trends: Trends | None
     documents: dict[str, str]  # artifact path -> JSON
     flow_run: str | None
+    is_pruned: bool
 
     @property
     def digest(self) -> str:
@@ -40,17 +41,19 @@ class Curve:
 
 
 def week_record(survey: Survey, week: Week) -> WeekRecord | None:
-    """None while the week is not built or is between two states, and once it is pruned."""
-    filtered = survey.filtered(week)
-    if not filtered or survey.first_stale_stage(week):
+    """None while the week is not built or is between two states."""
+    filtered, pruned = survey.filtered(week), survey.pruned(week)
+    if not (filtered or pruned) or survey.first_stale_stage(week):
         return None
     encoded, indexed = survey.encoded(week), survey.indexed(week)
     scores, trends, funnel = survey.scores(week), survey.trends(week), survey.funnel(week)
     found = {Stage.FILTER: filtered, Stage.ENCODE: encoded, Stage.INDEX: indexed, "trends": trends}
     manifests: dict[str, Manifest] = {name: each for name, each in found.items() if each}
+    manifests |= {"prune": pruned} if pruned else {}
     manifests |= {f"evaluate.{method}": scored for method, scored in scores.items()}
 
-    counts = {"rows_in": funnel.rows_in, "posts": funnel.kept, "hashtags": filtered.hashtags}
+    counts = {"rows_in": funnel.rows_in, "posts": funnel.kept}
+    counts |= {"hashtags": filtered.hashtags} if filtered else {}
     counts |= {f"dropped_{reason}": count for reason, count in funnel.dropped.items()}
     counts |= {"posts_encoded": encoded.encoded} if encoded else {}
     counts |= {"shards": indexed.shards} if indexed else {}
@@ -75,12 +78,13 @@ def week_record(survey: Survey, week: Week) -> WeekRecord | None:
         trends=trends,
         documents=documents,
         flow_run=max(manifests.values(), key=lambda manifest: manifest.built_at).flow_run,
+        is_pruned=pruned is not None,
     )
 
 
 def curves(survey: Survey) -> list[Curve]:
     found: dict[str, Curve] = {}
-    for week in survey.started_weeks:
+    for week in reversed(survey.started_weeks):  # the newest score gives the parameters
         for method, scored in survey.scores(week).items():
             if method not in found:
                 found[method] = Curve(method, _parameters(survey, scored.parameters))
