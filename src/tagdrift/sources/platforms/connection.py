@@ -101,6 +101,7 @@ class Connection:
                 return attempt()
             except Fault as fault:
                 last = str(fault)
+                log.info("A request to %s failed with %s.", self._name, last)
         raise PlatformDown(
             f"{self._name} failed {self._options.attempts} times in a row, last with {last}.",
             "What was looked up is kept. Run again later.",
