@@ -30,7 +30,7 @@ def test_bluesky_resolves_handles_and_survives_a_malformed_id(server, options):
             ("did:", "a"),
         ]
     ]
-    assert reasons(BlueskyClient(options), ids) == [None, None, *["missing"] * 3]
+    assert reasons(BlueskyClient(options), ids) == [None, None, "missing", "error", "error"]
     assert sum("resolveHandle" in path for path, _, _ in server.requests) == 2
     assert not any("Authorization" in headers for _, _, headers in server.requests)
 

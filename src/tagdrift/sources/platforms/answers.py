@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeGuard
 
 from tagdrift.errors import PassingFault, SourceError
 
 PLATFORMS = {"x": "X", "bluesky": "Bluesky", "mastodon": "Mastodon"}
+MISSING = "missing"  # left out of a reply that was sound
 
 
 class Outcome(StrEnum):
@@ -26,13 +27,22 @@ class Answer:
 
 def found_or_missing(listed_id: str, post: dict[str, Any] | None) -> Answer:
     if post is None:
-        return Answer(listed_id, Outcome.UNAVAILABLE, "missing")
+        return Answer(listed_id, Outcome.UNAVAILABLE, MISSING)
     return Answer(listed_id, Outcome.FOUND, post=post)
+
+
+def unanswered(listed_id: str, reason: str = "error") -> Answer:
+    return Answer(listed_id, Outcome.UNAVAILABLE, reason)
 
 
 def objects_in(value: object) -> list[dict[str, Any]]:
     """The objects of what should be a JSON array of them."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def is_list_of(value: object, key: str) -> TypeGuard[list[dict[str, Any]]]:
+    """Whether it is an array of objects with `key`. No other reply shows a post to be missing."""
+    return isinstance(value, list) and all(isinstance(each, dict) and key in each for each in value)
 
 
 class Client(Protocol):

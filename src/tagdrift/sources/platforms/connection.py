@@ -45,7 +45,7 @@ class Fault(Exception):
 @dataclass(frozen=True)
 class Reply:
     status: int
-    body: Any  # decoded JSON
+    body: Any  # decoded JSON, or the bytes of a file
 
     def field(self, name: str) -> Any:
         return self.body.get(name) if isinstance(self.body, dict) else None
@@ -67,9 +67,11 @@ class Connection:
         options: PlatformOptions,
         headers: Mapping[str, str] | None = None,
         address: str | None = None,
+        before_request: Callable[[], None] | None = None,
     ) -> None:
         """With an `address`, that is where it connects, whatever the host resolves to by then."""
         self._name, self._options = name, options
+        self._before_request = before_request
         self._resume_at = 0.0
         base, headers = httpx.URL(str(url)), {"User-Agent": "tagdrift", **(headers or {})}
         self._extensions = {"sni_hostname": base.raw_host.decode()}
@@ -84,10 +86,13 @@ class Connection:
         self._client.close()
 
     def get(self, path: str, query: Query) -> Reply:
+        return self.send("GET", path, params=query)
+
+    def send(self, method: str, path: str, **request: Any) -> Reply:
         """A reply that asking again would not change."""
 
         def attempt() -> Reply:
-            reply = self.get_once(path, query)
+            reply = self.send_once(method, path, **request)
             reply.raise_if_passing()
             return reply
 
@@ -107,14 +112,18 @@ class Connection:
             "What was looked up is kept. Run again later.",
         )
 
-    def get_once(self, path: str, query: Query) -> Reply:
+    def send_once(self, method: str, path: str, file_bytes: int = 0, **request: Any) -> Reply:
+        """With `file_bytes`, the reply is a file of at most that size and not JSON."""
+        if self._before_request:
+            self._before_request()
         asking = _is_asking.set(True)
         try:
             with self._client.stream(
-                "GET", path, params=query, extensions=self._extensions
+                method, path, extensions=self._extensions, **request
             ) as response:
                 self._resume_at = time.monotonic() + _seconds_to_wait(response)
-                return Reply(response.status_code, _body_of(response))
+                body = _bytes_of(response, file_bytes or MAX_REPLY_BYTES)
+                return Reply(response.status_code, body if file_bytes else _decoded(body))
         except httpx.HTTPError as error:
             unsent = httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError
             fault = Fault(type(error).__name__, may_be_served=not isinstance(error, unsent))
@@ -141,12 +150,17 @@ def pause_after(failures: int, options: PlatformOptions) -> float:
     return min(doubled, MAX_PAUSE_SECONDS) if failures else 0
 
 
-def _body_of(response: httpx.Response) -> Any:
-    body, deadline = bytearray(), time.monotonic() + 2 * _TIMEOUT_SECONDS
+def _bytes_of(response: httpx.Response, most: int) -> bytearray:
+    seconds = 2 * _TIMEOUT_SECONDS * max(1, most / MAX_REPLY_BYTES)
+    body, deadline = bytearray(), time.monotonic() + seconds
     for chunk in response.iter_bytes():
         body += chunk
-        if len(body) > MAX_REPLY_BYTES or time.monotonic() > deadline:
+        if len(body) > most or time.monotonic() > deadline:
             raise Fault("an endless reply", may_be_served=True)
+    return body
+
+
+def _decoded(body: bytearray) -> Any:
     try:
         return decode(body.decode(errors="replace"))
     except RecursionError:

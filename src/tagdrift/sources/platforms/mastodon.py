@@ -6,6 +6,7 @@ and only over https. A server that fails costs its own ids and no others.
 
 import ipaddress
 import socket
+from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 
@@ -13,12 +14,12 @@ import httpx
 
 from tagdrift.sources.platforms.answers import (
     Answer,
-    Outcome,
     PlatformError,
     found_or_missing,
-    objects_in,
+    is_list_of,
+    unanswered,
 )
-from tagdrift.sources.platforms.connection import Connection
+from tagdrift.sources.platforms.connection import Connection, Reply
 from tagdrift.sources.platforms.options import PlatformOptions
 
 _ATTEMPTS = 3  # an old list names many servers that have closed
@@ -35,7 +36,10 @@ class _Unusable(Exception):
 class MastodonClient:
     batch_size = 20
 
-    def __init__(self, options: PlatformOptions) -> None:
+    def __init__(
+        self, options: PlatformOptions, before_request: Callable[[], None] | None = None
+    ) -> None:
+        self._before_request = before_request
         self._options = options.model_copy(update={"attempts": min(options.attempts, _ATTEMPTS)})
         self._trusted = {host.lower(): url for host, url in options.mastodon.servers.items()}
         self._open: dict[str, Connection] = {}  # at most one: ids come sorted, so by server
@@ -46,7 +50,7 @@ class MastodonClient:
             self._open.popitem()[1].close()
 
     def look_up(self, ids: list[str]) -> list[Answer]:
-        by_host = groupby(ids, key=lambda listed_id: listed_id.split("/")[2].lower())
+        by_host = groupby(ids, key=host_of)
         return [answer for host, some in by_host for answer in self._ask(host, list(some))]
 
     def _ask(self, host: str, ids: list[str]) -> list[Answer]:
@@ -54,30 +58,46 @@ class MastodonClient:
         if host not in self._unusable:
             try:
                 statuses = _statuses(self._connection(host), list(dict.fromkeys(local.values())))
-                by_id = {str(status.get("id")): status for status in statuses}
-                return [found_or_missing(each, by_id.get(local[each])) for each in ids]
+                return [
+                    found_or_missing(each, statuses[key]) if key in statuses else unanswered(each)
+                    for each, key in local.items()
+                ]
             except PlatformError:
                 self._unusable[host] = "server_down"
             except _Unusable as reason:
                 self._unusable[host] = str(reason)
-        return [Answer(each, Outcome.UNAVAILABLE, self._unusable[host]) for each in ids]
+        return [unanswered(each, self._unusable[host]) for each in ids]
 
     def _connection(self, host: str) -> Connection:
         if host not in self._open:
             self.close()
             url, address = (self._trusted[host], None) if host in self._trusted else _locate(host)
-            self._open[host] = Connection("Mastodon", url, self._options, address=address)
+            self._open[host] = Connection(
+                "Mastodon", url, self._options, address=address, before_request=self._before_request
+            )
         return self._open[host]
 
 
-def _statuses(connection: Connection, ids: list[str]) -> list[dict[str, Any]]:
+def host_of(post_id: str) -> str:
+    return post_id.split("/")[2].lower()
+
+
+def _statuses(connection: Connection, ids: list[str]) -> dict[str, dict[str, Any] | None]:
+    """Only the ids that were answered for, with None for a status that was left out."""
     reply = connection.get("api/v1/statuses", {"id[]": ids})
     if reply.status in (404, 405):  # before version 4.3, statuses are asked for one by one
-        replies = (connection.get(f"api/v1/statuses/{each}", {}) for each in ids)
-        return objects_in([reply.body for reply in replies if reply.status == 200])
-    if reply.status != 200:
+        replies = {each: connection.get(f"api/v1/statuses/{each}", {}) for each in ids}
+        missing = [each for each, reply in replies.items() if _is_not_found(reply)]
+        found = [reply for reply in replies.values() if reply.status == 200 and reply.field("id")]
+        return dict.fromkeys(missing) | {str(reply.field("id")): reply.body for reply in found}
+    if reply.status != 200 or not is_list_of(reply.body, "id"):
         raise _Unusable("server_refused")
-    return objects_in(reply.body)
+    return dict.fromkeys(ids) | {str(status["id"]): status for status in reply.body}
+
+
+def _is_not_found(reply: Reply) -> bool:
+    """In Mastodon's own words: a proxy or a parked domain answers 404 to everything."""
+    return reply.status in (404, 410) and isinstance(reply.field("error"), str)
 
 
 def _locate(host: str) -> tuple[httpx.URL, str]:

@@ -39,19 +39,9 @@ class XClient:
     batch_size = 100
 
     def __init__(self, options: PlatformOptions, token: str | None, meter: Meter) -> None:
-        token = (token or "").strip().removeprefix("Bearer ")
-        self._token_remedy = (
-            f"Put the app's bearer token in {TOKEN_VARIABLE}, "
-            f"or in the Prefect Secret block `{options.x.secret_block}`."
-        )
-        if not re.fullmatch(r"[!-~]+", token):
-            cause = "X's token has characters that no token has." if token else "X needs a token."
-            raise PlatformError(cause, self._token_remedy)
+        self._options, self._meter = options, meter
         self._fields = {f"{options.x.vocabulary}.fields": _FIELDS[options.x.vocabulary]}
-        self._meter = meter
-        self._connection = Connection(
-            "X", options.x.url, options, {"Authorization": f"Bearer {token}"}
-        )
+        self._connection = connect(options, token)
 
     def close(self) -> None:
         self._connection.close()
@@ -62,14 +52,19 @@ class XClient:
     def _ask(self, ids: list[str]) -> list[Answer]:
         # Paid for first: a request whose reply never arrives may have been billed all the same.
         ids = ids[: self._meter.reserve(len(ids))]
+        query = {"ids": ",".join(ids), **self._fields}
         try:
-            reply = self._connection.get_once("2/tweets", {"ids": ",".join(ids), **self._fields})
+            reply = self._connection.send_once("GET", "2/tweets", params=query)
         except Fault as fault:
             self._meter.release(0 if fault.may_be_served else len(ids))
             raise
         if reply.status != 200:
             self._meter.release(len(ids))
-            self._raise_if_stopped(reply)
+            raise_if_stopped(reply, self._options, "look posts up")
+            raise PlatformError(
+                f"X answered a look-up with HTTP {reply.status}.",
+                "Check `url` and `vocabulary` under [platforms.x] in tagdrift.toml.",
+            )
         reply.raise_if_passing()
         posts = objects_in(reply.field("data"))
         self._meter.release(len(ids) - len(posts))
@@ -79,26 +74,38 @@ class XClient:
         answers |= {each.listed_id: each for post in posts for each in _versions(post)[:1]}
         return list(answers.values())
 
-    def _raise_if_stopped(self, reply: Reply) -> None:
-        """For what waiting would not mend. X's own words are left out, as they quote ids."""
-        is_capped = _kind(reply.field("type")) == "usage-capped"
-        if is_capped or reply.field("title") == "UsageCapExceeded":
-            period = "daily" if reply.field("period") == "Daily" else "monthly"
-            cause = f"X's {period} usage cap is reached."
-            raise PlatformError(cause, f"{_KEPT} Run again when the cap is reset.")
-        if reply.status == 402:
-            cause = "X says that the account's credits are spent (HTTP 402)."
-            raise PlatformError(cause, f"{_KEPT} Buy credits, and run again.")
-        if reply.status == 401:
-            raise PlatformError("X refused the token (HTTP 401).", self._token_remedy)
-        if reply.status == 403:
-            cause = "X does not let the token's app look posts up (HTTP 403)."
-            raise PlatformError(cause, "Check the app's access in X's developer console.")
-        reply.raise_if_passing()
-        raise PlatformError(
-            f"X answered a look-up with HTTP {reply.status}.",
-            "Check `url` and `vocabulary` under [platforms.x] in tagdrift.toml.",
-        )
+
+def connect(options: PlatformOptions, token: str | None) -> Connection:
+    token = (token or "").strip().removeprefix("Bearer ")
+    if not re.fullmatch(r"[!-~]+", token):
+        cause = "X's token has characters that no token has." if token else "X needs a token."
+        raise PlatformError(cause, _token_remedy(options))
+    return Connection("X", options.x.url, options, {"Authorization": f"Bearer {token}"})
+
+
+def raise_if_stopped(reply: Reply, options: PlatformOptions, doing: str) -> None:
+    """For what waiting would not mend. X's own words are left out, as they quote ids."""
+    is_capped = _kind(reply.field("type")) == "usage-capped"
+    if is_capped or reply.field("title") == "UsageCapExceeded":
+        period = "daily" if reply.field("period") == "Daily" else "monthly"
+        cause = f"X's {period} usage cap is reached."
+        raise PlatformError(cause, f"{_KEPT} Run again when the cap is reset.")
+    if reply.status == 402:
+        cause = "X says that the account's credits are spent (HTTP 402)."
+        raise PlatformError(cause, f"{_KEPT} Buy credits, and run again.")
+    if reply.status == 401:
+        raise PlatformError("X refused the token (HTTP 401).", _token_remedy(options))
+    if reply.status == 403:
+        cause = f"X does not let the token's app {doing} (HTTP 403)."
+        raise PlatformError(cause, "Check the app's access in X's developer console.")
+    reply.raise_if_passing()
+
+
+def _token_remedy(options: PlatformOptions) -> str:
+    return (
+        f"Put the app's bearer token in {TOKEN_VARIABLE}, "
+        f"or in the Prefect Secret block `{options.x.secret_block}`."
+    )
 
 
 def _kind(problem_type: object) -> str:
