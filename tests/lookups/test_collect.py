@@ -83,7 +83,7 @@ def test_every_event_is_kept_or_counted(workspace, stream, collect, path):
     assert manifest.dropped_undated == {"malformed": 1, "backdated": 1, "not_a_post": 1}
 
 
-def test_later_deletions_reach_weeks_already_taken_in(workspace, stream, collect):
+def test_later_deletions_are_recorded_until_their_week_is_pruned(workspace, stream, collect):
     uris = [stream.post(WEEK.start, did, "k", f"{did} #a") for did in (ANN, BEN, CAL)]
     collect(workspace)
     hydrate_sources(workspace)
@@ -92,8 +92,7 @@ def test_later_deletions_reach_weeks_already_taken_in(workspace, stream, collect
     stream.account(NEXT.start, CAL, "deactivated")
     collect(workspace)
     hydrate_sources(workspace)
-    assert stored_texts(workspace) == {f"{CAL} #a"}
-    assert Survey(workspace).funnel(WEEK) == Funnel(3, {"deleted": 2}, 1)
+    assert stored_ids(workspace, WEEK) == sorted(uris)  # for an erasure, which reaches every store
     assert removals(workspace) == [
         (uris[0], ANN, "deleted"),
         (None, BEN, "deleted"),

@@ -15,16 +15,16 @@ from filelock import Timeout
 
 from tagdrift.digests import digest
 from tagdrift.errors import UsageError
-from tagdrift.jobs.collected import REMOVAL, SPOOLED
+from tagdrift.jobs.collected import REMOVAL, SPOOLED, with_weeks
 from tagdrift.posts.reasons import BAD_ROWS, Reason
 from tagdrift.posts.schema import ROW
 from tagdrift.posts.tally import Tally
+from tagdrift.sources.notices import DELETED
 from tagdrift.sources.platforms.jetstream import REPLAY, Event, follow, is_numbered
 from tagdrift.sources.platforms.options import CollectOptions
 from tagdrift.sources.reader import rows_from_objects
-from tagdrift.storage.lookups import week_of
 from tagdrift.storage.manifests import REMOVALS, SPOOL, Parts, Spool
-from tagdrift.storage.parts import Table, appended
+from tagdrift.storage.parts import appended
 from tagdrift.storage.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -100,7 +100,7 @@ def _save(workspace: Workspace, events: Sequence[Event], tally: Tally) -> None:
     options = workspace.settings.platforms.collect
     removals = pl.DataFrame(
         [
-            (each.deleted_id, each.did, each.account_status or "deleted", each.seen_at, None)
+            (each.deleted_id, each.did, each.account_status or DELETED, each.seen_at, None, None)
             for each in events
             if each.deleted_id or each.account_status
         ],
@@ -121,9 +121,9 @@ def _save(workspace: Workspace, events: Sequence[Event], tally: Tally) -> None:
             table = appended(
                 writer, writer.shelf.read(REMOVALS, Parts) or Parts(), removals.with_columns(number)
             )
-            writer.publish(REMOVALS, _with_weeks(table, removals, "seen_at"))
+            writer.publish(REMOVALS, with_weeks(table, removals, "seen_at"))
         spooled = spooled.with_columns(number).select(SPOOLED.names()).cast(SPOOLED)
-        spool = _with_weeks(appended(writer, spool, spooled), spooled, "created_at")
+        spool = with_weeks(appended(writer, spool, spooled), spooled, "created_at")
         place: dict[str, object] = {"saves": spool.saves + 1}
         if last := next((each for each in reversed(events) if each.cursor), None):
             place |= {"cursor": last.cursor, "heard_at": last.seen_at}
@@ -131,11 +131,6 @@ def _save(workspace: Workspace, events: Sequence[Event], tally: Tally) -> None:
         writer.publish(SPOOL, spool.model_copy(update=place))
     tally.rows += rows.height
     tally.dropped.update(rows["dropped"].drop_nulls())
-
-
-def _with_weeks(table: Table, rows: pl.DataFrame, moment: str) -> Table:
-    weeks = {*table.weeks, *rows.select(week_of(moment)).to_series().drop_nulls()}
-    return table.model_copy(update={"weeks": sorted(weeks)})
 
 
 def _rows_of(

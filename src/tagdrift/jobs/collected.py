@@ -9,9 +9,10 @@ from tagdrift.digests import digest
 from tagdrift.jobs.plan import COLLECTOR
 from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import POST
+from tagdrift.sources.notices import DELETED, NOTICE
 from tagdrift.storage.lookups import week_of
 from tagdrift.storage.manifests import HYDRATE, REMOVALS, SPOOL, Hydrated, Parts, Spool
-from tagdrift.storage.parts import emptied, rewritten, scan_parts, write_rows
+from tagdrift.storage.parts import Table, appended, emptied, rewritten, scan_parts, write_rows
 from tagdrift.storage.shelf import Writer
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -21,20 +22,40 @@ log = logging.getLogger(__name__)
 
 # A post, or the number of `rows` dropped for one reason in one week. Saves are numbered.
 SPOOLED = pl.Schema({**POST, "dropped": pl.String(), "rows": pl.Int64(), "save": pl.Int64()})
-REMOVAL = pl.Schema(
-    {
-        "id": pl.String(),  # null for what happened to a whole account
-        "author_id": pl.String(),
-        "status": pl.String(),  # `active` ends a suspension or a deactivation
-        "seen_at": POST["created_at"],
-        "save": pl.Int64(),
-    }
-)
+REMOVAL = pl.Schema({**NOTICE, "save": pl.Int64()})  # only the collector's have a save
+
+
+def has_notices(workspace: Workspace) -> bool:
+    return workspace.collected().read(REMOVALS, Parts) is not None
+
+
+def scan_notices(workspace: Workspace) -> pl.LazyFrame:
+    """Those of the collector, of dumps and of re-checks. Hold the lock `collected` to read them."""
+    shelf = workspace.collected()
+    return scan_parts(shelf, shelf.read(REMOVALS, Parts) or Parts(), REMOVAL).drop("save")
+
+
+def record_notices(workspace: Workspace, notices: pl.LazyFrame) -> None:
+    """Adds those that are new, so that a dump may be read again."""
+    keys = ["id", "author_id", "status", "seen_at"]
+    with workspace.collected().writing() as writer:
+        known = scan_notices(workspace)
+        new = notices.join(known, on=keys, how="anti", nulls_equal=True, maintain_order="left")
+        rows = new.with_columns(save=pl.lit(None, pl.Int64)).collect(engine="streaming")
+        if len(rows):
+            table = appended(writer, writer.shelf.read(REMOVALS, Parts) or Parts(), rows)
+            writer.publish(REMOVALS, with_weeks(table, rows, "seen_at"))
+
+
+def with_weeks(table: Table, rows: pl.DataFrame, moment: str) -> Table:
+    weeks = {*table.weeks, *rows.select(week_of(moment)).to_series().drop_nulls()}
+    return table.model_copy(update={"weeks": sorted(weeks)})
 
 
 def take_in_collected(workspace: Workspace) -> None:
-    """Moves the spool's posts to their weeks, and takes out those that were since deleted.
+    """Moves the spool's posts to their weeks, but for those that were deleted while they waited.
 
+    A post that was taken in earlier may be in shards and models, so it is left for an erasure.
     The source's fingerprint is the last save that it has, so a kill here adds nothing twice.
     """
     shelf = workspace.collected()
@@ -47,7 +68,7 @@ def take_in_collected(workspace: Workspace) -> None:
                 is_new = pl.col("save") > int(earlier.fingerprint)
                 rows = scan_parts(shelf, spool, SPOOLED).filter(is_new)
                 removals = scan_parts(shelf, shelf.read(REMOVALS, Parts) or Parts(), REMOVAL)
-                deleted = removals.filter(is_new, status="deleted").collect()
+                deleted = removals.filter(is_new, status=DELETED).collect()
                 merged = _merged(writer, earlier, rows, deleted)
                 writer.publish(HYDRATE, merged.model_copy(update={"fingerprint": str(spool.saves)}))
             collector.publish(SPOOL, emptied(spool).model_copy(update={"weeks": []}))
@@ -88,20 +109,17 @@ def _merged(
     accounts = deleted.filter(pl.col("id").is_null())["author_id"]
     is_deleted = pl.col("id").is_in(deleted["id"].drop_nulls().implode())
     is_deleted |= pl.col("author_id").is_in(accounts.implode())
-    for week in sorted({*arrived, *(kept if len(deleted) else ())}):
-        parts = [rows.filter(pl.col("dropped").is_null(), week=str(week)).select(POST.names())]
-        height = arrived.get(week, 0) + kept.get(week, 0)
+    for week, height in sorted(arrived.items()):
+        posts = rows.filter(pl.col("dropped").is_null(), ~is_deleted, week=str(week))
+        left = posts.select(pl.len()).collect(engine="streaming").item()
+        dropped[week] += Counter({Reason.DELETED.value: height - left})
+        parts = [posts.select(POST.names())]
         if week in kept:
             path = writer.shelf.path(earlier, week)
             parts.insert(0, pl.scan_parquet(path, glob=False, hive_partitioning=False))
-        posts = pl.concat(parts).filter(~is_deleted)
-        left = posts.select(pl.len()).collect(engine="streaming").item()
-        dropped[week] += Counter({Reason.DELETED.value: height - left})
-        if not left:
-            files.pop(week, None)
-            kept.pop(week, None)
-        elif week in arrived or left < height:
-            files[str(week)], kept[week] = write_rows(writer, week, posts), left
+        if left:
+            files[str(week)] = write_rows(writer, week, pl.concat(parts))
+            kept[week] = kept.get(week, 0) + left
 
     changes = {
         "files": files,
@@ -119,5 +137,6 @@ def _prune_removals(survey: Survey, writer: Writer) -> None:
     table = writer.shelf.read(REMOVALS, Parts)
     if table and any(map(survey.pruned, table.weeks)):
         left = [week for week in table.weeks if not survey.pruned(week)]
-        rows = scan_parts(writer.shelf, table, REMOVAL).filter(week_of("seen_at").is_in(left))
+        is_left = week_of("seen_at").is_in(left).fill_null(True)
+        rows = scan_parts(writer.shelf, table, REMOVAL).filter(is_left)
         writer.publish(REMOVALS, rewritten(writer, table, rows).model_copy(update={"weeks": left}))

@@ -4,9 +4,13 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
+import polars as pl
+
 from tagdrift.errors import SourceError
+from tagdrift.jobs.collected import record_notices
 from tagdrift.jobs.id_lists import record_ids
 from tagdrift.jobs.plan import SourceFile, all_sources, source_files, unread_files
 from tagdrift.jobs.prune import tidy_sources
@@ -37,7 +41,7 @@ def hydrate_sources(workspace: Workspace, force: bool = False) -> list[SourceErr
                     manifest = _read(workspace, writer, file)
                     if tally_of(manifest).is_all_bad:
                         raise no_post_error(str(file.path), [tally_of(manifest)])
-                    _publish(writer, manifest)
+                    _publish(workspace, writer, manifest)
             except SourceError as error:
                 errors.append(error)
     return errors
@@ -58,28 +62,41 @@ def new_sources_on_trial(workspace: Workspace, sources: list[str]) -> Iterator[S
 
         survey.hydrated |= {key: manifest for key, (_, manifest) in drafts.items()}
         for source in sources:
-            manifests = [survey.hydrated[file.key] for file in source_files(workspace, [source])]
-            if not any(manifest.kept or manifest.listed for manifest in manifests):
+            keys = [file.key for file in source_files(workspace, [source])]
+            manifests = [survey.hydrated[key] for key in keys]
+            has_notices = any(_notices(drafts[key][0]) for key in keys if key in drafts)
+            if not (has_notices or any(each.kept or each.listed for each in manifests)):
                 raise no_post_error(source, map(tally_of, manifests))
         yield survey
         for writer, manifest in drafts.values():
-            _publish(writer, manifest)
+            _publish(workspace, writer, manifest)
 
 
 def _read(workspace: Workspace, writer: Writer, file: SourceFile) -> Hydrated:
     options = workspace.settings.read
     is_list = is_id_list(file.path, options)
+    read_posts = partial(read_rows, on_notices=partial(_put_aside, writer))
     return (record_ids if is_list else record_rows)(
         workspace,
         writer,
-        (read_ids if is_list else read_rows)(file.path, options),
+        (read_ids if is_list else read_posts)(file.path, options),
         fingerprint=file.fingerprint,
         source=file.source,
         path=workspace.portable(file.path),
     )
 
 
-def _publish(writer: Writer, manifest: Hydrated) -> None:
+def _put_aside(writer: Writer, notices: pl.DataFrame) -> None:
+    notices.write_parquet(writer.scratch() / f"{len(_notices(writer)):09}.notices")
+
+
+def _notices(writer: Writer) -> list[Path]:
+    return sorted(writer.scratch().glob("*.notices"))
+
+
+def _publish(workspace: Workspace, writer: Writer, manifest: Hydrated) -> None:
+    if paths := _notices(writer):  # first, as a file that counts as read is never opened again
+        record_notices(workspace, pl.scan_parquet(paths, glob=False, hive_partitioning=False))
     writer.publish(HYDRATE, manifest)
     name = Path(manifest.path).name
     if manifest.listed:

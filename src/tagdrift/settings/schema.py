@@ -19,6 +19,7 @@ from tagdrift.predictors.options import (
 )
 from tagdrift.search.options import SearchOptions
 from tagdrift.settings.api import ApiOptions
+from tagdrift.settings.compliance import ComplianceOptions
 from tagdrift.settings.study import StudyOptions
 from tagdrift.settings.up import UpOptions
 from tagdrift.sources.options import ReadOptions
@@ -81,6 +82,7 @@ class Settings(BaseSettings):
     api: ApiOptions = ApiOptions()
     up: UpOptions = UpOptions()
     platforms: PlatformOptions = PlatformOptions()
+    compliance: ComplianceOptions = ComplianceOptions()
 
     @property
     def methods(self) -> dict[str, MethodOptions | BaselineOptions]:

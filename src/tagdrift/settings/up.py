@@ -29,6 +29,9 @@ def _is_cron(schedule: str) -> str:
     raise ValueError('write five cron fields, as in "0 6 * * MON" for Mondays at 06:00 UTC')
 
 
+Schedule = Annotated[str, AfterValidator(_is_cron)]
+
+
 class UpOptions(BaseModel, frozen=True, extra="forbid"):
     """The `[up]` table of the settings. The API's own address is in `[api]`."""
 
@@ -36,4 +39,4 @@ class UpOptions(BaseModel, frozen=True, extra="forbid"):
     prefect_port: int = Field(4200, ge=1, le=65_535)
     mlflow_port: int = Field(5000, ge=1, le=65_535)
     password: SecretStr | None = Field(None, min_length=1)  # of both UIs
-    schedule: Annotated[str, AfterValidator(_is_cron)] = "0 6 * * MON"
+    schedule: Schedule = "0 6 * * MON"

@@ -12,6 +12,7 @@ from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import ROW
 from tagdrift.sources.cells import unescaped, well_formed
 from tagdrift.sources.dates import EARLIEST, to_utc
+from tagdrift.sources.notices import Notice, as_cell
 from tagdrift.sources.post_ids import id_in_url, is_rounded, looks_cut, without_formatting
 from tagdrift.sources.streams import Stream
 
@@ -33,6 +34,7 @@ class Draft(msgspec.Struct, gc=False):
     tags: Sequence[str] = ()
     escaped: bool = False  # whether the text still has its HTML entities
     dropped: Reason | None = None
+    notice: Notice | None = None
 
 
 def text_column(values: Sequence[str | None]) -> pl.Series:
@@ -52,6 +54,7 @@ def draft_frame(drafts: Sequence[Draft], lines: Sequence[int]) -> pl.DataFrame:
         line=pl.Series(lines, dtype=pl.Int64),
         url=pl.lit(None, pl.String),
         tags=tags,
+        notice=text_column([as_cell(draft.notice) for draft in drafts]),
         escaped=pl.Series([draft.escaped for draft in drafts], dtype=pl.Boolean),
     )
 

@@ -33,8 +33,8 @@ LAYOUTS: list[tuple[set[str], Any]] = [
     ({"attributedTo", "content"}, mastodon.Note),
 ]
 # What streams and APIs send between posts.
-NOTICES = {"delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect"}
-NOTICES |= {"warning", "errors", "meta", "$type", "__twarc"}
+NOTICES = {*x.STATUS_OF, "limit", "scrub_geo", "disconnect", "warning", "errors", "meta"}
+NOTICES |= {"$type", "__twarc"}
 MAX_COLUMN_DEPTH = 3
 
 Record = Draft | dict[str, Any]  # a dict is a table's row, with nested keys joined by dots
@@ -59,7 +59,7 @@ def records_of(value: Any, columns: Columns) -> Iterator[Record]:
     elif (inside := _contents_of(value, columns)) is not None:
         yield from records_of(inside, columns)
     elif value.keys() <= NOTICES:
-        yield Draft(dropped=Reason.NOT_A_POST)
+        yield Draft(dropped=Reason.NOT_A_POST, notice=x.notice_in(value))
     else:
         yield _flat(value)
 

@@ -1,7 +1,7 @@
 """Files to rows. A file's layout is told from its content, never from its name."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -14,14 +14,20 @@ from tagdrift.sources.contents import Contents
 from tagdrift.sources.dates import settle_day_first
 from tagdrift.sources.delimited import delimited_contents
 from tagdrift.sources.drafts import check_ids, to_rows, with_ids
+from tagdrift.sources.notices import notices_in
 from tagdrift.sources.options import Columns, ReadOptions
 from tagdrift.sources.streams import Stream, streams_of
 
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
-def read_rows(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
-    """One `ROW` for each record of the file, in order and in batches of bounded size."""
+def read_rows(
+    path: Path, options: ReadOptions, on_notices: Callable[[pl.DataFrame], object] | None = None
+) -> Iterator[pl.DataFrame]:
+    """One `ROW` for each record of the file, in order and in batches of bounded size.
+
+    The deletions, account events and edits among them also go to `on_notices`, as `NOTICE`s.
+    """
     for stream in streams_of(path, options.encoding):
         contents = contents_of(stream, options)
         if refusal := contents.refusal(options):
@@ -29,6 +35,8 @@ def read_rows(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
         is_day_first = cache(partial(_is_day_first, contents, options))
         for drafts in map(with_ids, contents.drafts()):
             check_ids(drafts, stream, options.round_ids)
+            if on_notices and len(notices := notices_in(drafts)):
+                on_notices(notices)
             yield to_rows(drafts, options.timezone, is_day_first)
 
 

@@ -7,6 +7,7 @@ from msgspec import Struct, convert, field
 
 from tagdrift.posts.reasons import Reason
 from tagdrift.sources.drafts import Draft
+from tagdrift.sources.notices import ACTIVE, DELETED, Notice
 
 POSTS = "app.bsky.feed.post"
 REPOSTS = "app.bsky.feed.repost"
@@ -85,7 +86,27 @@ class FeedItem(Struct):
         return self.post.draft()
 
 
+class Account(Struct):
+    active: bool = False
+    status: str | None = None
+
+    @property
+    def state(self) -> str:
+        return ACTIVE if self.active else self.status or "inactive"
+
+    def draft_of(self, did: str, seen_at: str | None) -> Draft:
+        return _noticed(self.state, None, did, seen_at)
+
+
+def _noticed(status: str, uri: str | None, did: str, seen_at: str | None) -> Draft:
+    notice = Notice(status, uri, did)
+    with suppress(ValueError):
+        notice.seen_at = datetime.fromisoformat(seen_at or "")
+    return Draft(time=seen_at, dropped=Reason.NOT_A_POST, notice=notice)
+
+
 class Commit(Struct, kw_only=True):
+    operation: str = ""
     collection: str = ""
     rkey: str = ""
     record: dict[str, object] | None = None
@@ -96,6 +117,8 @@ class Commit(Struct, kw_only=True):
             return convert(self.record, Record).draft(uri, did, seen_at)
         if self.record and self.collection == REPOSTS:
             return Draft(uri, seen_at, dropped=Reason.REPOST)
+        if self.operation == "delete" and self.collection == POSTS:
+            return _noticed(DELETED, uri, did, seen_at)
         return Draft(time=seen_at, dropped=Reason.NOT_A_POST)
 
 
@@ -103,15 +126,17 @@ class EventV1(Struct):
     did: str
     time_us: int
     commit: Commit | None = None
+    account: Account | None = None
 
     def draft(self) -> Draft:
         seen_at = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=self.time_us)
-        return (self.commit or Commit()).draft_of(self.did, seen_at.isoformat())
+        return (self.account or self.commit or Commit()).draft_of(self.did, seen_at.isoformat())
 
 
 class EventV2(Commit, kw_only=True):
     did: str
     time: str | None = None
+    account: Account | None = None
 
     def draft(self) -> Draft:
-        return self.draft_of(self.did, self.time)
+        return (self.account or self).draft_of(self.did, self.time)

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from tagdrift.posts.reasons import Reason
 from tagdrift.sources.drafts import Draft
+from tagdrift.sources.notices import DELETED, Notice
 
 PUBLIC = {"https://www.w3.org/ns/activitystreams#Public", "as:Public", "Public"}
 
@@ -95,4 +96,6 @@ class Activity(Struct):
         if self.type in ("Create", "Update") and isinstance(self.object, Note):
             return self.object.draft()
         reason = Reason.REPOST if self.type == "Announce" else Reason.NOT_A_POST
-        return Draft(self.id, self.published, dropped=reason)
+        subject = self.object if isinstance(self.object, str) else self.object.id
+        notice = Notice(DELETED, subject) if self.type == "Delete" else None
+        return Draft(self.id, self.published, dropped=reason, notice=notice)

@@ -1,12 +1,26 @@
 """Posts of X's API, versions 1.1 and 2. The personal archive holds version 1.1 posts."""
 
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 from tagdrift.posts.reasons import Reason
 from tagdrift.sources.drafts import Draft
+from tagdrift.sources.notices import ACTIVE, DELETED, EDITED, WITHHELD, Notice
 from tagdrift.sources.post_ids import snowflake_milliseconds
+
+# The messages of X's streams. An account that it calls deleted may still be brought back.
+STATUS_OF = {
+    "delete": DELETED,
+    "status_withheld": WITHHELD,
+    "user_withheld": WITHHELD,
+    "user_delete": "deactivated",
+    "user_protect": "protected",
+    "user_suspend": "suspended",
+    **dict.fromkeys(["user_undelete", "user_unprotect", "user_unsuspend"], ACTIVE),
+}
 
 
 class Hashtag(Struct, gc=False):
@@ -47,6 +61,47 @@ class Reference(Struct, gc=False):
     type: str = ""
 
 
+class EditHistory(Struct, gc=False):
+    edit_tweet_ids: Any = None
+
+
+class Subject(Struct, gc=False):
+    """The post or account that a message is about."""
+
+    id: str | int | None = None
+    id_str: str | None = None
+    user_id: str | int | None = None
+    user_id_str: str | None = None
+
+
+class Message(Subject, gc=False):
+    status: Subject | None = None
+    tweet: Subject | None = None
+    timestamp_ms: int | None = None
+
+
+def notice_in(line: dict[str, Any]) -> Notice | None:
+    for kind in STATUS_OF.keys() & line.keys():
+        with suppress(ValueError, OverflowError, OSError):
+            message = convert(line[kind], Message, strict=False)
+            # A `delete` may also be of a like or of a direct message.
+            subject = message.status or message.tweet if kind == "delete" else message
+            if subject and (named := _text(subject.id_str or subject.id)):
+                at = message.timestamp_ms
+                seen_at = datetime.fromtimestamp(at / 1000, UTC) if at else None
+                if kind.startswith("user_"):
+                    return Notice(STATUS_OF[kind], None, named, seen_at)
+                author = _text(subject.user_id_str or subject.user_id)
+                return Notice(STATUS_OF[kind], named, author, seen_at)
+    return None
+
+
+def _with_history(draft: Draft, ids: object) -> Draft:
+    if isinstance(ids, list) and len(ids) > 1 and draft.id:
+        draft.notice = Notice(EDITED, draft.id, draft.author_id, versions=list(map(str, ids)))
+    return draft
+
+
 def _text(value: object) -> str | None:
     return None if value is None else str(value).strip()
 
@@ -78,9 +133,10 @@ class PostV1(Body, kw_only=True, gc=False):
     retweeted_status: Present | None = None
     withheld_in_countries: list[str] | None = None
     withheld_copyright: bool | None = None
+    edit_history: EditHistory | None = None
 
     def draft(self) -> Draft:
-        return _draft(
+        draft = _draft(
             self.id_str,
             self.created_at,
             self.extended_tweet or self,
@@ -88,6 +144,7 @@ class PostV1(Body, kw_only=True, gc=False):
             is_repost=self.retweeted_status is not None,
             is_withheld=bool(self.withheld_in_countries or self.withheld_copyright),
         )
+        return _with_history(draft, self.edit_history and self.edit_history.edit_tweet_ids)
 
 
 class PostV2(Body, kw_only=True, gc=False):
@@ -102,6 +159,8 @@ class PostV2(Body, kw_only=True, gc=False):
     referenced_tweets: list[Reference] | None = None
     referenced_posts: list[Reference] | None = None
     withheld: Present | None = None
+    edit_history_tweet_ids: Any = None
+    edit_history_post_ids: Any = None
 
     def draft(self) -> Draft:
         user = self.author if isinstance(self.author, User) else User(username=self.author)
@@ -117,4 +176,4 @@ class PostV2(Body, kw_only=True, gc=False):
         )
         # The API gives a time only when it is asked for one.
         draft.time = draft.time or _text(snowflake_milliseconds(draft.id or ""))
-        return draft
+        return _with_history(draft, self.edit_history_tweet_ids or self.edit_history_post_ids)

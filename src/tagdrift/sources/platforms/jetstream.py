@@ -14,7 +14,7 @@ from websockets.sync.client import connect
 from websockets.typing import Subprotocol
 
 from tagdrift.sources.documents import decode
-from tagdrift.sources.layouts.bluesky import POSTS
+from tagdrift.sources.layouts.bluesky import POSTS, Account
 from tagdrift.sources.platforms.answers import PlatformError
 from tagdrift.sources.platforms.connection import pause_after
 from tagdrift.sources.platforms.options import PlatformOptions
@@ -52,15 +52,6 @@ class _Commit(Struct, kw_only=True):
     record: Any = None
 
 
-class _Account(Struct):
-    active: bool = False
-    status: str | None = None
-
-    @property
-    def state(self) -> str:
-        return "active" if self.active else self.status or "inactive"
-
-
 class _Envelope(_Commit, kw_only=True):
     """Version 1 nests the commit and counts microseconds. Version 2 is flat and numbered."""
 
@@ -69,7 +60,7 @@ class _Envelope(_Commit, kw_only=True):
     commit: _Commit | None = None
     seq: int | None = None
     time: datetime | None = None
-    account: _Account | None = None
+    account: Account | None = None
 
 
 class _CursorTooOld(Exception):
