@@ -7,6 +7,7 @@ from tagdrift.errors import UsageError
 from tagdrift.jobs.plan import all_sources, source_files, unread_files
 from tagdrift.jobs.platform_sources import take_in_arrivals
 from tagdrift.jobs.setup import made_on_trial, source_name
+from tagdrift.posts.reasons import BAD_ROWS
 from tagdrift.storage.manifests import FILTER, HYDRATE, encode_name, index_name
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import INBOX, Workspace
@@ -52,7 +53,7 @@ def list_sources(survey: Survey) -> list[SourceStatus]:
                 files_read=len(read),
                 files_unread=unread.count(source),
                 posts=sum(sum(each.kept.values()) for each in read),
-                bad_rows=sum(sum(each.dropped_undated.values()) for each in read),
+                bad_rows=sum(each.dropped_undated.get(bad, 0) for each in read for bad in BAD_ROWS),
                 weeks=span(weeks) if weeks else None,
             )
         )
