@@ -1,12 +1,15 @@
 """Flows that people start, and want to hear of when they fail."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from prefect import Flow, State
+import httpx
+from prefect import Flow, State, get_client
 from prefect.client.schemas.objects import Flow as StoredFlow
 from prefect.client.schemas.objects import FlowRun
+from prefect.exceptions import ObjectNotFound
 
 from tagdrift.errors import SettingsError
 from tagdrift.jobs.alerts import Alert, send_alert
@@ -53,6 +56,9 @@ def alert_on_failure(
     except SettingsError:  # which may be just what the run failed of
         root = Path(default_root())
         workspace = Workspace(root, alert_settings(root / SETTINGS))
+    # A runner knows the run as it was before it was named after its week.
+    with suppress(httpx.HTTPError, ObjectNotFound), get_client(sync_client=True) as client:
+        flow_run = client.read_flow_run(flow_run.id)
     # The error itself stays in Prefect: an unforeseen one might quote a post.
     text = f"The run “{flow_run.name}” of {flow.name} has {(state.name or 'failed').lower()}."
     link = find_servers(workspace).flow_run_link(flow_run.id)
