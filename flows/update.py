@@ -20,6 +20,7 @@ from tagdrift.progress import time_left
 from tagdrift.sources.platforms.answers import PLATFORMS, PlatformError
 from tagdrift.stages import Stage
 from tagdrift.storage.survey import Survey
+from tagdrift.tasks.finish_erasures import finish_erasures
 from tagdrift.tasks.hydrate import hydrate
 from tagdrift.tasks.policy import current_workspace
 from tagdrift.tasks.prune import prune
@@ -62,6 +63,8 @@ def backfill(weeks: Weeks, force: bool = True, from_stage: Stage = Stage.FILTER)
 
 
 def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: Stage | None = None) -> None:
+    if current_workspace().entries().pending:
+        finish_erasures()
     refused = hydrate(files=True, force=from_stage is Stage.HYDRATE)
     built: dict[Week, Links | None] = {}
     untrained: dict[Week, RetrainingFailed] = {}

@@ -3,6 +3,7 @@
 Ids are kept in groups: a week, for ids that tell their time, and otherwise their platform.
 """
 
+import uuid
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -14,7 +15,9 @@ from tagdrift.posts.schema import POST
 from tagdrift.sources.platforms.answers import PLATFORMS, Answer, Outcome
 from tagdrift.sources.post_ids import snowflake_time
 from tagdrift.sources.reader import rows_from_objects
+from tagdrift.storage.ledger import editing_ledger, read_ledger
 from tagdrift.storage.manifests import ANSWERS, Parts
+from tagdrift.storage.marks import Marks
 from tagdrift.storage.parts import appended, rewritten, scan_parts
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -49,7 +52,10 @@ def save_answers(workspace: Workspace, group: str, answers: Sequence[Answer]) ->
         in_week = pl.when(week_of() == group).then("created_at")
         rows = rows.with_columns(pl.coalesce(in_week, snowflake_time(pl.col("listed_id"))))
     with workspace.lookups(group).writing() as writer:
+        erased, rows = _parted(workspace, rows)
         table = appended(writer, writer.shelf.read(ANSWERS, Parts) or Parts(), rows)
+        if erased:  # so that the lists are seen to be behind, and lose those ids
+            table = table.model_copy(update={"fingerprint": uuid.uuid4().hex})
         held = {*table.weeks, *rows.select(week_of()).to_series().drop_nulls()}
         writer.publish(ANSWERS, table.model_copy(update={"weeks": sorted(held)}))
 
@@ -82,6 +88,17 @@ def keep_answers(workspace: Workspace, group: str, listed: pl.LazyFrame) -> None
                 writer.publish(ANSWERS, kept)
             else:
                 writer.retract(ANSWERS)
+
+
+def _parted(workspace: Workspace, rows: pl.DataFrame) -> tuple[bool, pl.DataFrame]:
+    """Whether any is erased, and the others. Each id of such a post is entered, and asked no more."""
+    marks = read_ledger(workspace).erased
+    if not (is_erased := marks.name(rows)).any():
+        return False, rows
+    is_erased |= rows["id"].is_in(rows["id"].filter(is_erased).implode()).fill_null(False)
+    with editing_ledger(workspace) as edit:
+        edit.erase(Marks.of_ids(marks.key, rows.filter(is_erased)), "look-up")
+    return True, rows.filter(~is_erased)
 
 
 def _rows_of(answers: Sequence[Answer]) -> pl.DataFrame:

@@ -101,6 +101,7 @@ class Scored(Manifest, frozen=True):
     settings: str  # a digest of the settings alone, which tells today's scores from older ones
     parameters: dict[str, str | int | float]
     metrics: dict[str, float]
+    outlives_posts: bool = False  # made on request, by a model that an erasure has since reached
 
 
 class Fitted(Manifest, frozen=True):
@@ -135,14 +136,40 @@ class Trends(Manifest, frozen=True):
 
 
 class Pruned(Manifest, frozen=True):
-    """Marks a week whose posts are gone for good, and keeps its funnel."""
+    """Marks a week whose posts are gone for good, and keeps its funnel and its `marks`."""
 
     rows_in: int
     dropped: Counts
     posts: int
 
 
+class Request(BaseModel, frozen=True):
+    """An erasure that is not finished, and what it has found so far."""
+
+    origin: str
+    queued_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    allow_costly: bool = False  # whether neural models may be deleted
+    lazily: bool = False  # whether weeks that are not served may be left without shards
+    weeks: list[Week] = []
+    posts: int = 0
+    stores: Counts = {}
+    vectors: Counts = {}  # that those weeks had before
+    source_files: list[str] = []
+    removed: list[str] = []
+
+
+class Entries(Manifest, frozen=True):
+    """The ledger. Its one file holds the keyed hashes."""
+
+    fingerprint: str = ""
+    pending: dict[str, Request] = {}
+    incomplete: dict[str, Request] = {}
+    hidden_weeks: dict[Week, str] = {}  # changes whenever a post of the week is hidden or shown
+    backups: list[str] = []
+
+
 HYDRATE = "hydrate"
+LEDGER = "ledger"
 PRUNED = "pruned"
 FILTER = "filter"
 TRENDS = "trends"

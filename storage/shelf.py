@@ -4,7 +4,7 @@ import logging
 import re
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -108,6 +108,26 @@ class Shelf:
         finally:
             lock.release()
 
+    def sweep_if_idle(self) -> None:
+        """A writer that is at work has swept what earlier ones left, and will sweep its own."""
+        with suppress(Timeout), lock_at(self.writer_lock).acquire(timeout=0):
+            self._sweep()
+
+    def withdraw(self, name: str) -> None:
+        """Removes a result and its files without waiting for a writer, which may take hours."""
+        with lock_at(self.swap_lock):
+            before = self.data_files()
+            (self.folder / f"{name}.json").unlink(missing_ok=True)
+            for file in before - self.data_files():
+                remove(self.folder / file)
+
+    def amend(self, name: str, manifest: Manifest, **changes: object) -> None:
+        """Changes a manifest's notes, unless it has been replaced since it was read."""
+        with lock_at(self.swap_lock):
+            if self.read(name, type(manifest)) == manifest:
+                text = manifest.model_copy(update=changes).model_dump_json(indent=1)
+                write_text(self.folder / f"{name}.json", text)
+
     def _sweep(self) -> None:
         Writer(self).sweep()
         if self.folder.exists() and not any(self.folder.iterdir()):
@@ -172,5 +192,5 @@ class Writer:
 
     def retract_data(self, keep: Collection[str] = ()) -> None:
         """Retracts whatever has files, under every encoder. Scores and counts stay."""
-        manifests = self.shelf.read_all(Manifest)
+        manifests, keep = self.shelf.read_all(Manifest), {*keep, PRUNED}
         self.retract(*(name for name, each in manifests.items() if each.files and name not in keep))

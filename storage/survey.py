@@ -76,6 +76,10 @@ class Survey:
         return {key: manifest for key, manifest in found.items() if manifest}
 
     @cached_property
+    def hidden_weeks(self) -> dict[Week, str]:
+        return self.workspace.entries().hidden_weeks
+
+    @cached_property
     def started_weeks(self) -> list[Week]:
         return self.workspace.weeks()
 
@@ -137,7 +141,9 @@ class Survey:
             for method, scored in found.items()
             if scored and (scored.settings == self.score_settings[method] or self.is_final(scored))
             # No run refreshes a baseline that was scored on request, so it shows while current.
-            if method in self.settings.methods or not self.methods_to_score(week, among=[method])
+            if method in self.settings.methods
+            or scored.outlives_posts
+            or not self.methods_to_score(week, among=[method])
         }
 
     def funnel(self, week: Week) -> Funnel:
@@ -180,7 +186,9 @@ class Survey:
 
     def wanted_filter(self, week: Week) -> str | None:
         files = sorted(manifest.files[week] for manifest in self.rows(week).values())
-        return digest(files, self.settings.filter.model_dump(), CLEANING_VERSION) if files else None
+        options = self.settings.filter.model_dump(), CLEANING_VERSION
+        hidden = [self.hidden_weeks[week]] if week in self.hidden_weeks else []
+        return digest(files, *options, *hidden) if files else None
 
     def wanted_encode(self, week: Week) -> str | None:
         filtered = self.filtered(week)

@@ -14,6 +14,7 @@ from tagdrift.errors import WorkspaceError
 from tagdrift.settings.document import edit_document, parse_settings, read_document
 from tagdrift.settings.schema import Settings
 from tagdrift.storage.atomic import write_text
+from tagdrift.storage.manifests import LEDGER, Entries
 from tagdrift.storage.shelf import Shelf, lock_at
 from tagdrift.weeks import Week
 
@@ -25,8 +26,8 @@ VARIABLE = "TAGDRIFT_WORKSPACE"
 
 IDENTITY = "workspace.json"
 BACKUP_MARK = "backup.json"  # in place of it, so that no command builds in a backup
-_FOLDERS = ("encoders", "locks", "models", "platforms", "sources", "state", "studies", "weeks")
-_OURS = (SETTINGS, CATALOG, IDENTITY, *_FOLDERS)
+_SHELVED = ("encoders", "erasures", "models", "platforms", "sources", "studies", "weeks")
+_OURS = (SETTINGS, CATALOG, IDENTITY, "locks", "state", *_SHELVED)
 
 
 def default_root() -> str:
@@ -182,6 +183,15 @@ class Workspace:
     def collected(self) -> Shelf:
         return self._shelf("platforms/collected", lock="collected")
 
+    def ledger(self) -> Shelf:
+        return self._shelf("erasures/ledger", lock="ledger")
+
+    def entries(self) -> Entries:
+        return self.ledger().read(LEDGER, Entries) or Entries()
+
+    def receipts(self) -> Shelf:
+        return self._shelf("erasures/receipts", lock="erasure")
+
     def lookup_groups(self) -> list[str]:
         return sorted(path.name for path in self.root.glob("platforms/lookups/[!.]*"))
 
@@ -192,11 +202,15 @@ class Workspace:
         return sorted(path.name for path in self.root.glob("sources/" + "[0-9a-f]" * 16))
 
     def shelves(self) -> list[Shelf]:
+        """The ledger first, so that a backup never takes an erasure for more finished than it is."""
         models = map(self.model, self.model_names())
+        results = [*map(self.week, self.weeks()), *models, *self.studies()]
+        return [self.ledger(), self.encoders(), *self.record_shelves(), *results]
+
+    def record_shelves(self) -> list[Shelf]:
         sources = map(self.source, self.source_keys())
         platforms = [*map(self.lookups, self.lookup_groups()), self.spending(), self.collected()]
-        results = [*map(self.week, self.weeks()), *models, *self.studies()]
-        return [self.encoders(), *sources, *platforms, *results]
+        return [*sources, *platforms]
 
     def _shelf(self, folder: str, lock: str) -> Shelf:
         locks = self._lock_path(lock), self._lock_path("swap")

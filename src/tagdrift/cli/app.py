@@ -8,6 +8,7 @@ import typer
 from tagdrift.cli import (
     building,
     collecting,
+    erasing,
     inspecting,
     maintaining,
     serving,
@@ -28,6 +29,7 @@ for group in (
     collecting,
     training,
     studying,
+    erasing,
     maintaining,
 ):
     app.add_typer(group.commands)

@@ -16,10 +16,18 @@ def named_workspace(context: typer.Context) -> "Workspace":
     """The workspace of the command line, whether or not it has been made."""
     from tagdrift.storage.workspace import Workspace, default_root
 
-    return Workspace.at(context.obj or default_root())
+    return _with_erasures_done(Workspace.at(context.obj or default_root()))
 
 
 def open_workspace(context: typer.Context) -> "Workspace":
     from tagdrift.storage.workspace import Workspace, default_root
 
-    return Workspace.open(context.obj or default_root())
+    return _with_erasures_done(Workspace.open(context.obj or default_root()))
+
+
+def _with_erasures_done(workspace: "Workspace") -> "Workspace":
+    if workspace.exists and workspace.entries().pending:
+        from tagdrift.cli.erasing import finish_erasures
+
+        finish_erasures(workspace)
+    return workspace

@@ -109,4 +109,6 @@ def restore(
     """Make the workspace, which must hold no posts, from a backup."""
     from tagdrift.jobs.backup import restore
 
-    print(printable(f"Restored to {restore(backup, named_workspace(context)).root}."))
+    restore(backup, named_workspace(context))
+    restored = open_workspace(context)  # which erases again what was erased since the backup
+    print(printable(f"Restored to {restored.root}."))

@@ -24,7 +24,7 @@ _WEEKS_TO_BE_USUAL = 2
 
 @dataclass(frozen=True)
 class Alert:
-    kind: Literal["run_failed", "week_missing", "posts_fell", "recall_fell"]
+    kind: Literal["run_failed", "week_missing", "posts_fell", "recall_fell", "erasure_incomplete"]
     text: str
     week: Week | None = None
     link: str | None = None

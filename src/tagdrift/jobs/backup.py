@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import uuid
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from tagdrift.errors import UsageError, WorkspaceError
 from tagdrift.storage.atomic import draft, put_in_place, remove, write_text
 from tagdrift.storage.catalog import refresh_catalog
+from tagdrift.storage.ledger import copy_to_backups, editing_ledger, ledger_copies, merge_copies
 from tagdrift.storage.manifests import Manifest
 from tagdrift.storage.servers import is_up
 from tagdrift.storage.shelf import Shelf, despite_swaps
@@ -31,10 +33,12 @@ def back_up(workspace: Workspace, target: Path) -> None:
         raise UsageError(
             f"{target} exists already, or is inside the workspace.", "Name a new folder outside it."
         )
+    with editing_ledger(workspace) as edit:
+        edit.manifest.backups[:] = dict.fromkeys([*edit.manifest.backups, str(target)])
     with draft(target.parent) as copy:
         copy.mkdir(mode=0o700)
         with workspace.lock("sources"):  # or a prune could fall between a week and its rows
-            for shelf in workspace.shelves():
+            for shelf in [*workspace.shelves(), workspace.receipts()]:
                 place = copy / shelf.folder.relative_to(workspace.root)
                 despite_swaps(partial(_copy_shelf, shelf, place))
         for name in _STORES:
@@ -48,7 +52,9 @@ def back_up(workspace: Workspace, target: Path) -> None:
                 f"{workspace.root / damaged} is damaged, so a backup could not be restored.",
                 "If it is under weeks/, delete it and run again; else take it from a backup.",
             )
+        remove(ledger_copies(target)[0])  # an earlier backup's
         put_in_place(copy, target)
+    copy_to_backups(workspace)
 
 
 def restore(backup: Path, workspace: Workspace) -> Workspace:
@@ -63,9 +69,11 @@ def restore(backup: Path, workspace: Workspace) -> Workspace:
 
     for path in (workspace.root / IDENTITY, *map(workspace.state, _STORES)):
         remove(path)
+    left_out = [BACKUP_MARK, ledger_copies(backup)[1].name]
     shutil.copytree(
-        backup, workspace.root, symlinks=True, dirs_exist_ok=True, ignore=lambda *_: [BACKUP_MARK]
+        backup, workspace.root, symlinks=True, dirs_exist_ok=True, ignore=lambda *_: left_out
     )
+    merge_copies(backup, workspace, uuid.uuid4().hex)
     write_text(workspace.root / IDENTITY, identity.model_dump_json())  # only now does it open
     restored = Workspace.open(workspace.root)
     refresh_catalog(restored)

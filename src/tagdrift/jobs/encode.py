@@ -14,8 +14,9 @@ from tagdrift.jobs.stage import stage_job
 from tagdrift.progress import progress_bar
 from tagdrift.stages import Stage
 from tagdrift.storage.history import load_posts, load_vectors, write_array
+from tagdrift.storage.ledger import read_ledger
 from tagdrift.storage.manifests import Encoded, encode_name
-from tagdrift.storage.shelf import Writer
+from tagdrift.storage.shelf import Shelf, Writer
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
@@ -36,7 +37,8 @@ def encode_posts(survey: Survey, writer: Writer, week: Week, _force: bool) -> No
     name = encode_name(survey.encoder)
     if not (filtered and fingerprint):
         return writer.retract(name)
-    texts = load_posts(writer.shelf, filtered)["text"]
+    posts, ledger = load_posts(writer.shelf, filtered), read_ledger(survey.workspace)
+    texts = posts["text"]
     hashes = np.asarray(text_hashes(texts.to_list()))
 
     stored = survey.encoded(week)
@@ -52,6 +54,9 @@ def encode_posts(survey: Survey, writer: Writer, week: Week, _force: bool) -> No
             if (done := done + len(positions)) < len(missing):
                 files |= _add_part(writer, parts[-1], suffix=f"-{len(files)}")
                 writer.publish(name, Encoded(fingerprint=_UNDER_WAY, files=files, weeks=[week]))
+                seen, ledger = ledger, read_ledger(survey.workspace)
+                if ledger is not seen and ledger.erased.name(posts).any():
+                    return None  # an erasure is waiting for the week, which stays stale
 
     files = _add_part(writer, (hashes, _in_order(parts, hashes)), suffix="")
     manifest = Encoded(fingerprint=fingerprint, files=files, weeks=[week], encoded=len(missing))
@@ -62,6 +67,26 @@ def forget_vectors(workspace: Workspace, week: Week) -> None:
     """Has the next encoding start afresh. The week's shards go on serving until then."""
     with workspace.week(week).writing() as writer:
         writer.retract(encode_name(Survey(workspace).encoder))
+
+
+def keep_only_vectors_in_use(survey: Survey, writer: Writer, week: Week) -> None:
+    """Drops those of texts that the week no longer has, under every encoder and loading none."""
+    filtered = survey.filtered(week)
+    texts = load_posts(writer.shelf, filtered)["text"].to_list() if filtered else []
+    in_use = np.asarray(text_hashes(texts)) if texts else np.empty(0, np.uint64)
+    for name, stored in writer.shelf.read_all(Encoded, encode_name("*")).items():
+        hashes = stored_hashes(writer.shelf, stored) if writer.shelf.holds(stored) else in_use[:0]
+        if not len(kept := np.intersect1d(hashes, in_use)):
+            writer.retract(name)
+        elif len(kept) < len(hashes):
+            part = kept, _in_order(list(_stored_parts(writer, stored)), kept)
+            files = _add_part(writer, part, suffix="")
+            writer.publish(name, Encoded(fingerprint=_UNDER_WAY, files=files, weeks=[week]))
+
+
+def stored_hashes(shelf: Shelf, stored: Encoded) -> NDArray[np.uint64]:
+    roles = (role for role in stored.files if role.startswith("hashes"))
+    return np.concatenate([np.load(shelf.path(stored, role)) for role in roles])
 
 
 def _encode_in_parts(

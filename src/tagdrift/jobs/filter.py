@@ -5,8 +5,10 @@ import polars as pl
 from tagdrift.errors import WorkspaceError
 from tagdrift.jobs.stage import stage_job
 from tagdrift.posts.filter import filter_week
+from tagdrift.posts.reasons import Reason
 from tagdrift.stages import Stage
 from tagdrift.storage.history import load_posts
+from tagdrift.storage.ledger import read_ledger
 from tagdrift.storage.manifests import FILTER, Filtered
 from tagdrift.storage.shelf import Writer
 from tagdrift.storage.survey import Survey
@@ -29,7 +31,12 @@ def filter_posts(survey: Survey, writer: Writer, week: Week, _force: bool) -> No
         load_posts(workspace.source(key), hydrated, role=week)
         for key, hydrated in survey.rows(week).items()
     )
-    posts, dropped = filter_week(rows, survey.settings.filter)
+    ledger = read_ledger(workspace)
+    is_erased = ledger.erased.name(rows)
+    is_hidden = ledger.hidden.name(rows) & ~is_erased
+    posts, dropped = filter_week(rows.filter(~is_erased & ~is_hidden), survey.settings.filter)
+    barred = {Reason.ERASED: is_erased, Reason.HIDDEN: is_hidden}
+    dropped |= {reason: int(marked.sum()) for reason, marked in barred.items() if marked.any()}
     if posts.is_empty():
         writer.retract_data()  # so that nothing goes on serving the week
     record = posts.with_columns(week=pl.lit(str(week))).rechunk()

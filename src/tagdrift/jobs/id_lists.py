@@ -14,6 +14,7 @@ from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import POST
 from tagdrift.posts.tally import Tally
 from tagdrift.sources.platforms.answers import PLATFORMS, Outcome
+from tagdrift.storage.ledger import read_ledger
 from tagdrift.storage.lookups import keep_answers, latest_answers, week_of
 from tagdrift.storage.manifests import HYDRATE, Counts, Hydrated, Listed, ids_role
 from tagdrift.storage.parts import write_rows
@@ -113,10 +114,13 @@ def _joined(survey: Survey, writer: Writer, manifest: Hydrated) -> Hydrated:
     kept, dropped = dict(manifest.kept), dict(manifest.dropped)
 
     def rows_of(group: str) -> pl.DataFrame:
-        ids = _scan(writer.shelf.path(manifest, ids_role(group)))
+        listing = _scan(writer.shelf.path(manifest, ids_role(group))).collect()
+        # An erased id leaves a blank line, which is counted and never looked up.
+        is_erased = read_ledger(survey.workspace).erased.name(listing)
+        ids = listing.with_columns(pl.when(~is_erased).then("listed_id")).lazy()
         rows = _with_answers(ids, latest_answers(survey.workspace, group), group)
         files[ids_role(group)] = write_rows(writer, f"ids-{group}", rows.lazy().select(_RECORDED))
-        outcomes = _counts(rows.unique("listed_id")["outcome"])
+        outcomes = _counts(rows.drop_nulls("listed_id").unique("listed_id")["outcome"])
         listed[group] = Listed(rows=rows.height, outcomes=outcomes, answers=survey.answers(group))
         return rows
 
@@ -157,13 +161,18 @@ def _joined(survey: Survey, writer: Writer, manifest: Hydrated) -> Hydrated:
 
 def _with_answers(ids: pl.LazyFrame, answers: pl.LazyFrame, group: str) -> pl.DataFrame:
     outcome, not_tried = pl.col("outcome"), pl.lit(Outcome.NOT_TRIED.value)
+    is_erased, erased = pl.col("listed_id").is_null(), pl.lit(Reason.ERASED.value)
     return (
         ids.select(_LISTED.names())
         .join(answers, on="listed_id", how="left", maintain_order="left")
         .with_columns(
-            outcome.fill_null(not_tried),
+            outcome.fill_null(pl.when(is_erased).then(erased).otherwise(not_tried)),
             pl.col("tries").fill_null(0),
-            reason=pl.when(outcome.is_null()).then(not_tried).otherwise("reason"),
+            reason=pl.when(is_erased)
+            .then(erased)
+            .when(outcome.is_null())
+            .then(not_tried)
+            .otherwise("reason"),
             week=week_of() if group in PLATFORMS else pl.lit(str(group)),
         )
         # Each outcome but `found` is also a `Reason`.

@@ -38,7 +38,9 @@ def outcomes_by_group(
         found = (listed_ids(workspace.source(key), each, group) for key, each in lists.items())
         if not (frames := [ids for ids in found if ids is not None]):
             return None
-        ids = pl.concat(frames).with_columns(id="listed_id").unique("id").sort("id")
+        ids = (
+            pl.concat(frames).with_columns(id="listed_id").drop_nulls("id").unique("id").sort("id")
+        )
         return ids.select(COLUMNS).collect()
 
     groups = {group for each in Survey(workspace).hydrated.values() for group in each.listed}

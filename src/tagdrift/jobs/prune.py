@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from functools import partial
 
 from tagdrift.digests import digest
 from tagdrift.errors import UsageError
@@ -9,7 +10,9 @@ from tagdrift.jobs.model_upkeep import drop_outdated_models
 from tagdrift.jobs.platform_sources import take_in_arrivals
 from tagdrift.posts.reasons import Reason
 from tagdrift.storage.catalog import refresh_catalog
+from tagdrift.storage.history import load_posts, write_array
 from tagdrift.storage.manifests import HYDRATE, PRUNED, Hydrated, Pruned
+from tagdrift.storage.marks import Marks, names_in
 from tagdrift.storage.studies import drop_study_data
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -38,9 +41,11 @@ def prune_weeks(workspace: Workspace, weeks: list[Week]) -> None:
     with workspace.lock("sources"):
         for week in weeks:
             with workspace.week(week).writing() as writer:
-                funnel = Survey(workspace).funnel(week)
+                survey = Survey(workspace)
+                funnel, marks = survey.funnel(week), _marks_of(survey, week)
                 mark = Pruned(
                     fingerprint=digest(week),
+                    files={"marks": writer.add("marks.npy", partial(write_array, marks.hashes))},
                     weeks=[week],
                     rows_in=funnel.rows_in,
                     dropped=funnel.dropped,
@@ -53,6 +58,18 @@ def prune_weeks(workspace: Workspace, weeks: list[Week]) -> None:
     drop_study_data(workspace, weeks)
     refresh_catalog(workspace)
     log.info("Pruned %s.", span(weeks))
+
+
+def _marks_of(survey: Survey, week: Week) -> Marks:
+    """Keyed hashes of its ids and authors, by which an erasure still finds what was made of it."""
+    workspace, filtered = survey.workspace, survey.filtered(week)
+    frames = [load_posts(workspace.week(week), filtered)] if filtered else []
+    frames += [
+        load_posts(workspace.source(key), each, role=week)
+        for key, each in survey.rows(week).items()
+        if workspace.source(key).path(each, week).exists()
+    ]
+    return Marks.of(workspace.identity.id, (names for rows in frames for names in names_in(rows)))
 
 
 def tidy_sources(workspace: Workspace) -> None:

@@ -12,6 +12,7 @@ from tagdrift.posts.reasons import BAD_ROWS
 from tagdrift.posts.schema import POST
 from tagdrift.posts.tally import Tally
 from tagdrift.progress import progress_bar
+from tagdrift.storage.ledger import read_ledger
 from tagdrift.storage.manifests import HYDRATE, Hydrated
 from tagdrift.storage.parts import write_rows
 from tagdrift.storage.shelf import Writer
@@ -36,7 +37,7 @@ def record_rows(
     spool = _Spool(writer.scratch())
     with progress_bar(f"reading {Path(path).name}", None, "rows") as bar:
         for batch in batches:
-            spool.add(batch)
+            spool.add(read_ledger(workspace).counted_out(batch))
             bar.update(batch.height)
 
     earlier = writer.shelf.read(HYDRATE, Hydrated)

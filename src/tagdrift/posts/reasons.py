@@ -15,6 +15,7 @@ class Reason(StrEnum):
     REPOST = "repost"
     NO_HASHTAG = "no_hashtag"
     PRUNED = "pruned"
+    ERASED = "erased"
 
     NOT_TRIED = "not_tried"
     GONE = "gone"
@@ -23,6 +24,7 @@ class Reason(StrEnum):
     OTHER_LANGUAGE = "other_language"
     BACKDATED = "backdated"
 
+    HIDDEN = "hidden"
     NO_WORDS = "no_words"
     DUPLICATE_ID = "duplicate_id"
     DUPLICATE_TEXT = "duplicate_text"

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tagdrift.posts.hashtags import hashtag_key
-from tagdrift.predictors.interface import Predictor, Queries
-from tagdrift.predictors.methods import fit
+from tagdrift.predictors.interface import Queries
 from tagdrift.settings.schema import Settings
 from tagdrift.storage.history import load_history
 from tagdrift.storage.shelf import despite_swaps
 from tagdrift.storage.workspace import Workspace
 from tagdrift.suggester.queries import as_posts
+from tagdrift.suggester.served import Served
 from tagdrift.suggester.window import Window, served_window
 
 if TYPE_CHECKING:
@@ -27,28 +27,29 @@ class Suggestion:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """It never changes, and goes on answering after its files have been swept."""
+    """It goes on answering after its files have been swept, less the posts of the ledger."""
 
     settings: Settings
     window: Window
     encoder: "TransformerEncoder"
-    predictor: Predictor
-    spellings: dict[str, str]
+    served: Served
 
     def suggest(
         self, texts: Sequence[str], top: int, authors: Sequence[str | None] | None = None
     ) -> list[list[Suggestion]]:
+        results: list[list[Suggestion]] = [[] for _ in texts]
+        predictor, spellings = self.served.now()
+        if not predictor:
+            return results
         posts = as_posts(texts, authors)
         queries = Queries.of(posts, self.encoder.encode(posts["text"].to_list()))
         positions = posts["position"].to_list()
         present = [set(map(hashtag_key, each)) for each in posts["spellings"].to_list()]
-        predictions = self.predictor.predict(queries, top + max(map(len, present), default=0))
-
-        results: list[list[Suggestion]] = [[] for _ in texts]
+        predictions = predictor.predict(queries, top + max(map(len, present), default=0))
         for query, hashtag, score in predictions.iter_rows():
             result = results[positions[query]]
             if len(result) < top and hashtag not in present[query]:
-                result.append(Suggestion(self.spellings[hashtag], round(score, 4)))
+                result.append(Suggestion(spellings[hashtag], round(score, 4)))
         return results
 
 
@@ -65,6 +66,5 @@ def _load(workspace: Workspace, known: Snapshot | None) -> Snapshot:
     from tagdrift.encoders.transformer import load_encoder
 
     history = load_history(workspace, window.weeks, window.pin.fingerprint)
-    spellings = dict(history.hashtags.select("hashtag", "spelling").iter_rows())
     encoder = load_encoder(window.pin, settings.device)
-    return Snapshot(settings, window, encoder, fit(settings.knn, history), spellings)
+    return Snapshot(settings, window, encoder, Served(workspace, history))

@@ -7,7 +7,7 @@ from tagdrift.storage.models import stored_models
 from tagdrift.storage.servers import Servers
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.records import model_digest
-from tagdrift.tracking.store import DIGEST, Experiment, Point, Run
+from tagdrift.tracking.store import DIGEST, ERASED, Experiment, Point, Run
 from tagdrift.weeks import span
 
 _REFERENCE = "reference"
@@ -21,7 +21,7 @@ def mirror_models(workspace: Workspace, servers: Servers) -> None:
         wanted = model_digest(stored[name]) if name in stored else None
         current = [run for run in runs.get(name, []) if run.data.tags.get(DIGEST, "") == wanted]
         for run in runs.get(name, []):
-            if run not in current:
+            if run not in current and ERASED not in run.data.tags:
                 models.unregister(run)
                 models.retire(run)
         if wanted and not current:

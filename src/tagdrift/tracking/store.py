@@ -7,8 +7,9 @@ from typing import Any
 from urllib.parse import quote
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, ViewType
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from tagdrift.storage.servers import Servers, opening_store
 from tagdrift.storage.workspace import Workspace
@@ -18,6 +19,7 @@ Point = tuple[str, float, int, int]  # metric, value, time in milliseconds, step
 
 NOTE = "mlflow.note.content"
 DIGEST = "tagdrift.digest"
+ERASED = "tagdrift.erased"  # on the run of a model that an erasure removed
 _OWNER = "tagdrift.workspace"
 # Resolved by whichever server is started on the store, so that the workspace can be moved.
 _SERVED = "mlflow-artifacts:/"
@@ -55,6 +57,10 @@ class Experiment:
             found.setdefault(run.data.tags[self._key], []).append(run)
         return found
 
+    def every_run(self) -> list[Run]:
+        """Retired ones too."""
+        return list(self._search(None, ViewType.ALL))
+
     def start(self, value: str, parameters: Mapping[str, str], tags: Mapping[str, str]) -> Run:
         tags = {self._key: value, _OWNER: self._owner, "mlflow.source.name": "tagdrift", **tags}
         run = self._client.create_run(self._id, run_name=value, tags=tags)
@@ -79,6 +85,20 @@ class Experiment:
         with tempfile.TemporaryDirectory() as folder:
             _write(Path(folder), documents)
             self._client.log_artifacts(run.info.run_id, folder)
+
+    def read(self, run: Run, name: str) -> str | None:
+        if name not in self._attached(run, name.rpartition("/")[0]):
+            return None
+        with tempfile.TemporaryDirectory() as folder:
+            return Path(self._repository(run).download_artifacts(name, folder)).read_text("utf-8")
+
+    def detach(self, run: Run, names: list[str] | None = None) -> int:
+        """Deletes those artifacts, or all of the run's, and returns how many there were."""
+        attached = self._attached(run)
+        found = [name for name in names or attached if name in attached]
+        for name in found:
+            self._repository(run).delete_artifacts(name)
+        return len(found)
 
     def tag(self, run: Run, tags: Mapping[str, str]) -> None:
         for name, text in tags.items():
@@ -116,13 +136,26 @@ class Experiment:
             f"tags.{self._key} = '{value}'"
         )
 
-    def _search(self, value: str | None) -> Iterator[Run]:
+    def _repository(self, run: Run) -> Any:
+        uri = run.info.artifact_uri
+        if self._artifacts:
+            uri = (self._artifacts / uri.removeprefix(_SERVED)).as_uri()
+        return get_artifact_repository(uri, tracking_uri=self._client.tracking_uri)
+
+    def _attached(self, run: Run, folder: str | None = None) -> list[str]:
+        return [
+            name
+            for each in self._repository(run).list_artifacts(folder)
+            for name in (self._attached(run, each.path) if each.is_dir else [each.path])
+        ]
+
+    def _search(self, value: str | None, view: int = ViewType.ACTIVE_ONLY) -> Iterator[Run]:
         condition = f"tags.`{_OWNER}` = '{self._owner}'"
         condition += f" and tags.{self._key} = '{value}'" if value else ""
-        page = self._client.search_runs([self._id], condition)
+        page = self._client.search_runs([self._id], condition, view)
         yield from page
         while page.token:
-            page = self._client.search_runs([self._id], condition, page_token=page.token)
+            page = self._client.search_runs([self._id], condition, view, page_token=page.token)
             yield from page
 
     def _open(self, name: str) -> str:

@@ -1,0 +1,1 @@
+"""Erasing and hiding posts. docs/erasure.md says what is promised."""

@@ -1,0 +1,98 @@
+"""What was fitted on erased posts, or quotes them: found by the weeks that its manifest lists."""
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tagdrift.storage.manifests import (
+    TRENDS,
+    Fitted,
+    Indexed,
+    Manifest,
+    encode_name,
+    index_name,
+    score_name,
+)
+from tagdrift.storage.models import inputs_of
+from tagdrift.storage.shelf import Shelf
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+from tagdrift.suggester.window import NothingBuilt, served_window
+from tagdrift.weeks import Week
+
+
+@dataclass(frozen=True)
+class Derived:
+    shelf: Shelf
+    name: str
+    place: str  # as a receipt names it
+    is_costly: bool  # a neural model, which may have taken hours
+    is_served: bool = False
+
+
+def derived_from(workspace: Workspace, weeks: Collection[Week], rebuilt: bool) -> list[Derived]:
+    """Once the weeks are `rebuilt`, a model of their posts as they now are is known to be clean."""
+    survey, affected, served = Survey(workspace), set(weeks), _served_encoders(workspace)
+    found, later = [], []
+    for shelf in workspace.shelves():
+        is_model = shelf.folder.parent.name == "models"
+        place = workspace.portable(shelf.folder)
+        for name, manifest in shelf.read_all(Manifest).items():
+            # Of the results that have no file, only trends say anything of a post: its hashtag.
+            if manifest.on_erase == "rewrite" or not (manifest.files or name == TRENDS):
+                continue
+            is_costly = is_model and manifest.on_erase == "drop"
+            is_served = any(model.startswith(f"{shelf.folder}/") for model in served)
+            each = Derived(
+                shelf, name, place if is_model else f"{place}/{name}", is_costly, is_served
+            )
+            fitted = shelf.read(name, Fitted) if is_model and rebuilt else None
+            is_clean = fitted and fitted.inputs == inputs_of(survey, fitted.weeks)
+            if affected.intersection(manifest.weeks) and not is_clean:
+                found.append(each)
+            elif is_costly:
+                later.append((each, workspace.locate(base_model(shelf, name))))
+    # A model that started from one of those has seen the posts too.
+    while heirs := [pair for pair in later if any(_lies_in(pair[1], each) for each in found)]:
+        found += [each for each, _ in heirs]
+        later = [pair for pair in later if pair not in heirs]
+    return found
+
+
+def base_model(shelf: Shelf, name: str) -> str:
+    return str(getattr(shelf.read(name, Manifest), "parameters", {}).get("model", ""))
+
+
+def remove(workspace: Workspace, derived: Derived) -> None:
+    """Waits for no training or study: one under way cannot publish what it made of old posts."""
+    for shelf, encoder in _encoded_by(workspace, derived) if derived.is_costly else ():
+        with shelf.writing() as writer:
+            writer.retract(encode_name(encoder), index_name(encoder))
+    derived.shelf.withdraw(derived.name)
+
+
+def keep_scores(workspace: Workspace, weeks: Collection[Week]) -> None:
+    """No run refreshes a score that was made on request, so it stays as it was."""
+    survey = Survey(workspace)
+    for week in survey.started_weeks:
+        for method, scored in survey.scores(week).items():
+            if method not in survey.settings.methods and set(weeks).intersection(scored.weeks):
+                workspace.week(week).amend(score_name(method), scored, outlives_posts=True)
+
+
+def _served_encoders(workspace: Workspace) -> list[str]:
+    models = [workspace.locate(workspace.settings.encoder.model)]
+    with suppress(NothingBuilt):
+        models.append(served_window(workspace).pin.model)
+    return models
+
+
+def _encoded_by(workspace: Workspace, model: Derived) -> Iterator[tuple[Shelf, str]]:
+    for shelf in map(workspace.week, workspace.weeks()):
+        for indexed in shelf.read_all(Indexed, index_name("*")).values():
+            if _lies_in(workspace.locate(indexed.pin.model), model):
+                yield shelf, indexed.pin.fingerprint
+
+
+def _lies_in(folder: str, model: Derived) -> bool:
+    return folder.startswith(f"{model.shelf.folder}/")

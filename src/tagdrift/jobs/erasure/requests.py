@@ -1,0 +1,139 @@
+"""Accepting a request: what it names becomes keyed hashes, and is never stored in any other form."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+from tagdrift.errors import UsageError
+from tagdrift.jobs.erasure.traces import follow_traces, tables
+from tagdrift.sources.post_ids import id_in_url, is_rounded, without_formatting
+from tagdrift.storage.ledger import editing_ledger
+from tagdrift.storage.manifests import Request
+from tagdrift.storage.marks import ACCOUNT, HANDLE, LONE_HANDLE, Marks, post_names
+from tagdrift.storage.receipts import Outcome, Receipt, read_receipt
+from tagdrift.storage.shelf import despite_swaps
+from tagdrift.storage.workspace import Workspace
+
+_ACCOUNTS = pl.Schema({"handle": pl.String(), "author_id": pl.String()})
+_PROFILES = {
+    r"(?i)^(?:https?://)?(?:(?:\w+\.)?(?:twitter|x)\.com|bsky\.app/profile)/([^/?#]+).*": "$1",
+    r"^https?://([^/]+)/@([^/@]+)/?$": "$2@$1",
+}
+_LONGEST_NAME = 2_000
+
+
+class AmbiguousHandle(UsageError):
+    """Its message names no account, since it may reach a log."""
+
+    def __init__(self, accounts: list[str]) -> None:
+        super().__init__(
+            f"That handle has belonged to {len(accounts)} accounts. Nothing was erased.",
+            "Name the one to erase by its stable id.",
+        )
+        self.accounts = accounts
+
+
+def queue(
+    workspace: Workspace,
+    ids: Iterable[str] = (),
+    authors: Iterable[str] = (),
+    origin: str = "command",
+    *,
+    allow_costly: bool = False,
+    lazily: bool = False,
+) -> str:
+    """Stops the posts being served or read again, and returns the request for `carry_out`."""
+    marks = marks_for(workspace, ids, authors)
+    request = Request(origin=origin, allow_costly=allow_costly, lazily=lazily)
+    return queue_marks(workspace, marks, request)
+
+
+def queue_marks(workspace: Workspace, marks: Marks, request: Request) -> str:
+    name = uuid.uuid4().hex
+    with editing_ledger(workspace) as edit:
+        edit.erase(marks, name)
+        edit.manifest.pending[name] = request
+    return name
+
+
+def receipt(workspace: Workspace, request: str) -> Receipt | None:
+    if pending := workspace.entries().pending.get(request):
+        facts = pending.model_dump(include={"origin", "queued_at"})
+        return Receipt(request=request, outcome=Outcome.QUEUED, **facts)
+    return read_receipt(workspace, request)
+
+
+def marks_for(workspace: Workspace, ids: Iterable[str], authors: Iterable[str]) -> Marks:
+    posts, accounts = checked(ids, "Id"), checked(authors, "Author")
+    if posts.is_empty() and accounts.is_empty():
+        raise UsageError("No post or author is named.", "Give an id, a link or an author.")
+    place = (posts.str.contains(r"^https?://\S+$") & _is_profile(posts)).arg_true()
+    if len(place):
+        raise UsageError(f"Id {place[0] + 1} is a profile's link.", "Give it as an author.")
+    key = workspace.identity.id
+    names = [*post_names(posts), *despite_swaps(lambda: list(_authors(workspace, accounts)))]
+    marks = Marks.of(key, names)
+    # A look-up may have stored the post under another id: a later edit's, or its home server's.
+    lookups = [workspace.lookups(group) for group in workspace.lookup_groups()]
+    return follow_traces(workspace, marks, lookups).marks if len(posts) and lookups else marks
+
+
+def checked(values: Iterable[str], what: str) -> pl.Series:
+    names = without_formatting(pl.Series(list(values), dtype=pl.String).str.strip_chars())
+    name = pl.col("name")
+    faults = {
+        "is empty": name.fill_null("") == "",
+        f"is over {_LONGEST_NAME:,} characters": name.str.len_chars() > _LONGEST_NAME,
+        "was rounded, as by a spreadsheet": is_rounded(name),
+    }
+    for fault, holds in faults.items():
+        if len(places := names.to_frame("name").select(holds).to_series().arg_true()):
+            raise UsageError(
+                f"{what} {places[0] + 1} {fault}. Nothing was erased.",
+                "Copy it from the original, as text.",
+            )
+    return names
+
+
+def _is_profile(links: pl.Series) -> pl.Series:
+    link = pl.col("link")
+    is_profile = link.str.contains("|".join(f"(?:{shape})" for shape in _PROFILES))
+    return links.to_frame("link").select(is_profile & id_in_url(link).is_null()).to_series()
+
+
+def _authors(workspace: Workspace, given: pl.Series) -> Iterator[pl.Series]:
+    """A known account is marked by its stable id, so whoever takes its handle later is not."""
+    if given.is_empty():
+        return
+    known = _known_accounts(workspace)
+    for shape, handle in _PROFILES.items():
+        given = given.str.replace(shape, handle)
+    named = given.to_frame("given").with_columns(
+        handle=pl.col("given").str.strip_prefix("@").str.normalize("NFC").str.to_lowercase()
+    )
+    is_id = pl.col("given").is_in(known["author_id"].implode())
+    by_handle = named.filter(~is_id).join(known, on="handle")
+    for _, accounts in by_handle.unique(["handle", "author_id"]).group_by("handle"):
+        if accounts.height > 1:
+            raise AmbiguousHandle(sorted(accounts["author_id"]))
+    accounts_named = pl.concat([named.filter(is_id)["given"], by_handle["author_id"]])
+    unshared = known.filter(pl.col("handle").is_unique())
+    unknown = named.filter(~is_id).join(known, on="handle", how="anti")
+    yield ACCOUNT + accounts_named
+    yield (
+        LONE_HANDLE + unshared.filter(pl.col("author_id").is_in(accounts_named.implode()))["handle"]
+    )
+    yield ACCOUNT + unknown["given"]
+    yield HANDLE + unknown["handle"]
+
+
+def _known_accounts(workspace: Workspace) -> pl.DataFrame:
+    pairs = (
+        table.select(handle=pl.col("author").str.to_lowercase(), author_id="author_id")
+        .drop_nulls("author_id")
+        .unique()
+        for _, table in tables(workspace.shelves())
+        if {"author", "author_id"} <= set(table.collect_schema())
+    )
+    return pl.concat([pl.LazyFrame(schema=_ACCOUNTS), *pairs]).unique().collect()

@@ -1,0 +1,64 @@
+"""Taking out of MLflow what an erased post may have put there: a hashtag, or a model's version."""
+
+import json
+import logging
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from tagdrift.storage.models import stored_models
+from tagdrift.storage.servers import Servers, find_servers
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week, parse_weeks
+
+if TYPE_CHECKING:
+    from tagdrift.tracking.store import Experiment, Run
+
+log = logging.getLogger(__name__)
+
+_TRENDS = "manifests/trends.json"
+_RISING = "plots/rising-hashtags.svg"
+
+
+def purge_mlflow(workspace: Workspace, weeks: Collection[Week]) -> int | None:
+    """Retired runs too, since MLflow only hides them. Returns the files removed, or None."""
+    servers = find_servers(workspace)
+    stores = [servers] if workspace.settings.mlflow.tracking_uri else []
+    if (workspace.state("mlflow") / "ready").exists():  # also one that a server has replaced
+        stores.append(servers.model_copy(update={"mlflow_api": None}))
+    try:
+        with workspace.lock("tracking"):
+            workspace.state("mirrored.digest").unlink(missing_ok=True)
+            return sum(_purge(workspace, store, set(weeks)) for store in stores)
+    except Exception as error:  # whatever MLflow does, the workspace itself is clean
+        log.warning("MLflow could not be written to (%s).", type(error).__name__)
+        log.debug("MLflow's error", exc_info=True)
+        return None
+
+
+def _purge(workspace: Workspace, servers: Servers, weeks: set[Week]) -> int:
+    from tagdrift.tracking.store import ERASED, Experiment
+
+    removed = 0
+    weekly = Experiment(workspace, servers, "weeks", key="week")
+    for run in weekly.every_run():
+        trends = weekly.read(run, _TRENDS) if run.data.tags["week"] >= min(weeks) else None
+        if trends and weeks.intersection(json.loads(trends)["weeks"]):
+            removed += weekly.detach(run, [_RISING, _TRENDS])  # last, as it is what is looked for
+    if workspace.studies():
+        reports = Experiment(workspace, servers, "study-reports", key="report")
+        removed += sum(reports.detach(run) for run in _drawing_on(reports, weeks))
+    models, stored = Experiment(workspace, servers, "models", key="model"), stored_models(workspace)
+    for run in _drawing_on(models, weeks):
+        if run.info.lifecycle_stage == "active" and run.data.tags["model"] not in stored:
+            models.unregister(run)
+            if run.data.metrics.get("loss") is not None:  # its training curves stay
+                models.tag(run, {ERASED: "true"})
+    return removed
+
+
+def _drawing_on(experiment: "Experiment", weeks: set[Week]) -> list["Run"]:
+    return [
+        run
+        for run in experiment.every_run()
+        if "weeks" in run.data.params and weeks.intersection(parse_weeks(run.data.params["weeks"]))
+    ]
