@@ -10,6 +10,7 @@ from tagdrift.jobs.plan import COLLECTOR
 from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import POST
 from tagdrift.sources.notices import DELETED, NOTICE
+from tagdrift.storage.ledger import read_ledger
 from tagdrift.storage.lookups import week_of
 from tagdrift.storage.manifests import HYDRATE, REMOVALS, SPOOL, Hydrated, Parts, Spool
 from tagdrift.storage.parts import Table, appended, emptied, rewritten, scan_parts, write_rows
@@ -36,13 +37,13 @@ def scan_notices(workspace: Workspace) -> pl.LazyFrame:
 
 
 def record_notices(workspace: Workspace, notices: pl.LazyFrame) -> None:
-    """Adds those that are new, so that a dump may be read again."""
+    """Adds those that are new and not of what is erased, so that a dump may be read again."""
     keys = ["id", "author_id", "status", "seen_at"]
     with workspace.collected().writing() as writer:
         known = scan_notices(workspace)
         new = notices.join(known, on=keys, how="anti", nulls_equal=True, maintain_order="left")
         rows = new.with_columns(save=pl.lit(None, pl.Int64)).collect(engine="streaming")
-        if len(rows):
+        if len(rows := rows.filter(~read_ledger(workspace).erased.name(rows))):
             table = appended(writer, writer.shelf.read(REMOVALS, Parts) or Parts(), rows)
             writer.publish(REMOVALS, with_weeks(table, rows, "seen_at"))
 
