@@ -10,8 +10,10 @@ from pydantic import Field
 
 from tagdrift.errors import RetrainingFailed, SourceError
 from tagdrift.evaluation.options import HEADLINE
+from tagdrift.flows.compliance import act_on
 from tagdrift.flows.watched import watched_flow
 from tagdrift.flows.week import build_week
+from tagdrift.jobs.collected import has_notices
 from tagdrift.jobs.encoder import pin_encoder
 from tagdrift.jobs.lookup_plan import LookupPlan, plan_lookups, platform_of
 from tagdrift.jobs.plan import plan_weeks, require_rows
@@ -66,6 +68,8 @@ def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: Stage | None 
     if current_workspace().entries().pending:
         finish_erasures()
     refused = hydrate(files=True, force=from_stage is Stage.HYDRATE)
+    if has_notices(current_workspace()):
+        act_on(None)  # so that what a stream has deleted is never built
     built: dict[Week, Links | None] = {}
     untrained: dict[Week, RetrainingFailed] = {}
     lookups = _Lookups(is_named, force=from_stage is Stage.HYDRATE)

@@ -91,7 +91,7 @@ def keep_answers(workspace: Workspace, group: str, listed: pl.LazyFrame) -> None
 
 
 def _parted(workspace: Workspace, rows: pl.DataFrame) -> tuple[bool, pl.DataFrame]:
-    """Whether any is erased, and the others. Each id of such a post is entered, and asked no more."""
+    """Whether any is erased, and the others. Each id of such a post joins the ledger."""
     marks = read_ledger(workspace).erased
     if not (is_erased := marks.name(rows)).any():
         return False, rows

@@ -202,7 +202,7 @@ class Workspace:
         return sorted(path.name for path in self.root.glob("sources/" + "[0-9a-f]" * 16))
 
     def shelves(self) -> list[Shelf]:
-        """The ledger first, so that a backup never takes an erasure for more finished than it is."""
+        """The ledger first, so that no backup takes an erasure for further on than it is."""
         models = map(self.model, self.model_names())
         results = [*map(self.week, self.weeks()), *models, *self.studies()]
         return [self.ledger(), self.encoders(), *self.record_shelves(), *results]

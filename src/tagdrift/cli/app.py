@@ -8,6 +8,7 @@ import typer
 from tagdrift.cli import (
     building,
     collecting,
+    complying,
     erasing,
     inspecting,
     maintaining,
@@ -27,6 +28,7 @@ for group in (
     supervising,
     serving,
     collecting,
+    complying,
     training,
     studying,
     erasing,

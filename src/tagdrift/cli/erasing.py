@@ -87,7 +87,7 @@ def _marks(
     from tagdrift.jobs.erasure.id_files import read_id_file
     from tagdrift.jobs.erasure.requests import AmbiguousHandle, marks_for
 
-    listed = [each for path in files for each in read_id_file(path, workspace.settings.read)]
+    listed = [each for path in files for each in read_id_file(workspace, path)]
     try:
         return marks_for(workspace, [*ids, *listed], authors)
     except AmbiguousHandle as error:

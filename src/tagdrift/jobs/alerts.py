@@ -24,7 +24,14 @@ _WEEKS_TO_BE_USUAL = 2
 
 @dataclass(frozen=True)
 class Alert:
-    kind: Literal["run_failed", "week_missing", "posts_fell", "recall_fell", "erasure_incomplete"]
+    kind: Literal[
+        "run_failed",
+        "week_missing",
+        "posts_fell",
+        "recall_fell",
+        "erasure_incomplete",
+        "compliance_stopped",
+    ]
     text: str
     week: Week | None = None
     link: str | None = None

@@ -23,6 +23,7 @@ from tagdrift.sources.notices import DELETED
 from tagdrift.sources.platforms.jetstream import REPLAY, Event, follow, is_numbered
 from tagdrift.sources.platforms.options import CollectOptions
 from tagdrift.sources.reader import rows_from_objects
+from tagdrift.storage.ledger import read_ledger
 from tagdrift.storage.manifests import REMOVALS, SPOOL, Parts, Spool
 from tagdrift.storage.parts import appended
 from tagdrift.storage.workspace import Workspace
@@ -108,13 +109,15 @@ def _save(workspace: Workspace, events: Sequence[Event], tally: Tally) -> None:
         orient="row",
     )
     rows = _rows_of(events, removals, options)
-    is_kept = pl.col("dropped").is_null()
-    # Of what is dropped only the counts are stored.
-    counts = rows.filter(~is_kept).group_by(pl.col("created_at").dt.truncate("1w"), "dropped")
-    spooled = pl.concat(
-        [rows.filter(is_kept).with_columns(rows=1), counts.len("rows")], how="diagonal_relaxed"
-    )
     with workspace.collected().writing() as writer:
+        ledger = read_ledger(workspace)  # under the lock, so that no erasure falls in between
+        rows, removals = ledger.counted_out(rows), removals.filter(~ledger.erased.name(removals))
+        is_kept = pl.col("dropped").is_null()
+        # Of what is dropped only the counts are stored.
+        counts = rows.filter(~is_kept).group_by(pl.col("created_at").dt.truncate("1w"), "dropped")
+        spooled = pl.concat(
+            [rows.filter(is_kept).with_columns(rows=1), counts.len("rows")], how="diagonal_relaxed"
+        )
         spool = writer.shelf.read(SPOOL, Spool) or Spool()
         number = pl.lit(spool.saves + 1, pl.Int64).alias("save")
         if len(removals):  # first, as recording one twice does no harm

@@ -6,25 +6,27 @@ from pathlib import Path
 import polars as pl
 
 from tagdrift.errors import SourceError
+from tagdrift.jobs.erasure.requests import CUT, first_cut
 from tagdrift.sources.drafts import check_ids, with_ids
-from tagdrift.sources.options import ReadOptions
-from tagdrift.sources.post_ids import id_in_url, looks_cut
+from tagdrift.sources.post_ids import id_in_url
 from tagdrift.sources.reader import contents_of
 from tagdrift.sources.streams import Stream, streams_of
+from tagdrift.storage.workspace import Workspace
 
 _NOTHING_ERASED = "Nothing was erased. Give an id or a link on each line, or a column named id."
 
 
-def read_id_file(path: Path, options: ReadOptions) -> list[str]:
+def read_id_file(workspace: Workspace, path: Path) -> list[str]:
     """Any list of ids, or any file of posts, that `run` takes; or ids of one's own, one a line."""
-    options = options.model_copy(update={"id_list": True})
-    ids = [each for stream in streams_of(path, options.encoding) for each in _ids(stream, options)]
+    streams = streams_of(path, workspace.settings.read.encoding)
+    ids = [each for stream in streams for each in _ids(workspace, stream)]
     if not ids:
         raise SourceError(f"{path} holds no id.", _NOTHING_ERASED)
     return ids
 
 
-def _ids(stream: Stream, options: ReadOptions) -> list[str]:
+def _ids(workspace: Workspace, stream: Stream) -> list[str]:
+    options = workspace.settings.read.model_copy(update={"id_list": True})
     contents = contents_of(stream, options)
     if contents.header and "id" in contents.header.missing:
         contents = replace(contents, drafts=lambda: iter([_lines(stream)]))
@@ -40,17 +42,17 @@ def _ids(stream: Stream, options: ReadOptions) -> list[str]:
         | ~post_id.fill_null("").str.contains(r"^[^\s,;\x00-\x1f]+$")
         # Among a platform's ids, anything else is a slip.
         | ((is_number.mean() >= 0.5) & ~is_number & id_in_url(post_id).is_null()),
-        "has an id that ends in zeros, as when a spreadsheet rounded it.": looks_cut(post_id).all()
-        & pl.lit(not options.round_ids),
     }
     for cause, holds in faults.items():
         if len(bad := rows.filter(holds)):
             raise stream.error(cause, _NOTHING_ERASED, bad["line"][0])
+    if (place := first_cut(workspace, rows["id"])) is not None:
+        raise stream.error(f"has an id that {CUT}", _NOTHING_ERASED, rows["line"][place])
     return rows["id"].to_list()
 
 
 def _lines(stream: Stream) -> pl.DataFrame:
-    lines = pl.DataFrame({"id": "".join(stream.blocks()).splitlines()}, {"id": pl.String})
+    lines = pl.DataFrame({"id": list(stream.lines())}, {"id": pl.String})
     absent = dict.fromkeys(("url", "author", "author_id", "dropped"), pl.lit(None, pl.String))
     numbered = lines.with_row_index("line", 1).with_columns(
         pl.col("id").str.strip_chars(), **absent

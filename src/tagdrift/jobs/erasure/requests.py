@@ -1,4 +1,4 @@
-"""Accepting a request: what it names becomes keyed hashes, and is never stored in any other form."""
+"""Accepting a request: what it names is stored as keyed hashes, and in no other form."""
 
 import uuid
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ import polars as pl
 
 from tagdrift.errors import UsageError
 from tagdrift.jobs.erasure.traces import follow_traces, tables
-from tagdrift.sources.post_ids import id_in_url, is_rounded, without_formatting
+from tagdrift.sources.post_ids import id_in_url, is_rounded, looks_cut, without_formatting
 from tagdrift.storage.ledger import editing_ledger
 from tagdrift.storage.manifests import Request
 from tagdrift.storage.marks import ACCOUNT, HANDLE, LONE_HANDLE, Marks, post_names
@@ -21,6 +21,7 @@ _PROFILES = {
     r"^https?://([^/]+)/@([^/@]+)/?$": "$2@$1",
 }
 _LONGEST_NAME = 2_000
+CUT = "ends in zeros where a stored id has digits, as when a spreadsheet rounded it."
 
 
 class AmbiguousHandle(UsageError):
@@ -68,9 +69,10 @@ def marks_for(workspace: Workspace, ids: Iterable[str], authors: Iterable[str]) 
     posts, accounts = checked(ids, "Id"), checked(authors, "Author")
     if posts.is_empty() and accounts.is_empty():
         raise UsageError("No post or author is named.", "Give an id, a link or an author.")
-    place = (posts.str.contains(r"^https?://\S+$") & _is_profile(posts)).arg_true()
-    if len(place):
-        raise UsageError(f"Id {place[0] + 1} is a profile's link.", "Give it as an author.")
+    if len(places := _is_profile(posts).arg_true()):
+        raise UsageError(f"Id {places[0] + 1} is a profile's link.", "Give it as an author.")
+    if (place := first_cut(workspace, posts)) is not None:
+        raise UsageError(f"Id {place + 1} {CUT}", "Nothing was erased. Copy it from the original.")
     key = workspace.identity.id
     names = [*post_names(posts), *despite_swaps(lambda: list(_authors(workspace, accounts)))]
     marks = Marks.of(key, names)
@@ -94,6 +96,23 @@ def checked(values: Iterable[str], what: str) -> pl.Series:
                 "Copy it from the original, as text.",
             )
     return names
+
+
+def first_cut(workspace: Workspace, ids: pl.Series) -> int | None:
+    """The place of an id that is not stored, and is a stored one with its last digits zeroed."""
+    post_id = pl.col("id")
+    cut = ids.to_frame("id").with_row_index("place").filter(looks_cut(post_id))
+    if cut.is_empty():
+        return None
+    found = (table for _, table in tables(workspace.record_shelves()))
+    stored = [table.select("id") for table in found if "id" in table.collect_schema()]
+    numbers = pl.concat([cut.lazy().select("id").clear(), *stored])
+    lead = post_id.str.head(15).cast(pl.Int64, strict=False).alias("lead")
+    leads = pl.concat([cut.select(lead), cut.select(lead - 1)]).to_series()  # cut, or rounded up
+    near = numbers.with_columns(lead).filter(pl.col("lead").is_in(leads.implode())).collect()
+    is_near = lead.is_in(near["lead"].implode()) | (lead - 1).is_in(near["lead"].implode())
+    places = cut.filter(is_near & ~post_id.is_in(near["id"].implode()))["place"]
+    return places[0] if len(places) else None
 
 
 def _is_profile(links: pl.Series) -> pl.Series:

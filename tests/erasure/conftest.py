@@ -1,0 +1,30 @@
+import shutil
+
+import pytest
+from erasure.erasing import SECRET
+from invented_posts import invent_posts
+from sources.platforms.stand_ins import server, stream  # noqa: F401 (fixtures)
+from workspaces import build, deliver, new_workspace
+
+from tagdrift.storage import atomic
+from tagdrift.storage.workspace import Workspace
+
+
+@pytest.fixture(autouse=True)
+def _no_flushing(monkeypatch):
+    """These tests write thousands of small files, and cut no power."""
+    monkeypatch.setattr(atomic, "_flush", lambda _: None)
+
+
+@pytest.fixture(scope="session")
+def _built(tmp_path_factory, model):
+    workspace = new_workspace(tmp_path_factory.mktemp("erasure") / "w", model)
+    deliver(workspace, [*invent_posts("2021-W01..2021-W03"), SECRET])
+    build(workspace)
+    return workspace
+
+
+@pytest.fixture
+def built(_built, tmp_path):
+    """Three weeks, with `SECRET` in the second."""
+    return Workspace.open(shutil.copytree(_built.root, tmp_path / "built"))

@@ -1,0 +1,166 @@
+"""Invariant 3, over random sequences of everything that writes."""
+
+import random
+import shutil
+
+import numpy as np
+import pytest
+from erasure.erasing import erase
+from erasure.forensics import files_with
+from invented_posts import invent_posts, text_about
+from tiny_models import save_tiny_encoder
+from workspaces import build, configure, deliver, new_workspace
+
+import tagdrift
+from tagdrift.jobs.backup import back_up, restore
+from tagdrift.jobs.erasure.carry_out import finish_pending
+from tagdrift.jobs.filter import filter_posts
+from tagdrift.jobs.hydrate import hydrate_sources
+from tagdrift.jobs.prune import prune_weeks, weeks_to_prune
+from tagdrift.storage import atomic
+from tagdrift.storage.history import load_posts, load_vectors
+from tagdrift.storage.manifests import Indexed
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.purge import purge_mlflow
+
+WEEKS = "2020-W52..2021-W04"
+IVF = {"search__exact_up_to": 0, "search__shard_posts": 100}
+STEPS = ["run", "backfill", "prune", "erase", "erase", "kill", "kill", "restore", "switch"]
+
+
+@pytest.fixture(scope="module")
+def encoders(model, tmp_path_factory):
+    return [model, save_tiny_encoder(tmp_path_factory.mktemp("other"), seed=1)]
+
+
+class Operator:
+    """Does things to a workspace, and remembers only what it delivered and asked to erase."""
+
+    def __init__(self, folder, encoders, seed):
+        self.folder, self.encoders, self.draw = folder, encoders, random.Random(seed)
+        self.settings = {"retrain__methods": [], **(IVF if seed % 2 else {})}
+        self.workspace = new_workspace(folder / "w", encoders[0], **self.settings)
+        self.posts, self.ids, self.authors = [], set(), set()
+        self._deliver(per_week=170 if seed % 2 else 30)
+        build(self.workspace)
+        self._back_up()
+
+    @property
+    def survivors(self):
+        return [
+            p for p in self.posts if p["id"] not in self.ids and p["author"] not in self.authors
+        ]
+
+    def run(self):
+        self._deliver(per_week=6)
+        build(self.workspace)
+
+    def backfill(self):
+        assert not hydrate_sources(self.workspace, force=True)
+        filter_posts(self.workspace, self.draw.choice(self.workspace.weeks()), force=True)
+        build(self.workspace)
+
+    def prune(self):
+        prune_weeks(self.workspace, weeks_to_prune(Survey(self.workspace), self.draw.randint(4, 5)))
+
+    def switch(self):
+        self.encoders = self.encoders[::-1]
+        self.workspace = configure(self.workspace, encoder__model=str(self.encoders[0]))
+        build(self.workspace)
+
+    def erase(self):
+        ids = [post["id"] for post in self.draw.sample(self.posts, 3)]
+        ids += [self.draw.choice([p for p in self.posts if p["id"].endswith("-0+")])["id"]]
+        authors = [f"WRITER{self.draw.randrange(10)}+"] if self.draw.random() < 0.5 else []
+        self.ids.update(ids)
+        self.authors.update(map(str.lower, authors))
+        assert erase(self.workspace, ids, authors).verified
+
+    def kill(self):
+        """Goes on from a copy taken at a random write of an erasure that had been accepted."""
+        copy, writes = self._new_folder(), iter(range(self.draw.randrange(30), -1000, -1))
+
+        def take_copy(_):
+            if self.workspace.entries().pending and next(writes) == 0:
+                shutil.copytree(self.workspace.root, copy)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(atomic, "_flush", take_copy)
+            self.erase()
+        self.workspace = Workspace.open(copy)
+        assert finish_pending(self.workspace, purge_mlflow)
+
+    def restore(self):
+        shutil.rmtree(self.workspace.root)
+        self.workspace = restore(self.backup, Workspace.at(self._new_folder()))
+        finish_pending(self.workspace, purge_mlflow)
+        self.posts = list(self.backed_up)
+        self._back_up()
+
+    def _back_up(self):
+        self.backup, self.backed_up = self._new_folder(), list(self.posts)
+        back_up(self.workspace, self.backup)
+
+    def _deliver(self, per_week):
+        """Each week's first post has a later copy, which its erasure lets back in."""
+        seed = len(list(self.folder.glob("*"))) * 10_000 + len(self.posts)
+        rows = invent_posts(WEEKS, per_week, seed)
+        rows = [row | {"id": f"{row['id']}+", "author": f"{row['author']}+"} for row in rows]
+        rows += [
+            row
+            | {"id": f"copy{place}-{seed}+", "created_at": row["created_at"].replace("T00", "T09")}
+            for place, row in enumerate(rows[::per_week])
+        ]
+        deliver(self.workspace, rows, f"{seed}.csv")
+        self.posts += rows
+
+    def _new_folder(self):
+        return self.folder / f"{self.draw.getrandbits(32):08x}"
+
+
+def assert_as_fresh(operator, folder):
+    ours, fresh = (
+        operator.workspace,
+        new_workspace(folder, operator.encoders[0], **operator.settings),
+    )
+    deliver(fresh, operator.survivors)
+    served = ours.settings.encoder.model
+    for model in sorted(map(str, operator.encoders), key=served.__eq__):
+        build(fresh := configure(fresh, encoder__model=model))
+    for week in ours.weeks():
+        shelves = ours.week(week), fresh.week(week)
+        for name, indexed in shelves[0].read_all(Indexed, "index.*").items():
+            expected = shelves[1].read(name, Indexed)
+            assert load_posts(shelves[0], indexed).equals(load_posts(shelves[1], expected))
+            vectors = load_vectors(shelves[0], indexed), load_vectors(shelves[1], expected)
+            np.testing.assert_allclose(*vectors, atol=0.01)
+    texts = [text_about(topic) for topic in range(8)]
+    answers = (tagdrift.open(each.root).suggest(texts, top=1) for each in (ours, fresh))
+    for (found,), (wanted,) in zip(*answers, strict=True):
+        assert (found.hashtag, found.score) == (
+            wanted.hashtag,
+            pytest.approx(wanted.score, abs=0.06),
+        )
+
+    build(ours)
+    survey, expected = Survey(ours), Survey(fresh)
+    for week in (week for week in ours.weeks() if not survey.pruned(week)):
+        assert survey.funnel(week).kept == expected.funnel(week).kept
+        for method, scored in survey.scores(week).items():
+            if not survey.is_final(scored):
+                wanted = expected.scored(week, method).metrics
+                assert scored.metrics == pytest.approx(wanted, abs=0.04)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_sequence_ends_as_a_fresh_build_without_the_erased(tmp_path, encoders, seed):
+    operator = Operator(tmp_path, encoders, seed)
+    steps = operator.draw.sample(STEPS, len(STEPS))
+    for step in steps:
+        getattr(operator, step)()
+        assert not files_with(operator.workspace.root, operator.ids | operator.authors), step
+    operator.switch()  # so that both encoders have every post
+    operator.switch()
+    operator.erase()
+    assert_as_fresh(operator, tmp_path / "fresh")

@@ -1,0 +1,195 @@
+import shutil
+import threading
+
+import pytest
+from erasure.erasing import SECRET, TEXT, erase, suggests_secret
+from erasure.forensics import files_with, vectors_of
+from invented_posts import invent_posts, text_about
+from workspaces import build, configure, deliver
+
+import tagdrift
+from tagdrift.encoders.transformer import TransformerEncoder
+from tagdrift.jobs import encode
+from tagdrift.jobs.backup import back_up, restore
+from tagdrift.jobs.erasure.carry_out import carry_out, finish_pending
+from tagdrift.jobs.erasure.hiding import hidden, hide, unhide
+from tagdrift.jobs.erasure.requests import queue, receipt
+from tagdrift.jobs.filter import filter_posts
+from tagdrift.jobs.hydrate import hydrate_sources
+from tagdrift.jobs.prune import prune_weeks
+from tagdrift.jobs.retrain import train_encoder
+from tagdrift.storage import atomic
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.purge import purge_mlflow
+from tagdrift.weeks import Week
+
+FIRST, SECOND, THIRD = (Week(f"2021-W0{number}") for number in (1, 2, 3))
+
+
+@pytest.fixture
+def encoded_texts(monkeypatch):
+    texts, original = [], TransformerEncoder.encode
+
+    def recording(self, batch, *more):
+        texts.extend(batch)
+        return original(self, batch, *more)
+
+    monkeypatch.setattr(TransformerEncoder, "encode", recording)
+    return texts
+
+
+def test_the_receipt_counts_each_store_and_nothing_is_encoded(built, encoded_texts):
+    vectors = vectors_of(built, TEXT)
+    done = erase(built, [SECRET["id"]])
+    assert (done.outcome, done.posts, done.weeks, done.verified) == ("erased", 1, [SECOND], True)
+    assert done.stores == {"sources": 1, "weeks": 1, "vectors": 1, "shard_entries": 1}
+    assert "models/linear-2021-W01..2021-W02" in done.removed
+    assert built.model_names() == ["linear-2021-W01"]
+    assert "inbox/posts.csv" in done.outside_reach[0]
+    assert receipt(built, done.request) == done
+    assert not encoded_texts
+    assert not files_with(built.root, ["zuqmark"], vectors)
+    for _ in ("as rewritten", "as read again"):
+        assert Survey(built).funnel(SECOND).dropped == {"erased": 1}
+        hydrate_sources(built, force=True)
+
+
+def test_only_a_post_that_is_let_back_in_is_encoded(built, encoded_texts):
+    built = configure(built, filter__top_hashtags=1)
+    rows = [
+        {
+            "id": f"{tag}{n}",
+            "created_at": "2021-01-26T10:00:00Z",
+            "text": f"{tag} {'ba ' * n}#{tag}",
+        }
+        for tag, n in [("top", 1), ("top", 2), ("rare", 1)]
+    ]
+    deliver(built, rows, "more.csv")
+    build(built, "2021-W04")
+    encoded_texts.clear()
+    assert erase(built, ["top1", "top2"]).encoded == 1
+    assert encoded_texts == ["rare ba"]
+
+
+@pytest.mark.parametrize("ranker", ["frequency", "exact-distance"])
+def test_a_queued_request_is_honoured_by_the_next_answer(built, ranker):
+    built = configure(built, knn__ranker=ranker)
+    suggester, texts = tagdrift.open(built.root), [TEXT, *map(text_about, range(8))]
+    assert suggests_secret(suggester)
+    topics = [post["id"] for post in invent_posts("2021-W01..2021-W03") if "Topic3" in post["text"]]
+    request = queue(built, [SECRET["id"], *topics], ["writer1", "writer2"])
+    assert receipt(built, request).outcome == "queued"
+    assert not suggests_secret(suggester)
+    at_once = suggester.suggest(texts)
+    carry_out(built, request, purge_mlflow)
+    assert at_once == tagdrift.open(built.root).suggest(texts)
+
+
+def test_a_request_that_matches_nothing_keeps_later_posts_out(built):
+    assert erase(built, ["later"], ["@NewComer"]).outcome == "nothing_matched"
+    deliver(
+        built, [SECRET | {"id": "later"}, SECRET | {"id": "n", "author": "newcomer"}], "new.csv"
+    )
+    build(built)
+    assert Survey(built).funnel(SECOND).dropped == {"erased": 2}
+    assert not files_with(built.root, ["newcomer"])
+
+
+def test_killed_at_any_write_it_serves_nothing_and_is_finished(built, tmp_path, monkeypatch):
+    vectors, kills = vectors_of(built, TEXT), []
+    request = queue(built, authors=["zuqmarkwriter"])
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            atomic,
+            "_flush",
+            lambda _: kills.append(shutil.copytree(built.root, tmp_path / str(len(kills)))),
+        )
+        whole = carry_out(built, request, purge_mlflow)
+    assert len(kills) > 20
+    for killed in map(Workspace.open, kills):
+        assert not suggests_secret(killed)
+        finish_pending(killed, purge_mlflow)
+        done = receipt(killed, request)
+        assert (done.outcome, done.stores, done.removed) == ("erased", whole.stores, whole.removed)
+        (killed.root / "catalog.duckdb").unlink(missing_ok=True)  # it names the first folder
+        assert not files_with(killed.root, ["zuqmark"], vectors)
+
+
+def test_an_encoding_under_way_yields_and_keeps_its_other_vectors(built, monkeypatch):
+    week, requests, original = Week("2021-W04"), [], TransformerEncoder.encode
+    monkeypatch.setattr(encode, "POSTS_PER_PART", {"cpu": 10, "cuda": 10})
+    deliver(built, rows := invent_posts(week), "next.csv")
+    hydrate_sources(built)
+    filter_posts(built, week)
+
+    def interrupted(self, *arguments):
+        asking = threading.Thread(target=lambda: requests.append(queue(built, [rows[0]["id"]])))
+        asking.start()
+        asking.join()
+        return original(self, *arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(TransformerEncoder, "encode", interrupted)
+        encode.encode_posts(built, week)
+    (request,) = requests
+    assert carry_out(built, request, purge_mlflow).stores["vectors"] == 1
+    build(built)
+    assert Survey(built).encoded(week).encoded == 30
+
+
+def test_neural_models_go_only_when_asked_and_a_served_one_never(built, model):
+    built = configure(built, classifier={"model": str(model), "epochs": 1})
+    spare, served = (train_encoder(built, weeks) for weeks in ([SECOND, THIRD], [FIRST, SECOND]))
+    built = configure(built, encoder__model=built.portable(served.encoder_folder()))
+    build(built)
+    prune_weeks(built, [FIRST, SECOND])  # so that only keyed hashes tell what they saw
+
+    done = erase(built, authors=["ZUQMARKWRITER"])
+    assert (done.outcome, done.weeks, len(done.kept)) == ("incomplete", [SECOND], 2)
+    assert f"run --encoder {model} && " in done.to_complete
+    assert carry_out(built, done.request, purge_mlflow, allow_costly=True).outcome == "incomplete"
+    assert built.model_names() == [served.name]
+
+    build(built := configure(built, encoder__model=str(model)))
+    done = carry_out(built, done.request, purge_mlflow)
+    assert done.outcome == "erased"
+    assert {f"models/{spare.name}", f"models/{served.name}"} <= set(done.removed)
+    assert len(list(built.week(THIRD).folder.glob("index.*"))) == 1
+    assert not built.entries().incomplete
+
+
+def test_a_restore_serves_nothing_erased_since_even_from_a_moved_backup(built, tmp_path):
+    back_up(built, tmp_path / "backup")
+    assert "erases them again" in erase(built, [SECRET["id"]]).outside_reach[1]
+    (tmp_path / "backup").rename(tmp_path / "moved")
+    assert "not reached" in erase(built, ["other"]).outside_reach[0]
+    restored = restore(tmp_path / "moved", Workspace.at(tmp_path / "restored"))
+    assert not suggests_secret(restored)
+    assert [each.posts for each in finish_pending(restored, purge_mlflow)] == [1]
+    assert not files_with(restored.root, ["zuqmark"])
+
+
+def test_a_week_outside_the_window_can_wait_for_its_shards(built, encoded_texts):
+    built = configure(built, knn__weeks=1)
+    assert erase(built, [SECRET["id"]], lazily=True).verified
+    assert not Survey(built).indexed(SECOND)
+    build(built)
+    assert Survey(built).indexed(SECOND).posts == 40
+    assert not encoded_texts
+
+
+def test_hiding_can_be_undone(built):
+    suggester = tagdrift.open(built.root)
+    assert hide(built, [SECRET["id"]], reason="protected") == [SECOND]
+    assert not suggests_secret(suggester)
+    assert hidden(built).select("id", "by", "reason").rows() == [(SECRET["id"], "id", "protected")]
+    since = hidden(built)["since"][0]
+    assert hide(built, [SECRET["id"]], reason="protected") == []
+    assert hidden(built)["since"][0] == since
+    build(built)
+    assert Survey(built).funnel(SECOND).dropped == {"hidden": 1}
+    assert unhide(built, [SECRET["id"]]) == [SECOND]
+    build(built)
+    assert suggests_secret(built)
+    assert hidden(built).is_empty()
