@@ -11,15 +11,29 @@ from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
+from tagdrift.flows.compliance import compliance, erase
 from tagdrift.flows.retrain import retrain_baselines, train_encoder
 from tagdrift.flows.study import study
 from tagdrift.flows.update import backfill
 from tagdrift.flows.weekly import weekly
 from tagdrift.storage.workspace import Workspace
 
-DEPLOYED: tuple[Flow[..., Any], ...] = (weekly, backfill, retrain_baselines, train_encoder, study)
+DEPLOYED: tuple[Flow[..., Any], ...] = (
+    weekly,
+    backfill,
+    retrain_baselines,
+    train_encoder,
+    study,
+    compliance,
+    erase,
+)
 
 _SCHEDULE = "settings"  # tells our schedule from any that an operator adds
+
+
+def schedules(workspace: Workspace) -> dict[str, str]:
+    settings = workspace.settings
+    return {weekly.name: settings.up.schedule, compliance.name: settings.compliance.schedule}
 
 
 def deployment_of(
@@ -35,11 +49,11 @@ def deployment_of(
     is_active = not existing or all(
         each.active for each in existing.schedules if each.slug == _SCHEDULE
     )
-    cron = Cron(workspace.settings.up.schedule, timezone="UTC", active=is_active, slug=_SCHEDULE)
+    cron = schedules(workspace).get(flow.name)
     return RunnerDeployment.from_flow(
         flow,
         name,
-        schedule=cron if flow is weekly else None,
+        schedule=Cron(cron, timezone="UTC", active=is_active, slug=_SCHEDULE) if cron else None,
         paused=bool(existing and existing.paused),
         description=(flow.description or "").partition("\n\n")[0],
         tags=[owner],

@@ -45,12 +45,12 @@ def end_abandoned_runs(
             _end(client, run)
 
 
-def make_up_for_downtime(client: SyncPrefectClient, workspace: Workspace, weekly: UUID) -> None:
-    """One run builds every earlier week too, so it stands in for all that were missed."""
+def make_up_for_downtime(client: SyncPrefectClient, schedule: str, scheduled: UUID) -> None:
+    """A run does what earlier ones left undone, so it stands in for all that were missed."""
     now = datetime.now(UTC)
     past = []
     for run in _runs(
-        client, deployment_id={"any_": [weekly]}, expected_start_time={"before_": now}
+        client, deployment_id={"any_": [scheduled]}, expected_start_time={"before_": now}
     ):
         if run.auto_scheduled and run.state_type is StateType.SCHEDULED:
             client.delete_flow_run(run.id)
@@ -58,18 +58,23 @@ def make_up_for_downtime(client: SyncPrefectClient, workspace: Workspace, weekly
             past.append(run)
     past.sort(key=lambda run: (run.expected_start_time, run.created))
 
-    deployment = client.read_deployment(weekly)
+    deployment = client.read_deployment(scheduled)
     if deployment.paused or not any(each.active for each in deployment.schedules):
         return
-    due = last_tick(workspace.settings.up.schedule, now)
+    due = last_tick(schedule, now)
     done_until = (past[-1].expected_start_time if past else deployment.created) or now
     endings = [run.state_type for run in past[-_CRASHES_TO_GIVE_UP:]]
     keeps_crashing = endings == [StateType.CRASHED] * _CRASHES_TO_GIVE_UP
     was_cut_short = bool(endings) and endings[-1] in _CUT_SHORT and not keeps_crashing
     if done_until < due or was_cut_short:
-        log.info("The last weekly run was missed or cut short, so one starts now.")
+        log.info("The last %s run was missed or cut short, so one starts now.", deployment.name)
         state: State[None] = Scheduled(scheduled_time=max(due, done_until))
-        client.create_flow_run_from_deployment(weekly, state=state)
+        client.create_flow_run_from_deployment(scheduled, state=state)
+
+
+def is_under_way(client: SyncPrefectClient, deployment: UUID) -> bool:
+    state = {"type": {"any_": [StateType.SCHEDULED, StateType.PENDING, *_BEGUN]}}
+    return bool(_runs(client, deployment_id={"any_": [deployment]}, state=state))
 
 
 def _end(client: SyncPrefectClient, run: FlowRun) -> None:

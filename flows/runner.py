@@ -11,10 +11,17 @@ from uuid import UUID
 from prefect import get_client
 from prefect.runner import Runner
 
-from tagdrift.flows.deployments import DEPLOYED, deployment_of
-from tagdrift.flows.recovery import end_abandoned_runs, end_killed_run, make_up_for_downtime
-from tagdrift.flows.weekly import weekly
+from tagdrift.flows.compliance import erase
+from tagdrift.flows.deployments import DEPLOYED, deployment_of, schedules
+from tagdrift.flows.recovery import (
+    end_abandoned_runs,
+    end_killed_run,
+    is_under_way,
+    make_up_for_downtime,
+)
+from tagdrift.storage.ledger import pending_requests
 from tagdrift.storage.liveness import heartbeat, noted_runs
+from tagdrift.storage.servers import is_held
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tasks.policy import GPU_LIMIT
@@ -25,6 +32,7 @@ log = logging.getLogger(__name__)
 
 _RUNS_AT_ONCE = 4
 _SILENCE_ALLOWED = timedelta(seconds=30)
+_SECONDS_BETWEEN_TRIES = 300  # of an erasure that fails
 
 
 def serve_deployments(workspace: Workspace) -> None:
@@ -37,19 +45,23 @@ def serve_deployments(workspace: Workspace) -> None:
             for flow in DEPLOYED
         }
         end_abandoned_runs(client, workspace, ids.values())
-        make_up_for_downtime(client, workspace, ids[weekly.name])
+        for name, schedule in schedules(workspace).items():
+            make_up_for_downtime(client, schedule, ids[name])
 
-    chores = _Chores(workspace, runner)
+    chores = _Chores(workspace, runner, ids[erase.name])
     _every(0.5, chores.beat)
+    _every(1, chores.start_erasures)
     _every(5, chores.end_killed_runs)
     _every(20, chores.catch_mlflow_up)
     asyncio.run(runner.start(webserver=False))
 
 
 class _Chores:
-    def __init__(self, workspace: Workspace, runner: Runner) -> None:
+    def __init__(self, workspace: Workspace, runner: Runner, erase_deployment: UUID) -> None:
         self._workspace = workspace
         self._runner = runner
+        self._erase_deployment = erase_deployment
+        self._erasures_due: dict[str, float] = {}
         self._found_dead: set[UUID] = set()
         self._has_mirrored = False
 
@@ -57,6 +69,21 @@ class _Chores:
         polled = self._runner.last_polled
         if polled and datetime.now(UTC) - polled < _SILENCE_ALLOWED:
             heartbeat(self._workspace).touch()
+
+    def start_erasures(self) -> None:
+        """At the second sight, as a command or a flow carries its own request out at once."""
+        now, pending = time.monotonic(), pending_requests(self._workspace)
+        due = [request for request in pending if self._erasures_due.get(request, now) < now]
+        self._erasures_due = {request: self._erasures_due.get(request, now) for request in pending}
+        if not due or is_held(self._workspace.receipts().writer_lock):
+            return
+        with get_client(sync_client=True) as client:
+            if not is_under_way(client, self._erase_deployment):
+                parameters = {"request": due[0]}
+                client.create_flow_run_from_deployment(
+                    self._erase_deployment, parameters=parameters
+                )
+                self._erasures_due[due[0]] = now + _SECONDS_BETWEEN_TRIES
 
     def end_killed_runs(self) -> None:
         """At the second sight: Prefect reports the death of our own children, and goes first."""

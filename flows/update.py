@@ -13,10 +13,10 @@ from tagdrift.evaluation.options import HEADLINE
 from tagdrift.flows.compliance import act_on
 from tagdrift.flows.watched import watched_flow
 from tagdrift.flows.week import build_week
-from tagdrift.jobs.collected import has_notices
 from tagdrift.jobs.encoder import pin_encoder
 from tagdrift.jobs.lookup_plan import LookupPlan, plan_lookups, platform_of
 from tagdrift.jobs.plan import plan_weeks, require_rows
+from tagdrift.jobs.platform_sources import has_notices
 from tagdrift.jobs.status import percent, week_status
 from tagdrift.progress import time_left
 from tagdrift.sources.platforms.answers import PLATFORMS, PlatformError

@@ -24,11 +24,11 @@ def hydrate(files: bool, force: bool, ids_of: str | None = None) -> list[SourceE
     for error in refused:
         get_run_logger().error("%s", error)
     if ids_of:
-        look_up_ids(workspace, ids_of, partial(_x_token, workspace), force)
+        look_up_ids(workspace, ids_of, partial(x_token, workspace), force)
     return refused
 
 
-def _x_token(workspace: Workspace) -> str | None:
+def x_token(workspace: Workspace) -> str | None:
     if token := os.environ.get(TOKEN_VARIABLE):
         return token
     try:

@@ -7,6 +7,7 @@ from prefect.exceptions import PrefectHTTPStatusError
 from prefect.states import Completed, Crashed, Pending, Running, Scheduled
 from workspaces import configure, new_workspace
 
+from tagdrift.flows.compliance import compliance, erase
 from tagdrift.flows.deployments import DEPLOYED, deployment_of
 from tagdrift.flows.recovery import end_abandoned_runs, make_up_for_downtime
 from tagdrift.flows.update import backfill
@@ -77,6 +78,18 @@ def test_the_schedule_follows_the_settings_and_a_pause_stays(client, deploy, orc
     assert [(each.schedule.cron, each.active) for each in again.schedules] == [("5 1 * * 2", False)]
 
 
+def test_compliance_is_daily_and_erase_takes_only_a_request(client, deploy):
+    (schedule,) = client.read_deployment(deploy(compliance)).schedules
+    assert (schedule.schedule.cron, schedule.active) == ("0 3 * * *", True)
+    deployment = client.read_deployment(deploy(erase))
+    assert list(deployment.parameter_openapi_schema["properties"]) == ["request"]
+    assert not deployment.schedules
+    client.create_flow_run_from_deployment(deployment.id, parameters={"request": "0f" * 16})
+    for text in ("1363811206423248897", "ann.example", "0f" * 17):
+        with pytest.raises(PrefectHTTPStatusError, match="409"):
+            client.create_flow_run_from_deployment(deployment.id, parameters={"request": text})
+
+
 def test_two_workspaces_on_one_server_keep_their_own_deployments(deploy, tmp_path, model):
     other = new_workspace(tmp_path / "other", model)
     ours, theirs = deploy(backfill), deploy(backfill, other)
@@ -95,20 +108,20 @@ def test_two_workspaces_on_one_server_keep_their_own_deployments(deploy, tmp_pat
         ([(Crashed, 0)] * 3, False),
     ],
 )
-def test_a_week_that_was_missed_is_run_once(client, deploy, orchestrated, history, is_run):
+def test_a_week_that_was_missed_is_run_once(client, deploy, history, is_run):
     deployment = deploy(weekly)
     for state, weeks_ago in history:
         add_run(client, deployment, state(), monday(weeks_ago))
     for _start in range(2):
-        make_up_for_downtime(client, orchestrated, deployment)
+        make_up_for_downtime(client, "0 6 * * MON", deployment)
     assert waiting(client, deployment) == ([monday(0)] if is_run else [])
 
 
-def test_a_paused_schedule_is_not_made_up_for(client, deploy, orchestrated):
+def test_a_paused_schedule_is_not_made_up_for(client, deploy):
     deployment = deploy(weekly)
     add_run(client, deployment, Completed(), monday(6))
     client.pause_deployment(deployment)
-    make_up_for_downtime(client, orchestrated, deployment)
+    make_up_for_downtime(client, "0 6 * * MON", deployment)
     assert not waiting(client, deployment)
 
 

@@ -101,13 +101,13 @@ def demo(
 def _has_work(workspace: "Workspace", weeks: list[Week] | None, forced: bool = False) -> bool:
     from tagdrift.jobs.lookup_plan import plan_lookups
     from tagdrift.jobs.plan import plan_weeks, require_rows, unread_files
-    from tagdrift.jobs.platform_sources import has_arrivals
+    from tagdrift.jobs.platform_sources import has_arrivals, has_notices_due
     from tagdrift.jobs.prune import weeks_to_prune
     from tagdrift.storage.survey import Survey
     from tagdrift.tracking.records import is_mirrored
 
     survey = Survey(workspace)
-    if unread_files(survey) or has_arrivals(survey):
+    if unread_files(survey) or has_arrivals(survey) or has_notices_due(workspace):
         return True
     lookups = plan_lookups(workspace, lambda week: weeks is None or week in weeks)
     if lookups.groups or (lookups.refusal and forced):

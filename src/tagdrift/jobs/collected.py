@@ -26,10 +26,6 @@ SPOOLED = pl.Schema({**POST, "dropped": pl.String(), "rows": pl.Int64(), "save":
 REMOVAL = pl.Schema({**NOTICE, "save": pl.Int64()})  # only the collector's have a save
 
 
-def has_notices(workspace: Workspace) -> bool:
-    return workspace.collected().read(REMOVALS, Parts) is not None
-
-
 def scan_notices(workspace: Workspace) -> pl.LazyFrame:
     """Those of the collector, of dumps and of re-checks. Hold the lock `collected` to read them."""
     shelf = workspace.collected()

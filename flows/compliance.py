@@ -1,0 +1,64 @@
+"""The daily flow that follows the platforms, and the one that carries out a queued erasure."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from tagdrift.flows.watched import watched_flow
+from tagdrift.jobs.compliance.follow import Report
+from tagdrift.tasks import erase as erasing
+from tagdrift.tasks.compliance import follow
+from tagdrift.tasks.encode import encode
+from tagdrift.tasks.filter import filter
+from tagdrift.tasks.finish_erasures import finish_erasures
+from tagdrift.tasks.hydrate import hydrate
+from tagdrift.tasks.index import index
+from tagdrift.tasks.policy import current_workspace
+from tagdrift.tasks.track import track_run
+
+Share = Annotated[float, Field(ge=0, le=1)]
+RequestId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+
+
+@watched_flow("compliance", run_name="compliance")
+def compliance(max_share: Share | None = None) -> list[Report]:
+    """Erases the posts that their platforms have deleted, and hides those that they hide.
+
+    Args:
+        max_share: The share of posts, from 0 to 1, that this run may erase or hide. Give it to go
+            on after a run has stopped. Empty means `max_share` in [compliance].
+    """
+    finish_erasures()
+    hydrate(files=True, force=False)  # dumps and the collector's spool carry deletions
+    reports = [act_on(None, max_share)]
+    if not reports[0].stop:
+        platforms = dict.fromkeys(current_workspace().settings.compliance.platforms)
+        reports += [act_on(platform, max_share) for platform in platforms]
+    if stop := next((report.stop for report in reports if report.stop), None):
+        raise stop
+    return reports
+
+
+def act_on(platform: str | None, max_share: float | None = None) -> Report:
+    """Only served weeks are rebuilt, which is what brings a restored post back."""
+    report: Report = follow(platform, max_share)
+    if report.request:
+        erasing.erase(report.request)
+    for week in report.to_rebuild:
+        filter(week, force=False)
+        encode(week, force=False, afresh=False)
+        index(week, force=False)
+    if report.to_rebuild:
+        track_run({})
+    return report
+
+
+@watched_flow("erase", run_name="erase {request}")
+def erase(request: RequestId) -> None:
+    """Carries out an erasure that was queued through the HTTP API. The runner starts it.
+
+    Args:
+        request: The id that POST /erasures answered with. It tells nothing of the posts.
+    """
+    erasing.erase(request)
+    finish_erasures()  # so that a burst of requests takes one run

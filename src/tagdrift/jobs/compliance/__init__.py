@@ -1,0 +1,1 @@
+"""Following the platforms: what was deleted there is erased here, and what is hidden, hidden."""

@@ -1,0 +1,111 @@
+"""What the notices amount to for each stored post. Streams and re-checks both leave notices."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from tagdrift.jobs.collected import scan_notices
+from tagdrift.jobs.compliance.held import held_posts, other_versions
+from tagdrift.sources.notices import ACTIVE, DELETED, EDITED, NOTICE, WITHHELD
+from tagdrift.sources.platforms.answers import MISSING
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+
+_SAY_NOTHING = [EDITED, "desynchronized", "throttled"]  # the last two are about an account's host
+_status = pl.col("status")
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Only what is held, so that it does not grow with a stream's deletions of other posts."""
+
+    held: int
+    # Those that may not be served: `id`, `author_id`, their `own` status and their `account`'s,
+    # of which one may be null, and whether they are `to_erase`.
+    posts: pl.DataFrame
+    versions: list[str]  # the other ids of the edited posts to erase
+
+    @property
+    def to_erase(self) -> set[str]:
+        return set(self.posts.filter("to_erase")["id"])
+
+    @property
+    def to_hide(self) -> set[str]:
+        return set(self.posts.filter(~pl.col("to_erase"))["id"])
+
+    @property
+    def deleted_accounts(self) -> list[str]:
+        return self.posts.filter(account=DELETED)["author_id"].unique().to_list()
+
+
+def standing_of(workspace: Workspace, news: pl.DataFrame | None = None) -> Standing:
+    """With `news`, as it would be if those notices were recorded."""
+    with workspace.lock("sources"), workspace.lock("collected"):
+        held = held_posts(Survey(workspace))
+        news = NOTICE.to_frame() if news is None else news
+        notices = pl.concat([scan_notices(workspace), news.lazy()])
+        versions = other_versions(workspace, notices).collect().lazy()
+        notices = notices.filter(~_status.is_in(_SAY_NOTHING))
+        own = _of_posts(held, notices, versions, workspace.settings.compliance.missing_days)
+        accounts = _of_accounts(held, notices)
+        named = pl.col("id").is_in(own["id"].implode())
+        named |= pl.col("author_id").is_in(accounts["author_id"].implode())
+        posts = (
+            held.filter(named)
+            .sort("author_id", nulls_last=True)
+            .unique("id", keep="first")
+            .collect(engine="streaming")
+            .join(own, on="id", how="left")
+            .join(accounts, on="author_id", how="left")
+            .with_columns(to_erase=pl.any_horizontal("is_due", pl.col("account") == DELETED))
+            .select("id", "author_id", "own", "account", pl.col("to_erase").fill_null(False))
+        )
+        count = held.select(pl.col("id").hash().n_unique()).collect(engine="streaming").item()
+    erased = versions.join(posts.lazy().filter("to_erase"), on="id", how="semi")
+    return Standing(count, posts, erased.select("version").collect().to_series().to_list())
+
+
+def _of_posts(
+    held: pl.LazyFrame, notices: pl.LazyFrame, versions: pl.LazyFrame, missing_days: int
+) -> pl.DataFrame:
+    notices = notices.select("id", "status", "seen_at").drop_nulls("id")
+    deleted = notices.filter(status=DELETED)
+    of_edits = deleted.join(versions, on="id").select(
+        pl.col("version").alias("id"), "status", "seen_at"
+    )
+    is_in_last_run = (_status != MISSING).cum_sum(reverse=True) == 0
+    # Days on which the platform answered: one that is down, or not asked, adds none.
+    days = pl.col("seen_at").dt.date().filter(is_in_last_run).n_unique()
+    return (
+        pl.concat([notices, of_edits])
+        .join(held, on="id", how="semi", maintain_order="left")
+        .sort("seen_at", maintain_order=True)
+        .group_by("id")
+        .agg(own=_latest(DELETED, WITHHELD), is_due=days > missing_days)
+        .filter(pl.col("own") != ACTIVE)
+        .with_columns(pl.col("is_due") | (pl.col("own") == DELETED))
+        .collect(engine="streaming")
+    )
+
+
+def _of_accounts(held: pl.LazyFrame, notices: pl.LazyFrame) -> pl.DataFrame:
+    events = notices.filter(pl.col("id").is_null()).select("author_id", "status", "seen_at")
+    theirs = held.join(events, on="author_id", how="semi")
+    last_posts = theirs.group_by("author_id").agg(posted_at=pl.col("created_at").max())
+    # An account that has posted since is back, though the event that said so was missed.
+    is_overtaken = (pl.col("posted_at") > pl.col("seen_at")).fill_null(False)
+    return (
+        events.join(last_posts, on="author_id", maintain_order="left")
+        .filter(~is_overtaken | (_status == WITHHELD))
+        .sort("seen_at", maintain_order=True)
+        .group_by("author_id")
+        .agg(account=_latest(WITHHELD))
+        .filter(pl.col("account") != ACTIVE)
+        .collect(engine="streaming")
+    )
+
+
+def _latest(*final: str) -> pl.Expr:
+    """The last status, unless there is one of `final`, which nothing undoes."""
+    found = (pl.when((_status == status).any()).then(pl.lit(status)) for status in final)
+    return pl.coalesce(*found, _status.last())
