@@ -13,8 +13,10 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
 from tagdrift.service.api.batcher import Batcher, Suggestions
+from tagdrift.service.api.erasures import erasure_routes
 from tagdrift.service.api.follower import Follower, describe
 from tagdrift.service.api.guard import (
+    ERASURES,
     MAX_REQUESTS_AT_ONCE,
     Guard,
     is_authorised,
@@ -103,14 +105,17 @@ def create_app(root: Path, options: ApiOptions) -> FastAPI:
             return Health(status=found.status)
         return Health(status=found.status, weeks=found.weeks, stale=found.stale)  # no paths
 
+    app.include_router(erasure_routes(root))
     return app
 
 
-async def _first_fault(_: Request, error: RequestValidationError) -> JSONResponse:
+async def _first_fault(request: Request, error: RequestValidationError) -> JSONResponse:
     """FastAPI's own answer lists every fault, and quotes the input with each."""
     fault = error.errors()[0]
     if fault["type"] == "json_invalid":
         detail = f"The body is not JSON, from character {fault['loc'][-1]} on."
+    elif fault["type"] == "extra_forbidden" and request.url.path == ERASURES:
+        detail = "The body takes only `ids` and `authors`."  # the other key may be an id
     else:
         place = ".".join(map(str, fault["loc"][1:])) or "body"
         problem = fault["msg"].removeprefix("Value error, ").replace(" after validation", "")

@@ -13,8 +13,9 @@ from tagdrift.service.api.messages import MAX_BODY_BYTES
 from tagdrift.settings.api import ApiOptions
 
 MAX_REQUESTS_AT_ONCE = 256
+ERASURES = "/erasures"
 
-_TOO_LARGE = f"The body is over {MAX_BODY_BYTES:,} bytes. Send fewer texts at a time."
+_TOO_LARGE = f"The body is over {MAX_BODY_BYTES:,} bytes. Send less at a time."
 
 
 def is_authorised(headers: Headers, options: ApiOptions) -> bool:
@@ -38,7 +39,7 @@ def may_be_rebound(headers: Headers) -> bool:
 
 
 class Guard:
-    """GET is open to whoever may reach the server; every other method needs the token."""
+    """Every method but GET needs the token, if one is set. Erasures always need one."""
 
     def __init__(self, app: ASGIApp, options: ApiOptions) -> None:
         self._app = app
@@ -49,7 +50,11 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         headers, only_reads = Headers(scope=scope), scope["method"] in ("GET", "HEAD")
-        if refusal := self._refuse_site(headers) or (not only_reads and self._refuse_work(headers)):
+        if refusal := (
+            self._refuse_site(headers)
+            or (scope["path"].startswith(ERASURES) and self._refuse_erasure(headers))
+            or (not only_reads and self._refuse_work(headers))
+        ):
             return await refusal(scope, receive, send)
         self._in_hand += 1
         try:
@@ -69,10 +74,20 @@ class Guard:
             return None
         return _refusal(403, "This origin is not allowed. Add it to `allowed_origins` in [api].")
 
+    def _refuse_erasure(self, headers: Headers) -> JSONResponse | None:
+        if self._options.token is None:
+            return _refusal(403, "Erasures need a token, and none is set. Set TAGDRIFT_API__TOKEN.")
+        return self._refuse_stranger(headers)
+
+    def _refuse_stranger(self, headers: Headers) -> JSONResponse | None:
+        if is_authorised(headers, self._options):
+            return None
+        cause = "The token is missing or wrong. Send `Authorization: Bearer TOKEN`."
+        return _refusal(401, cause, {"WWW-Authenticate": "Bearer"})
+
     def _refuse_work(self, headers: Headers) -> JSONResponse | None:
-        if not is_authorised(headers, self._options):
-            cause = "The token is missing or wrong. Send `Authorization: Bearer TOKEN`."
-            return _refusal(401, cause, {"WWW-Authenticate": "Bearer"})
+        if refusal := self._refuse_stranger(headers):
+            return refusal
         if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
             return _refusal(413, _TOO_LARGE)
         # Any page may post a form or plain text unasked. For JSON, a browser asks first.

@@ -14,6 +14,8 @@ MAX_TEXTS = 1_000
 MAX_CHARACTERS = 25_000  # the longest post on X
 MAX_AUTHOR_CHARACTERS = 500
 MAX_TOP = 100
+MAX_IDS_TO_ERASE = 10_000
+MAX_AUTHORS_TO_ERASE = 100
 
 _TIME_FOR_THE_WEEKLY_RUN = timedelta(days=1)
 
@@ -21,6 +23,7 @@ _TIME_FOR_THE_WEEKLY_RUN = timedelta(days=1)
 _MENDED = BeforeValidator(lambda value: well_formed(value) if isinstance(value, str) else value)
 Text = Annotated[str, Field(max_length=MAX_CHARACTERS), _MENDED]
 Author = Annotated[str, Field(max_length=MAX_AUTHOR_CHARACTERS), _MENDED]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_AUTHOR_CHARACTERS), _MENDED]
 
 
 class Question(BaseModel, extra="forbid", strict=True):
@@ -50,6 +53,24 @@ class Result(BaseModel):
 
 class Answer(BaseModel):
     results: list[Result] = Field(description="One for each text, in the same order.")
+
+
+class Erasure(BaseModel, extra="forbid", strict=True):
+    ids: list[Name] = Field(
+        [],
+        max_length=MAX_IDS_TO_ERASE,
+        description="Ids or URLs of posts, as strings: a JSON number may have lost digits.",
+        examples=[["1363811206423248897"]],
+    )
+    authors: list[Name] = Field(
+        [],
+        max_length=MAX_AUTHORS_TO_ERASE,
+        description="Handles or stable ids. All their posts go, and any that arrive later.",
+    )
+
+
+class Queued(BaseModel):
+    id: str = Field(description="For GET /erasures/{id}. It tells nothing of the posts.")
 
 
 class Refusal(BaseModel):
