@@ -9,7 +9,7 @@ from workspaces import build, configure
 import tagdrift
 from tagdrift.flows.compliance import compliance, erase
 from tagdrift.jobs.erasure.requests import queue, receipt
-from tagdrift.jobs.fine_tune import train_encoder
+from tagdrift.jobs.retrain import train_encoder
 from tagdrift.storage.survey import Survey
 
 IDS = x_ids(WEEK, 20)
@@ -76,7 +76,9 @@ def test_a_stop_alerts_and_holds_up_no_other_platform(built, server, x, alerts, 
 @pytest.mark.parametrize("is_served", [False, True])
 def test_what_took_hours_is_not_deleted_unasked(built, model, x, alerts, is_served):
     built = configure(built, compliance__platforms=["x"], classifier__model=str(model))
-    trained = train_encoder(configure(built, classifier__epochs=1), [WEEK])
+    take_in(built, map(x_post, x_ids(WEEK, 60)[20:]), "more.jsonl")
+    build(built)
+    trained = train_encoder(configure(built, classifier__epochs=1), [WEEK]).encoder_folder()
     files = set(trained.rglob("*"))
     if is_served:
         take_in(built, map(x_post, x_ids(WEEK.shifted(1), 3)), "later.jsonl")
