@@ -21,7 +21,7 @@ from tagdrift.storage.atomic import draft, put_in_place
 from tagdrift.storage.manifests import LEDGER, Entries, Request
 from tagdrift.storage.marks import Marks
 from tagdrift.storage.shelf import despite_swaps
-from tagdrift.storage.workspace import BACKUP_MARK, Workspace
+from tagdrift.storage.workspace import BACKUP_MARK, Workspace, read_identity
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +122,9 @@ def copy_to_backups(workspace: Workspace) -> list[str]:
     """Returns the backups that could not be reached."""
     with workspace.ledger().writing():
         entries, backups = read_ledger(workspace).entries, workspace.entries().backups
-        return [backup for backup in backups if not _copy(entries, backups, Path(backup))]
+        ours = (backup for backup in backups if _is_backup_of(workspace, Path(backup)))
+        reached = {backup for backup in ours if _copy(entries, backups, Path(backup))}
+        return [backup for backup in backups if backup not in reached]
 
 
 def merge_copies(backup: Path, workspace: Workspace, request: str) -> None:
@@ -152,9 +154,16 @@ def ledger_copies(backup: Path) -> list[Path]:
     return [backup.with_name(f"{backup.name}.{_COPY}"), backup / _COPY]
 
 
+def _is_backup_of(workspace: Workspace, backup: Path) -> bool:
+    try:
+        return workspace.exists and read_identity(backup / BACKUP_MARK) == workspace.identity
+    except (OSError, WorkspaceError):
+        return False
+
+
 def _copy(entries: pl.DataFrame, backups: list[str], backup: Path) -> bool:
     is_copied, erased = False, entries.filter(IS_ERASED)
-    for target in ledger_copies(backup) if (backup / BACKUP_MARK).exists() else ():
+    for target in ledger_copies(backup):
         try:
             # Another workspace restored from this backup may have erased other posts.
             theirs = _read(target).filter(IS_ERASED) if target.exists() else entries.clear()

@@ -153,7 +153,7 @@ class Request(BaseModel, frozen=True):
     weeks: list[Week] = []
     posts: int = 0
     stores: Counts = {}
-    vectors: Counts = {}  # that those weeks had before
+    vectors: int = 0  # that those weeks had before
     source_files: list[str] = []
     removed: list[str] = []
 

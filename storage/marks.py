@@ -71,7 +71,9 @@ def hashes_in(key: str, rows: pl.DataFrame) -> pl.DataFrame:
     """Each `hash` that would mark a row, with that `row`'s position."""
     frames = (names.to_frame("name").with_row_index("row").drop_nulls() for names in names_in(rows))
     names = pl.concat(frames)
-    return names.select("row", hash=pl.Series(_hashed(key, names["name"])))
+    distinct = names.select(pl.col("name").unique())
+    hashed = distinct.with_columns(hash=pl.Series(_hashed(key, distinct["name"])))
+    return names.join(hashed, on="name").select("row", "hash")
 
 
 def names_in(rows: pl.DataFrame) -> Iterator[pl.Series]:

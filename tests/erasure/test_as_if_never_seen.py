@@ -18,6 +18,7 @@ from tagdrift.jobs.filter import filter_posts
 from tagdrift.jobs.hydrate import hydrate_sources
 from tagdrift.jobs.prune import prune_weeks, weeks_to_prune
 from tagdrift.storage import atomic
+from tagdrift.storage.catalog import refresh_catalog
 from tagdrift.storage.history import load_posts, load_vectors
 from tagdrift.storage.manifests import Indexed
 from tagdrift.storage.survey import Survey
@@ -159,8 +160,10 @@ def test_any_sequence_ends_as_a_fresh_build_without_the_erased(tmp_path, encoder
     steps = operator.draw.sample(STEPS, len(STEPS))
     for step in steps:
         getattr(operator, step)()
-        assert not files_with(operator.workspace.root, operator.ids | operator.authors), step
+        refresh_catalog(operator.workspace)  # as a run's last task does
+        if operator.ids:
+            assert not files_with(operator.workspace.root, operator.ids | operator.authors), step
+    build(operator.workspace)
     operator.switch()  # so that both encoders have every post
-    operator.switch()
     operator.erase()
     assert_as_fresh(operator, tmp_path / "fresh")

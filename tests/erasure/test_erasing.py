@@ -1,10 +1,12 @@
 import shutil
-import threading
+import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from erasure.erasing import SECRET, TEXT, erase, suggests_secret
 from erasure.forensics import files_with, vectors_of
 from invented_posts import invent_posts, text_about
+from service.running import eventually
 from workspaces import build, configure, deliver
 
 import tagdrift
@@ -18,6 +20,7 @@ from tagdrift.jobs.filter import filter_posts
 from tagdrift.jobs.hydrate import hydrate_sources
 from tagdrift.jobs.prune import prune_weeks
 from tagdrift.jobs.retrain import train_encoder
+from tagdrift.stages import Stage
 from tagdrift.storage import atomic
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -117,25 +120,53 @@ def test_killed_at_any_write_it_serves_nothing_and_is_finished(built, tmp_path, 
 
 
 def test_an_encoding_under_way_yields_and_keeps_its_other_vectors(built, monkeypatch):
-    week, requests, original = Week("2021-W04"), [], TransformerEncoder.encode
+    week, erasures, original = Week("2021-W04"), [], TransformerEncoder.encode
     monkeypatch.setattr(encode, "POSTS_PER_PART", {"cpu": 10, "cuda": 10})
     deliver(built, rows := invent_posts(week), "next.csv")
     hydrate_sources(built)
     filter_posts(built, week)
 
     def interrupted(self, *arguments):
-        asking = threading.Thread(target=lambda: requests.append(queue(built, [rows[0]["id"]])))
-        asking.start()
-        asking.join()
+        erasures.append(pool.submit(erase, built, [rows[0]["id"]]))
+        eventually(lambda: Survey(built).is_stale(week, Stage.FILTER), pause=0.01)
         return original(self, *arguments)
 
-    with monkeypatch.context() as patch:
+    with ThreadPoolExecutor(1) as pool, monkeypatch.context() as patch:
         patch.setattr(TransformerEncoder, "encode", interrupted)
         encode.encode_posts(built, week)
-    (request,) = requests
-    assert carry_out(built, request, purge_mlflow).stores["vectors"] == 1
+    (erasure,) = erasures
+    assert erasure.result().verified
     build(built)
     assert Survey(built).encoded(week).encoded == 30
+    assert Survey(built).indexed(week).posts == 39
+
+
+def test_an_erasure_that_cannot_be_finished_bars_no_repair(built):
+    (key,) = built.source_keys()
+    deliver(built, [SECRET | {"id": "second", "text": "ba #x"}], "second.csv")
+    build(built)
+    built.source(key).path(Survey(built).hydrated[key], SECOND).unlink()
+    queue(built, ["second"])
+    assert finish_pending(built, purge_mlflow) == []
+    hydrate_sources(built)
+    assert [each.outcome for each in finish_pending(built, purge_mlflow)] == ["erased"]
+
+
+def test_an_mlflow_outage_leaves_it_incomplete(built):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
+        done = erase(built.with_settings({"mlflow.tracking_uri": address}), [SECRET["id"]])
+    assert (done.outcome, done.verified) == ("incomplete", True)
+    assert done.to_complete.endswith("erase --complete")
+    completed = carry_out(built, done.request, purge_mlflow)
+    assert (completed.outcome, completed.stores) == ("erased", done.stores)
+
+
+def test_the_verifying_pass_sees_what_was_missed(built, monkeypatch):
+    monkeypatch.setattr("tagdrift.jobs.erasure.carry_out.rebuild_week", lambda *_: 0)
+    done = erase(built, [SECRET["id"]])
+    assert (done.outcome, done.verified) == ("incomplete", False)
 
 
 def test_neural_models_go_only_when_asked_and_a_served_one_never(built, model):

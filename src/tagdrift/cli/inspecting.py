@@ -67,7 +67,7 @@ def read(
     from tagdrift.jobs.preview import kept_posts
 
     shown: list[tuple[object, ...]] = []
-    for posts in kept_posts(paths, named_workspace(context).settings.read):
+    for posts in kept_posts(paths, named_workspace(context)):
         if as_json:
             for post in posts[_POST_COLUMNS].iter_rows(named=True):
                 print_json(post)

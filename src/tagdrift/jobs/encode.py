@@ -14,7 +14,6 @@ from tagdrift.jobs.stage import stage_job
 from tagdrift.progress import progress_bar
 from tagdrift.stages import Stage
 from tagdrift.storage.history import load_posts, load_vectors, write_array
-from tagdrift.storage.ledger import read_ledger
 from tagdrift.storage.manifests import Encoded, encode_name
 from tagdrift.storage.shelf import Shelf, Writer
 from tagdrift.storage.survey import Survey
@@ -37,8 +36,7 @@ def encode_posts(survey: Survey, writer: Writer, week: Week, _force: bool) -> No
     name = encode_name(survey.encoder)
     if not (filtered and fingerprint):
         return writer.retract(name)
-    posts, ledger = load_posts(writer.shelf, filtered), read_ledger(survey.workspace)
-    texts = posts["text"]
+    texts = load_posts(writer.shelf, filtered)["text"]
     hashes = np.asarray(text_hashes(texts.to_list()))
 
     stored = survey.encoded(week)
@@ -54,9 +52,8 @@ def encode_posts(survey: Survey, writer: Writer, week: Week, _force: bool) -> No
             if (done := done + len(positions)) < len(missing):
                 files |= _add_part(writer, parts[-1], suffix=f"-{len(files)}")
                 writer.publish(name, Encoded(fingerprint=_UNDER_WAY, files=files, weeks=[week]))
-                seen, ledger = ledger, read_ledger(survey.workspace)
-                if ledger is not seen and ledger.erased.name(posts).any():
-                    return None  # an erasure is waiting for the week, which stays stale
+                if _is_awaited(survey.workspace, week):
+                    return None  # the week stays stale, for the next pass
 
     files = _add_part(writer, (hashes, _in_order(parts, hashes)), suffix="")
     manifest = Encoded(fingerprint=fingerprint, files=files, weeks=[week], encoded=len(missing))
@@ -87,6 +84,12 @@ def keep_only_vectors_in_use(survey: Survey, writer: Writer, week: Week) -> None
 def stored_hashes(shelf: Shelf, stored: Encoded) -> NDArray[np.uint64]:
     roles = (role for role in stored.files if role.startswith("hashes"))
     return np.concatenate([np.load(shelf.path(stored, role)) for role in roles])
+
+
+def _is_awaited(workspace: Workspace, week: Week) -> bool:
+    """Whether an erasure has taken rows out of the week, and needs its lock to go on."""
+    is_affected = any(week in request.weeks for request in workspace.entries().pending.values())
+    return is_affected and Survey(workspace).is_stale(week, Stage.FILTER)
 
 
 def _encode_in_parts(

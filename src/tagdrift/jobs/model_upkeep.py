@@ -1,6 +1,5 @@
 """Removing models that nothing will use again, or whose posts have gone."""
 
-import logging
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
@@ -11,9 +10,6 @@ from tagdrift.storage.models import inputs_of
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.suggester.window import NothingBuilt, served_window
-from tagdrift.weeks import Week
-
-log = logging.getLogger(__name__)
 
 
 def drop_model(
@@ -45,22 +41,6 @@ def drop_outdated_models(workspace: Workspace) -> None:
 def drop_unused(workspace: Workspace, names: Iterable[str]) -> None:
     for name in names:
         if not _is_in_use(workspace, name):
-            drop_model(workspace, name)
-
-
-def drop_models_of(workspace: Workspace, weeks: Collection[Week]) -> None:
-    """Every model and checkpoint that saw any of `weeks`, but for an encoder that is in use."""
-    for name in workspace.model_names():
-        fitted = workspace.model(name).read_all(Fitted).values()
-        if not any(set(weeks).intersection(each.weeks) for each in fitted):
-            continue
-        if _is_in_use(workspace, name):
-            log.warning(
-                "The encoder in use, %s, was trained on weeks that lost posts. Train it again with "
-                "`tagdrift train-encoder`, and switch to the new one.",
-                name,
-            )
-        else:
             drop_model(workspace, name)
 
 

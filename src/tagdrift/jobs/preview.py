@@ -1,4 +1,4 @@
-"""Reading sources as hydration would, with no workspace to write to."""
+"""Reading sources as hydration would, and writing nothing."""
 
 import logging
 from collections import Counter
@@ -13,20 +13,23 @@ from tagdrift.sources.ids import is_id_list, read_ids
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.platforms.answers import PLATFORMS
 from tagdrift.sources.reader import read_rows
+from tagdrift.storage.ledger import read_ledger
+from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, span
 
 log = logging.getLogger(__name__)
 
 
-def kept_posts(sources: Iterable[str], options: ReadOptions) -> Iterator[pl.DataFrame]:
+def kept_posts(sources: Iterable[str], workspace: Workspace) -> Iterator[pl.DataFrame]:
     """Batches of the posts that would be taken. Each file's account is logged."""
+    options, ledger = workspace.settings.read, read_ledger(workspace)
     for source in sources:
         tallies = {path: Tally() for path in find_files(source)}
         for path, tally in tallies.items():
             if is_id_list(path, options):
                 _describe_list(path, options, tally)
                 continue
-            for batch in read_rows(path, options):
+            for batch in map(ledger.counted_out, read_rows(path, options)):
                 tally.count(batch)
                 yield batch.filter(pl.col("dropped").is_null())
             if tally.kept or len(tallies) > 1:

@@ -9,7 +9,6 @@ from tagdrift.jobs.platform_sources import take_in_arrivals
 from tagdrift.jobs.setup import made_on_trial, source_name
 from tagdrift.posts.reasons import BAD_ROWS
 from tagdrift.storage.manifests import FILTER, HYDRATE, encode_name, index_name
-from tagdrift.storage.studies import drop_study_data
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import INBOX, Workspace
 from tagdrift.weeks import Week, span
@@ -88,13 +87,12 @@ def remove_source(workspace: Workspace, path: str, drop_posts: bool) -> list[Wee
 
 
 def _drop_rows(survey: Survey, keys: set[str]) -> list[Week]:
+    from tagdrift.jobs.erasure.fitted import remove_all_but_served
     from tagdrift.jobs.id_lists import forget_unlisted
-    from tagdrift.jobs.model_upkeep import drop_models_of
 
     weeks = {week for key in keys for week in survey.hydrated[key].kept}
     built = sorted(weeks.intersection(survey.started_weeks))
-    drop_models_of(survey.workspace, weeks)
-    drop_study_data(survey.workspace, weeks)
+    remove_all_but_served(survey.workspace, weeks)
     # The next run rebuilds only today's encoder, so any other would keep these posts.
     for week in built:
         with survey.workspace.week(week).writing() as writer:

@@ -1,12 +1,17 @@
 """A loaded window, less the posts that the ledger names at this moment."""
 
 import threading
+from functools import cached_property
+
+import numpy as np
+import polars as pl
 
 from tagdrift.predictors.interface import History, Predictor
 from tagdrift.predictors.methods import fit
 from tagdrift.search.narrowed import NarrowedSearch
 from tagdrift.storage.ledger import read_ledger
 from tagdrift.storage.manifests import LEDGER
+from tagdrift.storage.marks import Marks, hashes_in
 from tagdrift.storage.workspace import Workspace
 
 Fit = tuple[Predictor | None, dict[str, str]]  # None if no post is left; each hashtag's spelling
@@ -18,13 +23,16 @@ class Served:
         self._manifest = workspace.ledger().folder / f"{LEDGER}.json"
         self._fitting = threading.Lock()
         self._seen = self._look()
-        self._fit = self._fit_afresh()
+        self._ledger = read_ledger(workspace)
+        self._fit = self._fit_without(self._ledger.barred)
 
     def now(self) -> Fit:
         """Looks at the ledger on every call, so that no answer after an entry draws on its post."""
         with self._fitting:
             if (seen := self._look() or self._seen) != self._seen:
-                self._fit, self._seen = self._fit_afresh(), seen
+                if (ledger := read_ledger(self._workspace)) is not self._ledger:
+                    self._fit, self._ledger = self._fit_without(ledger.barred), ledger
+                self._seen = seen
             return self._fit
 
     def _look(self) -> tuple[int, ...]:
@@ -34,13 +42,19 @@ class Served:
             return ()
         return found.st_ino, found.st_mtime_ns, found.st_size
 
-    def _fit_afresh(self) -> Fit:
+    @cached_property
+    def _hashes(self) -> pl.DataFrame:
+        return hashes_in(self._ledger.key, self._history.posts)
+
+    def _fit_without(self, barred: Marks) -> Fit:
         history = self._history
-        is_kept = ~read_ledger(self._workspace).barred.name(history.posts)
+        is_kept = np.ones(history.posts.height, dtype=bool)
+        if len(barred):
+            is_kept[self._hashes["row"].filter(barred.has(self._hashes["hash"].to_numpy()))] = False
         if not is_kept.any():
             return None, {}
         if not is_kept.all():
-            search = NarrowedSearch(history.search, is_kept.to_numpy())
+            search = NarrowedSearch(history.search, is_kept)
             history = History(history.posts.filter(is_kept), search)
         spellings = dict(history.hashtags.select("hashtag", "spelling").iter_rows())
         return fit(self._workspace.settings.knn, history), spellings

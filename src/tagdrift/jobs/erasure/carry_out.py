@@ -10,19 +10,20 @@ from datetime import UTC, datetime
 import polars as pl
 from filelock import Timeout
 
-from tagdrift.errors import UsageError
+from tagdrift.errors import TagdriftError, UsageError
 from tagdrift.jobs.alerts import Alert, send_alert
 from tagdrift.jobs.erasure.fitted import Derived, base_model, derived_from, keep_scores, remove
 from tagdrift.jobs.erasure.requests import receipt
 from tagdrift.jobs.erasure.rows import erase_rows
 from tagdrift.jobs.erasure.traces import Traces, find_traces, follow_traces
-from tagdrift.jobs.erasure.weeks import has_stray_vectors, rebuild_week, vectors_in
+from tagdrift.jobs.erasure.weeks import has_stray_vectors, rebuild_week, shard_entries, vectors_in
 from tagdrift.jobs.plan import COLLECTOR
 from tagdrift.storage.catalog import refresh_catalog
 from tagdrift.storage.ledger import copy_to_backups, editing_ledger, pending_requests, read_ledger
 from tagdrift.storage.manifests import Request
 from tagdrift.storage.marks import Marks
 from tagdrift.storage.receipts import Outcome, Receipt, save_receipt
+from tagdrift.storage.shelf import despite_swaps
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.suggester.window import NothingBuilt, served_window
@@ -57,8 +58,16 @@ def finish_pending(workspace: Workspace, purge: Purge) -> list[Receipt]:
         turn = workspace.lock("erasure").acquire(timeout=0)
     except Timeout:
         return []
+    receipts = []
     with turn:
-        return [carry_out(workspace, request, purge) for request in pending_requests(workspace)]
+        for request in pending_requests(workspace):
+            try:
+                receipts.append(carry_out(workspace, request, purge))
+            except (TagdriftError, OSError) as error:  # or it would bar the command that mends it
+                text = f"Erasure {request} could not be finished. Its posts are not served."
+                send_alert(workspace, Alert("erasure_incomplete", text))
+                log.warning("%s", error)
+    return receipts
 
 
 def alert_if_incomplete(workspace: Workspace, receipt: Receipt) -> None:
@@ -77,6 +86,9 @@ def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge)
         keep_scores(workspace, asked.weeks)
         erase_rows(workspace, traces)
     encoded = _rebuild(workspace, asked)
+    vectors = max(
+        0, asked.vectors + encoded - despite_swaps(lambda: vectors_in(workspace, asked.weeks))
+    )
 
     derived = derived_from(workspace, asked.weeks, rebuilt=True)
     kept = [each for each in derived if each.is_served or each.is_costly > asked.allow_costly]
@@ -97,8 +109,7 @@ def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge)
     reasons = list(dict.fromkeys(map(_why_kept, kept)))
     reasons += ["MLflow's plots and reports: it did not answer."] if purged is None else []
     reasons += [] if is_clean else ["Rows or vectors that the verifying pass found."]
-    stores = Counter(asked.stores) + Counter(mlflow_files=purged or 0)
-    stores += Counter(asked.vectors) - _vectors(workspace, asked.weeks)
+    stores = Counter(asked.stores) + Counter(vectors=vectors, mlflow_files=purged or 0)
     matched = Outcome.ERASED if asked.weeks or asked.stores else Outcome.NOTHING_MATCHED
     done = Receipt(
         **asked.model_dump(include={"origin", "queued_at", "posts", "weeks", "removed"}),
@@ -118,7 +129,9 @@ def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge)
         edit.manifest.pending.pop(request, None)
         edit.manifest.incomplete.pop(request, None)
         if reasons:
-            edit.manifest.incomplete[request] = asked
+            edit.manifest.incomplete[request] = asked.model_copy(
+                update={"stores": done.stores, "vectors": 0}
+            )
     return done
 
 
@@ -151,14 +164,10 @@ def _found(workspace: Workspace, asked: Request, traces: Traces) -> dict[str, ob
     return {
         "weeks": weeks,
         "posts": traces.posts.height,
-        "stores": dict(traces.stores),
-        "vectors": dict(_vectors(workspace, weeks)),
+        "stores": dict(traces.stores + Counter(shard_entries=shard_entries(workspace, traces))),
+        "vectors": despite_swaps(lambda: vectors_in(workspace, weeks)),
         "source_files": sorted(files),
     }
-
-
-def _vectors(workspace: Workspace, weeks: list[Week]) -> Counter[str]:
-    return sum((vectors_in(workspace, week) for week in weeks), Counter[str]())
 
 
 def _rebuild(workspace: Workspace, asked: Request) -> int:
@@ -183,14 +192,11 @@ def _to_complete(workspace: Workspace, kept: list[Derived]) -> str:
 
 def _outside_reach(workspace: Workspace, asked: Request) -> list[str]:
     unreached = copy_to_backups(workspace)
-    backups = [
-        f"The backup {backup}: "
-        + (
-            "it was not reached, so restoring it may bring them back."
-            if backup in unreached
-            else "restoring it erases them again."
-        )
-        for backup in workspace.entries().backups
-    ]
-    files = [f"Your file {path}: runs leave them out." for path in asked.source_files]
-    return [*files, *backups, "Exports and copies: `study --out`, saved queries, copied folders."]
+    reached = [backup for backup in workspace.entries().backups if backup not in unreached]
+    places = {
+        "Your own files, whose copies runs leave out": asked.source_files,
+        "Backups, from which `restore` erases them again": reached,
+        "Backups that were not reached, and may bring them back": unreached,
+    }
+    lines = [f"{what}: {', '.join(paths)}" for what, paths in places.items() if paths]
+    return [*lines, "Exports and copies: `study --out`, saved queries, copied folders"]

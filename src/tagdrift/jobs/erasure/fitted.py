@@ -1,5 +1,6 @@
 """What was fitted on erased posts, or quotes them: found by the weeks that its manifest lists."""
 
+import logging
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.suggester.window import NothingBuilt, served_window
 from tagdrift.weeks import Week
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,19 @@ def remove(workspace: Workspace, derived: Derived) -> None:
         with shelf.writing() as writer:
             writer.retract(encode_name(encoder), index_name(encoder))
     derived.shelf.withdraw(derived.name)
+
+
+def remove_all_but_served(workspace: Workspace, weeks: Collection[Week]) -> None:
+    """For weeks that lose the posts of a whole source."""
+    for derived in derived_from(workspace, weeks, rebuilt=False):
+        if derived.is_served:
+            log.warning(
+                "The encoder in use, %s, was trained on weeks that lost posts. Train it again with "
+                "`tagdrift train-encoder`, and switch to the new one.",
+                derived.place,
+            )
+        else:
+            remove(workspace, derived)
 
 
 def keep_scores(workspace: Workspace, weeks: Collection[Week]) -> None:

@@ -25,7 +25,8 @@ def erase_rows(workspace: Workspace, traces: Traces) -> None:
         traces = find_traces(workspace, traces.marks)
     for shelf in workspace.shelves():
         for name, manifest in shelf.read_all(Manifest).items():
-            if "0" in manifest.files and _has_traces(shelf, manifest, traces):
+            is_parts = "0" in manifest.files
+            if is_parts and _has_traces(shelf, manifest, traces):
                 _rewrite_table(shelf, name, traces.marks)
     for key, hydrated in Survey(workspace).hydrated.items():
         if _has_traces(shelf := workspace.source(key), hydrated, traces):

@@ -24,7 +24,7 @@ class Traces:
     rows: pl.DataFrame  # a `TRACE` for each marked row; only a post's has a week
     stores: Counter[str] = field(default_factory=Counter)
     pruned: set[Week] = field(default_factory=set)  # weeks that held one before they were pruned
-    files: set[Path] = field(default_factory=set)  # that hold one
+    files: Counter[Path] = field(default_factory=Counter)
     files_checked: int = 0
 
     @property
@@ -56,7 +56,7 @@ def find_traces(workspace: Workspace, marks: Marks, among: list[Shelf] | None = 
             traces.files_checked += 1
             if len(rows := _marked(table, marks)):
                 found.append(rows)
-                traces.files.add(path)
+                traces.files[path] = rows.height
                 traces.stores[_store_of(workspace, path)] += rows.height
         traces.rows = pl.concat(found, how="diagonal").rechunk()
         traces.pruned = {week for week in workspace.weeks() if _held(workspace.week(week), marks)}

@@ -1,7 +1,6 @@
 """Making a week again from its remaining rows, under every encoder and with the vectors it has."""
 
 import logging
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +9,7 @@ from tagdrift.digests import text_hashes
 from tagdrift.encoders.options import Pin
 from tagdrift.errors import ModelError
 from tagdrift.jobs.encode import encode_posts, keep_only_vectors_in_use, stored_hashes
+from tagdrift.jobs.erasure.traces import Traces
 from tagdrift.jobs.filter import filter_posts
 from tagdrift.jobs.index import index_posts
 from tagdrift.stages import Stage
@@ -40,14 +40,21 @@ def rebuild_week(workspace: Workspace, week: Week, with_shards: bool = True) -> 
     return encoded
 
 
-def vectors_in(workspace: Workspace, week: Week) -> Counter[str]:
-    shelf = workspace.week(week)
-    encoded, indexed = (
-        shelf.read_all(Encoded, encode_name("*")),
-        shelf.read_all(Indexed, index_name("*")),
+def vectors_in(workspace: Workspace, weeks: list[Week]) -> int:
+    return sum(
+        len(stored_hashes(shelf, each))
+        for shelf in map(workspace.week, weeks)
+        for each in shelf.read_all(Encoded, encode_name("*")).values()
+        if shelf.holds(each)
     )
-    vectors = sum(len(stored_hashes(shelf, each)) for each in encoded.values() if shelf.holds(each))
-    return Counter(vectors=vectors, shard_entries=sum(each.posts for each in indexed.values()))
+
+
+def shard_entries(workspace: Workspace, traces: Traces) -> int:
+    return sum(
+        traces.files[shelf.path(each, "posts")]
+        for shelf in map(workspace.week, traces.weeks)
+        for each in shelf.read_all(Indexed, index_name("*")).values()
+    )
 
 
 def has_stray_vectors(workspace: Workspace, week: Week) -> bool:
