@@ -174,7 +174,7 @@ async def while_swapping(url: str, root: Path, texts: list[str]) -> str:
 
 
 def compare(root: Path, posts: Path, rounds: int) -> None:
-    parts = kept_posts([str(posts)], Workspace.open(root).settings.read)
+    parts = kept_posts([str(posts)], Workspace.open(root))
     texts = [text for part in parts for text in part["text"]]
     chance = random.Random(0)
     samples = [chance.choices(texts, k=IN_BULK) for _ in range(rounds)]

@@ -75,8 +75,9 @@ def test_a_bad_file_erases_nothing_and_names_the_line(built, command, tmp_path, 
     ],
 )
 def test_a_bad_request_erases_nothing(built, command, arguments, message):
-    rows = "id,created_at,author,author_id,text\na,2021-01-12,twice,11,#x a\nb,2021-01-12,TWICE,22,#x b"
-    (built.root / "inbox" / "twice.csv").write_text(rows)
+    rows = ["a,2021-01-12,twice,11,#x a", "b,2021-01-12,TWICE,22,#x b"]
+    header = "id,created_at,author,author_id,text"
+    (built.root / "inbox" / "twice.csv").write_text("\n".join([header, *rows]))
     hydrate_sources(built)
     outcome = command("erase", *arguments, "--yes")
     assert outcome.status == 1
