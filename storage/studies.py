@@ -36,6 +36,7 @@ class StudyCurve(Manifest, frozen=True):
     name: str
     parameters: dict[str, str]
     points: dict[Week, dict[str, float]]
+    colour: str
 
 
 class Headline(BaseModel, frozen=True):

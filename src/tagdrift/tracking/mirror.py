@@ -59,7 +59,9 @@ def _mirror_studies(workspace: Workspace, servers: Servers) -> None:
     settings = Experiment(workspace, servers, "study", key="curve")
     runs = settings.runs()
     for name, curve in drawn.items():
-        _mirror_curve(settings, Curve(name, curve.parameters, curve.points), runs.pop(name, []))
+        line = Curve(name, curve.parameters, curve.points)
+        run = _mirror_curve(settings, line, runs.pop(name, []))
+        settings.tag(run, {"mlflow.runColor": curve.colour})
     _retire_all(settings, runs)
 
     reports = Experiment(workspace, servers, "study-reports", key="report")
@@ -106,7 +108,7 @@ def _plots(record: WeekRecord) -> dict[str, str]:
     return plots
 
 
-def _mirror_curve(methods: Experiment, curve: Curve, runs: list[Run]) -> None:
+def _mirror_curve(methods: Experiment, curve: Curve, runs: list[Run]) -> Run:
     wanted = {
         (name, value, int(week.start.timestamp()) * 1000, curve.step(week))
         for week, metrics in curve.points.items()
@@ -123,6 +125,7 @@ def _mirror_curve(methods: Experiment, curve: Curve, runs: list[Run]) -> None:
         methods.log(run, sorted(wanted - logged))
         methods.finish(run)
     _retire_others(methods, runs, keep=run)
+    return run
 
 
 def _retire_others(experiment: Experiment, runs: list[Run], keep: Run) -> None:

@@ -17,6 +17,7 @@ from tagdrift.evaluation.options import CUTOFFS
 from tagdrift.jobs.study.design import Study
 from tagdrift.jobs.study.gather import Kept, encoder_label, gather, kept_scores, predictions_of
 from tagdrift.jobs.study.run import sample_of, split_off
+from tagdrift.reports.study.figures import curve_colour
 from tagdrift.reports.study.findings import findings_of
 from tagdrift.reports.study.formats import FORMULA
 from tagdrift.reports.study.page import report_files
@@ -115,6 +116,7 @@ def _publish(study: Study, writer: Writer, kept: Kept, results: Results) -> None
                     | entry.parameters
                     | _protocol(study),
                     points=points,
+                    colour=curve_colour(method, setting),
                 )
     for name, manifest in manifests.items():
         writer.publish(name, manifest, lambda: inputs(study.again()))

@@ -2,13 +2,14 @@
 
 import io
 import math
+from calendar import month_abbr
 from collections.abc import Sequence
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
+from matplotlib.colors import Normalize, to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
@@ -66,6 +67,13 @@ def figures_of(results: Results) -> dict[str, str]:
         return {name: _svg(found) for name, draw in drawings.items() if (found := draw(results))}
 
 
+def curve_colour(method: str, setting: Setting) -> str:
+    """For MLflow, which has no dashes: the method's colour, paler in Tw/oA and darker in NT."""
+    colour = np.array(to_rgb(_COLOURS[method]))
+    red, green, blue = {NT: 0.6 * colour, STATIC: 0.45 * colour + 0.55, ADAPTED: colour}[setting]
+    return to_hex((red, green, blue))
+
+
 def _year(results: Results) -> Figure:
     figure = Figure(figsize=(_WIDTH, 4.2))
     temporal, held_out = figure.subplots(1, 2, sharey=True, width_ratios=(2, 1))
@@ -112,9 +120,9 @@ def _overlap(results: Results) -> Figure | None:
     figure = Figure(figsize=(_WIDTH, 4.2))
     pairs, by_lag = figure.subplots(1, 2, width_ratios=(3, 2))
     others = np.where(np.eye(len(corpus.months)), np.nan, 100 * corpus.overlap)
-    months = _short(corpus.months)
+    months = _short([f"{month[:5]}{month_abbr[int(month[5:])]}" for month in corpus.months])
     _heatmap(pairs, others, months, months, (0.8 * np.nanmin(others), np.nanmax(others)))
-    pairs.set(title="Shared hashtags, %", ylabel="Hashtags of month", xlabel="Also used in month")
+    pairs.set(title="Shared hashtags, %", ylabel="Hashtags of", xlabel="Also used in")
     lags = range(1, len(corpus.months))
     by_lag.plot(lags, [100 * corpus.overlap_after(lag) for lag in lags], "o-", color=_INK)
     by_lag.set(title="Already in use n months before, %", xlabel="n")
@@ -161,7 +169,7 @@ def _ranking(results: Results) -> Figure | None:
 def _deletion(results: Results) -> Figure:
     figure = Figure(figsize=(_WIDTH, 3.6))
     shares = results.rows("deletion")["deleted"].unique().sort()
-    shades = matplotlib.colormaps["Blues"](np.linspace(0.65, 0.3, len(shares)))
+    shades = matplotlib.colormaps["RdPu"](np.linspace(0.35, 0.9, len(shares)))
     rival = [method for method in ("classifier", "linear") if method in results.methods][:1]
     for axes, setting in zip(figure.subplots(1, 2), tables.TEMPORAL, strict=True):
         for share, shade in zip(shares, shades, strict=True):
@@ -169,7 +177,8 @@ def _deletion(results: Results) -> Figure:
             _weekly(axes, results, shade, f"{100 * share:g}% deleted", **wanted)
         for method in (YARDSTICK, *rival):
             colour = _COLOURS[method]
-            _weekly(axes, results, colour, method, method in rival, method=method, setting=setting)
+            label, dashed = f"{method}, whole", method in rival
+            _weekly(axes, results, colour, label, dashed, method=method, setting=setting)
         axes.set(title=setting, ylabel="Recall@5, %", ylim=(0, None))
     _legend(figure, axes.get_lines())
     return figure
@@ -230,7 +239,7 @@ def _heatmap(
     if len(columns) <= _MOST_TICKS:
         for row, column in np.argwhere(~np.isnan(values)):
             value = values[row, column]
-            ink = "white" if shade(value) > 0.6 else _INK
+            ink = "white" if shade(value) > 0.58 else "black"
             style = {"ha": "center", "va": "center", "size": 8, "color": ink, "in_layout": False}
             axes.text(column + 0.5, row + 0.5, f"{value:.0f}", style)
 

@@ -93,16 +93,17 @@ def as_latex(table: Table) -> str:
     header = [groups, [_latex(column.label) for column in table.columns]]
     body = [[_latex_cell(table, place, row[place]) for place in places] for row in table.rows]
     lines = [
-        r"% Needs \usepackage{booktabs}.",
+        r"% Needs \usepackage{booktabs,graphicx}.",
         r"\begin{table*}",
         r"\centering\small",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{''.join('l' if table.is_text(p) else 'r' for p in places)}}}",
         r"\toprule",
         *(" & ".join(cells) + r" \\" for cells in header if cells),
         r"\midrule",
         *(" & ".join(cells) + r" \\" for cells in body),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}}",
         rf"\caption{{{_latex(table.caption)}}}",
         rf"\label{{tab:{table.name}}}",
         r"\end{table*}",
