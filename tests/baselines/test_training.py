@@ -12,6 +12,7 @@ from tagdrift.evaluation.splits import without_held_out
 from tagdrift.jobs import fine_tune
 from tagdrift.jobs.models import trained_model
 from tagdrift.neural import training
+from tagdrift.neural.beam_search import beam_search
 from tagdrift.predictors import linear
 from tagdrift.predictors.interface import Queries
 from tagdrift.predictors.options import LinearOptions
@@ -188,3 +189,18 @@ def test_a_model_trained_on_the_gpu_predicts_on_the_cpu(built, method):
     model = train(configure(built, device="cpu"), method)
     found = suggestions(model.predictor, TEXTS, top=1)
     assert found == [[f"topic{topic}"] for topic in range(TOPICS)]
+
+
+@pytest.mark.parametrize("family", ["bart", "t5"])
+def test_beam_search_scores_are_the_models_own(built, writers, family):
+    built = configure(built, seq2seq__model=str(writers[family]), seq2seq__epochs=3)
+    network = train(built, "seq2seq").predictor
+    rows = network.tokenize(pl.Series([TEXTS[0], TEXTS[1][:5]]))
+    for row, found in zip(
+        rows, beam_search(network.model, network.inputs(rows), 7, 16), strict=True
+    ):
+        assert len({each.tokens for each in found}) == 7
+        for each in found:
+            labels = torch.tensor([each.tokens[1:]])
+            loss = network.model(**network.inputs([row]), labels=labels).loss.item()
+            assert each.log_probability == pytest.approx(-loss * labels.numel(), abs=1e-3)

@@ -13,6 +13,7 @@ import transformers
 from numpy.typing import NDArray
 
 from tagdrift.neural.batching import padded
+from tagdrift.neural.beam_search import beam_search
 from tagdrift.neural.devices import mixed_precision
 from tagdrift.posts.hashtags import find_hashtags, hashtag_key
 from tagdrift.predictors.interface import PREDICTIONS, Queries
@@ -20,8 +21,8 @@ from tagdrift.predictors.network import Network
 from tagdrift.progress import progress_bar
 
 _LONGEST_HASHTAG = 16  # in tokens
-_BEAMS_PER_HASHTAG = 2  # several may spell the same one
-_TOKENS_PER_BATCH = {"cpu": 512, "cuda": 16_384}
+_SPARE_BEAMS = 2  # several may spell the same hashtag
+_TOKENS_PER_BATCH = {"cpu": 1_024, "cuda": 16_384}
 _IGNORED = -100
 
 
@@ -31,7 +32,7 @@ class Seq2Seq(Network):
     def __init__(self, folder: Path, max_tokens: int, device: Literal["cpu", "cuda"]) -> None:
         super().__init__(folder, max_tokens, device)
         self.network = self.model
-        # A summariser comes with a least length and a ban on repeats. Only its tokens are kept.
+        # Only its tokens are used, and a published model's other settings may not be saveable.
         names = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
         tokens = {name: getattr(self.model.generation_config, name) for name in names}
         self.model.generation_config = transformers.GenerationConfig(**tokens)
@@ -56,7 +57,7 @@ class Seq2Seq(Network):
         rows, written = self.tokenize(queries.posts["text"]), [PREDICTIONS.to_frame()]
         with progress_bar("writing hashtags", len(rows), "posts") as bar:
             for positions, inputs in self.batches(rows, _TOKENS_PER_BATCH[self.device]):
-                written.append(self._write(positions, inputs, top * _BEAMS_PER_HASHTAG))
+                written.append(self._write(positions, inputs, top + _SPARE_BEAMS))
                 bar.update(len(positions))
         # Where the beams hold too few distinct hashtags, the most used ones come last.
         common = self.hashtags.sort("posts", "hashtag", descending=[True, False]).head(top)
@@ -76,20 +77,15 @@ class Seq2Seq(Network):
         self, positions: NDArray[np.intp], inputs: dict[str, torch.Tensor], beams: int
     ) -> pl.DataFrame:
         with mixed_precision(self.device):
-            found = self.model.generate(
-                **inputs,
-                num_beams=beams,
-                num_return_sequences=beams,
-                max_new_tokens=_LONGEST_HASHTAG,
-                length_penalty=0.0,  # so that a score is the logarithm of a probability
-                return_dict_in_generate=True,
-                output_scores=True,
-            )
-        texts = self.tokenizer.batch_decode(found.sequences.tolist(), skip_special_tokens=True)
+            found = beam_search(self.model, inputs, beams, _LONGEST_HASHTAG)
+        written = [each for of_query in found for each in of_query]
+        texts = (
+            self.tokenizer.decode(list(each.tokens), skip_special_tokens=True) for each in written
+        )
         columns = {
-            "query": positions.repeat(beams),
+            "query": positions.repeat([len(of_query) for of_query in found]),
             "hashtag": ["#" + hashtag_key("".join(text.split())) for text in texts],
-            "score": found.sequences_scores.double().exp().cpu().numpy(),
+            "score": np.exp([each.log_probability for each in written]),
         }
         hashtag = find_hashtags(pl.col("hashtag")).list.first()
         return pl.DataFrame(columns, schema=PREDICTIONS).with_columns(hashtag=hashtag).drop_nulls()
