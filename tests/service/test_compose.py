@@ -1,0 +1,197 @@
+"""docker-compose.yml without Docker: each service's own command, against a real PostgreSQL."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import psutil
+import psycopg
+import pytest
+from invented_posts import invent_posts, text_about, write_posts
+from service.running import Uis, eventually, free_ports
+from websockets.sync.server import serve
+
+PROJECT = Path(__file__).parents[2]
+PORTS = {"postgres": 5432, "prefect": 4200, "mlflow": 5000, "api": 8000}
+
+
+def program(name):
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
+    places = os.pathsep.join([os.environ["PATH"], *map(str, debian)])
+    return shutil.which(name, path=places) or pytest.skip(f"needs {name}")
+
+
+def resolve(folder):
+    """`config` talks to no engine. Should it ever try, it finds none."""
+    command = [program("docker-compose"), "--profile", "collect", "config", "--format", "json"]
+    environment = {"PATH": os.environ["PATH"], "DOCKER_HOST": f"unix://{folder}/no-engine"}
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+
+def make_credentials(folder):
+    program("openssl")
+    command = re.search(r"```sh\n(.*)\n```", (PROJECT / "docs/compose.md").read_text())[1]
+    return subprocess.run(["sh", "-c", command], cwd=folder, capture_output=True)
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    shutil.copy(PROJECT / "docker-compose.yml", tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def compose(checkout):
+    make_credentials(checkout).check_returncode()
+    resolved = resolve(checkout)
+    assert resolved.returncode == 0, resolved.stderr
+    return json.loads(resolved.stdout)
+
+
+def test_nothing_starts_without_credentials_and_they_are_made_only_once(checkout):
+    assert "make .env as docs/compose.md shows" in resolve(checkout).stderr
+    make_credentials(checkout).check_returncode()
+    made = (checkout / ".env").read_text()
+    assert len(set(re.findall(r"=([0-9a-f]{48})\n", made))) == 3
+    assert (checkout / ".env").stat().st_mode & 0o077 == 0
+    assert make_credentials(checkout).returncode != 0
+    assert (checkout / ".env").read_text() == made
+
+
+def test_ports_are_on_loopback_and_nobody_is_root(compose):
+    services = compose["services"].values()
+    assert [port["host_ip"] for each in services for port in each.get("ports", [])] == [
+        "127.0.0.1"
+    ] * 3
+    for service in services:
+        if build := service.get("build"):
+            dockerfile = (PROJECT / build["dockerfile"]).read_text()
+            (user,) = re.findall(r"^USER (\w+)$", dockerfile, re.MULTILINE)
+        else:
+            user = service["user"]
+        assert user != "root"
+
+
+def localised(compose, data, ports):
+    """The same file, for one machine: its paths under `data`, and its hosts on free ports."""
+    text = json.dumps(compose).replace("/data/", f"{data}/").replace("0.0.0.0", "127.0.0.1")
+    local = {str(PORTS[name]): str(port) for name, port in ports.items()}
+    text = re.sub(rf"(?<=[/@])({'|'.join(PORTS)}):", "127.0.0.1:", text)
+    return json.loads(re.sub(rf'(?<=[:"])({"|".join(local)})\b', lambda old: local[old[0]], text))
+
+
+@contextmanager
+def process(command, **options):
+    started = subprocess.Popen(command, **options)
+    try:
+        yield started
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for each in [*psutil.Process(started.pid).children(recursive=True), started]:
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
+        started.wait()
+
+
+@contextmanager
+def postgres(compose, port):
+    """Does what the image's entry point does with the service's variables and scripts."""
+    variables = compose["services"]["postgres"]["environment"]
+    user, password, database = (variables[f"POSTGRES_{x}"] for x in ("USER", "PASSWORD", "DB"))
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"cwd": folder, "user": "nobody" if os.geteuid() == 0 else None}
+        if options["user"]:
+            shutil.chown(folder, options["user"])
+        Path(folder, "password").write_text(password)
+        create = [program("initdb"), "-N", "-D", "data", "-U", user, "--pwfile", "password"]
+        subprocess.run([*create, "-A", "scram-sha-256", "-E", "UTF8"], check=True, **options)
+        start = [program("postgres"), "-F", "-D", "data", "-h", "127.0.0.1", "-p", str(port)]
+        with process([*start, "-k", folder], **options) as server:
+            ready = [program("pg_isready"), "-h", "127.0.0.1", "-p", str(port)]
+            eventually(lambda: subprocess.run(ready).returncode == 0)
+            address = f"postgresql://{user}:{password}@127.0.0.1:{port}"
+            with psycopg.connect(f"{address}/postgres", autocommit=True) as connection:
+                connection.execute(f"CREATE DATABASE {database}")
+                connection.execute(compose["configs"]["databases"]["content"])
+            try:
+                yield address
+            finally:
+                server.terminate()
+                server.wait(60)
+
+
+@pytest.fixture
+def jetstream():
+    """A stand-in that says nothing, and the event of someone connecting to it."""
+    connected = threading.Event()
+    with serve(lambda socket: connected.set() or list(socket), "127.0.0.1", 0) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"ws://127.0.0.1:{server.socket.getsockname()[1]}/subscribe", connected
+
+
+def test_each_service_runs_against_postgresql(compose, tmp_path, environment, model, jetstream):
+    data, ports = tmp_path / "data", dict(zip(PORTS, free_ports(len(PORTS)), strict=True))
+    data.mkdir()
+    compose = localised(compose, data, ports)
+    services = compose["services"]
+    tools = [Path(sys.executable).parent, Path(program("pg_isready")).parent, os.environ["PATH"]]
+    environment |= {
+        "PATH": os.pathsep.join(map(str, tools)),
+        "PREFECT_HOME": str(tmp_path / "home"),
+        "TAGDRIFT_ENCODER__MODEL": str(model),
+        "TAGDRIFT_PLATFORMS__COLLECT__URL": jetstream[0],
+    }
+    running = {}
+
+    def is_healthy(name):
+        assert all(each.poll() is None for each in running.values())
+        kind, *check = services[name]["healthcheck"]["test"]
+        options = {"shell": kind == "CMD-SHELL", "env": environment, "capture_output": True}
+        return subprocess.run(check, **options).returncode == 0
+
+    with postgres(compose, ports["postgres"]) as database, ExitStack() as stack:
+        for name in ("prefect", "mlflow", "runner", "api", "collector"):
+            service = services[name]
+            for needed, how in service["depends_on"].items():
+                if how["condition"] == "service_healthy":
+                    eventually(lambda needed=needed: is_healthy(needed))
+            variables = environment | service["environment"]
+            running[name] = stack.enter_context(
+                process(service["command"], env=variables, cwd=data)
+            )
+        assert services.keys() == {"postgres", *running}
+        eventually(lambda: is_healthy("mlflow") and is_healthy("api") and jetstream[1].is_set())
+
+        prefect, mlflow, api = (
+            f"http://127.0.0.1:{ports[x]}" for x in ("prefect", "mlflow", "api")
+        )
+        password = services["prefect"]["environment"]["TAGDRIFT_UP__PASSWORD"]
+        uis = Uis(prefect, mlflow, ("tagdrift", password))
+        (inbox,) = (each for each in services["runner"]["volumes"] if each["type"] == "bind")
+        write_posts(Path(inbox["target"], "posts.csv"), invent_posts("2021-W01..2021-W02"))
+        assert uis.ended(uis.trigger("weekly"))["state_name"] == "Completed"
+
+        assert len(uis.mlflow_runs("tagdrift-weeks")) == 2
+        assert list(data.glob("artifacts/**/recall-by-method.svg"))
+        for name, table in (("prefect", "flow_run"), ("mlflow", "runs")):
+            with psycopg.connect(f"{database}/{name}") as connection:
+                assert connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0] >= 3
+
+        token = services["api"]["environment"]["TAGDRIFT_API__TOKEN"]
+
+        def suggest(**headers):
+            body = {"texts": [text_about(3)], "top": 1}
+            return httpx.post(f"{api}/suggest", json=body, headers=headers, timeout=60)
+
+        eventually(lambda: "Topic3" in suggest(authorization=f"Bearer {token}").text)
+        assert suggest().status_code == 401
+        assert httpx.get(f"{prefect}/api/admin/version").status_code == 401
+        assert httpx.get(mlflow).status_code == 401
