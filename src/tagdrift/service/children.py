@@ -1,7 +1,6 @@
 """Child processes that are started again when they die, and never outlive this one."""
 
 import logging
-import signal
 import subprocess
 import sys
 import time
@@ -91,9 +90,7 @@ class Child:
 
     def _ending(self) -> str:
         status = self._process.returncode
-        if status < 0:
-            return f"was killed ({signal.strsignal(-status)})"
-        return f"stopped (status {status})"
+        return f"was killed (signal {-status})" if status < 0 else f"stopped (status {status})"
 
     def _last_words(self) -> str:
         """A command's own two lines, or the end of a traceback."""
