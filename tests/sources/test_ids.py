@@ -91,3 +91,30 @@ def test_a_rounded_id_is_mended_from_the_link_and_a_rounded_author_left_out(save
     post = {"id": "1.37E+18", "link": f"https://x.com/a/status/{IDS[0]}", "user_id": "1.2E+18"}
     rows = read(saved(table([{**post, "date": ISO, "text": "#a"}])))
     assert rows.select("id", "author_id").rows() == [(IDS[0], None)]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        (",0", "{n},{id}"),
+        ('"","x"', '"{n}","{id}"'),
+        ("", "{n}\t{id}"),
+        ("", "{id},1262039214293766145"),
+        ("id,link", "{n},https://x.com/ann/status/{id}"),
+    ],
+)
+def test_row_numbers_are_not_taken_for_ids(saved, header, row):
+    path = saved("\n".join([header, *(row.format(n=n, id=id_) for n, id_ in enumerate(IDS))]))
+    assert is_id_list(path, ReadOptions())
+    assert pl.concat(read_ids(path, ReadOptions()))["id"].to_list() == IDS
+
+
+def test_ids_on_one_line_are_refused_rather_than_cut_to_the_first(saved):
+    with pytest.raises(SourceError, match="all its ids on one line"):
+        is_id_list(saved(",".join(IDS)), ReadOptions())
+
+
+def test_a_gotosocial_link_is_a_mastodon_id(saved):
+    link = "https://social.example/@ann/statuses/01HABC"
+    (ids,) = read_ids(saved(link), ReadOptions())
+    assert ids.select("platform", "id").rows() == [("mastodon", link)]

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -11,7 +11,14 @@ from operator import itemgetter
 import polars as pl
 
 from tagdrift.posts.reasons import Reason
-from tagdrift.sources.columns import REQUIRED, Header, is_a_name, match_header, table_drafts
+from tagdrift.sources.columns import (
+    MAX_COLUMNS,
+    REQUIRED,
+    Header,
+    is_a_name,
+    match_header,
+    table_drafts,
+)
 from tagdrift.sources.contents import SAMPLE_ROWS, Contents
 from tagdrift.sources.drafts import BATCH_CHARACTERS, BATCH_ROWS, text_column
 from tagdrift.sources.options import ReadOptions
@@ -21,6 +28,7 @@ SEPARATORS = ",\t;|"
 MAX_TITLE_LINES = 50
 
 _ID_OR_URL = re.compile(r"""['=]?"?([0-9][0-9.,eE+]*|(at://|https?://|[\w.]+\.(com|app)/)\S+)"?""")
+_NO_ROW_NUMBER = re.compile(r"[0-9]{11}|[eE]\+|/")
 
 csv.field_size_limit(max(MAX_RECORD, csv.field_size_limit()))
 
@@ -37,7 +45,7 @@ def delimited_contents(stream: Stream, options: ReadOptions) -> Contents:
     lines = stream.head.split("\n")
     table = _by_header(lines[:MAX_TITLE_LINES], options)
     if {"id", "time"} <= set(table.header.missing):
-        table = _bare_ids(lines[: MAX_TITLE_LINES + SAMPLE_ROWS]) or table
+        table = _bare_ids(stream, lines[: MAX_TITLE_LINES + SAMPLE_ROWS]) or table
     rows = (_split(line, table.separator) for line in lines[table.skip :][:SAMPLE_ROWS])
     sample = [cell for row in rows if len(row) > 1 for cell in row]
     return Contents(stream, lambda: _drafts(stream, table), table.header, table.names, sample)
@@ -61,14 +69,26 @@ def _by_header(lines: list[str], options: ReadOptions) -> _Table:
     return min(tables, key=lambda t: (len(t.header.missing), -len(t.header.matches), -len(t.names)))
 
 
-def _bare_ids(lines: list[str]) -> _Table | None:
+def _bare_ids(stream: Stream, lines: list[str]) -> _Table | None:
     """A table with no header, if most of its lines start with an id or a URL."""
     separator = max(SEPARATORS, key="".join(lines).count)
     rows = {number: _split(line, separator) for number, line in enumerate(lines) if line.strip()}
     with_ids = [number for number, row in rows.items() if _ID_OR_URL.fullmatch(row[0].strip())]
     if not with_ids or len(with_ids) * 2 < len(rows):
         return None
-    return _Table(Header((("id", ""),)), [""] * len(rows[with_ids[0]]), separator, with_ids[0])
+    # pandas and R number the rows, and X would sell the posts of 2006 that have those ids.
+    long = Counter(
+        place
+        for number in with_ids
+        for place, cell in enumerate(rows[number][:MAX_COLUMNS])
+        if _ID_OR_URL.fullmatch(cell.strip()) and _NO_ROW_NUMBER.search(cell)
+    )
+    if len(rows) == 1 and len(long) > 1:
+        raise stream.error("has all its ids on one line.", "Put one on each line.")
+    column = min((place for place in long if long[place] * 2 > len(with_ids)), default=0)
+    names = [""] * max(len(rows[with_ids[0]]), column + 1)
+    names[column] = "id"
+    return _Table(Header((("id", "id"),)), names, separator, with_ids[0])
 
 
 class _Lines:

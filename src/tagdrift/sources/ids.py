@@ -36,9 +36,11 @@ def is_id_list(path: Path, options: ReadOptions) -> bool:
 def read_ids(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
     """One `ID_ROW` for each row of the list, in order. Ids that repeat are not merged."""
     post_id, moment = pl.col("id"), pl.col("created_at")
-    # A bare number is X's, unless the URL beside it shows that it is a Mastodon server's.
+    # A bare number is X's, unless the URL beside it shows that it is a Mastodon server's,
+    # or only the number of its row.
     linked = id_in_url(pl.col("url"))
-    best_id = pl.when(linked.str.ends_with(post_id)).then(linked).otherwise(post_id)
+    is_linked = linked.str.ends_with(post_id) | post_id.str.contains(r"^[0-9]{1,10}$")
+    best_id = pl.coalesce(pl.when(is_linked).then(linked), post_id)
     platform = pl.coalesce(
         pl.when(post_id.str.contains(shape)).then(pl.lit(name))
         for name, shape in _PLATFORMS.items()

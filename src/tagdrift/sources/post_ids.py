@@ -9,7 +9,8 @@ _X_URL = r"(?i)^(?:https?://)?(?:\w+\.)?(?:twitter|x)\.com/(?:[^?]*/)?status(?:e
 _BLUESKY_URL = r"^(?:https?://)?bsky\.app/profile/([^/\s]+)/post/([\w.:~-]+).*"
 BLUESKY_ID = r"^at://[^/\s]+/app\.bsky\.feed\.post/[\w.:~-]+$"
 MASTODON_ID = (
-    r"^(https?://[^/\s]+/(?:@[^/\s]+|(?:ap/)?users/[^/\s]+/statuses)/[0-9A-Z]+)/?(?:[?#].*)?$"
+    r"^(https?://[^/\s]+/(?:@[^/\s]+|(?:@|(?:ap/)?users/)[^/\s]+/statuses)/[0-9A-Z]+)"
+    r"/?(?:[?#].*)?$"
 )
 
 _EXPONENT = r"^[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,2}$"
