@@ -27,17 +27,18 @@ def check(texts: Sequence[str], top: int, authors: Sequence[str | None] | None) 
 def as_posts(texts: Sequence[str], authors: Sequence[str | None] | None) -> pl.DataFrame:
     """The texts that have a word, as posts of this moment, each with its `position`."""
     names = [name and well_formed(name) for name in authors or [None] * len(texts)]
-    posts = pl.DataFrame(
-        {
-            "text": unescaped(pl.Series(list(map(well_formed, texts)), dtype=pl.String)),
-            "author": pl.Series(names, dtype=pl.String),
-        }
-    )
+    written = pl.Series(list(map(well_formed, texts)), dtype=pl.String)
+    if any("&" in text for text in texts):  # for one short text, each Polars call counts
+        written = unescaped(written)
     text = pl.col("text")
-    posts = posts.with_columns(
-        text=without_hashtags(text),
-        spellings=find_hashtags(text),
-        author_id=pl.lit(None, pl.String),
-        created_at=datetime.now(UTC),
+    return (
+        pl.DataFrame({"text": written, "author": pl.Series(names, dtype=pl.String)})
+        .with_columns(
+            text=without_hashtags(text),
+            spellings=find_hashtags(text),
+            author_id=pl.lit(None, pl.String),
+            created_at=datetime.now(UTC),
+        )
+        .with_row_index("position")
+        .filter(has_word(text))
     )
-    return posts.with_row_index("position").filter(has_word(text))

@@ -9,7 +9,7 @@ from invented_posts import invent_posts
 from workspaces import build, deliver, new_workspace
 
 from tagdrift.service.api.app import create_app
-from tagdrift.service.api.server import listen
+from tagdrift.service.api.server import WORKERS, listen
 from tagdrift.settings.api import ApiOptions
 from tagdrift.storage.workspace import Workspace
 
@@ -31,7 +31,8 @@ def changing(served_root, tmp_path):
 @contextmanager
 def running(root, **settings):
     options = ApiOptions(**settings)
-    server = uvicorn.Server(uvicorn.Config(create_app(root, options), log_config=None, ws="none"))
+    app = create_app(root, options, WORKERS)
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
     with listen(options.host, 0, options) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=[[listener]])

@@ -65,7 +65,7 @@ def test_waiting_requests_share_a_pass_and_a_long_one_takes_turns():
         batcher = Batcher(suggest)
         asked = [asyncio.create_task(batcher.suggest(each, 1, each)) for each in questions]
         await asyncio.sleep(0)
-        with batcher.working():
+        with batcher.working(workers=1):
             return await asyncio.gather(*asked)
 
     assert asyncio.run(ask(["long"] * 70, ["a"], ["b"])) == [[["long"]] * 70, [["a"]], [["b"]]]

@@ -39,7 +39,7 @@ _REFUSALS = {
 }
 
 
-def create_app(root: Path, options: ApiOptions) -> FastAPI:
+def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
     """The API of the workspace in `root`, with its latest weeks loaded if it has any."""
     follower = Follower(root)
 
@@ -57,7 +57,7 @@ def create_app(root: Path, options: ApiOptions) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with follower.following(), batcher.working():
+        with follower.following(), batcher.working(workers):
             yield
 
     app = FastAPI(

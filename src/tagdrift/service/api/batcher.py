@@ -5,7 +5,7 @@ import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from tagdrift.suggester.snapshot import Suggestion
@@ -25,7 +25,7 @@ class _Part:
 
 
 class Batcher:
-    """One thread runs the model. It never waits for company, so a lone request loses nothing."""
+    """A worker takes what is there. It never waits for company, so a lone request loses nothing."""
 
     def __init__(self, suggest: Suggest) -> None:
         self._suggest = suggest
@@ -44,22 +44,30 @@ class Batcher:
         return results
 
     @contextmanager
-    def working(self) -> Iterator[None]:
-        threading.Thread(target=self._work, daemon=True).start()
+    def working(self, workers: int) -> Iterator[None]:
+        for _ in range(workers):
+            threading.Thread(target=self._work, daemon=True).start()
         try:
             yield
         finally:
-            self._waiting.put(None)
+            for _ in range(workers):
+                self._waiting.put(None)
 
     def _work(self) -> None:
-        batch: list[_Part] = []
-        while part := self._waiting.get():
-            if part.answer.set_running_or_notify_cancel():
-                batch.append(part)
-            is_full = sum(len(each.texts) for each in batch) >= _TEXTS_AT_ONCE
-            if batch and (is_full or self._waiting.empty()):
+        while first := self._waiting.get():
+            parts = self._with_company(first)
+            if batch := [part for part in parts if part.answer.set_running_or_notify_cancel()]:
                 self._answer(batch)
-                batch = []
+
+    def _with_company(self, first: _Part) -> list[_Part]:
+        parts = [first]
+        with suppress(queue.Empty):
+            while sum(len(part.texts) for part in parts) < _TEXTS_AT_ONCE:
+                if (part := self._waiting.get_nowait()) is None:
+                    self._waiting.put(None)  # the word to stop is for a worker with empty hands
+                    break
+                parts.append(part)
+        return parts
 
     def _answer(self, batch: list[_Part]) -> None:
         texts = [text for part in batch for text in part.texts]

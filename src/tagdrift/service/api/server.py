@@ -7,11 +7,14 @@ import os
 import socket
 from pathlib import Path
 
+import psutil
+
 from tagdrift.errors import ServerError, SettingsError
 from tagdrift.settings.api import ApiOptions
 
 log = logging.getLogger(__name__)
 
+WORKERS = 2
 _SECONDS_TO_FINISH = 2  # for the requests in hand, once told to stop
 
 
@@ -40,12 +43,17 @@ def listen(host: str, port: int, options: ApiOptions) -> socket.socket:
 
 
 def serve(root: Path, options: ApiOptions, listener: socket.socket) -> None:
+    # Before torch and FAISS load. A team of threads that needs every core stalls whenever
+    # anything else runs, such as the weekly build, so the workers share the cores out.
+    cores = psutil.cpu_count(logical=False) or 1
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, cores // WORKERS)))
+
     import uvicorn
 
     from tagdrift.service.api.app import create_app
 
     config = uvicorn.Config(
-        create_app(root, options),
+        create_app(root, options, WORKERS),
         access_log=False,  # a careless client puts a text or the token in the address
         log_level="error",
         ws="none",
