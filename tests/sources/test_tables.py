@@ -166,3 +166,41 @@ def test_a_file_that_cannot_be_read_is_named_and_never_quoted(saved, content, me
         read(path := saved(content))
     assert str(path) in refusal.value.cause
     assert "Secret" not in str(refusal.value).replace(str(path), "")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"text": "<U+0001F375> &amp;\n#<U+6771><U+4EAC>", "hashtags": "<U+6771><U+4EAC>"},
+        {"text": repr("🍵 &amp;\n#東京".encode())},
+        {"content": '<p>🍵 &amp;<br><a href="/tags/a">#<span>東京</span></a></p>'},
+    ],
+)
+def test_text_is_as_posted_after_r_python_or_mastodon_encoded_it(saved, cells):
+    rows = read(saved(table([{"id": 1, "created_at": ISO, **cells}])))
+    assert rows.select("text", "hashtags").rows() == [("🍵 &\n#東京", ["東京"])]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"user_id": 7, "user_name": "Ann Other", "user_screen_name": "ann"},  # Hydrator, twarc
+        {"from_user": "ann", "from_user_id_str": 7},
+        {"user": {"id": 7, "name": "Ann, O'Other", "screen_name": "ann", "protected": False}},
+        {"user": {"_type": "User", "username": "ann", "id": 7}},
+    ],
+)
+def test_the_author_is_the_handle(saved, cells):
+    rows = read(saved(table([{"id": 1, "created_at": ISO, "text": "Tea #a", **cells}])))
+    assert rows.select("author", "author_id").rows() == [("ann", "7")]
+
+
+def test_an_object_in_a_cell_still_marks_a_post_as_protected_or_reposted(saved):
+    post = {"id": 1, "created_at": ISO, "text": "Tea #a"}
+    posts = [post | {"user": {"id": 7, "protected": True}}, post | {"reblog": {"id": 2}}, post]
+    assert read(saved(table(posts)))["dropped"].to_list() == ["not_public", "repost", None]
+
+
+def test_a_date_saved_as_midnight_still_takes_its_clock(saved):
+    rows = read(saved("id,date,time,text\n1,2021-03-14 00:00:00,14:21:20,Tea #a\n"))
+    assert rows["created_at"].to_list() == [WHEN]

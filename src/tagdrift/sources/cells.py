@@ -14,6 +14,11 @@ _ESCAPES = r"(?:\\u[0-9a-fA-F]{4})+"
 _NAMED_TAG = r"""["'](?:text|tag|name)["']\s*:\s*u?["']([^"']*)["']"""
 _LIST_SYNTAX = r"""^(?:c|list|array)\(|, dtype=.*|^character\(0\)$|[\[ ]u'"""
 _TAG = r"""[^\s,;|#\uff03\uff0c\u3001"'\[\](){}]+"""
+_BREAK = re.compile(r"<(?:br|/p|/li|/blockquote|/h\d|/pre)\b[^<>]*>", re.IGNORECASE)
+_MARKUP = re.compile(r"<[^<>]*>")
+_HTML = r"(?s)^<p>.*</p>$"
+_R_CHARACTER = r"<U\+(?:00(?:0[0-9A-F]|10))?[0-9A-F]{4}>"
+_PYTHON_BYTES = r"""^b['"](?:[ -\[\]-~]|\\x[0-9a-f]{2}|\\[nrt\\'"])*['"]$"""
 
 
 def present(cell: pl.Expr) -> pl.Expr:
@@ -28,6 +33,37 @@ def unescaped(texts: pl.Series) -> pl.Series:
     rare = has_others.arg_true()
     read = _substituted(texts.gather(rare), _ENTITY, html.unescape)
     return texts.str.replace_many(_X_ENTITIES).scatter(rare, read)
+
+
+def as_posted(texts: pl.Series) -> pl.Series:
+    """Undoes what collectors leave in a table: R's `<U+00E9>`, Python's `b'...'`, and HTML."""
+    readings: dict[str, Callable[[str], str]] = {
+        _R_CHARACTER: _from_r,
+        _PYTHON_BYTES: _from_bytes,
+        _HTML: without_markup,
+    }
+    for pattern, read in readings.items():
+        if len(found := texts.str.contains(pattern).arg_true()):
+            texts = texts.clone().scatter(found, [read(text) for text in texts.gather(found)])
+    return texts
+
+
+def _from_r(text: str) -> str:
+    return well_formed(re.sub(_R_CHARACTER, lambda match: chr(int(match[0][3:-1], 16)), text))
+
+
+def _from_bytes(text: str) -> str:
+    return text[2:-1].encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
+
+
+def without_markup(content: str) -> str:
+    """Mastodon sends sanitised HTML, in which a hashtag's sign and name are separate elements."""
+    return _MARKUP.sub("", _BREAK.sub("\n", content))
+
+
+def value_in(cell: pl.Expr, keys: str) -> pl.Expr:
+    """The first value under one of `keys`, where pandas wrote a whole object into the cell."""
+    return cell.str.extract(rf"""^\{{(?:.*?, ?)??u?["'](?:{keys})["']: ?(?:u?["'])?([^"',}}]+)""")
 
 
 def hashtag_list(cells: pl.Series) -> pl.Series:

@@ -10,7 +10,7 @@ from itertools import islice
 import polars as pl
 
 from tagdrift.posts.reasons import Reason
-from tagdrift.sources.cells import hashtag_list, present
+from tagdrift.sources.cells import as_posted, hashtag_list, present, value_in
 from tagdrift.sources.options import Columns
 from tagdrift.sources.post_ids import id_in_url, snowflake_time
 
@@ -23,13 +23,15 @@ USUAL_NAMES = {
     "toot_id message_id tid",
     "time": "created_at tweet_created_at post_created_at created timestamp datetime posted_at "
     "published_at published created_time created_date creation_date tweet_time tweet_date "
-    "post_date post_time date_created date_posted date time posted ts",
+    "post_date post_time date_created date_posted date time posted ts "
+    "record.created_at",
     "text": "full_text raw_content text tweet_text post_text tweet content tweet_content "
-    "post_content body message post caption tweets",
-    "author": "screen_name username author.username user.screen_name user.username "
+    "post_content body message post caption tweets record.text",
+    "author": "screen_name user.screen_name username author.username user.username "
     "author.screen_name author.handle user.handle handle account.acct author user account "
-    "author_name",
-    "author_id": "author_id user.id_str user_id author.did account_id",
+    "from_user from_user_name author_name",
+    "author_id": "author_id user.id_str user_id author.did account_id from_user_id_str "
+    "from_user_id",
     "hashtags": "hashtags entities.hashtags hashtag tags",
     "url": "status_url tweet_url post_url permalink link url tweet_link post_link",
     "clock": "time",
@@ -39,7 +41,7 @@ USUAL_NAMES = {
     "is_repost": "is_retweet is_repost is_reblog is_rt",
     "repost_of": "referenced_tweets.retweeted.id retweet_status_id retweeted_status.id_str "
     "retweeted_status.id retweeted_status_id retweeted_status retweeted_tweet.id "
-    "retweeted_tweet retweeted_id retweet_id reblog.id",
+    "retweeted_tweet retweeted_id retweet_id reblog.id reblog",
     "retweet": "retweet",
     "kind": "referenced_tweets referenced_posts tweet_type type",
     "protected": "user.protected author.protected protected",
@@ -49,6 +51,7 @@ USUAL_NAMES = {
 # Spreadsheets write truth values in their own language.
 _TRUE = r"(?i)^(true|t|yes|y|wahr|vrai|verdadero|verdadeiro|vero|waar|prawda|истина)$"
 _REPOST_KIND = r"""(?i)(^|\btype["']?\s*[:=]\s*["']?)(retweet|repost)(ed)?\b"""
+_HANDLES = "screen_name|username|handle"
 _ONE_OR_ZERO = {"1": "true", "1.0": "true", "0": "false", "0.0": "false"}
 
 
@@ -125,9 +128,13 @@ def table_drafts(table: pl.DataFrame, header: Header) -> pl.DataFrame:
     def is_true(field: str) -> pl.Expr:
         return cell(field).replace(_ONE_OR_ZERO).str.contains(_TRUE)
 
+    written = (field for field in ("text", "long_text", "hashtags") if field in table)
+    table = table.with_columns(as_posted(table[field]) for field in written)
+    user = cell("author")
+    author = pl.when(user.str.starts_with("{")).then(value_in(user, _HANDLES)).otherwise(user)
     post_id, author_id, time = (
         cell("id" if "id" in table else "url"),
-        cell("author_id"),
+        pl.coalesce(cell("author_id"), value_in(user, "id|id_str|did")),
         cell("time"),
     )
     text = (
@@ -139,8 +146,9 @@ def table_drafts(table: pl.DataFrame, header: Header) -> pl.DataFrame:
     if table.schema.get("time", pl.String) != pl.String:
         time = pl.col("time")
     elif "clock" in table:
-        is_split = cell("clock").str.contains(r"^\d\d?:\d\d") & ~time.str.contains(":")
-        time = pl.when(is_split).then(time + " " + cell("clock")).otherwise(time)
+        day = time.str.replace(r"[ T]0?0:00(:00(\.0+)?)?$", "")  # a date saved as a time
+        is_split = cell("clock").str.contains(r"^\d\d?:\d\d") & ~day.str.contains(":")
+        time = pl.when(is_split).then(day + " " + cell("clock")).otherwise(time)
     if header.is_twint:  # its times are the collector's, in a zone that it names ambiguously
         issued = snowflake_time(pl.coalesce(id_in_url(cell("url")), post_id))
         time = pl.coalesce(issued.dt.to_string("%+"), time.cast(pl.String))
@@ -156,6 +164,7 @@ def table_drafts(table: pl.DataFrame, header: Header) -> pl.DataFrame:
         | cell("kind").str.contains(_REPOST_KIND)
     )
     is_hidden = cell("visibility").str.contains(r"(?i)^(unlisted|private|direct|followers)")
+    is_hidden |= value_in(user, "protected").str.contains(_TRUE)
     dropped = (
         pl.when(cell("kind").str.contains(r"^snscrape\..*(Ref|Tombstone|User)$"))
         .then(pl.lit(Reason.NOT_A_POST.value))
@@ -170,7 +179,7 @@ def table_drafts(table: pl.DataFrame, header: Header) -> pl.DataFrame:
         url=cell("url"),
         time=time,
         text=pl.coalesce(cell("long_text"), text),
-        author=cell("author"),
+        author=author,
         author_id=author_id,
         tags=pl.coalesce(cell("long_hashtags"), tags),
         escaped=pl.lit(True),

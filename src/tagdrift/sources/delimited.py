@@ -87,8 +87,8 @@ def _bare_ids(stream: Stream, lines: list[str]) -> _Table | None:
         raise stream.error("has all its ids on one line.", "Put one on each line.")
     column = min((place for place in long if long[place] * 2 > len(with_ids)), default=0)
     names = [""] * max(len(rows[with_ids[0]]), column + 1)
-    names[column] = "id"
-    return _Table(Header((("id", "id"),)), names, separator, with_ids[0])
+    names[column] = " "  # unlike the others, and still no name to show
+    return _Table(Header((("id", " "),)), names, separator, with_ids[0])
 
 
 class _Lines:

@@ -6,18 +6,16 @@ import re
 from msgspec import Struct, field
 
 from tagdrift.posts.reasons import Reason
+from tagdrift.sources.cells import without_markup
 from tagdrift.sources.drafts import Draft
 
 PUBLIC = {"https://www.w3.org/ns/activitystreams#Public", "as:Public", "Public"}
 
-_BREAK = re.compile(r"<(?:br|/p|/li|/blockquote|/h\d|/pre)\b[^<>]*>", re.IGNORECASE)
-_MARKUP = re.compile(r"<[^<>]*>")
 _ACTOR = re.compile(r"https?://([^/]+)/(?:users/|@)([^/]+)")
 
 
 def _text_of(content: str | None) -> str | None:
-    """Servers send sanitised HTML, in which a hashtag's sign and name are separate elements."""
-    return content and html.unescape(_MARKUP.sub("", _BREAK.sub("\n", content)))
+    return content and html.unescape(without_markup(content))
 
 
 def _handle(actor: str | None) -> str | None:
