@@ -107,6 +107,16 @@ V2 = _three(
 V2_USER = {"id": "7", "username": "ann"}
 V2_PAGE = {"data": V2, "includes": {"users": [V2_USER], "tweets": V2[:1]}, "meta": {}}
 V2_BARE = [{k: v for k, v in post.items() if k != "edit_history_tweet_ids"} for post in V2[1:]]
+WEB = _three(
+    "rest_id",
+    {"core": {"user_results": {"result": {"core": {"screen_name": "ann"}}}}},
+    {
+        "legacy": {"created_at": CLASSIC, "user_id_str": "7", "full_text": CUT},
+        "note_tweet": {"note_tweet_results": {"result": {"text": ESCAPED}}},
+    },
+    {"legacy": {"full_text": "Tea #Caf", "retweeted_status_result": {"result": {}}}},
+    {"legacy": {"created_at": CLASSIC, "full_text": PLAIN}},
+)
 TWARC_CSV = _three(
     "id",
     {"created_at": ISO, "author_id": "7", "author.username": "ann"},
@@ -235,12 +245,18 @@ LAYOUTS = {
         lines([V2_PAGE]).replace("_tweet", "_post").replace('"tweets"', '"posts"'),
         ON_X,
     ),
+    "zeeschuimer": (lines({"id": 1, "item_id": 1, "data": post} for post in WEB), ON_X),
+    "rtweet as JSON": (json.dumps([{"retweeted_status": {}} | post for post in V1]), ON_X),
     "twarc-csv": (table(TWARC_CSV), ON_X),
     "snscrape": (lines(SNSCRAPE), ON_X),
     "twint lines": (lines(TWINT), ON_X),
     "twint table": (table(TWINT, "\t"), ON_X),
     "rtweet": (table(RTWEET), ON_X),
     "bluesky feed": (json.dumps({"feed": FEED}), (VIEW["uri"], "ann", DID)),
+    "bluesky from Python": (
+        lines(FEED).replace("$type", "py_type").replace('edAt"', 'ed_at"'),
+        (VIEW["uri"], "ann", DID),
+    ),
     "jetstream v1": (lines(JETSTREAM_V1), (VIEW["uri"], None, DID)),
     "jetstream v2": (lines(JETSTREAM_V2), (VIEW["uri"], None, DID)),
     "mastodon pages": (lines([STATUSES[:1], STATUSES[1:]]), ON_MASTODON),

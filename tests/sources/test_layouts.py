@@ -1,4 +1,5 @@
 import json
+import tarfile
 
 import polars as pl
 import pytest
@@ -70,6 +71,8 @@ def test_an_archive_gives_its_posts_once_and_nothing_private(saved, tmp_path):
         {**VIEW, "author": {"did": "did:plc:a", "labels": [{"val": "!no-unauthenticated"}]}},
         {**STATUS, "visibility": "unlisted"},
         {**STATUS, "visibility": "direct"},
+        {**STATUS, "local_only": True},
+        {**invented.WEB[0], "core": {"user_results": {"result": {"legacy": {"protected": True}}}}},
         {**STATUS, "account": {"noindex": True}},
         {**STATUS, "account": {"indexable": False}},
         {**NOTE, "to": ["https://social.example/users/ann/followers"], "cc": [invented.PUBLIC]},
@@ -147,3 +150,20 @@ def test_replies_of_a_platform_are_read_decoded_or_raw():
         (3, None, "malformed"),
         (4, WHEN, None),
     ]
+
+
+def test_a_page_with_only_ids_and_texts_takes_its_times_from_the_ids(saved):
+    page = {"data": [{"id": IDS[0], "text": "Tea #Spring"}], "meta": {"newest_id": IDS[0]}}
+    assert read(saved(lines([page]))).select("created_at", "dropped").rows() == [(WHEN, None)]
+
+
+def test_zstd_from_the_parallel_packer_is_read(saved):
+    packed = b"\x50\x2a\x4d\x18\x04\0\0\0size" + SAVES["zstd"](lines(V1))
+    assert_the_three_posts(read(saved(packed)), invented.ON_X)
+
+
+def test_a_tar_is_refused_rather_than_read_as_one_file(saved, tmp_path):
+    with tarfile.open(tmp_path / "packed", "w:gz") as archive:
+        archive.add(saved(lines(V1)), "posts")
+    with pytest.raises(SourceError, match="is a tar archive"):
+        read(tmp_path / "packed")

@@ -25,6 +25,7 @@ _ONLY_IN_V2 = "edit_history_tweet_ids edit_history_post_ids note_tweet note_post
 LAYOUTS: list[tuple[set[str], Any]] = [
     ({"id_str", "entities"}, x.PostV1),
     *(({"id", "text", key}, x.PostV2) for key in _ONLY_IN_V2.split()),
+    ({"rest_id", "legacy"}, x.WebPost),
     ({"uri", "author", "record"}, bluesky.PostView),
     ({"did", "time_us"}, bluesky.EventV1),
     ({"did", "seq"}, bluesky.EventV2),
@@ -78,6 +79,11 @@ def _contents_of(envelope: dict[str, Any], columns: Columns) -> Any:
     cells = (key for key, item in envelope.items() if not isinstance(item, list | dict))
     if inside is None or "text" not in match_header(cells, columns).missing:
         return None
+    match envelope:
+        case {"data": list(posts), "meta": {"newest_id": _}}:
+            # Until 2022 a post of X came with only its id and text, unless more was asked for.
+            marked = {"edit_history_tweet_ids": []}
+            inside = [marked | post if isinstance(post, dict) else post for post in posts]
     match envelope.get("includes"):
         case {"users": list(users)}:
             by_id = {str(user.get("id")): user for user in users if isinstance(user, dict)}

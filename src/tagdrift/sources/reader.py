@@ -51,6 +51,8 @@ def rows_from_objects(values: Iterable[Any]) -> Iterator[pl.DataFrame]:
 def contents_of(stream: Stream, options: ReadOptions) -> Contents:
     if stream.start.startswith(parquet.MAGIC):
         return parquet.parquet_contents(stream, options)
+    if stream.start[257:262] == b"ustar":  # read as text, its files would run into each other
+        raise stream.error("is a tar archive.", "Unpack it, and name the folder.")
     if is_archive(stream) or documents.opening(stream.head) is not None:
         return objects.json_contents(stream, options)
     if not any(block.strip() for block in stream.blocks()):

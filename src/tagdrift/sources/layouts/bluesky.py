@@ -16,6 +16,7 @@ SIGNED_IN_ONLY = "!no-unauthenticated"
 
 class Feature(Struct):
     type: str = field(default="", name="$type")
+    py_type: str = ""
     tag: str | None = None
 
 
@@ -26,15 +27,17 @@ class Facet(Struct):
 class Record(Struct):
     text: str | None = None
     created_at: str | None = field(default=None, name="createdAt")
+    python_created_at: str | None = field(default=None, name="created_at")  # the atproto SDK's
     facets: list[Facet] | None = None
     tags: list[str] | None = None
 
     def draft(self, uri: str, did: str, seen_at: str | None) -> Draft:
         features = (feature for facet in self.facets or () for feature in facet.features)
-        inline = [feature.tag for feature in features if feature.type == TAG and feature.tag]
+        inline = [each.tag for each in features if each.tag and TAG in (each.type, each.py_type)]
         # A tag outside the text may have spaces, which no hashtag can.
         tags = ["".join(tag.split()) for tag in (*inline, *(self.tags or ()))]
-        return Draft(uri, _earlier(self.created_at, seen_at), self.text, None, did, tags)
+        claimed = self.created_at or self.python_created_at
+        return Draft(uri, _earlier(claimed, seen_at), self.text, None, did, tags)
 
 
 def _earlier(claimed: str | None, seen: str | None) -> str | None:
@@ -60,9 +63,11 @@ class PostView(Struct):
     author: Profile
     record: Record
     indexed_at: str | None = field(default=None, name="indexedAt")
+    python_indexed_at: str | None = field(default=None, name="indexed_at")
 
     def draft(self) -> Draft:
-        draft = self.record.draft(self.uri, self.author.did, self.indexed_at)
+        seen_at = self.indexed_at or self.python_indexed_at
+        draft = self.record.draft(self.uri, self.author.did, seen_at)
         draft.author = None if self.author.handle == "handle.invalid" else self.author.handle
         if any(label.val == SIGNED_IN_ONLY for label in self.author.labels or ()):
             draft.dropped = Reason.NOT_PUBLIC
@@ -71,6 +76,7 @@ class PostView(Struct):
 
 class Why(Struct):
     type: str = field(default="", name="$type")
+    py_type: str = ""
     indexed_at: str | None = field(default=None, name="indexedAt")
 
 
@@ -79,7 +85,7 @@ class FeedItem(Struct):
     reason: Why | None = None
 
     def draft(self) -> Draft:
-        if self.reason and self.reason.type.endswith("#reasonRepost"):
+        if self.reason and (self.reason.type or self.reason.py_type).endswith("#reasonRepost"):
             # It has no id of its own, and must not stand in for the post that it repeats.
             return Draft(time=self.reason.indexed_at, dropped=Reason.REPOST)
         return self.post.draft()

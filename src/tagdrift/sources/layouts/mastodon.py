@@ -43,11 +43,12 @@ class Status(Struct):
     content: str | None = None
     visibility: str = "public"
     tags: list[Tag] | None = None
+    local_only: bool | None = None  # in GoToSocial and Hometown: never to leave its server
     reblog: dict[str, object] | None = None
 
     def draft(self) -> Draft:
         account = self.account
-        is_public = self.visibility.strip().lower() == "public"
+        is_public = self.visibility.strip().lower() == "public" and not self.local_only
         is_hidden = not is_public or account.noindex or account.indexable is False
         return Draft(
             id=self.uri,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 from tagdrift.posts.reasons import Reason
 from tagdrift.sources.drafts import Draft
@@ -43,6 +43,13 @@ class Present(Struct, gc=False):
     """An object of which it only matters that it is there."""
 
 
+class Original(Struct, gc=False):
+    """The post that another repeats. rtweet writes an empty one where there is none."""
+
+    id: Any = None
+    id_str: Any = None
+
+
 class Reference(Struct, gc=False):
     type: str = ""
 
@@ -75,7 +82,7 @@ class PostV1(Body, kw_only=True, gc=False):
     created_at: Any = None
     extended_tweet: Body | None = None
     user: User | None = None
-    retweeted_status: Present | None = None
+    retweeted_status: Original | None = None
     withheld_in_countries: list[str] | None = None
     withheld_copyright: bool | None = None
 
@@ -85,7 +92,7 @@ class PostV1(Body, kw_only=True, gc=False):
             self.created_at,
             self.extended_tweet or self,
             self.user or User(),
-            is_repost=self.retweeted_status is not None,
+            is_repost=self.retweeted_status not in (None, Original()),
             is_withheld=bool(self.withheld_in_countries or self.withheld_copyright),
         )
 
@@ -118,3 +125,39 @@ class PostV2(Body, kw_only=True, gc=False):
         # The API gives a time only when it is asked for one.
         draft.time = draft.time or _text(snowflake_milliseconds(draft.id or ""))
         return draft
+
+
+def _at(value: Any, *path: str) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+class WebPost(Struct, gc=False):
+    """As X's own site receives it, and as Zeeschuimer and other browser collectors save it."""
+
+    rest_id: str
+    legacy: dict[str, Any]
+    core: Any = None
+    note_tweet: Any = None
+
+    def draft(self) -> Draft:
+        post, profile = self.legacy, _at(self.core, "user_results", "result")
+        body = post
+        if note := _at(self.note_tweet, "note_tweet_results", "result"):
+            body = {"text": _at(note, "text"), "entities": _at(note, "entity_set")}
+        user = {
+            "id_str": post.get("user_id_str"),
+            "screen_name": _at(profile, "core", "screen_name")
+            or _at(profile, "legacy", "screen_name"),
+            "protected": _at(profile, "privacy", "protected")
+            or _at(profile, "legacy", "protected"),
+        }
+        return _draft(
+            self.rest_id,
+            post.get("created_at"),
+            convert(body, Body),
+            convert(user, User),
+            is_repost=bool(post.get("retweeted_status_result")),
+            is_withheld=bool(post.get("withheld_in_countries")),
+        )
