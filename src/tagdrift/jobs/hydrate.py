@@ -47,21 +47,30 @@ def hydrate_sources(workspace: Workspace, force: bool = False) -> list[SourceErr
 def new_sources_on_trial(workspace: Workspace, sources: list[str]) -> Iterator[Survey]:
     """Reads `sources`, and takes them in if all have posts and the block succeeds; else none.
 
-    The block gets a survey of the workspace as it would then be.
+    The block gets a survey of the workspace as it would then be. A refused file beside good
+    ones in a folder stays unread, as it would had it come later.
     """
     with workspace.lock("sources"), ExitStack() as writing:
         survey = Survey(workspace)
         drafts: dict[str, tuple[Writer, Hydrated]] = {}
+        refused: dict[str, SourceError] = {}
         for file in unread_files(survey, sources):
             writer = writing.enter_context(workspace.source(file.key).writing())
-            drafts[file.key] = writer, _read(workspace, writer, file)
+            try:
+                drafts[file.key] = writer, _read(workspace, writer, file)
+            except SourceError as error:
+                refused[file.key] = error
 
         survey.hydrated |= {key: manifest for key, (_, manifest) in drafts.items()}
         for source in sources:
-            manifests = [survey.hydrated[file.key] for file in source_files(workspace, [source])]
+            keys = [file.key for file in source_files(workspace, [source])]
+            manifests = [survey.hydrated[key] for key in keys if key not in refused]
             if not any(manifest.kept or manifest.listed for manifest in manifests):
-                raise no_post_error(source, map(tally_of, manifests))
+                errors = (refused[key] for key in keys if key in refused)
+                raise next(errors, no_post_error(source, map(tally_of, manifests)))
         yield survey
+        for refusal in refused.values():
+            log.warning("Left out: %s", refusal.cause)
         for writer, manifest in drafts.values():
             _publish(writer, manifest)
 

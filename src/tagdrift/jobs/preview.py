@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tagdrift.errors import SourceError
 from tagdrift.posts.tally import Tally, no_post_error
 from tagdrift.sources.files import find_files
 from tagdrift.sources.ids import is_id_list, read_ids
@@ -19,20 +20,31 @@ log = logging.getLogger(__name__)
 
 
 def kept_posts(sources: Iterable[str], options: ReadOptions) -> Iterator[pl.DataFrame]:
-    """Batches of the posts that would be taken. Each file's account is logged."""
+    """Batches of the posts that would be taken. Each file's account is logged.
+
+    A refused file holds up no other. The first such is raised at the end.
+    """
+    refused: list[SourceError] = []
     for source in sources:
         tallies = {path: Tally() for path in find_files(source)}
         for path, tally in tallies.items():
-            if is_id_list(path, options):
-                _describe_list(path, options, tally)
+            try:
+                if is_id_list(path, options):
+                    _describe_list(path, options, tally)
+                    continue
+                for batch in read_rows(path, options):
+                    tally.count(batch)
+                    yield batch.filter(pl.col("dropped").is_null())
+            except SourceError as error:
+                refused.append(error)
                 continue
-            for batch in read_rows(path, options):
-                tally.count(batch)
-                yield batch.filter(pl.col("dropped").is_null())
             if tally.kept or len(tallies) > 1:
                 log.info("%s: %s.", path.name, tally)
         if not any(tally.kept for tally in tallies.values()):
-            raise no_post_error(source, tallies.values())
+            refused.append(no_post_error(source, tallies.values()))
+            break
+    if refused:
+        raise refused[0]
 
 
 def _describe_list(path: Path, options: ReadOptions, tally: Tally) -> None:

@@ -1,0 +1,37 @@
+"""A data set's folder often holds a table that is no posts, such as a list of its files."""
+
+import pytest
+from sources.invented import IDS, V1, lines
+
+from tagdrift.errors import SourceError
+from tagdrift.jobs.hydrate import hydrate_sources
+from tagdrift.jobs.preview import kept_posts
+from tagdrift.jobs.setup import set_up
+from tagdrift.sources.options import ReadOptions
+from tagdrift.storage.survey import Survey
+
+
+@pytest.fixture
+def folder(saved):
+    saved("file,licence\nposts,MIT\n", "dump/about.csv")
+    return saved(lines(V1), "dump/posts").parent
+
+
+def test_a_preview_shows_the_other_files_before_it_fails(folder):
+    batches = kept_posts([str(folder)], ReadOptions())
+    assert next(batches)["id"].to_list() == IDS[:1]
+    with pytest.raises(SourceError, match=r"about\.csv has no id"):
+        next(batches)
+
+
+def test_the_other_files_are_taken_in_and_the_refusal_stands(workspace, folder):
+    workspace = set_up(workspace, [str(folder)])
+    assert Survey(workspace).weeks == ["2021-W10"]
+    (error,) = hydrate_sources(workspace)
+    assert "about.csv" in error.cause
+
+
+def test_a_folder_of_refused_files_is_not_added(workspace, folder):
+    (folder / "posts").unlink()
+    with pytest.raises(SourceError, match=r"about\.csv has no id"):
+        set_up(workspace, [str(folder)])
