@@ -94,7 +94,8 @@ class Stack:
         except httpx.HTTPError:
             return None
         page = f"experiments/{found.json()['experiment']['experiment_id']}/runs"
-        return f"{self.servers().mlflow_ui}/#/{page}?compareRunsMode=CHART&workflowType=machine_learning"
+        view = "compareRunsMode=CHART&workflowType=machine_learning"
+        return f"{self.servers().mlflow_ui}/#/{page}?{view}"
 
     def _address(self, name: str) -> str:
         return web_address(self._settings.up.host, self.ports[name])
