@@ -41,7 +41,7 @@ _REFUSALS = {
 }
 
 
-def create_app(root: Path, options: ApiOptions) -> FastAPI:
+def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
     """The API of the workspace in `root`, with its latest weeks loaded if it has any."""
     follower = Follower(root)
 
@@ -59,7 +59,7 @@ def create_app(root: Path, options: ApiOptions) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with follower.following(), batcher.working():
+        with follower.following(), batcher.working(workers):
             yield
 
     app = FastAPI(

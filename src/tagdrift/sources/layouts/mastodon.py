@@ -6,19 +6,17 @@ import re
 from msgspec import Struct, field
 
 from tagdrift.posts.reasons import Reason
+from tagdrift.sources.cells import without_markup
 from tagdrift.sources.drafts import Draft
 from tagdrift.sources.notices import DELETED, Notice
 
 PUBLIC = {"https://www.w3.org/ns/activitystreams#Public", "as:Public", "Public"}
 
-_BREAK = re.compile(r"<(?:br|/p|/li|/blockquote|/h\d|/pre)\b[^<>]*>", re.IGNORECASE)
-_MARKUP = re.compile(r"<[^<>]*>")
 _ACTOR = re.compile(r"https?://([^/]+)/(?:users/|@)([^/]+)")
 
 
 def _text_of(content: str | None) -> str | None:
-    """Servers send sanitised HTML, in which a hashtag's sign and name are separate elements."""
-    return content and html.unescape(_MARKUP.sub("", _BREAK.sub("\n", content)))
+    return content and html.unescape(without_markup(content))
 
 
 def _handle(actor: str | None) -> str | None:
@@ -46,11 +44,12 @@ class Status(Struct):
     content: str | None = None
     visibility: str = "public"
     tags: list[Tag] | None = None
+    local_only: bool | None = None  # in GoToSocial and Hometown: never to leave its server
     reblog: dict[str, object] | None = None
 
     def draft(self) -> Draft:
         account = self.account
-        is_public = self.visibility.strip().lower() == "public"
+        is_public = self.visibility.strip().lower() == "public" and not self.local_only
         is_hidden = not is_public or account.noindex or account.indexable is False
         return Draft(
             id=self.uri,
