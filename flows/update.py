@@ -65,9 +65,9 @@ def backfill(weeks: Weeks, force: bool = True, from_stage: Stage = Stage.FILTER)
 
 
 def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: Stage | None = None) -> None:
-    if current_workspace().entries().pending:
-        finish_erasures()
+    _finish_erasures()  # while the rows that tell their weeks are still there
     refused = hydrate(files=True, force=from_stage is Stage.HYDRATE)
+    _finish_erasures()  # a file may have brought an erased post under a new id
     if has_notices(current_workspace()):
         act_on(None)  # so that what a stream has deleted is never built
     built: dict[Week, Links | None] = {}
@@ -100,6 +100,11 @@ def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: Stage | None 
     if refused:
         more = f" ({len(refused) - 1} more files were refused.)" if refused[1:] else ""
         raise SourceError(refused[0].cause + more, refused[0].remedy)
+
+
+def _finish_erasures() -> None:
+    if current_workspace().entries().pending:
+        finish_erasures()
 
 
 class _Lookups:

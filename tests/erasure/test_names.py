@@ -1,5 +1,7 @@
 """Posts and accounts under each of their names, in look-up caches and collected files too."""
 
+import json
+
 import polars as pl
 import pytest
 from erasure.erasing import erase
@@ -8,9 +10,11 @@ from lookups.lists import deliver_ids, look_up, outcomes
 from sources.platforms.stand_ins import settings_for, x_ids, x_post
 from workspaces import configure
 
+from tagdrift.jobs.erasure.carry_out import finish_pending
 from tagdrift.jobs.erasure.requests import marks_for
 from tagdrift.jobs.hydrate import hydrate_sources
 from tagdrift.storage.survey import Survey
+from tagdrift.tracking.purge import purge_mlflow
 from tagdrift.weeks import Week
 
 WEEK = Week("2021-W08")
@@ -95,3 +99,18 @@ def test_an_erased_authors_post_is_looked_up_once_and_never_stored(listing, serv
     assert server.asked == [post_id]
     assert not files_with(listing.root, [post_id, "5550001", "zuqmark"])
     assert Survey(listing).funnel(WEEK).dropped == {"erased": 1}
+
+
+@pytest.mark.parametrize("arrives_later", [False, True])
+def test_a_dumps_edited_post_goes_by_any_id_of_its_history(workspace, arrives_later):
+    old, new = x_ids(WEEK, 2)
+    post = x_post(new, edit_history_tweet_ids=[old, new], text="zuqmark #x")
+    if arrives_later:
+        erase(workspace, [old])
+    (workspace.root / "inbox" / "dump.jsonl").write_text(json.dumps(post))
+    assert not hydrate_sources(workspace)
+    (done,) = (
+        finish_pending(workspace, purge_mlflow) if arrives_later else [erase(workspace, [old])]
+    )
+    assert done.posts == 1
+    assert not files_with(workspace.root, [old, new, "zuqmark"])

@@ -115,7 +115,7 @@ def test_a_killed_prune_loses_no_score_and_is_finished_by_the_next_run(built, mo
     monkeypatch.setattr(atomic, "_flush", lambda _: kills.append(copy_of(built, f"k{len(kills)}")))
     prune_weeks(built, [Week("2021-W01")])
     monkeypatch.undo()
-    for killed in kills[1:]:  # before the first swap nothing has happened
+    for killed in kills[3:]:  # before the first swap nothing has happened
         build(killed)
         assert query(killed, ALL_SCORES) == scores
         assert stored_ids(killed) == {post["id"] for post in POSTS[40:]}

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 import polars as pl
 
 from tagdrift.digests import digest
+from tagdrift.jobs.erasure.requests import queue_other_versions
 from tagdrift.jobs.plan import COLLECTOR
 from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import POST
@@ -39,6 +40,7 @@ def record_notices(workspace: Workspace, notices: pl.LazyFrame) -> None:
         known = scan_notices(workspace)
         new = notices.join(known, on=keys, how="anti", nulls_equal=True, maintain_order="left")
         rows = new.with_columns(save=pl.lit(None, pl.Int64)).collect(engine="streaming")
+        queue_other_versions(workspace, rows)
         if len(rows := rows.filter(~read_ledger(workspace).erased.name(rows))):
             table = appended(writer, writer.shelf.read(REMOVALS, Parts) or Parts(), rows)
             writer.publish(REMOVALS, with_weeks(table, rows, "seen_at"))

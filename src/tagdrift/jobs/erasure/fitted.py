@@ -72,6 +72,7 @@ def remove(workspace: Workspace, derived: Derived) -> None:
         with shelf.writing() as writer:
             writer.retract(encode_name(encoder), index_name(encoder))
     derived.shelf.withdraw(derived.name)
+    derived.shelf.sweep_if_idle()
 
 
 def remove_all_but_served(workspace: Workspace, weeks: Collection[Week]) -> None:

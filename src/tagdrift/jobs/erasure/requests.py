@@ -8,7 +8,7 @@ import polars as pl
 from tagdrift.errors import UsageError
 from tagdrift.jobs.erasure.traces import follow_traces, tables
 from tagdrift.sources.post_ids import id_in_url, is_rounded, looks_cut, without_formatting
-from tagdrift.storage.ledger import editing_ledger
+from tagdrift.storage.ledger import editing_ledger, read_ledger
 from tagdrift.storage.manifests import Request
 from tagdrift.storage.marks import ACCOUNT, HANDLE, LONE_HANDLE, Marks, post_names
 from tagdrift.storage.receipts import Outcome, Receipt, read_receipt
@@ -58,6 +58,15 @@ def queue_marks(workspace: Workspace, marks: Marks, request: Request) -> str:
     return name
 
 
+def queue_other_versions(workspace: Workspace, notices: pl.DataFrame) -> None:
+    """For edited posts that have just arrived, and are erased under another of their ids."""
+    erased = read_ledger(workspace).erased
+    pairs = notices.select("id", listed_id="versions").explode("listed_id").drop_nulls()
+    pairs = pairs.filter(pl.col("id").is_in(pairs["id"].filter(erased.name(pairs)).implode()))
+    if not erased.has((marks := Marks.of_ids(erased.key, pairs)).hashes).all():
+        queue_marks(workspace, marks, Request(origin="edit"))
+
+
 def receipt(workspace: Workspace, request: str) -> Receipt | None:
     if pending := workspace.entries().pending.get(request):
         facts = pending.model_dump(include={"origin", "queued_at"})
@@ -76,9 +85,9 @@ def marks_for(workspace: Workspace, ids: Iterable[str], authors: Iterable[str]) 
     key = workspace.identity.id
     names = [*post_names(posts), *despite_swaps(lambda: list(_authors(workspace, accounts)))]
     marks = Marks.of(key, names)
-    # A look-up may have stored the post under another id: a later edit's, or its home server's.
-    lookups = [workspace.lookups(group) for group in workspace.lookup_groups()]
-    return follow_traces(workspace, marks, lookups).marks if len(posts) and lookups else marks
+    # The post may be stored under another id: a later edit's, or its home server's.
+    aliases = [*map(workspace.lookups, workspace.lookup_groups()), workspace.collected()]
+    return follow_traces(workspace, marks, aliases).marks if len(posts) else marks
 
 
 def checked(values: Iterable[str], what: str) -> pl.Series:

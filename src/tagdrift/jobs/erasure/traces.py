@@ -76,6 +76,8 @@ def follow_traces(workspace: Workspace, marks: Marks, among: list[Shelf] | None 
 
 
 def _marked(table: pl.LazyFrame, marks: Marks) -> pl.DataFrame:
+    if "versions" in table.collect_schema():  # each id of an edited post stands for the post
+        table = table.explode("versions", empty_as_null=True).rename({"versions": "listed_id"})
     columns = table.collect_schema().names()
     if not (naming := [name for name in NAMING_COLUMNS if name in columns]):
         return pl.DataFrame()
