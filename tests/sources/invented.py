@@ -238,6 +238,8 @@ LAYOUTS = {
     "v1 search page": (json.dumps({"statuses": V1, "search_metadata": {}}, indent=1), ON_X),
     "v1 objects end to end": ("".join(json.dumps(post, indent=2) for post in V1), ON_X),
     "v1 as a table": (table([_dotted(post) for post in V1]), ON_X),
+    "v1 as a table of objects": (table(V1), ON_X),
+    "v2 as a table of objects": (table([post | {"author": V2_USER} for post in V2]), ON_X),
     "v2 page": (lines([V2_PAGE]), ON_X),
     "v2 stream": (lines({**V2_PAGE, "data": post} for post in V2[:1] + V2_BARE), ON_X),
     "v2 flattened": (lines({**post, "author": V2_USER} for post in V2), ON_X),

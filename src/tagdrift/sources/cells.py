@@ -1,9 +1,11 @@
 """The contents of cells, however a collector or a spreadsheet spelled them."""
 
+import ast
 import html
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 import polars as pl
 
@@ -16,6 +18,7 @@ _LIST_SYNTAX = r"""^(?:c|list|array)\(|, dtype=.*|^character\(0\)$|[\[ ]u'"""
 _TAG = r"""[^\s,;|#\uff03\uff0c\u3001"'\[\](){}]+"""
 _BREAK = re.compile(r"<(?:br|/p|/li|/blockquote|/h\d|/pre)\b[^<>]*>", re.IGNORECASE)
 _MARKUP = re.compile(r"<[^<>]*>")
+_LONGEST_OBJECT = 200_000  # characters; the longest post has 25,000
 _HTML = r"(?s)^<p>.*</p>$"
 _R_CHARACTER = r"<U\+(?:00(?:0[0-9A-F]|10))?[0-9A-F]{4}>"
 _PYTHON_BYTES = r"""^b['"](?:[ -\[\]-~]|\\x[0-9a-f]{2}|\\[nrt\\'"])*['"]$"""
@@ -64,6 +67,21 @@ def without_markup(content: str) -> str:
 def value_in(cell: pl.Expr, keys: str) -> pl.Expr:
     """The first value under one of `keys`, where pandas wrote a whole object into the cell."""
     return cell.str.extract(rf"""^\{{(?:.*?, ?)??u?["'](?:{keys})["']: ?(?:u?["'])?([^"',}}]+)""")
+
+
+def text_in(cells: pl.Series) -> pl.Series:
+    """The text of a long post, where its whole object was written into the cell."""
+    objects = cells.str.contains(r"""^\{["']""").arg_true()
+    texts = pl.Series([_text_in(cell) for cell in cells.gather(objects)], dtype=pl.String)
+    return cells.clone().scatter(objects, texts)
+
+
+def _text_in(cell: str) -> str | None:
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, KeyError, RecursionError, MemoryError):
+            post = parse(cell[:_LONGEST_OBJECT])
+            return well_formed(str(post["full_text" if "full_text" in post else "text"]))
+    return None
 
 
 def hashtag_list(cells: pl.Series) -> pl.Series:

@@ -10,7 +10,7 @@ from itertools import islice
 import polars as pl
 
 from tagdrift.posts.reasons import Reason
-from tagdrift.sources.cells import as_posted, hashtag_list, present, value_in
+from tagdrift.sources.cells import as_posted, hashtag_list, present, text_in, value_in
 from tagdrift.sources.options import Columns
 from tagdrift.sources.post_ids import id_in_url, snowflake_time
 
@@ -35,7 +35,8 @@ USUAL_NAMES = {
     "hashtags": "hashtags entities.hashtags hashtag tags",
     "url": "status_url tweet_url post_url permalink link url tweet_link post_link",
     "clock": "time",
-    "long_text": "extended_tweet.full_text note_tweet.text note_post.text",
+    "long_text": "extended_tweet.full_text note_tweet.text note_post.text "
+    "extended_tweet note_tweet note_post",
     "long_hashtags": "extended_tweet.entities.hashtags note_tweet.entities.hashtags "
     "note_post.entities.hashtags",
     "is_repost": "is_retweet is_repost is_reblog is_rt",
@@ -130,6 +131,8 @@ def table_drafts(table: pl.DataFrame, header: Header) -> pl.DataFrame:
 
     written = (field for field in ("text", "long_text", "hashtags") if field in table)
     table = table.with_columns(as_posted(table[field]) for field in written)
+    if "long_text" in table:
+        table = table.with_columns(text_in(table["long_text"]))
     user = cell("author")
     author = pl.when(user.str.starts_with("{")).then(value_in(user, _HANDLES)).otherwise(user)
     post_id, author_id, time = (
