@@ -90,3 +90,10 @@ def test_input_past_a_limit_is_refused(saved, case):
     content, message = PAST_A_LIMIT[case]
     with pytest.raises(SourceError, match=message):
         read(saved(content()))
+
+
+def test_parquet_that_swells_is_refused_before_it_is_unpacked(tmp_path):
+    posts = pl.DataFrame({"id": ["1"], "created_at": [ISO], "text": ["a " * 3_000_000 + "#a"]})
+    posts.write_parquet(path := tmp_path / "posts", statistics=False)
+    with pytest.raises(SourceError, match="a column that unpacks to over 800 times"):
+        read(path)

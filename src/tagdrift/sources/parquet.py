@@ -11,7 +11,7 @@ from tagdrift.sources.columns import Header, match_header, table_drafts
 from tagdrift.sources.contents import SAMPLE_ROWS, Contents
 from tagdrift.sources.drafts import BATCH_CHARACTERS, BATCH_ROWS
 from tagdrift.sources.options import ReadOptions
-from tagdrift.sources.streams import MAX_RECORD, Stream
+from tagdrift.sources.streams import MAX_EXPANSION, MAX_RECORD, SMALL, Stream
 
 MAGIC = b"PAR1"
 PIECE_ROWS = 200
@@ -19,6 +19,7 @@ PIECE_ROWS = 200
 
 def parquet_contents(stream: Stream, options: ReadOptions) -> Contents:
     with _opened(stream) as file:
+        _check_expansion(stream, file.metadata)
         names = _flat(file.schema_arrow.empty_table()).column_names
         header = match_header(names, options.columns)
         first = next(file.iter_batches(SAMPLE_ROWS), None) if header.missing else None
@@ -34,6 +35,15 @@ def _opened(stream: Stream) -> Iterator[pq.ParquetFile]:
         except (pa.ArrowException, pl.exceptions.PolarsError, OSError, ValueError, OverflowError):
             cause = "is damaged Parquet, or has a column of a type that cannot be read."
             raise stream.error(cause, "Copy or export it again.") from None
+
+
+def _check_expansion(stream: Stream, metadata: pq.FileMetaData) -> None:
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        for chunk in map(group.column, range(group.num_columns)):
+            most = max(SMALL, MAX_EXPANSION * chunk.total_compressed_size)
+            if chunk.total_uncompressed_size > most:
+                cause = f"has a column that unpacks to over {MAX_EXPANSION} times its size."
+                raise stream.error(cause, "Posts never do. Leave that column out.")
 
 
 def _flat(table: pa.Table) -> pa.Table:
