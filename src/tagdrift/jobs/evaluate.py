@@ -63,6 +63,7 @@ def _score(survey: Survey, writer: Writer, week: Week, methods: list[str]) -> No
             fingerprint=fingerprint,
             weeks=[*window, week],
             method=method,
+            encoder=survey.settings.encoder.model,
             settings=survey.score_settings[method],
             parameters=options.model_dump(),
             metrics=evaluate(predictor, past, posts[sample], vectors),
