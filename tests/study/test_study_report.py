@@ -59,6 +59,11 @@ def test_findings_follow_the_results(finished):
     assert first.claim == "Swapping in recent posts lowers recall."
     assert "loses to `linear`" in second.claim
 
+    warning = "`seq2seq` does no better than `most_common`."
+    assert warning not in [each.claim for each in findings_of(results)]
+    by_post["seq2seq", Setting.ADAPTED] = by_post["most_common", Setting.ADAPTED]
+    assert warning in [each.claim for each in findings_of(replace(results, by_post=by_post))]
+
 
 def test_the_page_has_every_section_and_needs_no_other_file(finished):
     workspace, _ = finished

@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize, to_hex, to_rgb
 from matplotlib.figure import Figure
@@ -77,18 +78,20 @@ def curve_colour(method: str, setting: Setting) -> str:
 def _year(results: Results) -> Figure:
     figure = Figure(figsize=(_WIDTH, 4.2))
     temporal, held_out = figure.subplots(1, 2, sharey=True, width_ratios=(2, 1))
+    numbers = [bucket.number for bucket in results.buckets]
     for method in results.distinct_methods:
         colour = _COLOURS[method]
         _weekly(temporal, results, colour, method=method, setting=ADAPTED)
         _weekly(temporal, results, colour, dashed=True, method=method, setting=STATIC)
         rows = results.rows(method=method, setting=NT)
-        held_out.plot(rows["bucket"], 100 * rows[HEADLINE], "o-", color=colour, label=method)
+        values = _with_gaps(numbers, rows["bucket"], rows[HEADLINE])
+        held_out.plot(numbers, values, "o-", color=colour, label=method)
     temporal.set(title="With and without adaptation", ylabel="Recall@5, %", ylim=(0, None))
     held_out.set(title="Non-temporal", xlabel="Bucket")
-    numbers = [bucket.number for bucket in results.buckets]
     held_out.set_xticks(numbers[:: math.ceil(len(numbers) / _MOST_TICKS)])
     lines = [
-        Line2D([], [], color=_INK, ls=ls, label=s) for s, ls in ((ADAPTED, "-"), (STATIC, "--"))
+        Line2D([], [], color=_INK, marker="o", ls="-", label=ADAPTED),
+        Line2D([], [], color=_INK, marker="o", ls="--", mfc="white", label=STATIC),
     ]
     _legend(figure, [*held_out.get_lines(), *lines])
     return figure
@@ -213,12 +216,18 @@ def _weekly(
 ) -> None:
     weeks = _test_weeks(results)
     rows = results.scores.filter(**{"part": "methods", **wanted}).drop_nulls(metric)
-    places = [weeks.index(week) for week in rows["test_week"]]
-    line = "--." if dashed else "o-"
-    axes.plot(places, 100 * rows[metric], line, color=colour, label=label)
+    values = _with_gaps(weeks, rows["test_week"], rows[metric])
+    line, face = ("o--", "white") if dashed else ("o-", colour)
+    axes.plot(values, line, color=colour, markerfacecolor=face, label=label)
     step = math.ceil(len(weeks) / _MOST_TICKS)
     axes.set_xticks(range(0, len(weeks), step), _short(weeks)[::step], fontsize=8)
     axes.set_xlabel("Test week")
+
+
+def _with_gaps(places: Sequence[object], scored: pl.Series, shares: pl.Series) -> list[float]:
+    """In percent. A line breaks where a method was not run, and so suggests no score there."""
+    found = dict(zip(scored, shares, strict=True))
+    return [100 * found.get(place, math.nan) for place in places]
 
 
 def _heatmap(

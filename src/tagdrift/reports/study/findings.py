@@ -29,6 +29,7 @@ def findings_of(results: Results) -> list[Finding]:
     return [
         *_adaptation(results, panel),
         *_retraining(results),
+        *_below_the_floor(results),
         *_random_split(panel),
         *_novelty(results),
         *_turnover(results),
@@ -90,6 +91,18 @@ def _retraining(results: Results) -> Iterator[Finding]:
             f"Against retraining, {_OURS} {', and '.join(verdicts)}.",
             f"Retrained on each bucket, {_listed(scores)}.",
         )
+
+
+def _below_the_floor(results: Results) -> Iterator[Finding]:
+    for method in RETRAINED:
+        panel = results.panel_of(method, "most_common")
+        gap = panel and panel.gap((method, ADAPTED), ("most_common", ADAPTED))
+        if gap and gap.sign < 1:
+            yield Finding(
+                "main",
+                f"`{method}` does no better than `most_common`.",
+                f"The difference in Tw/A is {_points(gap)}. Check its training before citing it.",
+            )
 
 
 def _random_split(panel: Panel) -> Iterator[Finding]:
