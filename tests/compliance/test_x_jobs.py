@@ -9,8 +9,10 @@ from shared_data import shared_file
 from sources.platforms.stand_ins import TOKEN, x_ids, x_post, x_refusal
 from workspaces import configure
 
+from tagdrift.jobs.backup import back_up, restore
 from tagdrift.sources.platforms.answers import Answer, Outcome
 from tagdrift.storage.lookups import save_answers
+from tagdrift.storage.workspace import Workspace
 
 IDS = x_ids(WEEK, 12)
 
@@ -85,6 +87,19 @@ def test_a_job_that_goes_wrong_changes_nothing(workspace, x, cause):
     assert cause in report.stop.cause
     assert "Signature" not in "".join(traceback.format_exception(report.stop))
     assert (held(workspace), hidden_ids(workspace)) == (set(IDS), {IDS[0]})
+
+
+def test_an_older_backup_brings_no_hidden_post_back_before_x_does(workspace, x, tmp_path):
+    x.say("protected", IDS[0])
+    follow(workspace, "x")
+    back_up(workspace, tmp_path / "backup")
+    x.say("protected", IDS[1])
+    follow(workspace, "x")
+    restored = restore(tmp_path / "backup", Workspace.at(tmp_path / "restored"))
+    follow(restored)
+    assert hidden_ids(restored) == set(IDS[:2])
+    x.results.clear()
+    assert follow(restored, "x").restored == 2
 
 
 def test_a_damaged_result_brings_nothing_back(workspace, x):

@@ -101,6 +101,8 @@ def _news(workspace: Workspace, statuses: dict[str, str], before: Standing) -> p
     ).join(before.posts.drop("author_id"), on="id", how="left")
     # A post that is missing with its account is so for a known reason.
     has_changed = status != own.fill_null(ACTIVE)
+    # A restored ledger may hide posts whose notices are newer than the backup.
+    has_changed |= pl.col("id").is_in(list(_hidden_ids(workspace) - before.to_hide))
     is_news = pl.when(status == MISSING).then(account.is_null()).otherwise(has_changed)
     is_account_back = (status == ACTIVE) & (account != WITHHELD)
     with workspace.lock("sources"):
@@ -145,8 +147,8 @@ def _hidden_ids(workspace: Workspace) -> set[str]:
 
 
 def _back(already: set[str], standing: Standing) -> set[str]:
-    """Two sources may spell one post's id differently, and the ledger hides both or neither."""
-    ids = pl.Series(list(already), dtype=pl.String)
+    ids = pl.Series(list(already & standing.cleared), dtype=pl.String)
+    # Two sources may spell one post's id differently, and the ledger hides both or neither.
     return set(ids.filter(~plain_ids(ids).is_in(plain_ids(standing.posts["id"]).implode())))
 
 

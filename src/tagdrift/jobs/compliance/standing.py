@@ -23,6 +23,7 @@ class Standing:
     # Those that may not be served: `id`, `author_id`, their `own` status and their `account`'s,
     # of which one may be null, and whether they are `to_erase`.
     posts: pl.DataFrame
+    cleared: set[str]  # those that a notice says are back
     versions: list[str]  # the other ids of the edited posts to erase
 
     @property
@@ -58,11 +59,14 @@ def standing_of(workspace: Workspace, news: pl.DataFrame | None = None) -> Stand
             .join(own, on="id", how="left")
             .join(accounts, on="author_id", how="left")
             .with_columns(to_erase=pl.any_horizontal("is_due", pl.col("account") == DELETED))
+            .with_columns(pl.col("own", "account").replace(ACTIVE, None))
             .select("id", "author_id", "own", "account", pl.col("to_erase").fill_null(False))
         )
         count = held.select(pl.col("id").hash().n_unique()).collect(engine="streaming").item()
+    is_clear = pl.col("own").is_null() & pl.col("account").is_null()
     erased = versions.join(posts.lazy().filter("to_erase"), on="id", how="semi")
-    return Standing(count, posts, erased.select("version").collect().to_series().to_list())
+    others = erased.select("version").collect().to_series().to_list()
+    return Standing(count, posts.filter(~is_clear), set(posts.filter(is_clear)["id"]), others)
 
 
 def _of_posts(
@@ -82,7 +86,6 @@ def _of_posts(
         .sort("seen_at", maintain_order=True)
         .group_by("id")
         .agg(own=_latest(DELETED, WITHHELD), is_due=days > missing_days)
-        .filter(pl.col("own") != ACTIVE)
         .with_columns(pl.col("is_due") | (pl.col("own") == DELETED))
         .collect(engine="streaming")
     )
@@ -93,14 +96,13 @@ def _of_accounts(held: pl.LazyFrame, notices: pl.LazyFrame) -> pl.DataFrame:
     theirs = held.join(events, on="author_id", how="semi")
     last_posts = theirs.group_by("author_id").agg(posted_at=pl.col("created_at").max())
     # An account that has posted since is back, though the event that said so was missed.
-    is_overtaken = (pl.col("posted_at") > pl.col("seen_at")).fill_null(False)
+    is_overtaken = (pl.col("posted_at") > pl.col("seen_at")) & (_status != WITHHELD)
     return (
         events.join(last_posts, on="author_id", maintain_order="left")
-        .filter(~is_overtaken | (_status == WITHHELD))
+        .with_columns(status=pl.when(is_overtaken).then(pl.lit(ACTIVE)).otherwise(_status))
         .sort("seen_at", maintain_order=True)
         .group_by("author_id")
         .agg(account=_latest(WITHHELD))
-        .filter(pl.col("account") != ACTIVE)
         .collect(engine="streaming")
     )
 
