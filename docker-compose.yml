@@ -106,7 +106,7 @@ services:
       <<: *workspace
       TAGDRIFT_API__TOKEN: ${API_TOKEN:?make .env as docs/compose.md shows}
     ports: ["127.0.0.1:${API_PORT:-8000}:8000"]
-    volumes: ["workspace:/data/workspace:ro", "models:/data/models"]
+    volumes: ["workspace:/data/workspace", "models:/data/models"] # it writes queued erasures
     depends_on: { runner: { condition: service_healthy } } # which makes the workspace
     healthcheck:
       <<: *patience

@@ -195,3 +195,8 @@ def test_each_service_runs_against_postgresql(compose, tmp_path, environment, mo
         assert suggest().status_code == 401
         assert httpx.get(f"{prefect}/api/admin/version").status_code == 401
         assert httpx.get(mlflow).status_code == 401
+
+        assert not any(volume.get("read_only") for volume in services["api"]["volumes"])
+        with httpx.Client(base_url=api, headers={"Authorization": f"Bearer {token}"}) as client:
+            queued = client.post("/erasures", json={"authors": ["writer3"]}, timeout=60)
+            eventually(lambda: client.get(queued.headers["Location"]).json()["outcome"] == "erased")

@@ -156,7 +156,7 @@ def test_a_fault_in_a_library_quotes_no_text(api, monkeypatch, caplog, capfd):
 @pytest.mark.parametrize("token", [None, "secret"])
 def test_openapi_states_the_limits_and_the_token(served_root, start_api, token):
     document = start_api(served_root, token=token).get("/openapi.json").json()
-    assert document["paths"].keys() == {"/suggest", "/health"}
+    assert document["paths"].keys() == {"/suggest", "/health", "/erasures", "/erasures/{id}"}
     assert ("security" in document["paths"]["/suggest"]["post"]) == bool(token)
     texts = document["components"]["schemas"]["Question"]["properties"]["texts"]
     assert (texts["maxItems"], texts["items"]["maxLength"]) == (1_000, 25_000)
