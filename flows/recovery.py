@@ -11,6 +11,7 @@ from prefect.client.schemas.objects import FlowRun, State, StateType
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.states import Crashed, Scheduled
 
+from tagdrift.flows.deployments import schedules
 from tagdrift.flows.watched import alert_on_failure
 from tagdrift.settings.up import last_tick
 from tagdrift.storage.liveness import note_end, noted_runs
@@ -45,7 +46,7 @@ def end_abandoned_runs(
             _end(client, run)
 
 
-def make_up_for_downtime(client: SyncPrefectClient, schedule: str, scheduled: UUID) -> None:
+def make_up_for_downtime(client: SyncPrefectClient, workspace: Workspace, scheduled: UUID) -> None:
     """A run does what earlier ones left undone, so it stands in for all that were missed."""
     now = datetime.now(UTC)
     past = []
@@ -61,7 +62,7 @@ def make_up_for_downtime(client: SyncPrefectClient, schedule: str, scheduled: UU
     deployment = client.read_deployment(scheduled)
     if deployment.paused or not any(each.active for each in deployment.schedules):
         return
-    due = last_tick(schedule, now)
+    due = last_tick(schedules(workspace)[client.read_flow(deployment.flow_id).name], now)
     done_until = (past[-1].expected_start_time if past else deployment.created) or now
     endings = [run.state_type for run in past[-_CRASHES_TO_GIVE_UP:]]
     keeps_crashing = endings == [StateType.CRASHED] * _CRASHES_TO_GIVE_UP

@@ -45,8 +45,8 @@ def serve_deployments(workspace: Workspace) -> None:
             for flow in DEPLOYED
         }
         end_abandoned_runs(client, workspace, ids.values())
-        for name, schedule in schedules(workspace).items():
-            make_up_for_downtime(client, schedule, ids[name])
+        for name in schedules(workspace):
+            make_up_for_downtime(client, workspace, ids[name])
 
     chores = _Chores(workspace, runner, ids[erase.name])
     _every(0.5, chores.beat)

@@ -78,6 +78,13 @@ def test_the_schedule_follows_the_settings_and_a_pause_stays(client, deploy, orc
     assert [(each.schedule.cron, each.active) for each in again.schedules] == [("5 1 * * 2", False)]
 
 
+def test_a_missed_day_of_compliance_is_made_up_for(client, deploy, orchestrated):
+    deployment = deploy(compliance)
+    add_run(client, deployment, Completed(), monday(1))
+    make_up_for_downtime(client, orchestrated, deployment)
+    assert waiting(client, deployment) == [last_tick("0 3 * * *", datetime.now(UTC))]
+
+
 def test_compliance_is_daily_and_erase_takes_only_a_request(client, deploy):
     (schedule,) = client.read_deployment(deploy(compliance)).schedules
     assert (schedule.schedule.cron, schedule.active) == ("0 3 * * *", True)
@@ -108,20 +115,20 @@ def test_two_workspaces_on_one_server_keep_their_own_deployments(deploy, tmp_pat
         ([(Crashed, 0)] * 3, False),
     ],
 )
-def test_a_week_that_was_missed_is_run_once(client, deploy, history, is_run):
+def test_a_week_that_was_missed_is_run_once(client, deploy, orchestrated, history, is_run):
     deployment = deploy(weekly)
     for state, weeks_ago in history:
         add_run(client, deployment, state(), monday(weeks_ago))
     for _start in range(2):
-        make_up_for_downtime(client, "0 6 * * MON", deployment)
+        make_up_for_downtime(client, orchestrated, deployment)
     assert waiting(client, deployment) == ([monday(0)] if is_run else [])
 
 
-def test_a_paused_schedule_is_not_made_up_for(client, deploy):
+def test_a_paused_schedule_is_not_made_up_for(client, deploy, orchestrated):
     deployment = deploy(weekly)
     add_run(client, deployment, Completed(), monday(6))
     client.pause_deployment(deployment)
-    make_up_for_downtime(client, "0 6 * * MON", deployment)
+    make_up_for_downtime(client, orchestrated, deployment)
     assert not waiting(client, deployment)
 
 

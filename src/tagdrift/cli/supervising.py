@@ -86,7 +86,7 @@ def up(
 
 @commands.command()
 def runner(context: typer.Context) -> None:
-    """Serve the weekly and backfill deployments alone, to a Prefect server in the settings."""
+    """Serve the deployments alone, to a Prefect server in the settings."""
     from tagdrift.flows.runtime import prefect_for
     from tagdrift.storage.servers import find_servers, only_one
 
