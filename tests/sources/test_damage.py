@@ -4,6 +4,7 @@ import random
 from contextlib import suppress
 
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from backports import zstd
 from hypothesis import given, settings
@@ -97,3 +98,9 @@ def test_parquet_that_swells_is_refused_before_it_is_unpacked(tmp_path):
     posts.write_parquet(path := tmp_path / "posts", statistics=False)
     with pytest.raises(SourceError, match="a column that unpacks to over 800 times"):
         read(path)
+
+
+def test_a_constant_column_is_no_reason_to_refuse_parquet(tmp_path):
+    posts = pl.DataFrame([POST | {"query": "tea " * 2_000}] * 1_000).to_arrow()
+    pq.write_table(posts, path := tmp_path / "posts", compression="zstd", use_dictionary=False)
+    assert len(read(path)) == 1_000

@@ -82,7 +82,7 @@ def _contents_of(envelope: dict[str, Any], columns: Columns) -> Any:
     match envelope:
         case {"data": list(posts), "meta": {"newest_id": _}}:
             # Until 2022 a post of X came with only its id and text, unless more was asked for.
-            marked = {"edit_history_tweet_ids": []}
+            marked: dict[str, Any] = {"edit_history_tweet_ids": []}
             inside = [marked | post if isinstance(post, dict) else post for post in posts]
     match envelope.get("includes"):
         case {"users": list(users)}:

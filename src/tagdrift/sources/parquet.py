@@ -41,6 +41,8 @@ def _check_expansion(stream: Stream, metadata: pq.FileMetaData) -> None:
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         for chunk in map(group.column, range(group.num_columns)):
             most = max(SMALL, MAX_EXPANSION * chunk.total_compressed_size)
+            if not chunk.has_dictionary_page:  # one short value in every row packs that well too
+                most = max(most, chunk.num_values * MAX_RECORD // PIECE_ROWS)
             if chunk.total_uncompressed_size > most:
                 cause = f"has a column that unpacks to over {MAX_EXPANSION} times its size."
                 raise stream.error(cause, "Posts never do. Leave that column out.")
