@@ -1,4 +1,4 @@
-"""Times the reading of a dump of X API v1.1 lines, beside a plain `json.loads` loop.
+"""Times the hydration of a dump of X API v1.1 lines, beside a plain `json.loads` loop.
 
     python benchmarks/hydration.py [--lines 100000 1000000]
 
@@ -13,7 +13,6 @@ import resource
 import sys
 import tempfile
 import time
-from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
 from multiprocessing import get_context
@@ -89,13 +88,14 @@ def write_dump(path: Path, lines: int) -> None:
 
 
 def with_tagdrift(path: Path) -> int:
-    from tagdrift.sources.options import ReadOptions
-    from tagdrift.sources.reader import read_rows
+    """All of the hydrate stage: reading, cleaning, and writing the weeks into a workspace."""
+    from tagdrift.jobs.sources import add_sources
+    from tagdrift.storage.survey import Survey
+    from tagdrift.storage.workspace import Workspace
 
-    weeks: Counter[int] = Counter()
-    for rows in read_rows(path, ReadOptions()):
-        weeks.update(rows.filter(rows["dropped"].is_null())["created_at"].dt.week())
-    return weeks.total()
+    workspace = Workspace.at(path.with_name("workspace"))
+    add_sources(workspace, [str(path)])
+    return sum(sum(file.kept.values()) for file in Survey(workspace).hydrated.values())
 
 
 def with_json_loads(path: Path) -> int:
