@@ -4,6 +4,7 @@ import os
 
 from starlette.types import ASGIApp
 
+from tagdrift.flows.busy import retried_when_busy
 from tagdrift.flows.runtime import BATCHED_EVENTS
 
 
@@ -23,4 +24,4 @@ def prefect_app(credentials: str | None) -> ASGIApp:
         os.environ["PREFECT_SERVER_API_AUTH_STRING"] = credentials
     from prefect.server.api.server import create_app
 
-    return create_app(final=True)
+    return retried_when_busy(create_app(final=True))
