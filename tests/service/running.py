@@ -11,7 +11,7 @@ import httpx
 import psutil
 from commands import TAGDRIFT
 
-PATIENCE = 90  # the machine may be very busy
+PATIENCE = 300  # the machine may be very busy
 
 
 def free_ports(count):

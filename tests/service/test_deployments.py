@@ -1,9 +1,12 @@
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from prefect import get_client
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.exceptions import PrefectHTTPStatusError
+from prefect.settings import get_current_settings
 from prefect.states import Completed, Crashed, Pending, Running, Scheduled
 from workspaces import configure, new_workspace
 
@@ -102,6 +105,20 @@ def test_a_week_that_was_missed_is_run_once(client, deploy, orchestrated, histor
     for _start in range(2):
         make_up_for_downtime(client, orchestrated, deployment)
     assert waiting(client, deployment) == ([monday(0)] if is_run else [])
+
+
+def test_runs_that_came_due_during_downtime_give_way_to_one(client, deploy, orchestrated):
+    deployment = deploy(weekly)
+    add_run(client, deployment, Completed(), monday(6))
+    for weeks_ago in (5, 4, 3):  # as far ahead as the scheduler had got
+        state = Scheduled(scheduled_time=monday(weeks_ago))
+        client.create_flow_run_from_deployment(deployment, state=state)
+    database = get_current_settings().server.database.connection_url.get_secret_value()
+    with closing(sqlite3.connect(database.partition(":///")[2], timeout=60)) as store, store:
+        mark = "UPDATE flow_run SET auto_scheduled = 1 WHERE deployment_id = ?"  # no API does this
+        store.execute(mark, [str(deployment)])
+    make_up_for_downtime(client, orchestrated, deployment)
+    assert waiting(client, deployment) == [monday(0)]
 
 
 def test_a_paused_schedule_is_not_made_up_for(client, deploy, orchestrated):

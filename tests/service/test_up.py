@@ -1,0 +1,166 @@
+"""One `demo --up`, with a password, through what befalls a service. It ends by being killed."""
+
+import json
+import signal
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import httpx
+import pytest
+from commands import TAGDRIFT
+from conftest import CLEAN_ENVIRONMENT
+from invented_posts import invent_posts
+from service.running import PATIENCE, eventually, is_gone, running_up
+from workspaces import assert_same_state, build, deliver, new_workspace
+
+from tagdrift.jobs.demo import SAMPLE
+from tagdrift.storage.servers import is_up
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
+
+PASSWORD = "made-up-for-this-test"
+UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING"]}}
+NEVER_SOON = "0 0 29 2 *"
+
+
+@pytest.fixture(scope="module")
+def alerts():
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            hook.received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as hook:
+        hook.received = []
+        threading.Thread(target=hook.serve_forever, daemon=True).start()
+        yield hook
+        hook.shutdown()
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    return tmp_path_factory.mktemp("up") / "demo"
+
+
+@pytest.fixture(scope="module")
+def up(root, model, alerts):
+    environment = CLEAN_ENVIRONMENT | {
+        "HF_HUB_OFFLINE": "1",
+        "TAGDRIFT_ENCODER__MODEL": str(model),
+        "TAGDRIFT_UP__PASSWORD": PASSWORD,
+        "TAGDRIFT_UP__SCHEDULE": NEVER_SOON,
+        "TAGDRIFT_ALERTS__WEBHOOK": f"http://127.0.0.1:{alerts.server_port}",
+        "PREFECT_API_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{root.parent}/theirs.db",
+    }
+    with running_up(root, environment, ["demo", "--up"], ("tagdrift", PASSWORD)) as up:
+        yield up
+        family = up.descendants()
+        up.process.send_signal(signal.SIGKILL)
+        eventually(lambda: all(map(is_gone, family)))
+        assert not is_up(Workspace.open(root))
+
+
+@pytest.fixture
+def demo(up, root, model, monkeypatch):
+    monkeypatch.setenv("TAGDRIFT_ENCODER__MODEL", str(model))
+    return Workspace.open(root)
+
+
+def crashes_reported(alerts, run):
+    return [each["text"] for each in alerts.received if each["link"].endswith(run["id"])]
+
+
+def assert_nothing_is_left_running(uis):
+    eventually(lambda: not uis.flow_runs(state=UNFINISHED))
+    eventually(
+        lambda: not uis.ask_prefect("/task_runs/filter", {"task_runs": {"state": UNFINISHED}})
+    )
+
+
+def test_runs_from_before_are_in_both_uis_and_link_to_each_other(up, demo):
+    weeks = demo.weeks()
+    assert {"update all", *weeks[-8:]} <= {run["name"] for run in up.uis.flow_runs()}
+    assert set(weeks[-8:]) <= {run["run_name"] for run in up.uis.mlflow_runs("generated-weeks")}
+    artifact = up.uis.ask_prefect(f"/artifacts/week-{weeks[-1].lower()}/latest")
+    assert f"({up.uis.mlflow}/#/experiments/" in artifact["data"]
+    printed = up.output.read_text()
+    for line in (
+        f"Prefect  {up.uis.prefect}",
+        f"Curves   {up.uis.mlflow}/#/",
+        f"API      {up.api}",
+    ):
+        assert line in printed
+    assert httpx.get(f"{up.api}/health").status_code == 200
+    assert not (demo.root.parent / "theirs.db").exists()
+
+
+def test_both_servers_want_the_password(up):
+    experiments = f"{up.uis.mlflow}/api/2.0/mlflow/experiments/get?experiment_id=0"
+    for address in (f"{up.uis.prefect}/api/admin/version", experiments):
+        assert httpx.get(address).status_code == 401
+        assert httpx.get(address, auth=("tagdrift", "guess")).status_code == 401
+        assert httpx.get(address, auth=up.uis.auth).status_code == 200
+
+
+def test_the_gpu_limit_and_secret_blocks_are_there(up):
+    assert up.uis.ask_prefect("/v2/concurrency_limits/tagdrift-gpu")["limit"] == 1
+    assert up.uis.ask_prefect("/block_types/slug/secret")["name"] == "Secret"
+
+
+def test_a_command_uses_the_servers_and_waits_while_one_starts_again(up, demo, environment):
+    before = up.uis.mlflow_runs("generated-weeks")
+    up.child("prefect").kill()
+    week = demo.weeks()[-1]
+    subprocess.run(
+        [*TAGDRIFT, "--workspace", demo.root, "backfill", week],
+        env=environment | {"TAGDRIFT_ENCODER__MODEL": demo.settings.encoder.model},
+        check=True,
+        timeout=PATIENCE,
+    )
+    assert "Prefect was killed" in up.output.read_text()
+    (run,) = up.uis.flow_runs(name={"any_": [f"backfill {week}"]})
+    assert run["state_name"] == "Completed"
+    (rebuilt,) = (each for each in up.uis.mlflow_runs("generated-weeks") if each not in before)
+    tags = up.uis.ask_mlflow("/runs/get", run_id=rebuilt["run_id"])["run"]["data"]["tags"]
+    # The command was given no port, so it has this one from the running `up`.
+    assert any(tag["value"].startswith(f"{up.uis.prefect}/runs/") for tag in tags)
+
+
+def test_a_killed_run_ends_as_crashed_with_its_week_and_is_reported_once(up, demo, alerts):
+    week = demo.weeks()[-2]
+    with demo.lock(week):
+        run = up.uis.trigger("backfill", weeks=week)
+        eventually(lambda: up.uis.flow_runs(name={"any_": [week]}, state=UNFINISHED))
+        up.child("prefect.engine").kill()
+    assert up.uis.ended(run)["state_name"] == "Crashed"
+    assert_nothing_is_left_running(up.uis)
+    assert crashes_reported(alerts, run) == [f"The run “backfill {week}” of backfill has crashed."]
+
+
+def test_a_runner_killed_mid_week_ends_in_the_state_of_a_clean_build(
+    up, demo, alerts, tmp_path, model
+):
+    late = invent_posts("2021-W01..2021-W02")
+    deliver(demo, late)
+    runner, run = up.child("runner"), up.uis.trigger("weekly")
+    eventually(lambda: Survey(demo).filtered(Week("2021-W01")), pause=0.02)
+    flow = up.child("prefect.engine")
+    runner.kill()
+    eventually(lambda: is_gone(flow))
+    assert Survey(demo).first_stale_stage(Week("2021-W02"))
+
+    assert up.uis.ended(run)["state_name"] == "Crashed"
+    weekly = {"any_": [up.uis.deployment("weekly")["id"]]}
+    eventually(
+        lambda: up.uis.flow_runs(deployment_id=weekly, state={"name": {"any_": ["Completed"]}})
+    )
+    assert_nothing_is_left_running(up.uis)
+    assert len(crashes_reported(alerts, run)) == 1
+
+    clean = new_workspace(tmp_path / "clean", model, sources=[str(demo.root / SAMPLE)])
+    deliver(clean, late)
+    build(clean)
+    assert_same_state(demo, clean)
