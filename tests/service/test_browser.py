@@ -38,6 +38,7 @@ def up(root, model):
         "HF_HUB_OFFLINE": "1",
         "TAGDRIFT_ENCODER__MODEL": str(model),
         "TAGDRIFT_UP__SCHEDULE": "* * * * *",
+        "TAGDRIFT_COMPLIANCE__SCHEDULE": "0 0 29 2 *",
     }
     with running_up(root, environment) as up:
         yield up

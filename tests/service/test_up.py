@@ -52,6 +52,7 @@ def up(root, model, alerts):
         "TAGDRIFT_ENCODER__MODEL": str(model),
         "TAGDRIFT_UP__PASSWORD": PASSWORD,
         "TAGDRIFT_UP__SCHEDULE": NEVER_SOON,
+        "TAGDRIFT_COMPLIANCE__SCHEDULE": NEVER_SOON,
         "TAGDRIFT_ALERTS__WEBHOOK": f"http://127.0.0.1:{alerts.server_port}",
         "PREFECT_API_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{root.parent}/theirs.db",
     }
