@@ -99,6 +99,25 @@ def test_a_request_that_matches_nothing_keeps_later_posts_out(built):
     assert not files_with(built.root, ["newcomer"])
 
 
+def test_an_author_takes_no_other_post_that_has_the_same_id(built):
+    other = SECRET | {"author": "other", "created_at": "2021-01-19T10:00:00Z"}
+    deliver(built, [other], "other.csv")
+    build(built)
+    assert erase(built, authors=[SECRET["author"]]).weeks == [SECOND]
+    assert suggests_secret(built)
+
+
+def test_a_model_that_started_from_one_that_saw_them_goes_too(built, model):
+    built = configure(built, classifier={"model": str(model), "epochs": 1})
+    first = train_encoder(built, [FIRST, SECOND])
+    built = configure(built, classifier__model=built.portable(first.encoder_folder()))
+    deliver(built, invent_posts("2021-W04"), "next.csv")
+    build(built)
+    heir = train_encoder(built, [THIRD, Week("2021-W04")])
+    done = erase(built, [SECRET["id"]], allow_costly=True)
+    assert {f"models/{first.name}", f"models/{heir.name}"} <= set(done.removed)
+
+
 def test_killed_at_any_write_it_serves_nothing_and_is_finished(built, tmp_path, monkeypatch):
     vectors, kills = vectors_of(built, TEXT), []
     request = queue(built, authors=["zuqmarkwriter"])

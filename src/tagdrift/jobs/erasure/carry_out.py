@@ -90,7 +90,7 @@ def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge)
         0, asked.vectors + encoded - despite_swaps(lambda: vectors_in(workspace, asked.weeks))
     )
 
-    derived = derived_from(workspace, asked.weeks, rebuilt=True)
+    derived = derived_from(workspace, asked.weeks, rebuilt=True, removed=asked.removed)
     kept = [each for each in derived if each.is_served or each.is_costly > asked.allow_costly]
     doomed = [each for each in derived if each not in kept]
     removed = sorted({*asked.removed, *(each.place for each in doomed)})

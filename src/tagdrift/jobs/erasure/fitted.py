@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from tagdrift.storage.manifests import (
     TRENDS,
@@ -33,10 +34,12 @@ class Derived:
     is_served: bool = False
 
 
-def derived_from(workspace: Workspace, weeks: Collection[Week], rebuilt: bool) -> list[Derived]:
+def derived_from(
+    workspace: Workspace, weeks: Collection[Week], rebuilt: bool, removed: Collection[str] = ()
+) -> list[Derived]:
     """Once the weeks are `rebuilt`, a model of their posts as they now are is known to be clean."""
     survey, affected, served = Survey(workspace), set(weeks), _served_encoders(workspace)
-    found, later = [], []
+    found, later = [], {}
     for shelf in workspace.shelves():
         is_model = shelf.folder.parent.name == "models"
         place = workspace.portable(shelf.folder)
@@ -45,7 +48,7 @@ def derived_from(workspace: Workspace, weeks: Collection[Week], rebuilt: bool) -
             if manifest.on_erase == "rewrite" or not (manifest.files or name == TRENDS):
                 continue
             is_costly = is_model and manifest.on_erase == "drop"
-            is_served = any(model.startswith(f"{shelf.folder}/") for model in served)
+            is_served = place in served
             each = Derived(
                 shelf, name, place if is_model else f"{place}/{name}", is_costly, is_served
             )
@@ -54,11 +57,13 @@ def derived_from(workspace: Workspace, weeks: Collection[Week], rebuilt: bool) -
             if affected.intersection(manifest.weeks) and not is_clean:
                 found.append(each)
             elif is_costly:
-                later.append((each, workspace.locate(base_model(shelf, name))))
+                later[each] = _place_of(workspace, base_model(shelf, name))
     # A model that started from one of those has seen the posts too.
-    while heirs := [pair for pair in later if any(_lies_in(pair[1], each) for each in found)]:
-        found += [each for each, _ in heirs]
-        later = [pair for pair in later if pair not in heirs]
+    ancestors = {*(each.place for each in found), *removed}
+    while heirs := [each for each, base in later.items() if base in ancestors]:
+        ancestors.update(each.place for each in heirs)
+        found += heirs
+        later = {each: base for each, base in later.items() if each not in heirs}
     return found
 
 
@@ -98,18 +103,19 @@ def keep_scores(workspace: Workspace, weeks: Collection[Week]) -> None:
 
 
 def _served_encoders(workspace: Workspace) -> list[str]:
-    models = [workspace.locate(workspace.settings.encoder.model)]
+    models = [workspace.settings.encoder.model]
     with suppress(NothingBuilt):
         models.append(served_window(workspace).pin.model)
-    return models
+    return [_place_of(workspace, model) for model in models]
 
 
 def _encoded_by(workspace: Workspace, model: Derived) -> Iterator[tuple[Shelf, str]]:
     for shelf in map(workspace.week, workspace.weeks()):
         for indexed in shelf.read_all(Indexed, index_name("*")).values():
-            if _lies_in(workspace.locate(indexed.pin.model), model):
+            if _place_of(workspace, indexed.pin.model) == model.place:
                 yield shelf, indexed.pin.fingerprint
 
 
-def _lies_in(folder: str, model: Derived) -> bool:
-    return folder.startswith(f"{model.shelf.folder}/")
+def _place_of(workspace: Workspace, model: str) -> str:
+    """The shelf of a model that was trained here."""
+    return workspace.portable(Path(workspace.locate(model)).parent)

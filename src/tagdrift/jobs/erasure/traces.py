@@ -18,6 +18,10 @@ from tagdrift.weeks import Week
 TRACE = pl.Schema({**dict.fromkeys(NAMING_COLUMNS, pl.String()), "week": pl.String()})
 
 
+# An id of the user's own, such as a row's number, may be another post's in another file.
+_IS_A_PLATFORMS = pl.col("listed_id").is_not_null() | pl.col("id").str.contains(r"^[0-9]{11,}$|://")
+
+
 @dataclass
 class Traces:
     marks: Marks
@@ -29,7 +33,7 @@ class Traces:
 
     @property
     def posts(self) -> pl.DataFrame:
-        return self.rows.drop_nulls("week").unique("id", maintain_order=True)
+        return self.rows.drop_nulls("week").unique(["id", "week"], maintain_order=True)
 
     @property
     def weeks(self) -> list[Week]:
@@ -69,7 +73,7 @@ def follow_traces(workspace: Workspace, marks: Marks, among: list[Shelf] | None 
     """Also marks each id that a marked row has: a list's spelling, other versions, other copies."""
     while True:
         traces = find_traces(workspace, marks, among)
-        wider = marks | Marks.of_ids(marks.key, traces.rows)
+        wider = marks | Marks.of_ids(marks.key, traces.rows.filter(_IS_A_PLATFORMS))
         if len(wider) == len(marks):
             return traces
         marks = wider
