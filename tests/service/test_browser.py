@@ -16,6 +16,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from service.running import PATIENCE, eventually, is_gone, running_up
 
+from tagdrift.flows.deployments import DEPLOYED
 from tagdrift.jobs.demo import sample_csv
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -112,7 +113,7 @@ def test_from_an_empty_workspace_to_a_retriggered_week(up, root, page, model, mo
     uis, last = up.uis, Week.of(datetime.now(UTC)).shifted(-1)
     assert not Workspace.open(root).weeks()
     page.goto(f"{uis.prefect}/deployments")
-    expect(page.get_by_text("Ready")).to_have_count(2)
+    expect(page.get_by_text("Ready")).to_have_count(len(DEPLOYED))
     photograph(page, "prefect-deployments")
 
     # A file lands in the inbox, less the posts of one week that come late.
