@@ -22,11 +22,11 @@ from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, span
 
-# Of the default models, on two cores or a recent GPU.
+# For the default models. The CPU's rates were timed on one core; the GPU's are guesses.
 _POSTS_PER_SECOND = {
     "linear": {"cpu": 2_000},
-    "classifier": {"cpu": 30, "cuda": 1_500},
-    "seq2seq": {"cpu": 8, "cuda": 500},
+    "classifier": {"cpu": 50, "cuda": 1_500},
+    "seq2seq": {"cpu": 13, "cuda": 500},
 }
 
 
