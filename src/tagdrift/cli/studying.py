@@ -81,6 +81,8 @@ def _conclude(workspace: "Workspace", preset: Preset, folder: Path, as_json: boo
         ["recall@5, %", "buckets", *Setting],
         ([*key, *(percent(found.get(each)) for each in Setting)] for key, found in rows.items()),
     )
+    if len({buckets for _, buckets in rows}) > 1:
+        print("Rows of different buckets do not compare. The report sets them on equal weeks.")
     print()
     for claim, evidence in report.findings:
         text = printable(f"{claim} {evidence}".replace("`", "").replace("−", "-"))

@@ -10,6 +10,7 @@ from tagdrift.jobs.study.recipe import SERVED
 from tagdrift.neural.devices import resolve_device
 from tagdrift.settings.study import NEURAL_METHODS
 from tagdrift.stages import Stage
+from tagdrift.storage.models import model_name, stored_model, wanted_model
 from tagdrift.weeks import Week, span
 
 # Inference passes over a post once, where each epoch passes forward and back.
@@ -49,10 +50,11 @@ def time_estimate(study: Study, jobs: Sequence[Job]) -> str | None:
                 encodings.update((encoder, week) for week in study.weeks_of(cell))
                 trainings.update({(encoder, 1)} if encoder in NEURAL_METHODS else ())
     for name, number in trainings:
+        options, share = study.recipe.baseline(name), study.options.held_out
         weeks = study.buckets[number - 1].train
-        seconds[name] += round(
-            estimate_seconds(study.workspace, study.recipe.baseline(name), weeks)
-        )
+        stored = stored_model(study.workspace, model_name(name, weeks, share))
+        if not stored or stored.fingerprint != wanted_model(study.survey, options, weeks, share):
+            seconds[name] += round(estimate_seconds(study.workspace, options, weeks))
     for _, week in encodings:
         passes = _PREDICTING_PER_EPOCH["classifier"]
         seconds["other encoders"] += round(passes * _epoch(study, "classifier", [week]))

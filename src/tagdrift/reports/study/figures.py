@@ -173,7 +173,9 @@ def _deletion(results: Results) -> Figure:
     figure = Figure(figsize=(_WIDTH, 3.6))
     shares = results.rows("deletion")["deleted"].unique().sort()
     shades = matplotlib.colormaps["RdPu"](np.linspace(0.35, 0.9, len(shares)))
-    rival = [method for method in ("classifier", "linear") if method in results.methods][:1]
+    rival = [method for method in ("classifier", "linear") if method in results.panels[0].methods][
+        :1
+    ]
     for axes, setting in zip(figure.subplots(1, 2), tables.TEMPORAL, strict=True):
         for share, shade in zip(shares, shades, strict=True):
             wanted: dict[str, Any] = {"part": "deletion", "deleted": share, "setting": setting}

@@ -89,7 +89,7 @@ def _retraining(results: Results) -> Iterator[Finding]:
         yield Finding(
             "main",
             f"Against retraining, {_OURS} {', and '.join(verdicts)}.",
-            f"Retrained on each bucket, {_listed(scores)}.",
+            f"In Tw/A, {_listed(scores)}.",
         )
 
 
@@ -171,14 +171,14 @@ def _encoders(results: Results) -> Iterator[Finding]:
         if panel and (gap := panel.gap((method, ADAPTED), (YARDSTICK, ADAPTED))):
             name = str(results.entries[method].encoder)
             gaps[name] = gap
-            scores.append(f"{name}{_where(results, panel)}: {_points(gap)}")
+            scores.append(f"{name}{_where(results, panel)} ({_points(gap)})")
     if gaps:
         best, ours = max(gaps, key=gaps.__getitem__), results.entries[YARDSTICK].encoder
         is_better = gaps[best].sign > 0
         yield Finding(
             "encoders",
-            f"The best encoder is {best}." if is_better else f"No other encoder beats {ours}.",
-            f"In Tw/A, beside {ours if is_better else 'it'}: {'; '.join(scores)}.",
+            f"The best encoder: {best}." if is_better else f"No other encoder beats {ours}.",
+            f"In Tw/A, against {ours}: {_listed(scores)}.",
         )
 
 
@@ -215,5 +215,5 @@ def _cost(results: Results) -> Iterator[Finding]:
         yield Finding(
             "cost",
             f"`{cheapest}` is the quickest to take in a bucket.",
-            f"That costs {_listed(parts)}.{weekly}",
+            f"That costs {_listed(parts)}{_where(results, results.fullest_panel)}.{weekly}",
         )

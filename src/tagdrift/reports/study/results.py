@@ -122,6 +122,11 @@ class Results:
         """The widest first. A method that covers few buckets is compared on those alone."""
         return self._panels(self.methods)
 
+    @property
+    def fullest_panel(self) -> Panel:
+        """The one in which most methods compare."""
+        return max(self.panels, key=lambda panel: len(panel.methods))
+
     @cached_property
     def encoder_panels(self) -> list[Panel]:
         others = self.rows("encoders")["method"].unique(maintain_order=True)

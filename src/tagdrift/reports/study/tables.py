@@ -89,8 +89,7 @@ def deletion(results: Results) -> Table:
 
 
 def cost(results: Results) -> Table:
-    """On the buckets that most methods cover, so that their recalls compare."""
-    panel = max(results.panels, key=lambda panel: len(panel.methods))
+    panel = results.fullest_panel
     body: list[list[Value]] = []
     for method in panel.methods:
         rows = results.rows(method=method, setting=Setting.ADAPTED).filter(_is_tested_in(panel))
