@@ -109,7 +109,11 @@ def _embedded_server(workspace: Workspace) -> Iterator[None]:
             import uvicorn
             from prefect.server.api.server import create_app
 
-            server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=True), log_config=None))
+            from tagdrift.flows.busy import retried_when_busy
+
+            server = uvicorn.Server(
+                uvicorn.Config(retried_when_busy(create_app(ephemeral=True)), log_config=None)
+            )
             thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
             thread.start()
             while not server.started:

@@ -7,6 +7,7 @@ import pytest
 for name in [name for name in os.environ if name.startswith(("PREFECT_", "MLFLOW_", "TAGDRIFT_"))]:
     if name != "TAGDRIFT_TEST_DATA":
         del os.environ[name]
+os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and a team of threads would stall
 CLEAN_ENVIRONMENT = dict(os.environ)
 PREFECT_HOME = tempfile.TemporaryDirectory(prefix="tagdrift-tests-")
 os.environ |= {"PREFECT_HOME": PREFECT_HOME.name, "HF_HUB_OFFLINE": "1"}

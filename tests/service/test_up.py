@@ -15,6 +15,7 @@ from service.running import PATIENCE, eventually, is_gone, running_up
 from workspaces import assert_same_state, build, deliver, new_workspace
 
 from tagdrift.jobs.demo import SAMPLE
+from tagdrift.jobs.evaluate import evaluate_week
 from tagdrift.storage.servers import is_up
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -127,6 +128,14 @@ def test_a_command_uses_the_servers_and_waits_while_one_starts_again(up, demo, e
     tags = up.uis.ask_mlflow("/runs/get", run_id=rebuilt["run_id"])["run"]["data"]["tags"]
     # The command was given no port, so it has this one from the running `up`.
     assert any(tag["value"].startswith(f"{up.uis.prefect}/runs/") for tag in tags)
+
+
+def test_the_runner_sends_what_mlflow_missed_once_it_is_back(up, demo):
+    before = {run["run_id"] for run in up.uis.mlflow_runs("generated-weeks")}
+    up.child("mlflow").kill()
+    evaluate_week(demo, demo.weeks()[-1], force=True)
+    eventually(lambda: {run["run_id"] for run in up.uis.mlflow_runs("generated-weeks")} - before)
+    eventually(lambda: len(up.uis.mlflow_runs("generated-weeks")) == len(before))
 
 
 def test_a_killed_run_ends_as_crashed_with_its_week_and_is_reported_once(up, demo, alerts):
