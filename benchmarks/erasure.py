@@ -86,7 +86,8 @@ def recorded_rivals(survey: Survey) -> dict[str, float]:
     workspace = survey.workspace
     shelves = [*workspace.record_shelves(), *map(workspace.week, survey.started_weeks)]
     stages = (each for shelf in shelves for each in shelf.read_all(Manifest).values())
-    seconds = {"rebuild": sum(each.seconds for each in stages)}
+    # A study's vectors lie among the weeks too, and no rebuild makes them.
+    seconds = {"rebuild": sum(each.seconds for each in stages if each.on_erase != "drop")}
     models = stored_models(workspace).values()
     for method in BASELINES:
         if trainings := [model.seconds for model in models if model.method == method]:
