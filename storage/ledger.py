@@ -71,7 +71,7 @@ def read_ledger(workspace: Workspace) -> Ledger:
 
     def read() -> Ledger:
         name = workspace.entries().files.get("entries")
-        key = workspace.identity.id if workspace.exists else ""  # a restore only merges hashes
+        key = workspace.identity.key if workspace.exists else ""  # a restore only merges hashes
         return _load(key, workspace.ledger().folder / name if name else None)
 
     try:

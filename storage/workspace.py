@@ -1,6 +1,7 @@
 """The one folder that holds everything. docs/architecture.md maps it."""
 
 import os
+import secrets
 import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from filelock import BaseFileLock
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from tagdrift.errors import WorkspaceError
 from tagdrift.settings.document import edit_document, parse_settings, read_document
@@ -37,6 +38,7 @@ def default_root() -> str:
 class Identity(BaseModel, frozen=True):
     format: int
     id: str  # tells its runs from other workspaces' on a shared MLflow server
+    key: str = Field(repr=False)  # of the hashes that stand for erased and pruned posts; never sent
 
 
 def read_identity(path: Path) -> Identity:
@@ -103,7 +105,7 @@ class Workspace:
         with self.swap_lock():
             if not self.exists:
                 self.save_settings(lambda _: {})
-                identity = Identity(format=FORMAT, id=uuid.uuid4().hex)
+                identity = Identity(format=FORMAT, id=uuid.uuid4().hex, key=secrets.token_hex(16))
                 write_text(self.root / IDENTITY, identity.model_dump_json())
 
     def foreign_entry(self) -> str | None:

@@ -37,7 +37,7 @@ def test_a_wrong_setting_is_named(tmp_path, document, cause):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "workspace.json").write_text('{"format": 99, "id": "x"}')
+    (tmp_path / "workspace.json").write_text('{"format": 99, "id": "x", "key": "y"}')
     with pytest.raises(WorkspaceError, match="Upgrade"):
         Workspace.open(tmp_path)
 

@@ -18,6 +18,7 @@ from tagdrift.jobs.erasure.hiding import hidden, hide, unhide
 from tagdrift.jobs.erasure.requests import queue, receipt
 from tagdrift.jobs.filter import filter_posts
 from tagdrift.jobs.hydrate import hydrate_sources
+from tagdrift.jobs.models import trained_model
 from tagdrift.jobs.prune import prune_weeks
 from tagdrift.jobs.retrain import train_encoder
 from tagdrift.stages import Stage
@@ -207,6 +208,17 @@ def test_neural_models_go_only_when_asked_and_a_served_one_never(built, model):
     assert {f"models/{spare.name}", f"models/{served.name}"} <= set(done.removed)
     assert len(list(built.week(THIRD).folder.glob("index.*"))) == 1
     assert not built.entries().incomplete
+
+
+def test_no_later_run_deletes_a_neural_baseline_unasked(built, model):
+    built = configure(built, classifier={"model": str(model), "epochs": 1})
+    baseline = trained_model(built, built.settings.classifier, [FIRST, SECOND])
+    done = erase(built, [SECRET["id"]])
+    build(built)
+    assert done.outcome == "incomplete"
+    assert baseline.name in built.model_names()
+    carry_out(built, done.request, purge_mlflow, allow_costly=True)
+    assert baseline.name not in built.model_names()
 
 
 def test_a_restore_serves_nothing_erased_since_even_from_a_moved_backup(built, tmp_path):

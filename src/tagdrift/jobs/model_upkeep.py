@@ -25,7 +25,10 @@ def drop_model(
 
 
 def drop_outdated_models(workspace: Workspace) -> None:
-    """Baselines and checkpoints whose weeks have changed or been pruned, and what a kill left."""
+    """Baselines whose weeks were pruned, cheap ones whose posts changed, and what a kill left.
+
+    A neural one may have taken hours, so it stays until it is trained again or erased on request.
+    """
     survey = Survey(workspace)
     for name in workspace.model_names():
         shelf = workspace.model(name)
@@ -33,6 +36,7 @@ def drop_outdated_models(workspace: Workspace) -> None:
             entry
             for entry, fitted in shelf.read_all(Fitted).items()
             if not fitted.is_encoder and fitted.inputs != inputs_of(survey, fitted.weeks)
+            if fitted.on_erase == "refit" or any(map(survey.pruned, fitted.weeks))
         ]
         if outdated or shelf.leftovers():
             drop_model(workspace, name, outdated)

@@ -69,7 +69,7 @@ def _marks_of(survey: Survey, week: Week) -> Marks:
         for key, each in survey.rows(week).items()
         if workspace.source(key).path(each, week).exists()
     ]
-    return Marks.of(workspace.identity.id, (names for rows in frames for names in names_in(rows)))
+    return Marks.of(workspace.identity.key, (names for rows in frames for names in names_in(rows)))
 
 
 def tidy_sources(workspace: Workspace) -> None:

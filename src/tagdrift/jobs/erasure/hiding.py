@@ -71,7 +71,7 @@ def hidden(workspace: Workspace) -> pl.DataFrame:
 
 def _marks(workspace: Workspace, ids: Iterable[str], authors: Iterable[str]) -> Marks:
     posts, accounts = (pl.Series(list(names), dtype=pl.String) for names in (ids, authors))
-    return Marks.of(workspace.identity.id, [*post_names(posts), ACCOUNT + accounts])
+    return Marks.of(workspace.identity.key, [*post_names(posts), ACCOUNT + accounts])
 
 
 def _is_hidden_by(marks: Marks) -> pl.Expr:

@@ -82,7 +82,7 @@ def marks_for(workspace: Workspace, ids: Iterable[str], authors: Iterable[str]) 
         raise UsageError(f"Id {places[0] + 1} is a profile's link.", "Give it as an author.")
     if (place := first_cut(workspace, posts)) is not None:
         raise UsageError(f"Id {place + 1} {CUT}", "Nothing was erased. Copy it from the original.")
-    key = workspace.identity.id
+    key = workspace.identity.key
     names = [*post_names(posts), *despite_swaps(lambda: list(_authors(workspace, accounts)))]
     marks = Marks.of(key, names)
     # The post may be stored under another id: a later edit's, or its home server's.
