@@ -1,18 +1,7 @@
 import os
-import tempfile
 
 import pytest
-
-# Before anything imports Prefect or tagdrift: the developer's own settings must not reach a test.
-for name in [name for name in os.environ if name.startswith(("PREFECT_", "MLFLOW_", "TAGDRIFT_"))]:
-    if name != "TAGDRIFT_TEST_DATA":
-        del os.environ[name]
-os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and a team of threads would stall
-CLEAN_ENVIRONMENT = dict(os.environ)
-PREFECT_HOME = tempfile.TemporaryDirectory(prefix="tagdrift-tests-")
-os.environ |= {"PREFECT_HOME": PREFECT_HOME.name, "HF_HUB_OFFLINE": "1"}
-
-import tagdrift.flows  # noqa: E402, F401 (turns Prefect's telemetry off)
+from isolation import CLEAN_ENVIRONMENT
 
 
 @pytest.fixture(scope="session")

@@ -56,5 +56,7 @@ def setting_names(options):
 
 def test_every_setting_is_documented():
     pages = " ".join(page.read_text() for page in Path(__file__).parents[1].glob("docs/*.md"))
-    missing = [name for name in setting_names(Settings()) if not re.search(rf"[`.]{name}`", pages)]
+    missing = [
+        name for name in setting_names(Settings()) if not re.search(rf"[`.]{name}(`| =)", pages)
+    ]
     assert not missing

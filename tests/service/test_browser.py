@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx
 import pytest
-from conftest import CLEAN_ENVIRONMENT
+from isolation import CLEAN_ENVIRONMENT
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from service.running import PATIENCE, eventually, is_gone, running_up

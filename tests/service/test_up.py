@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import httpx
 import pytest
 from commands import TAGDRIFT
-from conftest import CLEAN_ENVIRONMENT
 from invented_posts import invent_posts
+from isolation import CLEAN_ENVIRONMENT
 from service.running import PATIENCE, eventually, is_gone, running_up
 from workspaces import assert_same_state, build, deliver, new_workspace
 

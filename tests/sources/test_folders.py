@@ -7,7 +7,6 @@ from tagdrift.errors import SourceError
 from tagdrift.jobs.hydrate import hydrate_sources
 from tagdrift.jobs.preview import kept_posts
 from tagdrift.jobs.setup import set_up
-from tagdrift.sources.options import ReadOptions
 from tagdrift.storage.survey import Survey
 
 
@@ -17,8 +16,8 @@ def folder(saved):
     return saved(lines(V1), "dump/posts").parent
 
 
-def test_a_preview_shows_the_other_files_before_it_fails(folder):
-    batches = kept_posts([str(folder)], ReadOptions())
+def test_a_preview_shows_the_other_files_before_it_fails(folder, workspace):
+    batches = kept_posts([str(folder)], workspace)
     assert next(batches)["id"].to_list() == IDS[:1]
     with pytest.raises(SourceError, match=r"about\.csv has no id"):
         next(batches)

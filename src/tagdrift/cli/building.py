@@ -102,7 +102,6 @@ def _has_work(workspace: "Workspace", weeks: list[Week] | None, forced: bool = F
     from tagdrift.jobs.lookup_plan import plan_lookups
     from tagdrift.jobs.plan import plan_weeks, require_rows, unread_files
     from tagdrift.jobs.platform_sources import has_arrivals, has_notices_due
-    from tagdrift.jobs.prune import weeks_to_prune
     from tagdrift.storage.survey import Survey
     from tagdrift.tracking.records import is_mirrored
 
@@ -115,8 +114,11 @@ def _has_work(workspace: "Workspace", weeks: list[Week] | None, forced: bool = F
     if lookups.refusal and not plan_weeks(survey, weeks):
         raise lookups.refusal
     require_rows(survey, weeks)
-    if (keep := workspace.settings.retention.weeks) and weeks_to_prune(survey, keep):
-        return True
+    if keep := workspace.settings.retention.weeks:
+        from tagdrift.jobs.prune import weeks_to_prune
+
+        if weeks_to_prune(survey, keep):
+            return True
     return bool(plan_weeks(survey, weeks)) or not is_mirrored(survey)
 
 

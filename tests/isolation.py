@@ -1,0 +1,14 @@
+"""Keeps the developer's own settings from the tests. It must run once, before Prefect loads."""
+
+import os
+import tempfile
+
+for name in [name for name in os.environ if name.startswith(("PREFECT_", "MLFLOW_", "TAGDRIFT_"))]:
+    if name != "TAGDRIFT_TEST_DATA":
+        del os.environ[name]
+os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and a team of threads would stall
+CLEAN_ENVIRONMENT = dict(os.environ)
+PREFECT_HOME = tempfile.TemporaryDirectory(prefix="tagdrift-tests-")
+os.environ |= {"PREFECT_HOME": PREFECT_HOME.name, "HF_HUB_OFFLINE": "1"}
+
+import tagdrift.flows  # noqa: E402, F401 (turns Prefect's telemetry off)
