@@ -21,7 +21,7 @@ from tagdrift.storage.atomic import draft, put_in_place
 from tagdrift.storage.manifests import LEDGER, Entries, Request
 from tagdrift.storage.marks import Marks
 from tagdrift.storage.shelf import despite_swaps
-from tagdrift.storage.workspace import BACKUP_MARK, Workspace, read_identity
+from tagdrift.storage.workspace import BACKUP_MARK, Identity, Workspace, read_identity
 
 log = logging.getLogger(__name__)
 
@@ -122,16 +122,23 @@ def copy_to_backups(workspace: Workspace) -> list[str]:
     """Returns the backups that could not be reached."""
     with workspace.ledger().writing():
         entries, backups = read_ledger(workspace).entries, workspace.entries().backups
-        ours = (backup for backup in backups if _is_backup_of(workspace, Path(backup)))
+        ours = (
+            backup
+            for backup in backups
+            if workspace.exists and _is_backup_of(workspace.identity, Path(backup))
+        )
         reached = {backup for backup in ours if _copy(entries, backups, Path(backup))}
         return [backup for backup in backups if backup not in reached]
 
 
 def merge_copies(backup: Path, workspace: Workspace, request: str) -> None:
     """Brings a restored ledger level with its copies. What it lacked is a new `request`."""
-    copies = sorted(
-        filter(Path.exists, ledger_copies(backup)), key=lambda path: path.stat().st_mtime
-    )
+    # If it was renamed, later entries went to whichever backups are at the places that it knew.
+    identity = read_identity(backup / BACKUP_MARK)
+    known_places = map(Path, workspace.entries().backups)
+    places = {backup, *(place for place in known_places if _is_backup_of(identity, place))}
+    found_copies = (path for place in places for path in ledger_copies(place) if path.exists())
+    copies = sorted(found_copies, key=lambda path: path.stat().st_mtime)
     if not copies:
         return
     with editing_ledger(workspace) as edit:
@@ -154,9 +161,9 @@ def ledger_copies(backup: Path) -> list[Path]:
     return [backup.with_name(f"{backup.name}.{_COPY}"), backup / _COPY]
 
 
-def _is_backup_of(workspace: Workspace, backup: Path) -> bool:
+def _is_backup_of(identity: Identity, backup: Path) -> bool:
     try:
-        return workspace.exists and read_identity(backup / BACKUP_MARK) == workspace.identity
+        return read_identity(backup / BACKUP_MARK) == identity
     except (OSError, WorkspaceError):
         return False
 

@@ -79,7 +79,9 @@ def hashes_in(key: str, rows: pl.DataFrame) -> pl.DataFrame:
 def names_in(rows: pl.DataFrame) -> Iterator[pl.Series]:
     """Columns of names, any one of which marks its row."""
     for column in {"id", "listed_id"}.intersection(rows.columns):
-        yield POST + plain_ids(rows[column])
+        yield POST + (ids := plain_ids(rows[column]))
+        if ids.str.starts_with("at://did:").any():  # such an id names its account too
+            yield ACCOUNT + ids.str.extract(r"^at://(did:[^/]+)/")
     absent = {"author", "author_id"}.difference(rows.columns)
     rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
     handle, account = pl.col("author").str.to_lowercase(), pl.col("author_id")

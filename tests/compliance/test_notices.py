@@ -7,7 +7,11 @@ from sources.platforms.stand_ins import Jetstream, x_ids, x_post
 from tagdrift.jobs.collect import _save
 from tagdrift.jobs.collected import scan_notices
 from tagdrift.jobs.compliance.follow import Implausible, notices_are_due
+from tagdrift.jobs.erasure.carry_out import carry_out
+from tagdrift.jobs.erasure.hiding import hidden
+from tagdrift.jobs.erasure.requests import queue, receipt
 from tagdrift.jobs.hydrate import hydrate_sources
+from tagdrift.jobs.prune import prune_weeks
 from tagdrift.jobs.sources import add_sources
 from tagdrift.posts.tally import Tally
 from tagdrift.sources.documents import decode
@@ -62,6 +66,43 @@ def test_deletions_erase_and_suspensions_hide_until_they_end(workspace, stream, 
     assert (held(workspace), hidden_ids(workspace)) == (set(uris[2:]), set())
     assert not is_anywhere(workspace, uris[0])
     assert scan_notices(workspace).collect().height < 410  # a dump that has grown is read again
+
+
+def row(post_id, did=None):
+    return {"id": post_id, "author_id": did, "time": WEEK.start.isoformat(), "text": "ba #a"}
+
+
+@pytest.mark.parametrize("status", ["deleted", "takendown"])
+def test_an_account_takes_no_other_files_row_of_the_same_number(workspace, stream, status):
+    take_in(workspace, [row("17", ANN)], "a.jsonl")
+    take_in(workspace, [row("17", BEN)], "b.jsonl")
+    stream.account(LATER, ANN, status)
+    take_in(workspace, stream.events)
+    follow(workspace)
+    assert is_anywhere(workspace, BEN)
+    assert set(hidden(workspace)["author_id"]) == ({ANN} if status == "takendown" else set())
+
+    stream.add(LATER + timedelta(hours=1), ANN, kind="account", account={"active": True})
+    take_in(workspace, stream.events)
+    follow(workspace)
+    assert not hidden_ids(workspace)
+
+
+def test_an_erased_account_takes_the_ids_that_name_it(workspace):
+    take_in(workspace, [row(f"at://{did}/app.bsky.feed.post/k") for did in (ANN, BEN)])
+    carry_out(workspace, queue(workspace, authors=[ANN]), lambda *_: 0)
+    assert [is_anywhere(workspace, did) for did in (ANN, BEN)] == [False, True]
+
+
+def test_a_deletion_still_reaches_a_pruned_week(workspace, stream):
+    stream.post(WEEK.start, ANN, "k", "ba #a")
+    take_in(workspace, stream.events, "first.jsonl")
+    prune_weeks(workspace, [WEEK])
+    stream.delete(WEEK.end, ANN, "k")
+    take_in(workspace, stream.events[1:], "second.jsonl")
+    assert notices_are_due(workspace)
+    assert receipt(workspace, follow(workspace).request).weeks == [WEEK]
+    assert not notices_are_due(workspace)
 
 
 def test_an_account_that_is_seen_again_is_back(workspace, server, stream):

@@ -232,6 +232,14 @@ def test_a_restore_serves_nothing_erased_since_even_from_a_moved_backup(built, t
     assert not files_with(restored.root, ["zuqmark"])
 
 
+def test_a_rotated_backup_is_restored_without_what_was_erased_since(built, tmp_path):
+    back_up(built, tmp_path / "backup")
+    (tmp_path / "backup").rename(tmp_path / "older")
+    back_up(built, tmp_path / "backup")
+    erase(built, [SECRET["id"]])
+    assert not suggests_secret(restore(tmp_path / "older", Workspace.at(tmp_path / "restored")))
+
+
 def test_a_week_outside_the_window_can_wait_for_its_shards(built, encoded_texts):
     built = configure(built, knn__weeks=1)
     assert erase(built, [SECRET["id"]], lazily=True).verified

@@ -1,7 +1,7 @@
 """`tagdrift erase`: show what is matched, ask, erase, and print the receipt."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -60,7 +60,8 @@ def erase(
         _say("No erasure is incomplete.")
     elif not yes:
         weeks = [week for request in incomplete.values() for week in request.weeks]
-        _confirm(workspace, weeks, f"Complete {len(requests)} erasures?")
+        removed = [place for request in incomplete.values() for place in request.removed]
+        _confirm(workspace, weeks, f"Complete {len(requests)} erasures?", removed)
 
     receipts = [carry_out(workspace, each, purge_mlflow, allow_costly=True) for each in requests]
     for receipt in receipts:
@@ -111,10 +112,12 @@ def _show_matches(workspace: "Workspace", marks: "Marks") -> list[Week]:
     return traces.weeks
 
 
-def _confirm(workspace: "Workspace", weeks: list[Week], question: str) -> None:
+def _confirm(
+    workspace: "Workspace", weeks: list[Week], question: str, removed: Sequence[str] = ()
+) -> None:
     from tagdrift.jobs.erasure.fitted import derived_from
 
-    derived = derived_from(workspace, weeks, rebuilt=False)
+    derived = derived_from(workspace, weeks, rebuilt=False, removed=removed)
     for place, each in {each.place: each for each in derived}.items():
         if each.is_served:
             _say(f"Trained on them, and kept until another encoder is served: {place}")

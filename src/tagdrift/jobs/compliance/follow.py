@@ -9,17 +9,19 @@ import polars as pl
 from tagdrift.errors import TagdriftError
 from tagdrift.jobs.collected import record_notices
 from tagdrift.jobs.compliance.held import held_posts
+from tagdrift.jobs.compliance.pruned import deleted_since_pruned
 from tagdrift.jobs.compliance.recheck import recheck
 from tagdrift.jobs.compliance.rotation import Rotation, served_weeks
 from tagdrift.jobs.compliance.standing import Standing, standing_of
 from tagdrift.jobs.erasure.hiding import hidden, hide, unhide
-from tagdrift.jobs.erasure.requests import queue
+from tagdrift.jobs.erasure.requests import queue, queue_marks
+from tagdrift.jobs.erasure.traces import IS_A_PLATFORMS_ID
 from tagdrift.jobs.look_up import Token
 from tagdrift.jobs.platform_sources import has_notices
-from tagdrift.sources.notices import ACTIVE, NOTICE, WITHHELD
+from tagdrift.sources.notices import ACTIVE, DELETED, NOTICE, WITHHELD
 from tagdrift.sources.platforms.answers import MISSING, PLATFORMS
 from tagdrift.storage.compliance import read_places, save_places
-from tagdrift.storage.manifests import Manifest, index_name
+from tagdrift.storage.manifests import Manifest, Request, index_name
 from tagdrift.storage.marks import plain_ids
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -53,7 +55,8 @@ class Report:
 def notices_are_due(workspace: Workspace) -> bool:
     standing = standing_of(workspace)
     already = _hidden_ids(workspace)
-    return bool(standing.to_erase or standing.to_hide - already or _back(already, standing))
+    is_due = standing.to_erase or standing.to_hide - already or _back(already, standing)
+    return bool(is_due or deleted_since_pruned(workspace))
 
 
 def follow_notices(workspace: Workspace, max_share: float | None = None) -> Report:
@@ -66,6 +69,10 @@ def follow_notices(workspace: Workspace, max_share: float | None = None) -> Repo
             report.stop = _doubt_notices(workspace, standing, max_share)
             if not report.stop:
                 _act(workspace, standing, report)
+                if marks := deleted_since_pruned(workspace):
+                    asked = Request(origin="compliance", lazily=True)
+                    request = queue_marks(workspace, marks, asked)
+                    report.request = report.request or request  # else the next run finishes it
     return report
 
 
@@ -152,15 +159,30 @@ def _back(already: set[str], standing: Standing) -> set[str]:
     return set(ids.filter(~plain_ids(ids).is_in(plain_ids(standing.posts["id"]).implode())))
 
 
+def _hide(workspace: Workspace, standing: Standing, ids: set[str]) -> list[Week]:
+    """A post under an id of the user's own goes by its account: other files may share the id."""
+    posts = standing.posts.filter(pl.col("id").is_in(list(ids)))
+    by_account = pl.col("own").is_null() & ~IS_A_PLATFORMS_ID
+    accounts = posts.filter(by_account)["author_id"]
+    return hide(workspace, posts.filter(~by_account)["id"], accounts, reason="platform")
+
+
+def _unhide(workspace: Workspace, ids: set[str]) -> list[Week]:
+    posts = hidden(workspace).filter(pl.col("id").is_in(list(ids)), by="author")
+    return unhide(workspace, ids, posts["author_id"])
+
+
 def _act(workspace: Workspace, standing: Standing, report: Report) -> None:
     """Brings the ledger in line with the standing, so a run that was killed is made up for."""
     already, to_erase, to_hide = _hidden_ids(workspace), standing.to_erase, standing.to_hide
     if to_erase:
-        ids, authors = [*to_erase, *standing.versions], standing.deleted_accounts
+        # The account stands for its posts, whose ids may be row numbers that other files share.
+        own = standing.posts.filter(pl.col("to_erase") & pl.col("account").ne_missing(DELETED))
+        ids, authors = [*own["id"], *standing.versions], standing.deleted_accounts
         report.request = queue(workspace, ids, authors, "compliance", lazily=True)
     newly, back = to_hide - already, _back(already, standing)
-    stale = hide(workspace, newly, reason="platform") if newly else []
-    stale += unhide(workspace, back) if back else []
+    stale = _hide(workspace, standing, newly) if newly else []
+    stale += _unhide(workspace, back) if back else []
     report.erased, report.hidden, report.restored = len(to_erase), len(newly), len(back)
 
     served = served_weeks(workspace)

@@ -8,6 +8,7 @@ from tagdrift.jobs.collected import scan_notices
 from tagdrift.jobs.compliance.held import held_posts, other_versions
 from tagdrift.sources.notices import ACTIVE, DELETED, EDITED, NOTICE, WITHHELD
 from tagdrift.sources.platforms.answers import MISSING
+from tagdrift.storage.marks import plain_ids
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 
@@ -77,11 +78,17 @@ def _of_posts(
     of_edits = deleted.join(versions, on="id").select(
         pl.col("version").alias("id"), "status", "seen_at"
     )
+    plain = pl.col("id").map_batches(plain_ids, pl.String, is_elementwise=True).alias("plain")
+    of_other_spellings = (
+        deleted.select(plain, "status", "seen_at")
+        .join(held.select("id", plain), on="plain")
+        .select("id", "status", "seen_at")
+    )
     is_in_last_run = (_status != MISSING).cum_sum(reverse=True) == 0
     # Days on which the platform answered: one that is down, or not asked, adds none.
     days = pl.col("seen_at").dt.date().filter(is_in_last_run).n_unique()
     return (
-        pl.concat([notices, of_edits])
+        pl.concat([notices, of_edits, of_other_spellings])
         .join(held, on="id", how="semi", maintain_order="left")
         .sort("seen_at", maintain_order=True)
         .group_by("id")
@@ -96,7 +103,9 @@ def _of_accounts(held: pl.LazyFrame, notices: pl.LazyFrame) -> pl.DataFrame:
     theirs = held.join(events, on="author_id", how="semi")
     last_posts = theirs.group_by("author_id").agg(posted_at=pl.col("created_at").max())
     # An account that has posted since is back, though the event that said so was missed.
-    is_overtaken = (pl.col("posted_at") > pl.col("seen_at")) & (_status != WITHHELD)
+    # A post's time is its writer's word, so a fast clock must not be enough to undo a deletion.
+    margin = pl.duration(hours=pl.when(_status == DELETED).then(12).otherwise(0))
+    is_overtaken = (pl.col("posted_at") > pl.col("seen_at") + margin) & (_status != WITHHELD)
     return (
         events.join(last_posts, on="author_id", maintain_order="left")
         .with_columns(status=pl.when(is_overtaken).then(pl.lit(ACTIVE)).otherwise(_status))

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 import polars as pl
 from filelock import Timeout
 
+from tagdrift.encoders.options import DEFAULT_MODEL
 from tagdrift.errors import TagdriftError, UsageError
 from tagdrift.jobs.alerts import Alert, send_alert
 from tagdrift.jobs.erasure.fitted import Derived, base_model, derived_from, keep_scores, remove
@@ -185,6 +186,8 @@ def _why_kept(model: Derived) -> str:
 
 def _to_complete(workspace: Workspace, kept: list[Derived]) -> str:
     served = [base_model(each.shelf, each.name) for each in kept if each.is_served]
+    # One that started from another of ours cannot fall back on it: that may have seen them too.
+    served = [base if workspace.locate(base) == base else DEFAULT_MODEL for base in served]
     steps = [*(["run", "--encoder", base] for base in served[:1]), ["erase", "--complete"]]
     program = ["tagdrift", "--workspace", str(workspace.root)]
     return " && ".join(shlex.join([*program, *step]) for step in steps)

@@ -36,12 +36,12 @@ def _ids(workspace: Workspace, stream: Stream) -> list[str]:
     rows = pl.concat(each.select("id", "line", "dropped") for each in batches)
     check_ids(rows, stream, options.round_ids)
     post_id = pl.col("id")
-    is_number = post_id.str.contains(r"^[0-9]+$")
+    is_a_platforms = post_id.str.contains(r"^[0-9]+$") | id_in_url(post_id).is_not_null()
     faults = {
         "is not an id or a post's link.": (pl.col("dropped") == "malformed")
         | ~post_id.fill_null("").str.contains(r"^[^\s,;\x00-\x1f]+$")
         # Among a platform's ids, anything else is a slip.
-        | ((is_number.mean() >= 0.5) & ~is_number & id_in_url(post_id).is_null()),
+        | ((is_a_platforms.mean() >= 0.5) & ~is_a_platforms),
     }
     for cause, holds in faults.items():
         if len(bad := rows.filter(holds)):

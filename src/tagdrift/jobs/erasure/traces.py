@@ -19,7 +19,8 @@ TRACE = pl.Schema({**dict.fromkeys(NAMING_COLUMNS, pl.String()), "week": pl.Stri
 
 
 # An id of the user's own, such as a row's number, may be another post's in another file.
-_IS_A_PLATFORMS = pl.col("listed_id").is_not_null() | pl.col("id").str.contains(r"^[0-9]{11,}$|://")
+IS_A_PLATFORMS_ID = pl.col("id").str.contains(r"^[0-9]{11,}$|://")
+_IS_A_PLATFORMS = pl.col("listed_id").is_not_null() | IS_A_PLATFORMS_ID
 
 
 @dataclass
