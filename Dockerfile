@@ -10,7 +10,7 @@ RUN uv build --wheel && uv pip install --no-deps --python /opt/tagdrift --prefix
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --create-home tagdrift \
-    && install -d -o tagdrift -g tagdrift /data /data/models /data/prefect /data/workspace
+    && install -d -o tagdrift -g tagdrift /data /data/backups /data/models /data/prefect /data/workspace
 # In two layers, so that a change to the code does not copy the gigabytes of the first again.
 COPY --from=build /opt/tagdrift /opt/tagdrift
 COPY --from=build /wheel /opt/tagdrift

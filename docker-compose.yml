@@ -86,11 +86,13 @@ services:
       PREFECT_API_AUTH_STRING: tagdrift:${UI_PASSWORD}
       MLFLOW_TRACKING_USERNAME: tagdrift
       MLFLOW_TRACKING_PASSWORD: ${UI_PASSWORD}
+      no_proxy: prefect,mlflow,127.0.0.1,localhost # Docker passes on the host's proxy
       NVIDIA_VISIBLE_DEVICES: all
       NVIDIA_DRIVER_CAPABILITIES: compute,utility
     volumes:
       - workspace:/data/workspace
       - models:/data/models
+      - backups:/data/backups
       - ${INBOX:-./inbox}:/data/workspace/inbox:ro
     depends_on:
       prefect: { condition: service_healthy }
@@ -104,9 +106,10 @@ services:
     command: [tagdrift, serve, --host, 0.0.0.0, --port, "8000"]
     environment:
       <<: *workspace
+      TAGDRIFT_DEVICE: cpu # only the runner has the GPU
       TAGDRIFT_API__TOKEN: ${API_TOKEN:?make .env as docs/compose.md shows}
     ports: ["127.0.0.1:${API_PORT:-8000}:8000"]
-    volumes: ["workspace:/data/workspace", "models:/data/models"] # it writes queued erasures
+    volumes: ["workspace:/data/workspace", "models:/data/models", "backups:/data/backups"] # it writes queued erasures
     depends_on: { runner: { condition: service_healthy } } # which makes the workspace
     healthcheck:
       <<: *patience
@@ -130,3 +133,4 @@ volumes:
   artifacts:
   workspace:
   models:
+  backups:

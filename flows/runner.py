@@ -48,6 +48,7 @@ def serve_deployments(workspace: Workspace) -> None:
         for name in schedules(workspace):
             make_up_for_downtime(client, workspace, ids[name])
 
+    heartbeat(workspace).parent.mkdir(exist_ok=True)
     chores = _Chores(workspace, runner, ids[erase.name])
     _every(0.5, chores.beat)
     _every(1, chores.start_erasures)

@@ -4,7 +4,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -28,6 +28,8 @@ def put_in_place(written: Path, target: Path) -> None:
 
 def write_text(target: Path, text: str) -> None:
     with draft(target.parent) as path:
+        with suppress(FileNotFoundError):  # settings may hold secrets, and have been made private
+            path.touch(mode=target.stat().st_mode & 0o777 | 0o200)
         path.write_text(text, encoding="utf-8")
         put_in_place(path, target)
 

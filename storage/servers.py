@@ -29,6 +29,11 @@ class Servers(BaseModel, frozen=True):
 
     def sign_in(self) -> None:
         os.environ.update(self.credentials)
+        # Or both clients would send their calls, and the password, to a proxy meant for the web.
+        direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+        if direct != "*" and "127.0.0.1" not in direct.split(","):
+            direct = f"{direct},127.0.0.1,localhost".lstrip(",")
+            os.environ.update(no_proxy=direct, NO_PROXY=direct)
 
 
 def find_servers(workspace: Workspace) -> Servers:
@@ -90,6 +95,7 @@ def opening_store(workspace: Workspace, name: str) -> Iterator[Path]:
         if not (folder / "ready").exists():
             remove(folder)
             folder.mkdir(parents=True)
+        folder.chmod(0o700)  # Prefect's holds Secret blocks beside their key
         yield folder
         (folder / "ready").touch()
 

@@ -20,6 +20,12 @@ def test_saving_keeps_comments_and_leaves_the_environment_out(tmp_path, monkeypa
     assert "weeks = 5  # chosen with care" in (tmp_path / "tagdrift.toml").read_text()
 
 
+def test_private_settings_stay_private(tmp_path):
+    (tmp_path / "tagdrift.toml").touch(mode=0o600)
+    Workspace.at(tmp_path).save_settings(lambda _: {"device": "cpu"})
+    assert (tmp_path / "tagdrift.toml").stat().st_mode & 0o777 == 0o600
+
+
 @pytest.mark.parametrize(
     ("document", "cause"),
     [

@@ -8,6 +8,7 @@ import psutil
 from commands import TAGDRIFT
 from invented_posts import invent_posts, write_posts
 from mlflow_runs import active_runs, client_of, curve_of
+from service.running import free_ports
 from workspaces import assert_same_state, build, deliver, new_workspace
 
 from tagdrift.storage.workspace import Workspace
@@ -17,7 +18,9 @@ def test_a_killed_run_resumes_and_then_has_nothing_to_do(tmp_path, model, enviro
     posts = invent_posts("2021-W01..2021-W04")
     path, root = write_posts(tmp_path / "posts.csv", posts), tmp_path / "a workspace"
     command = [*TAGDRIFT, "--workspace", root, "run", path, "--encoder", model]
-    options = {"env": environment | {"PREFECT_API_URL": "meant for other work"}, "text": True}
+    # Both are meant for the user's other work. Nothing answers as that proxy.
+    others = {"PREFECT_API_URL": "elsewhere", "http_proxy": f"http://127.0.0.1:{free_ports(1)[0]}"}
+    options = {"env": environment | others | {"no_proxy": "", "NO_PROXY": ""}, "text": True}
 
     with subprocess.Popen(command, stderr=subprocess.PIPE, **options) as killed:
         assert any(line.startswith("[2/4]") for line in killed.stderr)

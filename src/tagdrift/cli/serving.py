@@ -22,7 +22,7 @@ def serve(
         int | None, typer.Option(min=0, max=65_535, help="Default: `port` in [api], or 8000.")
     ] = None,
 ) -> None:
-    """Suggest hashtags over HTTP. Writes nothing."""
+    """Suggest hashtags over HTTP. With a token, it also takes erasures."""
     with suppress(KeyboardInterrupt):
         from tagdrift.service.api import server
 
