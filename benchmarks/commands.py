@@ -5,6 +5,7 @@ The small input is the file's first four weeks. Each command is a fresh process,
 
 import argparse
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -29,6 +30,8 @@ def measure(command: list[object]) -> str:
         if status:
             log.seek(0)
             sys.exit(log.read().decode())
+    if usage.ru_maxrss <= resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
+        return f"{seconds:.1f} s"  # a child starts with its parent's peak, which hides a lower one
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     return f"{seconds:.1f} s, {megabytes:,.0f} MB"
 
