@@ -24,6 +24,7 @@ import tagdrift
 from tagdrift.jobs.erasure.requests import queue
 from tagdrift.jobs.models import trained_model
 from tagdrift.storage.history import load_posts
+from tagdrift.storage.ledger import editing_ledger
 from tagdrift.storage.manifests import Manifest
 from tagdrift.storage.marks import Marks, post_names
 from tagdrift.storage.models import stored_models
@@ -40,6 +41,8 @@ SHARE = 0.017  # of the paper's posts, this many were deleted within its study
 def copy_of(workspace: Workspace) -> Iterator[Workspace]:
     with tempfile.TemporaryDirectory() as folder:
         copy = shutil.copytree(workspace.root, Path(folder) / "workspace")
+        with editing_ledger(Workspace.open(copy)) as edit:
+            edit.manifest.backups.clear()  # or these erasures would reach the real backups
         os.sync()  # or the first write would wait for the copy's
         yield Workspace.open(copy)
 
