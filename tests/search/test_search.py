@@ -74,3 +74,19 @@ def test_short_lists_are_padded_at_the_end_and_never_read_as_posts(tmp_path):
 def test_of_equal_posts_the_earlier_leads(tmp_path):
     search, _ = saved_and_loaded(tmp_path, SearchOptions(), weeks=[WEEKS[1], WEEKS[1]])
     assert search.nearest(WEEKS[1][3:4], 2).posts.tolist() == [[3, 10]]
+
+
+@pytest.mark.parametrize("exact_up_to", [10_000, 0])
+@pytest.mark.parametrize("post", [1200, 3000, 4000])
+def test_an_earlier_search_finds_only_earlier_posts(tmp_path, exact_up_to, post):
+    search, _ = saved_and_loaded(tmp_path, SearchOptions(exact_up_to=exact_up_to, probe_share=1))
+    found = search.before(post).nearest(QUERIES, K).posts
+    true = TRUE_DISTANCES[:, :post].argsort(axis=1)[:, :K]
+    assert found.max() < post
+    assert np.mean([np.isin(*rows) for rows in zip(true, found, strict=True)]) > 0.97
+
+
+def test_vectors_are_found_across_weeks(tmp_path):
+    search, _ = saved_and_loaded(tmp_path, SearchOptions())
+    posts = np.array([0, 2999, 3000, 3007, 5506])
+    assert (search.vectors(posts) == np.vstack(WEEKS)[posts]).all()

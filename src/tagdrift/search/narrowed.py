@@ -18,6 +18,9 @@ class NarrowedSearch(Search):
         self._narrow = np.append(np.where(is_kept, is_kept.cumsum() - 1, MISSING), MISSING)
         self._wide = np.append(np.flatnonzero(is_kept), MISSING)
 
+    def vectors(self, posts: NDArray[np.intp]) -> NDArray[np.float32]:
+        return self._whole.vectors(self._wide[posts])
+
     def nearest(self, queries: NDArray[np.float16], k: int) -> Neighbours:
         extra = min(k, self._skipped)
         while True:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagdrift.neural.devices import Device
-from tagdrift.search.shards import Index, on_device
+from tagdrift.search.shards import Index, on_device, search_first
 
 MISSING = -1  # pads a row of neighbours when fewer than k were found
 
@@ -46,16 +47,32 @@ class Search:
             for shard in shards
         ]
         self._vectors = vectors
+        self._searched = sum(map(len, vectors))
+
+    def before(self, post: int) -> "Search":
+        """The same search as it was when `post` was still to come."""
+        earlier = copy(self)
+        earlier._searched = min(post, self._searched)
+        return earlier
+
+    def vectors(self, posts: NDArray[np.intp]) -> NDArray[np.float32]:
+        """The vectors of `posts`, which are in rising order."""
+        firsts = np.cumsum([0, *map(len, self._vectors)])
+        runs = np.split(posts, np.searchsorted(posts, firsts[1:-1]))
+        parts = zip(self._vectors, runs, firsts, strict=False)
+        return np.concatenate([each[run - first] for each, run, first in parts], dtype=np.float32)
 
     def nearest(self, queries: NDArray[np.float16], k: int) -> Neighbours:
         """The k nearest posts, by the distances that the shards give."""
         wide = queries.astype(np.float32)
         posts, distances, first = [], [], 0
         for shard, placed in zip(self._shards, self._placed, strict=True):
-            index = shard if k > _GPU_LIMIT else placed
+            if (entries := min(shard.ntotal, self._searched - first)) <= 0:
+                break
+            index = shard if k > _GPU_LIMIT or entries < shard.ntotal else placed
             lock: AbstractContextManager[Any] = nullcontext() if index is shard else _GPU_LOCK
             with lock:
-                distance, entry = index.search(wide, min(k, index.ntotal))
+                distance, entry = search_first(index, entries, wide, k)
             posts.append(np.where(entry < 0, MISSING, entry + first))
             distances.append(np.where(entry < 0, np.inf, distance))
             first += index.ntotal

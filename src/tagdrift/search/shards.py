@@ -54,6 +54,22 @@ def tuned(index: Index, options: SearchOptions) -> Index:
     return index
 
 
+def search_first(
+    index: Index, entries: int, queries: NDArray[np.float32], k: int
+) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+    """Squared distances and ids of the k nearest among the shard's first `entries`."""
+    only = None
+    if entries < index.ntotal:
+        first = faiss.IDSelectorRange(0, entries)
+        is_ivf = isinstance(index, faiss.IndexIVF)
+        probed = {"nprobe": index.nprobe} if is_ivf else {}
+        only = (faiss.SearchParametersIVF if is_ivf else faiss.SearchParameters)(
+            sel=first, **probed
+        )
+    distances, ids = index.search(queries, min(k, entries), params=only)
+    return distances, ids
+
+
 def on_device(index: Index, device: Device) -> Index:
     """A copy on the GPU if one is allowed and FAISS sees it, else the index itself."""
     if device == "cpu" or not gpu_count():
