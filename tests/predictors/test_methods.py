@@ -81,7 +81,7 @@ def test_frequency_agrees_with_a_plain_count_across_batches(monkeypatch):
         assert predicted.filter(query=position)["hashtag"].to_list() == expected
 
 
-def test_only_exact_distance_undoes_quantisation():
+def test_both_distance_rankers_are_exact_on_quantised_shards():
     tags, vectors, queries = random_corpus()
     exact, quantised = history_of(tags, vectors), history_of(tags, vectors, exact_up_to=0)
     quantised.search._shards[0].nprobe = 1000
@@ -91,4 +91,4 @@ def test_only_exact_distance_undoes_quantisation():
 
     truth = best_scores("distance", exact)
     assert np.allclose(best_scores("exact-distance", quantised), truth, atol=1e-4)
-    assert not np.allclose(best_scores("distance", quantised), truth, atol=1e-4)
+    assert np.allclose(best_scores("distance", quantised), truth, atol=1e-4)

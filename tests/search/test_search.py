@@ -4,9 +4,12 @@ import faiss
 import numpy as np
 import pytest
 
+from tagdrift.search.gpu import gpu_count
+from tagdrift.search.narrowed import NarrowedSearch
 from tagdrift.search.neighbours import MISSING, Search
 from tagdrift.search.options import SearchOptions
-from tagdrift.search.shards import build_shards, gpu_count, read_shard, write_shard
+from tagdrift.search.shards import build_shards, read_shard, write_shard
+from tagdrift.search.vectors import widened
 
 K = 10
 
@@ -30,6 +33,7 @@ def saved_and_loaded(tmp_path, options, weeks=WEEKS, device="cpu"):
         with (tmp_path / "shard").open("wb") as file:
             write_shard(index, file)
         shards.append(read_shard(tmp_path / "shard", options))
+        (tmp_path / "shard").unlink()  # as a sweep does under a reader
     return Search(shards, weeks, device), shards
 
 
@@ -57,16 +61,14 @@ def test_quantised_shards_find_nearly_all_of_them(tmp_path, shard_posts, device)
     found = search.nearest(QUERIES, K)
     assert agreement(found.posts) > 0.95
 
-    exact = search.rescored(QUERIES, found)
-    true = np.take_along_axis(TRUE_DISTANCES, exact.posts, axis=1)
-    np.testing.assert_allclose(exact.distances, true, atol=1e-5)
-    assert (np.diff(exact.distances) >= 0).all()
-    assert not np.allclose(found.distances, exact.distances, atol=1e-5)
+    true = np.take_along_axis(TRUE_DISTANCES, found.posts, axis=1)
+    np.testing.assert_allclose(found.distances, true, atol=1e-5)
+    assert (np.diff(found.distances) >= 0).all()
 
 
 def test_short_lists_are_padded_at_the_end_and_never_read_as_posts(tmp_path):
     search, _ = saved_and_loaded(tmp_path, SearchOptions(exact_up_to=100, probe_share=0.01))
-    found = search.rescored(QUERIES, search.nearest(QUERIES, 2000))
+    found = search.nearest(QUERIES, 2000)
     assert (found.posts[:, -1] == MISSING).all()
     assert ((found.posts == MISSING) == np.isinf(found.distances)).all()
 
@@ -90,3 +92,37 @@ def test_vectors_are_found_across_weeks(tmp_path):
     search, _ = saved_and_loaded(tmp_path, SearchOptions())
     posts = np.array([0, 2999, 3000, 3007, 5506])
     assert (search.vectors(posts) == np.vstack(WEEKS)[posts]).all()
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+def test_a_few_queries_get_what_they_would_in_a_batch(tmp_path, count):
+    search, _ = saved_and_loaded(tmp_path, SearchOptions())
+    assert search.nearest(QUERIES[:count], K).posts.tolist() == TRUE_NEIGHBOURS[:count].tolist()
+
+
+def test_similarities_are_the_inner_products(tmp_path):
+    search, _ = saved_and_loaded(tmp_path, SearchOptions())
+    posts = np.random.default_rng(0).integers(5507, size=(len(QUERIES), 50))
+    posts[::3, 20:] = posts[1] = MISSING
+    true = np.take_along_axis(QUERIES.astype(float) @ np.vstack(WEEKS).T.astype(float), posts, 1)
+    found = search.similarities(QUERIES, posts)
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, np.where(posts == MISSING, -np.inf, true), atol=1e-6)
+    assert search.similarities(QUERIES, posts[:, :0]).shape == (len(QUERIES), 0)
+
+
+def test_widening_is_exact_for_every_finite_number():
+    every = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    finite = every[np.isfinite(every)]
+    assert widened(finite).tobytes() == finite.astype(np.float32).tobytes()
+
+
+@pytest.mark.parametrize("post", [0, 4, 1000, 10_000])
+def test_a_narrowed_search_is_one_of_the_kept_posts_alone(tmp_path, post):
+    is_kept = np.random.default_rng(0).random(5507) < 0.3
+    narrowed = NarrowedSearch(saved_and_loaded(tmp_path, SearchOptions())[0], is_kept).before(post)
+    found = narrowed.nearest(QUERIES, K)
+    true = TRUE_DISTANCES[:, is_kept][:, :post].argsort(axis=1)[:, :K]
+    assert found.posts.tolist() == true.tolist()
+    cosines = narrowed.similarities(QUERIES, found.posts)
+    np.testing.assert_allclose(cosines, 1 - found.distances / 2, atol=2e-3)

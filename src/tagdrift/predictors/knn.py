@@ -28,18 +28,13 @@ class Knn:
         self._starts = self._counts.cumsum() - self._counts
 
     def predict(self, queries: Queries, top: int) -> pl.DataFrame:
-        step = _NEIGHBOURS_AT_ONCE // self._options.neighbours
+        k = self._options.neighbours
+        step = _NEIGHBOURS_AT_ONCE // k
         batches = [
-            self._rank(self._neighbours(queries.vectors[first : first + step]), top, first)
+            self._rank(self._search.nearest(queries.vectors[first : first + step], k), top, first)
             for first in range(0, len(queries), step)
         ]
         return pl.concat(batches) if batches else PREDICTIONS.to_frame()
-
-    def _neighbours(self, vectors: NDArray[np.float16]) -> Neighbours:
-        found = self._search.nearest(vectors, self._options.neighbours)
-        if self._options.ranker == "exact-distance":
-            return self._search.rescored(vectors, found)
-        return found
 
     def _rank(self, found: Neighbours, top: int, first_query: int) -> pl.DataFrame:
         query, place, hashtag = self._votes(found)

@@ -1,38 +1,20 @@
 """Several weeks' shards searched as one."""
 
-import threading
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tagdrift.neural.devices import Device
-from tagdrift.search.shards import Index, on_device, search_first
+from tagdrift.search import gpu
+from tagdrift.search.nearest import Nearest, Neighbours
+from tagdrift.search.shards import Index, is_exact, search_first, short_list
+from tagdrift.search.vectors import MISSING, Vectors
 
-MISSING = -1  # pads a row of neighbours when fewer than k were found
+__all__ = ["MISSING", "Neighbours", "Search"]
 
-_GPU_LIMIT = 2048  # on k and on the lists probed
-_GPU_LOCK = threading.Lock()  # GPU indexes share resources that are not thread-safe
-_RESCORE_AT_ONCE = 16_384
-
-
-@dataclass(frozen=True)
-class Neighbours:
-    """For each query, posts by position and their squared distances, nearest first."""
-
-    posts: NDArray[np.int64]
-    distances: NDArray[np.float32]
-
-    def nearest(self, k: int) -> "Neighbours":
-        """The k nearest, in order. Of two at one distance, the earlier post leads."""
-        order = np.lexsort((self.posts, self.distances))[:, :k]
-        return Neighbours(
-            np.take_along_axis(self.posts, order, 1), np.take_along_axis(self.distances, order, 1)
-        )
+_QUERIES_AT_ONCE = 1024
 
 
 class Search:
@@ -42,52 +24,73 @@ class Search:
         self, shards: Sequence[Index], vectors: Sequence[NDArray[np.float16]], device: Device
     ) -> None:
         self._shards = shards
-        self._placed = [
-            shard if getattr(shard, "nprobe", 0) > _GPU_LIMIT else on_device(shard, device)
-            for shard in shards
-        ]
-        self._vectors = vectors
-        self._searched = sum(map(len, vectors))
+        self._vectors = Vectors(vectors)
+        self._device = device
+        self._searched = len(self._vectors)
 
     def before(self, post: int) -> "Search":
         """The same search as it was when `post` was still to come."""
         earlier = copy(self)
-        earlier._searched = min(post, self._searched)
+        earlier._searched = min(int(post), self._searched)
         return earlier
 
     def vectors(self, posts: NDArray[np.intp]) -> NDArray[np.float32]:
         """The vectors of `posts`, which are in rising order."""
-        firsts = np.cumsum([0, *map(len, self._vectors)])
-        runs = np.split(posts, np.searchsorted(posts, firsts[1:-1]))
-        parts = zip(self._vectors, runs, firsts, strict=False)
-        return np.concatenate([each[run - first] for each, run, first in parts], dtype=np.float32)
+        return self._vectors.of(posts)
+
+    def similarities(
+        self, queries: NDArray[np.float16], posts: NDArray[np.intp]
+    ) -> NDArray[np.float32]:
+        """Each query's inner product with each post of its row: minus infinity for `MISSING`."""
+        return self._vectors.products(_wide(queries), posts)
 
     def nearest(self, queries: NDArray[np.float16], k: int) -> Neighbours:
-        """The k nearest posts, by the distances that the shards give."""
-        wide = queries.astype(np.float32)
-        posts, distances, first = [], [], 0
-        for shard, placed in zip(self._shards, self._placed, strict=True):
-            if (entries := min(shard.ntotal, self._searched - first)) <= 0:
-                break
-            index = shard if k > _GPU_LIMIT or entries < shard.ntotal else placed
-            lock: AbstractContextManager[Any] = nullcontext() if index is shard else _GPU_LOCK
-            with lock:
-                distance, entry = search_first(index, entries, wide, k)
-            posts.append(np.where(entry < 0, MISSING, entry + first))
-            distances.append(np.where(entry < 0, np.inf, distance))
-            first += index.ntotal
-        return Neighbours(np.hstack(posts), np.hstack(distances)).nearest(k)
+        """The k nearest posts, or as many as there are. Their distances are exact."""
+        k = min(k, self._searched)
+        if not (k and len(queries)):
+            shape = len(queries), k
+            return Neighbours(np.empty(shape, np.int64), np.empty(shape, np.float32))
+        if gpu.is_worth_it(self._device, len(queries), k):
+            return self._on_gpu(_wide(queries), k)
+        batches = np.array_split(queries, -(-len(queries) // _QUERIES_AT_ONCE))
+        found = [self._on_cpu(_wide(batch), k) for batch in batches]
+        return Neighbours(
+            np.vstack([each.posts for each in found]), np.vstack([each.distances for each in found])
+        )
 
-    def rescored(self, queries: NDArray[np.float16], found: Neighbours) -> Neighbours:
-        """The same posts, in order of their distances before quantisation."""
-        distances = np.full_like(found.distances, np.inf)
+    def _on_cpu(self, queries: NDArray[np.float32], k: int) -> Neighbours:
+        nearest, depth = Nearest(queries, k), short_list(k)
+        listed = None
+        for shard, entries, first in self._reach():
+            if is_exact(shard):
+                nearest.scan(shard, entries, first)
+            else:
+                distances, ids = search_first(shard, entries, queries, depth)
+                listed = listed or Nearest(queries, depth)
+                listed.offer(np.where(ids < 0, MISSING, ids + first), distances)
+        if listed:
+            posts = np.sort(listed.found().posts)  # so that of equals the earlier is met first
+            nearest.offer(posts, self._vectors.distances(queries, posts))
+        return nearest.found()
+
+    def _on_gpu(self, queries: NDArray[np.float32], k: int) -> Neighbours:
+        """Compares with every post, which a GPU does sooner than a CPU probes an index."""
+        nearest = Nearest(queries, k)
+        for first in range(0, self._searched, gpu.POSTS_AT_ONCE):
+            posts = np.arange(first, min(first + gpu.POSTS_AT_ONCE, self._searched))
+            distances, ids = gpu.brute_force(queries, self._vectors.of(posts), min(k, len(posts)))
+            nearest.offer(ids + first, distances)
+        return nearest.found()
+
+    def _reach(self) -> Iterator[tuple[Index, int, int]]:
+        """Each shard that is searched, how many of its entries are, and its first post."""
         first = 0
-        for vectors in self._vectors:
-            pairs = np.argwhere((first <= found.posts) & (found.posts < first + len(vectors)))
-            for start in range(0, len(pairs), _RESCORE_AT_ONCE):
-                query, place = pairs[start : start + _RESCORE_AT_ONCE].T
-                gaps = vectors[found.posts[query, place] - first].astype(np.float32)
-                gaps -= queries[query]
-                distances[query, place] = np.einsum("ij,ij->i", gaps, gaps)
-            first += len(vectors)
-        return Neighbours(found.posts, distances).nearest(found.posts.shape[1])
+        for shard in self._shards:
+            if first >= self._searched:
+                return
+            yield shard, min(shard.ntotal, self._searched - first), first
+            first += shard.ntotal
+
+
+def _wide(queries: NDArray[np.float16]) -> NDArray[np.float32]:
+    return np.ascontiguousarray(queries, dtype=np.float32)

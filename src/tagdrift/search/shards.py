@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,8 +21,13 @@ _TRAINING_POSTS_PER_LIST = 64
 _ADD_AT_ONCE = 65_536
 
 
-def gpu_count() -> int:
-    return int(faiss.get_num_gpus())
+def is_exact(index: Index) -> bool:
+    return isinstance(index, faiss.IndexFlat)
+
+
+def short_list(k: int) -> int:
+    """How many posts are measured exactly, to find the k nearest in quantised shards."""
+    return 2 * k + 40
 
 
 def build_shards(
@@ -33,10 +37,10 @@ def build_shards(
     for part in np.array_split(vectors, math.ceil(len(vectors) / options.shard_posts)):
         dimension = part.shape[1]
         is_small = len(part) <= max(options.exact_up_to, 2 * _POSTS_PER_LIST)
-        index = faiss.IndexFlatL2(dimension) if is_small else _trained_ivf(part, device)
+        index = faiss.IndexFlatL2(dimension) if is_small else _trained_ivf(part)
         for start in range(0, len(part), _ADD_AT_ONCE):
             index.add(part[start : start + _ADD_AT_ONCE].astype(np.float32))
-        yield faiss.index_gpu_to_cpu(index) if _is_on_gpu(index) else index
+        yield index
 
 
 def write_shard(index: Index, file: BinaryIO) -> None:
@@ -45,7 +49,12 @@ def write_shard(index: Index, file: BinaryIO) -> None:
 
 
 def read_shard(path: Path, options: SearchOptions) -> Index:
-    return tuned(faiss.deserialize_index(np.fromfile(path, dtype=np.uint8)), options)
+    """Maps the file, which may then be swept from under it."""
+    try:
+        return tuned(faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC), options)
+    except RuntimeError:
+        path.open("rb").close()  # FAISS has one error for all, and a file that has gone is no harm
+        raise
 
 
 def tuned(index: Index, options: SearchOptions) -> Index:
@@ -70,25 +79,9 @@ def search_first(
     return distances, ids
 
 
-def on_device(index: Index, device: Device) -> Index:
-    """A copy on the GPU if one is allowed and FAISS sees it, else the index itself."""
-    if device == "cpu" or not gpu_count():
-        return index
-    return faiss.index_cpu_to_gpu(_gpu_resources(), 0, index)
-
-
-def _trained_ivf(vectors: NDArray[np.float16], device: Device) -> Index:
+def _trained_ivf(vectors: NDArray[np.float16]) -> Index:
     lists = min(math.isqrt(len(vectors)), len(vectors) // _POSTS_PER_LIST)
-    index = on_device(faiss.index_factory(vectors.shape[1], f"IVF{lists},SQ8"), device)
+    index = faiss.index_factory(vectors.shape[1], f"IVF{lists},SQ8")
     stride = max(1, len(vectors) // (lists * _TRAINING_POSTS_PER_LIST))
     index.train(vectors[::stride].astype(np.float32))
     return index
-
-
-def _is_on_gpu(index: Index) -> bool:
-    return hasattr(index, "getDevice")
-
-
-@cache
-def _gpu_resources() -> Any:
-    return faiss.StandardGpuResources()

@@ -45,7 +45,7 @@ def versions(_: Workspace) -> str:
 def gpu(workspace: Workspace) -> str:
     import torch
 
-    from tagdrift.search.shards import gpu_count
+    from tagdrift.search.gpu import gpu_count
 
     device = resolve_device(workspace.settings.device)
     precision = str(inference_dtype(device)).removeprefix("torch.")

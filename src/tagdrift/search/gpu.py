@@ -1,0 +1,43 @@
+"""What FAISS does on a GPU: clustering, and comparing queries with every post."""
+
+import threading
+from functools import cache
+from typing import Any
+
+import faiss
+import numpy as np
+from numpy.typing import NDArray
+
+from tagdrift.neural.devices import Device
+
+POSTS_AT_ONCE = 262_144
+
+_MOST_NEIGHBOURS = 2048  # FAISS's limit
+_FEWEST_QUERIES = 256  # fewer do not repay sending the posts over
+_LOCK = threading.Lock()  # the resources are not thread-safe
+
+
+def gpu_count() -> int:
+    return int(faiss.get_num_gpus())
+
+
+def is_usable(device: Device) -> bool:
+    return device != "cpu" and gpu_count() > 0
+
+
+def is_worth_it(device: Device, queries: int, k: int) -> bool:
+    return queries >= _FEWEST_QUERIES and k <= _MOST_NEIGHBOURS and is_usable(device)
+
+
+def brute_force(
+    queries: NDArray[np.float32], posts: NDArray[np.float32], k: int
+) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+    """Squared distances and places of the k nearest. Nothing stays on the GPU."""
+    with _LOCK:
+        distances, places = faiss.knn_gpu(_resources(), queries, posts, k, device=0)
+    return distances, places
+
+
+@cache
+def _resources() -> Any:
+    return faiss.StandardGpuResources()
