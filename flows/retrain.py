@@ -5,6 +5,7 @@ from typing import Literal
 from prefect.artifacts import create_markdown_artifact
 
 from tagdrift.errors import RetrainingFailed
+from tagdrift.flows.failures import deferred_failures
 from tagdrift.flows.update import Weeks
 from tagdrift.flows.watched import watched_flow
 from tagdrift.jobs.retrain import plan_retraining
@@ -34,19 +35,17 @@ def retrain_baselines(
     named = None if weeks == "newest" else parse_weeks(weeks)
     plan = plan_retraining(Survey(current_workspace()), named, methods or ())
     scored: dict[Week, Links | None] = {}
-    failures = []
-    try:
-        for week, its_methods in plan.items():
-            try:
-                retrain(week, force, its_methods, afresh=force)
-            except RetrainingFailed as error:
-                failures.append(error)
-            evaluate(week, force, its_methods)
-            scored[week] = track(week)
-    finally:
-        track_run(scored)
-    if failures:
-        raise failures[0]
+    with deferred_failures() as failures:
+        try:
+            for week, its_methods in plan.items():
+                try:
+                    retrain(week, force, its_methods, afresh=force)
+                except RetrainingFailed as error:
+                    failures.append(error)
+                evaluate(week, force, its_methods)
+                scored[week] = track(week)
+        finally:
+            track_run(scored)
 
 
 @watched_flow("train-encoder", run_name="train-encoder {weeks}")

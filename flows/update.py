@@ -2,24 +2,23 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tagdrift.errors import RetrainingFailed, SourceError
+from tagdrift.errors import RetrainingFailed, TagdriftError
 from tagdrift.evaluation.options import HEADLINE
 from tagdrift.flows.compliance import act_on
+from tagdrift.flows.failures import deferred_failures
+from tagdrift.flows.lookups import Lookups
 from tagdrift.flows.watched import watched_flow
-from tagdrift.flows.week import build_week
 from tagdrift.jobs.encoder import pin_encoder
-from tagdrift.jobs.lookup_plan import LookupPlan, plan_lookups, platform_of
 from tagdrift.jobs.plan import plan_weeks, require_rows
 from tagdrift.jobs.platform_sources import has_notices
 from tagdrift.jobs.status import percent, week_status
 from tagdrift.progress import time_left
-from tagdrift.sources.platforms.answers import PLATFORMS, PlatformError
+from tagdrift.sources.platforms.answers import PLATFORMS
 from tagdrift.stages import Stage
 from tagdrift.storage.survey import Survey
 from tagdrift.tasks.finish_erasures import finish_erasures
@@ -65,83 +64,54 @@ def backfill(weeks: Weeks, force: bool = True, from_stage: Stage = Stage.FILTER)
 
 
 def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: Stage | None = None) -> None:
-    _finish_erasures()  # while the rows that tell their weeks are still there
-    refused = hydrate(files=True, force=from_stage is Stage.HYDRATE)
-    _finish_erasures()  # a file may have brought an erased post under a new id
-    if has_notices(current_workspace()):
-        act_on(None)  # so that what a stream has deleted is never built
+    afresh = from_stage is Stage.HYDRATE
     built: dict[Week, Links | None] = {}
-    untrained: dict[Week, RetrainingFailed] = {}
-    lookups = _Lookups(is_named, force=from_stage is Stage.HYDRATE)
-    try:
-        pin_encoder(current_workspace())
-        lookups.ask_for_undated()
-        for forced in [from_stage, *[None] * (_PASSES - 1)]:
-            survey = Survey(current_workspace())
-            plan = plan_weeks(survey, [week for week in survey.weeks if is_named(week)], forced)
-            if not (weeks := sorted({*plan, *map(Week, lookups.due)}.difference(untrained))):
-                break
-            started = time.monotonic()
-            for done, week in enumerate(weeks, start=1):
-                if week in plan or week in lookups.due:
-                    try:
-                        built[week] = lookups.build(week, plan.get(week))
-                    except RetrainingFailed as error:
-                        built[week], untrained[week] = None, error
-                    _report(week, f"[{done}/{len(weeks)}]", time_left(started, done, len(weeks)))
-        if current_workspace().settings.retention.weeks:
-            prune()
-    finally:
-        track_run(built)
-    if lookups.stops:
-        raise lookups.stops[0]
-    if untrained:
-        raise untrained[min(untrained)]
-    if refused:
-        more = f" ({len(refused) - 1} more files were refused.)" if refused[1:] else ""
-        raise SourceError(refused[0].cause + more, refused[0].remedy)
+    with deferred_failures() as failures:
+        _finish_erasures()  # while the rows that tell their weeks are still there
+        refused = hydrate(files=True, force=afresh)
+        _finish_erasures()  # a file may have brought an erased post under a new id
+        if has_notices(current_workspace()):
+            act_on(None)  # so that what a stream has deleted is never built
+        lookups = Lookups(is_named, afresh, failures)
+        try:
+            pin_encoder(current_workspace())
+            lookups.ask_for(PLATFORMS)
+            _build_weeks(is_named, from_stage, lookups, built, failures)
+            if current_workspace().settings.retention.weeks:
+                prune()
+        finally:
+            track_run(built)
+        failures += refused
+
+
+def _build_weeks(
+    is_named: Callable[[Week], bool],
+    from_stage: Stage | None,
+    lookups: Lookups,
+    built: dict[Week, Links | None],
+    failures: list[TagdriftError],
+) -> None:
+    untrained: set[Week] = set()  # they stay stale, and are not tried again
+    for forced in [from_stage, *[None] * (_PASSES - 1)]:
+        survey = Survey(current_workspace())
+        plan = plan_weeks(survey, [week for week in survey.weeks if is_named(week)], forced)
+        if not (weeks := sorted({*plan, *map(Week, lookups.due)} - untrained)):
+            return
+        started = time.monotonic()
+        for done, week in enumerate(weeks, start=1):
+            if week in plan or week in lookups.due:
+                try:
+                    built[week] = lookups.build(week, plan.get(week))
+                except RetrainingFailed as error:
+                    built[week] = None
+                    untrained.add(week)
+                    failures.append(error)
+                _report(week, f"[{done}/{len(weeks)}]", time_left(started, done, len(weeks)))
 
 
 def _finish_erasures() -> None:
     if current_workspace().entries().pending:
         finish_erasures()
-
-
-class _Lookups:
-    """A run's look-ups. A platform that stops them is asked no more, and holds up no week."""
-
-    def __init__(self, is_named: Callable[[Week], bool], force: bool) -> None:
-        self._is_named, self._force = is_named, force
-        plan = self._plan()
-        self.due = set(plan.groups)
-        self.stops = [plan.refusal] if plan.refusal else []
-        if plan.estimate:
-            log.info("%s", plan.estimate)
-
-    def ask_for_undated(self) -> None:
-        for platform in sorted(self.due.intersection(PLATFORMS)):
-            with self._asking_for(platform):
-                hydrate(files=False, force=self._force, ids_of=platform)
-
-    def build(self, week: Week, stage: Stage | None) -> Links | None:
-        if week in self.due:
-            with self._asking_for(week):
-                return build_week(week, stage, look_up=True)
-        return build_week(week, stage, look_up=False)  # from what there is
-
-    @contextmanager
-    def _asking_for(self, group: str) -> Iterator[None]:
-        self.due.remove(group)
-        try:
-            yield
-        except PlatformError as error:
-            platform = platform_of(group)
-            self.due = {other for other in self.due if platform_of(other) != platform}
-            # If it was the ceiling, the plan can say how much more is needed.
-            self.stops.append((platform == "x" and self._plan().refusal) or error)
-
-    def _plan(self) -> LookupPlan:
-        return plan_lookups(current_workspace(), self._is_named, self._force)
 
 
 def _report(week: Week, place: str, left: str) -> None:

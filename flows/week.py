@@ -3,7 +3,8 @@
 from prefect import flow
 from prefect.runtime import flow_run
 
-from tagdrift.errors import RetrainingFailed, TagdriftError
+from tagdrift.errors import RetrainingFailed
+from tagdrift.flows.failures import deferred_failures
 from tagdrift.stages import Stage
 from tagdrift.tasks.encode import encode
 from tagdrift.tasks.evaluate import evaluate
@@ -26,23 +27,23 @@ def build_week(week: Week, from_stage: Stage | None = None, look_up: bool = True
         look_up: Ask the platform for the week's listed ids that are due.
     """
     is_subflow = flow_run.parent_flow_run_id is not None
-    # A parent has just read the files, once for all its weeks.
-    refused = hydrate(
-        files=not is_subflow, force=from_stage is Stage.HYDRATE, ids_of=week if look_up else None
-    )
-    filter(week, force=Stage.FILTER.follows(from_stage))
-    # Vectors depend on the text alone, so they are made again only when that is what is asked.
-    encode(week, force=Stage.ENCODE.follows(from_stage), afresh=from_stage is Stage.ENCODE)
-    index(week, force=Stage.INDEX.follows(from_stage))
-    failures: list[TagdriftError] = [*refused]
-    try:
-        retrain(week, force=Stage.EVALUATE.follows(from_stage))
-    except RetrainingFailed as error:
-        failures.append(error)
-    evaluate(week, force=Stage.EVALUATE.follows(from_stage))
-    links = track(week)
-    if not is_subflow:
-        track_run({week: links})
-    if failures:
-        raise failures[0]
+    with deferred_failures() as failures:
+        # A parent has just read the files, once for all its weeks.
+        failures += hydrate(
+            files=not is_subflow,
+            force=from_stage is Stage.HYDRATE,
+            ids_of=week if look_up else None,
+        )
+        filter(week, force=Stage.FILTER.follows(from_stage))
+        # Vectors depend on the text alone, so they are made again only when that is what is asked.
+        encode(week, force=Stage.ENCODE.follows(from_stage), afresh=from_stage is Stage.ENCODE)
+        index(week, force=Stage.INDEX.follows(from_stage))
+        try:
+            retrain(week, force=Stage.EVALUATE.follows(from_stage))
+        except RetrainingFailed as error:
+            failures.append(error)
+        evaluate(week, force=Stage.EVALUATE.follows(from_stage))
+        links = track(week)
+        if not is_subflow:
+            track_run({week: links})
     return links

@@ -15,7 +15,7 @@ from tagdrift.tasks.policy import current_workspace, stage_task
 
 @stage_task
 def hydrate(files: bool, force: bool, ids_of: str | None = None) -> list[SourceError]:
-    """Takes in new and changed files, and returns the errors of those that were refused.
+    """Takes in new and changed files, and returns one error for any that were refused.
 
     Then looks up the listed ids of a week, or those of a platform that have no week.
     """
@@ -25,7 +25,8 @@ def hydrate(files: bool, force: bool, ids_of: str | None = None) -> list[SourceE
         get_run_logger().error("%s", error)
     if ids_of:
         look_up_ids(workspace, ids_of, partial(x_token, workspace), force)
-    return refused
+    more = f" ({len(refused) - 1} more files were refused.)" if refused[1:] else ""
+    return [SourceError(first.cause + more, first.remedy) for first in refused[:1]]
 
 
 def x_token(workspace: Workspace) -> str | None:

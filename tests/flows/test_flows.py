@@ -2,6 +2,7 @@
 
 import errno
 import json
+import logging
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,8 @@ from prefect.flow_engine import run_flow
 from prefect.states import Scheduled
 from workspaces import assert_same_state, build, configure, deliver, new_workspace
 
-from tagdrift.errors import SettingsError, SourceError
+from tagdrift.errors import RetrainingFailed, SettingsError, SourceError
+from tagdrift.flows.failures import deferred_failures
 from tagdrift.flows.update import backfill, update
 from tagdrift.flows.week import build_week
 from tagdrift.flows.weekly import weekly
@@ -140,6 +142,13 @@ def test_a_refused_file_fails_the_run_after_the_rest_is_built(orchestrated, aler
     (alert,) = alerts
     assert alert["kind"] == "run_failed"
     assert "/runs/flow-run/" in alert["link"]
+
+
+def test_one_deferred_failure_hides_none_of_another_kind(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("tagdrift"), "propagate", True)
+    with pytest.raises(RetrainingFailed, match="first"), deferred_failures() as failures:
+        failures += [RetrainingFailed("first"), RetrainingFailed("second"), SourceError("a file")]
+    assert caplog.messages == ["a file"]
 
 
 def test_broken_settings_still_call_the_webhook(orchestrated, alerts):

@@ -62,11 +62,13 @@ def backfill(
 ) -> None:
     """Rebuild weeks, and re-score those that draw on them."""
     from tagdrift.flows.runtime import prefect_for
+    from tagdrift.jobs.backlog import require_rows_or_news
     from tagdrift.jobs.setup import set_up
+    from tagdrift.storage.survey import Survey
 
     named = parse_weeks(weeks)
     workspace = set_up(open_workspace(context))
-    _has_work(workspace, named, forced=True)
+    require_rows_or_news(Survey(workspace), named)
     with prefect_for(workspace):
         from tagdrift.flows.update import backfill as backfill_flow
 
@@ -98,35 +100,15 @@ def demo(
         become_up(workspace, environment)
 
 
-def _has_work(workspace: "Workspace", weeks: list[Week] | None, forced: bool = False) -> bool:
-    from tagdrift.jobs.lookup_plan import plan_lookups
-    from tagdrift.jobs.plan import plan_weeks, require_rows, unread_files
-    from tagdrift.jobs.platform_sources import has_arrivals, has_notices_due
+def update_weeks(workspace: "Workspace", weeks: list[Week] | None) -> None:
+    from tagdrift.flows.runtime import prefect_for
+    from tagdrift.jobs.backlog import has_work
+    from tagdrift.storage.catalog import refresh_catalog
     from tagdrift.storage.survey import Survey
     from tagdrift.tracking.records import is_mirrored
 
     survey = Survey(workspace)
-    if unread_files(survey) or has_arrivals(survey) or has_notices_due(workspace):
-        return True
-    lookups = plan_lookups(workspace, lambda week: weeks is None or week in weeks)
-    if lookups.groups or (lookups.refusal and forced):
-        return True
-    if lookups.refusal and not plan_weeks(survey, weeks):
-        raise lookups.refusal
-    require_rows(survey, weeks)
-    if keep := workspace.settings.retention.weeks:
-        from tagdrift.jobs.prune import weeks_to_prune
-
-        if weeks_to_prune(survey, keep):
-            return True
-    return bool(plan_weeks(survey, weeks)) or not is_mirrored(survey)
-
-
-def update_weeks(workspace: "Workspace", weeks: list[Week] | None) -> None:
-    from tagdrift.flows.runtime import prefect_for
-    from tagdrift.storage.catalog import refresh_catalog
-
-    if not _has_work(workspace, weeks):
+    if not has_work(survey, weeks) and is_mirrored(survey):
         print("Everything is up to date.", file=sys.stderr)
         refresh_catalog(workspace)  # its paths are absolute, and the workspace may have moved
         return

@@ -79,6 +79,10 @@ def _needs_sweep(survey: Survey, week: Week) -> bool:
     return bool(survey.workspace.week(week).leftovers())
 
 
+def has_rows(survey: Survey, weeks: list[Week] | None) -> bool:
+    return bool(set(weeks or survey.weeks).intersection(survey.weeks))
+
+
 def require_rows(survey: Survey, weeks: list[Week] | None) -> None:
     """Refuses a request for weeks of which not one has a post."""
     if not survey.weeks:
@@ -86,7 +90,7 @@ def require_rows(survey: Survey, weeks: list[Week] | None) -> None:
             f"{survey.workspace.root} has no posts yet.",
             "Name a file, as in `tagdrift run posts.csv`, or put one in its inbox folder.",
         )
-    if weeks and not set(weeks).intersection(survey.weeks):
+    if weeks and not has_rows(survey, weeks):
         raise UsageError(
             f"The sources have no post in {span(weeks)}.", f"They cover {span(survey.weeks)}."
         )
