@@ -7,6 +7,8 @@ for name in [name for name in os.environ if name.startswith(("PREFECT_", "MLFLOW
     if name != "TAGDRIFT_TEST_DATA":
         del os.environ[name]
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and a team of threads would stall
+TOKEN_TABLES = tempfile.TemporaryDirectory(prefix="tagdrift-tests-")
+os.environ["HF_ASSETS_CACHE"] = TOKEN_TABLES.name
 CLEAN_ENVIRONMENT = dict(os.environ)
 PREFECT_HOME = tempfile.TemporaryDirectory(prefix="tagdrift-tests-")
 os.environ |= {"PREFECT_HOME": PREFECT_HOME.name, "HF_HUB_OFFLINE": "1"}

@@ -31,7 +31,10 @@ def run(
     ] = None,
     weeks: SomeWeeks = None,
     encoder: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="A Hugging Face name or a folder. Saved.")
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="A Hugging Face name, a folder, static or static:MODEL. Saved."
+        ),
     ] = None,
     ranker: Annotated[Ranker | None, typer.Option(help="How `knn` orders hashtags. Saved.")] = None,
     max_spend: Annotated[

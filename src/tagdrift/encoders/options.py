@@ -3,13 +3,23 @@
 from dataclasses import dataclass
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+STATIC = "static"
+
+
+def is_static(model: str) -> bool:
+    return model.partition(":")[0] == STATIC
+
+
+def source_model(model: str) -> str:
+    """The transformer behind an encoder: of `static:MODEL` it is MODEL, of `static` the default."""
+    return (model.partition(":")[2] or DEFAULT_MODEL) if is_static(model) else model
 
 
 @dataclass(frozen=True)
 class EncoderOptions:
     """The `[encoder]` table of the settings."""
 
-    model: str = DEFAULT_MODEL  # a Hugging Face name, or a folder
+    model: str = DEFAULT_MODEL  # a Hugging Face name, a folder, `static` or `static:MODEL`
     max_tokens: int = 96
 
     def __post_init__(self) -> None:

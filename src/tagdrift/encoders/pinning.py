@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tagdrift.digests import digest, file_digest
-from tagdrift.encoders.options import EncoderOptions, Pin
+from tagdrift.encoders.options import STATIC, EncoderOptions, Pin, is_static, source_model
 from tagdrift.errors import ModelError
 
 _SETTINGS_AND_TOKENIZER = ["*.json", "*.txt", "*.model", "*.codes"]
@@ -16,17 +16,24 @@ _TRAINING = "tagdrift.json"
 
 def pin_model(options: EncoderOptions, cleaning: int) -> Pin:
     """Pins the model as it is today, downloading it if need be."""
-    is_folder = Path(options.model).is_absolute() or Path(options.model).is_dir()
-    folder = _local(options.model) if is_folder else _download(options.model, revision=None)
-    return Pin(
+    source = source_model(options.model)
+    is_folder = Path(source).is_absolute() or Path(source).is_dir()
+    folder = _local(source) if is_folder else _download(source, revision=None)
+    if is_static(options.model) and _trained_through(folder):
+        raise ModelError(
+            f"{source} was trained on your posts, and no erasure would reach its token vectors.",
+            "Make the static encoder from a published model.",
+        )
+    pin = Pin(
         model=options.model,
         max_tokens=options.max_tokens,
         revision=None if is_folder else folder.name,
         cleaning=cleaning,
-        fingerprint=_fingerprint(folder, options.max_tokens, cleaning),
+        fingerprint="",
         stamp=_stamp(folder),
         trained_through=_trained_through(folder),
     )
+    return replace(pin, fingerprint=_fingerprint(folder, pin))
 
 
 def note_training(folder: Path, last_week: str) -> None:
@@ -41,34 +48,35 @@ def _trained_through(folder: Path) -> str | None:
 
 def without_unit_length(pin: Pin) -> Pin:
     """The same model with its vectors left as they are pooled, which makes it another encoder."""
-    fingerprint = _fingerprint(model_folder(pin), pin.max_tokens, pin.cleaning, unit_length=False)
-    return replace(pin, unit_length=False, fingerprint=fingerprint)
+    as_pooled = replace(pin, unit_length=False)
+    return replace(as_pooled, fingerprint=_fingerprint(model_folder(pin), as_pooled))
 
 
 def folder_has_changed(pin: Pin) -> bool:
     """Whether the files of a local model are no longer the ones pinned. Gone is not changed."""
-    folder = Path(pin.model)
+    folder = Path(source_model(pin.model))
     if pin.revision or not folder.is_dir() or _stamp(folder) == pin.stamp:
         return False
-    return _fingerprint(folder, pin.max_tokens, pin.cleaning, pin.unit_length) != pin.fingerprint
+    return _fingerprint(folder, pin) != pin.fingerprint
 
 
 def model_folder(pin: Pin) -> Path:
     """The pinned files. The hub is asked only if its cache has lost them."""
+    source = source_model(pin.model)
     if pin.revision:
-        return cached_folder(pin) or _download(pin.model, pin.revision)
+        return _cached_folder(source, pin.revision) or _download(source, pin.revision)
     if folder_has_changed(pin):
         raise ModelError(
-            f"The model in {pin.model} has changed since it encoded these weeks.",
+            f"The model in {source} has changed since it encoded these weeks.",
             "Run `tagdrift run` to encode them with it as it is now.",
         )
-    return _local(pin.model)
+    return _local(source)
 
 
-def cached_folder(pin: Pin) -> Path | None:
+def _cached_folder(model: str, revision: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    config = try_to_load_from_cache(pin.model, "config.json", revision=pin.revision)
+    config = try_to_load_from_cache(model, "config.json", revision=revision)
     folder = Path(config).parent if isinstance(config, str) else None
     return folder if folder and _files(folder, _WEIGHTS) else None
 
@@ -118,9 +126,11 @@ def _deciding_files(folder: Path) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in paths}
 
 
-def _fingerprint(folder: Path, max_tokens: int, cleaning: int, unit_length: bool = True) -> str:
+def _fingerprint(folder: Path, pin: Pin) -> str:
     contents = {name: file_digest(path) for name, path in _deciding_files(folder).items()}
-    return digest(contents, max_tokens, "unit length" if unit_length else "as pooled", cleaning)
+    length = "unit length" if pin.unit_length else "as pooled"
+    fingerprint = digest(contents, pin.max_tokens, length, pin.cleaning)
+    return digest(STATIC, fingerprint) if is_static(pin.model) else fingerprint
 
 
 def _stamp(folder: Path) -> str:

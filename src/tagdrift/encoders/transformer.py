@@ -2,12 +2,12 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from tokenizers import Tokenizer, normalizers
 
 from tagdrift.encoders.options import Pin
 from tagdrift.encoders.pinning import model_folder
@@ -38,9 +38,36 @@ class TransformerEncoder:
     def encode(
         self, texts: Sequence[str], on_batch: Callable[[int], object] = lambda _: None
     ) -> NDArray[np.float16]:
-        """A unit vector for each text. `on_batch` is told how many more are done."""
-        vectors = np.empty((len(texts), self.dimension), dtype=np.float16)
-        rows = self._tokenize(texts)
+        return self._encode_rows(self._tokenize(texts), on_batch)
+
+    def encode_tokens(
+        self, ids: Sequence[int], on_batch: Callable[[int], object]
+    ) -> NDArray[np.float16]:
+        """The vector of each token, as a text by itself."""
+        framed = self.plain_tokenizer().encode("a")
+        text = np.flatnonzero(np.logical_not(framed.special_tokens_mask))
+        before, after = framed.ids[: text[0]], framed.ids[text[-1] + 1 :]
+        return self._encode_rows([[*before, each, *after] for each in ids], on_batch)
+
+    def plain_tokenizer(self) -> Tokenizer:
+        """A copy of the model's, which works without transformers, and neither cuts nor pads."""
+        if not self._tokenizer.is_fast:
+            raise ModelError(
+                f"{self.pin.model} needs a tokenizer that the tokenizers library can run.",
+                "Choose a model that has a tokenizer.json.",
+            )
+        plain: Tokenizer = Tokenizer.from_str(self._tokenizer.backend_tokenizer.to_str())
+        plain.no_padding()
+        plain.no_truncation()
+        if self._lower:
+            steps = [normalizers.Lowercase(), plain.normalizer]
+            plain.normalizer = normalizers.Sequence([step for step in steps if step is not None])
+        return plain
+
+    def _encode_rows(
+        self, rows: list[list[int]], on_batch: Callable[[int], object]
+    ) -> NDArray[np.float16]:
+        vectors = np.empty((len(rows), self.dimension), dtype=np.float16)
         for batch in batches_by_length([len(row) for row in rows], TOKENS_PER_BATCH[self.device]):
             vectors[batch] = self._embed([rows[position] for position in batch])
             on_batch(len(batch))
@@ -78,9 +105,3 @@ class TransformerEncoder:
                 'Set device = "cpu", or choose another encoder.',
             )
         return vectors.half().cpu().numpy()
-
-
-@lru_cache(maxsize=2)
-def load_encoder(pin: Pin, device: Device) -> TransformerEncoder:
-    """The process's one copy of an encoder."""
-    return TransformerEncoder(pin, device)

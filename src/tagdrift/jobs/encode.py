@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from tagdrift.digests import text_hashes
+from tagdrift.encoders.interface import Encoder
+from tagdrift.encoders.options import STATIC, is_static
 from tagdrift.jobs.encoder import pinned_encoder
 from tagdrift.jobs.stage import stage_job
 from tagdrift.progress import progress_bar
@@ -20,11 +21,8 @@ from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
-if TYPE_CHECKING:
-    from tagdrift.encoders.transformer import TransformerEncoder
-
 # The most work that a kill can lose.
-POSTS_PER_PART = {"cpu": 4_096, "cuda": 131_072}
+POSTS_PER_PART = {"cpu": 4_096, "cuda": 131_072, STATIC: 262_144}
 _UNDER_WAY = "under way"
 
 Part = tuple[NDArray[np.uint64], NDArray[np.float16]]  # hashes of texts, and their vectors
@@ -93,9 +91,9 @@ def _is_awaited(workspace: Workspace, week: Week) -> bool:
 
 
 def _encode_in_parts(
-    encoder: "TransformerEncoder", texts: pl.Series, missing: NDArray[np.intp], week: Week
+    encoder: Encoder, texts: pl.Series, missing: NDArray[np.intp], week: Week
 ) -> Iterator[tuple[NDArray[np.intp], NDArray[np.float16]]]:
-    size = POSTS_PER_PART[encoder.device]
+    size = POSTS_PER_PART[STATIC if is_static(encoder.pin.model) else encoder.device]
     with progress_bar(f"{week} encoding", len(missing), "posts") as bar:
         for start in range(0, len(missing), size):
             positions = missing[start : start + size]

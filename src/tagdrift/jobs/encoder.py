@@ -1,14 +1,10 @@
 """Settling which encoder a workspace uses, before anything is encoded with it."""
 
-from typing import TYPE_CHECKING
-
+from tagdrift.encoders.interface import Encoder, load_encoder
 from tagdrift.storage.pins import new_pin, save_pin, saved_pin
 from tagdrift.storage.shelf import InputsMoved
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
-
-if TYPE_CHECKING:
-    from tagdrift.encoders.transformer import TransformerEncoder
 
 
 def pin_encoder(workspace: Workspace) -> None:
@@ -16,15 +12,11 @@ def pin_encoder(workspace: Workspace) -> None:
     if saved_pin(workspace):
         return
     pin = new_pin(workspace)
-    from tagdrift.encoders.transformer import load_encoder
-
     load_encoder(pin, workspace.settings.device)
     save_pin(workspace, pin)
 
 
-def pinned_encoder(survey: Survey) -> "TransformerEncoder":
-    from tagdrift.encoders.transformer import load_encoder
-
+def pinned_encoder(survey: Survey) -> Encoder:
     if not survey.pin:
         pin_encoder(survey.workspace)
         raise InputsMoved  # every fingerprint of this survey lacked the encoder's

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
 
+from tagdrift.encoders.options import DEFAULT_MODEL, STATIC, is_static, source_model
 from tagdrift.errors import UsageError
 from tagdrift.jobs.encoder import pin_encoder
 from tagdrift.jobs.plan import all_sources, require_rows, source_files, unread_files
@@ -70,6 +71,11 @@ def source_name(workspace: Workspace, path: str) -> str:
 
 
 def _model_name(workspace: Workspace, encoder: str) -> str:
+    if is_static(encoder):
+        source = source_model(encoder)
+        if source == DEFAULT_MODEL:
+            return STATIC
+        return f"{STATIC}:{workspace.locate(_model_name(workspace, source))}"
     folder = Path(workspace.locate(encoder)).expanduser()
     if not (folder.is_dir() or folder.is_absolute() or encoder.startswith(".")):
         return encoder

@@ -1,5 +1,7 @@
 """Where a model runs, and at what precision. Torch is imported only when asked."""
 
+import ctypes
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from tagdrift.errors import SettingsError
@@ -13,16 +15,26 @@ Device = Literal["auto", "cpu", "cuda"]
 def resolve_device(device: Device) -> Literal["cpu", "cuda"]:
     if device == "cpu":
         return "cpu"
-    import torch
+    if _has_gpu_driver():
+        import torch
 
-    if torch.cuda.is_available():
-        return "cuda"
+        if torch.cuda.is_available():
+            return "cuda"
     if device == "cuda":
         raise SettingsError(
             "The setting `device` is cuda, but torch finds no GPU.",
             "Set it to auto or cpu, or check the driver with `tagdrift doctor`.",
         )
     return "cpu"
+
+
+def _has_gpu_driver() -> bool:
+    """NVIDIA's, or AMD's, which torch also calls cuda. Asking torch itself takes seconds."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return Path("/dev/kfd").exists()
+    return True
 
 
 def inference_dtype(device: Literal["cpu", "cuda"]) -> "torch.dtype":

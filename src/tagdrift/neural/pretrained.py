@@ -9,9 +9,7 @@ import torch
 import transformers
 
 from tagdrift.errors import ModelError
-
-# No token is longer, so a text cut here loses nothing and a huge one costs nothing.
-_CHARACTERS_PER_TOKEN = 100
+from tagdrift.neural.lengths import head
 
 
 @contextmanager
@@ -59,7 +57,7 @@ def token_ids(tokenizer: Any, texts: Sequence[str], limit: int) -> list[list[int
     if not texts:
         return []
     encoded = tokenizer(
-        [text[: limit * _CHARACTERS_PER_TOKEN] for text in texts],
+        [head(text, limit) for text in texts],
         truncation=True,
         max_length=limit,
         return_attention_mask=False,

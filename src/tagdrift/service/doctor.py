@@ -9,6 +9,7 @@ from importlib.metadata import version
 
 import httpx
 
+from tagdrift.encoders.interface import load_encoder
 from tagdrift.errors import ServerError, TagdriftError, WorkspaceError
 from tagdrift.neural.devices import inference_dtype, resolve_device
 from tagdrift.storage.pins import new_pin, saved_pin
@@ -66,8 +67,6 @@ def disk(workspace: Workspace) -> str:
 
 
 def model(workspace: Workspace) -> str:
-    from tagdrift.encoders.transformer import load_encoder
-
     pin = saved_pin(workspace) or new_pin(workspace)
     encoder = load_encoder(pin, "cpu")
     revision = f" at {pin.revision[:8]}" if pin.revision else ""

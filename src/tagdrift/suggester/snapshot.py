@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from tagdrift.encoders.interface import Encoder, load_encoder
 from tagdrift.posts.hashtags import hashtag_key
 from tagdrift.predictors.interface import Queries
 from tagdrift.settings.schema import Settings
@@ -14,9 +14,6 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.suggester.queries import as_posts
 from tagdrift.suggester.served import Served
 from tagdrift.suggester.window import Window, served_window
-
-if TYPE_CHECKING:
-    from tagdrift.encoders.transformer import TransformerEncoder
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +28,7 @@ class Snapshot:
 
     settings: Settings
     window: Window
-    encoder: "TransformerEncoder"
+    encoder: Encoder
     served: Served
 
     def suggest(
@@ -62,9 +59,6 @@ def _load(workspace: Workspace, known: Snapshot | None) -> Snapshot:
     settings, window = workspace.settings, served_window(workspace)
     if known and (known.settings, known.window) == (settings, window):
         return known
-    # Only now, so that a workspace with nothing built says so before the seconds that torch takes.
-    from tagdrift.encoders.transformer import load_encoder
-
     history = load_history(workspace, window.weeks, window.pin.fingerprint)
     encoder = load_encoder(window.pin, settings.device)
     return Snapshot(settings, window, encoder, Served(workspace, history))

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tagdrift.encoders.options import STATIC, is_static, source_model
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.corpus import describe
 from tagdrift.evaluation.evaluator import metrics, outcomes, recall_by_post
@@ -76,6 +77,8 @@ def encoder_label(study: Study, encoder: str | None) -> str | None:
 
 def _without_path(model: str) -> str:
     """A report is handed on, and where a model lies on this machine is no one's business."""
+    if is_static(model) and model != STATIC:
+        return f"{STATIC}:{_without_path(source_model(model))}"
     return Path(model).name if Path(model).is_absolute() else model
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagdrift.digests import digest
+from tagdrift.encoders.interface import load_encoder
 from tagdrift.encoders.options import Pin
 from tagdrift.encoders.pinning import without_unit_length
 from tagdrift.errors import UsageError, WorkspaceError
@@ -64,8 +65,6 @@ class WeekVectors:
         return found if found and is_current and shelf.holds(found) else None
 
     def _encode(self, week: Week) -> None:
-        from tagdrift.encoders.transformer import load_encoder
-
         study = self._study
         self._pin = self._pin or self._find_pin()
         encoder = load_encoder(self._pin, study.workspace.settings.device)
