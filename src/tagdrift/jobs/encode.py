@@ -54,8 +54,19 @@ def encode_posts(survey: Survey, writer: Writer, week: Week, _force: bool) -> No
                     return None  # the week stays stale, for the next pass
 
     files = _add_part(writer, (hashes, _in_order(parts, hashes)), suffix="")
-    manifest = Encoded(fingerprint=fingerprint, files=files, weeks=[week], encoded=len(missing))
+    encoded = _count_handed_in(writer, stored) + len(missing)
+    manifest = Encoded(fingerprint=fingerprint, files=files, weeks=[week], encoded=encoded)
     return writer.publish(name, manifest)
+
+
+def hand_in(survey: Survey, writer: Writer, week: Week, part: Part) -> None:
+    """Stores vectors that were made without the week's lock, for `encode_posts` to find."""
+    stored = survey.encoded(week)
+    files = dict(stored.files) if stored else {}
+    files |= _add_part(writer, part, suffix=f"-{len(files)}")
+    encoded = _count_handed_in(writer, stored) + len(part[0])
+    manifest = Encoded(fingerprint=_UNDER_WAY, files=files, weeks=[week], encoded=encoded)
+    writer.publish(encode_name(survey.encoder), manifest)
 
 
 def forget_vectors(workspace: Workspace, week: Week) -> None:
@@ -82,6 +93,14 @@ def keep_only_vectors_in_use(survey: Survey, writer: Writer, week: Week) -> None
 def stored_hashes(shelf: Shelf, stored: Encoded) -> NDArray[np.uint64]:
     roles = (role for role in stored.files if role.startswith("hashes"))
     return np.concatenate([np.load(shelf.path(stored, role)) for role in roles])
+
+
+def _count_handed_in(writer: Writer, stored: Encoded | None) -> int:
+    """Also adds the time that they took to the writer's."""
+    if not (stored and stored.fingerprint == _UNDER_WAY and stored.encoded):
+        return 0
+    writer.earlier_seconds += stored.seconds
+    return stored.encoded
 
 
 def _is_awaited(workspace: Workspace, week: Week) -> bool:
