@@ -196,7 +196,7 @@ class Survey:
 
     def wanted_index(self, week: Week) -> str | None:
         encoded = self.encoded(week)
-        layout = self.settings.search.layout
+        layout = self.settings.search.layout(self.posts_in([week]))
         return digest(encoded.fingerprint, encoded.files, layout) if encoded else None
 
     def wanted_score(self, week: Week, method: str) -> str | None:

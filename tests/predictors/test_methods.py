@@ -7,9 +7,9 @@ import pytest
 from tagdrift.predictors.interface import PREDICTIONS, History, Queries
 from tagdrift.predictors.methods import fit
 from tagdrift.predictors.options import KnnOptions, MostCommonOptions
+from tagdrift.search.building import build_shards
 from tagdrift.search.neighbours import Search
 from tagdrift.search.options import SearchOptions
-from tagdrift.search.shards import build_shards
 
 RANKERS = ["frequency", "distance", "exact-distance"]
 METHODS = [*(KnnOptions(ranker=ranker) for ranker in RANKERS), MostCommonOptions()]

@@ -3,42 +3,20 @@
 import faiss
 import numpy as np
 import pytest
+from search.clusters import (
+    QUERIES,
+    TRUE_DISTANCES,
+    TRUE_NEIGHBOURS,
+    WEEKS,
+    K,
+    agreement,
+    saved_and_loaded,
+)
 
-from tagdrift.search.gpu import gpu_count
 from tagdrift.search.narrowed import NarrowedSearch
-from tagdrift.search.neighbours import MISSING, Search
+from tagdrift.search.neighbours import MISSING
 from tagdrift.search.options import SearchOptions
-from tagdrift.search.shards import build_shards, read_shard, write_shard
 from tagdrift.search.vectors import widened
-
-K = 10
-
-
-def clustered(count, seed):
-    centres = np.random.default_rng(0).normal(size=(30, 24))
-    draw = np.random.default_rng(seed)
-    vectors = centres[draw.integers(30, size=count)] + 0.5 * draw.normal(size=(count, 24))
-    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float16)
-
-
-WEEKS = [clustered(3000, 1), clustered(7, 2), clustered(2500, 3)]
-QUERIES = clustered(100, 4)
-TRUE_DISTANCES = ((QUERIES[:, None].astype(float) - np.vstack(WEEKS)) ** 2).sum(axis=2)
-TRUE_NEIGHBOURS = TRUE_DISTANCES.argsort(axis=1)[:, :K]
-
-
-def saved_and_loaded(tmp_path, options, weeks=WEEKS, device="cpu"):
-    shards = []
-    for index in (index for week in weeks for index in build_shards(week, options, device)):
-        with (tmp_path / "shard").open("wb") as file:
-            write_shard(index, file)
-        shards.append(read_shard(tmp_path / "shard", options))
-        (tmp_path / "shard").unlink()  # as a sweep does under a reader
-    return Search(shards, weeks, device), shards
-
-
-def agreement(found):
-    return np.mean([np.isin(true, row) for true, row in zip(TRUE_NEIGHBOURS, found, strict=True)])
 
 
 @pytest.mark.parametrize(("shard_posts", "shards"), [(10_000, 3), (1000, 7)])
@@ -50,16 +28,13 @@ def test_exact_shards_find_the_true_neighbours_in_order(tmp_path, shard_posts, s
     np.testing.assert_allclose(found.distances, np.sort(TRUE_DISTANCES)[:, :K], atol=1e-5)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("shard_posts", [10_000, 1000])
-def test_quantised_shards_find_nearly_all_of_them(tmp_path, shard_posts, device):
-    if device == "cuda" and not gpu_count():
-        pytest.skip("FAISS sees no GPU")
+def test_quantised_shards_find_nearly_all_of_them(tmp_path, shard_posts):
     options = SearchOptions(exact_up_to=100, shard_posts=shard_posts)
-    search, built = saved_and_loaded(tmp_path, options, device=device)
-    assert isinstance(built[0], faiss.IndexIVFScalarQuantizer)
+    search, built = saved_and_loaded(tmp_path, options)
+    assert isinstance(built[0], faiss.IndexIVFPQFastScan)
     found = search.nearest(QUERIES, K)
-    assert agreement(found.posts) > 0.95
+    assert agreement(found.posts) > 0.97
 
     true = np.take_along_axis(TRUE_DISTANCES, found.posts, axis=1)
     np.testing.assert_allclose(found.distances, true, atol=1e-5)
@@ -126,3 +101,10 @@ def test_a_narrowed_search_is_one_of_the_kept_posts_alone(tmp_path, post):
     assert found.posts.tolist() == true.tolist()
     cosines = narrowed.similarities(QUERIES, found.posts)
     np.testing.assert_allclose(cosines, 1 - found.distances / 2, atol=2e-3)
+
+
+def test_brute_force_finds_the_true_neighbours_whatever_the_shards(tmp_path, monkeypatch):
+    monkeypatch.setattr("tagdrift.search.neighbours._POSTS_AT_ONCE", 1100)
+    search, _ = saved_and_loaded(tmp_path, SearchOptions(exact_up_to=0, probe_share=0.001))
+    assert agreement(search.nearest(QUERIES, K).posts) < 0.9
+    assert search.brute_force(QUERIES, K).posts.tolist() == TRUE_NEIGHBOURS.tolist()

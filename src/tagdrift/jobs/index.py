@@ -3,7 +3,8 @@
 from functools import partial
 
 from tagdrift.jobs.stage import stage_job
-from tagdrift.search.shards import build_shards, write_shard
+from tagdrift.search.building import build_shards
+from tagdrift.search.shards import write_shard
 from tagdrift.stages import Stage
 from tagdrift.storage.history import load_vectors
 from tagdrift.storage.manifests import Indexed, index_name

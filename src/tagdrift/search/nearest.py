@@ -33,8 +33,8 @@ class Nearest:
         self._distances = np.empty(len(queries) * _POSTS_AT_ONCE, np.float32)
 
     def offer(self, posts: NDArray[np.int64], distances: NDArray[np.float32]) -> None:
-        """A row of posts for each query."""
-        self._heap.add_result(np.where(posts == MISSING, np.inf, distances), posts)
+        """A row of posts for each query. Of equals, the one offered first is kept."""
+        self._heap.add_result(distances, posts)
 
     def scan(self, exact: Index, entries: int, first_post: int) -> None:
         """Offers the first `entries` of an exact shard, where they lie, to every query."""

@@ -3,18 +3,20 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 
+import faiss
 import numpy as np
 from numpy.typing import NDArray
 
 from tagdrift.neural.devices import Device
 from tagdrift.search import gpu
 from tagdrift.search.nearest import Nearest, Neighbours
-from tagdrift.search.shards import Index, is_exact, search_first, short_list
+from tagdrift.search.shards import Index, is_exact, short_list
 from tagdrift.search.vectors import MISSING, Vectors
 
 __all__ = ["MISSING", "Neighbours", "Search"]
 
 _QUERIES_AT_ONCE = 1024
+_POSTS_AT_ONCE = 16_384
 
 
 class Search:
@@ -51,35 +53,33 @@ class Search:
             shape = len(queries), k
             return Neighbours(np.empty(shape, np.int64), np.empty(shape, np.float32))
         if gpu.is_worth_it(self._device, len(queries), k):
-            return self._on_gpu(_wide(queries), k)
+            return self.brute_force(queries, k)  # which a GPU does sooner than a CPU probes
         batches = np.array_split(queries, -(-len(queries) // _QUERIES_AT_ONCE))
-        found = [self._on_cpu(_wide(batch), k) for batch in batches]
+        found = [self._in_shards(_wide(batch), k) for batch in batches]
         return Neighbours(
             np.vstack([each.posts for each in found]), np.vstack([each.distances for each in found])
         )
 
-    def _on_cpu(self, queries: NDArray[np.float32], k: int) -> Neighbours:
-        nearest, depth = Nearest(queries, k), short_list(k)
-        listed = None
+    def brute_force(self, queries: NDArray[np.float16], k: int) -> Neighbours:
+        """The truly nearest, from the stored vectors alone."""
+        wide = _wide(queries)
+        nearest = Nearest(wide, k)
+        knn = gpu.knn if gpu.is_worth_it(self._device, len(queries), k) else faiss.knn
+        for first in range(0, self._searched, _POSTS_AT_ONCE):
+            posts = np.arange(first, min(first + _POSTS_AT_ONCE, self._searched))
+            distances, places = knn(wide, self._vectors.of(posts), min(k, len(posts)))
+            nearest.offer(places + first, distances)
+        return nearest.found()
+
+    def _in_shards(self, queries: NDArray[np.float32], k: int) -> Neighbours:
+        nearest = Nearest(queries, k)
         for shard, entries, first in self._reach():
             if is_exact(shard):
                 nearest.scan(shard, entries, first)
             else:
-                distances, ids = search_first(shard, entries, queries, depth)
-                listed = listed or Nearest(queries, depth)
-                listed.offer(np.where(ids < 0, MISSING, ids + first), distances)
-        if listed:
-            posts = np.sort(listed.found().posts)  # so that of equals the earlier is met first
-            nearest.offer(posts, self._vectors.distances(queries, posts))
-        return nearest.found()
-
-    def _on_gpu(self, queries: NDArray[np.float32], k: int) -> Neighbours:
-        """Compares with every post, which a GPU does sooner than a CPU probes an index."""
-        nearest = Nearest(queries, k)
-        for first in range(0, self._searched, gpu.POSTS_AT_ONCE):
-            posts = np.arange(first, min(first + gpu.POSTS_AT_ONCE, self._searched))
-            distances, ids = gpu.brute_force(queries, self._vectors.of(posts), min(k, len(posts)))
-            nearest.offer(ids + first, distances)
+                ids = short_list(shard, entries, queries, k)
+                posts = np.where(ids < 0, MISSING, ids + first)
+                nearest.offer(posts, self._vectors.distances(queries, posts))
         return nearest.found()
 
     def _reach(self) -> Iterator[tuple[Index, int, int]]:

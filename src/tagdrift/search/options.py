@@ -2,15 +2,17 @@
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
+_QUANTISED_VERSION = 2  # raising it has the next run rebuild large weeks' shards, and no others
+
 
 class SearchOptions(BaseModel, frozen=True, extra="forbid"):
     """The `[search]` table of the settings."""
 
     exact_up_to: NonNegativeInt = 50_000
     shard_posts: PositiveInt = 1_000_000
-    probe_share: float = Field(0.1, gt=0, le=1)
+    probe_share: float | None = Field(None, gt=0, le=1)  # by default, measured for each shard
 
-    @property
-    def layout(self) -> tuple[int, int]:
-        """The part that is built into shards. The rest can change without a rebuild."""
-        return self.exact_up_to, self.shard_posts
+    def layout(self, posts: int) -> tuple[int, ...]:
+        """What is built into a week's shards. The rest can change without a rebuild."""
+        is_exact = min(posts, self.shard_posts) <= self.exact_up_to
+        return self.exact_up_to, self.shard_posts, *([] if is_exact else [_QUANTISED_VERSION])

@@ -21,7 +21,8 @@ from tagdrift.neural.devices import resolve_device
 from tagdrift.predictors.interface import History, Predictor, Queries
 from tagdrift.predictors.methods import fit
 from tagdrift.predictors.options import KnnOptions, MostCommonOptions
-from tagdrift.search.shards import build_shards, tuned
+from tagdrift.search.building import build_shards
+from tagdrift.search.shards import tuned
 from tagdrift.search.shared import SharedSearch
 from tagdrift.storage.shelf import Writer, despite_swaps
 from tagdrift.storage.studies import Tested
