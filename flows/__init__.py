@@ -12,6 +12,7 @@ _LOGS = {
     "PREFECT_LOGGING_EXTRA_LOGGERS": "tagdrift",
     "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",  # jobs also run outside flows
 }
-for _name, _value in (NO_TELEMETRY | _LOGS).items():
+PREFECT_VARIABLES = NO_TELEMETRY | _LOGS
+for _name, _value in PREFECT_VARIABLES.items():
     os.environ.setdefault(_name, _value)
 logging.getLogger("tagdrift").setLevel(logging.INFO)  # a deployment's run has no command to set it

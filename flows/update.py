@@ -9,6 +9,7 @@ from pydantic import Field
 
 from tagdrift.errors import RetrainingFailed, TagdriftError
 from tagdrift.evaluation.options import HEADLINE
+from tagdrift.flows.cluster import share_out
 from tagdrift.flows.compliance import act_on
 from tagdrift.flows.failures import deferred_failures
 from tagdrift.flows.lookups import Lookups
@@ -65,6 +66,7 @@ def backfill(weeks: Weeks, force: bool = True, from_stage: Stage = Stage.FILTER)
 
 def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: Stage | None = None) -> None:
     afresh = from_stage is Stage.HYDRATE
+    settings = current_workspace().settings
     built: dict[Week, Links | None] = {}
     with deferred_failures() as failures:
         _finish_erasures()  # while the rows that tell their weeks are still there
@@ -75,9 +77,10 @@ def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: Stage | None 
         lookups = Lookups(is_named, afresh, failures)
         try:
             pin_encoder(current_workspace())
-            lookups.ask_for(PLATFORMS)
+            # A cluster starts on all weeks at once, so it needs every answer first.
+            lookups.ask_for(lookups.due if settings.cluster.address else PLATFORMS)
             _build_weeks(is_named, from_stage, lookups, built, failures)
-            if current_workspace().settings.retention.weeks:
+            if settings.retention.weeks:
                 prune()
         finally:
             track_run(built)
@@ -97,6 +100,7 @@ def _build_weeks(
         plan = plan_weeks(survey, [week for week in survey.weeks if is_named(week)], forced)
         if not (weeks := sorted({*plan, *map(Week, lookups.due)} - untrained)):
             return
+        plan = share_out(survey, plan)
         started = time.monotonic()
         for done, week in enumerate(weeks, start=1):
             if week in plan or week in lookups.due:

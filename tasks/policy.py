@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 from prefect import State, Task, get_client
 from prefect.cache_policies import NO_CACHE
 from prefect.concurrency.sync import concurrency
+from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
 
 from tagdrift.errors import PassingFault, TagdriftError
@@ -61,7 +62,9 @@ def stage_task(work: Callable[Parameters, Result]) -> Task[Parameters, Result]:
 @contextmanager
 def gpu_turn(workspace: Workspace) -> Iterator[None]:
     """Lets one task at a time use the GPU. Work on a CPU does not wait."""
-    if resolve_device(workspace.settings.device) != "cuda":
+    run = FlowRunContext.get()
+    is_on_cluster = run is not None and run.detached  # where Ray has given it a GPU of its own
+    if is_on_cluster or resolve_device(workspace.settings.device) != "cuda":
         yield
     elif find_servers(workspace).prefect_api:
         with get_client(sync_client=True) as client:

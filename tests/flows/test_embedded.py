@@ -49,4 +49,4 @@ def test_a_killed_run_resumes_and_then_has_nothing_to_do(tmp_path, model, enviro
     again = subprocess.run(timed, capture_output=True, check=True, **options)
     assert "Everything is up to date." in again.stderr
     imported = {line.rpartition("|")[2].strip() for line in again.stderr.splitlines()}
-    assert not imported & {"prefect", "mlflow", "torch", "polars", "faiss"}
+    assert not imported & {"prefect", "mlflow", "torch", "polars", "faiss", "ray"}

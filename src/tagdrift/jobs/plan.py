@@ -75,6 +75,11 @@ def plan_weeks(
     return plan
 
 
+def needs_shards(survey: Survey, week: Week, from_stage: Stage | None) -> bool:
+    """Whether a planned week has anything to do before it is scored."""
+    return any(Stage.INDEX.follows(stage) for stage in (from_stage, survey.first_stale_stage(week)))
+
+
 def _needs_sweep(survey: Survey, week: Week) -> bool:
     return bool(survey.workspace.week(week).leftovers())
 

@@ -19,6 +19,7 @@ from tagdrift.predictors.options import (
 )
 from tagdrift.search.options import SearchOptions
 from tagdrift.settings.api import ApiOptions
+from tagdrift.settings.cluster import ClusterOptions
 from tagdrift.settings.compliance import ComplianceOptions
 from tagdrift.settings.study import StudyOptions
 from tagdrift.settings.up import UpOptions
@@ -75,6 +76,7 @@ class Settings(BaseSettings):
     seq2seq: Seq2SeqOptions = Seq2SeqOptions()
     evaluation: EvaluationOptions = EvaluationOptions()
     study: StudyOptions = StudyOptions()
+    cluster: ClusterOptions = ClusterOptions()
     prefect: PrefectOptions = PrefectOptions()
     mlflow: MlflowOptions = MlflowOptions()
     alerts: AlertOptions = AlertOptions()
