@@ -1,4 +1,4 @@
-"""Encoding speed beside sentence-transformers as it comes, in one run.
+"""Encoding speed beside sentence-transformers and the machine's own limit, in one run.
 
 It needs only torch, transformers and sentence-transformers, so it runs on a bare GPU host.
 """
@@ -7,23 +7,133 @@ import argparse
 import json
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
+import torch
 from sentence_transformers import SentenceTransformer
 
-from tagdrift.encoders.options import DEFAULT_MODEL, EncoderOptions
-from tagdrift.encoders.pinning import pin_model
+from tagdrift.encoders.interface import load_encoder
+from tagdrift.encoders.options import DEFAULT_MODEL, STATIC, EncoderOptions
+from tagdrift.encoders.pinning import model_folder, pin_model
 from tagdrift.encoders.transformer import TransformerEncoder
+from tagdrift.neural.batching import TOKENS_PER_BATCH
+from tagdrift.neural.cpu_kernels import PackedLinear, has_onednn
+from tagdrift.neural.devices import inference_dtype
+from tagdrift.neural.workers import workers
 
 ROUNDS = 3
+POSTS = {"cpu": 2_048, "cuda": 65_536}
+BATCH_SIZES = {"cpu": [8, 16, 32, 64], "cuda": [256, 1_024, 4_096]}
+STATIC_POSTS = 65_536
+
+Encode = Callable[[list[str]], np.ndarray]
 
 
-def timed(encode: Callable[[list[str]], np.ndarray], texts: list[str]) -> tuple[float, np.ndarray]:
+class Row(NamedTuple):
+    work: str
+    ours: float  # posts a second, as is `peer`
+    peer: float
+    ratio: float
+
+
+def measure(texts: list[str], model: str = DEFAULT_MODEL, posts: int | None = None) -> list[Row]:
+    """Medians of alternating rounds, each on a fresh draw of `posts` of these real texts."""
+    options = EncoderOptions(model)
+    ours = TransformerEncoder(pin_model(options, cleaning=0))
+    static = load_encoder(pin_model(EncoderOptions(f"{STATIC}:{model}"), cleaning=0), "auto")
+    load_peer = partial(SentenceTransformer, str(model_folder(ours.pin)), device=ours.device)
+    # float32 is what it takes for published weights, also if these were saved narrower.
+    plain, tuned = load_peer().float(), load_peer().to(inference_dtype(ours.device))
+    tuned.max_seq_length = min(tuned.max_seq_length, options.max_tokens)
+
+    posts = posts or POSTS[ours.device]
+    draw = partial(_draw, np.random.default_rng(0), texts)
+    trial = draw(posts // 4)
+    encoders: dict[str, Encode] = {"ours": ours.encode, "plain": plain.encode}
+    for encode in (*encoders.values(), tuned.encode):
+        encode(trial[: posts // 16])
+    by_size = {size: partial(tuned.encode, batch_size=size) for size in BATCH_SIZES[ours.device]}
+    best_size = max(by_size, key=lambda size: _rate(by_size[size], trial))
+    encoders["tuned"] = by_size[best_size]
+    _require_agreement(ours.encode, plain.encode, trial[:64])
+
+    per_post = _weights(plain) * 2 * np.mean([len(row) for row in ours.tokenize(draw(20 * posts))])
+    rounds = [
+        {name: _rate(encode, sample) for name, encode in encoders.items()}
+        | {"static": _rate(static.encode, draw(STATIC_POSTS))}
+        | {name: rate / per_post for name, rate in _product_rates(ours).items()}
+        for sample in map(draw, ROUNDS * [posts])
+    ]
+    rates = {name: median(each[name] for each in rounds) for name in rounds[0]}
+    precision = str(inference_dtype(ours.device)).removeprefix("torch.")
+    pairs = {
+        "Encoding, beside sentence-transformers as it comes": ("ours", "plain"),
+        f"Encoding, beside it in {precision} with batches of {best_size}": ("ours", "tuned"),
+        "Encoding, beside what torch's best matrix product allows": ("ours", "product"),
+        "Encoding, beside what that allows with weights packed ahead": ("ours", "packed"),
+        "The static encoder, beside its transformer": ("static", "ours"),
+    }
+    return [
+        Row(work, rates[one], rates[other], rates[one] / rates[other])
+        for work, (one, other) in pairs.items()
+        if other in rates
+    ]
+
+
+def _draw(random: np.random.Generator, texts: list[str], count: int) -> list[str]:
+    return [texts[place] for place in random.permutation(len(texts))[:count]]
+
+
+def _rate(encode: Encode, texts: list[str]) -> float:
     started = time.perf_counter()
-    vectors = encode(texts)
-    return len(texts) / (time.perf_counter() - started), vectors
+    encode(texts)
+    return len(texts) / (time.perf_counter() - started)
+
+
+def _require_agreement(ours: Encode, theirs: Encode, texts: list[str]) -> None:
+    expected = theirs(texts)
+    cosine = np.median(np.vecdot(ours(texts), expected) / np.linalg.norm(expected, axis=1))
+    if cosine < 0.999:
+        raise SystemExit(f"The two libraries' vectors differ: their median cosine is {cosine:.4f}.")
+
+
+def _weights(model: torch.nn.Module) -> int:
+    """Those that every token is multiplied by. Attention is left out, which counts against us."""
+    return sum(
+        layer.weight.numel()
+        for name, layer in model.named_modules()
+        if isinstance(layer, torch.nn.Linear) and "pooler" not in name
+    )
+
+
+def _product_rates(encoder: TransformerEncoder) -> dict[str, float]:
+    """Operations a second with every worker multiplying, at the best of a few shapes."""
+    device, dtype, width = encoder.device, inference_dtype(encoder.device), encoder.dimension
+    pool, size = workers(device)
+    rates: dict[str, float] = {}
+    for shape in [(width, 4 * width), (4 * width, width), (1_024, 1_024)]:
+        layers = {"product": torch.nn.Linear(*shape, bias=False, device=device, dtype=dtype)}
+        if device == "cpu" and has_onednn():
+            layers["packed"] = pool.submit(PackedLinear, layers["product"]).result()
+        inputs = torch.randn(TOKENS_PER_BATCH[device], shape[0], device=device, dtype=dtype)
+        for name, layer in layers.items():
+            products = sum(pool.map(_products_a_second, size * [partial(layer, inputs)]))
+            rates[name] = max(rates.get(name, 0), products * 2 * inputs.numel() * shape[1])
+    return rates
+
+
+@torch.inference_mode()
+def _products_a_second(multiply: Callable[[], torch.Tensor]) -> float:
+    multiply()[0, 0].item()
+    started, done = time.perf_counter(), 0
+    while (seconds := time.perf_counter() - started) < 0.3:
+        multiply()[0, 0].item()  # waits for a GPU
+        done += 1
+    return done / seconds
 
 
 def main() -> None:
@@ -31,32 +141,14 @@ def main() -> None:
     parser.add_argument(
         "texts", type=Path, help="from: tagdrift sql --json 'SELECT text FROM posts'"
     )
-    parser.add_argument("--posts", type=int, nargs="+", default=[100, 2000], help="sizes to time")
+    parser.add_argument("--posts", type=int, help="how many a round encodes with the transformer")
     parser.add_argument("--model", default=DEFAULT_MODEL)
     arguments = parser.parse_args()
-    corpus = [json.loads(line)["text"] for line in arguments.texts.read_bytes().splitlines()]
+    texts = [json.loads(line)["text"] for line in arguments.texts.read_bytes().splitlines()]
 
-    ours = TransformerEncoder(pin_model(EncoderOptions(arguments.model), cleaning=0))
-    # float32 is what it takes for published weights, also if these were saved narrower.
-    theirs = SentenceTransformer(arguments.model).float()
-    for encoder in (ours, theirs):
-        encoder.encode(corpus[:200])
-
-    print(f"On {ours.device}, posts a second, the median of {ROUNDS} rounds of fresh texts\n")
-    print(
-        "| Posts | tagdrift | sentence-transformers | Ratio | Median cosine |\n" + "|---" * 5 + "|"
-    )
-    draw = np.random.default_rng(0)
-    for size in arguments.posts:
-        rates, cosines = [], []
-        for _ in range(ROUNDS):
-            texts = [corpus[place] for place in draw.choice(len(corpus), size, replace=False)]
-            (our_rate, a), (their_rate, b) = timed(ours.encode, texts), timed(theirs.encode, texts)
-            rates.append((our_rate, their_rate))
-            cosines += list((a * b).sum(axis=1))
-        our_rate, their_rate = map(median, zip(*rates, strict=True))
-        figures = f"{our_rate:,.0f} | {their_rate:,.0f} | {our_rate / their_rate:.1f}"
-        print(f"| {size:,} | {figures} | {median(cosines):.4f} |")
+    print("| Posts a second | tagdrift | Beside | Ratio |\n|---|---|---|---|")
+    for row in measure(texts, arguments.model, arguments.posts):
+        print(f"| {row.work} | {row.ours:,.0f} | {row.peer:,.0f} | {row.ratio:.2f} |")
 
 
 if __name__ == "__main__":

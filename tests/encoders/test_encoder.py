@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -13,10 +14,12 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 from tiny_models import save_tiny_encoder
 
+from tagdrift.encoders import transformer
 from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import folder_has_changed, pin_model
 from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import ModelError
+from tagdrift.neural import workers
 from tagdrift.neural.batching import batches_by_length
 
 TEXTS = [" ".join(WORDS[start : start + 1 + start % 40]) for start in range(90)]
@@ -70,6 +73,60 @@ def test_a_vector_does_not_depend_on_its_batch_or_device(model, device):
     together = encoded(model, device=device)
     assert_alike(together, np.vstack([alone.encode([text]) for text in TEXTS]))
     assert np.abs(together[0] - together[1]).max() > 0.1
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta", "distilbert", "bart", "mpnet", "t5"])
+def test_the_faster_kernels_compute_what_the_model_does(model, tmp_path, monkeypatch, family):
+    shutil.copytree(model, tmp_path, dirs_exist_ok=True)
+    sizes = {"vocab_size": 200, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    # Weights large enough that attention and GELU are far from uniform and linear.
+    spread = {"initializer_range": 0.3, "init_std": 0.3, "decoder_layers": 0}
+    config = transformers.AutoConfig.for_model(family, **sizes, **spread)
+    torch.manual_seed(0)
+    transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
+    monkeypatch.setattr(transformer, "inference_dtype", lambda _: torch.float32)
+    faster = encoded(tmp_path)
+    monkeypatch.setattr(transformer, "speed_up", lambda _: None)
+    np.testing.assert_allclose(faster, encoded(tmp_path), atol=0.001)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_chunks_and_workers_keep_the_order_and_count_each_text_once(model, monkeypatch, device):
+    expected, done = encoded(model), []
+    monkeypatch.setitem(transformer._TEXTS_PER_CHUNK, device, 7)
+    with ThreadPoolExecutor(3) as pool:
+        monkeypatch.setattr(transformer, "workers", lambda _: workers.Workers(pool, 3))
+        encoder = TransformerEncoder(pinned(model), device)
+        assert_alike(encoder.encode(TEXTS, done.append), expected)
+        assert encoder.encode([]).shape == (0, 32)
+    assert sum(done) == len(TEXTS)
+
+
+def test_each_core_gets_a_worker_and_other_threads_keep_theirs():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        pool, size = workers._on_cores()
+        with pool, ThreadPoolExecutor(1) as later:
+            threads = [each.submit(torch.get_num_threads).result() for each in (pool, later)]
+    finally:
+        torch.set_num_threads(before)
+    assert (size, threads) == (2, [1, 2])
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_batch_that_does_not_fit_in_memory_is_halved(model, device):
+    encoder, room = TransformerEncoder(pinned(model), device), 100
+
+    def allocate(_module, _args, inputs):
+        if inputs["input_ids"].numel() > room:
+            raise torch.OutOfMemoryError
+
+    encoder._model.register_forward_pre_hook(allocate, with_kwargs=True)
+    assert_alike(encoder.encode(TEXTS), encoded(model))
+    room = 0
+    with pytest.raises(ModelError, match="too little free memory"):
+        encoder.encode(TEXTS)
 
 
 def test_long_texts_are_cut_at_max_tokens(model):

@@ -26,13 +26,13 @@ _RESERVED = re.compile(r"\[.+\]|<.+>")  # [UNK], [unused7], <s>, <0xE2>
 
 def distil(pin: Pin, device: Device) -> tuple[Tokenizer, NDArray[np.float16]]:
     teacher = TransformerEncoder(replace(pin, unit_length=False), device)
-    tokenizer = teacher.plain_tokenizer()
+    tokenizer = teacher.tokenize.standalone()
     ranks = frequency_ranks(tokenizer)
     shares = 1 / (ranks * np.log(len(ranks)))  # Zipf's law
     weights = _COMMON / (_COMMON + shares)
     with progress_bar("distilling", len(ranks), "tokens") as bar:
-        vectors = teacher.encode_tokens(range(len(ranks)), bar.update).astype(np.float32)
-    vectors = _whitened(vectors, np.where(ranks > 1, shares * weights, 0))
+        encoded = teacher.encode_ids([_as_texts(tokenizer, len(ranks))], len(ranks), bar.update)
+    vectors = _whitened(encoded.astype(np.float32), np.where(ranks > 1, shares * weights, 0))
     vectors *= weights[:, None]
     return tokenizer, vectors.astype(np.float16)
 
@@ -60,6 +60,14 @@ def frequency_ranks(tokenizer: Tokenizer) -> NDArray[np.float64]:
     ranks = np.where(is_wide, len(ids) / 2, 1)
     ranks[order[is_word[order]]] = 2 + np.arange(is_word.sum())
     return ranks
+
+
+def _as_texts(tokenizer: Tokenizer, tokens: int) -> list[list[int]]:
+    """Each token alone, between whatever the tokenizer puts around a text."""
+    framed = tokenizer.encode("a")
+    text = np.flatnonzero(np.logical_not(framed.special_tokens_mask))
+    before, after = framed.ids[: text[0]], framed.ids[text[-1] + 1 :]
+    return [[*before, token, *after] for token in range(tokens)]
 
 
 def _whitened(vectors: NDArray[np.float32], shares: NDArray[np.float64]) -> NDArray[np.float32]:

@@ -1,107 +1,112 @@
 """A frozen Hugging Face model as an encoder."""
 
-import threading
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from tokenizers import Tokenizer, normalizers
 
 from tagdrift.encoders.options import Pin
 from tagdrift.encoders.pinning import model_folder
-from tagdrift.encoders.pooling import Pooling, read_config
+from tagdrift.encoders.pooling import Pooling
+from tagdrift.encoders.tokenizing import Tokenizing
 from tagdrift.errors import ModelError
 from tagdrift.neural.batching import TOKENS_PER_BATCH, batches_by_length, padded
+from tagdrift.neural.cpu_kernels import speed_up
 from tagdrift.neural.devices import Device, inference_dtype, resolve_device
-from tagdrift.neural.pretrained import (
-    load_model,
-    load_tokenizer,
-    loading,
-    text_encoder,
-    token_ids,
-    token_limit,
-)
+from tagdrift.neural.pretrained import load_model, loading, text_encoder
+from tagdrift.neural.workers import map_ahead, workers
+
+Rows = list[list[int]]  # token ids, a row for each text
+
+# Tokenised and sorted together: enough that a batch's texts are of nearly one length.
+_TEXTS_PER_CHUNK = {"cpu": 2_048, "cuda": 16_384}
+_SMALLEST_BATCH = 256  # tokens. Fewer are not worth a worker of their own
+
+
+class _Batch(NamedTuple):
+    positions: NDArray[np.intp]
+    rows: Rows
 
 
 class TransformerEncoder:
     def __init__(self, pin: Pin, device: Device = "auto") -> None:
         self.pin = pin
         self.device = resolve_device(device)
+        self._budget = TOKENS_PER_BATCH[self.device]
         folder = model_folder(pin)
         remedy = "Choose a text model that transformers loads with no custom code."
         with loading(pin.model, "an encoder", remedy):
-            self._load(folder)
-            self.dimension: int = self._embed(self._tokenize(["a"])).shape[1]
+            model = load_model(folder, inference_dtype(self.device))
+            self._model = text_encoder(model).to(self.device)
+            self._pooling = Pooling(folder, pin.unit_length).to(self.device)
+            self.tokenize = Tokenizing(folder, self._model, pin.max_tokens)
+            self.dimension: int = workers(self.device).pool.submit(self._warm_up).result()
 
     def encode(
         self, texts: Sequence[str], on_batch: Callable[[int], object] = lambda _: None
     ) -> NDArray[np.float16]:
-        return self._encode_rows(self._tokenize(texts), on_batch)
+        size = _TEXTS_PER_CHUNK[self.device]
+        chunks = (texts[start : start + size] for start in range(0, len(texts), size))
+        with ThreadPoolExecutor(1, "tokenize") as background:
+            tokenized = map_ahead(background, self.tokenize, chunks, ahead=1)
+            return self.encode_ids(tokenized, len(texts), on_batch)
 
-    def encode_tokens(
-        self, ids: Sequence[int], on_batch: Callable[[int], object]
+    def encode_ids(
+        self, chunks: Iterable[Rows], total: int, on_batch: Callable[[int], object]
     ) -> NDArray[np.float16]:
-        """The vector of each token, as a text by itself."""
-        framed = self.plain_tokenizer().encode("a")
-        text = np.flatnonzero(np.logical_not(framed.special_tokens_mask))
-        before, after = framed.ids[: text[0]], framed.ids[text[-1] + 1 :]
-        return self._encode_rows([[*before, each, *after] for each in ids], on_batch)
+        """As `encode`, for `total` texts that are tokenised already."""
+        vectors = np.empty((total, self.dimension), dtype=np.float16)
 
-    def plain_tokenizer(self) -> Tokenizer:
-        """A copy of the model's, which works without transformers, and neither cuts nor pads."""
-        if not self._tokenizer.is_fast:
-            raise ModelError(
-                f"{self.pin.model} needs a tokenizer that the tokenizers library can run.",
-                "Choose a model that has a tokenizer.json.",
-            )
-        plain: Tokenizer = Tokenizer.from_str(self._tokenizer.backend_tokenizer.to_str())
-        plain.no_padding()
-        plain.no_truncation()
-        if self._lower:
-            steps = [normalizers.Lowercase(), plain.normalizer]
-            plain.normalizer = normalizers.Sequence([step for step in steps if step is not None])
-        return plain
+        def fill(batch: _Batch) -> int:
+            vectors[batch.positions] = self._embed_within_memory(batch.rows)
+            return len(batch.rows)
 
-    def _encode_rows(
-        self, rows: list[list[int]], on_batch: Callable[[int], object]
-    ) -> NDArray[np.float16]:
-        vectors = np.empty((len(rows), self.dimension), dtype=np.float16)
-        for batch in batches_by_length([len(row) for row in rows], TOKENS_PER_BATCH[self.device]):
-            vectors[batch] = self._embed([rows[position] for position in batch])
-            on_batch(len(batch))
+        pool, size = workers(self.device)
+        for done in map_ahead(pool, fill, self._batches(chunks), ahead=2 * size):
+            on_batch(done)
         return vectors
 
-    def _load(self, folder: Path) -> None:
-        self._tokenizer = load_tokenizer(folder)
-        self._tokenizing = threading.Lock()  # a tokenizer changes its own settings on each call
-        self._model = text_encoder(load_model(folder, inference_dtype(self.device))).to(self.device)
-        self._pooling = Pooling(folder, self.pin.unit_length).to(self.device)
+    def _warm_up(self) -> int:
+        if self.device == "cpu":
+            speed_up(self._model)
+        return int(self._embed(self.tokenize(["a"])).shape[1])
 
-        text = read_config(folder / "sentence_bert_config.json")
-        self._lower = bool(text.get("do_lower_case"))
-        wanted = self.pin.max_tokens, text.get("max_seq_length")
-        self._max_tokens = token_limit(self._tokenizer, self._model, *wanted)
-        prompts = read_config(folder / "config_sentence_transformers.json")
-        self._prompt = prompts.get("prompts", {}).get(prompts.get("default_prompt_name"), "")
+    def _batches(self, chunks: Iterable[Rows]) -> Iterator[_Batch]:
+        start = 0
+        for rows in chunks:
+            lengths = [len(row) for row in rows]
+            share = max(sum(lengths) // workers(self.device).size, _SMALLEST_BATCH)
+            for batch in batches_by_length(lengths, min(self._budget, share)):
+                yield _Batch(start + batch, [rows[position] for position in batch])
+            start += len(rows)
 
-    def _tokenize(self, texts: Sequence[str]) -> list[list[int]]:
-        prompted = [self._prompt + text for text in texts]
-        cased = [text.lower() for text in prompted] if self._lower else prompted
-        with self._tokenizing:
-            return token_ids(self._tokenizer, cased, self._max_tokens)
+    def _embed_within_memory(self, rows: Rows) -> NDArray[np.float16]:
+        try:
+            return self._embed(rows)
+        except torch.OutOfMemoryError:
+            if len(rows) == 1:
+                raise ModelError(
+                    f"There is too little free memory to run {self.pin.model} on one text.",
+                    'Free some, set device = "cpu", or choose a smaller encoder.',
+                ) from None
+        # Only here has the error let go of the batch's tensors.
+        half = len(rows) // 2
+        self._budget = min(self._budget, half * len(rows[0]))
+        return np.vstack([self._embed_within_memory(part) for part in (rows[:half], rows[half:])])
 
     @torch.inference_mode()
-    def _embed(self, rows: list[list[int]]) -> NDArray[np.float16]:
-        ids, mask = (
-            tensor.to(self.device) for tensor in padded(rows, self._tokenizer.pad_token_id or 0)
-        )
+    def _embed(self, rows: Rows) -> NDArray[np.float16]:
+        ids, mask = padded(rows, self.tokenize.pad_id)
+        if self.device == "cuda":
+            ids, mask = (each.pin_memory().cuda(non_blocking=True) for each in (ids, mask))
         tokens = self._model(input_ids=ids, attention_mask=mask).last_hidden_state
-        vectors: torch.Tensor = self._pooling(tokens, mask)
-        if not vectors.isfinite().all():
+        vectors: NDArray[np.float16] = self._pooling(tokens, mask).half().cpu().numpy()
+        if not np.isfinite(vectors).all():
             raise ModelError(
                 f"{self.pin.model} overflows in {self._model.dtype}.",
                 'Set device = "cpu", or choose another encoder.',
             )
-        return vectors.half().cpu().numpy()
+        return vectors

@@ -1,0 +1,49 @@
+"""From texts to token ids, as the model's own folder prescribes."""
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Tokenizer, normalizers
+
+from tagdrift.encoders.pooling import read_config
+from tagdrift.errors import ModelError
+from tagdrift.neural.lengths import head
+from tagdrift.neural.pretrained import load_tokenizer, token_ids, token_limit
+
+
+class Tokenizing:
+    def __init__(self, folder: Path, model: Any, max_tokens: int) -> None:
+        self._tokenizer = load_tokenizer(folder)
+        self.pad_id: int = self._tokenizer.pad_token_id or 0
+        text = read_config(folder / "sentence_bert_config.json")
+        self._lower = bool(text.get("do_lower_case"))
+        self._limit = token_limit(self._tokenizer, model, max_tokens, text.get("max_seq_length"))
+        prompts = read_config(folder / "config_sentence_transformers.json")
+        self._prompt = prompts.get("prompts", {}).get(prompts.get("default_prompt_name"), "")
+        self._turn = threading.Lock()
+        # Called once, transformers leaves its settings in the compiled tokenizer behind it.
+        token_ids(self._tokenizer, ["a"], self._limit)
+
+    def __call__(self, texts: Sequence[str]) -> list[list[int]]:
+        prompted = [head(self._prompt + text, self._limit) for text in texts]
+        cased = [text.lower() for text in prompted] if self._lower else prompted
+        if self._tokenizer.is_fast:  # on every core, with no offsets and outside Python's lock
+            return [each.ids for each in self._tokenizer.backend_tokenizer.encode_batch_fast(cased)]
+        with self._turn:
+            return token_ids(self._tokenizer, cased, self._limit)
+
+    def standalone(self) -> Tokenizer:
+        """A copy that works without transformers, and cuts no text."""
+        if not self._tokenizer.is_fast:
+            raise ModelError(
+                "The model has a tokenizer that only transformers can run.",
+                "Choose one that has a tokenizer.json.",
+            )
+        copy: Tokenizer = Tokenizer.from_str(self._tokenizer.backend_tokenizer.to_str())
+        copy.no_truncation()
+        if self._lower:
+            steps = [normalizers.Lowercase(), copy.normalizer]
+            copy.normalizer = normalizers.Sequence([step for step in steps if step is not None])
+        return copy

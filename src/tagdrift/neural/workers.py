@@ -1,0 +1,74 @@
+"""Threads that keep a device busy, each with a batch of its own."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import cache
+from typing import Literal, NamedTuple, TypeVar
+
+import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_GPU_STREAMS = 2  # the GPU works on one while the other is filled or emptied
+_starting = threading.Lock()
+
+
+class Workers(NamedTuple):
+    pool: Executor
+    size: int
+
+
+def workers(device: Literal["cpu", "cuda"]) -> Workers:
+    """The process's own, so that callers side by side share the device and do not fight for it."""
+    with _starting:
+        return _started(device, os.getpid())
+
+
+def map_ahead(
+    pool: Executor, work: Callable[[Item], Result], items: Iterable[Item], ahead: int
+) -> Iterator[Result]:
+    """`pool.map`, but no more than `ahead` items are taken before their results are asked for."""
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+@cache
+def _started(device: Literal["cpu", "cuda"], _process: int) -> Workers:
+    """By process, as a fork takes no threads along."""
+    return _on_streams() if device == "cuda" else _on_cores()
+
+
+def _on_cores() -> Workers:
+    """Torch's own threads meet after every operation, so one that loses its core stalls all."""
+    cores = torch.get_num_threads()
+    pool, all_started = ThreadPoolExecutor(cores, "encode"), threading.Barrier(cores)
+
+    def work_alone(_: int) -> None:
+        torch.get_num_threads()  # a thread's first call would undo the next line
+        torch.set_num_threads(1)
+        all_started.wait()
+
+    list(pool.map(work_alone, range(cores)))
+    torch.set_num_threads(cores)  # for threads that start later, such as one that trains
+    return Workers(pool, cores)
+
+
+def _on_streams() -> Workers:
+    def take_a_stream() -> None:
+        torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
+
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it compiles anew for each length of text
+    return Workers(ThreadPoolExecutor(_GPU_STREAMS, "encode", take_a_stream), _GPU_STREAMS)
