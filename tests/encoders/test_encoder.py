@@ -134,6 +134,15 @@ def test_long_texts_are_cut_at_max_tokens(model):
     assert_alike(short, long)
 
 
+def test_a_tokenizer_written_in_python_will_do(tmp_path):
+    folder = save_tiny_encoder(tmp_path)
+    (folder / "tokenizer.json").unlink()
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "PerceiverTokenizer"}')
+    short, long, other = encoded(folder, ["ba", "ba be", "bo"], max_tokens=4)
+    assert_alike(short, long)
+    assert np.abs(short - other).max() > 0.1
+
+
 def test_the_encoder_half_of_a_sequence_to_sequence_model_is_used(model, tmp_path):
     shutil.copytree(model, tmp_path, dirs_exist_ok=True)
     sizes = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_heads": 2}

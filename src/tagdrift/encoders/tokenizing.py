@@ -22,26 +22,28 @@ class Tokenizing:
         self._limit = token_limit(self._tokenizer, model, max_tokens, text.get("max_seq_length"))
         prompts = read_config(folder / "config_sentence_transformers.json")
         self._prompt = prompts.get("prompts", {}).get(prompts.get("default_prompt_name"), "")
-        self._turn = threading.Lock()
-        # Called once, transformers leaves its settings in the compiled tokenizer behind it.
-        token_ids(self._tokenizer, ["a"], self._limit)
+        self._turn = threading.Lock()  # transformers' own call changes settings as it goes
+        self._compiled: Tokenizer | None = getattr(self._tokenizer, "backend_tokenizer", None)
+        if self._compiled:
+            self._compiled.no_padding()
+            self._compiled.enable_truncation(self._limit, direction=self._tokenizer.truncation_side)
 
     def __call__(self, texts: Sequence[str]) -> list[list[int]]:
         prompted = [head(self._prompt + text, self._limit) for text in texts]
         cased = [text.lower() for text in prompted] if self._lower else prompted
-        if self._tokenizer.is_fast:  # on every core, with no offsets and outside Python's lock
-            return [each.ids for each in self._tokenizer.backend_tokenizer.encode_batch_fast(cased)]
+        if self._compiled:  # on every core, with no offsets and outside Python's lock
+            return [each.ids for each in self._compiled.encode_batch_fast(cased)]
         with self._turn:
             return token_ids(self._tokenizer, cased, self._limit)
 
     def standalone(self) -> Tokenizer:
         """A copy that works without transformers, and cuts no text."""
-        if not self._tokenizer.is_fast:
+        if not self._compiled:
             raise ModelError(
                 "The model has a tokenizer that only transformers can run.",
                 "Choose one that has a tokenizer.json.",
             )
-        copy: Tokenizer = Tokenizer.from_str(self._tokenizer.backend_tokenizer.to_str())
+        copy: Tokenizer = Tokenizer.from_str(self._compiled.to_str())
         copy.no_truncation()
         if self._lower:
             steps = [normalizers.Lowercase(), copy.normalizer]
