@@ -114,6 +114,7 @@ class Fitted(Manifest, frozen=True):
 
 class Checkpoint(Fitted, frozen=True):
     base: str  # the fingerprint of the model that training started from
+    parameters: dict[str, str | int | float] = {}  # they name that model, for an erasure
 
 
 class Trained(Fitted, frozen=True):

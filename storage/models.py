@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from tagdrift.digests import digest
 from tagdrift.predictors.options import BaselineOptions
-from tagdrift.storage.manifests import MODEL, Trained
+from tagdrift.storage.manifests import MODEL, Manifest, Trained
+from tagdrift.storage.shelf import Shelf
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, span
@@ -35,3 +36,8 @@ def stored_model(workspace: Workspace, name: str) -> Trained | None:
 def stored_models(workspace: Workspace) -> dict[str, Trained]:
     found = {name: stored_model(workspace, name) for name in workspace.model_names()}
     return {name: manifest for name, manifest in found.items() if manifest}
+
+
+def base_model(shelf: Shelf, name: str) -> str:
+    """What a neural model or a checkpoint started from, as the settings named it."""
+    return str(getattr(shelf.read(name, Manifest), "parameters", {}).get("model", ""))

@@ -7,10 +7,11 @@ import torch
 from invented_posts import TOPICS, invent_posts, text_about
 from workspaces import build, configure, deliver
 
-from tagdrift.errors import ModelError
+from tagdrift.errors import ModelError, RetrainingFailed
 from tagdrift.evaluation.splits import without_held_out
 from tagdrift.jobs import fine_tune
 from tagdrift.jobs.models import trained_model
+from tagdrift.jobs.retrain import retrain_week
 from tagdrift.neural import training
 from tagdrift.neural.beam_search import beam_search
 from tagdrift.predictors import linear
@@ -18,7 +19,7 @@ from tagdrift.predictors.interface import Queries
 from tagdrift.predictors.options import LinearOptions
 from tagdrift.storage.history import load_posts
 from tagdrift.storage.survey import Survey
-from tagdrift.weeks import parse_weeks
+from tagdrift.weeks import Week, parse_weeks
 
 WEEKS = parse_weeks("2021-W01..2021-W03")
 METHODS = ["linear", "classifier", "seq2seq"]
@@ -174,6 +175,15 @@ def test_divergence_is_an_error_and_leaves_nothing(built, monkeypatch):
     with pytest.raises(ModelError, match="diverged"):
         train(configure(built, seq2seq__learning_rate=1e4), "seq2seq")
     assert not [name for name in built.model_names() if name.startswith("seq2seq")]
+
+
+def test_a_full_gpu_is_a_failure_of_that_method_alone(built, monkeypatch):
+    def too_large(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(training._Run, "take_step", too_large)
+    with pytest.raises(RetrainingFailed, match="batch_size"):
+        retrain_week(built, Week("2021-W04"), methods=["classifier"])
 
 
 def test_a_model_of_the_wrong_kind_is_refused(built, model):

@@ -57,7 +57,7 @@ def fine_tune(
     planned: Trained,
     posts: pl.DataFrame,
     options: ClassifierOptions | Seq2SeqOptions,
-    wanted: Callable[[], str],
+    wanted: Callable[[], str | None],
 ) -> Trained:
     """Writes the model's folder, and returns `planned` with all that training has found."""
     label, shelf = f"{options.method} on {span(planned.weeks)}", writer.shelf
@@ -81,7 +81,7 @@ def fine_tune(
 
     def save_checkpoint(write: Callable[[BinaryIO], None]) -> None:
         checkpoint = Checkpoint(
-            **planned.model_dump(include={"fingerprint", "weeks", "inputs"}),
+            **planned.model_dump(include={"fingerprint", "weeks", "inputs", "parameters"}),
             files={"state": writer.add("checkpoint.pt", write)},
             base=base.fingerprint,
         )

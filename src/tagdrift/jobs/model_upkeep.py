@@ -5,8 +5,9 @@ from contextlib import suppress
 
 from filelock import Timeout
 
+from tagdrift.encoders.options import source_model
 from tagdrift.storage.manifests import CHECKPOINT, MODEL, Fitted
-from tagdrift.storage.models import inputs_of
+from tagdrift.storage.models import base_model, inputs_of
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.suggester.window import NothingBuilt, served_window
@@ -50,8 +51,12 @@ def drop_unused(workspace: Workspace, names: Iterable[str]) -> None:
 
 def _is_in_use(workspace: Workspace, name: str) -> bool:
     settings = workspace.settings
-    models = [settings.encoder.model, settings.classifier.model]
+    models = [settings.encoder.model, settings.classifier.model, settings.seq2seq.model]
+    models += [*settings.study.encoders, settings.study.paper.model, *settings.study.paper.encoders]
     with suppress(NothingBuilt):
         models.append(served_window(workspace).pin.model)
+    # An erasure finds a model's heirs through it, so it must last as long as they do.
+    for shelf in map(workspace.model, workspace.model_names()):
+        models += [base_model(shelf, entry) for entry in (MODEL, CHECKPOINT)]
     folder = f"{workspace.model(name).folder}/"
-    return any(workspace.locate(model).startswith(folder) for model in models)
+    return any(workspace.locate(source_model(model)).startswith(folder) for model in models)

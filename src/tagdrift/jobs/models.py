@@ -1,19 +1,25 @@
 """Training a baseline on some weeks, unless the workspace has that model already."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
-from tagdrift.errors import UsageError
+from tagdrift.errors import ModelError, UsageError
 from tagdrift.evaluation.evaluator import sample_by_id
 from tagdrift.evaluation.splits import without_held_out
 from tagdrift.neural.devices import resolve_device
 from tagdrift.predictors.interface import Predictor
 from tagdrift.predictors.linear import Linear
-from tagdrift.predictors.options import BaselineOptions, LinearOptions
+from tagdrift.predictors.options import (
+    BaselineOptions,
+    ClassifierOptions,
+    LinearOptions,
+    Seq2SeqOptions,
+)
 from tagdrift.storage.history import load_posts
 from tagdrift.storage.manifests import CHECKPOINT, MODEL, Trained
 from tagdrift.storage.models import inputs_of, model_name, stored_model, wanted_model
@@ -117,7 +123,9 @@ def estimate_seconds(
 def _train(survey: Survey, writer: Writer, planned: Trained, options: BaselineOptions) -> None:
     workspace = survey.workspace
 
-    def wanted() -> str:
+    def wanted() -> str | None:
+        if _has_lost_its_base(workspace, options):
+            return None
         return wanted_model(Survey(workspace), options, planned.weeks, planned.held_out)
 
     posts = _training_posts(survey, planned, options.max_posts)
@@ -127,8 +135,30 @@ def _train(survey: Survey, writer: Writer, planned: Trained, options: BaselineOp
     else:
         from tagdrift.jobs.fine_tune import fine_tune
 
-        done = fine_tune(workspace, writer, planned, posts, options, wanted)
+        with _naming_lack_of_memory(options):
+            done = fine_tune(workspace, writer, planned, posts, options, wanted)
     writer.publish(MODEL, done, wanted)
+
+
+def _has_lost_its_base(workspace: Workspace, options: BaselineOptions) -> bool:
+    """An erasure removes a model that was trained here, and none may be finished from it."""
+    if isinstance(options, LinearOptions):
+        return False
+    base = Path(workspace.locate(options.model))
+    return workspace.owns(base) and not base.exists()
+
+
+@contextmanager
+def _naming_lack_of_memory(options: ClassifierOptions | Seq2SeqOptions) -> Iterator[None]:
+    import torch
+
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise ModelError(
+            f"The GPU ran out of memory while {options.method} was being trained.",
+            f"Lower `batch_size` or `max_tokens` under [{options.method}], or use a smaller model.",
+        ) from None
 
 
 def _training_posts(survey: Survey, planned: Trained, limit: int) -> pl.DataFrame:

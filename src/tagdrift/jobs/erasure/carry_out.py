@@ -13,7 +13,7 @@ from filelock import Timeout
 from tagdrift.encoders.options import DEFAULT_MODEL
 from tagdrift.errors import TagdriftError, UsageError
 from tagdrift.jobs.alerts import Alert, send_alert
-from tagdrift.jobs.erasure.fitted import Derived, base_model, derived_from, keep_scores, remove
+from tagdrift.jobs.erasure.fitted import Derived, derived_from, keep_scores, remove
 from tagdrift.jobs.erasure.requests import receipt
 from tagdrift.jobs.erasure.rows import erase_rows
 from tagdrift.jobs.erasure.traces import Traces, find_traces, follow_traces
@@ -23,6 +23,7 @@ from tagdrift.storage.catalog import refresh_catalog
 from tagdrift.storage.ledger import copy_to_backups, editing_ledger, pending_requests, read_ledger
 from tagdrift.storage.manifests import Request
 from tagdrift.storage.marks import Marks
+from tagdrift.storage.models import base_model
 from tagdrift.storage.receipts import Outcome, Receipt, save_receipt
 from tagdrift.storage.shelf import despite_swaps
 from tagdrift.storage.survey import Survey

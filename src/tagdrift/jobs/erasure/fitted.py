@@ -15,7 +15,7 @@ from tagdrift.storage.manifests import (
     index_name,
     score_name,
 )
-from tagdrift.storage.models import inputs_of
+from tagdrift.storage.models import base_model, inputs_of
 from tagdrift.storage.shelf import Shelf
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -65,10 +65,6 @@ def derived_from(
         found += heirs
         later = {each: base for each, base in later.items() if each not in heirs}
     return found
-
-
-def base_model(shelf: Shelf, name: str) -> str:
-    return str(getattr(shelf.read(name, Manifest), "parameters", {}).get("model", ""))
 
 
 def remove(workspace: Workspace, derived: Derived) -> None:
