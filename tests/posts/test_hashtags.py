@@ -1,11 +1,12 @@
 import re
+import sys
 
 import polars as pl
 import pytest
 import yaml
 from shared_data import shared_file
 
-from tagdrift.posts.hashtags import find_hashtags, with_keys, without_hashtags
+from tagdrift.posts.hashtags import composed, find_hashtags, with_keys, without_hashtags
 
 
 def apply(rule, text):
@@ -52,3 +53,13 @@ def test_spellings_of_one_hashtag_share_a_key():
 def test_hashtags_and_links_leave_the_text():
     text = "We are #1!\n#Proud of it#too https://t.co/x pic.twitter.com/y"
     assert apply(without_hashtags, text) == "We are #1! of it"
+
+
+def test_every_kind_of_space_becomes_one_plain_space():
+    assert apply(without_hashtags, "a b  c\td\u00a0e \x00\n f\x7fg") == "a b c d e f g"
+
+
+def test_no_text_that_nfc_would_change_is_spared_it():
+    characters = [chr(code) for code in range(sys.maxunicode) if not 0xD800 <= code < 0xE000]
+    texts = pl.Series("text", [f"e{each}{each}" for each in characters] + [None])
+    assert texts.to_frame().select(composed(pl.col("text")))["text"].equals(texts.str.normalize())

@@ -22,7 +22,7 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 # The most work that a kill can lose.
-POSTS_PER_PART = {"cpu": 4_096, "cuda": 131_072, STATIC: 262_144}
+POSTS_PER_PART = {"cpu": 4_096, "cuda": 131_072, STATIC: 1_048_576}
 _UNDER_WAY = "under way"
 
 Part = tuple[NDArray[np.uint64], NDArray[np.float16]]  # hashes of texts, and their vectors
@@ -134,6 +134,8 @@ def _add_part(writer: Writer, part: Part, suffix: str) -> dict[str, str]:
 
 
 def _in_order(parts: list[Part], hashes: NDArray[np.uint64]) -> NDArray[np.float16]:
+    if np.array_equal(parts[-1][0], hashes):
+        return parts[-1][1]  # the week was one part, and a copy would double its memory
     ordered = np.empty((len(hashes), parts[0][1].shape[1]), dtype=np.float16)
     by_hash = np.argsort(hashes)
     ascending = hashes[by_hash]

@@ -20,7 +20,9 @@ def filter_week(rows: pl.DataFrame, options: FilterOptions) -> tuple[pl.DataFram
 
     text = pl.col("text")
     rows = rows.with_columns(without_loose_hashtags(rows))
-    posts = rows.lazy().with_columns(without_hashtags(text)).sort(CANONICAL_ORDER).collect()
+    # A sort copies every column that it goes by, and distinct ids leave no tie to break.
+    order = CANONICAL_ORDER[:2] if rows["id"].n_unique() == rows.height else CANONICAL_ORDER
+    posts = rows.lazy().with_columns(without_hashtags(text)).sort(order).collect()
     posts = keep(posts, has_word(text), Reason.NO_WORDS)
     posts = keep(posts, pl.col("id").is_first_distinct(), Reason.DUPLICATE_ID)
     posts = keep(posts, text.is_first_distinct(), Reason.DUPLICATE_TEXT)

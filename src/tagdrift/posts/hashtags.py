@@ -21,6 +21,16 @@ _CANDIDATE = rf"{_LINK}|{_KEYCAP}|{_BEFORE}?(?:[{_SIGN}][{_BODY}]+)+(?:[{_SIGN}]
 _WHOLE = rf"^{_NAME}$"
 _HASHTAG = rf"^[{_SIGN}]{_NAME}$"
 
+# Any character but Latin letters, punctuation and emoji, which NFC leaves alone and in place.
+_MAY_COMPOSE = r"[^\x00-\u02ff\u2002-\u20cf\u2600-\u27bf\ufe0f\U0001f000-\U0001faff]"
+_ODD_SPACE = r"[\s\p{Cc}]{2,}|[\s\p{Cc}--\x20]"  # to match every space is four times as slow
+
+
+def composed(text: pl.Expr) -> pl.Expr:
+    """In Unicode's form NFC. That is slow to work out, so most texts are spared it."""
+    doubtful = pl.when(text.str.contains(_MAY_COMPOSE)).then(text)
+    return pl.coalesce(doubtful.str.normalize("NFC"), text)
+
 
 def find_hashtags(text: pl.Expr) -> pl.Expr:
     """Each text's hashtags in order, as written and without the sign."""
@@ -53,9 +63,9 @@ def without_hashtags(text: pl.Expr) -> pl.Expr:
     and a hashtag left in its own post would give the answer away.
     """
     return (
-        text.str.normalize("NFC")
+        composed(text)
         .str.replace_all(rf"{_LINK}|[{_SIGN}]{_NAME}", " ")
-        .str.replace_all(r"[\s\p{Cc}]+", " ")
+        .str.replace_all(_ODD_SPACE, " ")
         .str.strip_chars(" ")
     )
 

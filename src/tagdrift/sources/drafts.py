@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import polars as pl
 
-from tagdrift.posts.hashtags import find_hashtags, with_keys
+from tagdrift.posts.hashtags import composed, find_hashtags, with_keys
 from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import ROW
 from tagdrift.sources.cells import unescaped, well_formed
@@ -125,18 +125,17 @@ def _posts(rows: pl.DataFrame) -> pl.DataFrame:
     lower = pl.element().str.to_lowercase()
     # Some platforms list hashtags in lower case, while the text has them as they were written.
     agree = found.list.eval(lower).list.sort() == given.list.eval(lower).list.sort()
+    spellings = pl.when((given.list.len() > 0) & ~agree).then(given).otherwise(found)
     posts = (
         rows.lazy()
         .with_columns(text=pl.when("escaped").then(unescaped(rows["text"])).otherwise(text))
         .with_columns(
-            text.str.normalize("NFC").str.replace_all(r"\r\n?", "\n").str.strip_chars(),
+            composed(text).str.replace_all(r"\r\n?", "\n").str.strip_chars(),
             pl.col("author").str.normalize("NFC"),
             given.list.eval(pl.element().str.normalize("NFC")),
         )
         .with_columns(found=find_hashtags(text))
-        .with_columns(
-            spellings=pl.when((given.list.len() > 0) & ~agree).then(given).otherwise(found)
-        )
+        .with_columns(spellings=spellings if (rows["tags"].list.len() > 0).any() else found)
         .filter(pl.col("spellings").list.len() > 0)
         .select("index", "author", "author_id", "text", "spellings")
     )
