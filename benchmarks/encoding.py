@@ -10,12 +10,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from sentence_transformers import SentenceTransformer
 
+from benchmarks.results import Figure, Result, section_table
 from tagdrift.encoders.interface import load_encoder
 from tagdrift.encoders.options import DEFAULT_MODEL, STATIC, EncoderOptions
 from tagdrift.encoders.pinning import model_folder, pin_model
@@ -33,15 +33,8 @@ STATIC_POSTS = 65_536
 Encode = Callable[[list[str]], np.ndarray]
 
 
-class Row(NamedTuple):
-    work: str
-    ours: float  # posts a second, as is `peer`
-    peer: float
-    ratio: float
-
-
-def measure(texts: list[str], model: str = DEFAULT_MODEL, posts: int | None = None) -> list[Row]:
-    """Medians of alternating rounds, each on a fresh draw of `posts` of these real texts."""
+def measure(texts: list[str], model: str = DEFAULT_MODEL, scale: float = 1) -> Result:
+    """Medians of alternating rounds, each on a fresh draw of these real texts."""
     options = EncoderOptions(model)
     ours = TransformerEncoder(pin_model(options, cleaning=0))
     static = load_encoder(pin_model(EncoderOptions(f"{STATIC}:{model}"), cleaning=0), "auto")
@@ -50,7 +43,7 @@ def measure(texts: list[str], model: str = DEFAULT_MODEL, posts: int | None = No
     plain, tuned = load_peer().float(), load_peer().to(inference_dtype(ours.device))
     tuned.max_seq_length = min(tuned.max_seq_length, options.max_tokens)
 
-    posts = posts or POSTS[ours.device]
+    posts = max(16, round(scale * POSTS[ours.device]))
     draw = partial(_draw, np.random.default_rng(0), texts)
     trial = draw(posts // 4)
     encoders: dict[str, Encode] = {"ours": ours.encode, "plain": plain.encode}
@@ -64,7 +57,7 @@ def measure(texts: list[str], model: str = DEFAULT_MODEL, posts: int | None = No
     per_post = _weights(plain) * 2 * np.mean([len(row) for row in ours.tokenize(draw(20 * posts))])
     rounds = [
         {name: _rate(encode, sample) for name, encode in encoders.items()}
-        | {"static": _rate(static.encode, draw(STATIC_POSTS))}
+        | {"static": _rate(static.encode, draw(round(scale * STATIC_POSTS)))}
         | {name: rate / per_post for name, rate in _product_rates(ours).items()}
         for sample in map(draw, ROUNDS * [posts])
     ]
@@ -77,11 +70,12 @@ def measure(texts: list[str], model: str = DEFAULT_MODEL, posts: int | None = No
         "Encoding, beside what that allows with weights packed ahead": ("ours", "packed"),
         "The static encoder, beside its transformer": ("static", "ours"),
     }
-    return [
-        Row(work, rates[one], rates[other], rates[one] / rates[other])
+    figures = [
+        Figure(work, "posts/s", rates[one], rates[other])
         for work, (one, other) in pairs.items()
         if other in rates
     ]
+    return Result(f"Encoding real posts with {Path(model).name}, on {ours.device}", figures)
 
 
 def _draw(random: np.random.Generator, texts: list[str], count: int) -> list[str]:
@@ -141,14 +135,11 @@ def main() -> None:
     parser.add_argument(
         "texts", type=Path, help="from: tagdrift sql --json 'SELECT text FROM posts'"
     )
-    parser.add_argument("--posts", type=int, help="how many a round encodes with the transformer")
+    parser.add_argument("--scale", type=float, default=1, help="of the posts that a round encodes")
     parser.add_argument("--model", default=DEFAULT_MODEL)
     arguments = parser.parse_args()
     texts = [json.loads(line)["text"] for line in arguments.texts.read_bytes().splitlines()]
-
-    print("| Posts a second | tagdrift | Beside | Ratio |\n|---|---|---|---|")
-    for row in measure(texts, arguments.model, arguments.posts):
-        print(f"| {row.work} | {row.ours:,.0f} | {row.peer:,.0f} | {row.ratio:.2f} |")
+    print(section_table(measure(texts, arguments.model, arguments.scale)))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,121 @@
+"""The workspaces that sections share. Each is built when it is first needed."""
+
+import shutil
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import PAPERS_WEEK, processes
+from benchmarks.bench import Bench
+from benchmarks.corpus import week_name
+from benchmarks.processes import Usage
+from tagdrift.jobs.encode import encode_posts
+from tagdrift.jobs.filter import filter_posts
+from tagdrift.jobs.hydrate import hydrate_sources
+from tagdrift.jobs.index import index_posts
+from tagdrift.jobs.setup import set_up
+from tagdrift.predictors.interface import History
+from tagdrift.storage.history import load_history
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
+
+WEEK_JOBS = {"filter": filter_posts, "encode": encode_posts, "index": index_posts}
+EARLIER_WEEKS = 3  # fill every method's window, at the paper's size
+LAST_WEEK = week_name(EARLIER_WEEKS)
+REAL_WEEKS = 48
+
+
+def new_workspace(root: Path, encoder: str, *sources: Path) -> Workspace:
+    """With its encoder fetched and distilled, which a machine does once, and nothing read."""
+    shutil.rmtree(root, ignore_errors=True)
+    Workspace.at(root).create()
+    return with_sources(set_up(Workspace.open(root), encoder=encoder), *sources)
+
+
+def with_sources(workspace: Workspace, *files: Path) -> Workspace:
+    return workspace.save_settings(lambda now: {"sources": [*now.sources, *map(str, files)]})
+
+
+def copy_of(workspace: Workspace, root: Path) -> Workspace:
+    shutil.rmtree(root, ignore_errors=True)
+    return Workspace.open(shutil.copytree(workspace.root, root))
+
+
+def history_of(workspace: Workspace, weeks: list[Week]) -> History:
+    survey = Survey(workspace)
+    return load_history(workspace, {week: survey.indexed(week) for week in weeks}, survey.encoder)
+
+
+def stored_vectors(history: History) -> np.ndarray:
+    runs = np.array_split(np.arange(history.posts.height), 64)  # which bounds the wide copy
+    return np.vstack([history.search.vectors(run).astype(np.float16) for run in runs])
+
+
+@cache
+def first_week(bench: Bench, posts: int) -> tuple[Workspace, dict[str, Usage]]:
+    """One generated week built up to its shards, each stage in a process of its own."""
+    files = bench.generated(posts, weeks=1)
+    workspace = new_workspace(bench.folder(f"week-of-{posts}"), bench.encoder, *files)
+    usages = {"hydrate": processes.call(hydrate_sources, workspace)}
+    for stage, job in WEEK_JOBS.items():
+        usages[stage] = processes.call(job, workspace, week_name(0))
+    return workspace, usages
+
+
+def full_window(bench: Bench) -> Workspace:
+    """The weeks before `LAST_WEEK`, built and not scored."""
+    root, posts = bench.folder("window"), bench.scaled(PAPERS_WEEK)
+    if not root.exists():
+        _, *later = bench.generated(posts, EARLIER_WEEKS)
+        with_sources(copy_of(first_week(bench, posts)[0], root), *later)
+    processes.call(_build, Workspace.open(root), [*map(week_name, range(EARLIER_WEEKS))])
+    return Workspace.open(root)
+
+
+def add_last_week(bench: Bench) -> tuple[Workspace, Usage]:
+    """Runs the flow `week` on a copy of the full window. `run` would score the others too."""
+    file = bench.generated(bench.scaled(PAPERS_WEEK), EARLIER_WEEKS + 1)[-1]
+    workspace = with_sources(copy_of(full_window(bench), bench.folder("large")), file)
+    usage = processes.call(_run_week_flow, workspace, LAST_WEEK)
+    if not _is_whole(workspace):
+        raise RuntimeError(f"The flow left a stage of {LAST_WEEK} undone, or a method unscored.")
+    return workspace, usage
+
+
+def large_workspace(bench: Bench) -> Workspace:
+    workspace = Workspace.at(bench.folder("large"))
+    return workspace if workspace.exists and _is_whole(workspace) else add_last_week(bench)[0]
+
+
+def real_history(bench: Bench) -> History:
+    """The real weeks, under the default encoder."""
+    weeks = [*map(week_name, range(max(6, bench.scaled(REAL_WEEKS))))]
+    if bench.real_workspace:
+        return history_of(Workspace.open(bench.real_workspace), weeks)
+    workspace = set_up(Workspace.at(bench.scratch / "real"), [str(bench.real_posts)])
+    _build(workspace, weeks)
+    return history_of(workspace, weeks)
+
+
+def _build(workspace: Workspace, weeks: list[Week]) -> None:
+    hydrate_sources(workspace)
+    for week in weeks:
+        for job in WEEK_JOBS.values():
+            job(workspace, week)
+
+
+def _run_week_flow(workspace: Workspace, week: Week) -> None:
+    from tagdrift.flows.runtime import prefect_for
+
+    with prefect_for(workspace):
+        from tagdrift.flows.week import build_week
+
+        build_week(week)
+
+
+def _is_whole(workspace: Workspace) -> bool:
+    survey = Survey(workspace)
+    is_scored = survey.scores(LAST_WEEK).keys() >= survey.settings.methods.keys()
+    return is_scored and not survey.first_stale_stage(LAST_WEEK)
