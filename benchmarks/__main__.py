@@ -8,6 +8,7 @@ from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 
+import tagdrift.search  # noqa: F401 (sets how OpenMP waits, for the peers too)
 from benchmarks.bench import REAL_POSTS, Bench
 from benchmarks.plot import draw
 from benchmarks.results import load, machine, save, table
@@ -17,7 +18,7 @@ from benchmarks.sections import SECTIONS
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("data", type=Path, help=f"the folder that holds {REAL_POSTS}")
-    parser.add_argument("scratch", type=Path, help="for workspaces and results; about 6 GB")
+    parser.add_argument("scratch", type=Path, help="for workspaces and results; about 8 GB")
     parser.add_argument(
         "--only",
         type=lambda names: names.split(","),

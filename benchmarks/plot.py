@@ -47,5 +47,5 @@ def _stages(axes: Axes, week: Result) -> None:
     *stages, whole = week.figures
     names = [fill(stage.work.replace("`", ""), 24) for stage in stages]
     bars = axes.barh(names, [stage.ours for stage in stages], color=AHEAD)
-    axes.bar_label(bars, fmt="{:.0f} s", padding=3)
-    axes.set(title=fill(week.title, 40), xlabel=f"Seconds, of {whole.ours:.0f} in all")
+    axes.bar_label(bars, fmt="{:.1f} s", padding=3)
+    axes.set(title=fill(week.title, 32), xlabel=f"Seconds, of {whole.ours:.0f} in all")

@@ -1,0 +1,43 @@
+"""The parts of the benchmarks on which their figures rest. Nothing is timed."""
+
+import numpy as np
+import polars as pl
+from search import clusters
+
+from benchmarks.peers.plain_index import PlainIndex
+from benchmarks.plot import draw
+from benchmarks.results import Figure, load, save, table
+
+
+def test_the_plain_index_has_a_row_for_each_hashtag_and_sees_the_lists_that_it_is_said_to():
+    vectors, queries = np.vstack(clusters.WEEKS), clusters.QUERIES
+    hashtags = pl.Series([[f"own{post}", "shared"][: 1 + post % 2] for post in range(len(vectors))])
+    plain = PlainIndex(vectors, hashtags, lists=100)
+    assert plain.index.ntotal == hashtags.list.len().sum()
+
+    nearest = clusters.TRUE_NEIGHBOURS[:, :1]
+    is_seen = plain.probes_to_reach(queries, nearest)[:, 0] == 1
+    assert 0 < is_seen.mean() < 1
+    answers = plain.suggest(queries, k=2, probes=1)
+    pairs = zip(nearest[:, 0], answers, strict=True)
+    assert [f"own{post}" in answer for post, answer in pairs] == is_seen.tolist()
+
+
+def test_the_table_and_the_plot_are_made_of_the_sections_that_were_saved(tmp_path):
+    figures = [
+        Figure("Slower", "s", 4, 2, 100, 300),
+        Figure("Faster", "posts/s", 3000, 1000),
+        Figure("Recall", "%", 40.25, 40.5),
+    ]
+    record = {"title": "Work", "scale": 0.5, "note": "", "figures": list(map(vars, figures))}
+    save(tmp_path, "stages", record)
+    results = load(tmp_path, ["week", "stages"])
+    title, _, _, _, *rows = table(results).splitlines()
+    assert title == "### Work (a trial at scale 0.5)"
+    assert rows == [
+        "| Slower | 4.00 s, 100 MB | 2.00 s, 300 MB | 0.50× |",
+        "| Faster | 3,000 posts/s | 1,000 posts/s | 3.00× |",
+        "| Recall | 40.25% | 40.50% | -0.25 points |",
+    ]
+    draw(results, tmp_path / "plot.png")
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
