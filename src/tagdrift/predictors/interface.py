@@ -25,6 +25,12 @@ class History:
     def hashtags(self) -> pl.DataFrame:
         return hashtag_table(self.posts)
 
+    def before(self, post: int) -> "History":
+        """As it was when the post at that position was still to come."""
+        if post >= self.posts.height:
+            return self
+        return History(self.posts.head(post), self.search.before(post))
+
 
 @dataclass(frozen=True)
 class Queries:
@@ -40,10 +46,29 @@ class Queries:
     def __len__(self) -> int:
         return self.posts.height
 
+    def __getitem__(self, places: slice | NDArray[np.intp]) -> "Queries":
+        return Queries(self.posts[places], self.vectors[places])
+
+    def anonymous(self) -> "Queries":
+        nobody = pl.lit(None, pl.String)
+        return Queries(self.posts.with_columns(author=nobody, author_id=nobody), self.vectors)
+
 
 class Predictor(Protocol):
     def predict(self, queries: Queries, top: int) -> pl.DataFrame:
         """At most `top` rows of `PREDICTIONS` for each query."""
+
+
+class Ranking(Predictor, Protocol):
+    """A predictor that can be served."""
+
+    def evidence(self, queries: Queries, predicted: pl.DataFrame) -> list[dict[str, float]]:
+        """For each of some rows that `predict` gave, what speaks for its hashtag, by kind."""
+
+
+def days_of(posts: pl.DataFrame) -> NDArray[np.float64]:
+    """When each post was written. The whole part is its day in UTC."""
+    return np.asarray(posts["created_at"].dt.epoch("s").to_numpy() / 86_400)
 
 
 def hashtag_table(posts: pl.DataFrame) -> pl.DataFrame:

@@ -12,13 +12,10 @@ from scipy.linalg import lapack
 
 from tagdrift.predictors.interface import PREDICTIONS, Queries, ranked
 from tagdrift.predictors.options import LinearOptions
+from tagdrift.predictors.words import words_of
 
 Sparse = Any
 
-# In scripts that put no space between words, each character counts as one.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_WORD = rf"[{_UNSPACED}\p{{Extended_Pictographic}}]|[\w--[{_UNSPACED}]]+"
-_LONGEST_TEXT = 2_000
 # An exact solution is cubic in the posts. More than this are solved in parts, and averaged.
 _POSTS_PER_PART = 8_000
 _SMALLEST_WEIGHT = 0.01
@@ -80,10 +77,9 @@ class Linear:
 
 def _term_counts(texts: pl.Series) -> pl.DataFrame:
     """How often each `post` has each `term`: a word, or two that follow each other."""
-    text = pl.col("text").str.head(_LONGEST_TEXT).str.normalize("NFKC").str.to_lowercase()
     words = (
         texts.to_frame("text")
-        .select(term=text.str.extract_all(_WORD))
+        .select(term=words_of(pl.col("text")))
         .with_row_index("post")
         .explode("term")
         .drop_nulls()
