@@ -9,6 +9,8 @@ COPY . .
 RUN uv build --wheel && uv pip install --no-deps --python /opt/tagdrift --prefix /wheel dist/*.whl
 
 FROM python:3.11-slim
+# LightGBM needs the system's OpenMP.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --create-home tagdrift \
     && install -d -o tagdrift -g tagdrift /data /data/backups /data/models /data/prefect /data/workspace
 # In two layers, so that a change to the code does not copy the gigabytes of the first again.

@@ -12,6 +12,7 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from tagdrift.flows.compliance import compliance, erase
+from tagdrift.flows.daily import daily
 from tagdrift.flows.retrain import retrain_baselines, train_encoder
 from tagdrift.flows.study import study
 from tagdrift.flows.update import backfill
@@ -20,6 +21,7 @@ from tagdrift.storage.workspace import Workspace
 
 DEPLOYED: tuple[Flow[..., Any], ...] = (
     weekly,
+    daily,
     backfill,
     retrain_baselines,
     train_encoder,
@@ -33,7 +35,11 @@ _SCHEDULE = "settings"  # tells our schedule from any that an operator adds
 
 def schedules(workspace: Workspace) -> dict[str, str]:
     settings = workspace.settings
-    return {weekly.name: settings.up.schedule, compliance.name: settings.compliance.schedule}
+    return {
+        weekly.name: settings.up.schedule,
+        daily.name: settings.up.daily_schedule,
+        compliance.name: settings.compliance.schedule,
+    }
 
 
 def deployment_of(

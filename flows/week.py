@@ -9,6 +9,7 @@ from tagdrift.stages import Stage
 from tagdrift.tasks.encode import encode
 from tagdrift.tasks.evaluate import evaluate
 from tagdrift.tasks.filter import filter
+from tagdrift.tasks.fit import fit
 from tagdrift.tasks.hydrate import hydrate
 from tagdrift.tasks.index import index
 from tagdrift.tasks.retrain import retrain
@@ -19,7 +20,7 @@ from tagdrift.weeks import Week
 
 @flow(name="week", flow_run_name="{week}", persist_result=False)
 def build_week(week: Week, from_stage: Stage | None = None, look_up: bool = True) -> Links | None:
-    """Hydrates, filters, encodes, indexes, retrains for, evaluates and tracks one week.
+    """Hydrates, filters, encodes, indexes, fits on, retrains for, evaluates and tracks one week.
 
     Args:
         week: An ISO week, such as 2021-W08.
@@ -38,6 +39,7 @@ def build_week(week: Week, from_stage: Stage | None = None, look_up: bool = True
         # Vectors depend on the text alone, so they are made again only when that is what is asked.
         encode(week, force=Stage.ENCODE.follows(from_stage), afresh=from_stage is Stage.ENCODE)
         index(week, force=Stage.INDEX.follows(from_stage))
+        fit(week, force=Stage.FIT.follows(from_stage))
         try:
             retrain(week, force=Stage.EVALUATE.follows(from_stage))
         except RetrainingFailed as error:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from tagdrift.digests import digest
 from tagdrift.errors import UsageError
+from tagdrift.predictors.options import KNN_DAILY
 from tagdrift.storage.atomic import draft, put_in_place, write_text
 from tagdrift.storage.shelf import despite_swaps
 from tagdrift.storage.survey import Survey
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 Table = tuple[list[str], list[tuple[object, ...]]]  # column names, and rows
 
 WEEKLY_SETTING = "Tw/A"  # the paper's name for scoring each week from the weeks just before it
+DAILY_SETTING = "daily"
 
 _NO_POSTS = """(
     SELECT NULL::TEXT id, NULL::TEXT "week", NULL::TIMESTAMPTZ created_at, NULL::TEXT author,
@@ -120,7 +122,7 @@ def _views(survey: Survey) -> str:
                 "week": week,
                 "method": method,
                 "encoder": scored.encoder,
-                "setting": WEEKLY_SETTING,
+                "setting": DAILY_SETTING if method == KNN_DAILY else WEEKLY_SETTING,
                 "metric": metric,
                 "value": value,
             }

@@ -1,21 +1,35 @@
 """Built weeks, loaded as the history that a method is fitted on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tagdrift.digests import file_digest
 from tagdrift.errors import WorkspaceError
 from tagdrift.predictors.interface import History
+from tagdrift.search.building import build_shards
 from tagdrift.search.neighbours import Search
-from tagdrift.search.shards import read_shard
-from tagdrift.storage.manifests import Indexed, Manifest
+from tagdrift.search.shards import read_shard, tuned
+from tagdrift.search.shared import SharedSearch
+from tagdrift.settings.schema import Settings
+from tagdrift.storage.manifests import Indexed, Manifest, Ranked
 from tagdrift.storage.shelf import Shelf
+from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
+
+if TYPE_CHECKING:
+    from tagdrift.predictors.learned.weights import Weights
+
+
+def history_of(survey: Survey, *window: Week) -> History:
+    indexed = {week: found for week in window if (found := survey.indexed(week))}
+    return load_history(survey.workspace, indexed, survey.encoder)
 
 
 def load_history(workspace: Workspace, window: Mapping[Week, Indexed], encoder: str) -> History:
@@ -37,8 +51,35 @@ def load_history(workspace: Workspace, window: Mapping[Week, Indexed], encoder: 
         except (RuntimeError, ValueError, EOFError, pl.exceptions.PolarsError):
             if not (damaged := shelf.damaged_files()):
                 raise
-            raise WorkspaceError(f"{damaged[0]} is damaged.", "Delete it and run again.") from None
+            raise _damaged(damaged[0]) from None
     return History(pl.concat(posts), Search(shards, vectors, workspace.settings.device))
+
+
+def history_in_memory(
+    posts: pl.DataFrame, weekly: Sequence[NDArray[np.float16]], settings: Settings
+) -> History:
+    """With shards that are built here from each week's vectors, and not stored."""
+    shards = [
+        tuned(shard, settings.search)
+        for vectors in weekly
+        for shard in build_shards(vectors, settings.search, settings.device)
+    ]
+    return History(posts, SharedSearch(shards, weekly, settings.device))
+
+
+def load_weights(workspace: Workspace, ranked: Ranked) -> "Weights | None":
+    if not ranked.files:
+        return None
+    from tagdrift.predictors.learned.weights import Weights
+
+    path = workspace.week(ranked.weeks[-1]).path(ranked, "weights")
+    if file_digest(path) not in path.name:  # LightGBM may crash on a file that is cut short
+        raise _damaged(path)
+    return Weights(path.read_text())
+
+
+def _damaged(path: Path) -> WorkspaceError:
+    return WorkspaceError(f"{path} is damaged.", "Delete it and run again.")
 
 
 def load_posts(shelf: Shelf, manifest: Manifest, role: str = "posts") -> pl.DataFrame:

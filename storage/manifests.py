@@ -94,6 +94,14 @@ class Indexed(Manifest, frozen=True):
     shards: int
 
 
+class Ranked(Manifest, frozen=True):
+    """The ranker's weights. There is no file if its weeks held too little to learn from."""
+
+    on_erase: Literal["refit"] = "refit"
+    settings: str  # a digest of the settings alone
+    version: int
+
+
 class Scored(Manifest, frozen=True):
     on_erase: Literal["refit"] = "refit"
     method: str
@@ -101,6 +109,8 @@ class Scored(Manifest, frozen=True):
     settings: str  # a digest of the settings alone, which tells today's scores from older ones
     parameters: dict[str, str | int | float]
     metrics: dict[str, float]
+    metrics_version: int = 1
+    calibration: list[tuple[float, float, int]] = []  # mean score, share used, suggestions
     outlives_posts: bool = False  # made on request, by a model that an erasure has since reached
 
 
@@ -192,6 +202,10 @@ def encode_name(encoder: str) -> str:
 
 def index_name(encoder: str) -> str:
     return f"index.{encoder}"
+
+
+def ranker_name(encoder: str) -> str:
+    return f"ranker.{encoder}"
 
 
 def score_name(method: str) -> str:

@@ -1,16 +1,27 @@
 """What a workspace holds and what of it is stale, worked out from manifests alone."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, takewhile
+from statistics import median
 from typing import cast
 
 from tagdrift.digests import digest
 from tagdrift.encoders.options import Pin
+from tagdrift.evaluation.options import METRICS_VERSION
 from tagdrift.posts.options import CLEANING_VERSION
-from tagdrift.predictors.options import FEWEST_NEURAL_POSTS, NeuralOptions
+from tagdrift.predictors.options import (
+    FEWEST_NEURAL_POSTS,
+    KNN,
+    RANKER_VERSION,
+    BaselineOptions,
+    LearnedOptions,
+    MethodOptions,
+    NeuralOptions,
+    is_window_full,
+)
 from tagdrift.sources.platforms.answers import PLATFORMS
 from tagdrift.stages import Stage
 from tagdrift.storage.manifests import (
@@ -26,11 +37,13 @@ from tagdrift.storage.manifests import (
     Indexed,
     Manifest,
     Pruned,
+    Ranked,
     Scored,
     Trends,
     encode_name,
     ids_role,
     index_name,
+    ranker_name,
     score_name,
 )
 from tagdrift.storage.pins import saved_pin
@@ -127,6 +140,9 @@ class Survey:
     def indexed(self, week: Week) -> Indexed | None:
         return self._manifest(week, index_name(self.encoder), Indexed)
 
+    def ranked(self, week: Week) -> Ranked | None:
+        return self._manifest(week, ranker_name(self.encoder), Ranked)
+
     def scored(self, week: Week, method: str) -> Scored | None:
         return self._manifest(week, score_name(method), Scored)
 
@@ -171,18 +187,48 @@ class Survey:
     def posts_in(self, weeks: Iterable[Week]) -> int:
         return sum(filtered.posts for filtered in map(self.filtered, weeks) if filtered)
 
+    def encoding_seconds(self, weeks: Iterable[Week]) -> float | None:
+        """What a post typically took. A rebuilt week reuses its vectors, and so tells nothing."""
+        built = map(self.encoded, weeks)
+        rates = [each.seconds / each.encoded for each in built if each and each.encoded]
+        return median(rates) if rates else None
+
+    def window(self, week: Week, method: MethodOptions | BaselineOptions) -> list[Week]:
+        """The weeks before `week` that a method draws on."""
+        window: list[Week] = []
+        posts = 0
+        for earlier in self._before(week):
+            window.insert(0, earlier)
+            posts += self.posts_in([earlier])
+            if is_window_full(method, len(window), posts):
+                break
+        return window
+
+    def last_weeks(self, week: Week, count: int) -> list[Week]:
+        return sorted(islice(self._before(week), count))
+
+    def window_through(self, week: Week) -> list[Week]:
+        """What `knn` draws on while `week` is the newest."""
+        return self.window(week.shifted(1), self.methods[KNN])
+
+    def drawn_on(self, week: Week) -> set[Week]:
+        """The earlier weeks that any result of `week` draws on."""
+        windows = (self.window(week, method) for method in set(self.settings.methods.values()))
+        return set(self.last_weeks(week, TREND_WEEKS)).union(*windows)
+
     @property
-    def window_length(self) -> int:
-        return max(TREND_WEEKS, *(method.weeks for method in self.settings.methods.values()))
+    def fixed_window(self) -> int:
+        """The most weeks that a result needs. The learned ranker makes do with what there is."""
+        fixed = [
+            each for each in self.settings.methods.values() if not isinstance(each, LearnedOptions)
+        ]
+        return max(TREND_WEEKS, self.settings.knn.weeks or 0, *(each.weeks for each in fixed))
 
-    def window(self, week: Week, length: int | None = None) -> list[Week]:
-        """The last weeks with posts before `week`: by default, all that any method draws on.
-
-        It stops at a week that is not built, since older ones cannot stand in for it.
-        """
+    def _before(self, week: Week) -> Iterator[Week]:
+        """Weeks with posts, newest first, down to one not built: no older one can stand in."""
         before = (other for other in reversed(self.weeks) if other < week)
         earlier = takewhile(lambda other: self.filtered(other) or not self.rows(other), before)
-        return sorted(islice(filter(self.has_posts, earlier), length or self.window_length))
+        return filter(self.has_posts, earlier)
 
     def wanted_filter(self, week: Week) -> str | None:
         files = sorted(manifest.files[week] for manifest in self.rows(week).values())
@@ -199,9 +245,19 @@ class Survey:
         layout = self.settings.search.layout(self.posts_in([week]))
         return digest(encoded.fingerprint, encoded.files, layout) if encoded else None
 
+    def wanted_fit(self, week: Week) -> str | None:
+        if not (isinstance(self.methods[KNN], LearnedOptions) and self.has_posts(week)):
+            return None
+        inputs = self._files_of(map(self.indexed, self.window_through(week)))
+        return digest(inputs, self.fit_settings) if inputs else None
+
+    @cached_property
+    def fit_settings(self) -> str:
+        return digest(self.methods[KNN].model_dump(), self.settings.search.identity, RANKER_VERSION)
+
     def wanted_score(self, week: Week, method: str) -> str | None:
         options = self.methods[method]
-        window = self.window(week, options.weeks)
+        window = self.window(week, options)
         is_short = (
             isinstance(options, NeuralOptions) and self.posts_in(window) < FEWEST_NEURAL_POSTS
         )
@@ -211,26 +267,29 @@ class Survey:
         return digest(inputs, self.score_settings[method]) if window and inputs else None
 
     def wanted_trends(self, week: Week) -> str | None:
-        window = self.window(week, TREND_WEEKS)
+        window = self.last_weeks(week, TREND_WEEKS)
         inputs = self._files_of(map(self.filtered, [*window, week]))
         return digest(inputs) if window and self.has_posts(week) else None
 
     @cached_property
     def score_settings(self) -> dict[str, str]:
-        shared = self.settings.model_dump(include={"filter", "search", "evaluation"})
-        return {
-            name: digest(method.model_dump(), shared, self.encoder)
-            for name, method in self.methods.items()
-        }
+        shared = self.settings.model_dump(include={"filter", "evaluation"})
+        shared["search"] = self.settings.search.identity
+        found = {}
+        for name, method in self.methods.items():
+            version = [RANKER_VERSION] if isinstance(method, LearnedOptions) else []
+            found[name] = digest(method.model_dump(), shared, self.encoder, *version)
+        return found
 
     def methods_to_score(
         self, week: Week, force: bool = False, among: Iterable[str] | None = None
     ) -> list[str]:
-        return [
-            method
-            for method in among or self.settings.methods
-            if self._is_due(self.scored(week, method), self.wanted_score(week, method), force)
-        ]
+        def is_due(method: str) -> bool:
+            scored, is_weekly = self.scored(week, method), method in self.settings.methods
+            lacks_metrics = bool(scored and is_weekly and scored.metrics_version < METRICS_VERSION)
+            return self._is_due(scored, self.wanted_score(week, method), force or lacks_metrics)
+
+        return list(filter(is_due, among or self.settings.methods))
 
     def trends_are_due(self, week: Week, force: bool = False) -> bool:
         return self._is_due(self.trends(week), self.wanted_trends(week), force)
@@ -243,6 +302,10 @@ class Survey:
                 return _differs(self.encoded(week), self.wanted_encode(week))
             case Stage.INDEX:
                 return _differs(self.indexed(week), self.wanted_index(week))
+            case Stage.FIT:
+                ranked = self.ranked(week)
+                is_kept = ranked and ranked.settings == self.fit_settings and self.is_final(ranked)
+                return _differs(ranked, self.wanted_fit(week)) and not is_kept
             case Stage.EVALUATE:
                 return self.trends_are_due(week) or bool(self.methods_to_score(week))
         return False

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from tagdrift.evaluation.options import CUTOFFS, HEADLINE
+from tagdrift.evaluation.options import CUTOFFS, HEADLINE, PROTOCOLS
 from tagdrift.jobs.status import WeekStatus, percent
 from tagdrift.posts.tally import describe_drops
 from tagdrift.tracking.mirror import Links
@@ -23,6 +23,7 @@ def week_summary(status: WeekStatus, links: Links | None) -> str:
         f"## {status.week}: {status.label}",
         _table(["Funnel", "Rows"], funnel),
         _table(["Method", *(f"recall@{k}, %" for k in CUTOFFS)], scores) if scores else "",
+        PROTOCOLS if scores else "",
         f"[This week in MLflow]({links.run}), or [its current run]({links.current}) if rebuilt."
         if links
         else "Not in MLflow yet: a later run adds it.",
@@ -50,7 +51,7 @@ def run_summary(
         for status in statuses
     ]
     header = ["Week", "State", "Rows in", "Dropped", "Kept", *methods, "MLflow"]
-    return f"Scores are recall@5, in percent.\n\n{_table(header, rows)}{rest}"
+    return f"Scores are recall@5, in percent. {PROTOCOLS}\n\n{_table(header, rows)}{rest}"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -8,6 +8,7 @@ from tagdrift.jobs.encode import encode_posts
 from tagdrift.jobs.encoder import pin_encoder
 from tagdrift.jobs.evaluate import evaluate_week
 from tagdrift.jobs.filter import filter_posts
+from tagdrift.jobs.fit import fit_ranker
 from tagdrift.jobs.hydrate import hydrate_sources
 from tagdrift.jobs.index import index_posts
 from tagdrift.jobs.plan import plan_weeks
@@ -16,6 +17,8 @@ from tagdrift.storage.history import load_posts, load_vectors
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import parse_weeks
+
+STAGES = filter_posts, encode_posts, index_posts, fit_ranker, retrain_week, evaluate_week
 
 
 def new_workspace(root, model, **settings):
@@ -42,7 +45,7 @@ def build(workspace, weeks=None):
     while plan := plan_weeks(Survey(workspace), weeks and parse_weeks(weeks)):
         assert len(worked_on) < 200, "the plan does not settle"
         for week in plan:
-            for job in (filter_posts, encode_posts, index_posts, retrain_week, evaluate_week):
+            for job in STAGES:
                 job(workspace, week)
             worked_on.append(week)
     return worked_on

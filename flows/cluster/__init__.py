@@ -25,4 +25,4 @@ def share_out(survey: Survey, plan: dict[Week, Stage | None]) -> dict[Week, Stag
 
         with connected(survey.workspace):
             build_shards(weeks)
-    return plan | {week: Stage.EVALUATE for week, stage in weeks.items() if stage}
+    return plan | {week: Stage.FIT for week, stage in weeks.items() if stage}

@@ -8,6 +8,7 @@ class Stage(StrEnum):
     FILTER = "filter"
     ENCODE = "encode"
     INDEX = "index"
+    FIT = "fit"
     EVALUATE = "evaluate"
 
     def follows(self, start: "Stage | None") -> bool:

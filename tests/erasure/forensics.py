@@ -54,10 +54,9 @@ def _as_read(path):
 
 
 def _has_vector(path, vectors):
-    if path.suffix == ".faiss":
+    if path.suffix == ".faiss" and vectors:
         index = faiss.read_index(str(path))
-        if isinstance(index, faiss.IndexIVF):
-            index.make_direct_map()
+        assert isinstance(index, faiss.IndexFlat), "a quantised shard cannot be searched this way"
         stored = index.reconstruct_n(0, index.ntotal)
     elif path.suffix == ".npy":
         stored = np.load(path)

@@ -72,6 +72,7 @@ def use_every_feature(workspace, command, stream, folder):
     build(configure(workspace, encoder__model=str(other)))
     workspace = configure(workspace, encoder__model=served)
     command("run")
+    command("compare", "--encoder", save_tiny_encoder(folder / "candidate", seed=2))
     deliver(workspace, invent_posts(MARKED, per_week=3, seed=1), "late.csv")  # retires runs
     build(workspace)
     retrain_week(workspace, LAST, methods=["classifier", "seq2seq"])

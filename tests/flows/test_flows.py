@@ -6,10 +6,11 @@ import logging
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from invented_posts import invent_posts
+from invented_posts import invent_posts, text_about
 from mlflow_runs import active_runs, client_of, curve_of
 from prefect import get_client
 from prefect.artifacts import Artifact
@@ -17,7 +18,9 @@ from prefect.flow_engine import run_flow
 from prefect.states import Scheduled
 from workspaces import assert_same_state, build, configure, deliver, new_workspace
 
+import tagdrift
 from tagdrift.errors import RetrainingFailed, SettingsError, SourceError
+from tagdrift.flows.daily import daily
 from tagdrift.flows.failures import deferred_failures
 from tagdrift.flows.update import backfill, update
 from tagdrift.flows.week import build_week
@@ -49,11 +52,15 @@ def alerts(orchestrated):
         server.shutdown()
 
 
-def run_weekly_as_scheduled_in(week):
+def run_as_scheduled(flow, time):
     with get_client(sync_client=True) as client:
-        due = client.create_flow_run(weekly, state=Scheduled(scheduled_time=Week(week).start))
-        run_flow(weekly, flow_run=due, parameters={})
+        due = client.create_flow_run(flow, state=Scheduled(scheduled_time=time))
+        run_flow(flow, flow_run=due, parameters={})
         return client.read_flow_run(due.id)
+
+
+def run_weekly_as_scheduled_in(week):
+    return run_as_scheduled(weekly, Week(week).start)
 
 
 def built_at(workspace, look):
@@ -118,6 +125,17 @@ def test_weekly_takes_its_week_from_the_schedule_and_catches_up(orchestrated, al
     run_weekly_as_scheduled_in("2021-W05")
     assert Survey(orchestrated).filtered(Week("2021-W01")).posts == 80
     assert Survey(orchestrated).scores(Week("2021-W04"))
+    assert alerts == []
+
+
+def test_daily_makes_the_week_under_way_searchable(orchestrated, alerts):
+    monday = [p | {"text": p["text"].replace("#Topic", "#New")} for p in POSTS[40:80]]
+    deliver(orchestrated, POSTS[:40] + monday + POSTS[80:])
+    run = run_as_scheduled(daily, Week("2021-W02").start + timedelta(days=1, hours=6))
+    assert run.name == "daily 2021-01-11"
+    suggester = tagdrift.open(orchestrated.root)
+    assert suggester.weeks == ["2021-W01", "2021-W02"]
+    assert "New3" in [each.hashtag for each in suggester.suggest([text_about(3)])[0]]
     assert alerts == []
 
 

@@ -12,7 +12,7 @@ import tagdrift
 from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import WorkspaceError
 from tagdrift.jobs import encode
-from tagdrift.predictors.knn import Knn
+from tagdrift.predictors.learned.ranker import Learned
 from tagdrift.storage import atomic
 from tagdrift.storage.history import load_history
 from tagdrift.storage.survey import Survey
@@ -48,7 +48,7 @@ def in_week(week, posts=POSTS):
 @pytest.fixture
 def predictions_for(monkeypatch):
     """Builds a workspace, and returns what `knn` predicted for each text of one week."""
-    recorded, predict = [], Knn.predict
+    recorded, predict = [], Learned.predict
 
     def recording(self, queries, top):
         assert queries.posts.columns == ["text", "author", "author_id", "created_at"]
@@ -63,7 +63,7 @@ def predictions_for(monkeypatch):
             text: rows.filter(query=n)["hashtag"].to_list() for n, text in enumerate(posts["text"])
         }
 
-    monkeypatch.setattr(Knn, "predict", recording)
+    monkeypatch.setattr(Learned, "predict", recording)
     return run
 
 
@@ -77,7 +77,7 @@ def test_1_later_posts_and_a_posts_own_hashtags_change_no_prediction(fresh, pred
     assert predictions_for(fresh("changed", earlier + relabelled), "2021-W01") == expected
     assert predictions_for(fresh("removed", earlier + in_week("2021-W01")), "2021-W01") == expected
     # The comparison can fail: earlier posts do count.
-    assert predictions_for(fresh("shorter", POSTS[170:]), "2021-W01") != expected
+    assert predictions_for(fresh("shorter", POSTS[90:]), "2021-W01") != expected
 
 
 def test_2_any_order_and_a_rerun_give_one_state(fresh):

@@ -22,12 +22,14 @@ from tagdrift.predictors.classifier import Classifier
 from tagdrift.predictors.linear import Linear
 from tagdrift.predictors.seq2seq import Seq2Seq
 from tagdrift.settings.study import METHODS
+from tagdrift.storage import history
 from tagdrift.storage.manifests import Manifest
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, parse_weeks
 
 NT, STATIC, ADAPTED = Setting
+WEEKLY_METHODS = [method for method in METHODS if method != "knn_daily"]
 
 
 def due_jobs(workspace, methods=()):
@@ -55,26 +57,29 @@ def test_each_method_learns_the_rule_of_the_bucket_it_was_given(finished, method
     assert recall(STATIC, test_week="2021-W08") < 15
 
 
-def test_adapted_scores_are_the_weekly_ones(finished):
-    workspace, results = finished
+def test_adapted_scores_are_the_weekly_ones_of_a_window_as_long(finished, unstudied):
+    build(workspace := configure(unstudied, knn__weeks=3))
+    results = finished[1]
     for week in map(Week, ("2021-W04", "2021-W08")):
         for method, scored in Survey(workspace).scores(week).items():
-            ours = results.mean(method=method, setting=ADAPTED, test_week=week)
-            assert ours == pytest.approx(100 * scored.metrics["recall_at_5"])
+            part = "daily" if method == "knn_daily" else "methods"
+            for metric in ("recall_at_5", "ndcg_at_5"):
+                ours = results.mean(part, metric, method=method, setting=ADAPTED, test_week=week)
+                assert ours == pytest.approx(100 * scored.metrics[metric])
     (panel,) = results.panels
-    assert panel.methods == list(METHODS)
+    assert panel.methods == WEEKLY_METHODS
     for setting in Setting:
         mean = results.mean(method="seq2seq", setting=setting)
         assert panel.recall("seq2seq", setting).value == pytest.approx(mean)
 
 
 def test_a_shared_search_ranks_as_a_search_of_its_own(finished, unstudied):
-    workspace = configure(unstudied, knn__neighbours=3)
+    workspace = configure(unstudied, knn__ranker="frequency", knn__neighbours=3)
     build(workspace)
     weekly = [Survey(workspace).scores(Week(w))["knn"].metrics for w in ("2021-W04", "2021-W08")]
     shared = finished[1].mean("ranking", ranker="frequency", neighbours=3)
     assert shared == pytest.approx(100 * np.mean([each["recall_at_5"] for each in weekly]))
-    assert shared != finished[1].mean(method="knn", setting=ADAPTED)
+    assert shared != finished[1].mean(method="knn_paper", setting=ADAPTED)
 
 
 @pytest.mark.parametrize("exact_up_to", [50_000, 0])
@@ -103,7 +108,7 @@ def test_no_test_post_reaches_training_or_shards(
     spy(Linear, "fit", lambda posts, _: trained_on.append(posts))
     for network in (Classifier, Seq2Seq):
         spy(network, "prepare", lambda _, posts: trained_on.append(posts))
-    spy(run, "build_shards", lambda vectors, *_: searched.append(len(vectors)))
+    spy(history, "build_shards", lambda vectors, *_: searched.append(len(vectors)))
     results = run_study(workspace, ["classifier", "seq2seq"] if exact_up_to else ["knn"])
     export(workspace, "default", tmp_path / "out")
 
@@ -199,7 +204,7 @@ def test_the_papers_preset_with_a_tiny_bart(unstudied, bart, model):
     paper = {"model": str(bart), "epochs": 2, "encoders": ["seq2seq"]}
     workspace = configure(unstudied, study__paper=paper, evaluation__max_posts=10)
     results = run_study(workspace, preset="paper")
-    assert results.panels[0].methods == list(METHODS)
+    assert results.panels[0].methods == WEEKLY_METHODS
     assert results.entries["knn_paper"].parameters == {
         "ranker": "frequency",
         "neighbours": "100",

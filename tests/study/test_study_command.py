@@ -47,7 +47,7 @@ def test_a_study_outlasts_an_outage_and_a_failed_job(
     again = tagdrift_command("study", "--out", out, "--json")
     assert "[1/" not in again.err
     buckets = {(row["method"], row["setting"]): row["buckets"] for row in again.rows}
-    assert (len(buckets), buckets["linear", "NT"], buckets["classifier", "Tw/oA"]) == (15, 2, 1)
+    assert (len(buckets), buckets["linear", "NT"], buckets["classifier", "Tw/oA"]) == (18, 2, 1)
     runs = run_ids(workspace)
     assert runs.keys() == {"default", *(" ".join(key) for key in buckets)}
     points = client_of(workspace).get_metric_history(runs["linear Tw/oA"], "recall_at_5")

@@ -37,7 +37,7 @@ def test_a_week_has_its_parameters_counts_timings_scores_and_plots(tracked):
     private = POSTS[-1] | {"id": "mark-id", "author": "mark-author", "text": "mark text #mark"}
     client = mirrored(tracked, [*POSTS, private, *invent_posts("2021-W01", 3, seed=1)])
     run = active_runs(client, "tagdrift-weeks")["2021-W01"]
-    assert run.data.params["ranker"] == "frequency"
+    assert run.data.params["ranker"] == "learned"
     assert run.data.metrics["counts/posts"] == 44
     assert run.data.metrics["knn/recall_at_5"] == recalls(tracked)[-1]
     assert run.data.metrics["seconds/encode"] > 0
@@ -45,7 +45,7 @@ def test_a_week_has_its_parameters_counts_timings_scores_and_plots(tracked):
     store = tracked.state("mlflow")
     folder = store / "artifacts" / run.info.artifact_uri.removeprefix("mlflow-artifacts:/")
     plots = {path.stem: ElementTree.parse(path) for path in folder.glob("plots/*.svg")}
-    assert set(plots) == {"recall-by-method", "hashtag-turnover", "rising-hashtags"}
+    assert set(plots) == {"recall-by-method", "hashtag-turnover", "rising-hashtags", "calibration"}
     assert "knn_paper" in plots["recall-by-method"].getroot().itertext()
     everything = b"".join(path.read_bytes() for path in store.rglob("*") if path.is_file())
     for secret in (b"mark-id", b"mark-author", b"mark text", b"#mark", b'"mark"', b"writer1"):
@@ -65,7 +65,7 @@ def test_curves_grow_in_place_and_are_replaced_when_the_past_changes(tracked):
     mirrored(tracked, late, "late.csv")
     assert curve_of(client) == list(zip([53, 54, 55], recalls(tracked), strict=True))
     replaced = {name for name, run_id in first.items() if run_ids(client)[name] != run_id}
-    assert replaced == {"2021-W01", "knn", "knn_paper", "linear", "most_common"}
+    assert replaced == {"2021-W01", *tracked.settings.methods}
     assert "searchFilter" in client.get_run(first["knn"]).data.tags["mlflow.note.content"]
 
 

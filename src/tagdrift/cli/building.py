@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tagdrift.cli.arguments import WEEKS_HELP, AsJson, SomeWeeks, named_workspace, open_workspace
+from tagdrift.cli.arguments import (
+    ENCODER_HELP,
+    WEEKS_HELP,
+    AsJson,
+    SomeWeeks,
+    named_workspace,
+    open_workspace,
+)
 from tagdrift.cli.output import command_line, print_json, printable
 from tagdrift.cli.supervising import ApiPort, MlflowPort, PrefectPort, address_variables, become_up
 from tagdrift.predictors.options import Ranker
@@ -31,10 +38,7 @@ def run(
     ] = None,
     weeks: SomeWeeks = None,
     encoder: Annotated[
-        str | None,
-        typer.Option(
-            metavar="MODEL", help="A Hugging Face name, a folder, static or static:MODEL. Saved."
-        ),
+        str | None, typer.Option(metavar="MODEL", help=f"{ENCODER_HELP} Saved.")
     ] = None,
     ranker: Annotated[Ranker | None, typer.Option(help="How `knn` orders hashtags. Saved.")] = None,
     max_spend: Annotated[

@@ -1,5 +1,6 @@
 """The `suggest` command."""
 
+import sys
 from collections.abc import Iterator
 from itertools import islice
 from typing import Annotated
@@ -9,10 +10,12 @@ import typer
 from tagdrift.cli.arguments import AsJson, open_workspace
 from tagdrift.cli.output import print_json, printable
 from tagdrift.errors import UsageError
+from tagdrift.suggester.suggestions import Explained, Suggestion
 
 commands = typer.Typer()
 
 _TEXTS_AT_ONCE = 4_096
+_PIECES_SHOWN, _CHARACTERS_SHOWN = 5, 100
 
 
 @commands.command()
@@ -25,6 +28,12 @@ def suggest(
     ] = None,
     top: Annotated[int, typer.Option(min=1, help="How many hashtags.")] = 5,
     author: Annotated[str | None, typer.Option(help="Who is posting.")] = None,
+    min_score: Annotated[
+        float, typer.Option(min=0, max=1, help="Leave out hashtags that score less.")
+    ] = 0,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show the evidence and the nearest posts.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Suggest hashtags from the latest weeks."""
@@ -42,19 +51,35 @@ def suggest(
     suggester = Suggester(workspace.root)
     texts = iter([text]) if text is not None else _lines(file)
     while batch := list(islice(texts, _TEXTS_AT_ONCE)):
-        for suggestions in suggester.suggest(batch, top, [author] * len(batch)):
+        authors = [author] * len(batch)
+        found = suggester.suggest(batch, top, authors, min_score=min_score, explain=explain)
+        for each_text, suggestions in zip(batch, found, strict=True):
             if as_json:
                 print_json({"suggestions": suggestions})
-            elif file:
+            elif file and not explain:
                 print(*(printable(f"#{each.hashtag}") for each in suggestions))
+            elif file:
+                print(printable(each_text.strip()), *_described(suggestions), "", sep="\n")
             elif suggestions:
-                for each in suggestions:
-                    print(f"{each.score:.2f}", printable(f"#{each.hashtag}"), sep="  ")
+                print(*_described(suggestions), sep="\n")
+            elif min_score and suggester.suggest(batch, 1, authors)[0]:
+                print(f"No hashtag scores {min_score:g} or more.", file=sys.stderr)
             else:
                 raise UsageError(
                     "There is nothing to suggest for that text.",
                     "It needs words besides its hashtags and links.",
                 )
+
+
+def _described(suggestions: list[Suggestion]) -> Iterator[str]:
+    for each in suggestions:
+        yield printable(f"{each.score:.2f}  #{each.hashtag}")
+        if isinstance(each, Explained):
+            weightiest = islice(each.evidence.items(), _PIECES_SHOWN)
+            yield "      " + ", ".join(f"{name} {weight:+.2f}" for name, weight in weightiest)
+            for post in each.posts or ():
+                about = f"{post.similarity:.2f}  {post.created_at:%Y-%m-%d}  {post.author or '-'}"
+                yield printable(f"      {about}  {post.text[:_CHARACTERS_SHOWN]}")
 
 
 def _lines(file: typer.FileText | None) -> Iterator[str]:

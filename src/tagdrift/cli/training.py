@@ -48,7 +48,7 @@ def retrain(
     due: dict[str, list[list[Week]]] = {}
     for week, its_methods in plan.items():
         for method in survey.methods_to_score(week, force, its_methods):
-            window = survey.window(week, workspace.settings.baselines[method].weeks)
+            window = survey.window(week, workspace.settings.baselines[method])
             due.setdefault(method, []).append(window)
     if due:
         _announce(workspace, due)

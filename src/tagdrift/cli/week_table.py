@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from tagdrift.cli.output import file_size, print_table
-from tagdrift.evaluation.options import HEADLINE
+from tagdrift.evaluation.options import HEADLINE, PROTOCOLS
 from tagdrift.jobs.status import WeekStatus, percent
+from tagdrift.predictors.options import KNN_DAILY
 from tagdrift.weeks import span
 
 
@@ -21,6 +22,8 @@ def print_weeks(statuses: Sequence[WeekStatus], last: int | None = None) -> None
     print_table(["week", "state", "rows in", "posts", *methods, "disk"], rows)
     if methods:
         print("Scores are recall@5 in percent, each week predicted from the weeks before it.")
+    if KNN_DAILY in methods:
+        print(PROTOCOLS)
 
 
 def _rows(statuses: Sequence[WeekStatus], methods: list[str]) -> Iterator[list[str]]:

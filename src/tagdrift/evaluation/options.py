@@ -3,8 +3,14 @@
 from pydantic import BaseModel, PositiveInt
 
 CUTOFFS = (1, 5)
+METRICS_VERSION = 2  # raising it has the next run score every week again
 HEADLINE = "recall_at_5"
 YARDSTICK = "knn_paper"  # what a study compares every other method with
+# Said wherever their scores stand side by side.
+PROTOCOLS = (
+    "knn knows the author, and knn_text does not. "
+    "knn_daily is another protocol: it also sees the week's earlier days."
+)
 
 
 class EvaluationOptions(BaseModel, frozen=True, extra="forbid"):

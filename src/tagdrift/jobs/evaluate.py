@@ -5,15 +5,26 @@ from functools import cache, partial
 
 import polars as pl
 
-from tagdrift.evaluation.evaluator import evaluate, sample_by_id
+from tagdrift.evaluation.calibration import calibration, calibration_error
+from tagdrift.evaluation.evaluator import metrics, outcomes, sample_by_id
+from tagdrift.evaluation.options import CUTOFFS, METRICS_VERSION
+from tagdrift.evaluation.protocols import DayByDay, TextOnly
 from tagdrift.evaluation.trends import rising, turnover
+from tagdrift.jobs.fit import weights_through
 from tagdrift.jobs.models import current_model
 from tagdrift.jobs.stage import stage_job
-from tagdrift.predictors.interface import History
-from tagdrift.predictors.methods import fit
-from tagdrift.predictors.options import BaselineOptions
+from tagdrift.predictors.interface import Predictor, Queries
+from tagdrift.predictors.methods import fit, rankings
+from tagdrift.predictors.options import (
+    KNN,
+    KNN_DAILY,
+    KNN_METHODS,
+    KNN_TEXT,
+    BaselineOptions,
+    LearnedOptions,
+)
 from tagdrift.stages import Stage
-from tagdrift.storage.history import load_history, load_posts, load_vectors
+from tagdrift.storage.history import history_of, load_posts, load_vectors
 from tagdrift.storage.manifests import TRENDS, Scored, Trends, score_name
 from tagdrift.storage.shelf import Writer, despite_swaps
 from tagdrift.storage.survey import TREND_WEEKS, Survey
@@ -40,25 +51,22 @@ def evaluate_methods(workspace: Workspace, week: Week, force: bool, methods: lis
 
 
 def _score(survey: Survey, writer: Writer, week: Week, methods: list[str]) -> None:
-    history = cache(partial(_history, survey))  # methods with one window share it
+    entrants = _Entrants(survey, week)
     for method in methods:
         options, indexed = survey.methods[method], survey.indexed(week)
         fingerprint = survey.wanted_score(week, method)
         if not (fingerprint and indexed):
             writer.retract(score_name(method))
             continue
-        timed = Writer(writer.shelf)
+        timed, window = Writer(writer.shelf), survey.window(week, options)
+        if not (predictor := entrants.predictor(method, window)):
+            continue  # it stays due: training is another job, which holds no week's lock
         posts = load_posts(writer.shelf, indexed)
         sample = sample_by_id(posts, survey.settings.evaluation.max_posts)
-        vectors = load_vectors(writer.shelf, indexed)[sample]
-        window = survey.window(week, options.weeks)
-        past = history(*window)
-        if not isinstance(options, BaselineOptions):
-            predictor = fit(options, past)
-        elif model := current_model(survey, options, window):
-            predictor = model.predictor
-        else:
-            continue  # it stays due: training is another job, which holds no week's lock
+        queries = Queries.of(posts[sample], load_vectors(writer.shelf, indexed)[sample])
+        predicted, truth = predictor.predict(queries, max(CUTOFFS)), posts["hashtags"][sample]
+        figures = metrics(outcomes(predicted, truth, entrants.history(*window).hashtags["hashtag"]))
+        bins = calibration(predicted, truth) if isinstance(options, LearnedOptions) else []
         manifest = Scored(
             fingerprint=fingerprint,
             weeks=[*window, week],
@@ -66,14 +74,36 @@ def _score(survey: Survey, writer: Writer, week: Week, methods: list[str]) -> No
             encoder=survey.settings.encoder.model,
             settings=survey.score_settings[method],
             parameters=options.model_dump(),
-            metrics=evaluate(predictor, past, posts[sample], vectors),
+            metrics=figures | ({"calibration_error": calibration_error(bins)} if bins else {}),
+            metrics_version=METRICS_VERSION,
+            calibration=list(bins),
         )
         timed.publish(score_name(method), manifest, partial(_wanted_now, survey, week, method))
 
 
-def _history(survey: Survey, *window: Week) -> History:
-    indexed = {week: found for week in window if (found := survey.indexed(week))}
-    return load_history(survey.workspace, indexed, survey.encoder)
+class _Entrants:
+    """A week's predictors. Those with one window share it, and `knn`'s three share its weights."""
+
+    def __init__(self, survey: Survey, week: Week) -> None:
+        self._survey, self._week = survey, week
+        self.history = cache(partial(history_of, survey))
+        self._knn = cache(self._knn_methods)
+
+    def predictor(self, method: str, window: list[Week]) -> Predictor | None:
+        options = self._survey.methods[method]
+        if method in KNN_METHODS:
+            return self._knn(*window)[method]
+        if not isinstance(options, BaselineOptions):
+            return fit(options, self.history(*window))
+        model = current_model(self._survey, options, window)
+        return model.predictor if model else None
+
+    def _knn_methods(self, *window: Week) -> dict[str, Predictor]:
+        earlier, through = self.history(*window), self.history(*window, self._week)
+        weights = weights_through(self._survey, window[-1], earlier)
+        as_of = rankings(self._survey.settings.knn.method, through, weights)
+        weekly = as_of(earlier.posts.height)
+        return {KNN: weekly, KNN_TEXT: TextOnly(weekly), KNN_DAILY: DayByDay(through, as_of)}
 
 
 def _wanted_now(survey: Survey, week: Week, method: str) -> str | None:
@@ -83,7 +113,7 @@ def _wanted_now(survey: Survey, week: Week, method: str) -> str | None:
 def _record_trends(survey: Survey, writer: Writer, week: Week) -> None:
     if not (fingerprint := survey.wanted_trends(week)):
         return writer.retract(TRENDS)
-    weeks = [*survey.window(week, TREND_WEEKS), week]
+    weeks = [*survey.last_weeks(week, TREND_WEEKS), week]
     *earlier, posts = (
         load_posts(survey.workspace.week(each), filtered)
         for each in weeks

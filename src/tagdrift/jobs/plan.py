@@ -59,20 +59,27 @@ def plan_weeks(
     """The weeks to work on, in order, each with the stage from which it is forced, if it is.
 
     These are the stale ones among `weeks` (None for all) and among those that they draw on,
-    and any others whose scores are all that is out of date.
+    and any others whose ranker and scores are all that is out of date.
     """
     named = set(survey.weeks if weeks is None else weeks).intersection(survey.weeks)
-    needed = named.union(*(survey.window(week) for week in named))
+    needed = named.union(*(survey.drawn_on(week) for week in named))
     plan: dict[Week, Stage | None] = {}
     for week in survey.weeks:
         stale = survey.first_stale_stage(week)
         if from_stage and week in named:
             plan[week] = from_stage
-        elif from_stage and survey.scores(week) and named.intersection(survey.window(week)):
+        elif from_stage and survey.scores(week) and _closely_follows(survey, week, named):
             plan[week] = Stage.EVALUATE
-        elif stale is Stage.EVALUATE or (week in needed and (stale or _needs_sweep(survey, week))):
+        elif stale in (Stage.FIT, Stage.EVALUATE) or (
+            week in needed and (stale or _needs_sweep(survey, week))
+        ):
             plan[week] = None
     return plan
+
+
+def _closely_follows(survey: Survey, week: Week, named: set[Week]) -> bool:
+    """Weeks further on are scored again only if the rebuild changes something."""
+    return not named.isdisjoint(survey.last_weeks(week, survey.fixed_window))
 
 
 def needs_shards(survey: Survey, week: Week, from_stage: Stage | None) -> bool:

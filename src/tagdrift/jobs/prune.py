@@ -24,10 +24,10 @@ log = logging.getLogger(__name__)
 def weeks_to_prune(survey: Survey, keep: int) -> list[Week]:
     """All that are older than the newest `keep` built weeks. The clock plays no part."""
     # The newest week may be partial, and is scored again from its window as it fills.
-    if keep <= survey.window_length:
+    if keep <= survey.fixed_window:
         raise UsageError(
             f"Keeping {keep} weeks would drop some that suggestions and scores draw on.",
-            f"Keep at least {survey.window_length + 1}.",
+            f"Keep at least {survey.fixed_window + 1}.",
         )
     kept = [week for week in survey.started_weeks if survey.indexed(week)][-keep:]
     if len(kept) < keep:

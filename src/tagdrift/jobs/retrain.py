@@ -30,7 +30,7 @@ def retrain_week(
         options = workspace.settings.baselines.get(method)
         if not (options and survey.wanted_score(week, method)):
             continue
-        window = survey.window(week, options.weeks)
+        window = survey.window(week, options)
         try:
             trained_model(workspace, options, window, force=afresh)
         except (ModelError, UsageError) as error:
@@ -38,7 +38,7 @@ def retrain_week(
             continue
         if scored := survey.scored(week, method):
             former = scored.weeks[:-1]
-            its_successor = survey.window(former[-1].shifted(1), options.weeks)
+            its_successor = survey.window(former[-1].shifted(1), options)
             if not its_successor or span(its_successor) != span(former):  # no week's window now
                 drop_model(workspace, model_name(method, former))
     if failures:

@@ -29,15 +29,8 @@ def set_up(
     weeks: list[Week] | None = None,
 ) -> Workspace:
     """Reads the new sources and saves the new settings. If one is refused, nothing is kept."""
-    asked = {"encoder.model": encoder and _model_name(workspace, encoder), "knn.ranker": ranker}
-    changes: dict[str, object] = {name: value for name, value in asked.items() if value}
-    if max_spend is not None:
-        changes["platforms.x.max_spend"] = max_spend
+    changes = changes_for(workspace, encoder, ranker, max_spend)
     wanted = workspace.with_settings(changes)
-    for name, value in changes.items():
-        if attrgetter(name)(wanted.settings) != value:
-            variable = f"TAGDRIFT_{name.replace('.', '__').upper()}"
-            raise UsageError(f"{variable} would override that option.", "Give only one of them.")
     sources = [source_name(workspace, path) for path in paths]
     for source in sources:
         if source not in workspace.settings.sources and not source_files(workspace, [source]):
@@ -62,6 +55,22 @@ def set_up(
     return workspace.save_settings(
         lambda latest: changes | {"sources": list(dict.fromkeys([*latest.sources, *new]))}
     )
+
+
+def changes_for(
+    workspace: Workspace, encoder: str | None, ranker: str | None, max_spend: float | None = None
+) -> dict[str, object]:
+    """The settings that a command's options stand for."""
+    asked = {"encoder.model": encoder and _model_name(workspace, encoder), "knn.ranker": ranker}
+    changes: dict[str, object] = {name: value for name, value in asked.items() if value}
+    if max_spend is not None:
+        changes["platforms.x.max_spend"] = max_spend
+    wanted = workspace.with_settings(changes)
+    for name, value in changes.items():
+        if attrgetter(name)(wanted.settings) != value:
+            variable = f"TAGDRIFT_{name.replace('.', '__').upper()}"
+            raise UsageError(f"{variable} would override that option.", "Give only one of them.")
+    return changes
 
 
 def source_name(workspace: Workspace, path: str) -> str:

@@ -99,6 +99,6 @@ def _disk_use(survey: Survey, week: Week) -> int:
     files = list(workspace.week(week).folder.glob("[!.]*"))
     files += [workspace.source(key).path(rows, week) for key, rows in survey.rows(week).items()]
     for method, options in survey.settings.baselines.items():
-        if survey.scored(week, method) and (window := survey.window(week, options.weeks)):
+        if survey.scored(week, method) and (window := survey.window(week, options)):
             files += workspace.model(model_name(method, window)).folder.glob("[!.]*/*")
     return sum(file.stat().st_size for file in files if file.exists())

@@ -1,4 +1,4 @@
-"""The hashtags of a post's nearest neighbours, in the order of one of the paper's rankers."""
+"""The hashtags of a post's nearest neighbours, in the order of their votes."""
 
 import numpy as np
 import polars as pl
@@ -9,12 +9,13 @@ from tagdrift.predictors.options import KnnOptions
 from tagdrift.search.neighbours import MISSING, Neighbours
 
 _NEIGHBOURS_AT_ONCE = 500_000
+_TEMPERATURE = 0.05  # a cosine this much lower makes a vote e times weaker
 
 
 class Knn:
-    """`frequency` scores a hashtag by the share of neighbours that have it. The two distance
-    rankers score it by the cosine of the nearest that has it. Equal scores go to the nearer
-    post, and within one post by name.
+    """`frequency` scores a hashtag by the share of neighbours that have it, and `weighted` by that
+    share with nearer ones counting for more. The two distance rankers score it by the cosine of
+    the nearest that has it. Equal scores go to the nearer post, and within one post by name.
     """
 
     def __init__(self, history: History, options: KnnOptions) -> None:
@@ -36,19 +37,26 @@ class Knn:
         ]
         return pl.concat(batches) if batches else PREDICTIONS.to_frame()
 
+    def evidence(self, queries: Queries, predicted: pl.DataFrame) -> list[dict[str, float]]:
+        return predicted.select(votes="score").to_dicts()
+
     def _rank(self, found: Neighbours, top: int, first_query: int) -> pl.DataFrame:
         query, place, hashtag = self._votes(found)
-        voters = (found.posts != MISSING).sum(axis=1)
+        weights = (found.posts != MISSING).astype(np.float64)
+        if self._options.ranker == "weighted":
+            weights = np.exp((found.distances[:, :1] - found.distances) / 2 / _TEMPERATURE)
+        voters = weights.sum(axis=1, dtype=np.float64)
         if self._options.counting == "pairs":
             near = np.arange(len(query)) - np.searchsorted(query, query) < self._options.neighbours
             query, place, hashtag = query[near], place[near], hashtag[near]
-            voters = np.bincount(query)
+            voters = np.bincount(query, weights[query, place])
         # Votes come nearest first, so a hashtag's first vote is from its nearest post.
-        _, nearest, votes = np.unique(
-            query * len(self._names) + hashtag, return_index=True, return_counts=True
+        _, nearest, pair = np.unique(
+            query * len(self._names) + hashtag, return_index=True, return_inverse=True
         )
+        votes = np.bincount(pair, weights[query, place])
         query, place, hashtag = query[nearest], place[nearest], hashtag[nearest]
-        if self._options.ranker == "frequency":
+        if self._options.ranker in ("frequency", "weighted"):
             score = votes / voters[query]
         else:
             score = 1 - found.distances[query, place] / 2

@@ -1,24 +1,71 @@
 """What defines a method. A score is stale exactly when one of these, or its data, changes."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, get_args
 
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, field_serializer
 
 from tagdrift.encoders.options import DEFAULT_MODEL
 
-Ranker = Literal["frequency", "distance", "exact-distance"]
+PaperRanker = Literal["frequency", "distance", "exact-distance"]
+Ranker = Literal["learned", "weighted", PaperRanker]
 Baseline = Literal["linear", "classifier", "seq2seq"]
+Evidence = Literal[
+    "meaning", "wording", "recent", "centre", "keywords", "popularity",
+    "spelling", "invented", "own_posts", "habits", "peers",
+]  # fmt: skip
+
+# The served predictor is scored as it is, without the author, and refreshed every day.
+KNN, KNN_TEXT, KNN_DAILY = KNN_METHODS = "knn", "knn_text", "knn_daily"
 
 FEWEST_NEURAL_POSTS = 50
+RANKER_VERSION = 1  # raise it when a signal changes: stored weights are then fitted again
 
 
 class KnnOptions(BaseModel, frozen=True, extra="forbid"):
-    """The `[knn]` table of the settings."""
+    """A ranker that counts the votes of the nearest posts, and learns nothing."""
 
-    ranker: Ranker = "frequency"
+    ranker: Literal["weighted", PaperRanker] = "frequency"
     neighbours: int = Field(20, ge=1, le=10_000)
     counting: Literal["posts", "pairs"] = "posts"  # the paper counts post-hashtag pairs
     weeks: PositiveInt = 3
+
+
+class LearnedOptions(BaseModel, frozen=True):
+    ranker: Literal["learned"] = "learned"
+    neighbours: int = 100
+    weeks: int = 26
+    window_posts: int = 1_000_000
+    evidence: tuple[Evidence, ...] = get_args(Evidence)
+
+    @property
+    def fallback(self) -> KnnOptions:
+        """What stands in while there is too little to learn from."""
+        return KnnOptions(ranker="weighted", neighbours=self.neighbours)
+
+    @field_serializer("evidence")
+    def _as_one_parameter(self, evidence: tuple[Evidence, ...]) -> str:
+        return ",".join(evidence)
+
+
+class KnnSettings(BaseModel, frozen=True, extra="forbid"):
+    """The `[knn]` table of the settings. What is left out is as the ranker has it."""
+
+    ranker: Ranker = "learned"
+    neighbours: int | None = Field(None, ge=1, le=10_000)
+    counting: Literal["posts", "pairs"] | None = None
+    weeks: PositiveInt | None = None
+    window_posts: PositiveInt | None = None
+    evidence: tuple[Evidence, ...] | None = Field(None, min_length=1)
+
+    @property
+    def method(self) -> KnnOptions | LearnedOptions:
+        kind = LearnedOptions if self.ranker == "learned" else KnnOptions
+        given = self.model_dump(include=set(kind.model_fields), exclude_none=True)
+        if "evidence" in given:  # each piece once, and in one order
+            given["evidence"] = [name for name in get_args(Evidence) if name in given["evidence"]]
+        if self.ranker == "weighted":
+            given.setdefault("neighbours", LearnedOptions().neighbours)
+        return kind.model_validate(given)
 
 
 class MostCommonOptions(BaseModel, frozen=True, extra="forbid"):
@@ -73,10 +120,16 @@ class RetrainOptions(BaseModel, frozen=True, extra="forbid"):
 
 
 BaselineOptions = LinearOptions | ClassifierOptions | Seq2SeqOptions
-MethodOptions = KnnOptions | MostCommonOptions
+MethodOptions = KnnOptions | LearnedOptions | MostCommonOptions
 
 # Fixed, so that their curves mean the same in every workspace.
 YARDSTICKS: dict[str, MethodOptions] = {
     "knn_paper": KnnOptions(ranker="frequency", neighbours=20, weeks=3),
     "most_common": MostCommonOptions(weeks=3),
 }
+
+
+def is_window_full(method: MethodOptions | BaselineOptions, weeks: int, posts: int) -> bool:
+    """A window takes in earlier and earlier weeks, whole, until this holds."""
+    is_large = isinstance(method, LearnedOptions) and posts >= method.window_posts
+    return weeks >= method.weeks or is_large

@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 
 import matplotlib
 import numpy as np
@@ -11,9 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from tagdrift.evaluation.options import CUTOFFS
+from tagdrift.predictors.options import KNN_DAILY
 from tagdrift.weeks import Week
 
 _STRONG, _FAINT = "#1f6fb2", "#b4c3d1"
+_LINES = _STRONG, "#e69f00", "#009e73"
 _WIDTH = 8  # inches, as are the margins
 _LEFT, _RIGHT, _TOP, _BOTTOM = 2.5, 0.3, 0.75, 0.4
 _LONGEST_LABEL = 28
@@ -24,7 +27,26 @@ def recall_by_method(week: Week, scores: Mapping[str, Mapping[str, float]]) -> s
         f"recall@{k}": [metrics[f"recall_at_{k}"] for metrics in scores.values()]
         for k in reversed(CUTOFFS)
     }
-    return _svg(_bars(f"{week}: recall by method", list(scores), series, shares=True))
+    labels = [f"{name} (other protocol)" if name == KNN_DAILY else name for name in scores]
+    return _svg(_bars(f"{week}: recall by method", labels, series, shares=True))
+
+
+def calibration(week: Week, bins: Mapping[str, Sequence[tuple[float, float, int]]]) -> str:
+    """For each method, bins of suggestions: their mean score, the share used, and their number."""
+    figure = Figure(figsize=(6, 5.5))
+    axes: Axes = figure.add_axes((0.14, 0.11, 0.82, 0.79))
+    axes.plot([0, 1], [0, 1], color=_FAINT, linestyle="--", label="perfect")
+    for (method, rows), colour in zip(bins.items(), cycle(_LINES)):
+        scores, used, counts = np.array(rows).T
+        axes.plot(scores, used, color=colour, label=method)
+        axes.scatter(scores, used, s=3 * np.sqrt(counts), color=colour, alpha=0.6, clip_on=False)
+    axes.set(xlim=(0, 1), ylim=(0, 1), ylabel="Share of those hashtags that were used")
+    axes.set_xlabel("Score (a larger dot stands for more suggestions)")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(loc="upper left", frameon=False)
+    axes.set_title(f"{week}: are scores chances?", loc="left", weight="bold")
+    return _svg(figure)
 
 
 def hashtag_turnover(week: Week, turnover: Mapping[str, int]) -> str:

@@ -12,6 +12,12 @@ class SearchOptions(BaseModel, frozen=True, extra="forbid"):
     shard_posts: PositiveInt = 1_000_000
     probe_share: float | None = Field(None, gt=0, le=1)  # by default, measured for each shard
 
+    @property
+    def identity(self) -> dict[str, object]:
+        """For digests. In those that workspaces hold, the default share is written 0.1."""
+        shares: dict[float | None, object] = {None: 0.1, 0.1: "set to 0.1"}
+        return self.model_dump() | {"probe_share": shares.get(self.probe_share, self.probe_share)}
+
     def layout(self, posts: int) -> tuple[int, ...]:
         """What is built into a week's shards. The rest can change without a rebuild."""
         is_exact = min(posts, self.shard_posts) <= self.exact_up_to

@@ -29,3 +29,4 @@ class ApiOptions(BaseModel, frozen=True, extra="forbid"):
     port: int = Field(8000, ge=0, le=65_535)
     token: Annotated[SecretStr, AfterValidator(_fit_for_a_header)] | None = None
     allowed_origins: tuple[Annotated[str, AfterValidator(_as_browsers_send_it)], ...] = ()
+    show_posts: bool = False  # whether explanations may quote other people's posts

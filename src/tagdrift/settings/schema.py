@@ -8,10 +8,11 @@ from tagdrift.evaluation.options import EvaluationOptions
 from tagdrift.neural.devices import Device
 from tagdrift.posts.options import FilterOptions
 from tagdrift.predictors.options import (
+    KNN_METHODS,
     YARDSTICKS,
     BaselineOptions,
     ClassifierOptions,
-    KnnOptions,
+    KnnSettings,
     LinearOptions,
     MethodOptions,
     RetrainOptions,
@@ -22,6 +23,7 @@ from tagdrift.settings.api import ApiOptions
 from tagdrift.settings.cluster import ClusterOptions
 from tagdrift.settings.compliance import ComplianceOptions
 from tagdrift.settings.study import StudyOptions
+from tagdrift.settings.suggest import SuggestOptions
 from tagdrift.settings.up import UpOptions
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.platforms.options import PlatformOptions
@@ -69,7 +71,8 @@ class Settings(BaseSettings):
     filter: FilterOptions = FilterOptions()
     encoder: EncoderOptions = EncoderOptions()
     search: SearchOptions = SearchOptions()
-    knn: KnnOptions = KnnOptions()
+    knn: KnnSettings = KnnSettings()
+    suggest: SuggestOptions = SuggestOptions()
     retrain: RetrainOptions = RetrainOptions()
     linear: LinearOptions = LinearOptions()
     classifier: ClassifierOptions = ClassifierOptions()
@@ -90,7 +93,7 @@ class Settings(BaseSettings):
     def methods(self) -> dict[str, MethodOptions | BaselineOptions]:
         """What is scored every week, by name."""
         retrained = {str(name): self.baselines[name] for name in self.retrain.methods}
-        return {"knn": self.knn, **YARDSTICKS, **retrained}
+        return {**dict.fromkeys(KNN_METHODS, self.knn.method), **YARDSTICKS, **retrained}
 
     @property
     def baselines(self) -> dict[str, BaselineOptions]:

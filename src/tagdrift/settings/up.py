@@ -1,4 +1,4 @@
-"""Where `tagdrift up` serves Prefect and MLflow, and when the weekly flow runs."""
+"""Where `tagdrift up` serves Prefect and MLflow, and when the weekly and daily flows run."""
 
 from datetime import UTC, datetime
 from typing import Annotated
@@ -40,3 +40,4 @@ class UpOptions(BaseModel, frozen=True, extra="forbid"):
     mlflow_port: int = Field(5000, ge=1, le=65_535)
     password: SecretStr | None = Field(None, min_length=1)  # of both UIs
     schedule: Schedule = "0 6 * * MON"
+    daily_schedule: Schedule = "0 6 * * 0,2-6"  # on Mondays the weekly run does its work

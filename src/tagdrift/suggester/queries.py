@@ -13,11 +13,15 @@ MAX_TOP = 1_000
 MAX_CHARACTERS = 100_000
 
 
-def check(texts: Sequence[str], top: int, authors: Sequence[str | None] | None) -> None:
+def check(
+    texts: Sequence[str], top: int, authors: Sequence[str | None] | None, min_score: float
+) -> None:
     if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
         raise UsageError("`suggest` takes a list of texts.", 'Write suggest(["a text"]).')
     if not 1 <= top <= MAX_TOP:
         raise UsageError(f"`top` is {top}.", f"Ask for 1 to {MAX_TOP:,} hashtags.")
+    if not 0 <= min_score <= 1:
+        raise UsageError(f"The least score is {min_score}.", "Scores run from 0 to 1.")
     if authors is not None and len(authors) != len(texts):
         raise UsageError("There are not as many authors as texts.", "Give None where unknown.")
     if any(len(text) > MAX_CHARACTERS for text in texts):

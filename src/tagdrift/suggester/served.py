@@ -1,32 +1,50 @@
 """A loaded window, less the posts that the ledger names at this moment."""
 
 import threading
+from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from tagdrift.predictors.interface import History, Predictor
-from tagdrift.predictors.methods import fit
+from tagdrift.predictors.interface import History, Ranking
+from tagdrift.predictors.methods import ranking
 from tagdrift.search.narrowed import NarrowedSearch
 from tagdrift.storage.ledger import read_ledger
 from tagdrift.storage.manifests import LEDGER
 from tagdrift.storage.marks import Marks, hashes_in
 from tagdrift.storage.workspace import Workspace
+from tagdrift.suggester.near_posts import NearPosts
 
-Fit = tuple[Predictor | None, dict[str, str]]  # None if no post is left; each hashtag's spelling
+if TYPE_CHECKING:
+    from tagdrift.predictors.learned.weights import Weights
+
+
+@dataclass(frozen=True)
+class Fit:
+    history: History
+    predictor: Ranking
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        return dict(self.history.hashtags.select("hashtag", "spelling").iter_rows())
+
+    @cached_property
+    def near_posts(self) -> NearPosts:
+        return NearPosts(self.history)
 
 
 class Served:
-    def __init__(self, workspace: Workspace, history: History) -> None:
-        self._workspace, self._history = workspace, history
+    def __init__(self, workspace: Workspace, history: History, weights: "Weights | None") -> None:
+        self._workspace, self._history, self._weights = workspace, history, weights
         self._manifest = workspace.ledger().folder / f"{LEDGER}.json"
         self._fitting = threading.Lock()
         self._seen = self._look()
         self._ledger = read_ledger(workspace)
         self._fit = self._fit_without(self._ledger.barred)
 
-    def now(self) -> Fit:
+    def now(self) -> Fit | None:
         """Looks at the ledger on every call, so that no answer after an entry draws on its post."""
         with self._fitting:
             if (seen := self._look() or self._seen) != self._seen:
@@ -46,15 +64,14 @@ class Served:
     def _hashes(self) -> pl.DataFrame:
         return hashes_in(self._ledger.key, self._history.posts)
 
-    def _fit_without(self, barred: Marks) -> Fit:
+    def _fit_without(self, barred: Marks) -> Fit | None:
         history = self._history
         is_kept = np.ones(history.posts.height, dtype=bool)
         if len(barred):
             is_kept[self._hashes["row"].filter(barred.has(self._hashes["hash"].to_numpy()))] = False
         if not is_kept.any():
-            return None, {}
+            return None
         if not is_kept.all():
             search = NarrowedSearch(history.search, is_kept)
             history = History(history.posts.filter(is_kept), search)
-        spellings = dict(history.hashtags.select("hashtag", "spelling").iter_rows())
-        return fit(self._workspace.settings.knn, history), spellings
+        return Fit(history, ranking(self._workspace.settings.knn.method, history, self._weights))

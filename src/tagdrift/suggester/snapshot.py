@@ -2,24 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+
+import polars as pl
 
 from tagdrift.encoders.interface import Encoder, load_encoder
 from tagdrift.posts.hashtags import hashtag_key
-from tagdrift.predictors.interface import Queries
+from tagdrift.predictors.interface import PREDICTIONS, Queries
+from tagdrift.predictors.words import spelling_in
 from tagdrift.settings.schema import Settings
-from tagdrift.storage.history import load_history
+from tagdrift.storage.history import load_history, load_weights
 from tagdrift.storage.shelf import despite_swaps
 from tagdrift.storage.workspace import Workspace
 from tagdrift.suggester.queries import as_posts
-from tagdrift.suggester.served import Served
+from tagdrift.suggester.served import Fit, Served
+from tagdrift.suggester.suggestions import Explained, Suggestion
 from tagdrift.suggester.window import Window, served_window
 
-
-@dataclass(frozen=True, slots=True)
-class Suggestion:
-    hashtag: str  # in its most common spelling, without the sign
-    score: float
+Row = tuple[int, str, float]  # of `PREDICTIONS`
 
 
 @dataclass(frozen=True)
@@ -32,22 +33,61 @@ class Snapshot:
     served: Served
 
     def suggest(
-        self, texts: Sequence[str], top: int, authors: Sequence[str | None] | None = None
+        self,
+        texts: Sequence[str],
+        top: int,
+        authors: Sequence[str | None] | None = None,
+        explain: bool = False,
     ) -> list[list[Suggestion]]:
         results: list[list[Suggestion]] = [[] for _ in texts]
-        predictor, spellings = self.served.now()
-        if not predictor:
+        if not (fit := self.served.now()):
             return results
         posts = as_posts(texts, authors)
-        queries = Queries.of(posts, self.encoder.encode(posts["text"].to_list()))
+        cleaned = posts["text"].to_list()
+        queries = Queries.of(posts, self.encoder.encode(cleaned))
+        rows = self._allowed(fit, queries, posts["spellings"].to_list(), top)
+        found = [
+            Suggestion(fit.spellings.get(key) or spelling_in(cleaned[query], key), round(score, 4))
+            for query, key, score in rows
+        ]
         positions = posts["position"].to_list()
-        present = [set(map(hashtag_key, each)) for each in posts["spellings"].to_list()]
-        predictions = predictor.predict(queries, top + max(map(len, present), default=0))
-        for query, hashtag, score in predictions.iter_rows():
-            result = results[positions[query]]
-            if len(result) < top and hashtag not in present[query]:
-                result.append(Suggestion(spellings[hashtag], round(score, 4)))
+        for row, each in zip(
+            rows, _explained(fit, queries, rows, found) if explain else found, strict=True
+        ):
+            results[positions[row[0]]].append(each)
         return results
+
+    def _allowed(self, fit: Fit, queries: Queries, written: list[list[str]], top: int) -> list[Row]:
+        """Each query's best, less the hashtags that it has and those that are blocked."""
+        present = [set(map(hashtag_key, each)) for each in written]
+        spare = len(self._blocked) + max(map(len, present), default=0)
+        rows: list[list[Row]] = [[] for _ in present]
+        for query, key, score in fit.predictor.predict(queries, top + spare).iter_rows():
+            if len(rows[query]) < top and key not in present[query] and key not in self._blocked:
+                rows[query].append((query, key, score))
+        return [row for each in rows for row in each]
+
+    @cached_property
+    def _blocked(self) -> set[str]:
+        return {hashtag_key(each).strip().lstrip("#") for each in self.settings.suggest.blocked}
+
+
+def _explained(
+    fit: Fit, queries: Queries, rows: list[Row], suggestions: list[Suggestion]
+) -> list[Suggestion]:
+    evidence = fit.predictor.evidence(queries, pl.DataFrame(rows, PREDICTIONS, orient="row"))
+    return [
+        Explained(
+            each.hashtag,
+            each.score,
+            {
+                name: round(pieces[name], 4)
+                for name in sorted(pieces, key=lambda n: -abs(pieces[n]))
+            },
+            fit.near_posts.having(key, queries.vectors[query]),
+        )
+        for (query, key, _), each, pieces in zip(rows, suggestions, evidence, strict=True)
+    ]
 
 
 def latest_snapshot(root: Path, known: Snapshot | None = None) -> Snapshot:
@@ -60,5 +100,6 @@ def _load(workspace: Workspace, known: Snapshot | None) -> Snapshot:
     if known and (known.settings, known.window) == (settings, window):
         return known
     history = load_history(workspace, window.weeks, window.pin.fingerprint)
+    weights = load_weights(workspace, window.ranker) if window.ranker else None
     encoder = load_encoder(window.pin, settings.device)
-    return Snapshot(settings, window, encoder, Served(workspace, history))
+    return Snapshot(settings, window, encoder, Served(workspace, history, weights))

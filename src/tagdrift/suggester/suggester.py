@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from tagdrift.errors import TagdriftError
 from tagdrift.storage.workspace import Workspace
 from tagdrift.suggester.queries import check
-from tagdrift.suggester.snapshot import Snapshot, Suggestion, latest_snapshot
+from tagdrift.suggester.snapshot import Snapshot, latest_snapshot
+from tagdrift.suggester.suggestions import Suggestion, at_least
 from tagdrift.suggester.window import NothingBuilt
 from tagdrift.weeks import Week
 
@@ -41,11 +42,21 @@ class Suggester:
         return self._current().window.pin.model
 
     def suggest(
-        self, texts: Sequence[str], top: int = 5, authors: Sequence[str | None] | None = None
+        self,
+        texts: Sequence[str],
+        top: int = 5,
+        authors: Sequence[str | None] | None = None,
+        *,
+        min_score: float = 0,
+        explain: bool = False,
     ) -> list[list[Suggestion]]:
-        """For each text, the best hashtags that it lacks. A text with no word gets none."""
-        check(texts, top, authors)
-        return self._current().suggest(texts, top, authors)
+        """For each text, the best hashtags that it lacks. A text with no word gets none.
+
+        With `explain`, each has its `evidence` and its nearest `posts` too.
+        """
+        check(texts, top, authors, min_score)
+        found = self._current().suggest(texts, top, authors, explain)
+        return [at_least(min_score, each) for each in found]
 
     def refresh(self) -> None:
         """Takes up new weeks and settings now. Otherwise that happens within a second."""

@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass
 
-from tagdrift.reports.week_plots import hashtag_turnover, recall_by_method, rising_hashtags
+from tagdrift.evaluation.options import PROTOCOLS
+from tagdrift.predictors.options import KNN_METHODS
+from tagdrift.reports.week_plots import (
+    calibration,
+    hashtag_turnover,
+    recall_by_method,
+    rising_hashtags,
+)
 from tagdrift.storage.servers import Servers, find_servers
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -104,6 +111,8 @@ def _plots(record: WeekRecord) -> dict[str, str]:
     week, trends, plots = record.week, record.trends, {}
     if record.scores:
         plots["plots/recall-by-method.svg"] = recall_by_method(week, record.scores)
+    if record.calibration:
+        plots["plots/calibration.svg"] = calibration(week, record.calibration)
     if trends:
         plots["plots/hashtag-turnover.svg"] = hashtag_turnover(week, trends.turnover)
     if trends and trends.rising:
@@ -123,6 +132,7 @@ def _mirror_curve(methods: Experiment, curve: Curve, runs: list[Run]) -> Run:
             break
     else:
         note = f"Step n is week n of {min(curve.points).year}; later years count on."
+        note += f" {PROTOCOLS}" if curve.method in KNN_METHODS else ""
         run, logged = methods.start(curve.method, curve.parameters, {NOTE: note}), set()
     if logged != wanted or run.info.status != "FINISHED":
         methods.log(run, sorted(wanted - logged))

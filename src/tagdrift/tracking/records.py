@@ -20,6 +20,7 @@ class WeekRecord:
     parameters: dict[str, str]
     metrics: dict[str, float]
     scores: dict[str, dict[str, float]]
+    calibration: dict[str, list[tuple[float, float, int]]]
     trends: Trends | None
     documents: dict[str, str]  # artifact path -> JSON
     flow_run: str | None
@@ -49,7 +50,13 @@ def week_record(survey: Survey, week: Week) -> WeekRecord | None:
         return None
     encoded, indexed = survey.encoded(week), survey.indexed(week)
     scores, trends, funnel = survey.scores(week), survey.trends(week), survey.funnel(week)
-    found = {Stage.FILTER: filtered, Stage.ENCODE: encoded, Stage.INDEX: indexed, "trends": trends}
+    found = {
+        Stage.FILTER: filtered,
+        Stage.ENCODE: encoded,
+        Stage.INDEX: indexed,
+        Stage.FIT: survey.ranked(week),
+        "trends": trends,
+    }
     manifests: dict[str, Manifest] = {name: each for name, each in found.items() if each}
     manifests |= {"prune": pruned} if pruned else {}
     manifests |= {f"evaluate.{method}": scored for method, scored in scores.items()}
@@ -74,9 +81,10 @@ def week_record(survey: Survey, week: Week) -> WeekRecord | None:
         documents["data-in-workspace.json"] = json.dumps(places, indent=1)
     return WeekRecord(
         week=week,
-        parameters={"week": week, **_parameters(survey, survey.settings.knn.model_dump())},
+        parameters={"week": week, **_parameters(survey, survey.settings.knn.method.model_dump())},
         metrics=metrics,
         scores={method: scored.metrics for method, scored in scores.items()},
+        calibration={name: each.calibration for name, each in scores.items() if each.calibration},
         trends=trends,
         documents=documents,
         flow_run=max(manifests.values(), key=lambda manifest: manifest.built_at).flow_run,

@@ -57,7 +57,7 @@ def test_callers_at_once_each_get_their_own_answer(api):
 def test_waiting_requests_share_a_pass_and_a_long_one_takes_turns():
     passes = []
 
-    def suggest(texts, top, authors):
+    def suggest(texts, top, authors, explain):
         passes.append(texts)
         return [[text] for text in texts]
 

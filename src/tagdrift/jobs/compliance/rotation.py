@@ -71,5 +71,5 @@ def served_weeks(workspace: Workspace) -> list[Week]:
     try:
         first = min(served_window(workspace).weeks)
     except NothingBuilt:
-        return weeks[-workspace.settings.knn.weeks :]
+        return weeks[-workspace.settings.knn.method.weeks :]
     return [week for week in weeks if week >= first]

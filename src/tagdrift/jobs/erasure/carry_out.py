@@ -17,7 +17,13 @@ from tagdrift.jobs.erasure.fitted import Derived, derived_from, keep_scores, rem
 from tagdrift.jobs.erasure.requests import receipt
 from tagdrift.jobs.erasure.rows import erase_rows
 from tagdrift.jobs.erasure.traces import Traces, find_traces, follow_traces
-from tagdrift.jobs.erasure.weeks import has_stray_vectors, rebuild_week, shard_entries, vectors_in
+from tagdrift.jobs.erasure.weeks import (
+    has_stray_vectors,
+    rebuild_week,
+    refit_served,
+    shard_entries,
+    vectors_in,
+)
 from tagdrift.jobs.plan import COLLECTOR
 from tagdrift.storage.catalog import refresh_catalog
 from tagdrift.storage.ledger import copy_to_backups, editing_ledger, pending_requests, read_ledger
@@ -92,7 +98,9 @@ def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge)
         0, asked.vectors + encoded - despite_swaps(lambda: vectors_in(workspace, asked.weeks))
     )
 
-    derived = derived_from(workspace, asked.weeks, rebuilt=True, removed=asked.removed)
+    refitted = refit_served(workspace, asked.weeks)  # first, so that serving never lacks a ranker
+    found = derived_from(workspace, asked.weeks, rebuilt=True, removed=asked.removed)
+    derived = [each for each in found if (each.shelf, each.name) != refitted]
     kept = [each for each in derived if each.is_served or each.is_costly > asked.allow_costly]
     doomed = [each for each in derived if each not in kept]
     removed = sorted({*asked.removed, *(each.place for each in doomed)})

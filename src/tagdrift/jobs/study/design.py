@@ -11,6 +11,7 @@ from tagdrift.errors import UsageError
 from tagdrift.evaluation.buckets import Bucket, Setting, buckets_of, spread
 from tagdrift.evaluation.options import YARDSTICK
 from tagdrift.jobs.study.recipe import SERVED, Entrant, recipe_of
+from tagdrift.predictors.options import KNN, KNN_METHODS, RANKER_VERSION, LearnedOptions
 from tagdrift.settings.study import METHODS, NEURAL_METHODS, QUICK_METHODS, Preset
 from tagdrift.storage.history import load_posts
 from tagdrift.storage.manifests import Filtered
@@ -22,6 +23,13 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, span
 
 FEWEST_POSTS = 50
+
+# The parts that are not scored in all three settings.
+_SETTINGS_OF = {
+    "daily": {Setting.ADAPTED},
+    "ranking": {Setting.ADAPTED},
+    "deletion": {Setting.ADAPTED, Setting.STATIC},
+}
 
 
 @dataclass(frozen=True)
@@ -38,11 +46,12 @@ class Cell:
 
     @property
     def settings(self) -> list[Setting]:
-        return self.bucket.settings_of(self.week)
+        every = self.bucket.settings_of(self.week)
+        return [each for each in every if each in _SETTINGS_OF.get(self.entrant.part, Setting)]
 
     @property
     def keeps_predictions(self) -> bool:
-        return bool(self.settings) and self.entrant.part in ("methods", "encoders")
+        return bool(self.settings) and self.entrant.part in ("methods", "daily", "encoders")
 
     @property
     def holds_out(self) -> bool:
@@ -84,7 +93,7 @@ class Study:
         encoders = {*self.recipe.encoders, *chosen.intersection(NEURAL_METHODS)}
         cells: dict[tuple[str, Bucket], list[Cell]] = {}
         for entrant in self.entrants:
-            if entrant.part == "methods" and entrant.name not in chosen:
+            if entrant.name in METHODS and entrant.name not in chosen:
                 continue
             if entrant.part == "encoders" and entrant.encoder not in encoders:
                 continue
@@ -100,13 +109,10 @@ class Study:
     def cells(self, entrant: Entrant, buckets: Sequence[Bucket]) -> list[Cell]:
         weeks = [None, *(week for bucket in buckets for week in bucket.test)]
         cells = [Cell(entrant, bucket, week) for bucket in buckets for week in weeks]
-        if entrant.part == "methods" and entrant.name in QUICK_METHODS:
+        is_quickest = entrant.name in QUICK_METHODS and entrant.name not in KNN_METHODS
+        if is_quickest or (entrant.name == KNN and not isinstance(entrant.options, LearnedOptions)):
             return cells  # every bucket against every test week
-        wanted = {
-            "ranking": {Setting.ADAPTED},
-            "deletion": {Setting.ADAPTED, Setting.STATIC},
-        }.get(entrant.part, set(Setting))
-        return [cell for cell in cells if wanted.intersection(cell.settings)]
+        return [cell for cell in cells if cell.settings]
 
     def shelf(self, job: str, bucket: Bucket) -> Shelf:
         return self.workspace.study(f"{self.preset}.{job}.{span(list(bucket.train))}")
@@ -132,6 +138,7 @@ class Study:
             cell.week and self._files([cell.week]),
             cell.holds_out and self.options.held_out,
             self.recipe.max_posts,
+            *([RANKER_VERSION] if isinstance(entrant.options, LearnedOptions) else []),
         )
 
     def weeks_of(self, cell: Cell) -> list[Week]:
@@ -173,7 +180,7 @@ class Study:
 
     @cached_property
     def _search(self) -> dict[str, object]:
-        return self.workspace.settings.search.model_dump()
+        return self.workspace.settings.search.identity
 
     def _files(self, weeks: Iterable[Week]) -> list[str]:
         return [self.filtered(week).files["posts"] for week in weeks]

@@ -15,8 +15,8 @@ from tagdrift.evaluation.evaluator import metrics, outcomes, recall_by_post
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE
 from tagdrift.jobs.study.design import Cell, Study
 from tagdrift.jobs.study.recipe import SERVED, Entrant
-from tagdrift.predictors.options import KnnOptions
-from tagdrift.reports.study.results import SCORES, Entry, Results, TestSet
+from tagdrift.predictors.options import KnnOptions, LearnedOptions
+from tagdrift.reports.study.results import OTHER_METRICS, SCORES, Entry, Results, TestSet
 from tagdrift.settings.study import NEURAL_METHODS
 from tagdrift.storage.history import load_posts
 from tagdrift.storage.studies import Tested
@@ -51,6 +51,7 @@ def gather(study: Study, kept: Kept, failed: Sequence[str] = ()) -> Results:
                 f"{HEADLINE}_unseen": f"{HEADLINE}_new",
                 "unseen_share": "new_share",
             }
+            figures |= {name: since_first[name] for name in OTHER_METRICS if name in since_first}
             figures |= {
                 new: since_first[name] for name, new in renamed.items() if name in since_first
             }
@@ -84,7 +85,9 @@ def _without_path(model: str) -> str:
 
 def _entry(study: Study, entrant: Entrant) -> Entry:
     encoder = encoder_label(study, entrant.encoder)
-    options = entrant.options.model_dump(exclude={"weeks"})  # the bucket decides those
+    options = entrant.options.model_dump(
+        exclude={"weeks", "window_posts"}
+    )  # the bucket decides those
     parameters = {name: _without_path(str(value)) for name, value in options.items()}
     return Entry(parameters | ({"encoder": encoder} if encoder else {}), encoder)
 
@@ -98,11 +101,9 @@ def _rows(
     study: Study, cell: Cell, tested: Tested, figures: dict[str, float]
 ) -> Iterator[dict[str, object]]:
     entrant, options = cell.entrant, cell.entrant.options
-    knn = options.model_dump() if isinstance(options, KnnOptions) else {}
+    knn = options.model_dump() if isinstance(options, KnnOptions | LearnedOptions) else {}
     settings: list[str | None] = [each.value for each in cell.settings]
     for setting in settings or [None]:
-        if entrant.part == "ranking" and setting != Setting.ADAPTED:
-            continue
         yield {
             **{name: value for name, value in (knn | figures).items() if name in SCORES},
             "posts_scored": int(figures["posts_scored"]),

@@ -7,16 +7,18 @@ from typing import Literal, get_args
 from tagdrift.digests import digest
 from tagdrift.evaluation.options import YARDSTICK
 from tagdrift.predictors.options import (
+    KNN_DAILY,
+    KNN_METHODS,
     YARDSTICKS,
     BaselineOptions,
     KnnOptions,
     MethodOptions,
-    Ranker,
+    PaperRanker,
 )
 from tagdrift.settings.schema import Settings
 from tagdrift.settings.study import METHODS, NEURAL_METHODS, Preset
 
-Part = Literal["methods", "ranking", "deletion", "encoders"]
+Part = Literal["methods", "daily", "ranking", "deletion", "encoders"]
 
 SERVED = "served"  # stands for the workspace's own encoder, whose vectors are already made
 DELETED_SHARES = (0.017, 0.2, 0.5, 0.8)
@@ -60,10 +62,18 @@ class Recipe:
         """All that the report can show. A run takes some of them."""
         yardstick, encoder = self.methods[YARDSTICK], self.encoder
         assert isinstance(yardstick, KnnOptions)
-        searched = {YARDSTICK: encoder, "knn": SERVED}
+        searched = {YARDSTICK: encoder, **dict.fromkeys(KNN_METHODS, SERVED)}
         others = dict.fromkeys([SERVED, *NEURAL_METHODS, *self.encoders])
         return [
-            *(Entrant(name, "methods", self.methods[name], searched.get(name)) for name in METHODS),
+            *(
+                Entrant(
+                    name,
+                    "daily" if name == KNN_DAILY else "methods",
+                    self.methods[name],
+                    searched.get(name),
+                )
+                for name in METHODS
+            ),
             *(
                 Entrant(
                     f"{ranker}-{k}",
@@ -71,7 +81,7 @@ class Recipe:
                     yardstick.model_copy(update={"ranker": ranker, "neighbours": k}),
                     encoder,
                 )
-                for ranker in get_args(Ranker)
+                for ranker in get_args(PaperRanker)
                 for k in sorted({*self.neighbours, yardstick.neighbours})
             ),
             *(
@@ -90,7 +100,7 @@ def recipe_of(settings: Settings, preset: Preset) -> Recipe:
     study = settings.study
     methods: dict[str, MethodOptions | BaselineOptions] = {
         **YARDSTICKS,
-        "knn": settings.knn,
+        **dict.fromkeys(KNN_METHODS, settings.knn.method),
         **settings.baselines,
     }
     if preset == "default":

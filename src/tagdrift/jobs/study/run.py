@@ -1,10 +1,11 @@
 """One job of a study: a method is fitted on a bucket, and each score is kept as it is made."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,20 +14,31 @@ from numpy.typing import NDArray
 from tagdrift.errors import UsageError
 from tagdrift.evaluation.evaluator import metrics, outcomes, sample_by_id
 from tagdrift.evaluation.options import CUTOFFS
+from tagdrift.evaluation.protocols import DayByDay, TextOnly
 from tagdrift.evaluation.splits import without_held_out
 from tagdrift.jobs.models import trained_model
 from tagdrift.jobs.study.design import Cell, Job, Study
 from tagdrift.jobs.study.vectors import WeekVectors, pin_named
 from tagdrift.neural.devices import resolve_device
 from tagdrift.predictors.interface import History, Predictor, Queries
-from tagdrift.predictors.methods import fit
-from tagdrift.predictors.options import KnnOptions, MostCommonOptions
-from tagdrift.search.building import build_shards
-from tagdrift.search.shards import tuned
-from tagdrift.search.shared import SharedSearch
+from tagdrift.predictors.methods import fit, learn, ranking, rankings
+from tagdrift.predictors.options import (
+    KNN_DAILY,
+    KNN_TEXT,
+    BaselineOptions,
+    KnnOptions,
+    LearnedOptions,
+    MostCommonOptions,
+)
+from tagdrift.storage.history import history_in_memory
 from tagdrift.storage.shelf import Writer, despite_swaps
 from tagdrift.storage.studies import Tested
 from tagdrift.weeks import Week, span
+
+if TYPE_CHECKING:
+    from tagdrift.predictors.learned.weights import Weights
+
+Result = TypeVar("Result")
 
 _NEIGHBOURS_AT_ONCE = 500_000
 
@@ -84,7 +96,8 @@ class _Run:
         self._whole = self._load(*job.bucket.train)
         self._train, self._held_out = split_off(study, self._whole.rows)
         self._stores = cache(self._store)
-        self._fitted: dict[tuple[str, bool], Fit] = {}
+        self._learnt = cache(self._learn)  # `knn`'s three methods share their weights
+        self._fitted: dict[tuple[str, bool, Week | None], Fit] = {}
 
     def score(self, cells: Sequence[Cell]) -> None:
         # The widest search first, so that the others are cut from it.
@@ -125,43 +138,60 @@ class _Run:
         writer.publish(cell.name, manifest, partial(_wanted_now, study, cell))
 
     def _fit(self, cell: Cell) -> Fit:
-        key = cell.entrant.name, cell.holds_out
+        entrant = cell.entrant
+        key = entrant.name, cell.holds_out, cell.week if entrant.name == KNN_DAILY else None
         if key not in self._fitted:
             self._fitted[key] = self._fit_afresh(cell)
         return self._fitted[key]
 
     def _fit_afresh(self, cell: Cell) -> Fit:
         study, options = self._study, cell.entrant.options
-        if not isinstance(options, KnnOptions | MostCommonOptions):
+        history, indexing = self._stores(cell.holds_out, cell.entrant.deleted)
+        seen = history.hashtags["hashtag"]
+        if isinstance(options, BaselineOptions):
             share = study.options.held_out if cell.holds_out else 0.0
             model = trained_model(study.workspace, options, list(self._bucket.train), share)
-            seen = self._stores(cell.holds_out, 0)[0].hashtags["hashtag"]
             return Fit(model.predictor, seen, model.manifest.seconds, model.manifest.device)
-        history, indexing = self._stores(cell.holds_out, cell.entrant.deleted)
         encoding = self._vectors.seconds(*self._bucket.train) if self._vectors else 0
-        started = time.perf_counter()
-        predictor = fit(options, history)
-        seconds = None if encoding is None else encoding + indexing + time.perf_counter() - started
+        if isinstance(options, MostCommonOptions):
+            predictor, fitting = _timed(fit, options, history)
+        else:
+            weights, fitting = self._learnt(options, cell.holds_out, cell.entrant.deleted)
+            predictor = self._under_protocol(cell, options, history, weights)
+        seconds = None if encoding is None else encoding + indexing + fitting
         device = resolve_device(study.workspace.settings.device) if self._vectors else "cpu"
-        return Fit(predictor, history.hashtags["hashtag"], seconds, device)
+        return Fit(predictor, seen, seconds, device)
+
+    def _learn(
+        self, options: KnnOptions | LearnedOptions, holds_out: bool, deleted: float
+    ) -> tuple["Weights | None", float]:
+        return _timed(learn, options, self._stores(holds_out, deleted)[0])
+
+    def _under_protocol(
+        self,
+        cell: Cell,
+        options: KnnOptions | LearnedOptions,
+        history: History,
+        weights: "Weights | None",
+    ) -> Predictor:
+        if cell.entrant.name == KNN_DAILY and cell.week:
+            through = self._history(self._load(*self._bucket.train, cell.week))
+            return DayByDay(through, rankings(options, through, weights))
+        predictor = ranking(options, history, weights)
+        return TextOnly(predictor) if cell.entrant.name == KNN_TEXT else predictor
 
     def _store(self, holds_out: bool, deleted: float) -> tuple[History, float]:
         """Shards built anew from just the posts that may be seen, and the seconds that took."""
-        started, settings = time.perf_counter(), self._study.workspace.settings
         places = self._train if holds_out else np.arange(self._whole.rows.height)
         if deleted:  # one order for every share, so that each deletion includes the smaller ones
             doomed = int(deleted * len(places))
             places = np.sort(np.random.default_rng(0).permutation(places)[doomed:])
-        posts = self._whole.at(places)
+        return _timed(self._history, self._whole.at(places))
+
+    def _history(self, posts: Posts) -> History:
         ends = posts.rows["week"].rle().struct.field("len").cum_sum().to_list()
         weekly = np.split(posts.vectors, ends[:-1]) if self._vectors else []
-        shards = [
-            tuned(shard, settings.search)
-            for vectors in weekly
-            for shard in build_shards(vectors, settings.search, settings.device)
-        ]
-        history = History(posts.rows, SharedSearch(shards, weekly, settings.device))
-        return history, time.perf_counter() - started
+        return history_in_memory(posts.rows, weekly, self._study.workspace.settings)
 
     def _test_posts(self, week: Week | None) -> Posts:
         posts = self._load(week) if week else self._whole.at(self._held_out)
@@ -176,6 +206,11 @@ class _Run:
         rows = self._study.posts(*weeks)
         no_vectors = np.empty((rows.height, 0), dtype=np.float16)
         return Posts(rows, self._vectors.of(*weeks) if self._vectors else no_vectors)
+
+
+def _timed(work: Callable[..., Result], *arguments: object) -> tuple[Result, float]:
+    started = time.perf_counter()
+    return work(*arguments), time.perf_counter() - started
 
 
 def _neighbours(cell: Cell) -> int:

@@ -1,7 +1,5 @@
 """A week's vectors for the study: those already served, or another encoder's, made once."""
 
-from statistics import median
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -36,13 +34,11 @@ class WeekVectors:
         return np.concatenate([load_vectors(shelf_of(week), self._made(week)) for week in weeks])
 
     def seconds(self, *weeks: Week) -> float | None:
-        """What encoding them cost. A rebuilt week reuses its vectors, so a typical rate is used."""
+        """What encoding them cost."""
         if self._encoder != SERVED:
             return sum(self._made(week).seconds for week in weeks)
-        built = map(self._study.survey.encoded, self._study.weeks)
-        rates = [each.seconds / each.encoded for each in built if each and each.encoded]
-        posts = self._study.survey.posts_in(weeks)
-        return median(rates) * posts if rates else None
+        each = self._study.survey.encoding_seconds(self._study.weeks)
+        return each and each * self._study.survey.posts_in(weeks)
 
     def _made(self, week: Week) -> Manifest:
         study = self._study

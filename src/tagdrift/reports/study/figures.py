@@ -25,7 +25,9 @@ NT, STATIC, ADAPTED = Setting
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 _COLOURS = {
     YARDSTICK: "#0072b2",
-    "knn": "#56b4e9",
+    "knn": "#d55e00",
+    "knn_text": "#56b4e9",
+    "knn_daily": "#000000",
     "linear": "#009e73",
     "classifier": "#e69f00",
     "seq2seq": "#cc79a7",

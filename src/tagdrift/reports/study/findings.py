@@ -8,12 +8,14 @@ import polars as pl
 from tagdrift.evaluation.bootstrap import Estimate
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import HEADLINE, YARDSTICK
+from tagdrift.predictors.options import KNN, KNN_TEXT
 from tagdrift.reports.study.formats import SIGNED, number
 from tagdrift.reports.study.results import RETRAINED, Panel, Results
 from tagdrift.reports.study.tables import cost, scope
 
 NT, STATIC, ADAPTED = Setting
 _OURS = f"`{YARDSTICK}`"
+_VERBS = {1: "beats", 0: "ties with", -1: "loses to"}
 
 
 class Finding(NamedTuple):
@@ -29,6 +31,7 @@ def findings_of(results: Results) -> list[Finding]:
     return [
         *_adaptation(results, panel),
         *_retraining(results),
+        *_served(results),
         *_below_the_floor(results),
         *_random_split(panel),
         *_novelty(results),
@@ -84,12 +87,24 @@ def _retraining(results: Results) -> Iterator[Finding]:
             scores.append(
                 f"`{method}` reaches {recall:.1f}%{_where(results, panel)} ({_points(gap)})"
             )
-    verbs = {-1: "beats", 0: "ties with", 1: "loses to"}
-    if verdicts := [f"{verbs[sign]} {_listed(names)}" for sign, names in rivals.items() if names]:
+    if verdicts := [f"{_VERBS[-sign]} {_listed(names)}" for sign, names in rivals.items() if names]:
         yield Finding(
             "main",
             f"Against retraining, {_OURS} {', and '.join(verdicts)}.",
             f"In Tw/A, {_listed(scores)}.",
+        )
+
+
+def _served(results: Results) -> Iterator[Finding]:
+    panel = results.panel_of(YARDSTICK, KNN, KNN_TEXT)
+    gap = panel and panel.gap((KNN, ADAPTED), (YARDSTICK, ADAPTED))
+    if panel and gap and KNN in results.distinct_methods:
+        signed, unsigned = (_recall(panel, method, ADAPTED) for method in (KNN, KNN_TEXT))
+        yield Finding(
+            "main",
+            f"`{KNN}`, the method that is served, {_VERBS[gap.sign]} {_OURS}.",
+            f"In Tw/A it reaches {signed:.1f}% with the author ({_points(gap)}), "
+            f"and {unsigned:.1f}% from the text alone.",
         )
 
 

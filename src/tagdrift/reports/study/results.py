@@ -12,9 +12,16 @@ from tagdrift.evaluation.bootstrap import Estimate, Resampled, resample
 from tagdrift.evaluation.buckets import Bucket, Setting
 from tagdrift.evaluation.corpus import Corpus
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE, YARDSTICK
+from tagdrift.predictors.options import KNN, KNN_DAILY, KNN_METHODS
 from tagdrift.weeks import Week
 
 RETRAINED = ("linear", "classifier", "seq2seq")
+OTHER_METRICS = {
+    "precision_at_5": "Precision@5",
+    "mrr_at_5": "MRR@5",
+    "ndcg_at_5": "nDCG@5",
+    "recall_at_5_rare": "R@5, rare hashtags",
+}
 
 # results.parquet. A score has a row for each setting it belongs to; one of the grid's has none.
 SCORES = pl.Schema(
@@ -31,6 +38,7 @@ SCORES = pl.Schema(
         "test_week": pl.String(),  # null for held-out posts
         "posts_scored": pl.Int64(),
         **{f"recall_at_{k}": pl.Float64() for k in CUTOFFS},
+        **dict.fromkeys(OTHER_METRICS, pl.Float64()),
         "unseen_share": pl.Float64(),
         "recall_at_5_old": pl.Float64(),  # on hashtags that the first bucket had
         "recall_at_5_new": pl.Float64(),
@@ -113,9 +121,18 @@ class Results:
 
     @cached_property
     def distinct_methods(self) -> list[str]:
-        """Without `knn` where it is configured as the yardstick, whose line it would hide."""
-        is_twin = "knn" in self.entries and self.entries["knn"] == self.entries.get(YARDSTICK)
-        return [method for method in self.methods if not (is_twin and method == "knn")]
+        """Without `knn` and `knn_text` where they are the yardstick, whose line they would hide."""
+        twins = [
+            each for each in KNN_METHODS if self.entries.get(each) == self.entries.get(YARDSTICK)
+        ]
+        return [method for method in self.methods if method not in twins]
+
+    @cached_property
+    def daily_panel(self) -> Panel | None:
+        """`knn_daily` is another protocol, and stands beside the weekly `knn` alone."""
+        weeks = set(self.rows("daily")["test_week"])
+        buckets = [bucket for bucket in self._covered(KNN) if weeks.issuperset(bucket.test)]
+        return Panel([KNN, KNN_DAILY], buckets, self.by_post) if buckets else None
 
     @cached_property
     def panels(self) -> list[Panel]:

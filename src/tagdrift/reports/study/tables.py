@@ -8,7 +8,7 @@ import polars as pl
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE, YARDSTICK
 from tagdrift.reports.study.formats import SIGNED, Column, Table, Value
-from tagdrift.reports.study.results import RETRAINED, Panel, Results
+from tagdrift.reports.study.results import OTHER_METRICS, RETRAINED, Panel, Results
 from tagdrift.weeks import span
 
 TEMPORAL = (Setting.STATIC, Setting.ADAPTED)
@@ -25,6 +25,8 @@ def tables_of(results: Results) -> dict[str, list[Table]]:
             for place, panel in panels
             for table in (_main(results, panel, place), _differences(results, panel, place))
         ],
+        "metrics": [_other_metrics(results, *each) for each in panels],
+        "daily": [_daily(results, results.daily_panel)] if results.daily_panel else [],
         "year": [_weekly(results)],
         "grid": [grid(results, method) for method in grid_methods(results)],
         "overlap": [_overlap(results)] if len(results.corpus.months) > 1 else [],
@@ -149,6 +151,38 @@ def _differences(results: Results, panel: Panel, place: int) -> Table:
         "One whose 95% interval leaves out 0 is significant."
     )
     return Table(_numbered("differences", place), caption, columns, rows)
+
+
+def _other_metrics(results: Results, place: int, panel: Panel) -> Table:
+    shared = replace(results, scores=results.scores.filter(_is_tested_in(panel)))
+    rows: list[list[Value]] = [
+        [
+            m,
+            *(
+                shared.mean(metric=each, method=m, setting=Setting.ADAPTED)
+                for each in OTHER_METRICS
+            ),
+        ]
+        for m in panel.methods
+    ]
+    caption = f"In percent, in Tw/A, on {scope(results, panel)}."
+    columns = [_METHOD, *map(Column, OTHER_METRICS.values())]
+    return Table(_numbered("metrics", place), caption, columns, rows, marks_best=True)
+
+
+def _daily(results: Results, panel: Panel) -> Table:
+    weekly = panel.methods[0], Setting.ADAPTED
+    rows: list[list[Value]] = [
+        [
+            method,
+            *(panel.recall(method, Setting.ADAPTED, k) for k in reversed(CUTOFFS)),
+            None if method == weekly[0] else panel.gap((method, Setting.ADAPTED), weekly),
+        ]
+        for method in panel.methods
+    ]
+    recalls = (Column(f"R@{k}") for k in reversed(CUTOFFS))
+    columns = [_METHOD, *recalls, Column("Gain in R@5", form=SIGNED)]
+    return Table("daily", f"Recall in percent, on {scope(results, panel)}.", columns, rows)
 
 
 def _weekly(results: Results) -> Table:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from tagdrift.service.api.messages import MAX_BODY_BYTES, Answer, Health, Questi
 from tagdrift.service.api.pages import page
 from tagdrift.settings.api import ApiOptions
 from tagdrift.sources.cells import well_formed
+from tagdrift.suggester.suggestions import Explained, Suggestion, at_least
 
 log = logging.getLogger(__name__)
 
@@ -45,15 +47,22 @@ def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
     """The API of the workspace in `root`, with its latest weeks loaded if it has any."""
     follower = Follower(root)
 
-    def suggest_now(texts: Sequence[str], top: int, authors: Sequence[str | None]) -> Suggestions:
+    def suggest_now(
+        texts: Sequence[str], top: int, authors: Sequence[str | None], explain: bool
+    ) -> Suggestions:
         state = follower.state
         if not state.snapshot:
             raise HTTPException(503, state.problem, {"Retry-After": "5"})
         try:
-            return state.snapshot.suggest(texts, top, authors)
+            return state.snapshot.suggest(texts, top, authors, explain)
         except Exception as error:
             log.error("A request failed: %s", describe(error))
             raise HTTPException(500, describe(error)) from None
+
+    def shown(suggestion: Suggestion) -> Suggestion:
+        if isinstance(suggestion, Explained) and not options.show_posts:
+            return replace(suggestion, posts=None)
+        return suggestion
 
     batcher = Batcher(suggest_now)
 
@@ -92,8 +101,9 @@ def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
     async def suggest(question: Question) -> Answer:
         """For each text, the best hashtags that it does not have yet."""
         authors = question.authors or [None] * len(question.texts)
-        results = await batcher.suggest(question.texts, question.top, authors)
-        return Answer(results=[Result(suggestions=each) for each in results])
+        results = await batcher.suggest(question.texts, question.top, authors, question.explain)
+        kept = (at_least(question.min_score, each) for each in results)
+        return Answer(results=[Result(suggestions=list(map(shown, each))) for each in kept])
 
     @app.get("/health", operation_id="health", response_description="The state of the server.")
     async def health(request: Request) -> Health:

@@ -8,10 +8,10 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from tagdrift.suggester.snapshot import Suggestion
+from tagdrift.suggester.suggestions import Suggestion
 
 Suggestions = list[list[Suggestion]]
-Suggest = Callable[[Sequence[str], int, Sequence[str | None]], Suggestions]
+Suggest = Callable[[Sequence[str], int, Sequence[str | None], bool], Suggestions]
 
 _TEXTS_AT_ONCE = 64
 
@@ -21,6 +21,7 @@ class _Part:
     texts: Sequence[str]
     authors: Sequence[str | None]
     top: int
+    explain: bool
     answer: Future[Suggestions] = field(default_factory=Future)
 
 
@@ -32,13 +33,13 @@ class Batcher:
         self._waiting: queue.SimpleQueue[_Part | None] = queue.SimpleQueue()
 
     async def suggest(
-        self, texts: Sequence[str], top: int, authors: Sequence[str | None]
+        self, texts: Sequence[str], top: int, authors: Sequence[str | None], explain: bool = False
     ) -> Suggestions:
         results: Suggestions = []
         # A long request queues again for each part, so short ones get their turn in between.
         for first in range(0, len(texts), _TEXTS_AT_ONCE):
             some = slice(first, first + _TEXTS_AT_ONCE)
-            part = _Part(texts[some], authors[some], top)
+            part = _Part(texts[some], authors[some], top, explain)
             self._waiting.put(part)
             results += await asyncio.wrap_future(part.answer)
         return results
@@ -55,9 +56,11 @@ class Batcher:
 
     def _work(self) -> None:
         while first := self._waiting.get():
-            parts = self._with_company(first)
-            if batch := [part for part in parts if part.answer.set_running_or_notify_cancel()]:
-                self._answer(batch)
+            waiting = self._with_company(first)
+            parts = [part for part in waiting if part.answer.set_running_or_notify_cancel()]
+            for explain in (False, True):
+                if batch := [part for part in parts if part.explain is explain]:
+                    self._answer(batch, explain)
 
     def _with_company(self, first: _Part) -> list[_Part]:
         parts = [first]
@@ -69,11 +72,11 @@ class Batcher:
                 parts.append(part)
         return parts
 
-    def _answer(self, batch: list[_Part]) -> None:
+    def _answer(self, batch: list[_Part], explain: bool) -> None:
         texts = [text for part in batch for text in part.texts]
         authors = [author for part in batch for author in part.authors]
         try:
-            results = iter(self._suggest(texts, max(part.top for part in batch), authors))
+            results = iter(self._suggest(texts, max(part.top for part in batch), authors, explain))
         except Exception as error:
             for part in batch:
                 part.answer.set_exception(error)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from tagdrift.sources.cells import well_formed
-from tagdrift.suggester.snapshot import Suggestion
+from tagdrift.suggester.suggestions import Explained, Suggestion
 from tagdrift.weeks import Week
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
@@ -39,6 +39,8 @@ class Question(BaseModel, extra="forbid", strict=True):
         description="Who wrote each text, or null where that is unknown.",
         examples=[None],
     )
+    min_score: float = Field(0, ge=0, le=1, description="Leave out hashtags that score less.")
+    explain: bool = Field(False, description="Give the evidence for each hashtag.")
 
     @model_validator(mode="after")
     def _an_author_a_text(self) -> Self:
@@ -48,7 +50,9 @@ class Question(BaseModel, extra="forbid", strict=True):
 
 
 class Result(BaseModel):
-    suggestions: list[Suggestion] = Field(description="Best first. Empty if the text has no word.")
+    suggestions: list[Explained | Suggestion] = Field(
+        description="Best first. Empty if the text has no word."
+    )
 
 
 class Answer(BaseModel):

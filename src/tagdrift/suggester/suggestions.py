@@ -1,0 +1,30 @@
+"""What `suggest` returns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestion:
+    hashtag: str  # in its most common spelling, without the sign
+    score: float
+
+
+@dataclass(frozen=True, slots=True)
+class NearPost:
+    id: str
+    created_at: datetime
+    author: str | None
+    text: str  # without its hashtags and links
+    similarity: float
+
+
+@dataclass(frozen=True, slots=True)
+class Explained(Suggestion):
+    evidence: dict[str, float]  # the weightiest first
+    posts: list[NearPost] | None  # the nearest that have the hashtag; None where they are withheld
+
+
+def at_least(min_score: float, suggestions: Iterable[Suggestion]) -> list[Suggestion]:
+    return [each for each in suggestions if max(each.score, 0) >= min_score]
