@@ -8,6 +8,7 @@ import typer
 from tagdrift.cli import (
     building,
     collecting,
+    comparing,
     complying,
     erasing,
     inspecting,
@@ -29,6 +30,7 @@ for group in (
     serving,
     collecting,
     complying,
+    comparing,
     training,
     studying,
     erasing,
