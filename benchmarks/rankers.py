@@ -1,49 +1,160 @@
-"""Mean recall@5 of each ranker, number of neighbours and window, on a built workspace.
+"""Recall@5 of the learned ranker's rivals, and of its evidence by piece, on a built workspace.
 
-The defaults under [knn] come from this table on congress-2020.
+`rivals` and `tune` need fastText: `uv run --with fasttext-wheel python -m benchmarks.rankers`.
 """
 
 import argparse
-from itertools import product
-from statistics import mean
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import fmean
 
-from tagdrift.evaluation.evaluator import evaluate
+import numpy as np
+import polars as pl
+
+from benchmarks.peers.author_habits import AuthorHabits
+from benchmarks.peers.fasttext_model import FastText
+from tagdrift.evaluation.evaluator import evaluate, metrics, outcomes, sample_by_id
+from tagdrift.evaluation.options import HEADLINE
+from tagdrift.evaluation.protocols import TextOnly
+from tagdrift.predictors.evidence.past import Past
+from tagdrift.predictors.interface import History, Predictor, Queries
+from tagdrift.predictors.learned.candidates import Describer
+from tagdrift.predictors.learned.examples import examples_of
+from tagdrift.predictors.learned.weights import Weights
+from tagdrift.predictors.linear import Linear
 from tagdrift.predictors.methods import fit
-from tagdrift.predictors.options import KnnOptions
-from tagdrift.storage.history import load_history, load_posts, load_vectors
+from tagdrift.predictors.options import KnnOptions, LearnedOptions, LinearOptions
+from tagdrift.storage.history import history_of, load_posts, load_vectors
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
 
-WINDOWS = (1, 2, 3, 4, 6, 12)
-NEIGHBOURS = (10, 15, 20, 30, 50, 100)
-RANKERS = ("frequency", "distance")  # exact-distance differs only on quantised shards
+Entrant = tuple[int, Callable[[History], Predictor]]  # the weeks that it takes, and its fitting
+
+LEARNED = LearnedOptions()
+OF_AUTHORS = ("own_posts", "habits", "peers")
+
+# The best of `tune` on congress-2020.
+FASTTEXT = {"weeks": 3, "dim": 32, "epoch": 25, "lr": 1.0}
+HABITS = {"half_life": 14, "everyone": 0.01}
 
 
-def recalls(survey: Survey, window: int) -> dict[tuple[str, int], float]:
-    """On every fourth week, as in the paper."""
-    workspace = survey.workspace
-    scores: dict[tuple[str, int], list[float]] = {key: [] for key in product(RANKERS, NEIGHBOURS)}
-    for week in survey.started_weeks[3::4]:
-        earlier = {each: survey.indexed(each) for each in survey.window(week, window)}
-        history = load_history(workspace, earlier, survey.encoder)
-        test = workspace.week(week), survey.indexed(week)
-        for (ranker, neighbours), found in scores.items():
-            predictor = fit(KnnOptions(ranker=ranker, neighbours=neighbours), history)
-            metrics = evaluate(predictor, history, load_posts(*test), load_vectors(*test))
-            found.append(metrics["recall_at_5"])
-    return {key: 100 * mean(found) for key, found in scores.items()}
+def fasttext(weeks: int, **parameters: object) -> Entrant:
+    return weeks, partial(FastText, **parameters)
+
+
+def linear(history: History) -> Predictor:
+    options, posts = LinearOptions(), history.posts
+    return Linear.fit(posts[sample_by_id(posts, options.max_posts)], options)
+
+
+def rivals() -> dict[str, Entrant]:
+    return {
+        "the author's habits": (LEARNED.weeks, partial(AuthorHabits, **HABITS)),
+        "`weighted`, 3 weeks": (3, partial(fit, LEARNED.fallback)),
+        "`weighted`": (LEARNED.weeks, partial(fit, LEARNED.fallback)),
+        "`knn_paper`'s recipe": (LEARNED.weeks, partial(fit, KnnOptions())),
+        "`linear`": (LEARNED.weeks, linear),
+        "fastText": fasttext(**FASTTEXT),
+        "fastText, with the author": fasttext(**FASTTEXT, author=True),
+    }
+
+
+def trials() -> dict[str, Entrant]:
+    habits = [{"half_life": d, "everyone": e} for d in (7, 14, 30, 60) for e in (0.003, 0.01, 0.03)]
+    start = {"weeks": 3, "dim": 32, "epoch": 25, "lr": 1.0}
+    changes = [
+        *({}, {"lr": 0.5}, {"lr": 2.0}, {"epoch": 50}, {"dim": 64}, {"wordNgrams": 2}),
+        *({"weeks": 6}, {"weeks": LEARNED.weeks, "loss": "hs", "dim": 64, "lr": 0.5}),
+    ]
+    return {
+        **{f"habits {each}": (LEARNED.weeks, partial(AuthorHabits, **each)) for each in habits},
+        **{f"fastText {start | each}": fasttext(**start | each) for each in changes},
+    }
+
+
+def scores(survey: Survey, weeks: list[Week], entrants: dict[str, Entrant]) -> Iterator[list[str]]:
+    yield ["Method", "Recall@5", "CPU seconds a week"]
+    for name, (length, fitted) in entrants.items():
+        started, recalls = time.process_time(), []
+        for week in weeks:
+            history = history_of(survey, *survey.last_weeks(week, length))
+            recalls.append(evaluate(fitted(history), history, *test_set(survey, week))[HEADLINE])
+        seconds = (time.process_time() - started) / len(weeks)
+        yield [name, f"{100 * fmean(recalls):.1f}", f"{seconds:.1f}"]
+
+
+def evidence(survey: Survey, weeks: list[Week]) -> Iterator[list[str]]:
+    yield ["Left out", "With the author", "Text alone"]
+    found = [dict(without_each(survey, week)) for week in weeks]
+    for name in found[0]:
+        recalls = 100 * np.mean([each[name] for each in found], axis=0)
+        yield [name, *(f"{recall:.2f}" for recall in recalls)]
+
+
+def without_each(survey: Survey, week: Week) -> Iterator[tuple[str, list[float]]]:
+    """The model is fitted again without some pieces' signals. The candidates stay the same."""
+    history = history_of(survey, *survey.window(week, LEARNED))
+    past, (posts, vectors) = Past(history), test_set(survey, week)
+    examples, queries = examples_of(past, LEARNED), Queries.of(posts, vectors)
+    describer = Describer(past, LEARNED.evidence, LEARNED.neighbours)
+    described = [
+        describer.describe(each, lambda batch: batch) for each in (queries, queries.anonymous())
+    ]
+
+    def recall(predicted: pl.DataFrame) -> float:
+        best = predicted.sort("query", "score", descending=[False, True], maintain_order=True)
+        return metrics(outcomes(best, posts["hashtags"], past.names))[HEADLINE]
+
+    groups = [(), *((piece,) for piece in LEARNED.evidence), ("meaning", "wording", "recent")]
+    for group in groups:
+        kept = [n for n, name in enumerate(examples.signals) if name.split(".")[0] not in group]
+        signals = [examples.signals[place] for place in kept]
+        chances = Weights.fit(examples.evidence[:, kept], examples.is_used, signals).chances
+        scored = (
+            pl.concat(
+                each.pairs.with_columns(score=chances(each.evidence[:, kept])) for each in batches
+            )
+            for batches in described
+        )
+        yield ", ".join(group) or "nothing", list(map(recall, scored))
+
+    of_text = tuple(piece for piece in LEARNED.evidence if piece not in OF_AUTHORS)
+    text_only = TextOnly(fit(LearnedOptions(evidence=of_text), history))
+    yield "all of the author, candidates too", [recall(text_only.predict(queries, 5))] * 2
+    is_used = pl.col("hashtag").is_in(pl.col("truth"))
+    pairs = (pl.concat(each.pairs for each in batches) for batches in described)
+    perfect = (each.with_columns(truth=posts["hashtags"][each["query"]]) for each in pairs)
+    yield (
+        "(a perfect order)",
+        [recall(each.select("query", "hashtag", score=is_used)) for each in perfect],
+    )
+
+
+def test_set(survey: Survey, week: Week) -> tuple[pl.DataFrame, np.ndarray]:
+    stored = survey.workspace.week(week), survey.indexed(week)
+    posts = load_posts(*stored)
+    sample = sample_by_id(posts, survey.settings.evaluation.max_posts)
+    return posts[sample], load_vectors(*stored)[sample]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["rivals", "tune", "evidence"])
     parser.add_argument("workspace")
-    survey = Survey(Workspace.open(parser.parse_args().workspace))
-    print("| Ranker | Weeks |", *(f"K={k} |" for k in NEIGHBOURS))
-    print("|---" * (2 + len(NEIGHBOURS)) + "|")
-    for window in WINDOWS:
-        table = recalls(survey, window)
-        for ranker in RANKERS:
-            print(f"| {ranker} | {window} |", *(f"{table[ranker, k]:.1f} |" for k in NEIGHBOURS))
+    parser.add_argument("--every", type=int, default=4, help="test on every nth week")
+    asked = parser.parse_args()
+    survey = Survey(Workspace.open(asked.workspace))
+    weeks = survey.started_weeks[asked.every - 1 :: asked.every]
+    if asked.part == "evidence":
+        rows = evidence(survey, weeks)
+    else:
+        rows = scores(survey, weeks, rivals() if asked.part == "rivals" else trials())
+    header = next(rows)
+    print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
+    for row in rows:
+        print("|", " | ".join(row), "|", flush=True)
 
 
 if __name__ == "__main__":
