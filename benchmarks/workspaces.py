@@ -12,11 +12,12 @@ from benchmarks.corpus import week_name
 from benchmarks.processes import Usage
 from tagdrift.jobs.encode import encode_posts
 from tagdrift.jobs.filter import filter_posts
+from tagdrift.jobs.fit import fit_ranker
 from tagdrift.jobs.hydrate import hydrate_sources
 from tagdrift.jobs.index import index_posts
 from tagdrift.jobs.setup import set_up
 from tagdrift.predictors.interface import History
-from tagdrift.storage.history import load_history
+from tagdrift.storage.history import history_of
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
@@ -41,11 +42,6 @@ def with_sources(workspace: Workspace, *files: Path) -> Workspace:
 def copy_of(workspace: Workspace, root: Path) -> Workspace:
     shutil.rmtree(root, ignore_errors=True)
     return Workspace.open(shutil.copytree(workspace.root, root))
-
-
-def history_of(workspace: Workspace, weeks: list[Week]) -> History:
-    survey = Survey(workspace)
-    return load_history(workspace, {week: survey.indexed(week) for week in weeks}, survey.encoder)
 
 
 def stored_vectors(history: History) -> np.ndarray:
@@ -77,7 +73,9 @@ def full_window(bench: Bench) -> Workspace:
 def add_last_week(bench: Bench) -> tuple[Workspace, Usage]:
     """Runs the flow `week` on a copy of the full window. `run` would score the others too."""
     file = bench.generated(bench.scaled(PAPERS_WEEK), EARLIER_WEEKS + 1)[-1]
-    workspace = with_sources(copy_of(full_window(bench), bench.folder("large")), file)
+    window = full_window(bench)
+    processes.call(fit_ranker, window, LAST_WEEK.shifted(-1))  # as that week's own run would have
+    workspace = with_sources(copy_of(window, bench.folder("large")), file)
     usage = processes.call(_run_week_flow, workspace, LAST_WEEK)
     if not _is_whole(workspace):
         raise RuntimeError(f"The flow left a stage of {LAST_WEEK} undone, or a method unscored.")
@@ -93,10 +91,10 @@ def real_history(bench: Bench) -> History:
     """The real weeks, under the default encoder."""
     weeks = [*map(week_name, range(max(6, bench.scaled(REAL_WEEKS))))]
     if bench.real_workspace:
-        return history_of(Workspace.open(bench.real_workspace), weeks)
+        return history_of(Survey(Workspace.open(bench.real_workspace)), *weeks)
     workspace = set_up(Workspace.at(bench.scratch / "real"), [str(bench.real_posts)])
     _build(workspace, weeks)
-    return history_of(workspace, weeks)
+    return history_of(Survey(workspace), *weeks)
 
 
 def _build(workspace: Workspace, weeks: list[Week]) -> None:

@@ -8,7 +8,7 @@ from benchmarks.results import Figure, Result
 from benchmarks.workspaces import EARLIER_WEEKS, add_last_week
 from tagdrift.storage.manifests import Manifest
 
-LABELS = {"model": "retrain", "score": "evaluate", "trends": "evaluate"}
+LABELS = {"ranker": "fit", "model": "retrain", "score": "evaluate", "trends": "evaluate"}
 
 
 def measure(bench: Bench) -> Result:
