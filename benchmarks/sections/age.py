@@ -5,7 +5,8 @@ from benchmarks.processes import command
 from benchmarks.results import Result
 from benchmarks.workspaces import new_workspace
 
-AGES = (5, 30, 50)  # the default window is full at the second
+AGES = (5, 50)
+RANKER = "frequency"  # its window is full by then, so that only the age differs
 POSTS = 200
 
 
@@ -14,6 +15,8 @@ def measure(bench: Bench) -> Result:
     root, figures = new_workspace(bench.folder("aging"), bench.encoder).root, []
     files = bench.generated(POSTS, weeks=max(ages))
     for age in ages:
-        command(root, "run", *files[: age - 1])
+        command(root, "run", *files[: age - 1], "--ranker", RANKER)
         figures.append(command(root, "run", files[age - 1]).figure(f"`run` that adds week {age}"))
-    return Result(f"Growth with age, at {POSTS} generated posts a week", figures)
+    return Result(
+        f"Growth with age, at {POSTS} generated posts a week", figures, f"The ranker is `{RANKER}`."
+    )
