@@ -16,7 +16,6 @@ from benchmarks.peers.author_habits import AuthorHabits
 from benchmarks.peers.fasttext_model import FastText
 from tagdrift.evaluation.evaluator import evaluate, metrics, outcomes, sample_by_id
 from tagdrift.evaluation.options import HEADLINE
-from tagdrift.evaluation.protocols import TextOnly
 from tagdrift.predictors.evidence.past import Past
 from tagdrift.predictors.interface import History, Predictor, Queries
 from tagdrift.predictors.learned.candidates import Describer
@@ -37,7 +36,7 @@ OF_AUTHORS = ("own_posts", "habits", "peers")
 
 # The best of `tune` on congress-2020.
 FASTTEXT = {"weeks": 3, "dim": 32, "epoch": 25, "lr": 1.0}
-HABITS = {"half_life": 14, "everyone": 0.01}
+HABITS = {"half_life": 30, "everyone": 0.003}
 
 
 def fasttext(weeks: int, **parameters: object) -> Entrant:
@@ -66,7 +65,11 @@ def trials() -> dict[str, Entrant]:
     start = {"weeks": 3, "dim": 32, "epoch": 25, "lr": 1.0}
     changes = [
         *({}, {"lr": 0.5}, {"lr": 2.0}, {"epoch": 50}, {"dim": 64}, {"wordNgrams": 2}),
-        *({"weeks": 6}, {"weeks": LEARNED.weeks, "loss": "hs", "dim": 64, "lr": 0.5}),
+        *(
+            {"loss": "ova", "lr": 0.5},
+            {"weeks": 6},
+            {"weeks": LEARNED.weeks, "loss": "hs", "dim": 64, "lr": 0.5},
+        ),
     ]
     return {
         **{f"habits {each}": (LEARNED.weeks, partial(AuthorHabits, **each)) for each in habits},
@@ -120,9 +123,11 @@ def without_each(survey: Survey, week: Week) -> Iterator[tuple[str, list[float]]
         )
         yield ", ".join(group) or "nothing", list(map(recall, scored))
 
-    of_text = tuple(piece for piece in LEARNED.evidence if piece not in OF_AUTHORS)
-    text_only = TextOnly(fit(LearnedOptions(evidence=of_text), history))
-    yield "all of the author, candidates too", [recall(text_only.predict(queries, 5))] * 2
+    for group in (("own_posts",), ("recent",), OF_AUTHORS):
+        others = tuple(piece for piece in LEARNED.evidence if piece not in group)
+        without = fit(LearnedOptions(evidence=others), history)
+        predicted = (without.predict(each, 5) for each in (queries, queries.anonymous()))
+        yield f"{', '.join(group)}, with their candidates", list(map(recall, predicted))
     is_used = pl.col("hashtag").is_in(pl.col("truth"))
     pairs = (pl.concat(each.pairs for each in batches) for batches in described)
     perfect = (each.with_columns(truth=posts["hashtags"][each["query"]]) for each in pairs)

@@ -28,8 +28,7 @@ if TYPE_CHECKING:
 
 
 def history_of(survey: Survey, *window: Week) -> History:
-    indexed = {week: found for week in window if (found := survey.indexed(week))}
-    return load_history(survey.workspace, indexed, survey.encoder)
+    return load_history(survey.workspace, survey.indexes(window), survey.encoder)
 
 
 def load_history(workspace: Workspace, window: Mapping[Week, Indexed], encoder: str) -> History:

@@ -1,11 +1,13 @@
 """What each stage records about its result. A result exists once its manifest does."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from tagdrift.digests import digest
 from tagdrift.encoders.options import Pin
 from tagdrift.predictors.options import Baseline
 from tagdrift.weeks import Week
@@ -94,19 +96,28 @@ class Indexed(Manifest, frozen=True):
     shards: int
 
 
-class Ranked(Manifest, frozen=True):
-    """The ranker's weights. There is no file if its weeks held too little to learn from."""
+def digests_of(window: Mapping[Week, Indexed]) -> dict[Week, str]:
+    return {week: digest(indexed.files) for week, indexed in window.items()}
+
+
+class Windowed(Manifest, frozen=True):
+    """Made from a window of weeks that ends with its own."""
 
     on_erase: Literal["refit"] = "refit"
-    settings: str  # a digest of the settings alone
+    settings: str  # a digest of the settings alone, which tells today's results from older ones
+    # For the learned ranker, whose long window pruning may shorten: a digest of each week's shards.
+    inputs: dict[Week, str] = {}
+
+
+class Ranked(Windowed, frozen=True):
+    """The ranker's weights. There is no file if its weeks held too little to learn from."""
+
     version: int
 
 
-class Scored(Manifest, frozen=True):
-    on_erase: Literal["refit"] = "refit"
+class Scored(Windowed, frozen=True):
     method: str
     encoder: str | None = None
-    settings: str  # a digest of the settings alone, which tells today's scores from older ones
     parameters: dict[str, str | int | float]
     metrics: dict[str, float]
     metrics_version: int = 1

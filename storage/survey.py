@@ -20,7 +20,7 @@ from tagdrift.predictors.options import (
     LearnedOptions,
     MethodOptions,
     NeuralOptions,
-    is_window_full,
+    filled,
 )
 from tagdrift.sources.platforms.answers import PLATFORMS
 from tagdrift.stages import Stage
@@ -40,6 +40,8 @@ from tagdrift.storage.manifests import (
     Ranked,
     Scored,
     Trends,
+    Windowed,
+    digests_of,
     encode_name,
     ids_role,
     index_name,
@@ -128,8 +130,18 @@ class Survey:
         return self._manifest(week, PRUNED, Pruned)
 
     def is_final(self, result: Manifest | None) -> bool:
-        """Whether it drew on a pruned week. It could not be made again, so it is kept as it is."""
+        """Whether it needs a pruned week. It could not be made again, so it is kept as it is."""
+        if isinstance(result, Windowed) and result.inputs:
+            return any(map(self.pruned, result.weeks[-1 - self.fixed_window :]))
         return result is not None and any(map(self.pruned, result.weeks))
+
+    def _outlasts_pruning(self, result: Windowed | None, settings: str) -> bool:
+        """Whether all that has changed is that its window's oldest weeks were pruned."""
+        if not (result and result.inputs and result.settings == settings):
+            return False
+        left = {week: each for week, each in result.inputs.items() if not self.pruned(week)}
+        since = (week for week in self.weeks if min(result.weeks) <= week <= max(result.weeks))
+        return left != result.inputs and left == digests_of(self.indexes(since))
 
     def filtered(self, week: Week) -> Filtered | None:
         return self._manifest(week, FILTER, Filtered)
@@ -139,6 +151,9 @@ class Survey:
 
     def indexed(self, week: Week) -> Indexed | None:
         return self._manifest(week, index_name(self.encoder), Indexed)
+
+    def indexes(self, weeks: Iterable[Week]) -> dict[Week, Indexed]:
+        return {week: found for week in weeks if (found := self.indexed(week))}
 
     def ranked(self, week: Week) -> Ranked | None:
         return self._manifest(week, ranker_name(self.encoder), Ranked)
@@ -195,14 +210,7 @@ class Survey:
 
     def window(self, week: Week, method: MethodOptions | BaselineOptions) -> list[Week]:
         """The weeks before `week` that a method draws on."""
-        window: list[Week] = []
-        posts = 0
-        for earlier in self._before(week):
-            window.insert(0, earlier)
-            posts += self.posts_in([earlier])
-            if is_window_full(method, len(window), posts):
-                break
-        return window
+        return sorted(filled(method, self._before(week), lambda each: self.posts_in([each])))
 
     def last_weeks(self, week: Week, count: int) -> list[Week]:
         return sorted(islice(self._before(week), count))
@@ -216,7 +224,7 @@ class Survey:
         windows = (self.window(week, method) for method in set(self.settings.methods.values()))
         return set(self.last_weeks(week, TREND_WEEKS)).union(*windows)
 
-    @property
+    @cached_property
     def fixed_window(self) -> int:
         """The most weeks that a result needs. The learned ranker makes do with what there is."""
         fixed = [
@@ -248,8 +256,12 @@ class Survey:
     def wanted_fit(self, week: Week) -> str | None:
         if not (isinstance(self.methods[KNN], LearnedOptions) and self.has_posts(week)):
             return None
-        inputs = self._files_of(map(self.indexed, self.window_through(week)))
-        return digest(inputs, self.fit_settings) if inputs else None
+        window = self.window_through(week)
+        built = self.indexes(window)
+        return self.fit_of(built) if len(built) == len(window) else None
+
+    def fit_of(self, window: dict[Week, Indexed]) -> str:
+        return digest(digests_of(window), self.fit_settings)
 
     @cached_property
     def fit_settings(self) -> str:
@@ -286,6 +298,8 @@ class Survey:
     ) -> list[str]:
         def is_due(method: str) -> bool:
             scored, is_weekly = self.scored(week, method), method in self.settings.methods
+            if self._outlasts_pruning(scored, self.score_settings[method]):
+                return False
             lacks_metrics = bool(scored and is_weekly and scored.metrics_version < METRICS_VERSION)
             return self._is_due(scored, self.wanted_score(week, method), force or lacks_metrics)
 
@@ -304,7 +318,7 @@ class Survey:
                 return _differs(self.indexed(week), self.wanted_index(week))
             case Stage.FIT:
                 ranked = self.ranked(week)
-                is_kept = ranked and ranked.settings == self.fit_settings and self.is_final(ranked)
+                is_kept = self._outlasts_pruning(ranked, self.fit_settings)
                 return _differs(ranked, self.wanted_fit(week)) and not is_kept
             case Stage.EVALUATE:
                 return self.trends_are_due(week) or bool(self.methods_to_score(week))

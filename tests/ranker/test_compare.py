@@ -1,6 +1,7 @@
 import shlex
 
 import pytest
+from erasure.erasing import erase
 from invented_posts import text_about
 from tiny_models import save_tiny_encoder
 from workspaces import build, configure
@@ -61,6 +62,15 @@ def test_weeks_that_the_candidate_was_trained_on_are_left_out(copy, compare, mod
         "after any that an encoder was trained on"
         in compare("--encoder", folder, "--weeks", "2021-W03").err
     )
+
+
+def test_a_candidates_vectors_go_when_an_erasure_takes_its_model(copy, compare, model):
+    trainer = configure(copy, classifier={"model": str(model), "epochs": 1})
+    compare("--encoder", train_encoder(trainer, [Week("2021-W02")]).encoder_folder())
+    last = copy.week(Week("2021-W04")).folder
+    assert len(list(last.glob("vectors-*"))) == 2
+    erase(copy, ["habit-2021-W02-0"], allow_costly=True)
+    assert len(list(last.glob("vectors-*"))) == 1
 
 
 @pytest.mark.parametrize(

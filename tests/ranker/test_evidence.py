@@ -48,6 +48,9 @@ def test_the_settings_name_every_piece():
 def test_each_piece_can_rank_alone(history, next_week, piece):
     predictor = fit(LearnedOptions(evidence=(piece,)), history)
     assert evaluate(predictor, history, *next_week)["recall_at_5"] > 0.05
+    unsigned = Queries.of(*next_week)[:1].anonymous()
+    predicted = predictor.predict(unsigned, 5)
+    assert len(predictor.evidence(unsigned, predicted)) == predicted.height <= 5
 
 
 @pytest.mark.parametrize("worded", [100_000, 150])
@@ -70,6 +73,7 @@ def test_an_earlier_past_is_as_if_the_later_posts_had_never_been(
     ("text", "hashtag"),
     [
         ("Happy Valentine's Day, all", "valentinesday"),
+        ("Deals on black_friday", "black_friday"),
         ("Große Straße gesperrt", "grossestrasse"),
         ("明日は東京五輪の開会式です", "東京五輪"),
         ("مبروك كأس العالم للجميع", "كأس_العالم"),

@@ -59,7 +59,7 @@ def test_an_answer_does_not_depend_on_its_batch(suggester, monkeypatch):
 def test_an_odd_text_gets_chances_too(suggester, text):
     (found,) = suggester.suggest([text], explain=True)
     assert found
-    assert all(0 <= each.score <= 1 for each in found)
+    assert all(0 <= each.score <= 1 and len(each.hashtag) <= 40 for each in found)
 
 
 def test_texts_without_a_word_get_nothing(suggester):

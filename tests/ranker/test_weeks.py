@@ -148,6 +148,28 @@ def test_pruning_shortens_the_window_and_leaves_nothing_stale(copy):
     assert suggester.suggest([text_about(2)], 2, ["writer3"])[0][1].hashtag == "Sign3"
 
 
+def test_a_week_that_fills_after_pruning_is_scored_whole(copy):
+    fifth, week = posts_with_habits("2021-W05"), Week("2021-W05")
+    deliver(copy, fifth[:20], "monday.csv")
+    build(copy)
+    earlier = Survey(copy).scores(LAST)
+    prune_weeks(copy, weeks_to_prune(Survey(copy), 4))
+    deliver(copy, fifth[20:], "rest.csv")
+    assert build(copy) == [week]
+    assert {each.metrics["posts_scored"] for each in Survey(copy).scores(week).values()} == {140}
+    assert Survey(copy).ranked(week).weeks == parse_weeks("2021-W02..2021-W05")
+    assert Survey(copy).scores(LAST) == earlier
+
+
+def test_an_erasure_during_an_unfinished_run_leaves_a_ranker_to_serve(copy):
+    (index,) = copy.week(Week("2021-W01")).folder.glob("index.*.json")
+    index.unlink()
+    erase(copy, [POSTS[200]["id"]])
+    assert (
+        "habits" in tagdrift.open(copy.root).suggest([text_about(1)], explain=True)[0][0].evidence
+    )
+
+
 def test_posts_without_authors_are_learnt_from_too(fresh):
     scores = Survey(fresh([row | {"author": ""} for row in POSTS])).scores(LAST)
     assert scores["knn"].metrics == scores["knn_text"].metrics

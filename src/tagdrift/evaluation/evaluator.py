@@ -18,6 +18,14 @@ def sample_by_id(posts: pl.DataFrame, limit: int) -> NDArray[np.intp]:
     return np.sort(np.argsort(np.asarray(text_hashes(posts["id"].to_list())))[:limit])
 
 
+def questions(
+    posts: pl.DataFrame, vectors: NDArray[np.float16], limit: int
+) -> tuple[Queries, pl.Series]:
+    """A week's sample as a method is given it, and the hashtags that it should find."""
+    sample = sample_by_id(posts, limit)
+    return Queries.of(posts[sample], vectors[sample]), posts["hashtags"][sample]
+
+
 def evaluate(
     predictor: Predictor, history: History, posts: pl.DataFrame, vectors: NDArray[np.float16]
 ) -> dict[str, float]:

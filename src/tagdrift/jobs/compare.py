@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from tagdrift.errors import UsageError, WorkspaceError
 from tagdrift.evaluation.bootstrap import Estimate, resample
-from tagdrift.evaluation.evaluator import outcomes, recall_by_post, sample_by_id
+from tagdrift.evaluation.evaluator import outcomes, questions, recall_by_post
 from tagdrift.evaluation.options import CUTOFFS
 from tagdrift.jobs.encode import encode_posts
 from tagdrift.jobs.encoder import pin_encoder
 from tagdrift.jobs.fit import stored_ranker, weights_through
-from tagdrift.predictors.interface import History, Queries
+from tagdrift.predictors.interface import History
 from tagdrift.predictors.methods import ranking
 from tagdrift.predictors.options import KNN, KNN_TEXT
 from tagdrift.stages import Stage
@@ -127,9 +127,7 @@ def _score(survey: Survey, window: list[Week], week: Week) -> _Trial:
     stored = stored_ranker(survey, window[-1])
     fit_seconds = stored.seconds if stored else time.perf_counter() - started
 
-    posts, vectors = _encoded(survey, week)
-    sample = sample_by_id(posts, survey.settings.evaluation.max_posts)
-    queries, truth = Queries.of(posts[sample], vectors[sample]), posts["hashtags"][sample]
+    queries, truth = questions(*_encoded(survey, week), survey.settings.evaluation.max_posts)
     predictor, started = ranking(survey.settings.knn.method, history, weights), time.perf_counter()
     predicted = [predictor.predict(each, max(CUTOFFS)) for each in (queries, queries.anonymous())]
     seconds = time.perf_counter() - started

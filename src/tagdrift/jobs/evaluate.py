@@ -6,14 +6,14 @@ from functools import cache, partial
 import polars as pl
 
 from tagdrift.evaluation.calibration import calibration, calibration_error
-from tagdrift.evaluation.evaluator import metrics, outcomes, sample_by_id
+from tagdrift.evaluation.evaluator import metrics, outcomes, questions
 from tagdrift.evaluation.options import CUTOFFS, METRICS_VERSION
 from tagdrift.evaluation.protocols import DayByDay, TextOnly
 from tagdrift.evaluation.trends import rising, turnover
 from tagdrift.jobs.fit import weights_through
 from tagdrift.jobs.models import current_model
 from tagdrift.jobs.stage import stage_job
-from tagdrift.predictors.interface import Predictor, Queries
+from tagdrift.predictors.interface import Predictor
 from tagdrift.predictors.methods import fit, rankings
 from tagdrift.predictors.options import (
     KNN,
@@ -25,7 +25,7 @@ from tagdrift.predictors.options import (
 )
 from tagdrift.stages import Stage
 from tagdrift.storage.history import history_of, load_posts, load_vectors
-from tagdrift.storage.manifests import TRENDS, Scored, Trends, score_name
+from tagdrift.storage.manifests import TRENDS, Scored, Trends, digests_of, score_name
 from tagdrift.storage.shelf import Writer, despite_swaps
 from tagdrift.storage.survey import TREND_WEEKS, Survey
 from tagdrift.storage.workspace import Workspace
@@ -61,15 +61,16 @@ def _score(survey: Survey, writer: Writer, week: Week, methods: list[str]) -> No
         timed, window = Writer(writer.shelf), survey.window(week, options)
         if not (predictor := entrants.predictor(method, window)):
             continue  # it stays due: training is another job, which holds no week's lock
-        posts = load_posts(writer.shelf, indexed)
-        sample = sample_by_id(posts, survey.settings.evaluation.max_posts)
-        queries = Queries.of(posts[sample], load_vectors(writer.shelf, indexed)[sample])
-        predicted, truth = predictor.predict(queries, max(CUTOFFS)), posts["hashtags"][sample]
+        posts, vectors = load_posts(writer.shelf, indexed), load_vectors(writer.shelf, indexed)
+        queries, truth = questions(posts, vectors, survey.settings.evaluation.max_posts)
+        predicted = predictor.predict(queries, max(CUTOFFS))
         figures = metrics(outcomes(predicted, truth, entrants.history(*window).hashtags["hashtag"]))
-        bins = calibration(predicted, truth) if isinstance(options, LearnedOptions) else []
+        is_learned = isinstance(options, LearnedOptions)
+        bins = calibration(predicted, truth) if is_learned else []
         manifest = Scored(
             fingerprint=fingerprint,
             weeks=[*window, week],
+            inputs=digests_of(survey.indexes([*window, week])) if is_learned else {},
             method=method,
             encoder=survey.settings.encoder.model,
             settings=survey.score_settings[method],

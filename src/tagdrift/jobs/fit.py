@@ -1,5 +1,6 @@
 """The fit stage: the ranker learns from the window that ends with a week."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tagdrift.jobs.stage import stage_job
@@ -7,10 +8,12 @@ from tagdrift.predictors.interface import History
 from tagdrift.predictors.methods import learn
 from tagdrift.predictors.options import RANKER_VERSION
 from tagdrift.stages import Stage
-from tagdrift.storage.history import history_of, load_weights
-from tagdrift.storage.manifests import Ranked, ranker_name
-from tagdrift.storage.shelf import Writer
+from tagdrift.storage.history import load_history, load_weights
+from tagdrift.storage.manifests import Indexed, Ranked, digests_of, ranker_name
+from tagdrift.storage.shelf import Shelf, Writer, despite_swaps
 from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+from tagdrift.suggester.window import NothingBuilt, served_window
 from tagdrift.weeks import Week
 
 if TYPE_CHECKING:
@@ -20,20 +23,52 @@ if TYPE_CHECKING:
 @stage_job(Stage.FIT)
 def fit_ranker(survey: Survey, writer: Writer, week: Week, _force: bool) -> None:
     """Its weights serve while this week is the newest, and score the week that follows."""
-    name = ranker_name(survey.encoder)
-    if not (fingerprint := survey.wanted_fit(week)):
-        return writer.retract(name)
-    window, files = survey.window_through(week), {}
-    if weights := learn(survey.settings.knn.method, history_of(survey, *window)):
+    if not survey.wanted_fit(week):
+        return writer.retract(ranker_name(survey.encoder))
+    window = survey.indexes(survey.window_through(week))
+    return _fit(survey, writer, window, lambda: Survey(survey.workspace).wanted_fit(week))
+
+
+def refit_served(workspace: Workspace, weeks: list[Week]) -> tuple[Shelf, str] | None:
+    """Fits the served ranker again if it draws on those weeks, and returns where it is.
+
+    It takes the window as it is served, whatever the settings' encoder and however far a run is.
+    """
+
+    def attempt() -> tuple[Shelf, str] | None:
+        served, survey = served_window(workspace), Survey(workspace)
+        drawn_on = {*served.weeks, *(served.ranker.weeks if served.ranker else ())}
+        if survey.settings.knn.ranker != "learned" or drawn_on.isdisjoint(weeks):
+            return None
+        with workspace.week(max(served.weeks)).writing() as writer:
+            _fit(
+                survey, writer, served.weeks, lambda: survey.fit_of(served_window(workspace).weeks)
+            )
+        return writer.shelf, ranker_name(served.pin.fingerprint)
+
+    try:
+        return despite_swaps(attempt)
+    except NothingBuilt:
+        return None
+
+
+def _fit(
+    survey: Survey, writer: Writer, window: dict[Week, Indexed], wanted: Callable[[], str | None]
+) -> None:
+    encoder, files = window[max(window)].pin.fingerprint, {}
+    if weights := learn(
+        survey.settings.knn.method, load_history(survey.workspace, window, encoder)
+    ):
         files["weights"] = writer.add("ranker.txt", lambda file: file.write(weights.trees.encode()))
     manifest = Ranked(
-        fingerprint=fingerprint,
+        fingerprint=survey.fit_of(window),
         files=files,
-        weeks=window,
+        weeks=list(window),
+        inputs=digests_of(window),
         settings=survey.fit_settings,
         version=RANKER_VERSION,
     )
-    return writer.publish(name, manifest, lambda: Survey(survey.workspace).wanted_fit(week))
+    writer.publish(ranker_name(encoder), manifest, wanted)
 
 
 def stored_ranker(survey: Survey, week: Week) -> Ranked | None:

@@ -1,11 +1,14 @@
 """What defines a method. A score is stale exactly when one of these, or its data, changes."""
 
-from typing import ClassVar, Literal, get_args
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import ClassVar, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, field_serializer
 
 from tagdrift.encoders.options import DEFAULT_MODEL
 
+Item = TypeVar("Item")
 PaperRanker = Literal["frequency", "distance", "exact-distance"]
 Ranker = Literal["learned", "weighted", PaperRanker]
 Baseline = Literal["linear", "classifier", "seq2seq"]
@@ -129,7 +132,14 @@ YARDSTICKS: dict[str, MethodOptions] = {
 }
 
 
-def is_window_full(method: MethodOptions | BaselineOptions, weeks: int, posts: int) -> bool:
-    """A window takes in earlier and earlier weeks, whole, until this holds."""
-    is_large = isinstance(method, LearnedOptions) and posts >= method.window_posts
-    return weeks >= method.weeks or is_large
+def filled(
+    method: MethodOptions | BaselineOptions, weeks: Iterable[Item], posts_in: Callable[[Item], int]
+) -> list[Item]:
+    """A method's window: as many of `weeks`, which go back in time, as it takes."""
+    window, posts = [], 0
+    for week in islice(weeks, method.weeks):
+        window.append(week)
+        posts += posts_in(week)
+        if isinstance(method, LearnedOptions) and posts >= method.window_posts:
+            break
+    return window

@@ -23,8 +23,8 @@ def written_words(text: pl.Expr) -> pl.Expr:
 
 
 def runs_of(words: list[str]) -> Iterator[tuple[str, int, int]]:
-    """The key that each short run of words makes, with where the run starts and ends."""
-    folded = [word.casefold() for word in words]
+    """The key, less any underscore, of each short run of words, and where it starts and ends."""
+    folded = [word.casefold().replace("_", "") for word in words]
     for first in range(len(words)):
         key = ""
         for end, word in enumerate(folded[first : first + MOST_WORDS], start=first + 1):

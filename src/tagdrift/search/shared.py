@@ -12,8 +12,11 @@ class SharedSearch(Search):
     _last: tuple[tuple[bytes, int], int, Neighbours] | None = None
 
     def nearest(self, queries: NDArray[np.float16], k: int) -> Neighbours:
-        asked = queries.tobytes(), self._searched
-        if not (self._last and self._last[0] == asked and self._last[1] >= k):
-            self._last = asked, k, super().nearest(queries, k)
-        found = self._last[2]
+        asked, last = (
+            (queries.tobytes(), self._searched),
+            self._last,
+        )  # another thread may change it
+        if not (last and last[0] == asked and last[1] >= k):
+            self._last = last = asked, k, super().nearest(queries, k)
+        found = last[2]
         return Neighbours(found.posts[:, :k], found.distances[:, :k])

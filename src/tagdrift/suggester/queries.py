@@ -40,7 +40,7 @@ def as_posts(texts: Sequence[str], authors: Sequence[str | None] | None) -> pl.D
         .with_columns(
             text=without_hashtags(text),
             spellings=find_hashtags(text),
-            author_id=pl.lit(None, pl.String),
+            author_id="author",  # a caller may give either
             created_at=datetime.now(UTC),
         )
         .with_row_index("position")

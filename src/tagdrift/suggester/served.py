@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tagdrift.predictors.interface import History, Ranking
 from tagdrift.predictors.methods import ranking
@@ -42,14 +43,18 @@ class Served:
         self._fitting = threading.Lock()
         self._seen = self._look()
         self._ledger = read_ledger(workspace)
-        self._fit = self._fit_without(self._ledger.barred)
+        self._is_kept = self._kept_by(self._ledger.barred)
+        self._fit = self._fit_on(self._is_kept)
 
     def now(self) -> Fit | None:
         """Looks at the ledger on every call, so that no answer after an entry draws on its post."""
         with self._fitting:
             if (seen := self._look() or self._seen) != self._seen:
                 if (ledger := read_ledger(self._workspace)) is not self._ledger:
-                    self._fit, self._ledger = self._fit_without(ledger.barred), ledger
+                    is_kept = self._kept_by(ledger.barred)
+                    if (is_kept != self._is_kept).any():
+                        self._fit = self._fit_on(is_kept)
+                    self._is_kept, self._ledger = is_kept, ledger
                 self._seen = seen
             return self._fit
 
@@ -64,11 +69,14 @@ class Served:
     def _hashes(self) -> pl.DataFrame:
         return hashes_in(self._ledger.key, self._history.posts)
 
-    def _fit_without(self, barred: Marks) -> Fit | None:
-        history = self._history
-        is_kept = np.ones(history.posts.height, dtype=bool)
+    def _kept_by(self, barred: Marks) -> NDArray[np.bool_]:
+        is_kept = np.ones(self._history.posts.height, dtype=bool)
         if len(barred):
             is_kept[self._hashes["row"].filter(barred.has(self._hashes["hash"].to_numpy()))] = False
+        return is_kept
+
+    def _fit_on(self, is_kept: NDArray[np.bool_]) -> Fit | None:
+        history = self._history
         if not is_kept.any():
             return None
         if not is_kept.all():

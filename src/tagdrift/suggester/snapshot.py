@@ -1,7 +1,7 @@
 """One window of weeks, loaded and ready to answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -97,8 +97,11 @@ def latest_snapshot(root: Path, known: Snapshot | None = None) -> Snapshot:
 
 def _load(workspace: Workspace, known: Snapshot | None) -> Snapshot:
     settings, window = workspace.settings, served_window(workspace)
-    if known and (known.settings, known.window) == (settings, window):
-        return known
+    if known and known.window == window:
+        if known.settings == settings:
+            return known
+        if known.settings.model_copy(update={"suggest": settings.suggest}) == settings:
+            return replace(known, settings=settings)
     history = load_history(workspace, window.weeks, window.pin.fingerprint)
     weights = load_weights(workspace, window.ranker) if window.ranker else None
     encoder = load_encoder(window.pin, settings.device)

@@ -1,13 +1,13 @@
 """Which weeks are served, and under which encoder."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from itertools import islice, tee
 
 from tagdrift.encoders.options import Pin
 from tagdrift.errors import WorkspaceError
-from tagdrift.predictors.options import RANKER_VERSION, LearnedOptions, is_window_full
+from tagdrift.predictors.options import RANKER_VERSION, LearnedOptions, filled
 from tagdrift.storage.manifests import Indexed, Ranked, index_name, ranker_name
 from tagdrift.storage.pins import located, saved_pin
 from tagdrift.storage.workspace import Workspace
@@ -31,17 +31,13 @@ def served_window(workspace: Workspace) -> Window:
     """The newest built weeks. After a change of encoder, the old one's until the new has them."""
     method = workspace.settings.knn.method
 
-    def filled(weeks: Iterable[Built]) -> list[Built]:
-        window, posts = [], 0
-        for week, indexes in weeks:
-            window.append((week, indexes))
-            posts += max(each.posts for each in indexes.values())
-            if is_window_full(method, len(window), posts):
-                break
-        return window
-
     (built,) = tee(_built_weeks(workspace), 1)  # its copies read each manifest once between them
-    newest = filled(copy(built))
+
+    def reach_from(place: int) -> list[Built]:
+        weeks = islice(copy(built), place, None)
+        return filled(method, weeks, lambda week: max(each.posts for each in week[1].values()))
+
+    newest = reach_from(0)
     if not newest:
         raise NothingBuilt(
             f"No week is built in {workspace.root} yet.", "Build some with `tagdrift run FILE`."
@@ -53,7 +49,7 @@ def served_window(workspace: Workspace) -> Window:
     configured = saved_pin(workspace)
 
     def window_of(encoder: str) -> Window:
-        reach = filled(islice(copy(built), starts[encoder], None))
+        reach = reach_from(starts[encoder])
         weeks = {week: each[encoder] for week, each in reversed(reach) if encoder in each}
         # The same model may have moved to another folder since it made these shards.
         is_configured = configured is not None and configured.fingerprint == encoder

@@ -1,4 +1,4 @@
-"""The order of re-checks: the served window, then what is hidden, then older weeks in turn."""
+"""The order of re-checks: the newest weeks, then what is hidden, then older weeks in turn."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -66,10 +66,10 @@ class Rotation:
 
 
 def served_weeks(workspace: Workspace) -> list[Week]:
-    """With the newer weeks that are not built yet, and will be served next."""
-    weeks = Survey(workspace).weeks
+    """The newest, which count most in suggestions, and newer ones that will be served next."""
+    survey = Survey(workspace)
     try:
-        first = min(served_window(workspace).weeks)
+        first = min(list(served_window(workspace).weeks)[-survey.fixed_window :])
     except NothingBuilt:
-        return weeks[-workspace.settings.knn.method.weeks :]
-    return [week for week in weeks if week >= first]
+        return survey.weeks[-survey.fixed_window :]
+    return [week for week in survey.weeks if week >= first]

@@ -20,10 +20,10 @@ from tagdrift.jobs.erasure.traces import Traces, find_traces, follow_traces
 from tagdrift.jobs.erasure.weeks import (
     has_stray_vectors,
     rebuild_week,
-    refit_served,
     shard_entries,
     vectors_in,
 )
+from tagdrift.jobs.fit import refit_served
 from tagdrift.jobs.plan import COLLECTOR
 from tagdrift.storage.catalog import refresh_catalog
 from tagdrift.storage.ledger import copy_to_backups, editing_ledger, pending_requests, read_ledger

@@ -11,8 +11,10 @@ from tagdrift.storage.manifests import (
     Fitted,
     Indexed,
     Manifest,
+    Pinned,
     encode_name,
     index_name,
+    ranker_name,
     score_name,
 )
 from tagdrift.storage.models import base_model, inputs_of
@@ -71,7 +73,7 @@ def remove(workspace: Workspace, derived: Derived) -> None:
     """Waits for no training or study: one under way cannot publish what it made of old posts."""
     for shelf, encoder in _encoded_by(workspace, derived) if derived.is_costly else ():
         with shelf.writing() as writer:
-            writer.retract(encode_name(encoder), index_name(encoder))
+            writer.retract(encode_name(encoder), index_name(encoder), ranker_name(encoder))
     derived.shelf.withdraw(derived.name)
     derived.shelf.sweep_if_idle()
 
@@ -106,10 +108,13 @@ def _served_encoders(workspace: Workspace) -> list[str]:
 
 
 def _encoded_by(workspace: Workspace, model: Derived) -> Iterator[tuple[Shelf, str]]:
+    """By the saved pins too, since `compare` stores vectors and no shards."""
+    saved = [each.pin for each in workspace.encoders().read_all(Pinned).values()]
     for shelf in map(workspace.week, workspace.weeks()):
-        for indexed in shelf.read_all(Indexed, index_name("*")).values():
-            if _place_of(workspace, indexed.pin.model) == model.place:
-                yield shelf, indexed.pin.fingerprint
+        indexes = shelf.read_all(Indexed, index_name("*")).values()
+        for pin in (*saved, *(indexed.pin for indexed in indexes)):
+            if _place_of(workspace, pin.model) == model.place:
+                yield shelf, pin.fingerprint
 
 
 def _place_of(workspace: Workspace, model: str) -> str:

@@ -11,15 +11,12 @@ from tagdrift.errors import ModelError
 from tagdrift.jobs.encode import encode_posts, keep_only_vectors_in_use, stored_hashes
 from tagdrift.jobs.erasure.traces import Traces
 from tagdrift.jobs.filter import filter_posts
-from tagdrift.jobs.fit import fit_ranker
 from tagdrift.jobs.index import index_posts
 from tagdrift.stages import Stage
 from tagdrift.storage.history import load_posts
-from tagdrift.storage.manifests import Encoded, Indexed, encode_name, index_name, ranker_name
-from tagdrift.storage.shelf import Shelf
+from tagdrift.storage.manifests import Encoded, Indexed, encode_name, index_name
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
-from tagdrift.suggester.window import NothingBuilt, served_window
 from tagdrift.weeks import Week
 
 log = logging.getLogger(__name__)
@@ -41,20 +38,6 @@ def rebuild_week(workspace: Workspace, week: Week, with_shards: bool = True) -> 
             encoded += made or 0
         keep_only_vectors_in_use(Survey(workspace), writer, week)
     return encoded
-
-
-def refit_served(workspace: Workspace, weeks: list[Week]) -> tuple[Shelf, str] | None:
-    """Fits the served ranker again if it learnt from those weeks. Returns the one that was made."""
-    try:
-        window = served_window(workspace)
-    except NothingBuilt:
-        return None
-    newest, under = max(window.weeks), _under(workspace, window.pin)
-    learnt_from = {*window.weeks, *(window.ranker.weeks if window.ranker else ())}
-    if not under or learnt_from.isdisjoint(weeks):
-        return None
-    fit_ranker(under, newest, force=True)
-    return workspace.week(newest), ranker_name(window.pin.fingerprint)
 
 
 def vectors_in(workspace: Workspace, weeks: list[Week]) -> int:

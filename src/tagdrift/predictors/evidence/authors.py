@@ -4,7 +4,7 @@ import numpy as np
 
 from tagdrift.predictors.evidence.batch import Batch
 from tagdrift.predictors.evidence.neighbours import voting
-from tagdrift.predictors.evidence.past import Past
+from tagdrift.predictors.evidence.past import NOBODY, Past
 from tagdrift.predictors.evidence.signals import Reader, Signal, Signals, of_pair, of_post
 from tagdrift.predictors.evidence.tables import inverse, scaled_rows, unit_rows, with_values
 from tagdrift.search.neighbours import MISSING
@@ -28,13 +28,18 @@ def own_posts(past: Past) -> Reader:
 
 def habits(past: Past) -> Reader:
     """The author uses it."""
-    used = {days: past.used_by_authors(days) for days in (3, 14, 60)}
-    posted = {days: past.by_author @ past.faded(days) for days in used}
-    everyone = inverse(used[60].sum(axis=0))
+    faded = {days: past.faded(days) for days in (3, 14, 60)}
+    everyone = inverse(faded[60] @ past.uses)
 
     def read(batch: Batch) -> Signals:
-        own = {days: each[batch.authors] for days, each in used.items()}
-        share = {d: scaled_rows(own[d], inverse(posted[d][batch.authors] + 0.5)) for d in (14, 60)}
+        authors, rows = np.unique(batch.authors, return_inverse=True)
+        written = past.by_author[authors]
+        weighted = {
+            days: with_values(written, each[written.indices]) for days, each in faded.items()
+        }
+        own = {days: (each @ past.uses)[rows] for days, each in weighted.items()}
+        posted = {days: each.sum(axis=1)[rows] for days, each in weighted.items()}
+        share = {days: scaled_rows(own[days], inverse(posted[days] + 0.5)) for days in (14, 60)}
         return {
             "uses_3d": of_pair(own[3], nominates=4),
             "uses_14d": of_pair(own[14]),
@@ -42,11 +47,8 @@ def habits(past: Past) -> Reader:
             "share_14d": of_pair(share[14]),
             "share_60d": of_pair(share[60]),
             "owns": Signal(lambda post, tag: own[60][post, tag] * everyone[tag]),
-            "posts": of_post(posted[60][batch.authors]),
-            "variety": of_post(
-                np.diff(own[60].indptr)
-                * inverse(np.diff(past.by_author.indptr)[batch.authors].astype(np.float32))
-            ),
+            "posts": of_post(posted[60]),
+            "variety": of_post(np.diff(own[60].indptr) / np.diff(written.indptr)[rows].clip(1)),
         }
 
     return read
@@ -54,14 +56,15 @@ def habits(past: Past) -> Reader:
 
 def peers(past: Past) -> Reader:
     """Authors who use the same hashtags as this one use it."""
-    used = past.used_by_authors()
+    used = past.used_by_authors
     rarity = np.log(used.shape[0] / np.bincount(used.indices, minlength=1)[used.indices])
     tastes = unit_rows(with_values(used, np.log1p(used.data) * rarity))
     busiest = np.argsort(-np.diff(past.by_author.indptr), kind="stable")[:_PEERS_AMONG]
     place_of = np.full(used.shape[0], len(busiest))
     place_of[busiest] = np.arange(len(busiest))
     their_tastes = tastes[busiest].T.tocsr()
-    lately = past.used_by_authors(10)[busiest]
+    written = past.by_author[busiest]
+    lately = with_values(written, past.faded(10)[written.indices]) @ past.uses
     lately = with_values(lately, np.log1p(lately.data))
     by_hashtag = lately.T.tocsr()
     overall = lately.sum(axis=0) / len(busiest)
@@ -70,12 +73,12 @@ def peers(past: Past) -> Reader:
         alike = np.pad((tastes[batch.authors] @ their_tastes).toarray(), ((0, 0), (0, 1)))
         pool = batch.nearest
         own = place_of[batch.authors]
-        is_own = past.authors[pool.posts] == np.where(batch.authors < 0, -2, batch.authors)[:, None]
+        is_own = past.authors[pool.posts] == batch.authors[:, None]
         alike[np.arange(batch.size), own] = 0
         relative = alike * inverse(alike.max(axis=1))[:, None]
         favour = np.take_along_axis(relative, place_of[past.authors[pool.posts]], axis=1)
         favoured = pool.blend + 0.15 * favour + 0.25 * is_own
-        favoured[batch.authors < 0] = -np.inf
+        favoured[batch.authors == NOBODY] = -np.inf
         weights = relative[:, :-1] ** 2
         weights *= inverse(weights.sum(axis=1))[:, None]
         use = by_hashtag @ weights.T

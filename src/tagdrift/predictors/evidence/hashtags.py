@@ -16,12 +16,13 @@ def popularity(past: Past) -> Reader:
     hashtag, ages = past.uses.indices, past.ages[row_of_cells(past.uses)]
     count = np.bincount(hashtag, minlength=past.width).astype(np.float32)
     each = inverse(count)
-    shares = {days: past.faded(days) @ past.uses / past.faded(days).sum() for days in (1, 4, 20)}
+    faded = {days: past.faded(days) for days in (1, 4, 20)}
+    shares = {days: each @ past.uses / each.sum() for days, each in faded.items()}
     newest, oldest = np.full(past.width, np.inf, np.float32), np.zeros(past.width, np.float32)
     np.minimum.at(newest, hashtag, ages)
     np.maximum.at(oldest, hashtag, ages)
     mean_age = np.bincount(hashtag, ages, past.width) * each
-    authors = np.bincount(past.used_by_authors().indices, minlength=past.width)
+    authors = np.bincount(past.used_by_authors.indices, minlength=past.width)
     known = {
         "posts": count,
         **{f"share_{days}d": share for days, share in shares.items()},

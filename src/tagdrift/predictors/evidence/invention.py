@@ -14,7 +14,7 @@ from tagdrift.predictors.evidence.signals import Reader, Signal, Signals
 from tagdrift.predictors.words import MOST_WORDS
 
 _NAMES = 2  # of the invented hashtags; the others are single words
-_SHORTEST = 2
+_LENGTHS = range(2, 41)
 
 
 class Traits(NamedTuple):
@@ -78,4 +78,6 @@ def _inventions(
 
 
 def _can_be(key: str) -> bool:
-    return len(key) >= _SHORTEST and any(map(str.isalpha, key))
+    return (
+        len(key) in _LENGTHS and key[0].isalnum() and "_" not in key and any(map(str.isalpha, key))
+    )

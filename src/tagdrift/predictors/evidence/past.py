@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagdrift.posts.schema import who_wrote
-from tagdrift.predictors.evidence.tables import Floats, Sparse, by_rows, scaled_rows, table
+from tagdrift.predictors.evidence.tables import Floats, Sparse, by_rows, table
 from tagdrift.predictors.evidence.terms import TermIndex
 from tagdrift.predictors.interface import History, days_of
 from tagdrift.predictors.words import words_of
@@ -28,9 +28,10 @@ class Past:
         self.size = self.posts.height
         self.first_worded = max(0, self.size - WORDED_POSTS)
         hashtags = self.posts["hashtags"]
-        self.names = hashtags.explode().unique().sort()
+        used = hashtags.explode()
+        self.names = used.unique().sort()
         self.width = len(self.names) + INVENTED
-        columns = hashtags.explode().cast(pl.Enum(self.names)).to_physical().to_numpy()
+        columns = used.cast(pl.Enum(self.names)).to_physical().to_numpy()
         self.uses = by_rows(hashtags.list.len().to_numpy(), columns, 1, self.width)
         self.days = days_of(self.posts)
         self.ages = (self.days[-1] - self.days).astype(np.float32)
@@ -56,8 +57,10 @@ class Past:
     @cached_property
     def authors(self) -> NDArray[np.intp]:
         """Each post's author, as a number."""
-        numbers = self.posts.select(who_wrote().rank("dense").cast(pl.Int64) - 1).to_series()
-        return numbers.fill_null(NOBODY).to_numpy()
+        names = self.posts.select(who_wrote()).to_series()
+        numbers = np.full(self.size, NOBODY)
+        numbers[names.is_not_null()] = names.drop_nulls().hash().rank("dense").to_numpy() - 1
+        return numbers
 
     @cached_property
     def by_author(self) -> Sparse:
@@ -65,22 +68,27 @@ class Past:
         signed = np.flatnonzero(self.authors != NOBODY)
         return table(self.authors[signed], signed, 1, (self.authors.max() + 2, self.size))
 
-    def used_by_authors(self, half_life: float = np.inf) -> Sparse:
+    @cached_property
+    def used_by_authors(self) -> Sparse:
         """Authors by hashtags."""
-        return self.by_author @ scaled_rows(self.uses, self.faded(half_life))
+        return self.by_author @ self.uses
 
     def recognise(self, posts: pl.DataFrame) -> NDArray[np.intp]:
         """The numbers of these posts' authors: by stable id, or else by handle."""
-        known = self._known_as
-        names = posts.select(_ID_AND_HANDLE).iter_rows()
-        return np.array([known.get(id_, known.get(handle, NOBODY)) for id_, handle in names])
+        if posts["author"].is_null().all() and posts["author_id"].is_null().all():
+            return np.full(posts.height, NOBODY)
+        hashes, numbers = self._known_as
+        asked = posts.select(name.hash() for name in _ID_AND_HANDLE).to_numpy()
+        places = np.searchsorted(hashes, asked, side="right") - 1
+        by_id, by_handle = np.where(hashes[places] == asked, numbers[places], NOBODY).T
+        return np.where(by_id == NOBODY, by_handle, by_id)
 
     @cached_property
-    def _known_as(self) -> dict[str, int]:
-        """A handle that has changed hands means whoever had it last."""
+    def _known_as(self) -> tuple[NDArray[np.uint64], NDArray[np.intp]]:
+        """Rising hashes of names, and whose they are. A handle means whoever had it last."""
         named = pl.concat(
-            self.posts.select(name=name, number=pl.Series(self.authors))
+            self.posts.select(name=name, number=pl.Series(self.authors)).drop_nulls()
             for name in reversed(_ID_AND_HANDLE)
         )
-        known = named.drop_nulls().unique("name", keep="last")
-        return dict(zip(known["name"].to_list(), known["number"].to_list(), strict=True))
+        known = named.with_columns(pl.col("name").hash()).unique("name", keep="last").sort("name")
+        return np.append(np.uint64(0), known["name"]), np.append(NOBODY, known["number"])

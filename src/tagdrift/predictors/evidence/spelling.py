@@ -7,10 +7,10 @@ from tagdrift.predictors.evidence.batch import Batch
 from tagdrift.predictors.evidence.past import INVENTED, Past
 from tagdrift.predictors.evidence.signals import Reader, Signals, of_hashtag, of_pair
 from tagdrift.predictors.evidence.tables import Sparse, inverse, scaled_rows, table, with_values
+from tagdrift.predictors.evidence.terms import MIXER
 from tagdrift.predictors.words import LONGEST_TEXT, runs_of
 
 _BITS, _LETTERS = 20, 4
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def spelling(past: Past) -> Reader:
@@ -49,7 +49,7 @@ def _letter_runs(texts: pl.Series) -> Sparse:
     rows = np.arange(len(texts)).repeat(letters.str.len_chars().to_numpy())
     hashes = np.zeros(len(codes), np.uint64)
     for place in range(_LETTERS):
-        hashes = (hashes + np.roll(codes, -place)) * _MIXER
+        hashes = (hashes + np.roll(codes, -place)) * MIXER
     starts = np.flatnonzero(rows[_LETTERS - 1 :] == rows[: 1 - _LETTERS])
     found = table(rows[starts], hashes[starts] >> (64 - _BITS), 1, (len(texts), 2**_BITS))
     found.data[:] = 1

@@ -20,7 +20,7 @@ from tagdrift.predictors.evidence.tables import (
 
 Hashes = NDArray[np.uint64]
 
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, and with no pattern in its bits
 _ROW_BITS = 24
 # A term in more posts than this says little, and would take most of a search's time.
 _MOST_POSTS = 1_500
@@ -32,7 +32,7 @@ def _terms_in(words: pl.Series) -> tuple[Hashes, NDArray[np.intp]]:
     single = words.explode().drop_nulls().hash().to_numpy()
     following = np.roll(single, -1)
     following[lengths.cumsum()[lengths > 0] - 1] = 0  # the last word pairs with the text's end
-    hashes = np.vstack([single, (single * _MIXER + following) * _MIXER])
+    hashes = np.vstack([single, (single * MIXER + following) * MIXER])
     rows = np.arange(len(words), dtype=np.uint64).repeat(lengths)
     # One sort of packed keys is several times as fast as an argsort.
     keys = np.sort(hashes >> _ROW_BITS << _ROW_BITS | rows, axis=None)

@@ -52,7 +52,7 @@ class Describer:
         nominees = np.hstack([each.nominees for each in signals.values() if each.nominees])
         post, column = np.divmod(np.unique(nominees[0] * past.width + nominees[1]), past.width)
         evidence = np.empty((len(post), len(signals)), dtype=np.float32)
-        for place, signal in enumerate(signals.values()):
+        for place, signal in enumerate(signals.values() if len(post) else ()):
             evidence[:, place] = signal.at(post, column)
         hashtags = past.names.gather(column.clip(max=len(past.names) - 1))
         if batch.invented:

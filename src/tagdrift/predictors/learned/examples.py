@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagdrift.predictors.evidence.past import Past
+from tagdrift.predictors.evidence.signals import Places
 from tagdrift.predictors.interface import Queries
 from tagdrift.predictors.learned.candidates import Candidates, Describer, Descriptions
 from tagdrift.predictors.learned.weights import WRONG_PER_SAMPLED
@@ -21,8 +22,6 @@ _DAYS, _POSTS_OF_DAYS = 3, 1_500
 _DAYS_AMONG = 14  # the busiest of the last so many
 _UNSIGNED_PERCENT = 35  # these lose their author, so that one model serves both kinds of request
 
-Places = NDArray[np.intp]
-
 
 @dataclass(frozen=True)
 class Examples:
@@ -34,7 +33,7 @@ class Examples:
 def examples_of(past: Past, options: LearnedOptions) -> Examples | None:
     """None if the past is too short to learn from."""
     episodes = list(_episodes(past))
-    if sum(len(posts) for _, posts in episodes) < FEWEST_POSTS:
+    if len({post for _, posts in episodes for post in posts.tolist()}) < FEWEST_POSTS:
         return None
     parts = [part for start, posts in episodes for part in _examples(past, options, start, posts)]
     is_used = np.concatenate([part.is_used for part in parts])
@@ -54,7 +53,9 @@ def _episodes(past: Past) -> Iterator[tuple[int, Places]]:
         if each.start not in mondays and day[each.start] > day[-1] - _DAYS_AMONG
     ]
     busiest = sorted(days, key=len)[-_DAYS:]
-    for spans, posts in ((weeks[1:][-_WEEKS:], _POSTS_OF_WEEKS), (busiest, _POSTS_OF_DAYS)):
+    # In a window of one week, all that follows its first day stands in for a week.
+    ahead = weeks[1:][-_WEEKS:] or [range(each.start, past.size) for each in days[:1]]
+    for spans, posts in ((ahead, _POSTS_OF_WEEKS), (busiest, _POSTS_OF_DAYS)):
         for span in spans:
             ids = past.posts["id"][span.start : span.stop]
             yield span.start, span.start + np.sort(_lots(ids).argsort()[: posts // len(spans)])

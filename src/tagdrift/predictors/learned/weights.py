@@ -57,4 +57,6 @@ class Weights:
         )
 
     def _predict(self, evidence: Descriptions, **kind: bool) -> NDArray[np.float64]:
+        if not len(evidence):  # which LightGBM refuses
+            return np.empty(0)
         return np.asarray(self._booster.predict(evidence, num_threads=1, **kind))
