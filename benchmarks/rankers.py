@@ -62,18 +62,21 @@ def rivals() -> dict[str, Entrant]:
 
 def trials() -> dict[str, Entrant]:
     habits = [{"half_life": d, "everyone": e} for d in (7, 14, 30, 60) for e in (0.003, 0.01, 0.03)]
-    start = {"weeks": 3, "dim": 32, "epoch": 25, "lr": 1.0}
-    changes = [
-        *({}, {"lr": 0.5}, {"lr": 2.0}, {"epoch": 50}, {"dim": 64}, {"wordNgrams": 2}),
+    # Over 26 weeks, only the hierarchical softmax ends in seconds.
+    flat = {"weeks": 3, "dim": 32, "epoch": 25, "lr": 1.0}
+    tree = {"weeks": LEARNED.weeks, "loss": "hs", "dim": 64, "epoch": 25, "lr": 0.5}
+    settings = [
+        *(flat | change for change in ({}, {"lr": 0.5}, {"lr": 2.0}, {"epoch": 50}, {"dim": 64})),
         *(
-            {"loss": "ova", "lr": 0.5},
-            {"weeks": 6},
-            {"weeks": LEARNED.weeks, "loss": "hs", "dim": 64, "lr": 0.5},
+            flat | change
+            for change in ({"wordNgrams": 2}, {"weeks": 6}, {"loss": "ova", "lr": 0.5})
         ),
+        *(tree | change for change in ({}, {"lr": 0.2}, {"epoch": 50}, {"dim": 128})),
+        *(tree | change for change in ({"wordNgrams": 2}, {"weeks": 12})),
     ]
     return {
         **{f"habits {each}": (LEARNED.weeks, partial(AuthorHabits, **each)) for each in habits},
-        **{f"fastText {start | each}": fasttext(**start | each) for each in changes},
+        **{f"fastText {each}": fasttext(**each) for each in settings},
     }
 
 

@@ -25,9 +25,10 @@ from tagdrift.predictors.options import (
 )
 from tagdrift.stages import Stage
 from tagdrift.storage.history import history_of, load_posts, load_vectors
+from tagdrift.storage.holdings import TREND_WEEKS
 from tagdrift.storage.manifests import TRENDS, Scored, Trends, digests_of, score_name
 from tagdrift.storage.shelf import Writer, despite_swaps
-from tagdrift.storage.survey import TREND_WEEKS, Survey
+from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
