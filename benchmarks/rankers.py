@@ -35,7 +35,7 @@ LEARNED = LearnedOptions()
 OF_AUTHORS = ("own_posts", "habits", "peers")
 
 # The best of `tune` on congress-2020.
-FASTTEXT = {"weeks": 3, "dim": 32, "epoch": 25, "lr": 1.0}
+FASTTEXT = {"weeks": 26, "loss": "hs", "dim": 64, "epoch": 25, "lr": 0.2}
 HABITS = {"half_life": 30, "everyone": 0.003}
 
 
@@ -73,6 +73,8 @@ def trials() -> dict[str, Entrant]:
         ),
         *(tree | change for change in ({}, {"lr": 0.2}, {"epoch": 50}, {"dim": 128})),
         *(tree | change for change in ({"wordNgrams": 2}, {"weeks": 12})),
+        *(tree | change for change in ({"lr": 0.1}, {"lr": 0.2, "epoch": 12})),
+        tree | {"lr": 0.2, "wordNgrams": 2},
     ]
     return {
         **{f"habits {each}": (LEARNED.weeks, partial(AuthorHabits, **each)) for each in habits},

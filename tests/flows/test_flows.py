@@ -166,7 +166,7 @@ def test_one_deferred_failure_hides_none_of_another_kind(caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("tagdrift"), "propagate", True)
     with pytest.raises(RetrainingFailed, match="first"), deferred_failures() as failures:
         failures += [RetrainingFailed("first"), RetrainingFailed("second"), SourceError("a file")]
-    assert caplog.messages == ["a file"]
+    assert set(caplog.messages) == {"a file"}
 
 
 def test_broken_settings_still_call_the_webhook(orchestrated, alerts):

@@ -112,7 +112,7 @@ def running_up(root, environment, command=("up",), auth=None):
     with output.open("w") as terminal:
         process = subprocess.Popen(
             [*TAGDRIFT, "--workspace", root, *command, *options],
-            env=environment,
+            env={"TAGDRIFT_UP__DAILY_SCHEDULE": "0 0 29 2 *"} | environment,  # not in a test
             cwd=root.parent,
             stdout=terminal,
             stderr=terminal,

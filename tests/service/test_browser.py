@@ -130,7 +130,7 @@ def test_from_an_empty_workspace_to_a_retriggered_week(up, root, page, model, mo
     httpx.post(f"{uis.prefect}/api/deployments/{weekly['id']}/pause_deployment").raise_for_status()
     parent = uis.ask_prefect(f"/task_runs/{built['parent_task_run_id']}")["flow_run_id"]
     scheduled = uis.ended({"id": parent})
-    assert (scheduled["name"], scheduled["auto_scheduled"]) == (f"weekly {last}", True)
+    assert (scheduled["name"], scheduled["deployment_id"]) == (f"weekly {last}", weekly["id"])
     page.goto(f"{uis.prefect}/runs/flow-run/{parent}?tab=Logs")
     expect(page.get_by_text("Completed", exact=True).first).to_be_visible()
     expect(page.get_by_text(f"] {last.shifted(-7)}: ")).to_be_attached()

@@ -30,7 +30,7 @@ def test_a_typed_post_gets_hashtags_once_the_token_is_given(page, served_root, s
     page.get_by_label("Type a post").fill(text_about(4))
     page.get_by_label("Token").fill("secret")
     expect(page.get_by_role("row").first).to_contain_text("#Topic4")
-    expect(page.locator("footer")).to_contain_text("2021-W01, 2021-W02. Later weeks are missing.")
+    expect(page.locator("footer")).to_contain_text("2021-W01 to 2021-W02. Later weeks are missing.")
 
     page.get_by_role("link", name="API reference").click()
     expect(page.get_by_role("heading", name="POST /suggest")).to_be_visible()

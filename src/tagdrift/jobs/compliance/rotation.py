@@ -14,6 +14,8 @@ from tagdrift.weeks import Week
 
 Batches = Callable[[list[str]], Iterator[list[str]]]
 
+_NEWEST_WEEKS = 3
+
 # How much of the budget may be spent when each queue ends, so that a large window starves
 # no other. What the others leave goes back to the first ones.
 _TURNS = (("window", 0.7), ("hidden", 0.85), ("older", 1), ("window", 1), ("hidden", 1))
@@ -67,9 +69,9 @@ class Rotation:
 
 def served_weeks(workspace: Workspace) -> list[Week]:
     """The newest, which count most in suggestions, and newer ones that will be served next."""
-    survey = Survey(workspace)
+    weeks, count = Survey(workspace).weeks, workspace.settings.knn.weeks or _NEWEST_WEEKS
     try:
-        first = min(list(served_window(workspace).weeks)[-survey.fixed_window :])
+        first = min(list(served_window(workspace).weeks)[-count:])
     except NothingBuilt:
-        return survey.weeks[-survey.fixed_window :]
-    return [week for week in survey.weeks if week >= first]
+        return weeks[-count:]
+    return [week for week in weeks if week >= first]
