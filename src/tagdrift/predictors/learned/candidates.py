@@ -1,7 +1,6 @@
 """Gathering the hashtags worth scoring for each post, each described by its evidence."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -13,12 +12,11 @@ from tagdrift.predictors.evidence import PIECES
 from tagdrift.predictors.evidence.batch import Batch
 from tagdrift.predictors.evidence.past import Past
 from tagdrift.predictors.interface import Queries
+from tagdrift.search.threads import side_by_side
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _POSTS_AT_ONCE = 256
-_MOST_THREADS = 4  # more would wait for the interpreter
 
 Descriptions = NDArray[np.float32]  # a row for each candidate, and a column for each signal
 
@@ -33,13 +31,13 @@ class Candidates:
 class Describer:
     def __init__(self, past: Past, pieces: Sequence[str], neighbours: int) -> None:
         self._past, self._neighbours = past, neighbours
-        readers = _side_by_side(lambda name: PIECES[name](past), pieces)
+        readers = side_by_side(lambda name: PIECES[name](past), pieces)
         self._readers = dict(zip(pieces, readers, strict=True))
 
     def describe(self, queries: Queries, use: Callable[[Candidates], Result]) -> list[Result]:
         """What `use` makes of each batch, so that few batches' evidence is held at once."""
         firsts = range(0, len(queries), _POSTS_AT_ONCE)
-        return _side_by_side(lambda first: use(self._describe(queries, first)), firsts)
+        return side_by_side(lambda first: use(self._describe(queries, first)), firsts)
 
     def _describe(self, queries: Queries, first: int) -> Candidates:
         past = self._past
@@ -60,10 +58,3 @@ class Describer:
             hashtags.scatter(new, [batch.invented[cell] for cell in sorted(batch.invented)])
         pairs = pl.DataFrame({"query": (post + first).astype(np.uint32), "hashtag": hashtags})
         return Candidates(pairs, evidence, list(signals))
-
-
-def _side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    if len(items) < 2:
-        return list(map(work, items))
-    with ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_THREADS)) as pool:
-        return list(pool.map(work, items))
