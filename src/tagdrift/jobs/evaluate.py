@@ -89,12 +89,13 @@ class _Entrants:
     def __init__(self, survey: Survey, week: Week) -> None:
         self._survey, self._week = survey, week
         self.history = cache(partial(history_of, survey))
-        self._knn = cache(self._knn_methods)
+        self._knn: dict[str, Predictor] = {}
 
     def predictor(self, method: str, window: list[Week]) -> Predictor | None:
         options = self._survey.methods[method]
         if method in KNN_METHODS:
-            return self._knn(*window)[method]
+            self._knn = self._knn or self._knn_methods(*window)
+            return self._knn[method]
         if not isinstance(options, BaselineOptions):
             return fit(options, self.history(*window))
         model = current_model(self._survey, options, window)
