@@ -13,13 +13,12 @@ from tagdrift.evaluation.trends import rising, turnover
 from tagdrift.jobs.fit import weights_through
 from tagdrift.jobs.models import current_model
 from tagdrift.jobs.stage import stage_job
-from tagdrift.predictors.interface import Predictor
+from tagdrift.predictors.interface import History, Predictor
 from tagdrift.predictors.methods import fit, rankings
 from tagdrift.predictors.options import (
     KNN,
     KNN_DAILY,
     KNN_METHODS,
-    KNN_TEXT,
     BaselineOptions,
     LearnedOptions,
 )
@@ -27,7 +26,7 @@ from tagdrift.stages import Stage
 from tagdrift.storage.history import history_of, load_posts, load_vectors
 from tagdrift.storage.holdings import TREND_WEEKS
 from tagdrift.storage.manifests import TRENDS, Scored, Trends, digests_of, score_name
-from tagdrift.storage.shelf import Writer, despite_swaps
+from tagdrift.storage.shelf import Shelf, Writer, despite_swaps
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
@@ -52,61 +51,71 @@ def evaluate_methods(workspace: Workspace, week: Week, force: bool, methods: lis
 
 
 def _score(survey: Survey, writer: Writer, week: Week, methods: list[str]) -> None:
-    entrants = _Entrants(survey, week)
-    for method in methods:
-        options, indexed = survey.methods[method], survey.indexed(week)
-        fingerprint = survey.wanted_score(week, method)
-        if not (fingerprint and indexed):
-            writer.retract(score_name(method))
-            continue
-        timed, window = Writer(writer.shelf), survey.window(week, options)
-        if not (predictor := entrants.predictor(method, window)):
-            continue  # it stays due: training is another job, which holds no week's lock
-        posts, vectors = load_posts(writer.shelf, indexed), load_vectors(writer.shelf, indexed)
-        queries, truth = questions(posts, vectors, survey.settings.evaluation.max_posts)
-        predicted = predictor.predict(queries, max(CUTOFFS))
-        figures = metrics(outcomes(predicted, truth, entrants.history(*window).hashtags["hashtag"]))
-        is_learned = isinstance(options, LearnedOptions)
-        bins = calibration(predicted, truth) if is_learned else []
-        manifest = Scored(
-            fingerprint=fingerprint,
-            weeks=[*window, week],
-            inputs=digests_of(survey.indexes([*window, week])) if is_learned else {},
-            method=method,
-            encoder=survey.settings.encoder.model,
-            settings=survey.score_settings[method],
-            parameters=options.model_dump(),
-            metrics=figures | ({"calibration_error": calibration_error(bins)} if bins else {}),
-            metrics_version=METRICS_VERSION,
-            calibration=list(bins),
-        )
-        timed.publish(score_name(method), manifest, partial(_wanted_now, survey, week, method))
-
-
-class _Entrants:
-    """A week's predictors. Those with one window share it, and `knn`'s three share its weights."""
-
-    def __init__(self, survey: Survey, week: Week) -> None:
-        self._survey, self._week = survey, week
-        self.history = cache(partial(history_of, survey))
-        self._knn: dict[str, Predictor] = {}
-
-    def predictor(self, method: str, window: list[Week]) -> Predictor | None:
-        options = self._survey.methods[method]
-        if method in KNN_METHODS:
-            self._knn = self._knn or self._knn_methods(*window)
-            return self._knn[method]
+    scorable = [method for method in methods if survey.wanted_score(week, method)]
+    writer.retract(*(score_name(method) for method in methods if method not in scorable))
+    of_knn = [method for method in scorable if method in KNN_METHODS]
+    if of_knn:
+        _score_knn(survey, writer.shelf, week, of_knn)
+    history = cache(partial(history_of, survey))  # methods with one window share it
+    for method in (method for method in scorable if method not in of_knn):
+        options, timed = survey.methods[method], Writer(writer.shelf)
+        window = survey.window(week, options)
         if not isinstance(options, BaselineOptions):
-            return fit(options, self.history(*window))
-        model = current_model(self._survey, options, window)
-        return model.predictor if model else None
+            _record(survey, timed, week, method, fit(options, history(*window)), history(*window))
+        # With no model it stays due: training is another job, which holds no week's lock.
+        elif model := current_model(survey, options, window):
+            _record(survey, timed, week, method, model.predictor, history(*window))
 
-    def _knn_methods(self, *window: Week) -> dict[str, Predictor]:
-        earlier, through = self.history(*window), self.history(*window, self._week)
-        weights = weights_through(self._survey, window[-1], earlier)
-        as_of = rankings(self._survey.settings.knn.method, through, weights)
-        weekly = as_of(earlier.posts.height)
-        return {KNN: weekly, KNN_TEXT: TextOnly(weekly), KNN_DAILY: DayByDay(through, as_of)}
+
+def _score_knn(survey: Survey, shelf: Shelf, week: Week, methods: list[str]) -> None:
+    """Its three methods share a window and weights."""
+    timed, options = Writer(shelf), survey.settings.knn.method
+    window = survey.window(week, options)
+    through = history_of(survey, *window, week)
+    earlier = through.before(sum(each.posts for each in survey.indexes(window).values()))
+    as_of = rankings(options, through, weights_through(survey, window[-1], earlier))
+    weekly = cache(partial(as_of, earlier.posts.height))
+    for method in methods:
+        if method == KNN_DAILY:
+            weekly.cache_clear()  # at a million posts, its evidence takes gigabytes
+            _record(survey, timed, week, method, DayByDay(through, as_of), earlier)
+        else:
+            _record(
+                survey,
+                timed,
+                week,
+                method,
+                weekly() if method == KNN else TextOnly(weekly()),
+                earlier,
+            )
+        timed = Writer(shelf)
+
+
+def _record(
+    survey: Survey, writer: Writer, week: Week, method: str, predictor: Predictor, history: History
+) -> None:
+    options, fingerprint = survey.methods[method], survey.wanted_score(week, method)
+    weeks = [*survey.window(week, options), week]
+    indexes = survey.indexes(weeks)
+    stored = writer.shelf, indexes[week]
+    limit, is_learned = survey.settings.evaluation.max_posts, isinstance(options, LearnedOptions)
+    queries, truth = questions(load_posts(*stored), load_vectors(*stored), limit)
+    predicted = predictor.predict(queries, max(CUTOFFS))
+    figures = metrics(outcomes(predicted, truth, seen=history.hashtags["hashtag"]))
+    bins = calibration(predicted, truth) if is_learned else []
+    manifest = Scored(
+        fingerprint=str(fingerprint),
+        weeks=weeks,
+        inputs=digests_of(indexes) if is_learned else {},
+        method=method,
+        encoder=survey.settings.encoder.model,
+        settings=survey.score_settings[method],
+        parameters=options.model_dump(),
+        metrics=figures | ({"calibration_error": calibration_error(bins)} if bins else {}),
+        metrics_version=METRICS_VERSION,
+        calibration=list(bins),
+    )
+    writer.publish(score_name(method), manifest, partial(_wanted_now, survey, week, method))
 
 
 def _wanted_now(survey: Survey, week: Week, method: str) -> str | None:
