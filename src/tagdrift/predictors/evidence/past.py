@@ -81,7 +81,7 @@ class Past:
         asked = posts.select(name.hash() for name in _ID_AND_HANDLE).to_numpy()
         places = np.searchsorted(hashes, asked, side="right") - 1
         by_id, by_handle = np.where(hashes[places] == asked, numbers[places], NOBODY).T
-        return np.where(by_id == NOBODY, by_handle, by_id)
+        return np.asarray(np.where(by_id == NOBODY, by_handle, by_id))
 
     @cached_property
     def _known_as(self) -> tuple[NDArray[np.uint64], NDArray[np.intp]]:
