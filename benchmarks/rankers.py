@@ -23,7 +23,7 @@ from tagdrift.predictors.learned.examples import examples_of
 from tagdrift.predictors.learned.weights import Weights
 from tagdrift.predictors.linear import Linear
 from tagdrift.predictors.methods import fit
-from tagdrift.predictors.options import KnnOptions, LearnedOptions, LinearOptions
+from tagdrift.predictors.options import LearnedOptions, LinearOptions
 from tagdrift.storage.history import history_of, load_posts, load_vectors
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -51,9 +51,6 @@ def linear(history: History) -> Predictor:
 def rivals() -> dict[str, Entrant]:
     return {
         "the author's habits": (LEARNED.weeks, partial(AuthorHabits, **HABITS)),
-        "`weighted`, 3 weeks": (3, partial(fit, LEARNED.fallback)),
-        "`weighted`": (LEARNED.weeks, partial(fit, LEARNED.fallback)),
-        "`knn_paper`'s recipe": (LEARNED.weeks, partial(fit, KnnOptions())),
         "`linear`": (LEARNED.weeks, linear),
         "fastText": fasttext(**FASTTEXT),
         "fastText, with the author": fasttext(**FASTTEXT, author=True),

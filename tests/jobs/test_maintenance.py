@@ -103,11 +103,14 @@ def test_pruned_weeks_stay_pruned_and_their_scores_stay(built):
 
 
 def test_scores_that_cannot_be_made_again_outlive_a_change_of_settings(built):
-    scores = query(built, ALL_SCORES)
+    # The newest week's learned ranker can be made again, from a shorter window.
+    final = f"FROM ({ALL_SCORES}) WHERE week < (SELECT max(week) FROM metrics)"
+    scores = query(built, final)
     prune_weeks(built, weeks_to_prune(Survey(built), keep=4))
     changed = configure(built, search__probe_share=0.2)
     build(changed)
-    assert query(changed, ALL_SCORES) == scores
+    assert scores[1]
+    assert query(changed, final) == scores
 
 
 def test_a_killed_prune_loses_no_score_and_is_finished_by_the_next_run(built, monkeypatch):

@@ -70,7 +70,7 @@ def test_1_no_later_post_reaches_a_fit_a_week_or_a_day(fresh, monkeypatch, shard
     thursday, recorded = "2021-01-28", []
     monkeypatch.setattr(
         "tagdrift.jobs.evaluate.outcomes",
-        lambda predicted, *rest: recorded.append(predicted) or evaluator.outcomes(predicted, *rest),
+        lambda found, truth, seen: recorded.append(found) or evaluator.outcomes(found, truth, seen),
     )
 
     def last_week_of(posts):

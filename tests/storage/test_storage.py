@@ -81,9 +81,10 @@ def test_columns_of_one_name_are_both_kept(workspace):
 def test_metrics_hold_only_scores_of_todays_settings(built):
     methods = "SELECT method FROM metrics WHERE metric = 'recall_at_5' ORDER BY 1"
     changed = configure(built, knn__neighbours=3)
-    assert query(changed, methods)[1] == [("knn_paper",), ("linear",), ("most_common",)]
+    others = [("knn_paper",), ("linear",), ("most_common",)]
+    assert query(changed, methods)[1] == others
     build(changed)
-    assert query(changed, methods)[1] == [("knn",), ("knn_paper",), ("linear",), ("most_common",)]
+    assert query(changed, methods)[1] == sorted([("knn",), ("knn_daily",), ("knn_text",), *others])
 
 
 @pytest.mark.parametrize(
