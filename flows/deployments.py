@@ -11,6 +11,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
+from tagdrift.flows.change import change
 from tagdrift.flows.compliance import compliance, erase
 from tagdrift.flows.daily import daily
 from tagdrift.flows.retrain import retrain_baselines, train_encoder
@@ -26,6 +27,7 @@ DEPLOYED: tuple[Flow[..., Any], ...] = (
     retrain_baselines,
     train_encoder,
     study,
+    change,
     compliance,
     erase,
 )

@@ -151,10 +151,22 @@ class Trained(Fitted, frozen=True):
     best_step: int | None = None
 
 
+class HashtagChange(BaseModel, frozen=True):
+    """A row of a ranking by `change`."""
+
+    word: str
+    status: str
+    score: float | None
+    p_value: float | None
+    earlier: int
+    later: int
+
+
 class Trends(Manifest, frozen=True):
     on_erase: Literal["refit"] = "refit"
     turnover: Counts
     rising: list[tuple[str, float, float]]  # hashtag, share of posts, share before
+    changes: list[HashtagChange] = []  # the leading ones that moved, were born and died
 
 
 class Pruned(Manifest, frozen=True):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from tagdrift.change.options import SAMPLING
 from tagdrift.digests import digest
 from tagdrift.evaluation.options import METRICS_VERSION
 from tagdrift.posts.options import CLEANING_VERSION
@@ -139,7 +140,9 @@ class Survey(Holdings):
     def wanted_trends(self, week: Week) -> str | None:
         window = self.last_weeks(week, TREND_WEEKS)
         inputs = self._files_of(map(self.filtered, [*window, week]))
-        return digest(inputs) if window and self.has_posts(week) else None
+        vectors = self._files_of(map(self.indexed, [*window, week]))
+        options = self.settings.change.model_dump(include=SAMPLING)
+        return digest(inputs, vectors, options) if window and self.has_posts(week) else None
 
     @cached_property
     def score_settings(self) -> dict[str, str]:

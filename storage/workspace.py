@@ -119,6 +119,13 @@ class Workspace:
         """The workspace as it would be with `changes`, which are checked and not saved."""
         return replace(self, settings=parse_settings(self._edited(changes), self.root / SETTINGS))
 
+    def overriding(self, table: str, **options: object) -> Self:
+        """With those of one run's options that are not None, whatever the settings say."""
+        current = getattr(self.settings, table)
+        given = {name: value for name, value in options.items() if value is not None}
+        changed = current.model_validate(current.model_dump() | given)
+        return replace(self, settings=self.settings.model_copy(update={table: changed}))
+
     def save_settings(self, changes: Callable[[Settings], Mapping[str, object]]) -> Self:
         """Saves what `changes` makes of the latest settings, losing no other process's edit."""
         with self.swap_lock():

@@ -7,11 +7,8 @@ from tagdrift.jobs.study.design import Job, Study
 from tagdrift.jobs.study.publish import publish_report
 from tagdrift.jobs.study.run import run_job
 from tagdrift.reports.study.findings import findings_of
-from tagdrift.storage.survey import Survey
 from tagdrift.tasks.policy import gpu_turn, stage_task
-from tagdrift.tasks.track import despite_outage
-from tagdrift.tracking.mirror import mirror_all
-from tagdrift.tracking.records import is_mirrored
+from tagdrift.tracking.catching_up import catch_up
 
 
 def score(study: Study, job: Job) -> None:
@@ -28,8 +25,6 @@ def score(study: Study, job: Job) -> None:
 def report(study: Study, failed: Sequence[str]) -> None:
     """Writes the report from every kept score, and mirrors it and the curves to MLflow."""
     findings = findings_of(publish_report(study, failed))
-    if not is_mirrored(Survey(study.workspace)):
-        with despite_outage():
-            mirror_all(study.workspace)
+    catch_up(study.workspace)
     summary = "\n".join(f"- **{each.claim}** {each.evidence}" for each in findings)
     create_markdown_artifact(summary, f"study-{study.preset}", "What the study found")

@@ -17,14 +17,14 @@ from transformers import (
 )
 
 
-def save_tiny_encoder(folder, seed=0):
+def save_tiny_encoder(folder, seed=0, width=32):
     """A random BERT. Texts that share words get close vectors, which is all that tests need."""
     letters = [prefix + letter for prefix in ("", "##") for letter in string.ascii_lowercase]
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *WORDS]
     BertTokenizer(vocab={token: n for n, token in enumerate(tokens)}).save_pretrained(folder)
     config = BertConfig(
         vocab_size=len(tokens),
-        hidden_size=32,
+        hidden_size=width,
         num_hidden_layers=1,
         num_attention_heads=2,
         intermediate_size=32,
@@ -32,6 +32,19 @@ def save_tiny_encoder(folder, seed=0):
     )
     torch.manual_seed(seed)
     BertModel(config).save_pretrained(folder)
+    return folder
+
+
+def save_tiny_reader(folder):
+    """A BERT whose one layer adds the mean of a text's tokens to each, so that context counts."""
+    model = BertModel.from_pretrained(save_tiny_encoder(folder, width=128))
+    attention = model.encoder.layer[0].attention
+    with torch.no_grad():
+        model.embeddings.position_embeddings.weight *= 0.1
+        model.embeddings.token_type_embeddings.weight *= 0
+        attention.self.value.weight.copy_(6 * torch.eye(128))
+        attention.output.dense.weight.copy_(torch.eye(128))
+    model.save_pretrained(folder)
     return folder
 
 

@@ -68,6 +68,11 @@ class Week(str):
         return core_schema.no_info_after_validator_function(cls, handler(str))
 
 
+def looks_like_weeks(text: str) -> bool:
+    """As against a file's name. It may still name a week that there is not."""
+    return bool(_SPELLING.fullmatch(text.partition("..")[0].strip()))
+
+
 def parse_weeks(weeks: str) -> list[Week]:
     """The weeks of `2021-W08` or of `2021-W01..2021-W48`, both ends included."""
     start, dots, stop = weeks.partition("..")

@@ -21,6 +21,8 @@ from workspaces import build, configure, deliver
 
 from tagdrift.jobs import collect as collector
 from tagdrift.jobs.backup import back_up
+from tagdrift.jobs.change.hashtags import change_hashtags
+from tagdrift.jobs.change.words import WordsRequest, change_words
 from tagdrift.jobs.evaluate import evaluate_methods
 from tagdrift.jobs.retrain import retrain_week, train_encoder
 from tagdrift.sources.platforms import jetstream
@@ -79,6 +81,8 @@ def use_every_feature(workspace, command, stream, folder):
     evaluate_methods(workspace, LAST, False, ["classifier", "seq2seq"])
     train_encoder(workspace, [Week("2021-W01"), MARKED])
     run_study(workspace, ["classifier"])
+    change_hashtags(workspace, "2021-W01", MARKED)
+    change_words(workspace, WordsRequest(("2021-W01", MARKED)))
     command("run")
     back_up(workspace, folder / "backup")
     stream.post(LAST.start, DID, "second", marked("spooled"))
@@ -93,6 +97,7 @@ def test_no_mark_is_left_in_any_file(
         platforms=settings_for(server, stream),
         classifier={"model": str(model), "epochs": 1},
         seq2seq={"model": str(save_tiny_seq2seq(tmp_path / "bart")), "epochs": 1},
+        change={"model": str(model)},
         study={"held_out": 0.2, "neighbours": [3]},
     )
     workspace = configure(workspace, platforms__x__max_spend=1, up__schedule="0 0 29 2 *")
@@ -120,6 +125,7 @@ def test_no_mark_is_left_in_any_file(
             *("/posts-", "/vectors-", "/shard-", "trends.json", "studies/"),
             *("models/linear", "models/classifier", "models/seq2seq", "models/encoder"),
             *("artifacts/plots/rising-hashtags.svg", "artifacts/report.html"),
+            *("studies/change.words", "studies/change.hashtags", "artifacts/ranking.json"),
         ]:
             assert any(kind in path for path in before), kind
         assert sum("rising-hashtags" in path for path in before) > 1  # a retired run's too

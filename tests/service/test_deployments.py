@@ -57,12 +57,14 @@ def test_every_parameter_is_described_and_none_can_name_a_path(client, deploy, f
     deployment = client.read_deployment(deploy(flow))
     assert (deployment.name, deployment.path) == (flow.name, None)
     assert deployment.entrypoint == f"{flow.fn.__module__}.{flow.fn.__name__}"
-    for name, field in deployment.parameter_openapi_schema["properties"].items():
+    schema = deployment.parameter_openapi_schema
+    required = dict.fromkeys(schema.get("required", ()), "2021-W01")
+    for name, field in schema["properties"].items():
         assert field["description"]
         for text in ("/models/mine", "../mine", "owner/model", "2021-W01/../mine"):
             with pytest.raises(PrefectHTTPStatusError, match="409"):
                 client.create_flow_run_from_deployment(
-                    deployment.id, parameters={"weeks": "2021-W01", name: text}
+                    deployment.id, parameters=required | {name: text}
                 )
 
 

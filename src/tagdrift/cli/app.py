@@ -7,6 +7,7 @@ import typer
 
 from tagdrift.cli import (
     building,
+    changing,
     collecting,
     comparing,
     complying,
@@ -33,6 +34,7 @@ for group in (
     comparing,
     training,
     studying,
+    changing,
     erasing,
     maintaining,
 ):

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON lines.")]
 ENCODER_HELP = "A Hugging Face name, a folder, static or static:MODEL."
 WEEKS_HELP = "One ISO week, such as 2021-W08, or a range, such as 2021-W01..2021-W48."
+PERIOD_HELP = "A file with a text on each line, or a range of the workspace's weeks."
 SomeWeeks = Annotated[str | None, typer.Option("--weeks", metavar="WEEKS", help=WEEKS_HELP)]
 
 

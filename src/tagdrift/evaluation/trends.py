@@ -10,9 +10,6 @@ from tagdrift.posts.schema import who_wrote
 AUTHORS_TO_NAME = 3
 _RISING = 15
 _LONGEST_NAME = 100
-_MAY_BE_NAMED = pl.col("authors").ge(AUTHORS_TO_NAME) & pl.col("hashtag").str.len_chars().le(
-    _LONGEST_NAME
-)
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ def rising(posts: pl.DataFrame, earlier: pl.DataFrame) -> list[Rising]:
     gain = pl.col("share") - pl.col("share_before")
     leaders = (
         _shares(posts)
-        .filter(_MAY_BE_NAMED)
+        .filter(may_be_named("hashtag"))
         .join(_shares(earlier), on="hashtag", how="left", suffix="_before")
         .select("hashtag", "share", pl.col("share_before").fill_null(0))
         .filter(gain > 0)
@@ -45,15 +42,21 @@ def rising(posts: pl.DataFrame, earlier: pl.DataFrame) -> list[Rising]:
 
 def most_used(posts: pl.DataFrame, count: int) -> list[str]:
     """The leading hashtags among those that may be named."""
-    named = _shares(posts).filter(_MAY_BE_NAMED)
+    named = _shares(posts).filter(may_be_named("hashtag"))
     return named.sort("share", "hashtag", descending=[True, False])["hashtag"].head(count).to_list()
 
 
-def _shares(posts: pl.DataFrame) -> pl.DataFrame:
+def may_be_named(column: str) -> pl.Expr:
+    """Of rows that have their `authors`."""
+    return pl.col("authors").ge(AUTHORS_TO_NAME) & pl.col(column).str.len_chars().le(_LONGEST_NAME)
+
+
+def authors_behind() -> pl.Expr:
+    """Of a group of posts. Posts stand in for authors only where no `author` is known."""
     author = pl.col("author")
-    # Posts of unknown authorship stand in for authors only where no author is known.
-    authors = (
-        pl.when(author.is_null().all()).then(pl.len()).otherwise(author.drop_nulls().n_unique())
-    )
+    return pl.when(author.is_null().all()).then(pl.len()).otherwise(author.drop_nulls().n_unique())
+
+
+def _shares(posts: pl.DataFrame) -> pl.DataFrame:
     uses = posts.select(author=who_wrote(), hashtag="hashtags").explode("hashtag")
-    return uses.group_by("hashtag").agg(share=pl.len() / posts.height, authors=authors)
+    return uses.group_by("hashtag").agg(share=pl.len() / posts.height, authors=authors_behind())

@@ -1,18 +1,15 @@
 """The evaluate stage: each method predicts a week from the weeks before it."""
 
-from dataclasses import astuple
 from functools import cache, partial
-
-import polars as pl
 
 from tagdrift.evaluation.calibration import calibration, calibration_error
 from tagdrift.evaluation.evaluator import metrics, outcomes, questions
 from tagdrift.evaluation.options import CUTOFFS, METRICS_VERSION
 from tagdrift.evaluation.protocols import DayByDay, TextOnly
-from tagdrift.evaluation.trends import rising, turnover
 from tagdrift.jobs.fit import weights_through
 from tagdrift.jobs.models import current_model
 from tagdrift.jobs.stage import stage_job
+from tagdrift.jobs.trends import record_trends
 from tagdrift.predictors.interface import History, Predictor
 from tagdrift.predictors.methods import fit, rankings
 from tagdrift.predictors.options import (
@@ -24,8 +21,7 @@ from tagdrift.predictors.options import (
 )
 from tagdrift.stages import Stage
 from tagdrift.storage.history import history_of, load_posts, load_vectors
-from tagdrift.storage.holdings import TREND_WEEKS
-from tagdrift.storage.manifests import TRENDS, Scored, Trends, digests_of, score_name
+from tagdrift.storage.manifests import Scored, digests_of, score_name
 from tagdrift.storage.shelf import Shelf, Writer, despite_swaps
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -36,7 +32,7 @@ from tagdrift.weeks import Week
 def evaluate_week(survey: Survey, writer: Writer, week: Week, force: bool) -> None:
     _score(survey, writer, week, survey.methods_to_score(week, force))
     if survey.trends_are_due(week, force):
-        _record_trends(survey, Writer(writer.shelf), week)
+        record_trends(survey, Writer(writer.shelf), week)
 
 
 def evaluate_methods(workspace: Workspace, week: Week, force: bool, methods: list[str]) -> None:
@@ -120,21 +116,3 @@ def _record(
 
 def _wanted_now(survey: Survey, week: Week, method: str) -> str | None:
     return Survey(survey.workspace).wanted_score(week, method)
-
-
-def _record_trends(survey: Survey, writer: Writer, week: Week) -> None:
-    if not (fingerprint := survey.wanted_trends(week)):
-        return writer.retract(TRENDS)
-    weeks = [*survey.last_weeks(week, TREND_WEEKS), week]
-    *earlier, posts = (
-        load_posts(survey.workspace.week(each), filtered)
-        for each in weeks
-        if (filtered := survey.filtered(each))
-    )
-    manifest = Trends(
-        fingerprint=fingerprint,
-        weeks=weeks,
-        turnover=turnover(posts, earlier[-1]),
-        rising=[astuple(hashtag) for hashtag in rising(posts, pl.concat(earlier))],
-    )
-    return writer.publish(TRENDS, manifest, lambda: Survey(survey.workspace).wanted_trends(week))

@@ -30,9 +30,15 @@ def load_tokenizer(folder: Path) -> Any:
     return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
 
 
-def load_model(folder: Path, dtype: torch.dtype, kind: Any = transformers.AutoModel) -> Any:
+def load_model(
+    folder: Path, dtype: torch.dtype, kind: Any = transformers.AutoModel, layers: int | None = None
+) -> Any:
+    """With `layers`, it ends after that many."""
+    config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    if layers and layers < config.num_hidden_layers:
+        config.num_hidden_layers = layers
     model, report = kind.from_pretrained(
-        folder, dtype=dtype, trust_remote_code=False, output_loading_info=True
+        folder, config=config, dtype=dtype, trust_remote_code=False, output_loading_info=True
     )
     unused = ("pooler", "decoder") if kind is transformers.AutoModel else ()
     if any(not name.startswith(unused) for name in report["missing_keys"]):

@@ -9,17 +9,17 @@ MOST_WORDS = 6  # in a hashtag
 
 # In scripts that put no space between words, each character counts as one.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_WORD = rf"[{_UNSPACED}\p{{Extended_Pictographic}}]|[\w--[{_UNSPACED}]]+"
+WORD = rf"[{_UNSPACED}\p{{Extended_Pictographic}}]|[\w--[{_UNSPACED}]]+"
 
 
 def words_of(text: pl.Expr) -> pl.Expr:
     """Each text's words, in order and in lower case."""
-    return _normal(text).str.to_lowercase().str.extract_all(_WORD)
+    return _normal(text).str.to_lowercase().str.extract_all(WORD)
 
 
 def written_words(text: pl.Expr) -> pl.Expr:
     """As a hashtag would have them: in their own case, and with no apostrophe or dot inside."""
-    return _normal(text).str.replace_all(r"\b['\u2019.]\b", "").str.extract_all(_WORD)
+    return _normal(text).str.replace_all(r"\b['\u2019.]\b", "").str.extract_all(WORD)
 
 
 def runs_of(words: list[str]) -> Iterator[tuple[str, int, int]]:

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from tagdrift.change.significance import SIGNIFICANT
 from tagdrift.evaluation.options import CUTOFFS
 from tagdrift.predictors.options import KNN_DAILY
 from tagdrift.weeks import Week
@@ -20,6 +21,7 @@ _LINES = _STRONG, "#e69f00", "#009e73"
 _WIDTH = 8  # inches, as are the margins
 _LEFT, _RIGHT, _TOP, _BOTTOM = 2.5, 0.3, 0.75, 0.4
 _LONGEST_LABEL = 28
+_SHARE = "{:.1%}"
 
 
 def recall_by_method(week: Week, scores: Mapping[str, Mapping[str, float]]) -> str:
@@ -28,7 +30,7 @@ def recall_by_method(week: Week, scores: Mapping[str, Mapping[str, float]]) -> s
         for k in reversed(CUTOFFS)
     }
     labels = [f"{name} (other protocol)" if name == KNN_DAILY else name for name in scores]
-    return _svg(_bars(f"{week}: recall by method", labels, series, shares=True))
+    return _svg(_bars(f"{week}: recall by method", labels, series, _SHARE))
 
 
 def calibration(week: Week, bins: Mapping[str, Sequence[tuple[float, float, int]]]) -> str:
@@ -53,18 +55,27 @@ def hashtag_turnover(week: Week, turnover: Mapping[str, int]) -> str:
     labels = ["new this week", "used in both weeks", "gone this week"]
     counts = [turnover["new"], turnover["continuing"], turnover["gone"]]
     title = f"{week}: hashtags against the week before"
-    return _svg(_bars(title, labels, {"distinct hashtags": counts}, shares=False))
+    return _svg(_bars(title, labels, {"distinct hashtags": counts}, "{:,.0f}"))
 
 
 def rising_hashtags(week: Week, rising: Sequence[tuple[str, float, float]]) -> str:
     hashtags, now, before = zip(*rising, strict=True)
     labels = [f"#{hashtag}" for hashtag in hashtags]
     series = {"share of this week's posts": now, "in the weeks before": before}
-    return _svg(_bars(f"{week}: rising hashtags", labels, series, shares=True))
+    return _svg(_bars(f"{week}: rising hashtags", labels, series, _SHARE))
+
+
+def moved_hashtags(week: Week, moved: Sequence[tuple[str, float, float]]) -> str:
+    """Each hashtag, its score and its corrected p-value."""
+    labels = [f"{'* ' * (p_value < SIGNIFICANT)}#{hashtag}" for hashtag, _, p_value in moved]
+    series = {
+        "distance from the weeks before (* is beyond chance)": [max(0, s) for _, s, _ in moved]
+    }
+    return _svg(_bars(f"{week}: hashtags whose posts moved", labels, series, "{:.2f}"))
 
 
 def _bars(
-    title: str, labels: list[str], series: Mapping[str, Sequence[float]], shares: bool
+    title: str, labels: list[str], series: Mapping[str, Sequence[float]], form: str
 ) -> Figure:
     height = _TOP + _BOTTOM + len(labels) * (0.15 + 0.17 * len(series))
     figure = Figure(figsize=(_WIDTH, height))
@@ -76,14 +87,14 @@ def _bars(
         offset = (number - (len(series) - 1) / 2) * thickness
         colour = _FAINT if number else _STRONG
         bars = axes.barh(places + offset, values, thickness, label=name, color=colour)
-        axes.bar_label(bars, fmt="{:.1%}" if shares else "{:,.0f}", padding=3, fontsize=8)
+        axes.bar_label(bars, fmt=form, padding=3, fontsize=8)
     short = [
         text if len(text) <= _LONGEST_LABEL else f"{text[:_LONGEST_LABEL]}…" for text in labels
     ]
     axes.set_yticks(places, short, parse_math=False)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.set_xlim(0, 1.12 * max(max(values) for values in series.values()) or 1)
-    if shares:
+    if form == _SHARE:
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderpad=0)

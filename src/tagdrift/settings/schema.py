@@ -3,6 +3,7 @@
 from pydantic import BaseModel, Field, HttpUrl
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from tagdrift.change.options import ChangeOptions
 from tagdrift.encoders.options import EncoderOptions
 from tagdrift.evaluation.options import EvaluationOptions
 from tagdrift.neural.devices import Device
@@ -79,6 +80,7 @@ class Settings(BaseSettings):
     seq2seq: Seq2SeqOptions = Seq2SeqOptions()
     evaluation: EvaluationOptions = EvaluationOptions()
     study: StudyOptions = StudyOptions()
+    change: ChangeOptions = ChangeOptions()
     cluster: ClusterOptions = ClusterOptions()
     prefect: PrefectOptions = PrefectOptions()
     mlflow: MlflowOptions = MlflowOptions()

@@ -7,6 +7,7 @@ from tagdrift.predictors.options import KNN_METHODS
 from tagdrift.reports.week_plots import (
     calibration,
     hashtag_turnover,
+    moved_hashtags,
     recall_by_method,
     rising_hashtags,
 )
@@ -15,8 +16,13 @@ from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.models import mirror_models
 from tagdrift.tracking.records import Curve, WeekRecord, curves, note_mirrored, week_record
+from tagdrift.tracking.report_records import (
+    ReportRecord,
+    change_reports,
+    study_curves,
+    study_reports,
+)
 from tagdrift.tracking.store import DIGEST, NOTE, Experiment, Run
-from tagdrift.tracking.study_records import study_curves, study_reports
 from tagdrift.weeks import Week
 
 
@@ -56,6 +62,8 @@ def mirror_all(workspace: Workspace) -> None:
         _retire_all(methods, runs)
         mirror_models(workspace, servers)
         _mirror_studies(workspace, servers)
+        changes = Experiment(workspace, servers, "change", key="analysis")
+        _mirror_reports(changes, change_reports(workspace))
         note_mirrored(survey, servers)
 
 
@@ -72,16 +80,19 @@ def _mirror_studies(workspace: Workspace, servers: Servers) -> None:
     _retire_all(settings, runs)
 
     reports = Experiment(workspace, servers, "study-reports", key="report")
+    _mirror_reports(reports, study_reports(workspace))
+
+
+def _mirror_reports(reports: Experiment, records: list[ReportRecord]) -> None:
     runs = reports.runs()
-    for record in study_reports(workspace):
-        existing = runs.pop(record.preset, [])
+    for record in records:
+        existing = runs.pop(record.name, [])
         run = next((run for run in existing if run.data.tags.get(DIGEST) == record.digest), None)
         if not run:
-            note = "\n".join(f"- **{claim}** {more}" for claim, more in record.report.findings)
-            run = reports.start(record.preset, record.report.parameters, {NOTE: note[:5000]})
+            run = reports.start(record.name, record.parameters, {NOTE: record.note[:5000]})
             now = run.info.start_time
             reports.log(run, [(name, value, now, 0) for name, value in record.metrics.items()])
-            reports.attach(run, record.documents(workspace))
+            reports.attach(run, record.documents())
             reports.finish(run)
             reports.tag(run, {DIGEST: record.digest})
         _retire_others(reports, existing, keep=run)
@@ -117,6 +128,10 @@ def _plots(record: WeekRecord) -> dict[str, str]:
         plots["plots/hashtag-turnover.svg"] = hashtag_turnover(week, trends.turnover)
     if trends and trends.rising:
         plots["plots/rising-hashtags.svg"] = rising_hashtags(week, trends.rising)
+    if trends and (moved := [each for each in trends.changes if each.status == "scored"]):
+        plots["plots/moved-hashtags.svg"] = moved_hashtags(
+            week, [(each.word, each.score or 0, each.p_value or 1) for each in moved]
+        )
     return plots
 
 

@@ -16,7 +16,11 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _TRENDS = "manifests/trends.json"
-_RISING = "plots/rising-hashtags.svg"
+_NAMING_HASHTAGS = [
+    "plots/rising-hashtags.svg",
+    "plots/moved-hashtags.svg",
+    "changed-hashtags.json",
+]
 
 
 def purge_mlflow(workspace: Workspace, weeks: Collection[Week]) -> int | None:
@@ -43,9 +47,9 @@ def _purge(workspace: Workspace, servers: Servers, weeks: set[Week]) -> int:
     for run in weekly.every_run():
         trends = weekly.read(run, _TRENDS) if run.data.tags["week"] >= min(weeks) else None
         if trends and weeks.intersection(json.loads(trends)["weeks"]):
-            removed += weekly.detach(run, [_RISING, _TRENDS])  # last, as it is what is looked for
-    if workspace.studies():
-        reports = Experiment(workspace, servers, "study-reports", key="report")
+            removed += weekly.detach(run, [*_NAMING_HASHTAGS, _TRENDS])  # last, as it is looked for
+    for name, key in {"study-reports": "report", "change": "analysis"}.items():
+        reports = Experiment(workspace, servers, name, key)
         removed += sum(reports.detach(run) for run in _drawing_on(reports, weeks))
     models, stored = Experiment(workspace, servers, "models", key="model"), stored_models(workspace)
     for run in _drawing_on(models, weeks):

@@ -10,7 +10,8 @@ from tagdrift.storage.manifests import Manifest, Trained, Trends
 from tagdrift.storage.models import stored_models
 from tagdrift.storage.servers import Servers, find_servers
 from tagdrift.storage.survey import Survey
-from tagdrift.tracking.study_records import studies_digest
+from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.report_records import reports_digest
 from tagdrift.weeks import Week
 
 
@@ -75,6 +76,9 @@ def week_record(survey: Survey, week: Week) -> WeekRecord | None:
 
     documents = {f"manifests/{name}.json": _json(each) for name, each in manifests.items()}
     documents["funnel.json"] = json.dumps(asdict(funnel), indent=1)
+    if trends and trends.changes:
+        changes = [each.model_dump() for each in trends.changes]
+        documents["changed-hashtags.json"] = json.dumps(changes, indent=1)
     if indexed:  # by reference: a copy of posts or vectors would outlive an erasure
         folder = survey.workspace.portable(survey.workspace.week(week).folder)
         places = {role: f"{folder}/{name}" for role, name in indexed.files.items()}
@@ -110,8 +114,12 @@ def is_mirrored(survey: Survey) -> bool:
     """Whether MLflow was last seen holding just what the workspace now holds."""
     note = survey.workspace.state("mirrored.digest")
     servers = find_servers(survey.workspace)
-    has_store = servers.mlflow_api or survey.workspace.state("mlflow").exists()
-    return bool(has_store and note.exists() and note.read_text() == _digest(survey, servers))
+    is_noted = has_store(survey.workspace, servers) and note.exists()
+    return is_noted and note.read_text() == _digest(survey, servers)
+
+
+def has_store(workspace: Workspace, servers: Servers) -> bool:
+    return bool(servers.mlflow_api) or workspace.state("mlflow").exists()
 
 
 def note_mirrored(survey: Survey, servers: Servers) -> None:
@@ -123,8 +131,8 @@ def _digest(survey: Survey, servers: Servers) -> str:
     weeks = [record.digest for record in records if record]
     models = [model_digest(model) for model in stored_models(survey.workspace).values()]
     where = survey.settings.mlflow.model_dump(), servers.prefect_ui
-    studies = studies_digest(survey.workspace)
-    return digest(weeks, models, studies, [asdict(curve) for curve in curves(survey)], where)
+    reports = reports_digest(survey.workspace)
+    return digest(weeks, models, reports, [asdict(curve) for curve in curves(survey)], where)
 
 
 def _parameters(survey: Survey, method: dict[str, str | int | float]) -> dict[str, str]:

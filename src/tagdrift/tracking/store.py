@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -47,8 +48,7 @@ class Experiment:
             uri, self._artifacts = embedded_store(workspace)
         self._client = MlflowClient(uri, registry_uri=uri)
         self._key, self._owner = key, workspace.identity.id
-        self._id = self._open(f"{workspace.settings.mlflow.experiment}-{name}")
-        self._page = f"{servers.mlflow_ui}/#/experiments/{self._id}/runs"
+        self._name, self._ui = f"{workspace.settings.mlflow.experiment}-{name}", servers.mlflow_ui
 
     def runs(self, value: str | None = None) -> dict[str, list[Run]]:
         """The active runs of one value of the key, or of all."""
@@ -150,6 +150,8 @@ class Experiment:
         ]
 
     def _search(self, value: str | None, view: int = ViewType.ACTIVE_ONLY) -> Iterator[Run]:
+        if not self._client.get_experiment_by_name(self._name):
+            return  # looking must not make it
         condition = f"tags.`{_OWNER}` = '{self._owner}'"
         condition += f" and tags.{self._key} = '{value}'" if value else ""
         page = self._client.search_runs([self._id], condition, view)
@@ -158,15 +160,20 @@ class Experiment:
             page = self._client.search_runs([self._id], condition, view, page_token=page.token)
             yield from page
 
-    def _open(self, name: str) -> str:
-        if found := self._client.get_experiment_by_name(name):
+    @property
+    def _page(self) -> str:
+        return f"{self._ui}/#/experiments/{self._id}/runs"
+
+    @cached_property
+    def _id(self) -> str:
+        if found := self._client.get_experiment_by_name(self._name):
             if found.lifecycle_stage == "deleted":  # its name stays taken
                 self._client.restore_experiment(found.experiment_id)
             return str(found.experiment_id)
         location = f"{_SERVED}{self._key}s" if self._artifacts else None
         # Without this tag the UI opens on its pages for language-model traces.
         kind = {"mlflow.experimentKind": "custom_model_development"}
-        return str(self._client.create_experiment(name, location, kind))
+        return str(self._client.create_experiment(self._name, location, kind))
 
 
 def _write(folder: Path, documents: Mapping[str, str | bytes]) -> None:

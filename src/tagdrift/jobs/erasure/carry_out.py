@@ -211,4 +211,4 @@ def _outside_reach(workspace: Workspace, asked: Request) -> list[str]:
         "Backups that were not reached, and may bring them back": unreached,
     }
     lines = [f"{what}: {', '.join(paths)}" for what, paths in places.items() if paths]
-    return [*lines, "Exports and copies: `study --out`, saved queries, copied folders"]
+    return [*lines, "Exports and copies: what `--out` wrote, saved queries, copied folders"]

@@ -1,12 +1,9 @@
 """The files of a report: one page that needs nothing else, and its tables and figures apart."""
 
-import re
-from importlib.resources import files
-
-from jinja2 import Environment, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from tagdrift.evaluation.bootstrap import RESAMPLES
+from tagdrift.reports.pages import render
 from tagdrift.reports.study.figures import figures_of
 from tagdrift.reports.study.findings import findings_of
 from tagdrift.reports.study.formats import as_csv, as_latex
@@ -25,12 +22,8 @@ def report_files(results: Results) -> dict[str, str]:
         documents[f"tables/{table.name}.csv"] = as_csv(table)
         documents[f"tables/{table.name}.tex"] = as_latex(table)
 
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["prose"] = _prose
-    template = environment.from_string(files(__package__).joinpath(PAGE).read_text("utf-8"))
-    page = template.render(
+    page = render(
+        "study.html",
         results=results,
         weeks=span([results.buckets[0].train[0], results.buckets[-1].test[-1]]),
         findings=findings_of(results),
@@ -39,8 +32,3 @@ def report_files(results: Results) -> dict[str, str]:
         resamples=RESAMPLES,
     )
     return {PAGE: page, **documents}
-
-
-def _prose(text: str) -> Markup:
-    """Escaped first, so that the only markup is what backticks ask for."""
-    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(text))))

@@ -1,0 +1,142 @@
+"""The figures of docs/change.md, on marked usages with a gold file, such as SemEval-2020 English.
+
+    python -m benchmarks.change FOLDER [--workspace DIR] [--methods blend,apd] [--model MODEL]
+
+FOLDER holds usages.jsonl.gz and gold.tsv. The workspace keeps the vectors for another run.
+"""
+
+import argparse
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tagdrift.change.gold import agreement
+from tagdrift.change.periods import EARLIER, LATER, Period
+from tagdrift.change.ranking import rank
+from tagdrift.change.sample import Encode, Sample
+from tagdrift.change.scorers import SCORERS
+from tagdrift.change.scorers.interface import Contextual, Scorer
+from tagdrift.change.siblings import Siblings
+from tagdrift.change.significance import SIGNIFICANT
+from tagdrift.jobs.change.publish import Analysis
+from tagdrift.jobs.change.words import marked_sample, pinned_model, stored_encoder
+from tagdrift.sources.corpora import read_gold
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+
+CONTROLS = 5  # shuffles of the periods, and pairs of halves, for a contextual method
+SWAPPED = [("attack_nn", "tree_nn"), ("bag_nn", "risk_nn"), ("land_nn", "word_nn")]
+
+
+def remembering(known: Sample, encode: Encode) -> Encode:
+    """Takes the sample's vectors where it can, so that a control encodes only what is new."""
+    vectors = dict(zip(known.usages["text", "start"].rows(), known.encoded, strict=True))
+
+    def look_up(usages: pl.DataFrame) -> np.ndarray:
+        keys = usages["text", "start"].rows()
+        new = usages.filter(pl.Series([key not in vectors for key in keys]))
+        if new.height:
+            vectors.update(zip(new["text", "start"].rows(), encode(new), strict=True))
+        return np.array([vectors[key] for key in keys])
+
+    return look_up
+
+
+def regrouped(sample: Sample, usages: pl.DataFrame, texts: pl.DataFrame, seed: int) -> Sample:
+    """With each word's usages, and the texts, dealt at random to two periods."""
+    side = pl.int_range(pl.len()).shuffle(seed) % 2
+    dealt = texts.with_columns(period=side)
+    periods = [Period(str(n), dealt.filter(period=n).drop("period")) for n in (EARLIER, LATER)]
+    usages = usages.with_columns(period=side.over("word"))
+    return Sample.of_usages(periods, list(sample.rows), usages, sample.options, sample.encode)
+
+
+def shuffled(sample: Sample, seed: int) -> Sample:
+    return regrouped(sample, sample.usages, pl.concat(each.texts for each in sample.periods), seed)
+
+
+def halves(sample: Sample, seed: int) -> Sample:
+    period = EARLIER if seed % 2 else LATER
+    usages = sample.usages.filter(period=period)
+    return regrouped(sample, usages, sample.periods[period].texts, seed)
+
+
+def with_swap(sample: Sample, pair: tuple[str, str]) -> Sample:
+    """In the later period each of two words stands where the other did."""
+    other = dict(zip(pair, reversed(pair), strict=True))
+    word, text = pl.col("word").replace(other), pl.col("text")
+    plain = word.str.split("_").list.first()
+    is_swapped = pl.col("word").is_in(pair) & (pl.col("period") == LATER)
+    swapped = sample.usages.filter(is_swapped).with_columns(
+        word,
+        text=text.str.head("start") + plain + text.str.slice("end"),
+        end=pl.col("start") + plain.str.len_chars(),
+    )
+    usages = pl.concat([sample.usages.filter(~is_swapped), swapped])
+    earlier, later = sample.periods
+    later = Period(later.name, later.texts.with_columns(text.str.replace_many(other)))
+    return Sample.of_usages(
+        [earlier, later], list(sample.rows), usages, sample.options, sample.encode
+    )
+
+
+def figures(sample: Sample, scorer: Scorer, gold: pl.DataFrame) -> Iterator[str]:
+    started = time.process_time()
+    ranking = rank(sample, scorer)
+    seconds, found = time.process_time() - started, agreement(ranking, gold)
+    seeds = range(CONTROLS if isinstance(scorer, Contextual) else 1)
+    controls = [agreement(rank(shuffled(sample, seed), scorer), gold).rho.value for seed in seeds]
+    yield "{:.3f} ({:.2f} to {:.2f})".format(*found.rho)
+    yield f"{np.mean(controls):.2f}"
+    yield f"{found.accuracy:.2f}" if found.accuracy is not None else ""
+    if ranking["p_value"].count():
+        unchanged = pl.concat(rank(halves(sample, seed), scorer) for seed in seeds)
+        yield f"{(unchanged['raw_p_value'] < SIGNIFICANT).mean():.1%}"
+        yield f"{(unchanged['p_value'] < SIGNIFICANT).sum()} of {unchanged.height}"
+        pairs = [pair for pair in SWAPPED[: len(seeds)] if set(pair) <= set(sample.rows)]
+        orders = [rank(with_swap(halves(sample, 0), pair), scorer)["word"] for pair in pairs]
+        places = (
+            sorted(order.index_of(w) + 1 for w in pair)
+            for order, pair in zip(orders, pairs, strict=True)
+        )
+        yield "; ".join(f"{first}, {second}" for first, second in places)
+    else:
+        yield from [""] * 3
+    yield f"{seconds:.1f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--workspace", default="change-benchmark")
+    parser.add_argument("--methods", default=",".join(SCORERS))
+    parser.add_argument("--model")
+    asked = parser.parse_args()
+    workspace = Workspace.at(asked.workspace).overriding("change", model=asked.model)
+    workspace.create()
+    options, path = workspace.settings.change, asked.folder / "usages.jsonl.gz"
+    analysis = Analysis(Survey(workspace), "words", [path.name], [], options.method)
+    sample = marked_sample(workspace, path, [], stored_encoder(analysis))
+    scorers = {name: SCORERS[name] for name in asked.methods.split(",")}
+    if any(isinstance(scorer, Contextual) for scorer in scorers.values()):
+        started = time.process_time()
+        model = Siblings(pinned_model(workspace), options.layers, workspace.settings.device)
+        sample = replace(sample, encode=remembering(sample, model.encode))
+        print(f"{sample.usages.height:,} usages: {time.process_time() - started:.0f} CPU seconds\n")
+    header = ["Method", "rho", "Shuffled", "Accuracy", "Halves: raw p under 0.05", "Corrected"]
+    print(
+        "|",
+        " | ".join([*header, "Places of swapped words", "CPU seconds"]),
+        "|\n" + "|---" * 8 + "|",
+    )
+    gold = read_gold(asked.folder / "gold.tsv", "utf-8")
+    for name, scorer in scorers.items():
+        print(f"| `{name}` |", " | ".join(figures(sample, scorer, gold)), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

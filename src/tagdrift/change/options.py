@@ -1,0 +1,27 @@
+"""The settings of `tagdrift change`."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
+
+VectorMethod = Literal["blend", "apd", "means", "swap", "gaussian", "jeffreys", "senses"]
+Method = Literal[VectorMethod, "procrustes", "cca"]
+Subject = Literal["words", "hashtags"]
+
+# Average pairwise distance also counts breadth, and would put the vaguest hashtags first.
+HASHTAG_METHOD: VectorMethod = "means"
+MOST_WORDS = 10_000
+SAMPLING = {"words", "usages", "fewest_usages", "seed"}  # the settings that hashtags heed too
+
+
+class ChangeOptions(BaseModel, frozen=True, extra="forbid"):
+    """The `[change]` table."""
+
+    method: Method = "blend"
+    model: str = "google-bert/bert-base-uncased"
+    layers: PositiveInt = 8
+    max_tokens: int = Field(64, ge=8)
+    words: int = Field(200, ge=1, le=MOST_WORDS)
+    usages: int = Field(100, ge=2, le=2_000)
+    fewest_usages: int = Field(5, ge=2)
+    seed: NonNegativeInt = 0

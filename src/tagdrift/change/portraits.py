@@ -1,0 +1,86 @@
+"""What a change looks like: typical uses, neighbours and a cloud, before and after."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tagdrift.change.periods import EARLIER, LATER, distinct_words, spaced
+from tagdrift.change.sample import Sample, Vectors
+from tagdrift.change.scorers.interface import unit
+from tagdrift.change.vocabulary import content_words, untagged
+
+_USES, _NEIGHBOURS = 3, 8
+_QUOTED = 110  # characters on each side of the word
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """A word in one period."""
+
+    uses: list[tuple[str, str, str]]  # what comes before the word, the word, and what follows
+    neighbours: list[str]
+    points: list[tuple[float, float]]  # within the unit square
+
+
+def portraits(sample: Sample, words: list[str], by_vectors: bool) -> dict[str, list[Likeness]]:
+    """Without contextual vectors, a usage is placed by the words of its text."""
+    vocabularies = [content_words(period) for period in sample.periods]
+    found = {}
+    for word in words:
+        usages = sample.usages[sample.rows[word]]
+        usages = usages.with_columns(spaced=spaced(usages["text"]))
+        vectors = unit(sample.vectors(word) if by_vectors else _bags(usages["spaced"]))
+        halves = np.split(np.arange(usages.height), 2)
+        points, centres = _plane(vectors), [vectors[half].mean(axis=0) for half in halves]
+        found[word] = []
+        for own, other in ((EARLIER, LATER), (LATER, EARLIER)):
+            half = halves[own]
+            # Near its own period's centre, and on the side away from the other's.
+            typical = np.argsort(vectors[half] @ (centres[other] - 2 * centres[own]))[:_USES]
+            company = _neighbours(word, usages[half], vocabularies[own], len(sample.periods[own]))
+            places = [(x, y) for x, y in points[half].tolist()]
+            found[word].append(Likeness(list(_quotes(usages[half[typical]])), company, places))
+    return found
+
+
+def _bags(texts: pl.Series) -> Vectors:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    bags: Vectors = (
+        TfidfVectorizer(analyzer=str.split, dtype=np.float32).fit_transform(texts).toarray()
+    )
+    return bags
+
+
+def _plane(vectors: Vectors) -> Vectors:
+    """The first two principal components. They ignore the periods, so a gap in them is real."""
+    centred = vectors - vectors.mean(axis=0)
+    variances, axes = np.linalg.eigh(centred @ centred.T)
+    points = axes[:, :-3:-1] * np.sqrt(variances[:-3:-1].clip(min=0))
+    points -= (points.max(axis=0) + points.min(axis=0)) / 2
+    return 0.5 + points / (2 * np.abs(points).max() or 1)  # type: ignore[no-any-return]
+
+
+def _neighbours(word: str, usages: pl.DataFrame, vocabulary: pl.DataFrame, texts: int) -> list[str]:
+    """The words that share its texts most above their usual rate."""
+    beside = usages.select(word=distinct_words(pl.col("spaced"))).explode("word")
+    together, usual = pl.col("len") / usages.height, pl.col("texts") / texts
+    return (
+        beside.group_by("word")
+        .len()
+        .join(vocabulary, on="word")
+        .filter(pl.col("len") > 1, together > usual, pl.col("word") != untagged(word).lower())
+        .sort(-together * (together / usual).log(), "word")["word"]
+        .head(_NEIGHBOURS)
+        .to_list()
+    )
+
+
+def _quotes(usages: pl.DataFrame) -> Iterator[tuple[str, str, str]]:
+    for text, start, end in usages["text", "start", "end"].rows():
+        first = max(0, start - _QUOTED)
+        last = max(end + _QUOTED, first + 2 * _QUOTED)
+        before, after = "…" * (first > 0), "…" * (last < len(text))
+        yield before + text[first:start], text[start:end], text[end:last] + after

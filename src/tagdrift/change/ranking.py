@@ -1,0 +1,39 @@
+"""Every word with its verdict, the most changed first."""
+
+import polars as pl
+
+from tagdrift.change.sample import Sample
+from tagdrift.change.scorers.interface import Scorer
+from tagdrift.change.significance import corrected
+from tagdrift.evaluation.trends import may_be_named
+
+STATUS = pl.Enum(["scored", "new", "gone", "rare", "absent"])
+_FIGURES = pl.Schema({"score": pl.Float64, "p_value": pl.Float64, "raw_p_value": pl.Float64})
+
+
+def rank(sample: Sample, scorer: Scorer) -> pl.DataFrame:
+    """`word`, `score`, `p_value`, `raw_p_value`, `status`, and the sample's counts."""
+    figures = _FIGURES.to_frame()
+    if sample.rows:
+        scores, raw = scorer(sample)
+        tests = [[None] * len(scores)] * 2 if raw is None else [corrected(raw), raw]
+        figures = pl.DataFrame(dict(zip(_FIGURES, [scores, *tests], strict=True)), _FIGURES)
+    scored = figures.with_columns(word=pl.Series(list(sample.rows), dtype=pl.String))
+    earlier, later = pl.col("earlier"), pl.col("later")
+    status = (
+        pl.when(pl.col("score").is_not_null()).then(pl.lit("scored"))
+        .when(earlier + later == 0).then(pl.lit("absent"))
+        .when(earlier == 0).then(pl.lit("new"))
+        .when(later == 0).then(pl.lit("gone"))
+        .otherwise(pl.lit("rare"))
+    )  # fmt: skip
+    return (
+        sample.counts.join(scored, on="word", how="left")
+        .select("word", *_FIGURES, status.cast(STATUS).alias("status"), earlier, later, "authors")
+        .sort("status", -pl.col("score"), -(earlier + later).cast(pl.Int64), "word")
+    )
+
+
+def may_leave(ranking: pl.DataFrame) -> pl.DataFrame:
+    """The rows that may be shown outside the workspace."""
+    return ranking.filter(may_be_named("word")).drop("authors")

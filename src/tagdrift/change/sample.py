@@ -1,0 +1,112 @@
+"""The usages that stand for each word: bounded, seeded, and equally many of each period."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.change.options import ChangeOptions
+from tagdrift.change.periods import EARLIER, LATER, Period, lots, written_tokens
+from tagdrift.change.vocabulary import occurrences
+from tagdrift.evaluation.trends import authors_behind
+
+Vectors = NDArray[np.float32]
+Encode = Callable[[pl.DataFrame], NDArray[np.float16]]  # a vector for each usage
+
+
+@dataclass(frozen=True)
+class Sample:
+    periods: Sequence[Period]
+    counts: pl.DataFrame  # each `word`'s `earlier` and `later` usages, and their `authors`
+    usages: pl.DataFrame  # `word`, `period`, `text`, `start` and `end`, ordered by the first two
+    options: ChangeOptions
+    encode: Encode
+
+    @classmethod
+    def of_usages(
+        cls,
+        periods: Sequence[Period],
+        words: Sequence[str],
+        usages: pl.DataFrame,
+        options: ChangeOptions,
+        encode: Encode,
+    ) -> Self:
+        """From usages that are marked already."""
+        usages = usages.with_columns(lot=lots(usages["text"].to_list(), options.seed))
+        counts = _counts_of(words, usages)
+        return cls(periods, counts, draw(usages, counts, options), options, encode)
+
+    @classmethod
+    def of_words(
+        cls, periods: Sequence[Period], words: Sequence[str], options: ChangeOptions, encode: Encode
+    ) -> Self:
+        """Texts draw lots and words do not, so that one text, encoded once, serves many words."""
+        found = pl.concat(
+            occurrences(period, words).with_columns(
+                period=number,
+                text=pl.lit(period.texts["text"]).gather("row"),
+                lot=pl.lit(lots(period.texts["text"].to_list(), options.seed)).gather("row"),
+            )
+            for number, period in enumerate(periods)
+        )
+        counts = _counts_of(words, found)
+        return cls(periods, counts, _marked(draw(found, counts, options)), options, encode)
+
+    @cached_property
+    def rows(self) -> dict[str, slice]:
+        """Where the usages of each word that has enough are."""
+        sizes = self.usages.group_by("word", maintain_order=True).len()
+        ends = sizes["len"].cum_sum()
+        return {
+            word: slice(end - n, end) for (word, n), end in zip(sizes.rows(), ends, strict=True)
+        }
+
+    @cached_property
+    def encoded(self) -> NDArray[np.float16]:
+        return self.encode(self.usages)
+
+    def vectors(self, word: str) -> Vectors:
+        """The first half is of the earlier period. All scorers share them."""
+        return self.encoded[self.rows[word]].astype(np.float32)
+
+
+def count(usages: pl.DataFrame) -> pl.DataFrame:
+    period = pl.col("period")
+    return usages.group_by("word").agg(
+        earlier=(period == EARLIER).sum(), later=(period == LATER).sum(), authors=authors_behind()
+    )
+
+
+def _counts_of(words: Sequence[str], usages: pl.DataFrame) -> pl.DataFrame:
+    listed = pl.DataFrame({"word": words}, {"word": pl.String})
+    return listed.join(count(usages), on="word", how="left").fill_null(0)
+
+
+def draw(usages: pl.DataFrame, counts: pl.DataFrame, options: ChangeOptions) -> pl.DataFrame:
+    size = pl.min_horizontal("earlier", "later", options.usages)
+    sizes = counts.select("word", size=size).filter(pl.col("size") >= options.fewest_usages)
+    ordered = usages.join(sizes, on="word", maintain_order="left").sort(
+        "word", "period", "lot", maintain_order=True
+    )
+    return ordered.filter(pl.int_range(pl.len()).over("word", "period") < pl.col("size"))
+
+
+def _marked(usages: pl.DataFrame) -> pl.DataFrame:
+    columns = usages["text"], written_tokens(usages["text"]).to_list(), usages["form"]
+    spans = [_span(*usage) for usage in zip(*columns, strict=True)]
+    return usages.hstack(pl.DataFrame(spans, {"start": pl.Int64, "end": pl.Int64}, orient="row"))
+
+
+def _span(text: str, tokens: list[str], form: str) -> tuple[int, int]:
+    """Of the form's first occurrence."""
+    lowered = f" {' '.join(tokens)} ".lower()
+    first = lowered.count(" ", 0, lowered.find(form))
+    starts, end = [], 0
+    for token in tokens[: first + len(form.split())]:
+        starts.append(text.index(token, end))
+        end = starts[-1] + len(token)
+    return starts[first], end

@@ -1,0 +1,17 @@
+"""The ways to score change. Each takes a `Sample`, and gives `Scores`."""
+
+from tagdrift.change.options import Method
+from tagdrift.change.scorers import distances, gaussians, senses, word2vec
+from tagdrift.change.scorers.interface import Contextual, Scorer
+
+SCORERS: dict[Method, Scorer] = {
+    "blend": Contextual(distances.blend, grows_with_noise=False),
+    "apd": Contextual(distances.average_pairwise, grows_with_noise=False),
+    "means": Contextual(distances.of_means),
+    "swap": Contextual(distances.swap),
+    "gaussian": Contextual(gaussians.sampled, grows_with_noise=False),
+    "jeffreys": Contextual(gaussians.jeffreys),
+    "senses": Contextual(senses.jensen_shannon),
+    "procrustes": word2vec.Aligned(word2vec.procrustes),
+    "cca": word2vec.Aligned(word2vec.cca),
+}

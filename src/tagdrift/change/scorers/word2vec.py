@@ -1,0 +1,143 @@
+"""Static vectors: a skip-gram model for each period, and a map from one space to the other."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.change.periods import Period, lots
+from tagdrift.change.sample import Sample, Vectors
+from tagdrift.change.scorers.interface import Scores, cosine_distance, unit
+from tagdrift.change.significance import Figures
+from tagdrift.change.vocabulary import forms_of
+from tagdrift.errors import UsageError
+
+Align = Callable[[Vectors, Vectors], Vectors]  # the matrix that takes the first rows to the second
+
+_MOST_DIMENSIONS, _WINDOW = 100, 5
+_FEWEST_EPOCHS, _MOST_EPOCHS, _TEXTS_TO_SEE = 5, 50, 50_000  # a small period takes more epochs
+_MOST_TEXTS = 300_000  # of a period, besides those of the sample
+_FEWEST_ANCHORS = 20
+_ANCHORS_PER_DIMENSION = 5  # with fewer, a map fits them whatever they mean
+_WORDS_ALIKE = 100  # in frequency: their scores under shuffling tell one word's spread
+
+
+def procrustes(source: Vectors, target: Vectors) -> Vectors:
+    left, _, right = np.linalg.svd(source.T @ target)
+    return left @ right  # type: ignore[no-any-return]
+
+
+def cca(source: Vectors, target: Vectors) -> Vectors:
+    """Into the space in which both correlate most, and from there into the target's."""
+    bases = [np.linalg.svd(each, full_matrices=False)[0] for each in (source, target)]
+    left, _, right = np.linalg.svd(bases[0].T @ bases[1])
+    there = np.linalg.pinv(source) @ bases[0] @ left
+    back = np.linalg.pinv(np.linalg.pinv(target) @ bases[1] @ right.T)
+    return there @ back  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """A shuffle costs two more models, so there are two shuffles and all words share them."""
+
+    align: Align
+
+    def __call__(self, sample: Sample) -> Scores:
+        corpora = list(_with_shuffles([_corpus(each, sample) for each in sample.periods], sample))
+        targets = [_token(number) for number in range(len(sample.rows))]
+        shared = _shared(corpora, sample.options.fewest_usages)
+        others = sorted(shared.difference(targets))
+        anchors = others if 2 * len(others) > len(shared) else sorted(shared)
+        if len(anchors) < _FEWEST_ANCHORS:
+            raise UsageError(
+                f"The periods share {len(anchors)} words, too few to align two spaces by.",
+                "Give more text, or take a method on contextual vectors.",
+            )
+        dimensions = min(_MOST_DIMENSIONS, len(anchors) // _ANCHORS_PER_DIMENSION)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            spaces = list(pool.map(partial(_space, dimensions, sample.options.seed), corpora))
+        distances = np.array(
+            [self._distances(*spaces[at : at + 2], anchors, targets) for at in (0, 2, 4)]
+        )
+        true, chance = distances[0, len(anchors) :], distances[1:, len(anchors) :]
+        counts = [_fewer(spaces[:2], word) for word in [*anchors, *targets]]
+        p_values = _p_values(np.log(distances + 1e-9), np.array(counts))[len(anchors) :]
+        return Scores(true - chance.mean(axis=0), p_values)
+
+    def _distances(self, earlier: Any, later: Any, anchors: list[str], words: list[str]) -> Figures:
+        """Of the anchors, then of the words, which as a rule have no say in the map."""
+        source, target = (
+            np.array([each[word] if word in each else each[0] * 0 for word in [*anchors, *words]])
+            for each in (earlier, later)
+        )
+        source, target = (unit(each) - unit(each).mean(axis=0) for each in (source, target))
+        size = len(anchors)
+        return cosine_distance(source @ self.align(source[:size], target[:size]), target)
+
+
+def _token(number: int) -> str:
+    return f"<{number}>"
+
+
+def _corpus(period: Period, sample: Sample) -> pl.Series:
+    """Each of the sample's words is one token, in whatever form and of however many parts."""
+    numbers = {word: f" {_token(number)} " for number, word in enumerate(sample.rows)}
+    forms = forms_of(list(numbers)).unique("form", keep="first", maintain_order=True)
+    texts = period.texts["text"]
+    order = lots(texts.to_list(), sample.options.seed).rank("ordinal")
+    kept = period.spaced.filter(
+        (order <= _MOST_TEXTS) | texts.is_in(sample.usages["text"].implode())
+    )
+    # With its spaces doubled, two such words may follow one another.
+    patterns = forms["form"].str.replace_all(r"(\S) (\S)", "$1  $2").to_list()
+    replacements = forms["word"].replace_strict(numbers).to_list()
+    return kept.str.replace_all(" ", "  ", literal=True).str.replace_many(patterns, replacements)
+
+
+def _with_shuffles(corpora: list[pl.Series], sample: Sample) -> Iterator[pl.Series]:
+    """The true pair, then two pairs of the same sizes. Texts come in a random order."""
+    random, size = np.random.default_rng(sample.options.seed), len(corpora[0])
+    yield from (each[random.permutation(len(each))] for each in corpora)
+    both = pl.concat(corpora)
+    for _ in range(2):
+        mixed = both[random.permutation(len(both))]
+        yield from (mixed[:size], mixed[size:])
+
+
+def _space(dimensions: int, seed: int, texts: pl.Series) -> Any:
+    from gensim.models import Word2Vec
+
+    words: dict[str, str] = {}  # one copy of each
+    sentences = [[words.setdefault(word, word) for word in text.split()] for text in texts]
+    epochs = min(max(_TEXTS_TO_SEE // len(texts), _FEWEST_EPOCHS), _MOST_EPOCHS)
+    sizes = {"vector_size": dimensions, "window": _WINDOW, "epochs": epochs}
+    # More threads for one model would make it differ from run to run.
+    return Word2Vec(sentences, sg=1, min_count=1, workers=1, seed=seed, **sizes).wv
+
+
+def _fewer(spaces: list[Any], word: str) -> int:
+    return min(each.get_vecattr(word, "count") if word in each else 0 for each in spaces)
+
+
+def _shared(corpora: list[pl.Series], fewest: int) -> set[str]:
+    counts = (texts.str.extract_all(r"[^ ]+").explode().value_counts() for texts in corpora)
+    return set.intersection(*(set(each.filter(pl.col("count") >= fewest)[:, 0]) for each in counts))
+
+
+def _p_values(logs: NDArray[np.float64], counts: NDArray[np.int_]) -> Figures:
+    """A word's excess over its shuffles, among the gaps between every word's two shuffles."""
+    from scipy.ndimage import uniform_filter1d
+
+    excess = logs[0] - logs[1:].mean(axis=0)
+    gaps = (logs[1] - logs[2]) * np.sqrt(3 / 4)  # which spreads them as widely as an excess
+    order, spread = counts.argsort(), np.empty_like(gaps)
+    spread[order] = np.sqrt(uniform_filter1d(gaps[order] ** 2, _WORDS_ALIKE)).clip(min=1e-9)
+    by_chance = np.sort(np.concatenate([gaps / spread, -gaps / spread]))
+    higher = len(by_chance) - by_chance.searchsorted(excess / spread)
+    return (1 + higher) / (1 + len(by_chance))  # type: ignore[no-any-return]

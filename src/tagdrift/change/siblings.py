@@ -1,0 +1,107 @@
+"""Contextual vectors: what a model makes of one word in one text."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import torch
+from numpy.typing import NDArray
+
+from tagdrift.encoders.options import Pin
+from tagdrift.encoders.pinning import model_folder
+from tagdrift.errors import ModelError
+from tagdrift.neural.batching import TOKENS_PER_BATCH, batches_by_length, padded
+from tagdrift.neural.cpu_kernels import speed_up
+from tagdrift.neural.devices import Device, inference_dtype, resolve_device
+from tagdrift.neural.pretrained import (
+    load_model,
+    load_tokenizer,
+    loading,
+    text_encoder,
+    token_limit,
+)
+from tagdrift.neural.workers import map_ahead, workers
+from tagdrift.progress import progress_bar
+
+_CONTEXT = 1_000  # characters on each side of a word, past which a text is not even tokenised
+_TEXTS_AT_ONCE = 4_096
+
+Window = tuple[int, ...]  # token ids
+
+
+class Target(NamedTuple):
+    usage: int
+    tokens: slice  # of its window
+
+
+class Siblings:
+    def __init__(self, pin: Pin, layers: int, device: Device) -> None:
+        self._pin, self._device = pin, resolve_device(device)
+        folder = model_folder(pin)
+        with loading(pin.model, "an encoder", "Choose a text model with a fast tokenizer."):
+            self._tokenizer = load_tokenizer(folder)
+            self._compiled = self._tokenizer.backend_tokenizer
+            model = load_model(folder, inference_dtype(self._device), layers=layers)
+            self._model = text_encoder(model).to(self._device)
+            self._limit = token_limit(self._tokenizer, self._model, pin.max_tokens)
+        self._compiled.no_padding()
+        self._compiled.no_truncation()
+        if self._device == "cpu":
+            speed_up(self._model)
+
+    def encode(self, usages: pl.DataFrame) -> NDArray[np.float16]:
+        """The mean of the word's tokens, for each `text`, `start` and `end`."""
+        targets: dict[Window, list[Target]] = {}
+        for window, target in self._windows(usages):
+            targets.setdefault(window, []).append(target)
+        windows = list(targets)
+        vectors = np.empty((usages.height, self._model.config.hidden_size), dtype=np.float16)
+
+        def fill(batch: NDArray[np.intp]) -> int:
+            states = self._states([windows[place] for place in batch])
+            for place, tokens in zip(batch, states, strict=True):
+                for target in targets[windows[place]]:
+                    vectors[target.usage] = tokens[target.tokens].mean(axis=0)
+            return len(batch)
+
+        batches = batches_by_length(list(map(len, windows)), TOKENS_PER_BATCH[self._device])
+        pool, size = workers(self._device)
+        with progress_bar("Encoding", len(windows), "texts") as bar:
+            for done in map_ahead(pool, fill, batches, ahead=2 * size):
+                bar.update(done)
+        if not np.isfinite(vectors).all():
+            raise ModelError(f"{self._pin.model} overflows in half precision.", "Choose another.")
+        return vectors
+
+    def _windows(self, usages: pl.DataFrame) -> Iterator[tuple[Window, Target]]:
+        """A text that is too long is cut around the word."""
+        skipped = (pl.col("start") - _CONTEXT).clip(lower_bound=0)
+        near = usages.with_row_index("usage").select(
+            "usage",
+            pl.col("text").str.slice(skipped, 3 * _CONTEXT),
+            pl.col("start", "end") - skipped,
+        )
+        for chunk in near.group_by("text", maintain_order=True).all().iter_slices(_TEXTS_AT_ONCE):
+            encodings = self._compiled.encode_batch(chunk["text"].to_list())
+            for encoding, marks in zip(encodings, chunk.drop("text").rows(), strict=True):
+                own = [place for place, mark in enumerate(encoding.sequence_ids) if mark == 0]
+                ids, (head, tail) = encoding.ids, (own[0], own[-1] + 1) if own else (0, 1)
+                ends = np.array([end for _, end in encoding.offsets[head:tail]])
+                starts = np.array([start for start, _ in encoding.offsets[head:tail]])
+                room = self._limit - (len(ids) - len(ends))
+                for usage, start, end in zip(*marks, strict=True):
+                    # A mark on what the tokenizer drops, such as a space, takes the next token.
+                    first = min(int(ends.searchsorted(start, side="right")), len(ends) - 1)
+                    size = min(max(int(starts.searchsorted(end)) - first, 1), room)
+                    cut = max(0, min(first - (room - size) // 2, len(ends) - room))
+                    window = *ids[:head], *ids[head:tail][cut : cut + room], *ids[tail:]
+                    place = head + first - cut
+                    yield window, Target(usage, slice(place, place + size))
+
+    @torch.inference_mode()
+    def _states(self, windows: list[Window]) -> NDArray[np.float32]:
+        ids, mask = padded(windows, self._tokenizer.pad_token_id or 0)
+        output = self._model(input_ids=ids.to(self._device), attention_mask=mask.to(self._device))
+        states: NDArray[np.float32] = output.last_hidden_state.float().cpu().numpy()
+        return states

@@ -1,0 +1,144 @@
+"""The commands that find what changed meaning."""
+
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tagdrift.change.options import HASHTAG_METHOD, Method, VectorMethod
+from tagdrift.cli.arguments import (
+    PERIOD_HELP,
+    WEEKS_HELP,
+    AsJson,
+    named_workspace,
+    open_workspace,
+)
+from tagdrift.cli.output import print_json, print_table, printable
+from tagdrift.errors import UsageError
+
+if TYPE_CHECKING:
+    from tagdrift.jobs.change.publish import Outcome
+    from tagdrift.storage.workspace import Workspace
+
+commands = typer.Typer()
+change = typer.Typer(help="Find the words and hashtags that changed meaning.")
+commands.add_typer(change, name="change")
+
+Top = Annotated[int, typer.Option(min=1, help="How many scores to print. --json prints all.")]
+Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the HTML report here.")]
+
+_UNSCORED = {"new": "New", "gone": "Gone", "rare": "Too rare", "absent": "In neither period"}
+
+
+@change.command("words")
+def words_command(
+    context: typer.Context,
+    earlier: Annotated[str | None, typer.Argument(metavar="EARLIER", help=PERIOD_HELP)] = None,
+    later: Annotated[str | None, typer.Argument(metavar="LATER", help=PERIOD_HELP)] = None,
+    words: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LIST", help="Words with commas, or a file of them. Default: the frequent ones."
+        ),
+    ] = None,
+    usages: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Marked usages as JSON lines, in place of the periods."),
+    ] = None,
+    gold: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Judgements to score the ranking against.")
+    ] = None,
+    method: Annotated[Method | None, typer.Option(help="Default: blend.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option("--model", metavar="MODEL", help="A Hugging Face name or a folder."),
+    ] = None,
+    top: Top = 20,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank words by how much their meaning changed between two periods."""
+    from tagdrift.jobs.change.words import WordsRequest, change_words
+    from tagdrift.jobs.setup import made_on_trial
+
+    periods = (earlier, later) if earlier and later else None
+    if not (periods or usages):
+        raise UsageError("Two periods are needed.", "Give EARLIER and LATER, or --usages FILE.")
+    workspace = named_workspace(context).overriding("change", method=method, model=model)
+    request = WordsRequest(periods, usages, _listed(workspace, words or []), gold)
+    with made_on_trial(workspace):
+        outcome = change_words(workspace, request)
+    _conclude(workspace, outcome, "word", top, out, as_json)
+
+
+@change.command("hashtags")
+def hashtags_command(
+    context: typer.Context,
+    earlier: Annotated[str, typer.Argument(metavar="EARLIER", help=WEEKS_HELP)],
+    later: Annotated[str, typer.Argument(metavar="LATER", help="The weeks to compare them with.")],
+    method: Annotated[VectorMethod, typer.Option(help="How change is scored.")] = HASHTAG_METHOD,
+    top: Top = 20,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank hashtags by how far their posts moved, and list those born and dead."""
+    from tagdrift.jobs.change.hashtags import change_hashtags
+
+    workspace = open_workspace(context)
+    outcome = change_hashtags(workspace, earlier, later, method)
+    _conclude(workspace, outcome, "hashtag", top, out, as_json)
+
+
+def _listed(workspace: "Workspace", given: list[str]) -> list[str]:
+    from tagdrift.sources.corpora import read_words
+
+    words = []
+    for each in given:
+        is_file = "/" in each or each.endswith((".txt", ".csv", ".tsv"))
+        encoding = workspace.settings.read.encoding
+        words += read_words(Path(each).expanduser(), encoding) if is_file else each.split(",")
+    if not (words := list(filter(None, map(str.strip, words)))) and given:
+        raise UsageError("--words names no word.", "Leave it out to rank the frequent words.")
+    return words
+
+
+def _conclude(
+    workspace: "Workspace", outcome: "Outcome", key: str, top: int, out: Path | None, as_json: bool
+) -> None:
+    from tagdrift.tracking.catching_up import catch_up_if_tracked
+
+    ranking, notes = outcome.ranking.drop("authors"), sys.stderr if as_json else sys.stdout
+    if as_json:
+        for row in ranking.iter_rows(named=True):
+            print_json({key: row["word"]} | row)
+    else:
+        _print(outcome, key, top)
+    if outcome.agreement:
+        print(outcome.agreement, file=notes)
+    if out:
+        (out := out.expanduser()).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(outcome.report, out)
+    print("The report:", printable(out or outcome.report), file=notes)
+    sys.stdout.flush()
+    catch_up_if_tracked(workspace)
+
+
+def _print(outcome: "Outcome", key: str, top: int) -> None:
+    scored = outcome.ranking.filter(status="scored")
+    rows = [
+        (word, f"{score:z.3f}", "" if p is None else f"{p:.4f}", f"{earlier:,}", f"{later:,}")
+        for word, score, p, earlier, later in scored[
+            "word", "score", "p_value", "earlier", "later"
+        ].rows()
+    ]
+    print_table([key, "score", "p", "earlier", "later"], rows[:top])
+    print()
+    for status, title in _UNSCORED.items():
+        if words := outcome.ranking.filter(status=status)["word"].to_list():
+            more = f", and {len(words) - top} more" if len(words) > top else ""
+            print(printable(f"{title}: {', '.join(words[:top])}{more}"))
+    if scored["p_value"].count():
+        found = int(outcome.changed.metrics["significant"])
+        print(f"{found} of {len(rows)} changed by more than chance explains (corrected p < 0.05).")

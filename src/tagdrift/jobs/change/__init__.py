@@ -1,0 +1,1 @@
+"""Finding what changed meaning, and keeping the result."""

@@ -1,0 +1,135 @@
+"""Ranking words between two periods, or by their marked usages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.change.options import MOST_WORDS
+from tagdrift.change.periods import Period
+from tagdrift.change.sample import Encode, Sample
+from tagdrift.change.vocabulary import newcomers, shared_words
+from tagdrift.digests import digest
+from tagdrift.encoders.options import EncoderOptions, Pin, is_static
+from tagdrift.encoders.pinning import pin_model
+from tagdrift.errors import SourceError, UsageError
+from tagdrift.jobs.change.publish import Analysis, Outcome
+from tagdrift.jobs.periods import origins_of, weeks_of
+from tagdrift.posts.options import CLEANING_VERSION
+from tagdrift.sources.corpora import read_gold, read_usages
+from tagdrift.storage.changes import SIBLINGS, StoredSiblings
+from tagdrift.storage.history import load_vectors, write_array
+from tagdrift.storage.shelf import despite_swaps
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class WordsRequest:
+    """Either `periods` or `usages`."""
+
+    periods: tuple[str, str] | None = None
+    usages: Path | None = None
+    words: Sequence[str] = ()
+    gold: Path | None = None
+
+
+def change_words(workspace: Workspace, request: WordsRequest) -> Outcome:
+    options, encoding = workspace.settings.change, workspace.settings.read.encoding
+    gold = read_gold(request.gold, encoding) if request.gold else None
+
+    def attempt() -> Outcome:
+        survey = Survey(workspace)
+        if request.usages:
+            analysis = Analysis(survey, "words", [request.usages.name], [], options.method)
+            sample = marked_sample(
+                workspace, request.usages, request.words, stored_encoder(analysis)
+            )
+        else:
+            assert request.periods
+            origins = origins_of(survey, *request.periods)
+            names = [origin.name for origin in origins]
+            analysis = Analysis(survey, "words", names, weeks_of(origins), options.method)
+            periods = [origin.read(survey) for origin in origins]
+            words = list(request.words) or ([] if gold is None else gold["word"].to_list())
+            words = _bounded(words or _frequent(*periods, options.words))
+            sample = Sample.of_words(periods, words, options, stored_encoder(analysis))
+        return analysis.publish(sample, options.model, gold)
+
+    return despite_swaps(attempt)
+
+
+def marked_sample(workspace: Workspace, path: Path, words: Sequence[str], encode: Encode) -> Sample:
+    usages = read_usages(path, workspace.settings.read.encoding)
+    names = _in_order(path, usages["period"].unique().to_list())
+    usages = usages.with_columns(
+        pl.col("period").replace_strict(names, [0, 1]), author=pl.lit(None, pl.String)
+    )
+    # For static vectors, whatever form a word takes in a text is the word.
+    text = pl.col("text")
+    named = pl.format("{} {} {}", text.str.head("start"), "word", text.str.slice("end"))
+    texts = usages.select("period", "author", text=named, document=pl.int_range(pl.len()))
+    periods = [Period.of(name, texts.filter(period=n)) for n, name in enumerate(names)]
+    words = _bounded(list(words) or usages["word"].unique().to_list())
+    return Sample.of_usages(periods, words, usages, workspace.settings.change, encode)
+
+
+def _in_order(path: Path, names: list[str]) -> list[str]:
+    if set(names) <= {"earlier", "later"}:
+        return ["earlier", "later"]
+    if len(names) != 2 or not all(name[:1].isdecimal() for name in names):
+        raise SourceError(
+            f"{path} has {len(names)} periods, and does not say which of two came first.",
+            "Give `period` as earlier or later, or as one of two years or dates.",
+        )
+    return sorted(names, key=lambda name: name.zfill(20) if name.isdecimal() else name)
+
+
+def _frequent(earlier: Period, later: Period, count: int) -> list[str]:
+    words = shared_words(earlier, later)["word"].head(count).to_list()
+    if not (words := [*words, *newcomers(later, earlier), *newcomers(earlier, later)]):
+        raise UsageError("The two periods have no word in common.", "Check both, or give --words.")
+    return words
+
+
+def _bounded(words: list[str]) -> list[str]:
+    if len(words := list(dict.fromkeys(words))) > MOST_WORDS:
+        raise UsageError(f"There are over {MOST_WORDS:,} words.", "Give fewer with --words.")
+    return words
+
+
+def stored_encoder(analysis: Analysis) -> Encode:
+    return partial(_stored_or_encoded, analysis)
+
+
+def _stored_or_encoded(analysis: Analysis, usages: pl.DataFrame) -> NDArray[np.float16]:
+    workspace, shelf = analysis.survey.workspace, analysis.shelf
+    options, pin = workspace.settings.change, pinned_model(workspace)
+    marks = usages["text", "start", "end"].rows()
+    fingerprint = digest(pin.fingerprint, options.layers, marks)
+    stored = shelf.read(SIBLINGS, StoredSiblings)
+    if stored and stored.fingerprint == fingerprint and shelf.holds(stored):
+        return load_vectors(shelf, stored)
+    from tagdrift.change.siblings import Siblings
+
+    vectors = Siblings(pin, options.layers, workspace.settings.device).encode(usages)
+    with shelf.writing() as writer:
+        files = {"vectors": writer.add("siblings.npy", partial(write_array, vectors))}
+        manifest = StoredSiblings(fingerprint=fingerprint, weeks=analysis.weeks, files=files)
+        writer.publish(SIBLINGS, manifest, lambda: fingerprint if analysis.is_current() else None)
+    return vectors
+
+
+def pinned_model(workspace: Workspace) -> Pin:
+    options = workspace.settings.change
+    if is_static(options.model):
+        raise UsageError(
+            "A static encoder gives a word the same vector in every text.",
+            "Name a transformer, or take --method procrustes.",
+        )
+    model = EncoderOptions(workspace.locate(options.model), options.max_tokens)
+    return pin_model(model, CLEANING_VERSION)

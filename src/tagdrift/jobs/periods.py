@@ -1,0 +1,83 @@
+"""The two periods that `change` and `adapt` take: each a text file, or a range of built weeks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from tagdrift.change.hashtags import EncodedPosts
+from tagdrift.change.periods import Period
+from tagdrift.errors import UsageError, WorkspaceError
+from tagdrift.posts.schema import who_wrote
+from tagdrift.sources.corpora import read_texts
+from tagdrift.stages import Stage
+from tagdrift.storage.history import load_posts, load_vectors
+from tagdrift.storage.survey import Survey
+from tagdrift.weeks import Week, looks_like_weeks, parse_weeks, span
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a period's texts are. With no path, in those of its weeks that hold posts."""
+
+    name: str
+    path: Path | None = None
+    weeks: tuple[Week, ...] = ()
+
+    @classmethod
+    def of(cls, survey: Survey, given: str | Path) -> Self:
+        if isinstance(given, Path) or not looks_like_weeks(given):
+            return cls(Path(given).name, Path(given).expanduser())
+        named = parse_weeks(given)
+        if not (weeks := tuple(filter(survey.has_posts, named))):
+            raise UsageError(f"No week of {given} holds posts.", "See `tagdrift status`.")
+        require_current(survey, sorted(set(named).intersection(survey.weeks)), Stage.FILTER)
+        return cls(span(list(weeks)), weeks=weeks)
+
+    def read(self, survey: Survey) -> Period:
+        if self.path:
+            return Period.of(self.name, read_texts(self.path, survey.settings.read.encoding))
+        return period_of(self.name, [posts_of(survey, week) for week in self.weeks])
+
+
+def origins_of(survey: Survey, earlier: str | Path, later: str | Path) -> list[Origin]:
+    first, second = Origin.of(survey, earlier), Origin.of(survey, later)
+    if first.weeks and second.weeks and first.weeks[-1] >= second.weeks[0]:
+        raise UsageError(
+            f"{first.name} does not end before {second.name} starts.",
+            "Name the earlier weeks first, and no week twice.",
+        )
+    return [first, second]
+
+
+def weeks_of(origins: Sequence[Origin]) -> list[Week]:
+    return [week for origin in origins for week in origin.weeks]
+
+
+def require_current(survey: Survey, weeks: Sequence[Week], stage: Stage) -> None:
+    """Or posts that have been hidden since would be drawn on."""
+    for week in weeks:
+        if survey.is_stale(week, Stage.FILTER) or survey.is_stale(week, stage):
+            raise WorkspaceError(f"{week} is not up to date.", "Run `tagdrift run` first.")
+
+
+def posts_of(survey: Survey, week: Week) -> pl.DataFrame:
+    filtered = survey.filtered(week)
+    assert filtered
+    return load_posts(survey.workspace.week(week), filtered)
+
+
+def period_of(name: str, weekly: Sequence[pl.DataFrame]) -> Period:
+    document = pl.int_range(pl.len())
+    return Period.of(name, pl.concat(weekly).select("text", document=document, author=who_wrote()))
+
+
+def encoded_posts(survey: Survey, periods: Sequence[Sequence[Week]]) -> list[EncodedPosts]:
+    return [
+        EncodedPosts(number, load_posts(shelf, indexed), load_vectors(shelf, indexed))
+        for number, weeks in enumerate(periods)
+        for week, indexed in survey.indexes(weeks).items()
+        for shelf in [survey.workspace.week(week)]
+    ]

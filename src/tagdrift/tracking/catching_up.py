@@ -1,0 +1,38 @@
+"""Mirroring as a side job, which must neither fail its caller nor import MLflow for nothing."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tagdrift.storage.servers import find_servers
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.records import has_store, is_mirrored
+
+log = logging.getLogger(__name__)
+
+
+def catch_up(workspace: Workspace) -> None:
+    if not is_mirrored(Survey(workspace)):
+        from tagdrift.tracking.mirror import mirror_all
+
+        with despite_outage():
+            mirror_all(workspace)
+
+
+def catch_up_if_tracked(workspace: Workspace) -> None:
+    """A first store takes seconds to make, and `up` makes it before anyone can look."""
+    if has_store(workspace, find_servers(workspace)):
+        catch_up(workspace)
+
+
+@contextmanager
+def despite_outage() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # whatever MLflow does, the work is done and must not fail
+        log.warning(
+            "MLflow could not be written to (%s). The next run will catch it up.",
+            getattr(error, "error_code", type(error).__name__),
+        )
+        log.debug("MLflow's error", exc_info=True)

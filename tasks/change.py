@@ -1,0 +1,29 @@
+from typing import cast, get_args
+
+from prefect.artifacts import create_markdown_artifact
+
+from tagdrift.change.options import HASHTAG_METHOD, Method, Subject, VectorMethod
+from tagdrift.errors import UsageError
+from tagdrift.jobs.change.hashtags import change_hashtags
+from tagdrift.jobs.change.words import WordsRequest, change_words
+from tagdrift.tasks.policy import current_workspace, gpu_turn, stage_task
+
+
+@stage_task
+def rank_change(subject: Subject, earlier: str, later: str, method: Method | None) -> None:
+    workspace = current_workspace()
+    if subject == "words":
+        chosen = workspace.overriding("change", method=method)
+        with gpu_turn(workspace):
+            outcome = change_words(chosen, WordsRequest((earlier, later)))
+    elif method in (None, *get_args(VectorMethod)):
+        by = cast(VectorMethod, method or HASHTAG_METHOD)
+        outcome = change_hashtags(workspace, earlier, later, by)
+    else:
+        raise UsageError(f"`{method}` is for words only.", "Leave the method empty for hashtags.")
+    # No word is named here: an erasure could not take it out of Prefect again.
+    lines = [f"- {name}: {value:,.0f}" for name, value in outcome.changed.metrics.items()]
+    lines.append(
+        f"\nThe ranking is in MLflow, and the report is `{workspace.portable(outcome.report)}`."
+    )
+    create_markdown_artifact("\n".join(lines), f"change-{subject}", outcome.changed.title)
