@@ -9,21 +9,26 @@ import argparse
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from statistics import fmean
+from typing import get_args
 
 import numpy as np
 import polars as pl
 
 from tagdrift.change.gold import agreement
+from tagdrift.change.options import VectorMethod
 from tagdrift.change.periods import EARLIER, LATER, Period
 from tagdrift.change.ranking import rank
-from tagdrift.change.sample import Encode, Sample
+from tagdrift.change.reading import read_with
+from tagdrift.change.sample import Encode, Reading, Sample
 from tagdrift.change.scorers import SCORERS
 from tagdrift.change.scorers.interface import Contextual, Scorer
-from tagdrift.change.siblings import Siblings
 from tagdrift.change.significance import SIGNIFICANT
 from tagdrift.jobs.change.publish import Analysis
-from tagdrift.jobs.change.words import marked_sample, pinned_model, stored_encoder
+from tagdrift.jobs.change.words import marked_sample, stored_encoder
+from tagdrift.jobs.encoder import pin_transformer
 from tagdrift.sources.corpora import read_gold
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -34,13 +39,13 @@ SWAPPED = [("attack_nn", "tree_nn"), ("bag_nn", "risk_nn"), ("land_nn", "word_nn
 
 def remembering(known: Sample, encode: Encode) -> Encode:
     """Takes the sample's vectors where it can, so that a control encodes only what is new."""
-    vectors = dict(zip(known.usages["text", "start"].rows(), known.encoded, strict=True))
+    vectors = dict(zip(known.usages["text", "start"].rows(), known.read("context"), strict=True))
 
-    def look_up(usages: pl.DataFrame) -> np.ndarray:
+    def look_up(usages: pl.DataFrame, reading: Reading) -> np.ndarray:
         keys = usages["text", "start"].rows()
         new = usages.filter(pl.Series([key not in vectors for key in keys]))
         if new.height:
-            vectors.update(zip(new["text", "start"].rows(), encode(new), strict=True))
+            vectors.update(zip(new["text", "start"].rows(), encode(new, reading), strict=True))
         return np.array([vectors[key] for key in keys])
 
     return look_up
@@ -88,12 +93,15 @@ def figures(sample: Sample, scorer: Scorer, gold: pl.DataFrame) -> Iterator[str]
     started = time.process_time()
     ranking = rank(sample, scorer)
     seconds, found = time.process_time() - started, agreement(ranking, gold)
-    seeds = range(CONTROLS if isinstance(scorer, Contextual) else 1)
-    controls = [agreement(rank(shuffled(sample, seed), scorer), gold).rho.value for seed in seeds]
+    seeds, is_tested = (
+        range(CONTROLS if isinstance(scorer, Contextual) else 1),
+        ranking["p_value"].count(),
+    )
+    controls = (agreement(rank(shuffled(sample, seed), scorer), gold).rho.value for seed in seeds)
     yield "{:.3f} ({:.2f} to {:.2f})".format(*found.rho)
-    yield f"{np.mean(controls):.2f}"
+    yield f"{fmean(controls):.2f}" if isinstance(scorer, Contextual) else ""
     yield f"{found.accuracy:.2f}" if found.accuracy is not None else ""
-    if ranking["p_value"].count():
+    if is_tested:
         unchanged = pl.concat(rank(halves(sample, seed), scorer) for seed in seeds)
         yield f"{(unchanged['raw_p_value'] < SIGNIFICANT).mean():.1%}"
         yield f"{(unchanged['p_value'] < SIGNIFICANT).sum()} of {unchanged.height}"
@@ -113,7 +121,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--workspace", default="change-benchmark")
-    parser.add_argument("--methods", default=",".join(SCORERS))
+    parser.add_argument(
+        "--methods", default=",".join([*get_args(VectorMethod), "procrustes", "cca"])
+    )
     parser.add_argument("--model")
     asked = parser.parse_args()
     workspace = Workspace.at(asked.workspace).overriding("change", model=asked.model)
@@ -124,8 +134,9 @@ def main() -> None:
     scorers = {name: SCORERS[name] for name in asked.methods.split(",")}
     if any(isinstance(scorer, Contextual) for scorer in scorers.values()):
         started = time.process_time()
-        model = Siblings(pinned_model(workspace), options.layers, workspace.settings.device)
-        sample = replace(sample, encode=remembering(sample, model.encode))
+        pin = pin_transformer(workspace, options.model, options.max_tokens)
+        encode = partial(read_with, pin, options.layers, workspace.settings.device)
+        sample = replace(sample, encode=remembering(sample, encode))
         print(f"{sample.usages.height:,} usages: {time.process_time() - started:.0f} CPU seconds\n")
     header = ["Method", "rho", "Shuffled", "Accuracy", "Halves: raw p under 0.05", "Corrected"]
     print(

@@ -11,6 +11,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
+from tagdrift.flows.adapt import adapt
 from tagdrift.flows.change import change
 from tagdrift.flows.compliance import compliance, erase
 from tagdrift.flows.daily import daily
@@ -28,6 +29,7 @@ DEPLOYED: tuple[Flow[..., Any], ...] = (
     train_encoder,
     study,
     change,
+    adapt,
     compliance,
     erase,
 )

@@ -8,14 +8,6 @@ from tagdrift.storage.manifests import Manifest
 from tagdrift.storage.shelf import Shelf
 from tagdrift.storage.workspace import Workspace
 
-SIBLINGS = "siblings"
-
-
-class StoredSiblings(Manifest, frozen=True):
-    """The vectors of the last sample, so that another method encodes nothing."""
-
-    on_erase: Literal["drop"] = "drop"
-
 
 class Changed(Manifest, frozen=True):
     """One method's result. Its `report` quotes posts; its `ranking` may leave the workspace."""

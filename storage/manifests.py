@@ -7,8 +7,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from tagdrift.adaptation.options import Method as AdaptMethod
 from tagdrift.digests import digest
 from tagdrift.encoders.options import Pin
+from tagdrift.evaluation.estimates import Gain
 from tagdrift.predictors.options import Baseline
 from tagdrift.weeks import Week
 
@@ -139,7 +141,7 @@ class Checkpoint(Fitted, frozen=True):
 
 
 class Trained(Fitted, frozen=True):
-    method: Baseline
+    method: Baseline | AdaptMethod
     parameters: dict[str, str | int | float]
     held_out: float  # the share of its weeks' posts that was kept from it
     posts: int = 0  # trained on
@@ -149,6 +151,15 @@ class Trained(Fitted, frozen=True):
     loss_curve: list[tuple[int, float]] = []  # step, mean training loss since the last point
     validation_curve: list[tuple[int, float]] = []  # step, recall@5
     best_step: int | None = None
+
+
+class Adapted(Trained, frozen=True):
+    """Its `posts` are the examples that it saw, and its validation is a log-likelihood."""
+
+    is_encoder: bool = True
+    held_out: float = 0
+    perplexity: dict[str, Gain] = {}  # by the kind of held-out text
+    dating: dict[str, float] = {}
 
 
 class HashtagChange(BaseModel, frozen=True):

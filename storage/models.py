@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from tagdrift.digests import digest
 from tagdrift.predictors.options import BaselineOptions
-from tagdrift.storage.manifests import MODEL, Manifest, Trained
+from tagdrift.storage.manifests import MODEL, Adapted, Manifest, Trained
 from tagdrift.storage.shelf import Shelf
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, span
+
+ADAPTED = "adapted"  # how the name of an adapted model starts
 
 
 def model_name(method: str, weeks: Sequence[Week], held_out: float = 0.0) -> str:
@@ -29,7 +31,7 @@ def wanted_model(
 
 def stored_model(workspace: Workspace, name: str) -> Trained | None:
     shelf = workspace.model(name)
-    found = shelf.read(MODEL, Trained)
+    found = shelf.read(MODEL, Adapted if name.startswith(ADAPTED) else Trained)
     return found if found and shelf.holds(found) else None
 
 

@@ -11,7 +11,7 @@ from typing import Self
 from filelock import BaseFileLock
 from pydantic import BaseModel, Field, ValidationError
 
-from tagdrift.errors import WorkspaceError
+from tagdrift.errors import UsageError, WorkspaceError
 from tagdrift.settings.document import edit_document, parse_settings, read_document
 from tagdrift.settings.schema import Settings
 from tagdrift.storage.atomic import write_text
@@ -123,7 +123,12 @@ class Workspace:
         """With those of one run's options that are not None, whatever the settings say."""
         current = getattr(self.settings, table)
         given = {name: value for name, value in options.items() if value is not None}
-        changed = current.model_validate(current.model_dump() | given)
+        try:
+            changed = current.model_validate(current.model_dump() | given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            option = str(first["loc"][0]).replace("_", "-")
+            raise UsageError(f"--{option}: {first['msg']}.", "Give another value.") from None
         return replace(self, settings=self.settings.model_copy(update={table: changed}))
 
     def save_settings(self, changes: Callable[[Settings], Mapping[str, object]]) -> Self:

@@ -36,16 +36,20 @@ def save_tiny_encoder(folder, seed=0, width=32):
 
 
 def save_tiny_reader(folder):
-    """A BERT whose one layer adds the mean of a text's tokens to each, so that context counts."""
     model = BertModel.from_pretrained(save_tiny_encoder(folder, width=128))
-    attention = model.encoder.layer[0].attention
-    with torch.no_grad():
-        model.embeddings.position_embeddings.weight *= 0.1
-        model.embeddings.token_type_embeddings.weight *= 0
-        attention.self.value.weight.copy_(6 * torch.eye(128))
-        attention.output.dense.weight.copy_(torch.eye(128))
+    mix_in_context(model)
     model.save_pretrained(folder)
     return folder
+
+
+@torch.no_grad()
+def mix_in_context(bert, weight=6):
+    """Makes its one layer add the mean of a text's tokens to each."""
+    attention, same = bert.encoder.layer[0].attention, torch.eye(bert.config.hidden_size)
+    bert.embeddings.position_embeddings.weight *= 0.1
+    bert.embeddings.token_type_embeddings.weight *= 0
+    attention.self.value.weight.copy_(weight * same)
+    attention.output.dense.weight.copy_(same)
 
 
 def save_tiny_seq2seq(folder, family="bart"):

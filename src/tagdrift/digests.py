@@ -26,3 +26,7 @@ def text_hashes(texts: Iterable[str]) -> memoryview:
     """An unsigned 64-bit hash of each text, the same in every process and release."""
     hashes = (hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts)
     return memoryview(b"".join(hashes)).cast("Q")
+
+
+def texts_digest(texts: Iterable[str]) -> str:
+    return hashlib.sha256(text_hashes(texts)).hexdigest()[:_LENGTH]

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -10,9 +11,9 @@ from scipy.stats import ortho_group, spearmanr
 from tagdrift.change.gold import agreement
 from tagdrift.change.options import ChangeOptions, VectorMethod
 from tagdrift.change.ranking import rank
+from tagdrift.change.reading import read_with
 from tagdrift.change.sample import Sample
 from tagdrift.change.scorers import SCORERS, distances, gaussians, senses, word2vec
-from tagdrift.change.siblings import Siblings
 from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import pin_model
 
@@ -80,8 +81,8 @@ def test_alignments_undo_the_maps_that_they_assume():
 @pytest.fixture(scope="module")
 def planted(reader):
     periods = period(invent_texts(0, 1600)), period(invent_texts(1, 1600, SWAPPED))
-    model = Siblings(pin_model(EncoderOptions(str(reader)), 0), 8, "cpu")
-    return Sample.of_words(periods, TARGETS, ChangeOptions(usages=30), model.encode)
+    encode = partial(read_with, pin_model(EncoderOptions(str(reader)), 0), 8, "cpu")
+    return Sample.of_words(periods, TARGETS, ChangeOptions(usages=30), encode)
 
 
 @pytest.mark.parametrize("method", [*CONTEXTUAL, "procrustes", "cca"])
@@ -102,7 +103,7 @@ def unchanged(words, earlier, later):
     ]
     usages = pl.DataFrame(rows, ["word", "period", "text", "author"], orient="row")
 
-    def encode(drawn):
+    def encode(drawn, _reading):
         random = np.random.default_rng(1)
         return random.normal(1, 1, (drawn.height, 16)) + 2 * random.integers(
             2, size=(drawn.height, 1)

@@ -12,9 +12,10 @@ from drifting_posts import run_study
 from invented_posts import invent_posts
 from workspaces import build, configure, deliver
 
-from tagdrift.evaluation.bootstrap import Estimate, resample
+from tagdrift.evaluation.bootstrap import resample
 from tagdrift.evaluation.buckets import Setting, buckets_of
 from tagdrift.evaluation.corpus import describe
+from tagdrift.evaluation.estimates import Estimate
 from tagdrift.jobs.study.publish import export
 from tagdrift.reports.study.findings import findings_of
 from tagdrift.reports.study.formats import Column, Table, as_csv, as_latex

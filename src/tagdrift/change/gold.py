@@ -7,7 +7,8 @@ import polars as pl
 
 from tagdrift.change.vocabulary import untagged
 from tagdrift.errors import UsageError
-from tagdrift.evaluation.bootstrap import RESAMPLES, Estimate, Resampled
+from tagdrift.evaluation.bootstrap import RESAMPLES, Resampled
+from tagdrift.evaluation.estimates import Estimate
 
 _FEWEST_WORDS = 3
 

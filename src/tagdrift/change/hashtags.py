@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tagdrift.change.options import ChangeOptions
 from tagdrift.change.periods import Period, lots
-from tagdrift.change.sample import Sample, count, draw
+from tagdrift.change.sample import Reading, Sample, count, draw
 from tagdrift.posts.schema import who_wrote
 
 
@@ -51,7 +51,7 @@ def hashtag_sample(
     texts = pl.concat(week.posts["text"] for week in weeks)
     places = starts[drawn["week"].to_numpy()] + drawn["row"].to_numpy()
 
-    def stored(usages: pl.DataFrame) -> NDArray[np.float16]:
+    def stored(usages: pl.DataFrame, _reading: Reading) -> NDArray[np.float16]:
         return np.array([weeks[week].vectors[row] for week, row in usages["week", "row"].rows()])
 
     return Sample(

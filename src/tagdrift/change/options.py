@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 VectorMethod = Literal["blend", "apd", "means", "swap", "gaussian", "jeffreys", "senses"]
-Method = Literal[VectorMethod, "procrustes", "cca"]
+Method = Literal[VectorMethod, "procrustes", "cca", "time-difference", "time-distance"]
 Subject = Literal["words", "hashtags"]
 
 # Average pairwise distance also counts breadth, and would put the vaguest hashtags first.

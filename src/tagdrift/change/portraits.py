@@ -27,7 +27,7 @@ class Likeness:
 def portraits(sample: Sample, words: list[str], by_vectors: bool) -> dict[str, list[Likeness]]:
     """Without contextual vectors, a usage is placed by the words of its text."""
     vocabularies = [content_words(period) for period in sample.periods]
-    found = {}
+    found: dict[str, list[Likeness]] = {}
     for word in words:
         usages = sample.usages[sample.rows[word]]
         usages = usages.with_columns(spaced=spaced(usages["text"]))

@@ -1,9 +1,9 @@
 """The usages that stand for each word: bounded, seeded, and equally many of each period."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,9 @@ from tagdrift.change.vocabulary import occurrences
 from tagdrift.evaluation.trends import authors_behind
 
 Vectors = NDArray[np.float32]
-Encode = Callable[[pl.DataFrame], NDArray[np.float16]]  # a vector for each usage
+# The word's vector; the same with its period's time token; or its text's chance of each period.
+Reading = Literal["context", "timed", "dates"]
+Encode = Callable[[pl.DataFrame, Reading], NDArray[np.float16]]  # a row for each usage
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Sample:
     usages: pl.DataFrame  # `word`, `period`, `text`, `start` and `end`, ordered by the first two
     options: ChangeOptions
     encode: Encode
+    _read: dict[Reading, NDArray[np.float16]] = field(default_factory=dict, init=False)
 
     @classmethod
     def of_usages(
@@ -44,13 +47,8 @@ class Sample:
     def of_words(
         cls, periods: Sequence[Period], words: Sequence[str], options: ChangeOptions, encode: Encode
     ) -> Self:
-        """Texts draw lots and words do not, so that one text, encoded once, serves many words."""
         found = pl.concat(
-            occurrences(period, words).with_columns(
-                period=number,
-                text=pl.lit(period.texts["text"]).gather("row"),
-                lot=pl.lit(lots(period.texts["text"].to_list(), options.seed)).gather("row"),
-            )
+            _found_in(period, words, options.seed).with_columns(period=number)
             for number, period in enumerate(periods)
         )
         counts = _counts_of(words, found)
@@ -65,13 +63,29 @@ class Sample:
             word: slice(end - n, end) for (word, n), end in zip(sizes.rows(), ends, strict=True)
         }
 
-    @cached_property
-    def encoded(self) -> NDArray[np.float16]:
-        return self.encode(self.usages)
+    def read(self, reading: Reading) -> NDArray[np.float16]:
+        """Made when a scorer first asks, and shared by all."""
+        if reading not in self._read:
+            self._read[reading] = self.encode(self.usages, reading)
+        return self._read[reading]
 
-    def vectors(self, word: str) -> Vectors:
-        """The first half is of the earlier period. All scorers share them."""
-        return self.encoded[self.rows[word]].astype(np.float32)
+    def vectors(self, word: str, reading: Reading = "context") -> Vectors:
+        """The first half is of the earlier period."""
+        return self.read(reading)[self.rows[word]].astype(np.float32)
+
+
+def some_usages(period: Period, words: Sequence[str], size: int) -> pl.DataFrame:
+    """Up to `size` of each word, in one period."""
+    found = _found_in(period, words, seed=0).sort("word", "lot")
+    return _marked(found.filter(pl.int_range(pl.len()).over("word") < size))
+
+
+def _found_in(period: Period, words: Sequence[str], seed: int) -> pl.DataFrame:
+    """Texts draw lots and words do not, so that one text, encoded once, serves many words."""
+    found, texts = occurrences(period, words), period.texts["text"]
+    return found.with_columns(
+        text=texts[found["row"]], lot=lots(texts.to_list(), seed)[found["row"]]
+    )
 
 
 def count(usages: pl.DataFrame) -> pl.DataFrame:

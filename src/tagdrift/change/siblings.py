@@ -8,6 +8,7 @@ import polars as pl
 import torch
 from numpy.typing import NDArray
 
+from tagdrift.change.periods import LATER
 from tagdrift.encoders.options import Pin
 from tagdrift.encoders.pinning import model_folder
 from tagdrift.errors import ModelError
@@ -21,6 +22,7 @@ from tagdrift.neural.pretrained import (
     text_encoder,
     token_limit,
 )
+from tagdrift.neural.time_tokens import require_time_ids, time_ids
 from tagdrift.neural.workers import map_ahead, workers
 from tagdrift.progress import progress_bar
 
@@ -44,17 +46,27 @@ class Siblings:
             self._compiled = self._tokenizer.backend_tokenizer
             model = load_model(folder, inference_dtype(self._device), layers=layers)
             self._model = text_encoder(model).to(self._device)
-            self._limit = token_limit(self._tokenizer, self._model, pin.max_tokens)
+            self._limit = min(pin.max_tokens, token_limit(self._tokenizer, self._model) - 1)
         self._compiled.no_padding()
         self._compiled.no_truncation()
         if self._device == "cpu":
             speed_up(self._model)
 
-    def encode(self, usages: pl.DataFrame) -> NDArray[np.float16]:
-        """The mean of the word's tokens, for each `text`, `start` and `end`."""
+    def encode(self, usages: pl.DataFrame, is_timed: bool = False) -> NDArray[np.float16]:
+        """The mean of the word's tokens, for each `text`, `start` and `end`.
+
+        A model with time tokens reads all as of the later period, or if timed, of their `period`.
+        """
+        times = time_ids(self._tokenizer)
+        if is_timed:
+            require_time_ids(times, self._pin.model)
+        periods = usages["period"] if is_timed else [LATER] * usages.height
         targets: dict[Window, list[Target]] = {}
-        for window, target in self._windows(usages):
-            targets.setdefault(window, []).append(target)
+        for window, (usage, tokens) in self._windows(usages):
+            if times:
+                window = window[0], times[periods[usage]], *window[1:]
+                tokens = slice(tokens.start + 1, tokens.stop + 1)
+            targets.setdefault(window, []).append(Target(usage, tokens))
         windows = list(targets)
         vectors = np.empty((usages.height, self._model.config.hidden_size), dtype=np.float16)
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from tagdrift.cli import (
+    adapting,
     building,
     changing,
     collecting,
@@ -35,6 +36,7 @@ for group in (
     training,
     studying,
     changing,
+    adapting,
     erasing,
     maintaining,
 ):

@@ -1,8 +1,11 @@
 """Arguments that several commands take."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from tagdrift.errors import UsageError
 
 if TYPE_CHECKING:
     from tagdrift.storage.workspace import Workspace
@@ -11,6 +14,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON lines.")]
 ENCODER_HELP = "A Hugging Face name, a folder, static or static:MODEL."
 WEEKS_HELP = "One ISO week, such as 2021-W08, or a range, such as 2021-W01..2021-W48."
 PERIOD_HELP = "A file with a text on each line, or a range of the workspace's weeks."
+Model = Annotated[
+    str | None, typer.Option("--model", metavar="MODEL", help="A Hugging Face name or a folder.")
+]
 SomeWeeks = Annotated[str | None, typer.Option("--weeks", metavar="WEEKS", help=WEEKS_HELP)]
 
 
@@ -25,6 +31,25 @@ def open_workspace(context: typer.Context) -> "Workspace":
     from tagdrift.storage.workspace import Workspace, default_root
 
     return _with_erasures_done(Workspace.open(context.obj or default_root()))
+
+
+def listed_words(workspace: "Workspace", given: list[str] | None) -> list[str]:
+    from tagdrift.sources.corpora import read_words
+
+    words = []
+    for each in given or ():
+        is_file = "/" in each or each.endswith((".txt", ".csv", ".tsv"))
+        encoding = workspace.settings.read.encoding
+        words += read_words(Path(each).expanduser(), encoding) if is_file else each.split(",")
+    if not (words := list(filter(None, map(str.strip, words)))) and given:
+        raise UsageError("--words names no word.", "Leave it out to rank the frequent words.")
+    return words
+
+
+def model_named(workspace: "Workspace", given: str | None) -> str | None:
+    from tagdrift.jobs.setup import model_as_recorded
+
+    return given and model_as_recorded(workspace, given)
 
 
 def _with_erasures_done(workspace: "Workspace") -> "Workspace":

@@ -12,6 +12,9 @@ from tagdrift.cli.arguments import (
     PERIOD_HELP,
     WEEKS_HELP,
     AsJson,
+    Model,
+    listed_words,
+    model_named,
     named_workspace,
     open_workspace,
 )
@@ -51,10 +54,7 @@ def words_command(
         Path | None, typer.Option(metavar="FILE", help="Judgements to score the ranking against.")
     ] = None,
     method: Annotated[Method | None, typer.Option(help="Default: blend.")] = None,
-    model: Annotated[
-        str | None,
-        typer.Option("--model", metavar="MODEL", help="A Hugging Face name or a folder."),
-    ] = None,
+    model: Model = None,
     top: Top = 20,
     out: Out = None,
     as_json: AsJson = False,
@@ -66,8 +66,9 @@ def words_command(
     periods = (earlier, later) if earlier and later else None
     if not (periods or usages):
         raise UsageError("Two periods are needed.", "Give EARLIER and LATER, or --usages FILE.")
-    workspace = named_workspace(context).overriding("change", method=method, model=model)
-    request = WordsRequest(periods, usages, _listed(workspace, words or []), gold)
+    workspace = named_workspace(context)
+    workspace = workspace.overriding("change", method=method, model=model_named(workspace, model))
+    request = WordsRequest(periods, usages, listed_words(workspace, words), gold)
     with made_on_trial(workspace):
         outcome = change_words(workspace, request)
     _conclude(workspace, outcome, "word", top, out, as_json)
@@ -89,19 +90,6 @@ def hashtags_command(
     workspace = open_workspace(context)
     outcome = change_hashtags(workspace, earlier, later, method)
     _conclude(workspace, outcome, "hashtag", top, out, as_json)
-
-
-def _listed(workspace: "Workspace", given: list[str]) -> list[str]:
-    from tagdrift.sources.corpora import read_words
-
-    words = []
-    for each in given:
-        is_file = "/" in each or each.endswith((".txt", ".csv", ".tsv"))
-        encoding = workspace.settings.read.encoding
-        words += read_words(Path(each).expanduser(), encoding) if is_file else each.split(",")
-    if not (words := list(filter(None, map(str.strip, words)))) and given:
-        raise UsageError("--words names no word.", "Leave it out to rank the frequent words.")
-    return words
 
 
 def _conclude(

@@ -2,25 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tagdrift.evaluation.estimates import Estimate
+
 RESAMPLES = 1_000
-
-
-class Estimate(NamedTuple):
-    """A value with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
-
-    @property
-    def sign(self) -> int:
-        """Of a difference: 0 unless the whole interval lies on one side of nothing."""
-        return int(self.low > 0) - int(self.high < 0)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagdrift.errors import UsageError, WorkspaceError
-from tagdrift.evaluation.bootstrap import Estimate, resample
+from tagdrift.evaluation.bootstrap import resample
+from tagdrift.evaluation.estimates import Estimate
 from tagdrift.evaluation.evaluator import outcomes, questions, recall_by_post
 from tagdrift.evaluation.options import CUTOFFS
 from tagdrift.jobs.encode import encode_posts

@@ -1,35 +1,32 @@
 """Fine-tuning a neural baseline, with its checkpoints on its own shelf."""
 
-import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 import polars as pl
 import torch
 
-from tagdrift.encoders.options import EncoderOptions, Pin
-from tagdrift.encoders.pinning import model_folder, note_training, pin_model
+from tagdrift.encoders.options import Pin
+from tagdrift.encoders.pinning import model_folder, note_training
 from tagdrift.errors import ModelError, UsageError
 from tagdrift.evaluation.evaluator import metrics, outcomes
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE
 from tagdrift.evaluation.splits import without_held_out
+from tagdrift.jobs.checkpoints import train_resumably
+from tagdrift.jobs.encoder import pin_transformer
 from tagdrift.neural.devices import resolve_device
 from tagdrift.neural.pretrained import loading
-from tagdrift.neural.training import Recipe, train
-from tagdrift.posts.options import CLEANING_VERSION
+from tagdrift.neural.training import Recipe
 from tagdrift.predictors.classifier import Classifier
 from tagdrift.predictors.interface import Queries
 from tagdrift.predictors.network import Network
 from tagdrift.predictors.options import ClassifierOptions, Seq2SeqOptions
 from tagdrift.predictors.seq2seq import Seq2Seq
-from tagdrift.storage.manifests import CHECKPOINT, Checkpoint, Trained
+from tagdrift.storage.manifests import Trained
 from tagdrift.storage.shelf import Writer
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import span
-
-log = logging.getLogger(__name__)
 
 NETWORKS: dict[str, type[Network]] = {"classifier": Classifier, "seq2seq": Seq2Seq}
 _VALIDATION_SHARE = 0.05
@@ -41,9 +38,7 @@ def base_network(
 ) -> tuple[Network, Pin]:
     """The model that training starts from, or a message that says why it cannot."""
     device = resolve_device(workspace.settings.device)
-    pin = pin_model(
-        EncoderOptions(workspace.locate(options.model), options.max_tokens), CLEANING_VERSION
-    )
+    pin = pin_transformer(workspace, options.model, options.max_tokens)
     torch.manual_seed(options.seed)  # a part that the model lacks and never uses is drawn
     remedy = f"Set `{options.method}.model` to one such as {type(options)().model}."
     with loading(options.model, f"the {options.method} baseline", remedy):
@@ -60,7 +55,7 @@ def fine_tune(
     wanted: Callable[[], str | None],
 ) -> Trained:
     """Writes the model's folder, and returns `planned` with all that training has found."""
-    label, shelf = f"{options.method} on {span(planned.weeks)}", writer.shelf
+    label = f"{options.method} on {span(planned.weeks)}"
     posts, validation = _split(posts, label)
     network, base = base_network(workspace, options)
     # Held-out posts come from every training week, and other test posts from after the last.
@@ -79,47 +74,25 @@ def fine_tune(
         seen = network.hashtags["hashtag"]
         return metrics(outcomes(predictions, validation["hashtags"], seen))[HEADLINE]
 
-    def save_checkpoint(write: Callable[[BinaryIO], None]) -> None:
-        checkpoint = Checkpoint(
-            **planned.model_dump(include={"fingerprint", "weeks", "inputs", "parameters"}),
-            files={"state": writer.add("checkpoint.pt", write)},
-            base=base.fingerprint,
-        )
-        writer.publish(CHECKPOINT, checkpoint, wanted)
-        writer.sweep()
-
     def save(folder: Path) -> None:
         network.save(folder)
         note_training(folder, planned.weeks[-1])
 
-    resume_from, last = None, shelf.read(CHECKPOINT, Checkpoint)
-    is_ours = last and (last.fingerprint, last.base) == (planned.fingerprint, base.fingerprint)
-    if last and is_ours and shelf.holds(last):
-        resume_from, writer.earlier_seconds = shelf.path(last, "state"), last.seconds
-    doing = "Resuming" if resume_from else "Training"
-    log.info("%s %s: %s posts, on %s.", doing, label, f"{posts.height:,}", network.device)
-    try:
-        progress = train(
-            network,
-            Recipe(options.epochs, options.batch_size, options.learning_rate, options.seed),
-            validate,
-            device=network.device,
-            label=label,
-            resume_from=resume_from,
-            save_checkpoint=save_checkpoint,
-        )
-    except ModelError:
-        writer.retract(CHECKPOINT)  # it would only diverge again
-        raise
-    found = {
+    found = train_resumably(
+        writer,
+        planned,
+        base,
+        network,
+        Recipe(options.epochs, options.batch_size, options.learning_rate, options.seed),
+        validate=validate,
+        wanted=wanted,
+        device=network.device,
+        label=label,
+    )
+    found |= {
         "files": {"model": writer.add_folder("model", save)},
         "posts": posts.height,
         "validation_posts": validation.height,
-        "device": torch.cuda.get_device_name() if network.device == "cuda" else "cpu",
-        "base_revision": base.revision,
-        "loss_curve": progress.loss_curve,
-        "validation_curve": progress.validation_curve,
-        "best_step": progress.best_step,
     }
     return planned.model_copy(update=found)
 

@@ -1,14 +1,13 @@
 """Training a baseline on some weeks, unless the workspace has that model already."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
-from tagdrift.errors import ModelError, UsageError
+from tagdrift.errors import UsageError
 from tagdrift.evaluation.evaluator import sample_by_id
 from tagdrift.evaluation.splits import without_held_out
 from tagdrift.neural.devices import resolve_device
@@ -16,9 +15,7 @@ from tagdrift.predictors.interface import Predictor
 from tagdrift.predictors.linear import Linear
 from tagdrift.predictors.options import (
     BaselineOptions,
-    ClassifierOptions,
     LinearOptions,
-    Seq2SeqOptions,
 )
 from tagdrift.storage.history import load_posts
 from tagdrift.storage.manifests import CHECKPOINT, MODEL, Trained
@@ -133,9 +130,10 @@ def _train(survey: Survey, writer: Writer, planned: Trained, options: BaselineOp
         folder = writer.add_folder("model", Linear.fit(posts, options).save)
         done = planned.model_copy(update={"files": {"model": folder}, "posts": posts.height})
     else:
+        from tagdrift.jobs.checkpoints import naming_lack_of_memory
         from tagdrift.jobs.fine_tune import fine_tune
 
-        with _naming_lack_of_memory(options):
+        with naming_lack_of_memory(options.method):
             done = fine_tune(workspace, writer, planned, posts, options, wanted)
     writer.publish(MODEL, done, wanted)
 
@@ -146,19 +144,6 @@ def _has_lost_its_base(workspace: Workspace, options: BaselineOptions) -> bool:
         return False
     base = Path(workspace.locate(options.model))
     return workspace.owns(base) and not base.exists()
-
-
-@contextmanager
-def _naming_lack_of_memory(options: ClassifierOptions | Seq2SeqOptions) -> Iterator[None]:
-    import torch
-
-    try:
-        yield
-    except torch.OutOfMemoryError:
-        raise ModelError(
-            f"The GPU ran out of memory while {options.method} was being trained.",
-            f"Lower `batch_size` or `max_tokens` under [{options.method}], or use a smaller model.",
-        ) from None
 
 
 def _training_posts(survey: Survey, planned: Trained, limit: int) -> pl.DataFrame:

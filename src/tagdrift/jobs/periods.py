@@ -14,6 +14,7 @@ from tagdrift.posts.schema import who_wrote
 from tagdrift.sources.corpora import read_texts
 from tagdrift.stages import Stage
 from tagdrift.storage.history import load_posts, load_vectors
+from tagdrift.storage.models import inputs_of
 from tagdrift.storage.survey import Survey
 from tagdrift.weeks import Week, looks_like_weeks, parse_weeks, span
 
@@ -61,6 +62,13 @@ def require_current(survey: Survey, weeks: Sequence[Week], stage: Stage) -> None
     for week in weeks:
         if survey.is_stale(week, Stage.FILTER) or survey.is_stale(week, stage):
             raise WorkspaceError(f"{week} is not up to date.", "Run `tagdrift run` first.")
+
+
+def has_same_posts(then: Survey, weeks: Sequence[Week]) -> bool:
+    """Whether the weeks still hold just the posts that were read."""
+    now = Survey(then.workspace)
+    is_stale = any(now.is_stale(week, Stage.FILTER) for week in weeks)
+    return inputs_of(now, weeks) == inputs_of(then, weeks) and not is_stale
 
 
 def posts_of(survey: Survey, week: Week) -> pl.DataFrame:

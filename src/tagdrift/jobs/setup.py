@@ -61,7 +61,10 @@ def changes_for(
     workspace: Workspace, encoder: str | None, ranker: str | None, max_spend: float | None = None
 ) -> dict[str, object]:
     """The settings that a command's options stand for."""
-    asked = {"encoder.model": encoder and _model_name(workspace, encoder), "knn.ranker": ranker}
+    asked = {
+        "encoder.model": encoder and model_as_recorded(workspace, encoder),
+        "knn.ranker": ranker,
+    }
     changes: dict[str, object] = {name: value for name, value in asked.items() if value}
     if max_spend is not None:
         changes["platforms.x.max_spend"] = max_spend
@@ -79,12 +82,12 @@ def source_name(workspace: Workspace, path: str) -> str:
     return workspace.portable(given.parent.resolve() / given.name)
 
 
-def _model_name(workspace: Workspace, encoder: str) -> str:
+def model_as_recorded(workspace: Workspace, encoder: str) -> str:
     if is_static(encoder):
         source = source_model(encoder)
         if source == DEFAULT_MODEL:
             return STATIC
-        return f"{STATIC}:{workspace.locate(_model_name(workspace, source))}"
+        return f"{STATIC}:{workspace.locate(model_as_recorded(workspace, source))}"
     folder = Path(workspace.locate(encoder)).expanduser()
     if not (folder.is_dir() or folder.is_absolute() or encoder.startswith(".")):
         return encoder

@@ -47,6 +47,8 @@ class Recipe:
     batch_size: int
     learning_rate: float
     seed: int = 0
+    checks: int = 1  # validations in each epoch
+    worst: float = -math.inf  # a run whose best validation is lower has diverged
 
 
 @dataclass
@@ -68,21 +70,25 @@ def train(
     resume_from: Path | None,
     save_checkpoint: SaveCheckpoint,
 ) -> Progress:
-    """Leaves the network as it was after the epoch for which `validate` was highest."""
+    """Leaves the network as it was at the check at which `validate` was highest."""
     run = _Run(learner, recipe, device)
     if resume_from:
         run.resume(resume_from)
     progress, saved_at = run.progress, time.monotonic()
+    checks = recipe.epochs * recipe.checks
+    checked_steps = {len(run.batches) * number // checks for number in range(1, checks + 1)}
     with progress_bar(label, len(run.batches) - progress.step, "steps") as bar:
         while progress.step < len(run.batches):
             run.take_step(label)
-            if progress.step % (len(run.batches) // recipe.epochs) == 0:
+            if progress.step in checked_steps:
                 learner.network.eval()
                 run.note_validation(validate())
             bar.update()
             if time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
                 save_checkpoint(run.save)
                 saved_at = time.monotonic()
+    if not any(score >= recipe.worst for _, score in progress.validation_curve):
+        raise _diverged(label, "it does far worse on held-out text than it did before")
     learner.network.load_state_dict(run.best)
     return progress
 

@@ -3,6 +3,7 @@
 from pydantic import BaseModel, Field, HttpUrl
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from tagdrift.adaptation.options import AdaptOptions
 from tagdrift.change.options import ChangeOptions
 from tagdrift.encoders.options import EncoderOptions
 from tagdrift.evaluation.options import EvaluationOptions
@@ -81,6 +82,7 @@ class Settings(BaseSettings):
     evaluation: EvaluationOptions = EvaluationOptions()
     study: StudyOptions = StudyOptions()
     change: ChangeOptions = ChangeOptions()
+    adapt: AdaptOptions = AdaptOptions()
     cluster: ClusterOptions = ClusterOptions()
     prefect: PrefectOptions = PrefectOptions()
     mlflow: MlflowOptions = MlflowOptions()

@@ -26,13 +26,28 @@ class _Usage(msgspec.Struct):
 
 
 def read_texts(path: Path, encoding: str) -> pl.DataFrame:
-    """Each line's `text`, and its number as its `document`."""
-    texts = pl.DataFrame(
-        {"text": [line for _, line in _lines(_stream(path, encoding))]}, {"text": pl.String}
-    )
-    if texts.is_empty():
+    """Each line's `text`, and its number from 0 as its `document`."""
+    rows = [(line, number - 1) for number, line in _lines(_stream(path, encoding))]
+    if not rows:
         raise SourceError(f"{path} holds no text.", "Give a sentence or a document on each line.")
-    return texts.with_columns(document=pl.int_range(pl.len()), author=pl.lit(None, pl.String))
+    texts = pl.DataFrame(rows, {"text": pl.String, "document": pl.Int64}, orient="row")
+    return texts.with_columns(author=pl.lit(None, pl.String))
+
+
+def read_documents(path: Path, encoding: str) -> list[pl.DataFrame]:
+    """For each period, its documents' `first_line` from 0 and number of `lines`, in order."""
+    stream, names = _stream(path, encoding), ["first_line", "lines"]
+    rows: dict[str, list[list[int]]] = {"earlier": [], "later": []}
+    remedy = "Give the columns period (earlier or later), first_line (from 0) and lines."
+    for number, (period, *cells) in read_table(stream, ["period", *names]):
+        cells = [cell.removesuffix(".0") for cell in cells]
+        if period.lower() not in rows or not all(c.isdecimal() and len(c) < 12 for c in cells):
+            raise stream.error("is not a document.", remedy, number)
+        rows[period.lower()].append(list(map(int, cells)))
+    if not any(rows.values()):
+        raise SourceError(f"{path} names no document.", remedy)
+    schema = dict.fromkeys(names, pl.Int64)
+    return [pl.DataFrame(sorted(each), schema, orient="row") for each in rows.values()]
 
 
 def read_usages(path: Path, encoding: str) -> pl.DataFrame:
@@ -61,7 +76,8 @@ def read_words(path: Path, encoding: str) -> list[str]:
 
 def read_gold(path: Path, encoding: str) -> pl.DataFrame:
     """Each `word`, how much it changed as `graded`, and whether as `binary`."""
-    stream, rows = _stream(path, encoding), {}
+    stream = _stream(path, encoding)
+    rows: dict[str, tuple[str, float | None, bool | None]] = {}
     remedy = "Give the columns word, graded (a number) and, if it is known, binary (0 or 1)."
     for number, (word, graded, binary) in read_table(stream, ["word", "graded", "binary"]):
         try:

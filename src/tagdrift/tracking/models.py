@@ -1,9 +1,10 @@
 """Models in MLflow's registry, by reference: a copy of the weights would outlive an erasure."""
 
 import json
+import math
 
-from tagdrift.storage.manifests import Trained
-from tagdrift.storage.models import stored_models
+from tagdrift.storage.manifests import Adapted, Trained
+from tagdrift.storage.models import ADAPTED, stored_models
 from tagdrift.storage.servers import Servers
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.records import model_digest
@@ -32,7 +33,7 @@ def _record(
     models: Experiment, workspace: Workspace, name: str, model: Trained, servers: Servers
 ) -> None:
     reference = {
-        "weeks": span(model.weeks),
+        **({"weeks": span(model.weeks)} if model.weeks else {}),
         "location": workspace.portable(workspace.model(name).path(model, "model")),
         "digest": model.files["model"].rpartition("-")[2],
     }
@@ -45,7 +46,9 @@ def _record(
     models.log(run, _points(model, run))
     documents = {"location": json.dumps(reference), "manifest": model.model_dump_json(indent=1)}
     models.attach(run, {f"{_REFERENCE}/{name}.json": text for name, text in documents.items()})
-    kind = "encoder" if model.is_encoder else model.method
+    kind = (
+        ADAPTED if isinstance(model, Adapted) else "encoder" if model.is_encoder else model.method
+    )
     models.register(run, f"{workspace.settings.mlflow.experiment}-{kind}", _REFERENCE, reference)
     models.finish(run)
     models.tag(run, {DIGEST: model_digest(model)})  # last, as it marks the run as whole
@@ -56,7 +59,15 @@ def _points(model: Trained, run: Run) -> list[Point]:
         "seconds": [(0, model.seconds)],
         "posts": [(0, float(model.posts))],
         "loss": model.loss_curve,
-        "validation_recall_at_5": model.validation_curve,
     }
+    if isinstance(model, Adapted):
+        curves["validation_perplexity"] = [
+            (n, math.exp(-each)) for n, each in model.validation_curve
+        ]
+        curves |= {f"dating_{name}": [(0, share)] for name, share in model.dating.items()}
+        for name, gain in model.perplexity.items():
+            curves[f"perplexity_{name}"] = [(0, gain.before), (model.best_step or 0, gain.after)]
+    else:
+        curves["validation_recall_at_5"] = model.validation_curve
     now = run.info.start_time
     return [(name, value, now, step) for name, curve in curves.items() for step, value in curve]

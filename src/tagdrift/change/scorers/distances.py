@@ -37,7 +37,9 @@ def swap(vectors: Vectors) -> Callable[[Splits], Figures]:
     products = centred @ centred.T
     stays = np.where(np.arange(half) < round(_SWAPPED_SHARE * half), -1, 1).astype(np.float32)
     trades = random.permuted(np.tile(stays, (_SWAPS, 2, 1)), axis=2).reshape(_SWAPS, -1)
-    sides = np.vstack([np.ones_like(trades[0]), trades]) * np.repeat(np.float32([-1, 1]), half)
+    sides = np.vstack([np.ones_like(trades[0]), trades]) * np.repeat([-1, 1], half).astype(
+        np.float32
+    )
 
     def score(splits: Splits) -> Figures:
         places = splits.argsort(axis=1, kind="stable").argsort(axis=1)  # with the earlier first

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagdrift.change.sample import Sample, Vectors
+from tagdrift.change.sample import Reading, Sample, Vectors
 from tagdrift.change.significance import Figures, Splits, shuffle_test
 
 
@@ -27,13 +27,14 @@ Measure = Callable[[Vectors], Callable[[Splits], Figures]]
 class Contextual:
     measure: Measure
     grows_with_noise: bool = True  # then fewer usages would score higher, so chance is taken off
+    reading: Reading = "context"
 
     def __call__(self, sample: Sample) -> Scores:
         words = list(sample.rows)
 
         @lru_cache(maxsize=1)
         def measure(word: int) -> Callable[[Splits], Figures]:
-            return self.measure(sample.vectors(words[word]))
+            return self.measure(sample.vectors(words[word], self.reading))
 
         sizes = [rows.stop - rows.start for rows in sample.rows.values()]
         found = shuffle_test(lambda word, splits: measure(word)(splits), sizes, sample.options.seed)

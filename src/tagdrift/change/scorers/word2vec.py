@@ -63,7 +63,7 @@ class Aligned:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             spaces = list(pool.map(partial(_space, dimensions, sample.options.seed), corpora))
         distances = np.array(
-            [self._distances(*spaces[at : at + 2], anchors, targets) for at in (0, 2, 4)]
+            [self._distances(spaces[at], spaces[at + 1], anchors, targets) for at in (0, 2, 4)]
         )
         true, chance = distances[0, len(anchors) :], distances[1:, len(anchors) :]
         counts = [_fewer(spaces[:2], word) for word in [*anchors, *targets]]

@@ -14,12 +14,12 @@ from tagdrift.change.ranking import may_leave, rank
 from tagdrift.change.sample import Sample
 from tagdrift.change.scorers import SCORERS
 from tagdrift.change.scorers.interface import Contextual
+from tagdrift.change.scorers.word2vec import Aligned
 from tagdrift.change.significance import SIGNIFICANT
 from tagdrift.digests import digest
+from tagdrift.jobs.periods import has_same_posts
 from tagdrift.reports.change import change_page, leading
-from tagdrift.stages import Stage
 from tagdrift.storage.changes import Changed, change_shelf, changed_name
-from tagdrift.storage.models import inputs_of
 from tagdrift.storage.shelf import Shelf
 from tagdrift.storage.survey import Survey
 from tagdrift.weeks import Week, span
@@ -47,16 +47,13 @@ class Analysis:
         return change_shelf(self.survey.workspace, self.subject, self.names)
 
     def is_current(self) -> bool:
-        """Whether its weeks still hold the posts that were read."""
-        now = Survey(self.survey.workspace)
-        is_stale = any(now.is_stale(week, Stage.FILTER) for week in self.weeks)
-        return inputs_of(now, self.weeks) == inputs_of(self.survey, self.weeks) and not is_stale
+        return has_same_posts(self.survey, self.weeks)
 
     def publish(self, sample: Sample, model: str, gold: pl.DataFrame | None = None) -> Outcome:
         scorer = SCORERS[self.method]
         ranking, by_vectors = rank(sample, scorer), isinstance(scorer, Contextual)
         judged = None if gold is None else agreement(ranking, gold)
-        model = Path(model).name if by_vectors else "word2vec"
+        model = "word2vec" if isinstance(scorer, Aligned) else Path(model).name
         title = f"{self.subject}, {' to '.join(self.names)}, {self.method}, {model}"
         shown = portraits(sample, leading(ranking), by_vectors)
         page = change_page(self.subject, self.method, model, sample, ranking, shown, judged)
@@ -86,7 +83,7 @@ class Analysis:
 
 def _metrics(ranking: pl.DataFrame, judged: Agreement | None) -> Iterator[tuple[str, float]]:
     yield from ranking["status"].value_counts().iter_rows()
-    yield "significant", (ranking["p_value"] < SIGNIFICANT).sum()
+    yield "significant", ranking.filter(pl.col("p_value") < SIGNIFICANT).height
     if judged and judged.rho:
         yield from zip(("rho", "rho_low", "rho_high"), judged.rho, strict=True)
     if judged and judged.accuracy is not None:

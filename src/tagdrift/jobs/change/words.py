@@ -11,18 +11,16 @@ from numpy.typing import NDArray
 
 from tagdrift.change.options import MOST_WORDS
 from tagdrift.change.periods import Period
-from tagdrift.change.sample import Encode, Sample
+from tagdrift.change.reading import read_with
+from tagdrift.change.sample import Encode, Reading, Sample
 from tagdrift.change.vocabulary import newcomers, shared_words
 from tagdrift.digests import digest
-from tagdrift.encoders.options import EncoderOptions, Pin, is_static
-from tagdrift.encoders.pinning import pin_model
 from tagdrift.errors import SourceError, UsageError
 from tagdrift.jobs.change.publish import Analysis, Outcome
+from tagdrift.jobs.encoder import pin_transformer
 from tagdrift.jobs.periods import origins_of, weeks_of
-from tagdrift.posts.options import CLEANING_VERSION
 from tagdrift.sources.corpora import read_gold, read_usages
-from tagdrift.storage.changes import SIBLINGS, StoredSiblings
-from tagdrift.storage.history import load_vectors, write_array
+from tagdrift.storage.arrays import stored_array
 from tagdrift.storage.shelf import despite_swaps
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -56,7 +54,7 @@ def change_words(workspace: Workspace, request: WordsRequest) -> Outcome:
             analysis = Analysis(survey, "words", names, weeks_of(origins), options.method)
             periods = [origin.read(survey) for origin in origins]
             words = list(request.words) or ([] if gold is None else gold["word"].to_list())
-            words = _bounded(words or _frequent(*periods, options.words))
+            words = _bounded(words or _frequent(periods, options.words))
             sample = Sample.of_words(periods, words, options, stored_encoder(analysis))
         return analysis.publish(sample, options.model, gold)
 
@@ -89,7 +87,8 @@ def _in_order(path: Path, names: list[str]) -> list[str]:
     return sorted(names, key=lambda name: name.zfill(20) if name.isdecimal() else name)
 
 
-def _frequent(earlier: Period, later: Period, count: int) -> list[str]:
+def _frequent(periods: Sequence[Period], count: int) -> list[str]:
+    earlier, later = periods
     words = shared_words(earlier, later)["word"].head(count).to_list()
     if not (words := [*words, *newcomers(later, earlier), *newcomers(earlier, later)]):
         raise UsageError("The two periods have no word in common.", "Check both, or give --words.")
@@ -103,33 +102,16 @@ def _bounded(words: list[str]) -> list[str]:
 
 
 def stored_encoder(analysis: Analysis) -> Encode:
-    return partial(_stored_or_encoded, analysis)
+    """It keeps the last sample's vectors, so that another method encodes nothing."""
+    workspace = analysis.survey.workspace
+    options, device = workspace.settings.change, workspace.settings.device
 
+    def encode(usages: pl.DataFrame, reading: Reading) -> NDArray[np.float16]:
+        pin = pin_transformer(workspace, options.model, options.max_tokens)
+        marks = usages["period", "text", "start", "end"].rows()
+        fingerprint = digest(pin.fingerprint, options.layers, marks)
+        make = partial(read_with, pin, options.layers, device, usages, reading)
+        shelf, weeks = analysis.shelf, analysis.weeks
+        return stored_array(shelf, reading, fingerprint, weeks, make, analysis.is_current)
 
-def _stored_or_encoded(analysis: Analysis, usages: pl.DataFrame) -> NDArray[np.float16]:
-    workspace, shelf = analysis.survey.workspace, analysis.shelf
-    options, pin = workspace.settings.change, pinned_model(workspace)
-    marks = usages["text", "start", "end"].rows()
-    fingerprint = digest(pin.fingerprint, options.layers, marks)
-    stored = shelf.read(SIBLINGS, StoredSiblings)
-    if stored and stored.fingerprint == fingerprint and shelf.holds(stored):
-        return load_vectors(shelf, stored)
-    from tagdrift.change.siblings import Siblings
-
-    vectors = Siblings(pin, options.layers, workspace.settings.device).encode(usages)
-    with shelf.writing() as writer:
-        files = {"vectors": writer.add("siblings.npy", partial(write_array, vectors))}
-        manifest = StoredSiblings(fingerprint=fingerprint, weeks=analysis.weeks, files=files)
-        writer.publish(SIBLINGS, manifest, lambda: fingerprint if analysis.is_current() else None)
-    return vectors
-
-
-def pinned_model(workspace: Workspace) -> Pin:
-    options = workspace.settings.change
-    if is_static(options.model):
-        raise UsageError(
-            "A static encoder gives a word the same vector in every text.",
-            "Name a transformer, or take --method procrustes.",
-        )
-    model = EncoderOptions(workspace.locate(options.model), options.max_tokens)
-    return pin_model(model, CLEANING_VERSION)
+    return encode

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tagdrift.evaluation.bootstrap import Estimate
 from tagdrift.evaluation.buckets import Setting
+from tagdrift.evaluation.estimates import Estimate
 from tagdrift.evaluation.options import HEADLINE, YARDSTICK
 from tagdrift.predictors.options import KNN, KNN_TEXT
 from tagdrift.reports.study.formats import SIGNED, number

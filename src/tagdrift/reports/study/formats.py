@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from tagdrift.evaluation.bootstrap import Estimate
+from tagdrift.evaluation.estimates import Estimate
 
 SIGNED = "+z.1f"
 Value = str | int | float | Estimate | None

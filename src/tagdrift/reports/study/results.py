@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.evaluation.bootstrap import Estimate, Resampled, resample
+from tagdrift.evaluation.bootstrap import Resampled, resample
 from tagdrift.evaluation.buckets import Bucket, Setting
 from tagdrift.evaluation.corpus import Corpus
+from tagdrift.evaluation.estimates import Estimate
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE, YARDSTICK
 from tagdrift.predictors.options import KNN, KNN_DAILY, KNN_METHODS
 from tagdrift.weeks import Week

@@ -1,0 +1,1 @@
+"""Moving a masked language model from one period to a later one."""

@@ -1,0 +1,65 @@
+"""What a method is given, what it returns, and how the training loop learns that."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from tagdrift.adaptation.masking import with_gaps
+from tagdrift.adaptation.options import AdaptOptions
+from tagdrift.change.options import ChangeOptions
+from tagdrift.change.periods import Period
+from tagdrift.change.sample import Encode
+from tagdrift.neural.masked_lm import MaskedLM
+
+
+@dataclass(frozen=True)
+class Material:
+    """No held-out text is in it."""
+
+    model: MaskedLM
+    periods: Sequence[Period]
+    labels: tuple[str, str]  # what a prompt calls them
+    words: Sequence[str]  # those that the user has flagged
+    options: AdaptOptions
+    change: ChangeOptions
+    encode: Encode  # with the model as it was
+
+
+@dataclass(frozen=True)
+class Lesson:
+    texts: Mapping[int, Sequence[str]]  # by period. Each period gets an equal part of the budget
+    time_masking: float = 0
+    words: Sequence[str] = ()  # that it is about: held-out texts with them are scored apart
+    tuples: Sequence[tuple[str, str, str]] = ()
+    prompts: Sequence[str] = ()
+    finish: Callable[[], object] = field(default=lambda: None)  # once the training is over
+
+
+Method = Callable[[Material], Lesson]  # which may also change the model
+
+
+class Pupil:
+    """A `Learner` with as many examples as the steps take. Too few texts come round again."""
+
+    def __init__(self, model: MaskedLM, lesson: Lesson, options: AdaptOptions) -> None:
+        self._model, self._time_masking = model, lesson.time_masking
+        self.network, self.rate_factors = model.model, dict[str, float]()
+        random, size = np.random.default_rng(options.seed), options.steps * options.batch_size
+        self._examples: list[tuple[list[int], int]] = []
+        for place, (period, texts) in enumerate(lesson.texts.items()):
+            share = len(range(place, size, len(lesson.texts)))
+            rows = model.tokenize([texts[at] for at in random.permutation(len(texts))[:share]])
+            self._examples += [(rows[at % len(rows)], period) for at in range(share)]
+        self.lengths = [len(row) for row, _ in self._examples]
+
+    def loss(self, examples: NDArray[np.intp]) -> torch.Tensor:
+        # From torch's generator, which the loop seeds at each step.
+        random = np.random.default_rng(int(torch.randint(2**62, ())))
+        clozes = [
+            with_gaps(self._model, row, period, random, self._time_masking)
+            for row, period in (self._examples[each] for each in examples)
+        ]
+        return torch.nn.functional.cross_entropy(*self._model.logits(clozes))

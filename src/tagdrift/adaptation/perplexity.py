@@ -1,0 +1,44 @@
+"""Perplexity on held-out text, with the same gaps for every model."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagdrift.digests import text_hashes
+from tagdrift.evaluation.bootstrap import Resampled, resample
+from tagdrift.evaluation.estimates import Gain
+
+if TYPE_CHECKING:
+    from tagdrift.neural.masked_lm import MaskedLM
+
+Losses = NDArray[np.float64]  # for each text: the sum of its gaps' losses, and their number
+
+
+def losses_of(model: "MaskedLM", texts: Sequence[str], period: int, seeds: int) -> Losses:
+    """Gaps are drawn from the seed and the text."""
+    from tagdrift.adaptation.masking import with_gaps
+
+    rows = list(zip(model.tokenize(texts), text_hashes(texts), strict=True))
+    clozes = [
+        with_gaps(model, row, period, np.random.default_rng([seed, lot]))
+        for seed in range(seeds)
+        for row, lot in rows
+    ]
+    losses: Losses = model.losses(clozes).reshape(seeds, len(texts), 2).sum(axis=0)
+    return losses
+
+
+def perplexity(losses: Losses) -> float:
+    total, gaps = losses.sum(axis=0)
+    return float(np.exp(min(total / gaps, 700)))
+
+
+def gain(before: Losses, after: Losses) -> Gain:
+    """The interval is from resampling the texts, for both models together."""
+    difference, gaps = resample([np.column_stack([after[:, 0] - before[:, 0], before[:, 1]])])
+    change = Resampled(
+        np.expm1(difference.value / gaps.value).item(), np.expm1(difference.draws / gaps.draws)
+    )
+    return Gain(len(before), perplexity(before), perplexity(after), change.estimate)

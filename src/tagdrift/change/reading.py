@@ -1,0 +1,27 @@
+"""Running a model over usages, in whichever way a scorer asks for. Torch is imported only then."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.change.sample import Reading
+from tagdrift.encoders.options import Pin
+from tagdrift.encoders.pinning import model_folder
+from tagdrift.neural.devices import Device, resolve_device
+from tagdrift.neural.time_tokens import require_time_ids
+
+
+def read_with(
+    pin: Pin, layers: int, device: Device, usages: pl.DataFrame, reading: Reading
+) -> NDArray[np.float16]:
+    from tagdrift.change.siblings import Siblings
+    from tagdrift.neural.masked_lm import MaskedLM
+
+    if reading != "dates":
+        return Siblings(pin, layers, device).encode(usages, is_timed=reading == "timed")
+    model = MaskedLM(pin.model, model_folder(pin), pin.max_tokens, resolve_device(device))
+    require_time_ids(model.time_ids, pin.model)
+    # From a little before the word, so that it is in view however long the text.
+    start = (pl.col("start") - 2 * pin.max_tokens).clip(lower_bound=0)
+    texts = usages.select(pl.col("text").str.slice(start))["text"]
+    return model.dates(texts.to_list()).astype(np.float16)

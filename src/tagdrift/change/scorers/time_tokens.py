@@ -1,0 +1,28 @@
+"""TempoBERT's two scores, for a model from `adapt --method time-masking`.
+
+Neither has a p-value: the model was trained to tell these periods apart, so every word would pass.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tagdrift.change.sample import Sample, Vectors
+from tagdrift.change.scorers.interface import Contextual, Scores, means
+from tagdrift.change.significance import Figures, Splits
+
+
+def difference(sample: Sample) -> Scores:
+    """How surely the word's texts can be dated."""
+    earlier, later = sample.read("dates").astype(np.float64).T
+    sureness = np.abs(later - earlier)
+    return Scores(np.array([sureness[rows].mean() for rows in sample.rows.values()]), None)
+
+
+def distance(sample: Sample) -> Scores:
+    """Between the word's mean vectors, each text read with its own period's token."""
+    return Contextual(_euclidean, reading="timed")(sample)._replace(p_values=None)
+
+
+def _euclidean(vectors: Vectors) -> Callable[[Splits], Figures]:
+    return lambda splits: np.linalg.norm(np.subtract(*means(vectors, splits)), axis=1)

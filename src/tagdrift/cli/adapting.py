@@ -1,0 +1,130 @@
+"""The `adapt` command."""
+
+import sys
+from itertools import groupby, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tagdrift.adaptation.options import Method, Templates, Tuples
+from tagdrift.cli.arguments import (
+    PERIOD_HELP,
+    AsJson,
+    Model,
+    listed_words,
+    model_named,
+    named_workspace,
+)
+from tagdrift.cli.output import command_line, print_json, print_table, printable
+
+if TYPE_CHECKING:
+    from tagdrift.jobs.adapt.run import AdaptedModel
+
+commands = typer.Typer()
+
+_VERDICTS = {-1: "better", 0: "no clear difference", 1: "worse"}
+_SHOWN = 10
+
+
+@commands.command()
+def adapt(
+    context: typer.Context,
+    earlier: Annotated[str, typer.Argument(metavar="EARLIER", help=PERIOD_HELP)],
+    later: Annotated[str, typer.Argument(metavar="LATER", help="The period to adapt to.")],
+    method: Annotated[Method | None, typer.Option(help="Default: finetune.")] = None,
+    model: Model = None,
+    steps: Annotated[int | None, typer.Option(help="Of training. Default: 300.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="Default: by the method.")] = None,
+    documents: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Which lines of the files belong together.")
+    ] = None,
+    tuples: Annotated[Tuples | None, typer.Option(help="For prompts. Default: diversity.")] = None,
+    templates: Annotated[
+        Templates | None, typer.Option(help="For prompts. Default: manual.")
+    ] = None,
+    labels: Annotated[
+        tuple[str, str] | None,
+        typer.Option(
+            metavar="T1 T2", help="For prompts: what to call the periods, as in 2017 2021."
+        ),
+    ] = None,
+    words: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LIST", help="For on-demand. Default: those that `change` flags."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Adapt a masked language model to a later period."""
+    from tagdrift.jobs.adapt import run
+    from tagdrift.jobs.adapt.plan import AdaptRequest
+    from tagdrift.jobs.setup import made_on_trial
+    from tagdrift.tracking.catching_up import catch_up_if_tracked
+
+    workspace = named_workspace(context)
+    workspace = workspace.overriding(
+        "adapt",
+        method=method,
+        model=model_named(workspace, model),
+        steps=steps,
+        learning_rate=learning_rate,
+        tuples=tuples,
+        templates=templates,
+        labels=labels,
+    )
+    request = AdaptRequest(earlier, later, documents, listed_words(workspace, words))
+    with made_on_trial(workspace):
+        adapted = run.adapt(workspace, request)
+    if as_json:
+        print_json(_summary(adapted))
+    else:
+        _explain(adapted)
+        _print_scores(adapted)
+        print("\nThe model:", printable(adapted.folder))
+        compare = command_line(
+            workspace.root, "compare", "--encoder", workspace.portable(adapted.folder)
+        )
+        print("To see whether it suggests better hashtags:\n ", printable(compare))
+    sys.stdout.flush()
+    catch_up_if_tracked(workspace)
+
+
+def _summary(adapted: "AdaptedModel") -> dict[str, object]:
+    manifest = adapted.manifest
+    perplexity = {
+        name: gain._asdict() | {"change": gain.change._asdict()}
+        for name, gain in manifest.perplexity.items()
+    }
+    scores = {"perplexity": perplexity, "dating": manifest.dating, "best_step": manifest.best_step}
+    return {"model": adapted.folder, "method": manifest.method, **scores, **adapted.explanation()}
+
+
+def _explain(adapted: "AdaptedModel") -> None:
+    lesson = adapted.explanation()
+    if lesson["words"]:
+        print(printable(f"Flagged words: {', '.join(map(str, lesson['words']))}"), end="\n\n")
+    if lesson["tuples"]:
+        by_pivot = groupby(lesson["tuples"], key=lambda each: each[0])
+        columns = (zip(*rows, strict=True) for _, rows in islice(by_pivot, _SHOWN))
+        rows = ([", ".join(dict.fromkeys(words)) for words in each] for each in columns)
+        print_table(["pivot", "earlier anchors", "later anchors"], rows)
+        print("", *map(printable, lesson["prompts"][:3]), sep="\n  ")
+        print(f"\nAll {len(lesson['prompts']):,} prompts:", printable(adapted.lesson), end="\n\n")
+
+
+def _print_scores(adapted: "AdaptedModel") -> None:
+    rows = (
+        [
+            name.replace("_", ", "),
+            f"{texts:,}",
+            f"{before:.2f}",
+            f"{after:.2f}",
+            "{}: {:+.1%} ({:+.1%} to {:+.1%})".format(_VERDICTS[change.sign], *change),
+        ]
+        for name, (texts, before, after, change) in adapted.manifest.perplexity.items()
+    )
+    print_table(["perplexity", "texts", "before", "after", "change (95% interval)"], rows)
+    if dating := adapted.manifest.dating:
+        print(
+            "Dating: accuracy {accuracy:.1%}, and {majority:.1%} by the majority.".format(**dating)
+        )

@@ -1,0 +1,1 @@
+"""Adapting a language model, and keeping it among the workspace's models."""

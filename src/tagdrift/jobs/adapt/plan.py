@@ -1,0 +1,101 @@
+"""All that decides an adapted model. A mistake is found here, before torch is imported."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from tagdrift.adaptation.options import AdaptOptions
+from tagdrift.adaptation.splits import Split, split
+from tagdrift.change.periods import Period
+from tagdrift.digests import digest, texts_digest
+from tagdrift.encoders.options import Pin
+from tagdrift.errors import UsageError
+from tagdrift.jobs.encoder import pin_transformer
+from tagdrift.jobs.periods import Origin, has_same_posts, origins_of, weeks_of
+from tagdrift.sources.corpora import read_documents
+from tagdrift.storage.models import ADAPTED
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
+
+
+@dataclass(frozen=True)
+class AdaptRequest:
+    earlier: str
+    later: str
+    documents: Path | None = None
+    words: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    survey: Survey
+    origins: list[Origin]
+    splits: list[Split]
+    words: Sequence[str]
+    base: Pin
+    fingerprint: str
+
+    @classmethod
+    def of(cls, workspace: Workspace, request: AdaptRequest) -> Self:
+        survey, settings = Survey(workspace), workspace.settings
+        if request.words and settings.adapt.method != "on-demand":
+            raise UsageError("--words is for --method on-demand.", "Give both, or neither.")
+        origins = origins_of(survey, request.earlier, request.later)
+        periods = [origin.read(survey) for origin in origins]
+        if request.documents:
+            if weeks_of(origins):
+                raise UsageError("--documents is for text files.", "A post is its own document.")
+            documents = read_documents(request.documents, settings.read.encoding)
+            periods = list(map(_in_documents, periods, documents))
+        splits = split(periods, settings.adapt.held_out)
+        base = pin_transformer(workspace, settings.adapt.model, settings.adapt.max_tokens)
+        texts = [texts_digest([*each.train.texts["text"], *each.test]) for each in splits]
+        options = settings.model_dump(
+            include={"adapt": True, "change": {"words", "layers", "seed"}}
+        )
+        names = [origin.name for origin in origins]
+        fingerprint = digest(texts, names, options, list(request.words), base.fingerprint)
+        return cls(survey, origins, splits, request.words, base, fingerprint)
+
+    @property
+    def options(self) -> AdaptOptions:
+        return self.survey.settings.adapt
+
+    @property
+    def name(self) -> str:
+        return f"{ADAPTED}-{self.options.method}-{self.fingerprint[:8]}"
+
+    @property
+    def weeks(self) -> list[Week]:
+        return weeks_of(self.origins)
+
+    @property
+    def labels(self) -> tuple[str, str]:
+        first, second = self.options.labels or map(_label, self.origins)
+        return first, second
+
+    def is_current(self) -> bool:
+        """An erasure may have taken some of its posts, or the model that it starts from."""
+        base, workspace = Path(self.base.model), self.survey.workspace
+        has_base = base.exists() or not workspace.owns(base)
+        return has_base and has_same_posts(self.survey, self.weeks)
+
+
+def _in_documents(period: Period, documents: pl.DataFrame) -> Period:
+    """A line that is in none stays a document of its own."""
+    line, first = pl.col("document"), pl.col("first_line")
+    texts = period.texts.join_asof(documents, left_on="document", right_on="first_line")
+    document = pl.when(line < first + pl.col("lines")).then(first).otherwise(line)
+    return Period(period.name, texts.select("text", "author", document=document))
+
+
+def _label(origin: Origin) -> str:
+    if origin.weeks:
+        return f"{origin.weeks[len(origin.weeks) // 2].end:%B %Y}"
+    year = re.search(r"(?<![0-9])[12][0-9]{3}(?![0-9])", origin.name)
+    return year[0] if year else origin.name.partition(".")[0]

@@ -1,0 +1,121 @@
+"""Teaching a model its method's lesson, and scoring it before and after."""
+
+import json
+import logging
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import torch
+
+from tagdrift.adaptation.lesson import Material, Pupil
+from tagdrift.adaptation.methods import METHODS
+from tagdrift.adaptation.perplexity import Losses, gain, losses_of, perplexity
+from tagdrift.change.periods import EARLIER, LATER, spaced
+from tagdrift.change.reading import read_with
+from tagdrift.change.vocabulary import forms_of
+from tagdrift.digests import digest, texts_digest
+from tagdrift.encoders.options import Pin
+from tagdrift.encoders.pinning import model_folder, note_training
+from tagdrift.evaluation.estimates import Gain
+from tagdrift.jobs.adapt.plan import Plan
+from tagdrift.jobs.checkpoints import train_resumably
+from tagdrift.neural.devices import resolve_device
+from tagdrift.neural.masked_lm import MaskedLM
+from tagdrift.neural.training import Recipe
+from tagdrift.storage.arrays import stored_array
+from tagdrift.storage.manifests import Adapted
+from tagdrift.storage.shelf import Writer
+
+log = logging.getLogger(__name__)
+
+_CHECKS = 6
+_RUINED = 3  # times the perplexity that it started with
+
+
+def train_and_score(plan: Plan, writer: Writer, planned: Adapted) -> Adapted:
+    settings, options, base = plan.survey.settings, plan.options, plan.base
+    device = resolve_device(settings.device)
+    torch.manual_seed(options.seed)  # new weights are drawn
+    model = MaskedLM(options.model, model_folder(base), options.max_tokens, device)
+
+    def validation_perplexity() -> float:
+        return perplexity(losses_of(model, plan.splits[LATER].validation, LATER, seeds=1))
+
+    at_first = validation_perplexity()
+    before = _stored_losses(plan, base, model)
+    periods = [each.train for each in plan.splits]
+    encode = partial(read_with, base, settings.change.layers, settings.device)
+    material = Material(model, periods, plan.labels, plan.words, options, settings.change, encode)
+    lesson = METHODS[options.method](material)
+    pupil = Pupil(model, lesson, options)
+    # The loop keeps the highest score, so it is given a log-likelihood.
+    worst = -float(np.log(_RUINED * at_first))
+    found = train_resumably(
+        writer,
+        planned,
+        base,
+        pupil,
+        Recipe(1, options.batch_size, options.rate, options.seed, _CHECKS, worst),
+        validate=lambda: -float(np.log(validation_perplexity())),
+        wanted=lambda: plan.fingerprint if plan.is_current() else None,
+        device=device,
+        label=options.method,
+    )
+    lesson.finish()
+    model.model.eval()
+
+    def save(folder: Path) -> None:
+        model.save(folder)
+        if last := max([*plan.weeks, base.trained_through or ""]):
+            note_training(folder, last)
+
+    explanation = json.dumps(
+        {name: getattr(lesson, name) for name in ("words", "tuples", "prompts")},
+        indent=1,
+        ensure_ascii=False,
+    )
+    found |= {
+        "perplexity": _gains(plan, before, _losses(plan, model), lesson.words),
+        "dating": _dating(plan, model) if model.time_ids else {},
+        "posts": len(pupil.lengths),
+        "files": {
+            "model": writer.add_folder("model", save),
+            "lesson": writer.add("lesson.txt", lambda file: file.write(explanation.encode())),
+        },
+    }
+    return planned.model_copy(update=found)
+
+
+def _losses(plan: Plan, model: MaskedLM) -> Losses:
+    """The earlier period's held-out texts, then the later's."""
+    log.info("Scoring %s held-out texts.", f"{sum(len(each.test) for each in plan.splits):,}")
+    seeds = plan.options.mask_seeds
+    return np.vstack([losses_of(model, each.test, n, seeds) for n, each in enumerate(plan.splits)])
+
+
+def _stored_losses(plan: Plan, base: Pin, model: MaskedLM) -> Losses:
+    """Every method that starts from one model shares them."""
+    tests = [texts_digest(each.test) for each in plan.splits]
+    fingerprint = digest(tests, base.fingerprint, plan.options.mask_seeds)
+    shelf = plan.survey.workspace.study(f"adapt.{fingerprint}")
+    make = partial(_losses, plan, model)
+    return stored_array(shelf, "losses", fingerprint, plan.weeks, make, plan.is_current)
+
+
+def _gains(plan: Plan, before: Losses, after: Losses, words: Sequence[str]) -> dict[str, Gain]:
+    texts = pl.Series([text for each in plan.splits for text in each.test])
+    is_later = np.arange(len(texts)) >= len(plan.splits[EARLIER].test)
+    groups = {"earlier": ~is_later, "later": is_later}
+    if words:
+        has_word = spaced(texts).str.contains_any(forms_of(words)["form"].to_list()).to_numpy()
+        groups |= {"later_flagged": is_later & has_word, "later_other": is_later & ~has_word}
+    return {name: gain(before[rows], after[rows]) for name, rows in groups.items() if rows.any()}
+
+
+def _dating(plan: Plan, model: MaskedLM) -> dict[str, float]:
+    is_right = [model.dates(each.test).argmax(1) == n for n, each in enumerate(plan.splits)]
+    sizes = [len(each) for each in is_right]
+    return {"accuracy": float(np.concatenate(is_right).mean()), "majority": max(sizes) / sum(sizes)}

@@ -1,0 +1,95 @@
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from adaptation.corpora import EARLIER_TEXTS, LATER_TEXTS
+from change.corpora import write_texts
+from erasure.erasing import erase
+from mlflow_runs import active_runs, client_of
+from workspaces import build, configure, deliver
+
+from tagdrift.flows.adapt import adapt as adapt_flow
+from tagdrift.neural import training
+from tagdrift.weeks import parse_weeks
+
+
+@pytest.mark.parametrize("method", ["time-masking", "on-demand"])
+def test_a_killed_run_resumes_to_the_same_model(adapt, periods, tmp_path, monkeypatch, method):
+    arguments = *periods, "--method", method, "--json"
+    (unbroken,) = adapt(*arguments).rows
+    (tmp_path / "workspace").rename(tmp_path / "unbroken")
+    take_step, steps = training._Run.take_step, []
+
+    def step_until_killed(run, label):
+        steps.append(run.progress.step)
+        if len(steps) == 8:
+            raise KeyboardInterrupt
+        take_step(run, label)
+
+    monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(training._Run, "take_step", step_until_killed)
+    assert adapt(*arguments).status == 130
+    assert adapt(*arguments).rows == [unbroken]  # the folder is named by its contents
+    assert adapt(*arguments).rows == [unbroken]
+    assert steps == [*range(8), *range(7, 12)]
+
+
+def test_mistakes_are_named_before_training(adapt, periods, model, tmp_path, monkeypatch):
+    monkeypatch.delattr(training._Run, "take_step")
+    few = write_texts(tmp_path / "few.txt", LATER_TEXTS[:10])
+    foreign = write_texts(tmp_path / "foreign.txt", [f"ganz anders {n}" for n in range(50)])
+    documents = write_texts(tmp_path / "documents.csv", ["Period;Lines;First_line", "later;890;0"])
+    for arguments, cause in [
+        ((*periods, "--model", model), "has a masked-LM head"),
+        ((periods[0], few), "few.txt has 10 distinct documents"),
+        ((*periods, "--documents", documents), "posts-2020.txt has 1"),
+        ((periods[0], foreign, "--method", "prompts"), "share no pivot"),
+        ((periods[0], periods[0], "--method", "on-demand"), "No word that changed"),
+        ((*periods, "--steps", 0), "--steps: "),
+    ]:
+        done = adapt(*arguments)
+        assert (done.status, cause in done.err) == (1, True), done.err
+        assert not (tmp_path / "workspace").exists()
+
+
+@pytest.mark.parametrize("rate", [0.5, 1e4])
+def test_a_run_that_diverges_saves_nothing(adapt, periods, workspace, monkeypatch, rate):
+    monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    assert "diverged" in adapt(*periods, "--learning-rate", rate).err
+    assert not workspace.model_names()
+
+
+def test_a_model_of_posts_is_tracked_compared_and_erased(
+    orchestrated, masked_lm, periods, tagdrift_command
+):
+    rows = [
+        {
+            "id": f"{week}-{n}",
+            "created_at": (week.start + timedelta(minutes=n)).isoformat(),
+            "author": "a",
+            "text": f"{text} #{text[0]}",
+        }
+        for number, week in enumerate(parse_weeks("2021-W01..2021-W03"))
+        for n, text in enumerate((LATER_TEXTS if number else EARLIER_TEXTS)[80 * number :][:80])
+    ]
+    workspace = configure(
+        orchestrated, adapt={"model": str(masked_lm), "steps": 12}, knn__ranker="frequency"
+    )
+    deliver(workspace, rows)
+    build(workspace)
+    folder = adapt_flow("2021-W01", "2021-W02", "time-masking")
+    client = client_of(workspace)
+    run = active_runs(client, "tagdrift-models")[Path(folder).parent.name]
+    assert len(client.get_metric_history(run.info.run_id, "loss")) == 12
+    assert len(client.get_metric_history(run.info.run_id, "validation_perplexity")) == 6
+    assert {"perplexity_later", "dating_accuracy"} <= set(run.data.metrics)
+    assert tagdrift_command("compare", "--encoder", folder, "--json").rows[0]["weeks"] == [
+        "2021-W03"
+    ]
+
+    done = tagdrift_command("adapt", *periods, "--model", workspace.root / folder)
+    assert "later" in done.out
+    (of_files,) = tagdrift_command("adapt", *periods, "--json").rows
+    assert erase(workspace, ["2021-W02-5"], allow_costly=True).outcome == "erased"
+    left = [name for name in workspace.model_names() if name.startswith("adapted")]
+    assert left == [Path(of_files["model"]).parent.name]  # nor the one that started from the first
