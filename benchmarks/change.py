@@ -33,6 +33,10 @@ from tagdrift.sources.corpora import read_gold
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 
+HEADER = [
+    *("Method", "rho", "Shuffled", "rho, with chance left in", "Shuffled", "Accuracy"),
+    *("Halves: raw p under 0.05", "Corrected", "Places of swapped words", "CPU seconds"),
+]
 CONTROLS = 5  # shuffles of the periods, and pairs of halves, for a contextual method
 SWAPPED = [("attack_nn", "tree_nn"), ("bag_nn", "risk_nn"), ("land_nn", "word_nn")]
 
@@ -90,6 +94,9 @@ def with_swap(sample: Sample, pair: tuple[str, str]) -> Sample:
 
 
 def figures(sample: Sample, scorer: Scorer, gold: pl.DataFrame) -> Iterator[str]:
+    def rho_of(other: Sample) -> float:
+        return agreement(rank(other, scorer), gold).rho.value
+
     started = time.process_time()
     ranking = rank(sample, scorer)
     seconds, found = time.process_time() - started, agreement(ranking, gold)
@@ -97,9 +104,14 @@ def figures(sample: Sample, scorer: Scorer, gold: pl.DataFrame) -> Iterator[str]
         range(CONTROLS if isinstance(scorer, Contextual) else 1),
         ranking["p_value"].count(),
     )
-    controls = (agreement(rank(shuffled(sample, seed), scorer), gold).rho.value for seed in seeds)
     yield "{:.3f} ({:.2f} to {:.2f})".format(*found.rho)
-    yield f"{fmean(controls):.2f}" if isinstance(scorer, Contextual) else ""
+    if isinstance(scorer, Contextual):
+        whole = replace(sample, options=sample.options.model_copy(update={"less_chance": False}))
+        yield f"{fmean(rho_of(shuffled(sample, seed)) for seed in seeds):.2f}"
+        yield f"{rho_of(whole):.3f}"
+        yield f"{fmean(rho_of(shuffled(whole, seed)) for seed in seeds):.2f}"
+    else:
+        yield from [""] * 3
     yield f"{found.accuracy:.2f}" if found.accuracy is not None else ""
     if is_tested:
         unchanged = pl.concat(rank(halves(sample, seed), scorer) for seed in seeds)
@@ -138,12 +150,7 @@ def main() -> None:
         encode = partial(read_with, pin, options.layers, workspace.settings.device)
         sample = replace(sample, encode=remembering(sample, encode))
         print(f"{sample.usages.height:,} usages: {time.process_time() - started:.0f} CPU seconds\n")
-    header = ["Method", "rho", "Shuffled", "Accuracy", "Halves: raw p under 0.05", "Corrected"]
-    print(
-        "|",
-        " | ".join([*header, "Places of swapped words", "CPU seconds"]),
-        "|\n" + "|---" * 8 + "|",
-    )
+    print("|", " | ".join(HEADER), "|\n" + "|---" * len(HEADER) + "|")
     gold = read_gold(asked.folder / "gold.tsv", "utf-8")
     for name, scorer in scorers.items():
         print(f"| `{name}` |", " | ".join(figures(sample, scorer, gold)), "|", flush=True)

@@ -8,10 +8,10 @@ VectorMethod = Literal["blend", "apd", "means", "swap", "gaussian", "jeffreys", 
 Method = Literal[VectorMethod, "procrustes", "cca", "time-difference", "time-distance"]
 Subject = Literal["words", "hashtags"]
 
-# Average pairwise distance also counts breadth, and would put the vaguest hashtags first.
+# The blend also counts breadth, and would put the vaguest hashtags first.
 HASHTAG_METHOD: VectorMethod = "means"
 MOST_WORDS = 10_000
-SAMPLING = {"words", "usages", "fewest_usages", "seed"}  # the settings that hashtags heed too
+SAMPLING = {"words", "usages", "fewest_usages", "less_chance", "seed"}  # hashtags heed these too
 
 
 class ChangeOptions(BaseModel, frozen=True, extra="forbid"):
@@ -24,4 +24,5 @@ class ChangeOptions(BaseModel, frozen=True, extra="forbid"):
     words: int = Field(200, ge=1, le=MOST_WORDS)
     usages: int = Field(100, ge=2, le=2_000)
     fewest_usages: int = Field(5, ge=2)
+    less_chance: bool = True
     seed: NonNegativeInt = 0

@@ -106,7 +106,8 @@ def draw(usages: pl.DataFrame, counts: pl.DataFrame, options: ChangeOptions) -> 
     ordered = usages.join(sizes, on="word", maintain_order="left").sort(
         "word", "period", "lot", maintain_order=True
     )
-    return ordered.filter(pl.int_range(pl.len()).over("word", "period") < pl.col("size"))
+    is_drawn = pl.int_range(pl.len()).over("word", "period") < pl.col("size")
+    return ordered.filter(is_drawn).drop("size")
 
 
 def _marked(usages: pl.DataFrame) -> pl.DataFrame:

@@ -5,11 +5,11 @@ from tagdrift.change.scorers import distances, gaussians, senses, time_tokens, w
 from tagdrift.change.scorers.interface import Contextual, Scorer
 
 SCORERS: dict[Method, Scorer] = {
-    "blend": Contextual(distances.blend, grows_with_noise=False),
-    "apd": Contextual(distances.average_pairwise, grows_with_noise=False),
+    "blend": Contextual(distances.blend, keeps_breadth=True),
+    "apd": Contextual(distances.average_pairwise),
     "means": Contextual(distances.of_means),
     "swap": Contextual(distances.swap),
-    "gaussian": Contextual(gaussians.sampled, grows_with_noise=False),
+    "gaussian": Contextual(gaussians.sampled),
     "jeffreys": Contextual(gaussians.jeffreys),
     "senses": Contextual(senses.jensen_shannon),
     "procrustes": word2vec.Aligned(word2vec.procrustes),

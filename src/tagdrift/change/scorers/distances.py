@@ -24,10 +24,13 @@ def average_pairwise(vectors: Vectors) -> Callable[[Splits], Figures]:
 
 
 def blend(vectors: Vectors) -> Callable[[Splits], Figures]:
-    """The mean of those two, as each fails on corpora where the other does well."""
+    """Each of those two fails on corpora where the other does well.
+
+    With equal weights, a very broad word could outrank one whose meaning was replaced.
+    """
     pairwise, between_means = average_pairwise(vectors), of_means(vectors)
     by_chance = between_means(shuffled(len(vectors), _SHUFFLES, np.random.default_rng(0))).mean()
-    return lambda splits: (pairwise(splits) + between_means(splits) - by_chance) / 2
+    return lambda splits: (pairwise(splits) + 2 * (between_means(splits) - by_chance)) / 3
 
 
 def swap(vectors: Vectors) -> Callable[[Splits], Figures]:

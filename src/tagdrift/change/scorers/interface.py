@@ -25,8 +25,10 @@ Measure = Callable[[Vectors], Callable[[Splits], Figures]]
 
 @dataclass(frozen=True)
 class Contextual:
+    """What shuffled periods would score is taken off: sampling noise, and the word's breadth."""
+
     measure: Measure
-    grows_with_noise: bool = True  # then fewer usages would score higher, so chance is taken off
+    keeps_breadth: bool = False
     reading: Reading = "context"
 
     def __call__(self, sample: Sample) -> Scores:
@@ -38,7 +40,8 @@ class Contextual:
 
         sizes = [rows.stop - rows.start for rows in sample.rows.values()]
         found = shuffle_test(lambda word, splits: measure(word)(splits), sizes, sample.options.seed)
-        return Scores(found.scores - found.by_chance * self.grows_with_noise, found.p_values)
+        is_net = sample.options.less_chance and not self.keeps_breadth
+        return Scores(found.scores - found.by_chance * is_net, found.p_values)
 
 
 def means(vectors: Vectors, splits: Splits) -> tuple[Vectors, Vectors]:

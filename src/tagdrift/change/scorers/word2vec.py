@@ -68,7 +68,7 @@ class Aligned:
         true, chance = distances[0, len(anchors) :], distances[1:, len(anchors) :]
         counts = [_fewer(spaces[:2], word) for word in [*anchors, *targets]]
         p_values = _p_values(np.log(distances + 1e-9), np.array(counts))[len(anchors) :]
-        return Scores(true - chance.mean(axis=0), p_values)
+        return Scores(true - chance.mean(axis=0) * sample.options.less_chance, p_values)
 
     def _distances(self, earlier: Any, later: Any, anchors: list[str], words: list[str]) -> Figures:
         """Of the anchors, then of the words, which as a rule have no say in the map."""
