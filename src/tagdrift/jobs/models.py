@@ -28,7 +28,7 @@ from tagdrift.weeks import Week, span
 # For the default models. The CPU's rates were timed on one core; the GPU's are guesses.
 _POSTS_PER_SECOND = {
     "linear": {"cpu": 2_000},
-    "classifier": {"cpu": 50, "cuda": 1_500},
+    "classifier": {"cpu": 65, "cuda": 1_500},
     "seq2seq": {"cpu": 13, "cuda": 500},
 }
 
