@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 from tagdrift.change.gold import agreement
-from tagdrift.change.options import VectorMethod
+from tagdrift.change.options import FOR_CHOSEN, VectorMethod
 from tagdrift.change.periods import EARLIER, LATER, Period
 from tagdrift.change.ranking import rank
 from tagdrift.change.reading import read_with
@@ -141,7 +141,7 @@ def main() -> None:
     workspace = Workspace.at(asked.workspace).overriding("change", model=asked.model)
     workspace.create()
     options, path = workspace.settings.change, asked.folder / "usages.jsonl.gz"
-    analysis = Analysis(Survey(workspace), "words", [path.name], [], options.method)
+    analysis = Analysis(Survey(workspace), "words", [path.name], [], FOR_CHOSEN)
     sample = marked_sample(workspace, path, [], stored_encoder(analysis))
     scorers = {name: SCORERS[name] for name in asked.methods.split(",")}
     if any(isinstance(scorer, Contextual) for scorer in scorers.values()):

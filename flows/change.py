@@ -17,7 +17,7 @@ def change(
         earlier: One ISO week or a range, such as 2020-W01..2020-W09.
         later: The weeks to compare them with, such as 2020-W14..2020-W22.
         subject: Hashtags take seconds, from stored vectors. Words take minutes on a CPU.
-        method: By default `means` for hashtags, and `change.method` of the settings for words.
+        method: By default `means`, or for words `change.method` if the settings have it.
     """
     rank_change(subject, earlier, later, method)
     track_run({})

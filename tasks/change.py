@@ -2,7 +2,7 @@ from typing import cast, get_args
 
 from prefect.artifacts import create_markdown_artifact
 
-from tagdrift.change.options import HASHTAG_METHOD, Method, Subject, VectorMethod
+from tagdrift.change.options import FOR_FREQUENT, Method, Subject, VectorMethod
 from tagdrift.errors import UsageError
 from tagdrift.jobs.change.hashtags import change_hashtags
 from tagdrift.jobs.change.words import WordsRequest, change_words
@@ -17,7 +17,7 @@ def rank_change(subject: Subject, earlier: str, later: str, method: Method | Non
         with gpu_turn(workspace):
             outcome = change_words(chosen, WordsRequest((earlier, later)))
     elif method in (None, *get_args(VectorMethod)):
-        by = cast(VectorMethod, method or HASHTAG_METHOD)
+        by = cast(VectorMethod, method or FOR_FREQUENT)
         outcome = change_hashtags(workspace, earlier, later, by)
     else:
         raise UsageError(f"`{method}` is for words only.", "Leave the method empty for hashtags.")

@@ -8,8 +8,10 @@ VectorMethod = Literal["blend", "apd", "means", "swap", "gaussian", "jeffreys", 
 Method = Literal[VectorMethod, "procrustes", "cca", "time-difference", "time-distance"]
 Subject = Literal["words", "hashtags"]
 
-# The blend also counts breadth, and would put the vaguest hashtags first.
-HASHTAG_METHOD: VectorMethod = "means"
+# The blend agrees best with people on words that they suspect. But it also counts breadth, so
+# among all frequent words, or hashtags, it would put the vaguest first.
+FOR_CHOSEN: VectorMethod = "blend"
+FOR_FREQUENT: VectorMethod = "means"
 MOST_WORDS = 10_000
 SAMPLING = {"words", "usages", "fewest_usages", "less_chance", "seed"}  # hashtags heed these too
 
@@ -17,7 +19,7 @@ SAMPLING = {"words", "usages", "fewest_usages", "less_chance", "seed"}  # hashta
 class ChangeOptions(BaseModel, frozen=True, extra="forbid"):
     """The `[change]` table."""
 
-    method: Method = "blend"
+    method: Method | None = None
     model: str = "google-bert/bert-base-uncased"
     layers: PositiveInt = 8
     max_tokens: int = Field(64, ge=8)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tagdrift.change.options import HASHTAG_METHOD, Method, VectorMethod
+from tagdrift.change.options import FOR_FREQUENT, Method, VectorMethod
 from tagdrift.cli.arguments import (
     PERIOD_HELP,
     WEEKS_HELP,
@@ -53,7 +53,9 @@ def words_command(
     gold: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Judgements to score the ranking against.")
     ] = None,
-    method: Annotated[Method | None, typer.Option(help="Default: blend.")] = None,
+    method: Annotated[
+        Method | None, typer.Option(help="Default: blend for chosen words, else means.")
+    ] = None,
     model: Model = None,
     top: Top = 20,
     out: Out = None,
@@ -79,7 +81,7 @@ def hashtags_command(
     context: typer.Context,
     earlier: Annotated[str, typer.Argument(metavar="EARLIER", help=WEEKS_HELP)],
     later: Annotated[str, typer.Argument(metavar="LATER", help="The weeks to compare them with.")],
-    method: Annotated[VectorMethod, typer.Option(help="How change is scored.")] = HASHTAG_METHOD,
+    method: Annotated[VectorMethod, typer.Option(help="How change is scored.")] = FOR_FREQUENT,
     top: Top = 20,
     out: Out = None,
     as_json: AsJson = False,

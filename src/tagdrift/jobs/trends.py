@@ -5,7 +5,7 @@ from dataclasses import astuple
 import polars as pl
 
 from tagdrift.change.hashtags import hashtag_sample
-from tagdrift.change.options import HASHTAG_METHOD
+from tagdrift.change.options import FOR_FREQUENT
 from tagdrift.change.ranking import may_leave, rank
 from tagdrift.change.scorers import SCORERS
 from tagdrift.evaluation.trends import rising, turnover
@@ -36,6 +36,6 @@ def record_trends(survey: Survey, writer: Writer, week: Week) -> None:
 
 def _changes(survey: Survey, weeks: list[Week]) -> list[HashtagChange]:
     sample = hashtag_sample(encoded_posts(survey, [weeks[:-1], weeks[-1:]]), survey.settings.change)
-    ranking = may_leave(rank(sample, SCORERS[HASHTAG_METHOD]))
+    ranking = may_leave(rank(sample, SCORERS[FOR_FREQUENT]))
     leading = ranking.filter(pl.int_range(pl.len()).over("status") < _LISTED)
     return [HashtagChange(**row) for row in leading.iter_rows(named=True)]

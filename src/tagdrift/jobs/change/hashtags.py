@@ -1,7 +1,7 @@
 """Ranking hashtags between two ranges of weeks, by the vectors that are stored."""
 
 from tagdrift.change.hashtags import hashtag_sample
-from tagdrift.change.options import HASHTAG_METHOD, VectorMethod
+from tagdrift.change.options import FOR_FREQUENT, VectorMethod
 from tagdrift.jobs.change.publish import Analysis, Outcome
 from tagdrift.jobs.periods import encoded_posts, origins_of, period_of, require_current, weeks_of
 from tagdrift.stages import Stage
@@ -12,7 +12,7 @@ from tagdrift.weeks import parse_weeks, span
 
 
 def change_hashtags(
-    workspace: Workspace, earlier: str, later: str, method: VectorMethod = HASHTAG_METHOD
+    workspace: Workspace, earlier: str, later: str, method: VectorMethod = FOR_FREQUENT
 ) -> Outcome:
     ranges = [span(parse_weeks(each)) for each in (earlier, later)]
 

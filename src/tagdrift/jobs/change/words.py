@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.change.options import MOST_WORDS
+from tagdrift.change.options import FOR_CHOSEN, FOR_FREQUENT, MOST_WORDS
 from tagdrift.change.periods import Period
 from tagdrift.change.reading import read_with
 from tagdrift.change.sample import Encode, Reading, Sample
@@ -39,11 +39,13 @@ class WordsRequest:
 def change_words(workspace: Workspace, request: WordsRequest) -> Outcome:
     options, encoding = workspace.settings.change, workspace.settings.read.encoding
     gold = read_gold(request.gold, encoding) if request.gold else None
+    is_chosen = request.words or request.usages or request.gold
+    method = options.method or (FOR_CHOSEN if is_chosen else FOR_FREQUENT)
 
     def attempt() -> Outcome:
         survey = Survey(workspace)
         if request.usages:
-            analysis = Analysis(survey, "words", [request.usages.name], [], options.method)
+            analysis = Analysis(survey, "words", [request.usages.name], [], method)
             sample = marked_sample(
                 workspace, request.usages, request.words, stored_encoder(analysis)
             )
@@ -51,7 +53,7 @@ def change_words(workspace: Workspace, request: WordsRequest) -> Outcome:
             assert request.periods
             origins = origins_of(survey, *request.periods)
             names = [origin.name for origin in origins]
-            analysis = Analysis(survey, "words", names, weeks_of(origins), options.method)
+            analysis = Analysis(survey, "words", names, weeks_of(origins), method)
             periods = [origin.read(survey) for origin in origins]
             words = list(request.words) or ([] if gold is None else gold["word"].to_list())
             words = _bounded(words or _frequent(periods, options.words))
