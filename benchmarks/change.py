@@ -29,6 +29,7 @@ from tagdrift.change.significance import SIGNIFICANT
 from tagdrift.jobs.change.publish import Analysis
 from tagdrift.jobs.change.words import marked_sample, stored_encoder
 from tagdrift.jobs.encoder import pin_transformer
+from tagdrift.jobs.periods import Origin
 from tagdrift.sources.corpora import read_gold
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -141,7 +142,7 @@ def main() -> None:
     workspace = Workspace.at(asked.workspace).overriding("change", model=asked.model)
     workspace.create()
     options, path = workspace.settings.change, asked.folder / "usages.jsonl.gz"
-    analysis = Analysis(Survey(workspace), "words", [path.name], [], FOR_CHOSEN)
+    analysis = Analysis(Survey(workspace), "words", [Origin(path.name, path)], FOR_CHOSEN)
     sample = marked_sample(workspace, path, [], stored_encoder(analysis))
     scorers = {name: SCORERS[name] for name in asked.methods.split(",")}
     if any(isinstance(scorer, Contextual) for scorer in scorers.values()):

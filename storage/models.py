@@ -1,6 +1,7 @@
 """Trained models: each has a shelf, named for its method and the weeks it saw."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from tagdrift.digests import digest
 from tagdrift.predictors.options import BaselineOptions
@@ -43,3 +44,12 @@ def stored_models(workspace: Workspace) -> dict[str, Trained]:
 def base_model(shelf: Shelf, name: str) -> str:
     """What a neural model or a checkpoint started from, as the settings named it."""
     return str(getattr(shelf.read(name, Manifest), "parameters", {}).get("model", ""))
+
+
+def weeks_behind(workspace: Workspace, model: str) -> list[Week]:
+    """Those whose posts a model of this workspace has seen, itself or through its base."""
+    folder = Path(workspace.locate(model)).parent
+    found = folder.parent == workspace.root / "models" and stored_model(workspace, folder.name)
+    if not found:
+        return []
+    return [*found.weeks, *weeks_behind(workspace, str(found.parameters.get("model", "")))]

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 from tagdrift.errors import UsageError
-from tagdrift.weeks import RANGE_PATTERN, Week, parse_weeks, span
+from tagdrift.weeks import RANGE_PATTERN, Week, parse_weeks, span, spans
 
 
 def test_a_range_crosses_a_year_of_53_weeks():
@@ -30,3 +30,8 @@ def test_other_spellings_of_a_week():
 def test_malformed_weeks_are_refused(weeks):
     with pytest.raises(UsageError):
         parse_weeks(weeks)
+
+
+def test_spans_leave_gaps_out():
+    weeks = parse_weeks("2020-W52..2021-W01") + parse_weeks("2021-W03")
+    assert spans(weeks) == "2020-W52..2021-W01, 2021-W03"

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from itertools import groupby
 from typing import Any, Self
 
 from tagdrift.errors import UsageError
@@ -88,3 +89,9 @@ def span(weeks: list[Week]) -> str:
     """The range that covers `weeks`, as `parse_weeks` reads it."""
     first, last = min(weeks), max(weeks)
     return first if first == last else f"{first}..{last}"
+
+
+def spans(weeks: list[Week]) -> str:
+    """Each run of consecutive weeks as a range, with commas between."""
+    runs = groupby(enumerate(sorted(weeks)), key=lambda each: each[1].shifted(-each[0]))
+    return ", ".join(span([week for _, week in run]) for _, run in runs)

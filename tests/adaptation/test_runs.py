@@ -33,6 +33,12 @@ def test_a_killed_run_resumes_to_the_same_model(adapt, periods, tmp_path, monkey
     assert adapt(*arguments).rows == [unbroken]
     assert steps == [*range(8), *range(7, 12)]
 
+    steps.clear()
+    assert adapt(*arguments, "--steps", 20).status == 130
+    assert list(tmp_path.glob("workspace/models/*/checkpoint.json"))
+    adapt(*arguments)
+    assert not list(tmp_path.glob("workspace/models/*/checkpoint*"))
+
 
 def test_mistakes_are_named_before_training(adapt, periods, model, tmp_path, monkeypatch):
     monkeypatch.delattr(training._Run, "take_step")
@@ -89,7 +95,9 @@ def test_a_model_of_posts_is_tracked_compared_and_erased(
 
     done = tagdrift_command("adapt", *periods, "--model", workspace.root / folder)
     assert "later" in done.out
+    assert tagdrift_command("change", "words", *periods, "--model", folder, "--json").rows
     (of_files,) = tagdrift_command("adapt", *periods, "--json").rows
     assert erase(workspace, ["2021-W02-5"], allow_costly=True).outcome == "erased"
     left = [name for name in workspace.model_names() if name.startswith("adapted")]
     assert left == [Path(of_files["model"]).parent.name]  # nor the one that started from the first
+    assert not [shelf for shelf in workspace.studies("change.*") if shelf.data_files()]

@@ -14,6 +14,7 @@ from tagdrift.change.siblings import Siblings
 from tagdrift.flows.change import change as change_flow
 from tagdrift.jobs.prune import prune_weeks
 from tagdrift.storage.changes import stored_changes
+from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 WORDS = ["--words", ",".join(TARGETS)]
@@ -52,6 +53,25 @@ def test_words_that_cannot_be_scored_are_listed_as_such(change, tmp_path):
     assert "<script" not in (tmp_path / "report.html").read_text()
     (row,) = change(earlier, later, "--words", "never", "--json").rows
     assert (row["status"], row["score"], row["p_value"]) == ("absent", None, None)
+
+
+def test_a_list_of_words_loses_none_and_like_named_files_keep_their_results(change, tmp_path):
+    paths = [tmp_path / year / "posts.txt" for year in ("2019", "2020", "2021")]
+    for seed, path in enumerate(paths):
+        path.parent.mkdir()
+        write_texts(path, [f"word {text}" for text in invent_texts(seed, 200)])
+    for pair, listing in ((paths[:2], "aa\nword\n\nAA\n???"), (paths[1:], "aa, word, AA, ???")):
+        (tmp_path / "targets").write_text(listing)
+        rows = change(
+            *pair, "--words", tmp_path / "targets", "--method", "procrustes", "--json"
+        ).rows
+        scores = {row["word"]: row["score"] for row in rows}
+        assert set(scores) == {"aa", "word", "AA", "???"}
+        assert scores["aa"] == scores["AA"] is not None
+    assert change(*pair, "--words", "???", "--json").rows[0]["status"] == "absent"
+    kept = stored_changes(Workspace.open(tmp_path / "workspace"))
+    assert len(kept) == 3
+    assert "2019/posts.txt to 2020/posts.txt" in {each.parameters["periods"] for _, each in kept}
 
 
 def usages_of(files, names=("earlier", "later")):
@@ -112,6 +132,7 @@ def moved(orchestrated, reader):
         row["text"] = " ".join(renamed.get(word, word) for word in row["text"].split())
         if "#Topic3" in row["text"]:
             row |= {"author": "one", "text": row["text"] + " #ZuqOwn"}
+    later[0]["text"] += " #Topic2"  # one straggler does not hide a death
     workspace = configure(orchestrated, change__model=str(reader), knn__ranker="frequency")
     deliver(workspace, invent_posts("2021-W01..2021-W02", per_week=64) + later)
     build(workspace)
@@ -125,7 +146,7 @@ def test_hashtags_from_the_command_the_flow_and_the_week_until_an_erasure(moved,
     assert {row["hashtag"] for row in rows if (row["p_value"] or 1) < 0.01} == {"topic0", "topic1"}
     assert {row["hashtag"] for row in rows[:2]} == {"topic0", "topic1"}
     unscored = {row["hashtag"]: row["status"] for row in rows if row["score"] is None}
-    assert unscored == {"zuqborn": "new", "zuqown": "new", "topic2": "gone"}
+    assert unscored.items() >= {"zuqborn": "new", "zuqown": "new", "topic2": "rare"}.items()
     assert "does not end before" in tagdrift_command("change", "hashtags", *periods[::-1]).err
 
     change_flow(*periods, "hashtags", "apd")

@@ -43,4 +43,4 @@ def _flagged(material: Material) -> list[str]:
         sample = Sample.of_words(material.periods, words, options, material.encode)
         ranking = rank(sample, SCORERS["means"])
         moved = ranking.filter(pl.col("p_value") < SIGNIFICANT)["word"].to_list()
-    return [*newcomers(later, earlier)[: count // 2], *moved][:count]
+    return [*newcomers(later, earlier, options.fewest_usages)[: count // 2], *moved][:count]

@@ -35,9 +35,12 @@ def perplexity(losses: Losses) -> float:
     return float(np.exp(min(total / gaps, 700)))
 
 
-def gain(before: Losses, after: Losses) -> Gain:
-    """The interval is from resampling the texts, for both models together."""
-    difference, gaps = resample([np.column_stack([after[:, 0] - before[:, 0], before[:, 1]])])
+def gain(before: Losses, after: Losses, documents: NDArray[np.int_]) -> Gain:
+    """The interval is from resampling the texts' documents, for both models together."""
+    names, places = np.unique(documents, return_inverse=True)
+    sums = np.zeros((len(names), 2))
+    np.add.at(sums, places, np.column_stack([after[:, 0] - before[:, 0], before[:, 1]]))
+    difference, gaps = resample([sums])
     change = Resampled(
         np.expm1(difference.value / gaps.value).item(), np.expm1(difference.draws / gaps.draws)
     )

@@ -10,6 +10,7 @@ from tagdrift.errors import UsageError
 
 _FEWEST_DOCUMENTS = 20
 _MOST_TO_VALIDATE = 100
+_MOST_OF_A_DOCUMENT = 25  # texts that are scored, so that no single one decides
 _TEST_SHARE, _VALIDATION_SHARE = 0.2, 0.1  # of the documents, at most
 
 
@@ -18,6 +19,7 @@ class Split:
     train: Period
     validation: list[str]
     test: list[str]
+    test_documents: list[int]
 
 
 def split(periods: Sequence[Period], held_out: int) -> list[Split]:
@@ -27,13 +29,20 @@ def split(periods: Sequence[Period], held_out: int) -> list[Split]:
     found = []
     for period, (train, validation, test) in zip(periods, parts, strict=True):
         train = train.filter(~pl.col("text").is_in(aside))
-        texts = validation["text"].head(_MOST_TO_VALIDATE), test["text"].head(held_out)
-        found.append(Split(Period(period.name, train), *(each.to_list() for each in texts)))
+        validation, test = _some(validation, _MOST_TO_VALIDATE), _some(test, held_out)
+        columns = validation["text"], test["text"], test["document"]
+        found.append(Split(Period(period.name, train), *(each.to_list() for each in columns)))
     return found
 
 
+def _some(texts: pl.DataFrame, count: int) -> pl.DataFrame:
+    return texts.filter(pl.int_range(pl.len()).over("document") < _MOST_OF_A_DOCUMENT).head(count)
+
+
 def _parts(period: Period, held_out: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    documents = period.texts.group_by("document").agg(pl.col("text").first(), size=pl.len())
+    documents = period.texts.group_by("document").agg(
+        pl.col("text").first(), size=pl.len().clip(upper_bound=_MOST_OF_A_DOCUMENT)
+    )
     if documents.height < _FEWEST_DOCUMENTS:
         raise UsageError(
             f"{period.name} has {documents.height} distinct documents, too few to split.",

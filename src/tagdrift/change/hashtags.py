@@ -25,7 +25,7 @@ class EncodedPosts:
 def hashtag_sample(
     weeks: Sequence[EncodedPosts], options: ChangeOptions, periods: Sequence[Period] = ()
 ) -> Sample:
-    """The most used hashtags of both periods, and the most used of each one alone."""
+    """The most used hashtags of both periods, and the most used of those that one all but lacks."""
     uses = pl.concat(
         week.posts.select(
             word="hashtags",
@@ -38,13 +38,17 @@ def hashtag_sample(
         for number, week in enumerate(weeks)
     )
     earlier, later = pl.col("earlier"), pl.col("later")
-    is_shared = pl.min_horizontal(earlier, later) > 0
-    size = pl.when(is_shared).then(pl.min_horizontal(earlier, later)).otherwise(earlier + later)
+    is_scored = pl.min_horizontal(earlier, later) >= options.fewest_usages
+    size = (
+        pl.when(is_scored)
+        .then(pl.min_horizontal(earlier, later))
+        .otherwise(pl.max_horizontal(earlier, later))
+    )
     counts = (
         count(uses)
         .filter(size >= options.fewest_usages)
         .sort(size, "word", descending=[True, False])
-        .filter(pl.int_range(pl.len()).over(earlier > 0, later > 0) < options.words)
+        .filter(pl.int_range(pl.len()).over(is_scored, earlier > 0, later > 0) < options.words)
     )
     drawn = draw(uses, counts, options)
     starts = np.cumsum([0, *(week.posts.height for week in weeks)])

@@ -18,7 +18,8 @@ def rank(sample: Sample, scorer: Scorer) -> pl.DataFrame:
         scores, raw = scorer(sample)
         tests = [[None] * len(scores)] * 2 if raw is None else [corrected(raw), raw]
         figures = pl.DataFrame(dict(zip(_FIGURES, [scores, *tests], strict=True)), _FIGURES)
-    scored = figures.with_columns(word=pl.Series(list(sample.rows), dtype=pl.String))
+    named = figures.with_columns(word=pl.Series(list(sample.rows), dtype=pl.String))
+    scored = named.drop_nans("score")
     earlier, later = pl.col("earlier"), pl.col("later")
     status = (
         pl.when(pl.col("score").is_not_null()).then(pl.lit("scored"))

@@ -22,6 +22,7 @@ def read_with(
     model = MaskedLM(pin.model, model_folder(pin), pin.max_tokens, resolve_device(device))
     require_time_ids(model.time_ids, pin.model)
     # From a little before the word, so that it is in view however long the text.
-    start = (pl.col("start") - 2 * pin.max_tokens).clip(lower_bound=0)
-    texts = usages.select(pl.col("text").str.slice(start))["text"]
+    text = pl.col("text").str
+    reach = 2 * pin.max_tokens * text.len_chars() // text.len_bytes()  # a token is over two bytes
+    texts = usages.select(text.slice((pl.col("start") - reach).clip(lower_bound=0)))["text"]
     return model.dates(texts.to_list()).astype(np.float16)

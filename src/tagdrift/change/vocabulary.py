@@ -7,7 +7,7 @@ import polars as pl
 
 from tagdrift.change.periods import Period, spaced
 
-_MOST_NEWCOMERS = 30
+_MOST_NEWCOMERS = 40
 _EXPECTED = 10  # uses at the other period's rate, for a word's absence to mean something
 _PART_OF_SPEECH = re.compile(r"(?<=.)_(nn|vb)$")  # as in SemEval's lists
 
@@ -26,7 +26,7 @@ def forms_of(words: Sequence[str]) -> pl.DataFrame:
 def occurrences(period: Period, words: Sequence[str]) -> pl.DataFrame:
     """Each `word` with the `row` and `author` of each text that has it, and its `form` there."""
     forms = forms_of(words).filter(pl.col("form").str.strip_chars() != "")
-    patterns = forms["form"].unique().to_list()
+    patterns = forms["form"].unique().to_list() or ["\n"]  # which no spaced text has
     found = (
         period.texts.lazy()
         .select("author", form=period.spaced)
@@ -54,10 +54,11 @@ def shared_words(earlier: Period, later: Period) -> pl.DataFrame:
     return _commonest(fewer)
 
 
-def newcomers(period: Period, other: Period) -> list[str]:
-    """The commonest words that only `period` has."""
-    only = content_words(period).join(other.vocabulary, on="word", how="anti")
-    striking = only.filter(pl.col("texts") / len(period) * len(other) >= _EXPECTED)
+def newcomers(period: Period, other: Period, fewest: int) -> list[str]:
+    """The commonest words of `period` that `other` lacks, or has fewer than `fewest` times."""
+    both = content_words(period).join(other.vocabulary, on="word", how="left").fill_null(0)
+    expected, found = pl.col("texts") / len(period) * len(other), pl.col("texts_right")
+    striking = both.filter(found < fewest, expected >= _EXPECTED * (1 + found))
     return _commonest(striking)["word"].head(_MOST_NEWCOMERS).to_list()
 
 

@@ -1,5 +1,6 @@
 """Arguments that several commands take."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -38,7 +39,8 @@ def listed_words(workspace: "Workspace", given: list[str] | None) -> list[str]:
 
     words = []
     for each in given or ():
-        is_file = "/" in each or each.endswith((".txt", ".csv", ".tsv"))
+        # Unlike a Path, this takes a list too long to be a name.
+        is_file = each.endswith((".txt", ".csv", ".tsv")) or os.path.isfile(each)  # noqa: PTH113
         encoding = workspace.settings.read.encoding
         words += read_words(Path(each).expanduser(), encoding) if is_file else each.split(",")
     if not (words := list(filter(None, map(str.strip, words)))) and given:

@@ -32,7 +32,12 @@ commands.add_typer(change, name="change")
 Top = Annotated[int, typer.Option(min=1, help="How many scores to print. --json prints all.")]
 Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the HTML report here.")]
 
-_UNSCORED = {"new": "New", "gone": "Gone", "rare": "Too rare", "absent": "In neither period"}
+_UNSCORED = {
+    "new": "New",
+    "gone": "Gone",
+    "rare": "Too rare in one period",
+    "absent": "In neither period",
+}
 
 
 @change.command("words")
@@ -68,6 +73,10 @@ def words_command(
     periods = (earlier, later) if earlier and later else None
     if not (periods or usages):
         raise UsageError("Two periods are needed.", "Give EARLIER and LATER, or --usages FILE.")
+    if usages and earlier:
+        print(
+            "The usages have their own texts, so EARLIER and LATER are not read.", file=sys.stderr
+        )
     workspace = named_workspace(context)
     workspace = workspace.overriding("change", method=method, model=model_named(workspace, model))
     request = WordsRequest(periods, usages, listed_words(workspace, words), gold)
@@ -126,7 +135,9 @@ def _print(outcome: "Outcome", key: str, top: int) -> None:
     print_table([key, "score", "p", "earlier", "later"], rows[:top])
     print()
     for status, title in _UNSCORED.items():
-        if words := outcome.ranking.filter(status=status)["word"].to_list():
+        listed = outcome.ranking.filter(status=status).iter_rows(named=True)
+        form = "{word} ({earlier} to {later})" if status == "rare" else "{word}"
+        if words := [form.format(**row) for row in listed]:
             more = f", and {len(words) - top} more" if len(words) > top else ""
             print(printable(f"{title}: {', '.join(words[:top])}{more}"))
     if scored["p_value"].count():

@@ -37,7 +37,9 @@ def drop_outdated_models(workspace: Workspace) -> None:
             entry
             for entry, fitted in shelf.read_all(Fitted).items()
             if not fitted.is_encoder and fitted.inputs != inputs_of(survey, fitted.weeks)
-            if fitted.on_erase == "refit" or any(map(survey.pruned, fitted.weeks))
+            if fitted.on_erase == "refit"
+            or entry == CHECKPOINT
+            or any(map(survey.pruned, fitted.weeks))
         ]
         if outdated or shelf.leftovers():
             drop_model(workspace, name, outdated)

@@ -1,7 +1,7 @@
 """The two periods that `change` and `adapt` take: each a text file, or a range of built weeks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -33,9 +33,15 @@ class Origin:
             return cls(Path(given).name, Path(given).expanduser())
         named = parse_weeks(given)
         if not (weeks := tuple(filter(survey.has_posts, named))):
-            raise UsageError(f"No week of {given} holds posts.", "See `tagdrift status`.")
+            raise UsageError(
+                f"No week of {given} is built, unpruned and holds posts.", "See `tagdrift status`."
+            )
         require_current(survey, sorted(set(named).intersection(survey.weeks)), Stage.FILTER)
         return cls(span(list(weeks)), weeks=weeks)
+
+    @property
+    def key(self) -> str:
+        return str(self.path.resolve()) if self.path else self.name
 
     def read(self, survey: Survey) -> Period:
         if self.path:
@@ -50,6 +56,8 @@ def origins_of(survey: Survey, earlier: str | Path, later: str | Path) -> list[O
             f"{first.name} does not end before {second.name} starts.",
             "Name the earlier weeks first, and no week twice.",
         )
+    if first.name == second.name:  # files of two folders
+        return [replace(o, name="/".join(Path(o.key).parts[-2:])) for o in (first, second)]
     return [first, second]
 
 

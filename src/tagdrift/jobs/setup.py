@@ -105,7 +105,7 @@ def model_as_recorded(workspace: Workspace, encoder: str) -> str:
 
 @contextmanager
 def made_on_trial(workspace: Workspace) -> Iterator[None]:
-    """Makes the workspace, and takes a new one away again if its first input is refused."""
+    """Makes the workspace, and takes a new one away again if it fails with nothing to keep."""
     root, is_new = workspace.root, not workspace.exists
     before = {root, *root.glob("*")} if root.exists() else set()
     root.mkdir(parents=True, exist_ok=True)
@@ -117,7 +117,8 @@ def made_on_trial(workspace: Workspace) -> Iterator[None]:
     except Exception:
         with suppress(OSError):  # another set-up is using it, or the user has put something in it
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if is_new and not workspace.source_keys():
+            has_results = any(shelf.data_files() for shelf in workspace.shelves())
+            if is_new and not (workspace.source_keys() or has_results):
                 for path in filter(workspace.owns, set(root.glob("*")) - before):
                     remove(path)
                 for path in (root / INBOX, root):

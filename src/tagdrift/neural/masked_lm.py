@@ -93,7 +93,7 @@ class MaskedLM:
         self.model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
         if self.time_ids:  # as an encoder, here or in sentence-transformers, it reads as of later
-            prompts = {token.strip("<>"): f"{token} " for token in TIME_TOKENS}
+            prompts = {token.strip("<>"): token for token in TIME_TOKENS}
             pinned = {"prompts": prompts, "default_prompt_name": "later"}
             (folder / "config_sentence_transformers.json").write_text(json.dumps(pinned))
 

@@ -3,6 +3,7 @@
 import csv
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -71,7 +72,11 @@ def read_usages(path: Path, encoding: str) -> pl.DataFrame:
 
 
 def read_words(path: Path, encoding: str) -> list[str]:
-    return [word for _, (word,) in read_table(_stream(path, encoding), ["word"])]
+    """One on each line, a table's column, or all on one line with commas."""
+    stream = _stream(path, encoding)
+    if len(lines := list(islice(_lines(stream), 2))) == 1:
+        return lines[0][1].split(",")
+    return [word for _, (word,) in read_table(stream, ["word"])]
 
 
 def read_gold(path: Path, encoding: str) -> pl.DataFrame:
@@ -110,13 +115,16 @@ def read_table(stream: Stream, names: Sequence[str]) -> Iterator[tuple[int, list
         for place, (_, line) in enumerate(lines[:MAX_TITLE_LINES])
         for separator in sorted(SEPARATORS, key=line.count, reverse=True)
         if names[0] in (header := cells(line.lower(), separator))
+        # Or it is a row about the word "word".
+        if (place == 0 or len(header) > 1) and not any(cell[:1].isdecimal() for cell in header)
     )
     # A comma comes last, as it may be a decimal one.
     by_position = next((each for each in "\t;|" if lines and each in lines[-1][1]), ",")
     place, separator, header = next(headers, (-1, by_position, list(names)))
     for number, line in lines[place + 1 :]:
         row = dict(zip(header, cells(line, separator), strict=False))
-        if row.get(names[0]) and cells(line.lower(), separator) != header:
+        is_header_again = len(header) > 1 and cells(line.lower(), separator) == header
+        if row.get(names[0]) and not is_header_again:
             yield number, [row.get(name, "") for name in names]
 
 

@@ -61,8 +61,8 @@ def _purge(workspace: Workspace, servers: Servers, weeks: set[Week]) -> int:
 
 
 def _drawing_on(experiment: "Experiment", weeks: set[Week]) -> list["Run"]:
-    return [
-        run
-        for run in experiment.every_run()
-        if "weeks" in run.data.params and weeks.intersection(parse_weeks(run.data.params["weeks"]))
-    ]
+    def weeks_of(run: "Run") -> set[Week]:
+        ranges = filter(None, run.data.params.get("weeks", "").split(","))
+        return {week for each in ranges for week in parse_weeks(each)}
+
+    return [run for run in experiment.every_run() if weeks & weeks_of(run)]

@@ -49,8 +49,8 @@ class Aligned:
     align: Align
 
     def __call__(self, sample: Sample) -> Scores:
+        targets = _targets(sample)
         corpora = list(_with_shuffles([_corpus(each, sample) for each in sample.periods], sample))
-        targets = [_token(number) for number in range(len(sample.rows))]
         shared = _shared(corpora, sample.options.fewest_usages)
         others = sorted(shared.difference(targets))
         anchors = others if 2 * len(others) > len(shared) else sorted(shared)
@@ -68,6 +68,8 @@ class Aligned:
         true, chance = distances[0, len(anchors) :], distances[1:, len(anchors) :]
         counts = [_fewer(spaces[:2], word) for word in [*anchors, *targets]]
         p_values = _p_values(np.log(distances + 1e-9), np.array(counts))[len(anchors) :]
+        is_unseen = np.array(counts[len(anchors) :]) == 0  # each use lay within another phrase
+        true[is_unseen], p_values[is_unseen] = np.nan, 1
         return Scores(true - chance.mean(axis=0) * sample.options.less_chance, p_values)
 
     def _distances(self, earlier: Any, later: Any, anchors: list[str], words: list[str]) -> Figures:
@@ -81,23 +83,28 @@ class Aligned:
         return cosine_distance(source @ self.align(source[:size], target[:size]), target)
 
 
-def _token(number: int) -> str:
-    return f"<{number}>"
+def _targets(sample: Sample) -> list[str]:
+    """Each word's token: as it is given if the texts have that, or else without its tag."""
+    known = set(sample.periods[0].vocabulary["word"])
+    forms = forms_of(list(sample.rows)).group_by("word", maintain_order=True).all()["form"]
+    tokens = ([_joined(form) for form in each] for each in forms)
+    return [each[0] if each[0] in known else each[-1] for each in tokens]
+
+
+def _joined(form: str) -> str:
+    return "_".join(form.split())
 
 
 def _corpus(period: Period, sample: Sample) -> pl.Series:
-    """Each of the sample's words is one token, in whatever form and of however many parts."""
-    numbers = {word: f" {_token(number)} " for number, word in enumerate(sample.rows)}
-    forms = forms_of(list(numbers)).unique("form", keep="first", maintain_order=True)
+    """A phrase of the sample becomes one token."""
+    phrases = [form for form in forms_of(list(sample.rows))["form"] if len(form.split()) > 1]
     texts = period.texts["text"]
     order = lots(texts.to_list(), sample.options.seed).rank("ordinal")
     kept = period.spaced.filter(
         (order <= _MOST_TEXTS) | texts.is_in(sample.usages["text"].implode())
     )
-    # With its spaces doubled, two such words may follow one another.
-    patterns = forms["form"].str.replace_all(r"(\S) (\S)", "$1  $2").to_list()
-    replacements = forms["word"].replace_strict(numbers).to_list()
-    return kept.str.replace_all(" ", "  ", literal=True).str.replace_many(patterns, replacements)
+    joined = [f" {_joined(form)} " for form in phrases]
+    return kept.str.replace_many(phrases, joined) if phrases else kept
 
 
 def _with_shuffles(corpora: list[pl.Series], sample: Sample) -> Iterator[pl.Series]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Self
 
@@ -76,8 +77,9 @@ class Plan:
 
     @property
     def labels(self) -> tuple[str, str]:
-        first, second = self.options.labels or map(_label, self.origins)
-        return first, second
+        pairs = zip(*map(_labels, self.origins), strict=True)
+        distinct = ((first, second) for first, second in pairs if first != second)
+        return self.options.labels or next(distinct, ("the past", "the present"))
 
     def is_current(self) -> bool:
         """An erasure may have taken some of its posts, or the model that it starts from."""
@@ -94,8 +96,13 @@ def _in_documents(period: Period, documents: pl.DataFrame) -> Period:
     return Period(period.name, texts.select("text", "author", document=document))
 
 
-def _label(origin: Origin) -> str:
+def _labels(origin: Origin) -> tuple[str, str]:
+    """What a prompt may call it, and a closer name in case the other period has the same."""
     if origin.weeks:
-        return f"{origin.weeks[len(origin.weeks) // 2].end:%B %Y}"
-    year = re.search(r"(?<![0-9])[12][0-9]{3}(?![0-9])", origin.name)
-    return year[0] if year else origin.name.partition(".")[0]
+        middle = origin.weeks[len(origin.weeks) // 2].start + timedelta(days=3)
+        return f"{middle:%B %Y}", f"{middle.day} {middle:%B %Y}"
+    year, stem = (
+        re.search(r"(?<![0-9])[12][0-9]{3}(?![0-9])", origin.name),
+        origin.name.partition(".")[0],
+    )
+    return year[0] if year else stem, stem

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tagdrift.jobs.adapt.plan import AdaptRequest, Plan
-from tagdrift.storage.manifests import CHECKPOINT, MODEL, Adapted
-from tagdrift.storage.models import inputs_of, stored_model
+from tagdrift.jobs.model_upkeep import drop_model
+from tagdrift.storage.manifests import CHECKPOINT, MODEL, Adapted, Checkpoint
+from tagdrift.storage.models import ADAPTED, inputs_of, stored_model
 from tagdrift.storage.shelf import InputsMoved, despite_swaps
 from tagdrift.storage.workspace import Workspace
 
@@ -36,9 +37,20 @@ def adapt(workspace: Workspace, request: AdaptRequest) -> AdaptedModel:
             writer.retract(CHECKPOINT)
             if not (stored := shelf.read(MODEL, Adapted)):
                 raise InputsMoved
+        _drop_abandoned(workspace, stored)
         return AdaptedModel(stored, shelf.path(stored, "model"), shelf.path(stored, "lesson"))
 
     return despite_swaps(attempt)
+
+
+def _drop_abandoned(workspace: Workspace, done: Adapted) -> None:
+    """Checkpoints of earlier tries at the same thing, each several times the model's size."""
+    for name in workspace.model_names():
+        if not name.startswith(f"{ADAPTED}-{done.method}-"):
+            continue
+        left = workspace.model(name).read(CHECKPOINT, Checkpoint)
+        if left and left.parameters["periods"] == done.parameters["periods"]:
+            drop_model(workspace, name, [CHECKPOINT])
 
 
 def _planned(plan: Plan) -> Adapted:

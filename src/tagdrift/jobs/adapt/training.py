@@ -17,7 +17,6 @@ from tagdrift.change.periods import EARLIER, LATER, spaced
 from tagdrift.change.reading import read_with
 from tagdrift.change.vocabulary import forms_of
 from tagdrift.digests import digest, texts_digest
-from tagdrift.encoders.options import Pin
 from tagdrift.encoders.pinning import model_folder, note_training
 from tagdrift.evaluation.estimates import Gain
 from tagdrift.jobs.adapt.plan import Plan
@@ -27,6 +26,7 @@ from tagdrift.neural.masked_lm import MaskedLM
 from tagdrift.neural.training import Recipe
 from tagdrift.storage.arrays import stored_array
 from tagdrift.storage.manifests import Adapted
+from tagdrift.storage.models import weeks_behind
 from tagdrift.storage.shelf import Writer
 
 log = logging.getLogger(__name__)
@@ -37,15 +37,13 @@ _RUINED = 3  # times the perplexity that it started with
 
 def train_and_score(plan: Plan, writer: Writer, planned: Adapted) -> Adapted:
     settings, options, base = plan.survey.settings, plan.options, plan.base
-    device = resolve_device(settings.device)
     torch.manual_seed(options.seed)  # new weights are drawn
-    model = MaskedLM(options.model, model_folder(base), options.max_tokens, device)
+    model = _base_model(plan)
 
     def validation_perplexity() -> float:
         return perplexity(losses_of(model, plan.splits[LATER].validation, LATER, seeds=1))
 
     at_first = validation_perplexity()
-    before = _stored_losses(plan, base, model)
     periods = [each.train for each in plan.splits]
     encode = partial(read_with, base, settings.change.layers, settings.device)
     material = Material(model, periods, plan.labels, plan.words, options, settings.change, encode)
@@ -61,7 +59,7 @@ def train_and_score(plan: Plan, writer: Writer, planned: Adapted) -> Adapted:
         Recipe(1, options.batch_size, options.rate, options.seed, _CHECKS, worst),
         validate=lambda: -float(np.log(validation_perplexity())),
         wanted=lambda: plan.fingerprint if plan.is_current() else None,
-        device=device,
+        device=model.device,
         label=options.method,
     )
     lesson.finish()
@@ -78,7 +76,7 @@ def train_and_score(plan: Plan, writer: Writer, planned: Adapted) -> Adapted:
         ensure_ascii=False,
     )
     found |= {
-        "perplexity": _gains(plan, before, _losses(plan, model), lesson.words),
+        "perplexity": _gains(plan, _losses_before(plan), _losses(plan, model), lesson.words),
         "dating": _dating(plan, model) if model.time_ids else {},
         "posts": len(pupil.lengths),
         "files": {
@@ -96,13 +94,23 @@ def _losses(plan: Plan, model: MaskedLM) -> Losses:
     return np.vstack([losses_of(model, each.test, n, seeds) for n, each in enumerate(plan.splits)])
 
 
-def _stored_losses(plan: Plan, base: Pin, model: MaskedLM) -> Losses:
+def _base_model(plan: Plan) -> MaskedLM:
+    options, device = plan.options, resolve_device(plan.survey.settings.device)
+    return MaskedLM(options.model, model_folder(plan.base), options.max_tokens, device)
+
+
+def _losses_before(plan: Plan) -> Losses:
     """Every method that starts from one model shares them."""
-    tests = [texts_digest(each.test) for each in plan.splits]
-    fingerprint = digest(tests, base.fingerprint, plan.options.mask_seeds)
-    shelf = plan.survey.workspace.study(f"adapt.{fingerprint}")
-    make = partial(_losses, plan, model)
-    return stored_array(shelf, "losses", fingerprint, plan.weeks, make, plan.is_current)
+    workspace, tests = plan.survey.workspace, [texts_digest(each.test) for each in plan.splits]
+    fingerprint = digest(tests, plan.base.fingerprint, plan.options.mask_seeds)
+    return stored_array(
+        workspace.study(f"adapt.{fingerprint}"),
+        "losses",
+        fingerprint,
+        sorted({*plan.weeks, *weeks_behind(workspace, plan.options.model)}),
+        lambda: _losses(plan, _base_model(plan)),
+        plan.is_current,
+    )
 
 
 def _gains(plan: Plan, before: Losses, after: Losses, words: Sequence[str]) -> dict[str, Gain]:
@@ -112,7 +120,12 @@ def _gains(plan: Plan, before: Losses, after: Losses, words: Sequence[str]) -> d
     if words:
         has_word = spaced(texts).str.contains_any(forms_of(words)["form"].to_list()).to_numpy()
         groups |= {"later_flagged": is_later & has_word, "later_other": is_later & ~has_word}
-    return {name: gain(before[rows], after[rows]) for name, rows in groups.items() if rows.any()}
+    documents = np.concatenate([each.test_documents for each in plan.splits])
+    return {
+        name: gain(before[rows], after[rows], documents[rows])
+        for name, rows in groups.items()
+        if rows.any()
+    }
 
 
 def _dating(plan: Plan, model: MaskedLM) -> dict[str, float]:

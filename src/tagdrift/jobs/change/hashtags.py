@@ -26,8 +26,7 @@ def change_hashtags(
             period_of(origin.name, [week.posts for week in weeks if week.period == number])
             for number, origin in enumerate(origins)
         ]
-        names = [origin.name for origin in origins]
-        analysis = Analysis(survey, "hashtags", names, weeks_of(origins), method)
+        analysis = Analysis(survey, "hashtags", origins, method)
         sample = hashtag_sample(weeks, workspace.settings.change, periods)
         return analysis.publish(sample, workspace.settings.encoder.model)
 

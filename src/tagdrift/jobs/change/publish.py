@@ -17,12 +17,13 @@ from tagdrift.change.scorers.interface import Contextual
 from tagdrift.change.scorers.word2vec import Aligned
 from tagdrift.change.significance import SIGNIFICANT
 from tagdrift.digests import digest
-from tagdrift.jobs.periods import has_same_posts
+from tagdrift.jobs.periods import Origin, has_same_posts, weeks_of
 from tagdrift.reports.change import change_page, leading
 from tagdrift.storage.changes import Changed, change_shelf, changed_name
+from tagdrift.storage.models import weeks_behind
 from tagdrift.storage.shelf import Shelf
 from tagdrift.storage.survey import Survey
-from tagdrift.weeks import Week, span
+from tagdrift.weeks import Week, spans
 
 
 @dataclass(frozen=True)
@@ -37,39 +38,50 @@ class Outcome:
 class Analysis:
     survey: Survey
     subject: Subject
-    names: list[str]  # of the periods, or of the file of usages
-    weeks: list[Week]
+    origins: list[Origin]  # the two periods, or one file of usages
     method: Method
     started: float = field(default_factory=perf_counter)
 
     @property
     def shelf(self) -> Shelf:
-        return change_shelf(self.survey.workspace, self.subject, self.names)
+        return change_shelf(self.survey.workspace, self.subject, [o.key for o in self.origins])
+
+    @property
+    def weeks(self) -> list[Week]:
+        """With those of the model, so that what it made goes when an erasure takes it."""
+        workspace = self.survey.workspace
+        model = workspace.settings.change.model if self.subject == "words" else ""
+        return sorted({*weeks_of(self.origins), *weeks_behind(workspace, model)})
 
     def is_current(self) -> bool:
-        return has_same_posts(self.survey, self.weeks)
+        return has_same_posts(self.survey, weeks_of(self.origins))
 
     def publish(self, sample: Sample, model: str, gold: pl.DataFrame | None = None) -> Outcome:
         scorer = SCORERS[self.method]
         ranking, by_vectors = rank(sample, scorer), isinstance(scorer, Contextual)
         judged = None if gold is None else agreement(ranking, gold)
         model = "word2vec" if isinstance(scorer, Aligned) else Path(model).name
-        title = f"{self.subject}, {' to '.join(self.names)}, {self.method}, {model}"
+        periods, judgements = (
+            " to ".join(each.name for each in self.origins),
+            [] if gold is None else gold.rows(),
+        )
+        asked = sample.options.model_dump(), sorted(ranking["word"]), judgements
+        fingerprint = digest(self.shelf.folder.name, self.method, model, asked)
         shown = portraits(sample, leading(ranking), by_vectors)
         page = change_page(self.subject, self.method, model, sample, ranking, shown, judged)
         options = sample.options.model_dump() | {"method": self.method, "model": model}
-        parameters = options | {"subject": self.subject, "periods": " to ".join(self.names)}
-        parameters |= {"weeks": span(self.weeks)} if self.weeks else {}
+        parameters = options | {"subject": self.subject, "periods": periods}
+        parameters |= {"weeks": spans(self.weeks)} if self.weeks else {}
         with self.shelf.writing() as writer:
             writer.earlier_seconds = perf_counter() - self.started
             changed = Changed(
-                fingerprint=digest(title),
+                fingerprint=fingerprint,
                 weeks=self.weeks,
                 files={
                     "report": writer.add("report.html", lambda file: file.write(page.encode())),
                     "ranking": writer.add("ranking.jsonl", may_leave(ranking).write_ndjson),
                 },
-                title=title,
+                title=f"{self.subject}, {periods}, {self.method} ({fingerprint[:6]})",
                 parameters={name: str(value) for name, value in parameters.items()},
                 metrics=dict(_metrics(ranking, judged)),
             )

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.change.options import FOR_CHOSEN, FOR_FREQUENT, MOST_WORDS
+from tagdrift.change.options import FOR_CHOSEN, FOR_FREQUENT, MOST_WORDS, ChangeOptions
 from tagdrift.change.periods import Period
 from tagdrift.change.reading import read_with
 from tagdrift.change.sample import Encode, Reading, Sample
@@ -18,7 +18,7 @@ from tagdrift.digests import digest
 from tagdrift.errors import SourceError, UsageError
 from tagdrift.jobs.change.publish import Analysis, Outcome
 from tagdrift.jobs.encoder import pin_transformer
-from tagdrift.jobs.periods import origins_of, weeks_of
+from tagdrift.jobs.periods import Origin, origins_of
 from tagdrift.sources.corpora import read_gold, read_usages
 from tagdrift.storage.arrays import stored_array
 from tagdrift.storage.shelf import despite_swaps
@@ -45,18 +45,17 @@ def change_words(workspace: Workspace, request: WordsRequest) -> Outcome:
     def attempt() -> Outcome:
         survey = Survey(workspace)
         if request.usages:
-            analysis = Analysis(survey, "words", [request.usages.name], [], method)
+            analysis = Analysis(survey, "words", [Origin.of(survey, request.usages)], method)
             sample = marked_sample(
                 workspace, request.usages, request.words, stored_encoder(analysis)
             )
         else:
             assert request.periods
             origins = origins_of(survey, *request.periods)
-            names = [origin.name for origin in origins]
-            analysis = Analysis(survey, "words", names, weeks_of(origins), method)
+            analysis = Analysis(survey, "words", origins, method)
             periods = [origin.read(survey) for origin in origins]
             words = list(request.words) or ([] if gold is None else gold["word"].to_list())
-            words = _bounded(words or _frequent(periods, options.words))
+            words = _bounded(words or _frequent(periods, options))
             sample = Sample.of_words(periods, words, options, stored_encoder(analysis))
         return analysis.publish(sample, options.model, gold)
 
@@ -89,10 +88,12 @@ def _in_order(path: Path, names: list[str]) -> list[str]:
     return sorted(names, key=lambda name: name.zfill(20) if name.isdecimal() else name)
 
 
-def _frequent(periods: Sequence[Period], count: int) -> list[str]:
+def _frequent(periods: Sequence[Period], options: ChangeOptions) -> list[str]:
     earlier, later = periods
-    words = shared_words(earlier, later)["word"].head(count).to_list()
-    if not (words := [*words, *newcomers(later, earlier), *newcomers(earlier, later)]):
+    words = shared_words(earlier, later)["word"].head(options.words).to_list()
+    for one, other in ((later, earlier), (earlier, later)):
+        words += newcomers(one, other, options.fewest_usages)
+    if not words:
         raise UsageError("The two periods have no word in common.", "Check both, or give --words.")
     return words
 
