@@ -10,7 +10,7 @@ import msgspec
 import polars as pl
 
 from tagdrift.errors import SourceError
-from tagdrift.sources.delimited import MAX_TITLE_LINES, SEPARATORS
+from tagdrift.sources.delimited import MAX_TITLE_LINES, SEPARATORS, split_row
 from tagdrift.sources.streams import UNDECODED, Stream, streams_of
 
 MAX_CHARACTERS = 1_000_000_000
@@ -86,7 +86,7 @@ def read_gold(path: Path, encoding: str) -> pl.DataFrame:
     remedy = "Give the columns word, graded (a number) and, if it is known, binary (0 or 1)."
     for number, (word, graded, binary) in read_table(stream, ["word", "graded", "binary"]):
         try:
-            grade = float(graded.replace(",", ".")) if graded else None
+            grade = None if graded.upper() in ("", "NA", "N/A") else float(graded.replace(",", "."))
             label = _LABELS[binary.lower().removesuffix(".0")]
         except (ValueError, KeyError):
             raise stream.error("has a judgement that is not a number.", remedy, number) from None
@@ -102,30 +102,29 @@ def read_gold(path: Path, encoding: str) -> pl.DataFrame:
 
 def read_table(stream: Stream, names: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
     """Each row's line and cells: by the header that has the first name, or else by position."""
-    lines = list(_lines(stream))
-
-    def cells(line: str, separator: str) -> list[str]:
-        return [
-            cell.strip()
-            for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        ]
-
+    numbered = list(_lines(stream))
+    lines = [line for _, line in numbered]
     headers = (
         (place, separator, header)
-        for place, (_, line) in enumerate(lines[:MAX_TITLE_LINES])
+        for place, line in enumerate(lines[:MAX_TITLE_LINES])
         for separator in sorted(SEPARATORS, key=line.count, reverse=True)
-        if names[0] in (header := cells(line.lower(), separator))
+        if names[0] in (header := _as_names(split_row(line, separator)))
         # Or it is a row about the word "word".
         if (place == 0 or len(header) > 1) and not any(cell[:1].isdecimal() for cell in header)
     )
     # A comma comes last, as it may be a decimal one.
-    by_position = next((each for each in "\t;|" if lines and each in lines[-1][1]), ",")
+    by_position = next((each for each in "\t;|" if lines and each in lines[-1]), ",")
     place, separator, header = next(headers, (-1, by_position, list(names)))
-    for number, line in lines[place + 1 :]:
-        row = dict(zip(header, cells(line, separator), strict=False))
-        is_header_again = len(header) > 1 and cells(line.lower(), separator) == header
+    rows = csv.reader(lines[place + 1 :], delimiter=separator, skipinitialspace=True)
+    for cells in rows:
+        row = dict(zip(header, map(str.strip, cells), strict=False))
+        is_header_again = len(header) > 1 and _as_names(cells) == header
         if row.get(names[0]) and not is_header_again:
-            yield number, [row.get(name, "") for name in names]
+            yield numbered[place + rows.line_num][0], [row.get(name, "") for name in names]
+
+
+def _as_names(cells: list[str]) -> list[str]:
+    return ["_".join(cell.lower().replace("-", " ").split()) for cell in cells]
 
 
 def _stream(path: Path, encoding: str) -> Stream:

@@ -46,12 +46,12 @@ def delimited_contents(stream: Stream, options: ReadOptions) -> Contents:
     table = _by_header(lines[:MAX_TITLE_LINES], options)
     if {"id", "time"} <= set(table.header.missing):
         table = _bare_ids(stream, lines[: MAX_TITLE_LINES + SAMPLE_ROWS]) or table
-    rows = (_split(line, table.separator) for line in lines[table.skip :][:SAMPLE_ROWS])
+    rows = (split_row(line, table.separator) for line in lines[table.skip :][:SAMPLE_ROWS])
     sample = [cell for row in rows if len(row) > 1 for cell in row]
     return Contents(stream, lambda: _drafts(stream, table), table.header, table.names, sample)
 
 
-def _split(line: str, separator: str) -> list[str]:
+def split_row(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
@@ -60,7 +60,7 @@ def _by_header(lines: list[str], options: ReadOptions) -> _Table:
     tables = [_Table(Header(()), [], ",", 0)]
     for number, line in enumerate(lines, 1):
         for separator in SEPARATORS:
-            names = _split(line, separator)
+            names = split_row(line, separator)
             header = match_header(names, options.columns)
             if header.matches or (len(names) > 1 and all(map(is_a_name, names))):
                 tables.append(_Table(header, names, separator, number))
@@ -72,7 +72,7 @@ def _by_header(lines: list[str], options: ReadOptions) -> _Table:
 def _bare_ids(stream: Stream, lines: list[str]) -> _Table | None:
     """A table with no header, if most of its lines start with an id or a URL."""
     separator = max(SEPARATORS, key="".join(lines).count)
-    rows = {number: _split(line, separator) for number, line in enumerate(lines) if line.strip()}
+    rows = {number: split_row(line, separator) for number, line in enumerate(lines) if line.strip()}
     with_ids = [number for number, row in rows.items() if _ID_OR_URL.fullmatch(row[0].strip())]
     if not with_ids or len(with_ids) * 2 < len(rows):
         return None
