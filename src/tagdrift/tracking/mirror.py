@@ -56,6 +56,7 @@ def mirror_all(workspace: Workspace) -> None:
         _retire_all(weeks, runs)
 
         methods = Experiment(workspace, servers, "curves", key="method")
+        methods.make()  # `up` prints a link to it, also before any week is scored
         runs = methods.runs()
         for curve in curves(survey):
             _mirror_curve(methods, curve, runs.pop(curve.method, []))

@@ -50,6 +50,10 @@ class Experiment:
         self._key, self._owner = key, workspace.identity.id
         self._name, self._ui = f"{workspace.settings.mlflow.experiment}-{name}", servers.mlflow_ui
 
+    def make(self) -> str:
+        """Its id. Otherwise it is made with its first run."""
+        return self._id
+
     def runs(self, value: str | None = None) -> dict[str, list[Run]]:
         """The active runs of one value of the key, or of all."""
         found: dict[str, list[Run]] = {}

@@ -94,7 +94,9 @@ def _frequent(periods: Sequence[Period], options: ChangeOptions) -> list[str]:
     for one, other in ((later, earlier), (earlier, later)):
         words += newcomers(one, other, options.fewest_usages)
     if not words:
-        raise UsageError("The two periods have no word in common.", "Check both, or give --words.")
+        raise UsageError(
+            "The periods share no word of three letters or more.", "Check both, or give --words."
+        )
     return words
 
 
