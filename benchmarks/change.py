@@ -38,7 +38,7 @@ HEADER = [
     *("Method", "rho", "Shuffled", "rho, with chance left in", "Shuffled", "Accuracy"),
     *("Halves: raw p under 0.05", "Corrected", "Places of swapped words", "CPU seconds"),
 ]
-CONTROLS = 5  # shuffles of the periods, and pairs of halves, for a contextual method
+CONTROLS = 5  # shuffles of the periods, and pairs of halves
 SWAPPED = [("attack_nn", "tree_nn"), ("bag_nn", "risk_nn"), ("land_nn", "word_nn")]
 
 
@@ -101,10 +101,7 @@ def figures(sample: Sample, scorer: Scorer, gold: pl.DataFrame) -> Iterator[str]
     started = time.process_time()
     ranking = rank(sample, scorer)
     seconds, found = time.process_time() - started, agreement(ranking, gold)
-    seeds, is_tested = (
-        range(CONTROLS if isinstance(scorer, Contextual) else 1),
-        ranking["p_value"].count(),
-    )
+    seeds = range(CONTROLS)
     yield "{:.3f} ({:.2f} to {:.2f})".format(*found.rho)
     if isinstance(scorer, Contextual):
         whole = replace(sample, options=sample.options.model_copy(update={"less_chance": False}))
@@ -114,11 +111,11 @@ def figures(sample: Sample, scorer: Scorer, gold: pl.DataFrame) -> Iterator[str]
     else:
         yield from [""] * 3
     yield f"{found.accuracy:.2f}" if found.accuracy is not None else ""
-    if is_tested:
+    if ranking["p_value"].count():
         unchanged = pl.concat(rank(halves(sample, seed), scorer) for seed in seeds)
         yield f"{(unchanged['raw_p_value'] < SIGNIFICANT).mean():.1%}"
         yield f"{(unchanged['p_value'] < SIGNIFICANT).sum()} of {unchanged.height}"
-        pairs = [pair for pair in SWAPPED[: len(seeds)] if set(pair) <= set(sample.rows)]
+        pairs = [pair for pair in SWAPPED if set(pair) <= set(sample.rows)]
         orders = [rank(with_swap(halves(sample, 0), pair), scorer)["word"] for pair in pairs]
         places = (
             sorted(order.index_of(w) + 1 for w in pair)

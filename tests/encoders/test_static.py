@@ -52,7 +52,6 @@ def test_any_text_gets_a_unit_vector_and_a_long_one_is_cut(model):
 
 def test_a_machine_that_rounds_otherwise_distils_the_same_encoder(model, cache, monkeypatch):
     vectors = []
-    monkeypatch.setattr(transformer, "speed_up", lambda _: None)  # it needs native bfloat16
     for dtype in (torch.float32, torch.bfloat16):
         monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(cache / str(dtype)))
         monkeypatch.setattr(transformer, "inference_dtype", lambda _, dtype=dtype: dtype)

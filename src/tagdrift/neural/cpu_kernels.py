@@ -16,8 +16,9 @@ _PLAIN_ATTENTION = {"bart", "bert", "camembert", "distilbert", "electra", "rober
 
 
 def has_onednn() -> bool:
-    is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    return is_x86 and bool(torch.backends.mkldnn.is_available())  # type: ignore[no-untyped-call]
+    """With AVX-512. With AVX2 alone, torch's own parts are a tenth faster than these."""
+    is_wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return is_wide and bool(torch.backends.mkldnn.is_available())  # type: ignore[no-untyped-call]
 
 
 def speed_up(model: Any) -> None:
