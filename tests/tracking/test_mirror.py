@@ -45,7 +45,8 @@ def test_a_week_has_its_parameters_counts_timings_scores_and_plots(tracked):
     store = tracked.state("mlflow")
     folder = store / "artifacts" / run.info.artifact_uri.removeprefix("mlflow-artifacts:/")
     plots = {path.stem: ElementTree.parse(path) for path in folder.glob("plots/*.svg")}
-    assert set(plots) == {"recall-by-method", "hashtag-turnover", "rising-hashtags", "calibration"}
+    of_hashtags = {"hashtag-turnover", "rising-hashtags", "moved-hashtags"}
+    assert set(plots) == {"recall-by-method", "calibration", *of_hashtags}
     assert "knn_paper" in plots["recall-by-method"].getroot().itertext()
     everything = b"".join(path.read_bytes() for path in store.rglob("*") if path.is_file())
     for secret in (b"mark-id", b"mark-author", b"mark text", b"#mark", b'"mark"', b"writer1"):

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import PROTOCOLS
 from tagdrift.predictors.options import KNN_METHODS
+from tagdrift.reports.study.figures import curve_colour
 from tagdrift.reports.week_plots import (
     calibration,
     hashtag_turnover,
@@ -24,6 +26,8 @@ from tagdrift.tracking.report_records import (
 )
 from tagdrift.tracking.store import DIGEST, NOTE, Experiment, Run
 from tagdrift.weeks import Week
+
+_COLOUR = "mlflow.runColor"  # or MLflow draws one at random, and curves may look alike
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,8 @@ def mirror_all(workspace: Workspace) -> None:
         methods.make()  # `up` prints a link to it, also before any week is scored
         runs = methods.runs()
         for curve in curves(survey):
-            _mirror_curve(methods, curve, runs.pop(curve.method, []))
+            run = _mirror_curve(methods, curve, runs.pop(curve.method, []))
+            methods.tag(run, {_COLOUR: curve_colour(curve.method, Setting.ADAPTED)})
         _retire_all(methods, runs)
         mirror_models(workspace, servers)
         _mirror_studies(workspace, servers)
@@ -77,7 +82,7 @@ def _mirror_studies(workspace: Workspace, servers: Servers) -> None:
     for name, curve in drawn.items():
         line = Curve(name, curve.parameters, curve.points)
         run = _mirror_curve(settings, line, runs.pop(name, []))
-        settings.tag(run, {"mlflow.runColor": curve.colour})
+        settings.tag(run, {_COLOUR: curve.colour})
     _retire_all(settings, runs)
 
     reports = Experiment(workspace, servers, "study-reports", key="report")
