@@ -46,6 +46,12 @@ def base_model(shelf: Shelf, name: str) -> str:
     return str(getattr(shelf.read(name, Manifest), "parameters", {}).get("model", ""))
 
 
+def is_lost(workspace: Workspace, model: str) -> bool:
+    """An erasure removes a model that was trained here, and none may be finished from it."""
+    folder = Path(workspace.locate(model))
+    return workspace.owns(folder) and not folder.exists()
+
+
 def weeks_behind(workspace: Workspace, model: str) -> list[Week]:
     """Those whose posts a model of this workspace has seen, itself or through its base."""
     folder = Path(workspace.locate(model)).parent

@@ -5,6 +5,7 @@ import pytest
 from adaptation.corpora import EARLIER_TEXTS, LATER_TEXTS
 from change.corpora import write_texts
 from erasure.erasing import erase
+from kills import kill_training
 from mlflow_runs import active_runs, client_of
 from workspaces import build, configure, deliver
 
@@ -18,16 +19,7 @@ def test_a_killed_run_resumes_to_the_same_model(adapt, periods, tmp_path, monkey
     arguments = *periods, "--method", method, "--json"
     (unbroken,) = adapt(*arguments).rows
     (tmp_path / "workspace").rename(tmp_path / "unbroken")
-    take_step, steps = training._Run.take_step, []
-
-    def step_until_killed(run, label):
-        steps.append(run.progress.step)
-        if len(steps) == 8:
-            raise KeyboardInterrupt
-        take_step(run, label)
-
-    monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    monkeypatch.setattr(training._Run, "take_step", step_until_killed)
+    steps = kill_training(monkeypatch, at=8)
     assert adapt(*arguments).status == 130
     assert adapt(*arguments).rows == [unbroken]  # the folder is named by its contents
     assert adapt(*arguments).rows == [unbroken]

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 import torch
 from invented_posts import TOPICS, invent_posts, text_about
+from kills import kill_training
 from workspaces import build, configure, deliver
 
 from tagdrift.errors import ModelError, RetrainingFailed
@@ -150,16 +151,7 @@ def test_the_best_epoch_is_kept_and_validation_posts_are_not_trained_on(built, m
 def test_a_killed_training_resumes_to_the_same_weights(built, monkeypatch, method):
     built = configure(built, seq2seq__epochs=2)
     unbroken = train(built, method).manifest
-    take_step, steps = training._Run.take_step, []
-
-    def step_until_killed(run, label):
-        steps.append(run.progress.step)
-        if len(steps) == 13:
-            raise KeyboardInterrupt
-        take_step(run, label)
-
-    monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    monkeypatch.setattr(training._Run, "take_step", step_until_killed)
+    steps = kill_training(monkeypatch, at=13)
     with pytest.raises(KeyboardInterrupt):
         train(built, method, force=True)
     resumed = train(built, method, force=True)

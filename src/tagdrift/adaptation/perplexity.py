@@ -1,25 +1,21 @@
 """Perplexity on held-out text, with the same gaps for every model."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tagdrift.adaptation.masking import with_gaps
 from tagdrift.digests import text_hashes
 from tagdrift.evaluation.bootstrap import Resampled, resample
 from tagdrift.evaluation.estimates import Gain
-
-if TYPE_CHECKING:
-    from tagdrift.neural.masked_lm import MaskedLM
+from tagdrift.neural.masked_lm import MaskedLM
 
 Losses = NDArray[np.float64]  # for each text: the sum of its gaps' losses, and their number
 
 
-def losses_of(model: "MaskedLM", texts: Sequence[str], period: int, seeds: int) -> Losses:
+def losses_of(model: MaskedLM, texts: Sequence[str], period: int, seeds: int) -> Losses:
     """Gaps are drawn from the seed and the text."""
-    from tagdrift.adaptation.masking import with_gaps
-
     rows = list(zip(model.tokenize(texts), text_hashes(texts), strict=True))
     clozes = [
         with_gaps(model, row, period, np.random.default_rng([seed, lot]))

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from tagdrift.digests import text_hashes
+from tagdrift.posts.hashtags import composed
 from tagdrift.predictors.words import WORD
 
 EARLIER, LATER = 0, 1
@@ -31,7 +32,7 @@ class Period:
         """A long text is cut into passages, so that all of it counts."""
         text = pl.col("text")
         is_long = text.str.len_chars() > LONGEST_PASSAGE
-        numbered = texts.with_columns(text.str.normalize("NFC")).with_row_index("place")
+        numbered = texts.with_columns(composed(text).alias("text")).with_row_index("place")
         long = numbered.filter(is_long)
         passages = pl.Series(map(_PASSAGE.findall, long["text"]), dtype=pl.List(pl.String))
         cut = pl.concat(

@@ -16,14 +16,13 @@ from tagdrift.cli.arguments import (
     model_named,
     named_workspace,
 )
-from tagdrift.cli.output import command_line, print_json, print_table, printable
+from tagdrift.cli.output import VERDICTS, command_line, print_json, print_table, printable
 
 if TYPE_CHECKING:
     from tagdrift.jobs.adapt.run import AdaptedModel
 
 commands = typer.Typer()
 
-_VERDICTS = {-1: "better", 0: "no clear difference", 1: "worse"}
 _SHOWN = 10
 
 
@@ -119,7 +118,7 @@ def _print_scores(adapted: "AdaptedModel") -> None:
             f"{texts:,}",
             f"{before:.2f}",
             f"{after:.2f}",
-            "{}: {:+.1%} ({:+.1%} to {:+.1%})".format(_VERDICTS[change.sign], *change),
+            "{}: {:+.1%} ({:+.1%} to {:+.1%})".format(VERDICTS[-change.sign], *change),
         ]
         for name, (texts, before, after, change) in adapted.manifest.perplexity.items()
     )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tagdrift.cli.arguments import ENCODER_HELP, AsJson, SomeWeeks, open_workspace
-from tagdrift.cli.output import command_line, print_json, print_table, printable
+from tagdrift.cli.output import VERDICTS, command_line, print_json, print_table, printable
 from tagdrift.predictors.options import Ranker
 from tagdrift.weeks import parse_weeks, span
 
@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from tagdrift.jobs.compare import Comparison, Side
 
 commands = typer.Typer()
-
-_VERDICTS = {1: "better", 0: "no clear difference", -1: "worse"}
 
 
 @commands.command()
@@ -51,7 +49,7 @@ def _print(found: "Comparison") -> None:
     print()
     for method, gap in found.difference.items():
         value, low, high = (f"{100 * each:+.1f}" for each in gap)
-        print(f"{method}: {_VERDICTS[gap.sign]}, {value} points (95% interval {low} to {high}).")
+        print(f"{method}: {VERDICTS[gap.sign]}, {value} points (95% interval {low} to {high}).")
 
 
 def _column(side: "Side") -> dict[str, str]:

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import msgspec
 
+VERDICTS = {1: "better", 0: "no clear difference", -1: "worse"}  # by the sign of a gain
+
 _JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _NUMBER = re.compile(r"[-\d,.]*( [kMGT]?B)?")

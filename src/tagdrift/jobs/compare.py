@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.errors import UsageError, WorkspaceError
+from tagdrift.errors import UsageError
 from tagdrift.evaluation.bootstrap import resample
 from tagdrift.evaluation.estimates import Estimate
 from tagdrift.evaluation.evaluator import outcomes, questions, recall_by_post
@@ -18,6 +18,7 @@ from tagdrift.evaluation.options import CUTOFFS
 from tagdrift.jobs.encode import encode_posts
 from tagdrift.jobs.encoder import pin_encoder
 from tagdrift.jobs.fit import stored_ranker, weights_through
+from tagdrift.jobs.periods import require_current
 from tagdrift.predictors.interface import History
 from tagdrift.predictors.methods import ranking
 from tagdrift.predictors.options import KNN, KNN_TEXT
@@ -112,8 +113,7 @@ def _trial(workspace: Workspace, week: Week) -> _Trial:
     def attempt() -> _Trial:
         survey = Survey(workspace)
         window = survey.window(week, survey.methods[KNN])
-        if stale := [each for each in [*window, week] if survey.is_stale(each, Stage.FILTER)]:
-            raise WorkspaceError(f"{stale[0]} is not up to date.", "Run `tagdrift run` first.")
+        require_current(survey, [*window, week], Stage.FILTER)
         for each in [*window, week]:
             if survey.is_stale(each, Stage.ENCODE):
                 encode_posts(workspace, each)

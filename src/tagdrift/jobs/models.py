@@ -19,7 +19,7 @@ from tagdrift.predictors.options import (
 )
 from tagdrift.storage.history import load_posts
 from tagdrift.storage.manifests import CHECKPOINT, MODEL, Trained
-from tagdrift.storage.models import inputs_of, model_name, stored_model, wanted_model
+from tagdrift.storage.models import inputs_of, is_lost, model_name, stored_model, wanted_model
 from tagdrift.storage.shelf import InputsMoved, Writer, despite_swaps
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -121,7 +121,7 @@ def _train(survey: Survey, writer: Writer, planned: Trained, options: BaselineOp
     workspace = survey.workspace
 
     def wanted() -> str | None:
-        if _has_lost_its_base(workspace, options):
+        if not isinstance(options, LinearOptions) and is_lost(workspace, options.model):
             return None
         return wanted_model(Survey(workspace), options, planned.weeks, planned.held_out)
 
@@ -136,14 +136,6 @@ def _train(survey: Survey, writer: Writer, planned: Trained, options: BaselineOp
         with naming_lack_of_memory(options.method):
             done = fine_tune(workspace, writer, planned, posts, options, wanted)
     writer.publish(MODEL, done, wanted)
-
-
-def _has_lost_its_base(workspace: Workspace, options: BaselineOptions) -> bool:
-    """An erasure removes a model that was trained here, and none may be finished from it."""
-    if isinstance(options, LinearOptions):
-        return False
-    base = Path(workspace.locate(options.model))
-    return workspace.owns(base) and not base.exists()
 
 
 def _training_posts(survey: Survey, planned: Trained, limit: int) -> pl.DataFrame:

@@ -18,7 +18,7 @@ from tagdrift.errors import UsageError
 from tagdrift.jobs.encoder import pin_transformer
 from tagdrift.jobs.periods import Origin, has_same_posts, origins_of, weeks_of
 from tagdrift.sources.corpora import read_documents
-from tagdrift.storage.models import ADAPTED
+from tagdrift.storage.models import ADAPTED, is_lost
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
@@ -83,9 +83,11 @@ class Plan:
 
     def is_current(self) -> bool:
         """An erasure may have taken some of its posts, or the model that it starts from."""
-        base, workspace = Path(self.base.model), self.survey.workspace
-        has_base = base.exists() or not workspace.owns(base)
+        has_base = not is_lost(self.survey.workspace, self.options.model)
         return has_base and has_same_posts(self.survey, self.weeks)
+
+    def wanted(self) -> str | None:
+        return self.fingerprint if self.is_current() else None
 
 
 def _in_documents(period: Period, documents: pl.DataFrame) -> Period:

@@ -33,7 +33,7 @@ def adapt(workspace: Workspace, request: AdaptRequest) -> AdaptedModel:
 
                 with naming_lack_of_memory("adapt"):
                     done = train_and_score(plan, writer, _planned(plan))
-                writer.publish(MODEL, done, lambda: plan.fingerprint if plan.is_current() else None)
+                writer.publish(MODEL, done, plan.wanted)
             writer.retract(CHECKPOINT)
             if not (stored := shelf.read(MODEL, Adapted)):
                 raise InputsMoved

@@ -58,7 +58,7 @@ def train_and_score(plan: Plan, writer: Writer, planned: Adapted) -> Adapted:
         pupil,
         Recipe(1, options.batch_size, options.rate, options.seed, _CHECKS, worst),
         validate=lambda: -float(np.log(validation_perplexity())),
-        wanted=lambda: plan.fingerprint if plan.is_current() else None,
+        wanted=plan.wanted,
         device=model.device,
         label=options.method,
     )
