@@ -6,6 +6,7 @@ FOLDER holds earlier.txt.gz, later.txt.gz and documents.tsv.gz. A second run tra
 """
 
 import argparse
+import time
 from pathlib import Path
 
 from tagdrift.jobs.adapt.plan import AdaptRequest
@@ -16,7 +17,13 @@ from tagdrift.storage.workspace import Workspace
 ROWS = {
     "finetune": {"method": "finetune"},
     "time-masking": {"method": "time-masking"},
+    "temporal-attention": {"method": "temporal-attention"},
+    "attention-and-masking": {"method": "temporal-attention", "with_time_masking": True},
+    "residual-attention": {"method": "temporal-attention", "residual_attention": True},
+    "dcwe": {"method": "dcwe"},
     "prompts": {"method": "prompts"},
+    "prompts-reordered": {"method": "prompts", "perturbation": "reordered"},
+    "prompts-deleted": {"method": "prompts", "perturbation": "deleted"},
     "prompts-learnt": {"method": "prompts", "templates": "learnt"},
     "prompts-after-finetune": {"method": "prompts", "model": "finetune"},
     "on-demand": {"method": "on-demand"},
@@ -44,8 +51,10 @@ def main() -> None:
     parser.add_argument("--labels", nargs=2, default=["2017", "2021"])
     asked = parser.parse_args()
     for name in asked.only.split(","):
+        started = time.process_time()
         manifest = adapted(name, asked).manifest
-        print(f"{name}: {manifest.seconds / 60:.1f} minutes, best at step {manifest.best_step}")
+        minutes = (time.process_time() - started) / 60
+        print(f"{name}: {minutes:.1f} CPU minutes in this run, best at step {manifest.best_step}")
         for kind, (texts, before, after, change) in manifest.perplexity.items():
             interval = "{:+.1%} ({:+.1%} to {:+.1%})".format(*change)
             print(f"  {kind}, {texts} texts: {before:.2f} to {after:.2f}, {interval}")

@@ -19,17 +19,19 @@ import polars as pl
 
 from tagdrift.change.gold import agreement
 from tagdrift.change.options import FOR_CHOSEN, VectorMethod
-from tagdrift.change.periods import EARLIER, LATER, Period
+from tagdrift.change.periods import Period
 from tagdrift.change.ranking import rank
 from tagdrift.change.reading import read_with
 from tagdrift.change.sample import Encode, Reading, Sample
 from tagdrift.change.scorers import SCORERS
 from tagdrift.change.scorers.interface import Contextual, Scorer
+from tagdrift.change.scorers.word2vec import Aligned
 from tagdrift.change.significance import SIGNIFICANT
 from tagdrift.jobs.change.publish import Analysis
 from tagdrift.jobs.change.words import marked_sample, stored_encoder
 from tagdrift.jobs.encoder import pin_transformer
 from tagdrift.jobs.periods import Origin
+from tagdrift.neural.provenance import EARLIER, LATER
 from tagdrift.sources.corpora import read_gold
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -103,7 +105,7 @@ def figures(sample: Sample, scorer: Scorer, gold: pl.DataFrame) -> Iterator[str]
     seconds, found = time.process_time() - started, agreement(ranking, gold)
     seeds = range(CONTROLS)
     yield "{:.3f} ({:.2f} to {:.2f})".format(*found.rho)
-    if isinstance(scorer, Contextual):
+    if ranking["p_value"].count() and not isinstance(scorer, Aligned):
         whole = replace(sample, options=sample.options.model_copy(update={"less_chance": False}))
         yield f"{fmean(rho_of(shuffled(sample, seed)) for seed in seeds):.2f}"
         yield f"{rho_of(whole):.3f}"
@@ -132,7 +134,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--workspace", default="change-benchmark")
     parser.add_argument(
-        "--methods", default=",".join([*get_args(VectorMethod), "procrustes", "cca"])
+        "--methods",
+        default=",".join([*get_args(VectorMethod), "procrustes", "cca", "bernoulli", "grammar"]),
     )
     parser.add_argument("--model")
     asked = parser.parse_args()

@@ -4,15 +4,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import polars as pl
 import torch
 from numpy.typing import NDArray
 
-from tagdrift.adaptation.masking import with_gaps
+from tagdrift.adaptation.masking import examples_of, with_gaps
 from tagdrift.adaptation.options import AdaptOptions
 from tagdrift.change.options import ChangeOptions
 from tagdrift.change.periods import Period
 from tagdrift.change.sample import Encode
 from tagdrift.neural.masked_lm import MaskedLM
+from tagdrift.neural.own_layers.interface import NAME
+from tagdrift.neural.provenance import Provenance
+
+_FASTER = 10  # for layers that start from nothing
 
 
 @dataclass(frozen=True)
@@ -27,10 +32,14 @@ class Material:
     change: ChangeOptions
     encode: Encode  # with the model as it was
 
+    @property
+    def both_periods(self) -> dict[int, pl.DataFrame]:
+        return dict(enumerate(period.texts for period in self.periods))
+
 
 @dataclass(frozen=True)
 class Lesson:
-    texts: Mapping[int, Sequence[str]]  # by period. Each period gets an equal part of the budget
+    texts: Mapping[int, pl.DataFrame]  # `text` and `author`. Periods share the budget equally
     time_masking: float = 0
     words: Sequence[str] = ()  # that it is about: held-out texts with them are scored apart
     tuples: Sequence[tuple[str, str, str]] = ()
@@ -46,20 +55,23 @@ class Pupil:
 
     def __init__(self, model: MaskedLM, lesson: Lesson, options: AdaptOptions) -> None:
         self._model, self._time_masking = model, lesson.time_masking
-        self.network, self.rate_factors = model.model, dict[str, float]()
+        self.network = model.model
+        names = (name for name, _ in model.model.named_parameters())
+        self.rate_factors: dict[str, float] = {name: _FASTER for name in names if NAME in name}
         random, size = np.random.default_rng(options.seed), options.steps * options.batch_size
-        self._examples: list[tuple[list[int], int]] = []
+        self._examples: list[tuple[list[int], Provenance]] = []
         for place, (period, texts) in enumerate(lesson.texts.items()):
             share = len(range(place, size, len(lesson.texts)))
-            rows = model.tokenize([texts[at] for at in random.permutation(len(texts))[:share]])
-            self._examples += [(rows[at % len(rows)], period) for at in range(share)]
+            drawn = examples_of(model, texts[random.permutation(len(texts))[:share]], period)
+            self._examples += [drawn[at % len(drawn)] for at in range(share)]
         self.lengths = [len(row) for row, _ in self._examples]
 
     def loss(self, examples: NDArray[np.intp]) -> torch.Tensor:
         # From torch's generator, which the loop seeds at each step.
         random = np.random.default_rng(int(torch.randint(2**62, ())))
-        clozes = [
-            with_gaps(self._model, row, period, random, self._time_masking)
-            for row, period in (self._examples[each] for each in examples)
-        ]
-        return torch.nn.functional.cross_entropy(*self._model.logits(clozes))
+        return self._model.training_loss(
+            [
+                with_gaps(self._model, *self._examples[n], random, self._time_masking)
+                for n in examples
+            ]
+        )

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
 from tagdrift.neural.masked_lm import NO_LABEL, Cloze, MaskedLM, timed
+from tagdrift.neural.provenance import Provenance
 
 _GAPS = 0.15
 _MASKED, _REPLACED = 0.8, 0.1
@@ -13,7 +15,7 @@ _MASKED, _REPLACED = 0.8, 0.1
 def with_gaps(
     model: MaskedLM,
     row: list[int],
-    period: int,
+    provenance: Provenance,
     random: np.random.Generator,
     time_masking: float = 0,
 ) -> Cloze:
@@ -22,10 +24,20 @@ def with_gaps(
     gaps = inner[random.random(len(inner)) < _GAPS]
     vocabulary = range(model.tokenizer.vocab_size)  # without added tokens
     text = _hidden(model, row, gaps.tolist() or [int(random.choice(inner))], vocabulary, random)
+    text = text._replace(provenance=provenance)
     if not model.time_ids:
         return text
     slot = [0] if random.random() < time_masking else []
-    return timed(text, _hidden(model, [model.time_ids[period]], slot, model.time_ids, random))
+    token = model.time_ids[provenance.period]
+    return timed(text, _hidden(model, [token], slot, model.time_ids, random))
+
+
+def examples_of(
+    model: MaskedLM, texts: pl.DataFrame, period: int
+) -> list[tuple[list[int], Provenance]]:
+    """Each `text` as tokens, with its period and its `author`."""
+    provenances = (Provenance(period, author) for author in texts["author"])
+    return list(zip(model.tokenize(texts["text"].to_list()), provenances, strict=True))
 
 
 def _hidden(

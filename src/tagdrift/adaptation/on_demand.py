@@ -3,13 +3,13 @@
 import polars as pl
 
 from tagdrift.adaptation.lesson import Lesson, Material
-from tagdrift.change.periods import LATER
 from tagdrift.change.ranking import rank
 from tagdrift.change.sample import Sample
 from tagdrift.change.scorers import SCORERS
 from tagdrift.change.significance import SIGNIFICANT
 from tagdrift.change.vocabulary import newcomers, occurrences, shared_words
 from tagdrift.errors import UsageError
+from tagdrift.neural.provenance import LATER
 
 _USAGES = 30  # enough to flag a word by, and no more work than the training
 
@@ -24,13 +24,12 @@ def on_demand(material: Material) -> Lesson:
             "No word that changed is in the later text, so there is nothing to learn on demand.",
             "Name words with --words, or take --method finetune.",
         )
-    texts = later.texts["text"]
     if options.random_sentences:
-        rows = pl.int_range(len(texts), eager=True).sample(len(rows), seed=options.seed)
+        rows = pl.int_range(len(later), eager=True).sample(len(rows), seed=options.seed)
     size = options.lora_rank
     lora = LoraConfig(r=size, lora_alpha=2 * size, target_modules="all-linear")
     adapted = get_peft_model(material.model.model, lora)
-    return Lesson({LATER: texts[rows].to_list()}, words=words, finish=adapted.merge_and_unload)
+    return Lesson({LATER: later.texts[rows]}, words=words, finish=adapted.merge_and_unload)
 
 
 def _flagged(material: Material) -> list[str]:

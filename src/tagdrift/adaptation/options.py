@@ -4,12 +4,14 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
-Method = Literal["finetune", "prompts", "time-masking", "on-demand"]
+Method = Literal["finetune", "prompts", "time-masking", "on-demand", "temporal-attention", "dcwe"]
 Tuples = Literal["frequency", "diversity", "context"]
 Templates = Literal["manual", "learnt"]
+Perturbation = Literal["reordered", "deleted"]
 
 # Prompts are unlike real text and soon do harm. LoRA's few weights start from nothing.
-_RATES = {"finetune": 5e-5, "prompts": 5e-6, "time-masking": 5e-5, "on-demand": 5e-4}
+_RATES = {"prompts": 5e-6, "on-demand": 5e-4}
+_USUAL_RATE = 5e-5
 
 
 class AdaptOptions(BaseModel, frozen=True, extra="forbid"):
@@ -30,6 +32,7 @@ class AdaptOptions(BaseModel, frozen=True, extra="forbid"):
     templates: Templates = "manual"
     template_model: str = "google-t5/t5-small"
     labels: tuple[str, str] | None = None
+    perturbation: Perturbation | None = None
 
     time_masking: float = Field(0.5, gt=0, le=1)
 
@@ -37,6 +40,13 @@ class AdaptOptions(BaseModel, frozen=True, extra="forbid"):
     lora_rank: PositiveInt = 8
     random_sentences: bool = False
 
+    with_time_masking: bool = False
+    residual_attention: bool = False
+
+    social: bool = True
+    size_penalty: float = Field(0.01, ge=0, allow_inf_nan=False)
+    step_penalty: float = Field(1, ge=0, allow_inf_nan=False)
+
     @property
     def rate(self) -> float:
-        return self.learning_rate or _RATES[self.method]
+        return self.learning_rate or _RATES.get(self.method, _USUAL_RATE)

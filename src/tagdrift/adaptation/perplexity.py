@@ -1,11 +1,10 @@
 """Perplexity on held-out text, with the same gaps for every model."""
 
-from collections.abc import Sequence
-
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.adaptation.masking import with_gaps
+from tagdrift.adaptation.masking import examples_of, with_gaps
 from tagdrift.digests import text_hashes
 from tagdrift.evaluation.bootstrap import Resampled, resample
 from tagdrift.evaluation.estimates import Gain
@@ -14,13 +13,13 @@ from tagdrift.neural.masked_lm import MaskedLM
 Losses = NDArray[np.float64]  # for each text: the sum of its gaps' losses, and their number
 
 
-def losses_of(model: MaskedLM, texts: Sequence[str], period: int, seeds: int) -> Losses:
+def losses_of(model: MaskedLM, texts: pl.DataFrame, period: int, seeds: int) -> Losses:
     """Gaps are drawn from the seed and the text."""
-    rows = list(zip(model.tokenize(texts), text_hashes(texts), strict=True))
+    rows = list(zip(examples_of(model, texts, period), text_hashes(texts["text"]), strict=True))
     clozes = [
-        with_gaps(model, row, period, np.random.default_rng([seed, lot]))
+        with_gaps(model, *example, np.random.default_rng([seed, lot]))
         for seed in range(seeds)
-        for row, lot in rows
+        for example, lot in rows
     ]
     losses: Losses = model.losses(clozes).reshape(seeds, len(texts), 2).sum(axis=0)
     return losses

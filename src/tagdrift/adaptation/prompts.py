@@ -3,17 +3,20 @@
 import re
 from collections.abc import Sequence
 
+import polars as pl
 import torch
 import transformers
 
 from tagdrift.adaptation.lesson import Lesson, Material
+from tagdrift.adaptation.perturbations import perturbed
 from tagdrift.adaptation.tuples import tuples_of
-from tagdrift.change.periods import LATER, Period
+from tagdrift.change.periods import Period
 from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import model_folder, pin_model
 from tagdrift.errors import ModelError
 from tagdrift.neural.beam_search import beam_search
 from tagdrift.neural.pretrained import load_model, load_tokenizer, loading
+from tagdrift.neural.provenance import LATER
 
 # The authors' own, which are inputs to the model and so are kept word for word.
 MANUAL = (
@@ -30,11 +33,15 @@ def prompts(material: Material) -> Lesson:
     options, (first, second) = material.options, material.labels
     tuples = tuples_of(material.periods, options.tuples, options.pivots, material.encode)
     templates = MANUAL if options.templates == "manual" else learn_templates(material, tuples)
+    if how := options.perturbation:
+        templates = [perturbed(each, how, options.seed) for each in templates]
     filled = (
         each.format(w=w, u=u, v=v, T1=first, T2=second) for w, u, v in tuples for each in templates
     )
     texts = list(dict.fromkeys(filled))
-    return Lesson({LATER: texts}, tuples=tuples, prompts=texts)
+    return Lesson(
+        {LATER: pl.DataFrame({"text": texts, "author": None})}, tuples=tuples, prompts=texts
+    )
 
 
 def learn_templates(material: Material, tuples: Sequence[tuple[str, str, str]]) -> list[str]:

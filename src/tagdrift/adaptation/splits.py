@@ -17,9 +17,8 @@ _TEST_SHARE, _VALIDATION_SHARE = 0.2, 0.1  # of the documents, at most
 @dataclass(frozen=True)
 class Split:
     train: Period
-    validation: list[str]
-    test: list[str]
-    test_documents: list[int]
+    validation: pl.DataFrame  # rows of the period's texts
+    test: pl.DataFrame
 
 
 def split(periods: Sequence[Period], held_out: int) -> list[Split]:
@@ -30,8 +29,7 @@ def split(periods: Sequence[Period], held_out: int) -> list[Split]:
     for period, (train, validation, test) in zip(periods, parts, strict=True):
         train = train.filter(~pl.col("text").is_in(aside))
         validation, test = _some(validation, _MOST_TO_VALIDATE), _some(test, held_out)
-        columns = validation["text"], test["text"], test["document"]
-        found.append(Split(Period(period.name, train), *(each.to_list() for each in columns)))
+        found.append(Split(Period(period.name, train), validation, test))
     return found
 
 

@@ -9,9 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagdrift.adaptation.options import Tuples
+from tagdrift.change.geometry import unit
 from tagdrift.change.periods import Period
 from tagdrift.change.sample import Encode, some_usages
-from tagdrift.change.scorers.interface import unit
 from tagdrift.change.vocabulary import content_words, shared_words
 from tagdrift.errors import UsageError
 
@@ -75,7 +75,7 @@ def _by_context(periods: Sequence[Period], words: list[str], encode: Encode) -> 
     place = {anchor: number for number, anchor in enumerate(anchors)}
     cosines, lists = [], []
     for period, its_own in zip(periods, own, strict=True):
-        usages = some_usages(period, anchors, _USAGES)
+        usages = some_usages([period], anchors, _USAGES)
         encoded = encode(usages, "context")
         vectors = np.zeros((len(anchors), encoded.shape[1]), dtype=np.float32)
         np.add.at(vectors, [place[word] for word in usages["word"]], encoded)

@@ -5,7 +5,10 @@ from typing import Literal
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 VectorMethod = Literal["blend", "apd", "means", "swap", "gaussian", "jeffreys", "senses"]
-Method = Literal[VectorMethod, "procrustes", "cca", "time-difference", "time-distance"]
+Method = Literal[
+    VectorMethod, "procrustes", "cca", "bernoulli", "grammar", "time-difference", "time-distance"
+]
+Profile = Literal["max", "mean", "morphology", "syntax"]
 Subject = Literal["words", "hashtags"]
 
 # The blend agrees best with people on words that they suspect. But it also counts breadth, so
@@ -28,3 +31,6 @@ class ChangeOptions(BaseModel, frozen=True, extra="forbid"):
     fewest_usages: int = Field(5, ge=2)
     less_chance: bool = True
     seed: NonNegativeInt = 0
+    step: float = Field(0.4, ge=1e-4, le=10)
+    parser: str = "en_core_web_sm"
+    profile: Profile = "max"

@@ -13,7 +13,6 @@ from tagdrift.digests import text_hashes
 from tagdrift.posts.hashtags import composed
 from tagdrift.predictors.words import WORD
 
-EARLIER, LATER = 0, 1
 LONGEST_PASSAGE = 500  # characters
 
 # A link or a mention is one token, so that no part of it is taken for a word.
@@ -25,14 +24,15 @@ _PASSAGE = re.compile(rf"{_UP_TO}$|{_UP_TO}[.!?\u3002]\s|{_UP_TO}\s|{_UP_TO}", r
 @dataclass(frozen=True)
 class Period:
     name: str
-    texts: pl.DataFrame  # distinct `text`, each with its `document` and its `author` if known
+    texts: pl.DataFrame  # distinct `text`, with its `document`, and `author` and `handle` or null
+    tokens: pl.DataFrame | None = None  # of the texts that are parsed: see `conllu.TOKENS`
 
     @classmethod
     def of(cls, name: str, texts: pl.DataFrame) -> Self:
         """A long text is cut into passages, so that all of it counts."""
         text = pl.col("text")
         is_long = text.str.len_chars() > LONGEST_PASSAGE
-        numbered = texts.with_columns(composed(text).alias("text")).with_row_index("place")
+        numbered = _with_authors(texts).with_columns(text=composed(text)).with_row_index("place")
         long = numbered.filter(is_long)
         passages = pl.Series(map(_PASSAGE.findall, long["text"]), dtype=pl.List(pl.String))
         cut = pl.concat(
@@ -43,6 +43,13 @@ class Period:
             name,
             kept.filter(text != "").unique("text", keep="first", maintain_order=True).drop("place"),
         )
+
+    @classmethod
+    def of_tokens(cls, name: str, tokens: pl.DataFrame) -> Self:
+        """Sentences stay whole, as the tokens' offsets count in them."""
+        firsts = tokens.unique("text", keep="first", maintain_order=True)["text", "document"]
+        kept = tokens.join(firsts, on="document", how="semi").drop("document")
+        return cls(name, _with_authors(firsts), kept)
 
     def __len__(self) -> int:
         return self.texts.height
@@ -57,6 +64,11 @@ class Period:
         words = self.spaced.to_frame("word").lazy().select(distinct_words(pl.col("word")))
         counted = words.explode("word").drop_nulls().group_by("word").agg(texts=pl.len())
         return counted.collect(engine="streaming")
+
+
+def _with_authors(texts: pl.DataFrame) -> pl.DataFrame:
+    unknown = (name for name in ("author", "handle") if name not in texts)
+    return texts.with_columns(pl.lit(None, pl.String).alias(name) for name in unknown)
 
 
 def written_tokens(texts: pl.Series) -> pl.Series:

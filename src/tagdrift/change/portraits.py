@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tagdrift.change.periods import EARLIER, LATER, distinct_words, spaced
+from tagdrift.change.geometry import plane, unit
+from tagdrift.change.periods import distinct_words, spaced
 from tagdrift.change.sample import Sample, Vectors
-from tagdrift.change.scorers.interface import unit
 from tagdrift.change.vocabulary import content_words, untagged
+from tagdrift.neural.provenance import EARLIER, LATER
 
 _USES, _NEIGHBOURS = 3, 8
 _QUOTED = 110  # characters on each side of the word
@@ -24,16 +25,18 @@ class Likeness:
     points: list[tuple[float, float]]  # within the unit square
 
 
-def portraits(sample: Sample, words: list[str], by_vectors: bool) -> dict[str, list[Likeness]]:
+def portraits(sample: Sample, words: list[str]) -> dict[str, list[Likeness]]:
     """Without contextual vectors, a usage is placed by the words of its text."""
     vocabularies = [content_words(period) for period in sample.periods]
     found: dict[str, list[Likeness]] = {}
     for word in words:
         usages = sample.usages[sample.rows[word]]
         usages = usages.with_columns(spaced=spaced(usages["text"]))
-        vectors = unit(sample.vectors(word) if by_vectors else _bags(usages["spaced"]))
+        vectors = unit(
+            sample.vectors(word) if sample.has_read("context") else _bags(usages["spaced"])
+        )
         halves = np.split(np.arange(usages.height), 2)
-        points, centres = _plane(vectors), [vectors[half].mean(axis=0) for half in halves]
+        points, centres = plane(vectors), [vectors[half].mean(axis=0) for half in halves]
         found[word] = []
         for own, other in ((EARLIER, LATER), (LATER, EARLIER)):
             half = halves[own]
@@ -52,15 +55,6 @@ def _bags(texts: pl.Series) -> Vectors:
         TfidfVectorizer(analyzer=str.split, dtype=np.float32).fit_transform(texts).toarray()
     )
     return bags
-
-
-def _plane(vectors: Vectors) -> Vectors:
-    """The first two principal components. They ignore the periods, so a gap in them is real."""
-    centred = vectors - vectors.mean(axis=0)
-    variances, axes = np.linalg.eigh(centred @ centred.T)
-    points = axes[:, :-3:-1] * np.sqrt(variances[:-3:-1].clip(min=0))
-    points -= (points.max(axis=0) + points.min(axis=0)) / 2
-    return 0.5 + points / (2 * np.abs(points).max() or 1)  # type: ignore[no-any-return]
 
 
 def _neighbours(word: str, usages: pl.DataFrame, vocabulary: pl.DataFrame, texts: int) -> list[str]:

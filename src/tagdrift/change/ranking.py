@@ -12,14 +12,15 @@ _FIGURES = pl.Schema({"score": pl.Float64, "p_value": pl.Float64, "raw_p_value":
 
 
 def rank(sample: Sample, scorer: Scorer) -> pl.DataFrame:
-    """`word`, `score`, `p_value`, `raw_p_value`, `status`, and the sample's counts."""
-    figures = _FIGURES.to_frame()
+    """`word`, `score`, `p_value`, `raw_p_value`, `status`, the sample's counts, and any `moved`."""
+    figures, notes = _FIGURES.to_frame(), None
     if sample.rows:
-        scores, raw = scorer(sample)
+        scores, raw, notes = scorer(sample)
         tests = [[None] * len(scores)] * 2 if raw is None else [corrected(raw), raw]
         figures = pl.DataFrame(dict(zip(_FIGURES, [scores, *tests], strict=True)), _FIGURES)
     named = figures.with_columns(word=pl.Series(list(sample.rows), dtype=pl.String))
-    scored = named.drop_nans("score")
+    moved = [] if notes is None else [pl.Series("moved", notes, pl.String)]
+    scored = named.with_columns(moved).drop_nans("score")
     earlier, later = pl.col("earlier"), pl.col("later")
     status = (
         pl.when(pl.col("score").is_not_null()).then(pl.lit("scored"))
@@ -30,7 +31,8 @@ def rank(sample: Sample, scorer: Scorer) -> pl.DataFrame:
     )  # fmt: skip
     return (
         sample.counts.join(scored, on="word", how="left")
-        .select("word", *_FIGURES, status.cast(STATUS).alias("status"), earlier, later, "authors")
+        .with_columns(status=status.cast(STATUS))
+        .select("word", *_FIGURES, "status", earlier, later, "authors", "^moved$")
         .sort("status", -pl.col("score"), -(earlier + later).cast(pl.Int64), "word")
     )
 

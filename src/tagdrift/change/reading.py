@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from tagdrift.change.sample import Reading
 from tagdrift.encoders.options import Pin
 from tagdrift.encoders.pinning import model_folder
+from tagdrift.errors import ModelError
 from tagdrift.neural.devices import Device, resolve_device
-from tagdrift.neural.time_tokens import require_time_ids
 
 
 def read_with(
@@ -20,7 +20,11 @@ def read_with(
     if reading != "dates":
         return Siblings(pin, layers, device).encode(usages, is_timed=reading == "timed")
     model = MaskedLM(pin.model, model_folder(pin), pin.max_tokens, resolve_device(device))
-    require_time_ids(model.time_ids, pin.model)
+    if not model.time_ids:
+        raise ModelError(
+            f"{pin.model} has no time tokens.",
+            "Give --model a folder that `tagdrift adapt` made with time masking.",
+        )
     # From a little before the word, so that it is in view however long the text.
     text = pl.col("text").str
     reach = 2 * pin.max_tokens * text.len_chars() // text.len_bytes()  # a token is over two bytes

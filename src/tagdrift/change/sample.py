@@ -10,14 +10,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagdrift.change.options import ChangeOptions
-from tagdrift.change.periods import EARLIER, LATER, Period, lots, written_tokens
-from tagdrift.change.vocabulary import occurrences
+from tagdrift.change.periods import Period, lots, written_tokens
+from tagdrift.change.vocabulary import lemma_occurrences, occurrences
 from tagdrift.evaluation.trends import authors_behind
+from tagdrift.neural.provenance import EARLIER, LATER
 
 Vectors = NDArray[np.float32]
 # The word's vector; the same with its period's time token; or its text's chance of each period.
 Reading = Literal["context", "timed", "dates"]
 Encode = Callable[[pl.DataFrame, Reading], NDArray[np.float16]]  # a row for each usage
+
+_SPAN = pl.Schema({"start": pl.Int64, "end": pl.Int64})
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,7 @@ class Sample:
     def of_words(
         cls, periods: Sequence[Period], words: Sequence[str], options: ChangeOptions, encode: Encode
     ) -> Self:
-        found = pl.concat(
-            _found_in(period, words, options.seed).with_columns(period=number)
-            for number, period in enumerate(periods)
-        )
+        found = _found_in(periods, words, options.seed)
         counts = _counts_of(words, found)
         return cls(periods, counts, _marked(draw(found, counts, options)), options, encode)
 
@@ -69,23 +69,32 @@ class Sample:
             self._read[reading] = self.encode(self.usages, reading)
         return self._read[reading]
 
+    def has_read(self, reading: Reading) -> bool:
+        return reading in self._read
+
     def vectors(self, word: str, reading: Reading = "context") -> Vectors:
         """The first half is of the earlier period."""
         return self.read(reading)[self.rows[word]].astype(np.float32)
 
 
-def some_usages(period: Period, words: Sequence[str], size: int) -> pl.DataFrame:
-    """Up to `size` of each word, in one period."""
-    found = _found_in(period, words, seed=0).sort("word", "lot")
-    return _marked(found.filter(pl.int_range(pl.len()).over("word") < size))
+def some_usages(
+    periods: Sequence[Period], words: Sequence[str], size: int, seed: int = 0
+) -> pl.DataFrame:
+    """Up to `size` of each word in each period, with the number of its `uses` there."""
+    found = _found_in(periods, words, seed).sort("word", "period", "lot")
+    counted = found.with_columns(uses=pl.len().over("word", "period"))
+    return _marked(counted.filter(pl.int_range(pl.len()).over("word", "period") < size))
 
 
-def _found_in(period: Period, words: Sequence[str], seed: int) -> pl.DataFrame:
+def _found_in(periods: Sequence[Period], words: Sequence[str], seed: int) -> pl.DataFrame:
     """Texts draw lots and words do not, so that one text, encoded once, serves many words."""
-    found, texts = occurrences(period, words), period.texts["text"]
-    return found.with_columns(
-        text=texts[found["row"]], lot=lots(texts.to_list(), seed)[found["row"]]
-    )
+    frames = [_SPAN.to_frame()]
+    for number, period in enumerate(periods):
+        found = (occurrences if period.tokens is None else lemma_occurrences)(period, words)
+        texts, rows = period.texts["text"], found["row"]
+        lot = lots(texts.to_list(), seed)[rows]
+        frames.append(found.with_columns(text=texts[rows], lot=lot, period=number))
+    return pl.concat(frames, how="diagonal")
 
 
 def count(usages: pl.DataFrame) -> pl.DataFrame:
@@ -111,9 +120,15 @@ def draw(usages: pl.DataFrame, counts: pl.DataFrame, options: ChangeOptions) -> 
 
 
 def _marked(usages: pl.DataFrame) -> pl.DataFrame:
-    columns = usages["text"], written_tokens(usages["text"]).to_list(), usages["form"]
-    spans = [_span(*usage) for usage in zip(*columns, strict=True)]
-    return usages.hstack(pl.DataFrame(spans, {"start": pl.Int64, "end": pl.Int64}, orient="row"))
+    """Those that were found by their form get their `start` and `end`."""
+    rows = usages["text", "form", "start", "end"].rows()
+    spans = [
+        _span(text, tokens, form) if form else span
+        for (text, form, *span), tokens in zip(
+            rows, written_tokens(usages["text"]).to_list(), strict=True
+        )
+    ]
+    return usages.with_columns(pl.DataFrame(spans, _SPAN, orient="row"))
 
 
 def _span(text: str, tokens: list[str], form: str) -> tuple[int, int]:

@@ -8,13 +8,13 @@ import polars as pl
 import torch
 from numpy.typing import NDArray
 
-from tagdrift.change.periods import LATER
 from tagdrift.encoders.options import Pin
 from tagdrift.encoders.pinning import model_folder
 from tagdrift.errors import ModelError
 from tagdrift.neural.batching import TOKENS_PER_BATCH, batches_by_length, padded
 from tagdrift.neural.cpu_kernels import speed_up
 from tagdrift.neural.devices import Device, inference_dtype, resolve_device
+from tagdrift.neural.own_layers.interface import own_layers, telling
 from tagdrift.neural.pretrained import (
     load_model,
     load_tokenizer,
@@ -22,14 +22,20 @@ from tagdrift.neural.pretrained import (
     text_encoder,
     token_limit,
 )
-from tagdrift.neural.time_tokens import require_time_ids, time_ids
+from tagdrift.neural.provenance import Provenance
+from tagdrift.neural.time_tokens import time_ids
 from tagdrift.neural.workers import map_ahead, workers
 from tagdrift.progress import progress_bar
 
 _CONTEXT = 1_000  # characters on each side of a word, past which a text is not even tokenised
 _TEXTS_AT_ONCE = 4_096
 
-Window = tuple[int, ...]  # token ids
+Ids = tuple[int, ...]
+
+
+class Window(NamedTuple):
+    ids: Ids
+    provenance: Provenance
 
 
 class Target(NamedTuple):
@@ -55,18 +61,23 @@ class Siblings:
     def encode(self, usages: pl.DataFrame, is_timed: bool = False) -> NDArray[np.float16]:
         """The mean of the word's tokens, for each `text`, `start` and `end`.
 
-        A model with time tokens reads all as of the later period, or if timed, of their `period`.
+        A model that knows of time reads all as of the later period and of no author, or if timed,
+        as of their `period` and `author`.
         """
         times = time_ids(self._tokenizer)
-        if is_timed:
-            require_time_ids(times, self._pin.model)
-        periods = usages["period"] if is_timed else [LATER] * usages.height
+        if is_timed and not (times or own_layers(self._model)):
+            raise ModelError(
+                f"{self._pin.model} has no time tokens, and no layers for time.",
+                "Give --model a folder made by time-masking, temporal-attention or dcwe.",
+            )
         targets: dict[Window, list[Target]] = {}
-        for window, (usage, tokens) in self._windows(usages):
+        told = usages["period", "author"].rows() if is_timed else [()] * usages.height
+        for ids, (usage, tokens) in self._windows(usages):
+            provenance = Provenance(*told[usage])
             if times:
-                window = window[0], times[periods[usage]], *window[1:]
+                ids = ids[0], times[provenance.period], *ids[1:]
                 tokens = slice(tokens.start + 1, tokens.stop + 1)
-            targets.setdefault(window, []).append(Target(usage, tokens))
+            targets.setdefault(Window(ids, provenance), []).append(Target(usage, tokens))
         windows = list(targets)
         vectors = np.empty((usages.height, self._model.config.hidden_size), dtype=np.float16)
 
@@ -77,7 +88,8 @@ class Siblings:
                     vectors[target.usage] = tokens[target.tokens].mean(axis=0)
             return len(batch)
 
-        batches = batches_by_length(list(map(len, windows)), TOKENS_PER_BATCH[self._device])
+        lengths = [len(each.ids) for each in windows]
+        batches = batches_by_length(lengths, TOKENS_PER_BATCH[self._device])
         pool, size = workers(self._device)
         with progress_bar("Encoding", len(windows), "texts") as bar:
             for done in map_ahead(pool, fill, batches, ahead=2 * size):
@@ -86,7 +98,7 @@ class Siblings:
             raise ModelError(f"{self._pin.model} overflows in half precision.", "Choose another.")
         return vectors
 
-    def _windows(self, usages: pl.DataFrame) -> Iterator[tuple[Window, Target]]:
+    def _windows(self, usages: pl.DataFrame) -> Iterator[tuple[Ids, Target]]:
         """A text that is too long is cut around the word."""
         skipped = (pl.col("start") - _CONTEXT).clip(lower_bound=0)
         near = usages.with_row_index("usage").select(
@@ -113,7 +125,12 @@ class Siblings:
 
     @torch.inference_mode()
     def _states(self, windows: list[Window]) -> NDArray[np.float32]:
-        ids, mask = padded(windows, self._tokenizer.pad_token_id or 0)
-        output = self._model(input_ids=ids.to(self._device), attention_mask=mask.to(self._device))
+        rows, provenances = zip(*windows, strict=True)
+        ids, mask = (
+            each.to(self._device) for each in padded(rows, self._tokenizer.pad_token_id or 0)
+        )
+        output = self._model(
+            input_ids=ids, attention_mask=mask, **telling(self._model, provenances)
+        )
         states: NDArray[np.float32] = output.last_hidden_state.float().cpu().numpy()
         return states

@@ -10,6 +10,7 @@ from tagdrift.change.periods import Period, spaced
 _MOST_NEWCOMERS = 40
 _EXPECTED = 10  # uses at the other period's rate, for a word's absence to mean something
 _PART_OF_SPEECH = re.compile(r"(?<=.)_(nn|vb)$")  # as in SemEval's lists
+_UNIVERSAL = {"nn": "NOUN", "vb": "VERB"}
 
 
 def untagged(word: str) -> str:
@@ -36,6 +37,28 @@ def occurrences(period: Period, words: Sequence[str]) -> pl.DataFrame:
         .join(forms.lazy(), on="form")
     )
     return found.collect().sort("row", "form").unique(["word", "row"], keep="first")
+
+
+def lemma_occurrences(period: Period, words: Sequence[str]) -> pl.DataFrame:
+    """As `occurrences`, in a parsed period: by lemma, with the `start` and `end` of the first.
+
+    A word with a tag must be that part of speech. Any other is also found as it is written.
+    """
+    assert period.tokens is not None
+    tags = {word: _UNIVERSAL[tag[1]] for word in words if (tag := _PART_OF_SPEECH.search(word))}
+    rows = [(word, untagged(word), tags.get(word)) for word in words]
+    wanted = pl.DataFrame(rows, dict.fromkeys(["word", "lemma", "tag"], pl.String), orient="row")
+    lemma, tag = pl.col("lemma").str.to_lowercase(), pl.col("tag")
+    by_lemma = (
+        period.tokens.with_columns(lemma)
+        .join(wanted.with_columns(lemma.str.normalize("NFC")), on="lemma")
+        .filter(tag.is_null() | (tag == pl.col("part_of_speech")))
+        .join(period.texts.with_row_index("row"), on="text")
+        .sort("row", "start")
+    )
+    by_form = occurrences(period, [word for word in words if word not in tags])
+    both = pl.concat([by_lemma["word", "row", "author", "start", "end"], by_form], how="diagonal")
+    return both.unique(["word", "row"], keep="first", maintain_order=True)
 
 
 def content_words(period: Period) -> pl.DataFrame:

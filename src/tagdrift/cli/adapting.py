@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tagdrift.adaptation.options import Method, Templates, Tuples
+from tagdrift.adaptation.options import Method, Perturbation, Templates, Tuples
 from tagdrift.cli.arguments import (
     PERIOD_HELP,
     AsJson,
@@ -17,13 +17,17 @@ from tagdrift.cli.arguments import (
     named_workspace,
 )
 from tagdrift.cli.output import VERDICTS, command_line, print_json, print_table, printable
+from tagdrift.errors import UsageError
 
 if TYPE_CHECKING:
+    from tagdrift.evaluation.estimates import Gain
+    from tagdrift.jobs.adapt.robustness import Survival
     from tagdrift.jobs.adapt.run import AdaptedModel
 
 commands = typer.Typer()
 
 _SHOWN = 10
+_COLUMNS = "texts", "before", "after", "change (95% interval)"
 
 
 @commands.command()
@@ -52,11 +56,21 @@ def adapt(
         list[str] | None,
         typer.Option(metavar="LIST", help="For on-demand. Default: those that `change` flags."),
     ] = None,
+    robustness: Annotated[
+        bool,
+        typer.Option(
+            "--robustness", help="For prompts: adapt twice more, with words reordered and deleted."
+        ),
+    ] = False,
+    with_time_masking: Annotated[
+        bool, typer.Option("--with-time-masking", help="For temporal-attention: use both.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Adapt a masked language model to a later period."""
     from tagdrift.jobs.adapt import run
     from tagdrift.jobs.adapt.plan import AdaptRequest
+    from tagdrift.jobs.adapt.robustness import robustness as with_repeats
     from tagdrift.jobs.setup import made_on_trial
     from tagdrift.tracking.catching_up import catch_up_if_tracked
 
@@ -70,15 +84,24 @@ def adapt(
         tuples=tuples,
         templates=templates,
         labels=labels,
+        with_time_masking=with_time_masking or None,
     )
+    if with_time_masking and workspace.settings.adapt.method != "temporal-attention":
+        raise UsageError(
+            "--with-time-masking is for --method temporal-attention.", "Give both, or neither."
+        )
     request = AdaptRequest(earlier, later, documents, listed_words(workspace, words))
     with made_on_trial(workspace):
-        adapted = run.adapt(workspace, request)
+        adapted, repeats = (
+            with_repeats(workspace, request) if robustness else (run.adapt(workspace, request), {})
+        )
     if as_json:
-        print_json(_summary(adapted))
+        print_json(_summary(adapted, repeats))
     else:
         _explain(adapted)
         _print_scores(adapted)
+        if repeats:
+            _print_repeats(repeats)
         print("\nThe model:", printable(adapted.folder))
         compare = command_line(
             workspace.root, "compare", "--encoder", workspace.portable(adapted.folder)
@@ -88,14 +111,23 @@ def adapt(
     catch_up_if_tracked(workspace)
 
 
-def _summary(adapted: "AdaptedModel") -> dict[str, object]:
+def _summary(adapted: "AdaptedModel", repeats: dict[Perturbation, "Survival"]) -> dict[str, object]:
     manifest = adapted.manifest
-    perplexity = {
-        name: gain._asdict() | {"change": gain.change._asdict()}
-        for name, gain in manifest.perplexity.items()
+    return {
+        "model": adapted.folder,
+        "method": manifest.method,
+        "perplexity": {name: _fields(gain) for name, gain in manifest.perplexity.items()},
+        "dating": manifest.dating,
+        "best_step": manifest.best_step,
+        "robustness": {
+            how: _fields(gain) | {"survives": share} for how, (gain, share) in repeats.items()
+        },
+        **adapted.explanation(),
     }
-    scores = {"perplexity": perplexity, "dating": manifest.dating, "best_step": manifest.best_step}
-    return {"model": adapted.folder, "method": manifest.method, **scores, **adapted.explanation()}
+
+
+def _fields(gain: "Gain") -> dict[str, object]:
+    return gain._asdict() | {"change": gain.change._asdict()}
 
 
 def _explain(adapted: "AdaptedModel") -> None:
@@ -112,18 +144,24 @@ def _explain(adapted: "AdaptedModel") -> None:
 
 
 def _print_scores(adapted: "AdaptedModel") -> None:
-    rows = (
-        [
-            name.replace("_", ", "),
-            f"{texts:,}",
-            f"{before:.2f}",
-            f"{after:.2f}",
-            "{}: {:+.1%} ({:+.1%} to {:+.1%})".format(VERDICTS[-change.sign], *change),
-        ]
-        for name, (texts, before, after, change) in adapted.manifest.perplexity.items()
-    )
-    print_table(["perplexity", "texts", "before", "after", "change (95% interval)"], rows)
+    gains = adapted.manifest.perplexity.items()
+    rows = ([name.replace("_", ", "), *_cells(gain)] for name, gain in gains)
+    print_table(["perplexity", *_COLUMNS], rows)
     if dating := adapted.manifest.dating:
         print(
             "Dating: accuracy {accuracy:.1%}, and {majority:.1%} by the majority.".format(**dating)
         )
+
+
+def _print_repeats(repeats: dict[Perturbation, "Survival"]) -> None:
+    rows = (
+        [how, *_cells(gain), "no gain to lose" if share is None else f"{share:.0%}"]
+        for how, (gain, share) in repeats.items()
+    )
+    print()
+    print_table(["later, with words", *_COLUMNS, "of the gain survives"], rows)
+
+
+def _cells(gain: "Gain") -> list[str]:
+    change = "{}: {:+.1%} ({:+.1%} to {:+.1%})".format(VERDICTS[-gain.change.sign], *gain.change)
+    return [f"{gain.texts:,}", f"{gain.before:.2f}", f"{gain.after:.2f}", change]

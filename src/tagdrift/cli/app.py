@@ -21,8 +21,11 @@ from tagdrift.cli import (
     supervising,
     training,
 )
+from tagdrift.cli.sections import Sectioned
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    cls=Sectioned, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 
 for group in (
     building,

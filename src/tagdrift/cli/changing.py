@@ -13,6 +13,7 @@ from tagdrift.cli.arguments import (
     WEEKS_HELP,
     AsJson,
     Model,
+    SomeWeeks,
     listed_words,
     model_named,
     named_workspace,
@@ -22,6 +23,7 @@ from tagdrift.cli.output import print_json, print_table, printable
 from tagdrift.errors import UsageError
 
 if TYPE_CHECKING:
+    from tagdrift.change.bernoulli.timeline import Timeline
     from tagdrift.jobs.change.publish import Outcome
     from tagdrift.storage.workspace import Workspace
 
@@ -30,7 +32,18 @@ change = typer.Typer(help="Find the words and hashtags that changed meaning.")
 commands.add_typer(change, name="change")
 
 Top = Annotated[int, typer.Option(min=1, help="How many scores to print. --json prints all.")]
-Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the HTML report here.")]
+
+
+def _as_page(out: Path | None) -> Path | None:
+    if out and out.suffix.lower() in (".png", ".jpg", ".svg", ".pdf"):
+        raise UsageError(f"The report is a page, not a {out.suffix} file.", "Name an .html file.")
+    return out
+
+
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", callback=_as_page, help="Also write the HTML report here."),
+]
 
 _UNSCORED = {
     "new": "New",
@@ -103,11 +116,44 @@ def hashtags_command(
     _conclude(workspace, outcome, "hashtag", top, out, as_json)
 
 
+@change.command("timeline")
+def timeline_command(
+    context: typer.Context,
+    words: Annotated[list[str], typer.Argument(metavar="WORD...", help="Words or phrases.")],
+    weeks: SomeWeeks = None,
+    period: Annotated[int, typer.Option(min=1, metavar="N", help="Weeks in each period.")] = 1,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Plot words' paths over many periods, and say when each moved most."""
+    workspace = open_workspace(context)
+
+    from tagdrift.jobs.change.timeline import change_timeline
+
+    followed = change_timeline(
+        workspace, [w for each in words for w in each.split(",")], weeks, period
+    )
+    rows = list(zip(followed.timelines, followed.moved_most, strict=True))
+    if as_json:
+        for each, week in rows:
+            print_json({"word": each.word, "moved_most": week and str(week)})
+    else:
+        header = "word", "moved most", "beyond chance", "neighbours then"
+        print_table(header, (_timeline_row(*row) for row in rows))
+        print()
+    _hand_over(workspace, followed.report, out, as_json)
+
+
+def _timeline_row(timeline: "Timeline", week: str | None) -> list[str]:
+    if not (week and timeline.moved_most):
+        return [timeline.word, "used too little", "", ""]
+    verdict = "yes" if timeline.is_beyond_chance else "no"
+    return [timeline.word, week, verdict, ", ".join(timeline.moved_most.neighbours)]
+
+
 def _conclude(
     workspace: "Workspace", outcome: "Outcome", key: str, top: int, out: Path | None, as_json: bool
 ) -> None:
-    from tagdrift.tracking.catching_up import catch_up_if_tracked
-
     ranking, notes = outcome.ranking.drop("authors"), sys.stderr if as_json else sys.stdout
     if as_json:
         for row in ranking.iter_rows(named=True):
@@ -116,10 +162,16 @@ def _conclude(
         _print(outcome, key, top)
     if outcome.agreement:
         print(outcome.agreement, file=notes)
+    _hand_over(workspace, outcome.report, out, as_json)
+
+
+def _hand_over(workspace: "Workspace", report: Path, out: Path | None, as_json: bool) -> None:
+    from tagdrift.tracking.catching_up import catch_up_if_tracked
+
     if out:
         (out := out.expanduser()).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(outcome.report, out)
-    print("The report:", printable(out or outcome.report), file=notes)
+        shutil.copyfile(report, out)
+    print("The report:", printable(out or report), file=sys.stderr if as_json else sys.stdout)
     sys.stdout.flush()
     catch_up_if_tracked(workspace)
 
@@ -127,12 +179,16 @@ def _conclude(
 def _print(outcome: "Outcome", key: str, top: int) -> None:
     scored = outcome.ranking.filter(status="scored")
     rows = [
-        (word, f"{score:z.3f}", "" if p is None else f"{p:.4f}", f"{earlier:,}", f"{later:,}")
+        [word, f"{score:z.3f}", "" if p is None else f"{p:.4f}", f"{earlier:,}", f"{later:,}"]
         for word, score, p, earlier, later in scored[
             "word", "score", "p_value", "earlier", "later"
         ].rows()
     ]
-    print_table([key, "score", "p", "earlier", "later"], rows[:top])
+    header = [key, "score", "p", "earlier", "later"]
+    if "moved" in scored:
+        header.append("moved")
+        rows = [[*row, moved] for row, moved in zip(rows, scored["moved"], strict=True)]
+    print_table(header, rows[:top])
     print()
     for status, title in _UNSCORED.items():
         listed = outcome.ranking.filter(status=status).iter_rows(named=True)

@@ -1,8 +1,10 @@
 """Finding a model's files, and fingerprinting what decides its vectors."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from tagdrift.digests import digest, file_digest
 from tagdrift.encoders.options import STATIC, EncoderOptions, Pin, is_static, source_model
@@ -36,14 +38,22 @@ def pin_model(options: EncoderOptions, cleaning: int) -> Pin:
     return replace(pin, fingerprint=_fingerprint(folder, pin))
 
 
-def note_training(folder: Path, last_week: str) -> None:
+def note_training(folder: Path, last_week: str | None, periods: Sequence[str] = ()) -> None:
     """Kept in the model's own folder, so that every copy knows which weeks it must not score."""
-    (folder / _TRAINING).write_text(json.dumps({"trained_through": last_week}))
+    (folder / _TRAINING).write_text(json.dumps({"trained_through": last_week, "periods": periods}))
+
+
+def periods_taught(folder: Path) -> list[str]:
+    return list(_training(folder).get("periods", ()))
 
 
 def _trained_through(folder: Path) -> str | None:
+    return _training(folder).get("trained_through")
+
+
+def _training(folder: Path) -> dict[str, Any]:
     note = folder / _TRAINING
-    return str(json.loads(note.read_bytes())["trained_through"]) if note.exists() else None
+    return json.loads(note.read_bytes()) if note.exists() else {}
 
 
 def without_unit_length(pin: Pin) -> Pin:

@@ -11,7 +11,7 @@ from tagdrift.change.hashtags import EncodedPosts
 from tagdrift.change.periods import Period
 from tagdrift.errors import UsageError, WorkspaceError
 from tagdrift.posts.schema import who_wrote
-from tagdrift.sources.corpora import read_texts
+from tagdrift.sources.corpora import read_parses, read_texts
 from tagdrift.stages import Stage
 from tagdrift.storage.history import load_posts, load_vectors
 from tagdrift.storage.models import inputs_of
@@ -44,9 +44,12 @@ class Origin:
         return str(self.path.resolve()) if self.path else self.name
 
     def read(self, survey: Survey) -> Period:
-        if self.path:
-            return Period.of(self.name, read_texts(self.path, survey.settings.read.encoding))
-        return period_of(self.name, [posts_of(survey, week) for week in self.weeks])
+        if not self.path:
+            return period_of(self.name, [posts_of(survey, week) for week in self.weeks])
+        encoding = survey.settings.read.encoding
+        if (tokens := read_parses(self.path, encoding)) is not None:
+            return Period.of_tokens(self.name, tokens)
+        return Period.of(self.name, read_texts(self.path, encoding))
 
 
 def origins_of(survey: Survey, earlier: str | Path, later: str | Path) -> list[Origin]:
@@ -86,8 +89,8 @@ def posts_of(survey: Survey, week: Week) -> pl.DataFrame:
 
 
 def period_of(name: str, weekly: Sequence[pl.DataFrame]) -> Period:
-    document = pl.int_range(pl.len())
-    return Period.of(name, pl.concat(weekly).select("text", document=document, author=who_wrote()))
+    columns = {"document": pl.int_range(pl.len()), "author": who_wrote(), "handle": "author"}
+    return Period.of(name, pl.concat(weekly).select("text", **columns))
 
 
 def encoded_posts(survey: Survey, periods: Sequence[Sequence[Week]]) -> list[EncodedPosts]:

@@ -11,7 +11,10 @@ import transformers
 from numpy.typing import NDArray
 
 from tagdrift.neural.batching import TOKENS_PER_BATCH, batches_by_length, padded
+from tagdrift.neural.own_layers.interface import own_layers, require_alterable, telling
+from tagdrift.neural.own_layers.saving import save_model
 from tagdrift.neural.pretrained import load_model, load_tokenizer, loading, token_ids, token_limit
+from tagdrift.neural.provenance import UNDATED, Provenance
 from tagdrift.neural.time_tokens import TIME_TOKENS, time_ids
 
 NO_LABEL = -100
@@ -22,13 +25,14 @@ class Cloze(NamedTuple):
 
     ids: list[int]
     labels: list[int]  # the true token at each gap, and `NO_LABEL` elsewhere
+    provenance: Provenance = Provenance()
 
 
 class MaskedLM:
     def __init__(
         self, name: str, folder: Path, max_tokens: int, device: Literal["cpu", "cuda"]
     ) -> None:
-        self.device = device
+        self.name, self.device = name, device
         remedy = "Name one that has a masked-LM head, such as distilbert/distilbert-base-uncased."
         with loading(name, "a masked language model", remedy):
             self.tokenizer = load_tokenizer(folder)
@@ -43,6 +47,9 @@ class MaskedLM:
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         return token_ids(self.tokenizer, texts, self._limit)
 
+    def require_alterable(self) -> None:
+        require_alterable(self.model, self.name)
+
     def add_time_tokens(self) -> None:
         if self.time_ids:
             return
@@ -56,7 +63,7 @@ class MaskedLM:
 
     def logits(self, clozes: Sequence[Cloze]) -> tuple[torch.Tensor, torch.Tensor]:
         """At each gap, and its label. The head is a third of a small model, so it sees no more."""
-        ids, mask = padded([each.ids for each in clozes], self.tokenizer.pad_token_id or 0)
+        ids, mask, provenances = self._inputs(clozes)
         labels = padded([each.labels for each in clozes], NO_LABEL)[0].to(self.device)
         is_gap = labels != NO_LABEL
 
@@ -64,8 +71,15 @@ class MaskedLM:
             output.last_hidden_state = output.last_hidden_state[is_gap][None]
 
         with self.model.base_model.register_forward_hook(keep_gaps):
-            output = self.model(input_ids=ids.to(self.device), attention_mask=mask.to(self.device))
+            output = self.model(ids, attention_mask=mask, **telling(self.model, provenances))
         return output.logits[0].float(), labels[is_gap]
+
+    def training_loss(self, clozes: Sequence[Cloze]) -> torch.Tensor:
+        loss, layers = (
+            torch.nn.functional.cross_entropy(*self.logits(clozes)),
+            own_layers(self.model),
+        )
+        return loss + layers.penalty(self.model, *self._inputs(clozes)) if layers else loss
 
     @torch.no_grad()
     def losses(self, clozes: Sequence[Cloze]) -> NDArray[np.float64]:
@@ -90,12 +104,18 @@ class MaskedLM:
         return chances
 
     def save(self, folder: Path) -> None:
-        self.model.save_pretrained(folder)
+        save_model(self.model, folder)
         self.tokenizer.save_pretrained(folder)
         if self.time_ids:  # as an encoder, here or in sentence-transformers, it reads as of later
             prompts = {token.strip("<>"): token for token in TIME_TOKENS}
             pinned = {"prompts": prompts, "default_prompt_name": "later"}
             (folder / "config_sentence_transformers.json").write_text(json.dumps(pinned))
+
+    def _inputs(
+        self, clozes: Sequence[Cloze]
+    ) -> tuple[torch.Tensor, torch.Tensor, list[Provenance]]:
+        ids, mask = padded([each.ids for each in clozes], self.tokenizer.pad_token_id or 0)
+        return ids.to(self.device), mask.to(self.device), [each.provenance for each in clozes]
 
     def _batches(self, clozes: Sequence[Cloze]) -> list[NDArray[np.intp]]:
         lengths = [len(each.ids) for each in clozes]
@@ -103,4 +123,7 @@ class MaskedLM:
 
 
 def timed(text: Cloze, time: Cloze) -> Cloze:
-    return Cloze(*([row[0], *slot, *row[1:]] for row, slot in zip(text, time, strict=True)))
+    """Where the time token is a gap, the model's other layers must not give it away."""
+    ids, labels = ([row[0], *slot, *row[1:]] for row, slot in zip(text[:2], time[:2], strict=True))
+    period = text.provenance.period if time.labels == [NO_LABEL] else UNDATED
+    return Cloze(ids, labels, text.provenance._replace(period=period))

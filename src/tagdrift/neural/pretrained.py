@@ -10,6 +10,7 @@ import transformers
 
 from tagdrift.errors import ModelError
 from tagdrift.neural.lengths import head
+from tagdrift.neural.own_layers.saving import read_config, restore_layers
 
 
 @contextmanager
@@ -27,14 +28,17 @@ def loading(model: str, use: str, remedy: str) -> Iterator[None]:
 
 
 def load_tokenizer(folder: Path) -> Any:
-    return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    config = read_config(folder)
+    return transformers.AutoTokenizer.from_pretrained(
+        folder, config=config, trust_remote_code=False
+    )
 
 
 def load_model(
     folder: Path, dtype: torch.dtype, kind: Any = transformers.AutoModel, layers: int | None = None
 ) -> Any:
     """With `layers`, it ends after that many."""
-    config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    config = read_config(folder)
     if layers and layers < config.num_hidden_layers:
         config.num_hidden_layers = layers
     model, report = kind.from_pretrained(
@@ -44,6 +48,7 @@ def load_model(
     if any(not name.startswith(unused) for name in report["missing_keys"]):
         # They would be drawn at random, and anew in every process.
         raise ValueError("some of its weights are missing")
+    restore_layers(model, folder)
     return model.eval()
 
 

@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from tagdrift.neural.batching import batches_by_length, padded
+from tagdrift.neural.own_layers.saving import save_model
 from tagdrift.neural.pretrained import load_model, load_tokenizer, token_ids, token_limit
 from tagdrift.predictors.interface import Queries, hashtag_table
 
@@ -46,7 +47,7 @@ class Network(ABC):
     def predict(self, queries: Queries, top: int) -> pl.DataFrame: ...
 
     def save(self, folder: Path) -> None:
-        self.model.save_pretrained(folder)
+        save_model(self.model, folder)
         self.tokenizer.save_pretrained(folder)
         with (folder / _HASHTAGS).open("wb") as file:
             self.hashtags.write_parquet(file)

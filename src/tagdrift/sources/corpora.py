@@ -10,6 +10,7 @@ import msgspec
 import polars as pl
 
 from tagdrift.errors import SourceError
+from tagdrift.sources.conllu import is_conllu, read_tokens
 from tagdrift.sources.delimited import MAX_TITLE_LINES, SEPARATORS, split_row
 from tagdrift.sources.streams import UNDECODED, Stream, streams_of
 
@@ -31,8 +32,17 @@ def read_texts(path: Path, encoding: str) -> pl.DataFrame:
     rows = [(line, number - 1) for number, line in _lines(_stream(path, encoding))]
     if not rows:
         raise SourceError(f"{path} holds no text.", "Give a sentence or a document on each line.")
-    texts = pl.DataFrame(rows, {"text": pl.String, "document": pl.Int64}, orient="row")
-    return texts.with_columns(author=pl.lit(None, pl.String))
+    return pl.DataFrame(rows, {"text": pl.String, "document": pl.Int64}, orient="row")
+
+
+def read_parses(path: Path, encoding: str) -> pl.DataFrame | None:
+    """The tokens of a CoNLL-U file, and None for any other."""
+    stream = _stream(path, encoding)
+    if not is_conllu(stream, _lines(stream)):
+        return None
+    if (tokens := read_tokens(stream, _lines(stream))).is_empty():
+        raise SourceError(f"{path} holds no sentence.", "Give a CoNLL-U file with a word a line.")
+    return tokens
 
 
 def read_documents(path: Path, encoding: str) -> list[pl.DataFrame]:

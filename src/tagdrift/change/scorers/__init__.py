@@ -1,7 +1,15 @@
 """The ways to score change. Each takes a `Sample`, and gives `Scores`."""
 
 from tagdrift.change.options import Method
-from tagdrift.change.scorers import distances, gaussians, senses, time_tokens, word2vec
+from tagdrift.change.scorers import (
+    bernoulli,
+    distances,
+    gaussians,
+    grammar,
+    senses,
+    time_tokens,
+    word2vec,
+)
 from tagdrift.change.scorers.interface import Contextual, Scorer
 
 SCORERS: dict[Method, Scorer] = {
@@ -14,6 +22,8 @@ SCORERS: dict[Method, Scorer] = {
     "senses": Contextual(senses.jensen_shannon),
     "procrustes": word2vec.Aligned(word2vec.procrustes),
     "cca": word2vec.Aligned(word2vec.cca),
-    "time-difference": time_tokens.difference,
-    "time-distance": time_tokens.distance,
+    "bernoulli": bernoulli.Drift(),
+    "grammar": grammar.Profiles(),
+    "time-difference": time_tokens.Difference(),
+    "time-distance": time_tokens.Distance(),
 }

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tagdrift.change.geometry import cosine_distance, unit
 from tagdrift.change.sample import Vectors
-from tagdrift.change.scorers.interface import cosine_distance, means, unit
+from tagdrift.change.scorers.interface import means
 from tagdrift.change.significance import Figures, Splits, shuffled
 
 _SHUFFLES = 100

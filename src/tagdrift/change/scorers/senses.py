@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from tagdrift.change.geometry import unit
 from tagdrift.change.sample import Vectors
-from tagdrift.change.scorers.interface import means, unit
+from tagdrift.change.scorers.interface import means
 from tagdrift.change.significance import Figures, Splits
 
 _MOST_SENSES = 8

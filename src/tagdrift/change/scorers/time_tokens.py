@@ -1,4 +1,4 @@
-"""TempoBERT's two scores, for a model from `adapt --method time-masking`.
+"""TempoBERT's two scores, for a model that `adapt` has taught the periods.
 
 Neither has a p-value: the model was trained to tell these periods apart, so every word would pass.
 """
@@ -8,20 +8,24 @@ from collections.abc import Callable
 import numpy as np
 
 from tagdrift.change.sample import Sample, Vectors
-from tagdrift.change.scorers.interface import Contextual, Scores, means
+from tagdrift.change.scorers.interface import Contextual, Scorer, Scores, means
 from tagdrift.change.significance import Figures, Splits
 
 
-def difference(sample: Sample) -> Scores:
+class Difference(Scorer):
     """How surely the word's texts can be dated."""
-    earlier, later = sample.read("dates").astype(np.float64).T
-    sureness = np.abs(later - earlier)
-    return Scores(np.array([sureness[rows].mean() for rows in sample.rows.values()]), None)
+
+    def __call__(self, sample: Sample) -> Scores:
+        earlier, later = sample.read("dates").astype(np.float64).T
+        sureness = np.abs(later - earlier)
+        return Scores(np.array([sureness[rows].mean() for rows in sample.rows.values()]), None)
 
 
-def distance(sample: Sample) -> Scores:
-    """Between the word's mean vectors, each text read with its own period's token."""
-    return Contextual(_euclidean, reading="timed")(sample)._replace(p_values=None)
+class Distance(Scorer):
+    """Between the word's mean vectors, each text read as of its own period."""
+
+    def __call__(self, sample: Sample) -> Scores:
+        return Contextual(_euclidean, reading="timed")(sample)._replace(p_values=None)
 
 
 def _euclidean(vectors: Vectors) -> Callable[[Splits], Figures]:

@@ -11,18 +11,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tagdrift.change.geometry import cosine_distance, unit
+from tagdrift.change.options import ChangeOptions
 from tagdrift.change.periods import Period, lots
 from tagdrift.change.sample import Sample, Vectors
-from tagdrift.change.scorers.interface import Scores, cosine_distance, unit
+from tagdrift.change.scorers.interface import Scorer, Scores
 from tagdrift.change.significance import Figures
+from tagdrift.change.static_vectors import DIMENSIONS, MOST_TEXTS, word2vec
 from tagdrift.change.vocabulary import forms_of
 from tagdrift.errors import UsageError
 
 Align = Callable[[Vectors, Vectors], Vectors]  # the matrix that takes the first rows to the second
 
-_MOST_DIMENSIONS, _WINDOW = 100, 5
-_FEWEST_EPOCHS, _MOST_EPOCHS, _TEXTS_TO_SEE = 5, 50, 50_000  # a small period takes more epochs
-_MOST_TEXTS = 300_000  # of a period, besides those of the sample
 _FEWEST_ANCHORS = 20
 _ANCHORS_PER_DIMENSION = 5  # with fewer, a map fits them whatever they mean
 _WORDS_ALIKE = 100  # in frequency: their scores under shuffling tell one word's spread
@@ -43,10 +43,13 @@ def cca(source: Vectors, target: Vectors) -> Vectors:
 
 
 @dataclass(frozen=True)
-class Aligned:
+class Aligned(Scorer):
     """A shuffle costs two more models, so there are two shuffles and all words share them."""
 
     align: Align
+
+    def model(self, options: ChangeOptions) -> str:
+        return "word2vec"
 
     def __call__(self, sample: Sample) -> Scores:
         targets = _targets(sample)
@@ -59,7 +62,7 @@ class Aligned:
                 f"The periods share {len(anchors)} words, too few to align two spaces by.",
                 "Give more text, or take a method on contextual vectors.",
             )
-        dimensions = min(_MOST_DIMENSIONS, len(anchors) // _ANCHORS_PER_DIMENSION)
+        dimensions = min(DIMENSIONS, len(anchors) // _ANCHORS_PER_DIMENSION)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             spaces = list(pool.map(partial(_space, dimensions, sample.options.seed), corpora))
         distances = np.array(
@@ -101,7 +104,7 @@ def _corpus(period: Period, sample: Sample) -> pl.Series:
     texts = period.texts["text"]
     order = lots(texts.to_list(), sample.options.seed).rank("ordinal")
     kept = period.spaced.filter(
-        (order <= _MOST_TEXTS) | texts.is_in(sample.usages["text"].implode())
+        (order <= MOST_TEXTS) | texts.is_in(sample.usages["text"].implode())
     )
     joined = [f" {_joined(form)} " for form in phrases]
     return kept.str.replace_many(phrases, joined) if phrases else kept
@@ -118,14 +121,7 @@ def _with_shuffles(corpora: list[pl.Series], sample: Sample) -> Iterator[pl.Seri
 
 
 def _space(dimensions: int, seed: int, texts: pl.Series) -> Any:
-    from gensim.models import Word2Vec
-
-    words: dict[str, str] = {}  # one copy of each
-    sentences = [[words.setdefault(word, word) for word in text.split()] for text in texts]
-    epochs = min(max(_TEXTS_TO_SEE // len(texts), _FEWEST_EPOCHS), _MOST_EPOCHS)
-    sizes = {"vector_size": dimensions, "window": _WINDOW, "epochs": epochs}
-    # More threads for one model would make it differ from run to run.
-    return Word2Vec(sentences, sg=1, min_count=1, workers=1, seed=seed, **sizes).wv
+    return word2vec(texts, dimensions, seed, sg=1, min_count=1).wv
 
 
 def _fewer(spaces: list[Any], word: str) -> int:

@@ -55,7 +55,7 @@ class Plan:
             periods = list(map(_in_documents, periods, documents))
         splits = split(periods, settings.adapt.held_out)
         base = pin_transformer(workspace, settings.adapt.model, settings.adapt.max_tokens)
-        texts = [texts_digest([*each.train.texts["text"], *each.test]) for each in splits]
+        texts = [digest_of(part) for each in splits for part in (each.train.texts, each.test)]
         options = settings.model_dump(
             include={"adapt": True, "change": {"words", "layers", "seed"}}
         )
@@ -90,12 +90,18 @@ class Plan:
         return self.fingerprint if self.is_current() else None
 
 
+def digest_of(texts: pl.DataFrame) -> str:
+    """With their authors, whom a model may read them by."""
+    said = pl.concat_str("author", "handle", "text", separator="\n", ignore_nulls=True)
+    return texts_digest(texts.select(said).to_series())
+
+
 def _in_documents(period: Period, documents: pl.DataFrame) -> Period:
     """A line that is in none stays a document of its own."""
     line, first = pl.col("document"), pl.col("first_line")
     texts = period.texts.join_asof(documents, left_on="document", right_on="first_line")
     document = pl.when(line < first + pl.col("lines")).then(first).otherwise(line)
-    return Period(period.name, texts.select("text", "author", document=document))
+    return Period(period.name, texts.with_columns(document=document).drop(documents.columns))
 
 
 def _labels(origin: Origin) -> tuple[str, str]:

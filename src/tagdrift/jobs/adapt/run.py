@@ -11,6 +11,8 @@ from tagdrift.storage.models import ADAPTED, inputs_of, stored_model
 from tagdrift.storage.shelf import InputsMoved, despite_swaps
 from tagdrift.storage.workspace import Workspace
 
+_TASK = "periods", "perturbation"
+
 
 @dataclass(frozen=True)
 class AdaptedModel:
@@ -49,13 +51,13 @@ def _drop_abandoned(workspace: Workspace, done: Adapted) -> None:
         if not name.startswith(f"{ADAPTED}-{done.method}-"):
             continue
         left = workspace.model(name).read(CHECKPOINT, Checkpoint)
-        if left and left.parameters["periods"] == done.parameters["periods"]:
+        if left and all(left.parameters.get(key) == done.parameters.get(key) for key in _TASK):
             drop_model(workspace, name, [CHECKPOINT])
 
 
 def _planned(plan: Plan) -> Adapted:
     options, names = plan.options, [origin.name for origin in plan.origins]
-    parameters = options.model_dump(exclude={"method", "held_out", "labels"})
+    parameters = options.model_dump(exclude={"method", "held_out", "labels"}, exclude_none=True)
     parameters |= {"learning_rate": options.rate, "periods": " to ".join(names)}
     return Adapted(
         fingerprint=plan.fingerprint,

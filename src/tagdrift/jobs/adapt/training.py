@@ -13,16 +13,17 @@ import torch
 from tagdrift.adaptation.lesson import Material, Pupil
 from tagdrift.adaptation.methods import METHODS
 from tagdrift.adaptation.perplexity import Losses, gain, losses_of, perplexity
-from tagdrift.change.periods import EARLIER, LATER, spaced
+from tagdrift.change.periods import spaced
 from tagdrift.change.reading import read_with
 from tagdrift.change.vocabulary import forms_of
-from tagdrift.digests import digest, texts_digest
+from tagdrift.digests import digest
 from tagdrift.encoders.pinning import model_folder, note_training
 from tagdrift.evaluation.estimates import Gain
-from tagdrift.jobs.adapt.plan import Plan
+from tagdrift.jobs.adapt.plan import Plan, digest_of
 from tagdrift.jobs.checkpoints import train_resumably
 from tagdrift.neural.devices import resolve_device
 from tagdrift.neural.masked_lm import MaskedLM
+from tagdrift.neural.provenance import EARLIER, LATER
 from tagdrift.neural.training import Recipe
 from tagdrift.storage.arrays import stored_array
 from tagdrift.storage.manifests import Adapted
@@ -43,11 +44,11 @@ def train_and_score(plan: Plan, writer: Writer, planned: Adapted) -> Adapted:
     def validation_perplexity() -> float:
         return perplexity(losses_of(model, plan.splits[LATER].validation, LATER, seeds=1))
 
-    at_first = validation_perplexity()
     periods = [each.train for each in plan.splits]
     encode = partial(read_with, base, settings.change.layers, settings.device)
     material = Material(model, periods, plan.labels, plan.words, options, settings.change, encode)
     lesson = METHODS[options.method](material)
+    at_first = validation_perplexity()  # with whatever the method has added
     pupil = Pupil(model, lesson, options)
     # The loop keeps the highest score, so it is given a log-likelihood.
     worst = -float(np.log(_RUINED * at_first))
@@ -67,8 +68,8 @@ def train_and_score(plan: Plan, writer: Writer, planned: Adapted) -> Adapted:
 
     def save(folder: Path) -> None:
         model.save(folder)
-        if last := max([*plan.weeks, base.trained_through or ""]):
-            note_training(folder, last)
+        last = max([*plan.weeks, base.trained_through or ""])
+        note_training(folder, last or None, [origin.name for origin in plan.origins])
 
     explanation = json.dumps(
         {name: getattr(lesson, name) for name in ("words", "tuples", "prompts")},
@@ -101,7 +102,7 @@ def _base_model(plan: Plan) -> MaskedLM:
 
 def _losses_before(plan: Plan) -> Losses:
     """Every method that starts from one model shares them."""
-    workspace, tests = plan.survey.workspace, [texts_digest(each.test) for each in plan.splits]
+    workspace, tests = plan.survey.workspace, [digest_of(each.test) for each in plan.splits]
     fingerprint = digest(tests, plan.base.fingerprint, plan.options.mask_seeds)
     return stored_array(
         workspace.study(f"adapt.{fingerprint}"),
@@ -114,21 +115,21 @@ def _losses_before(plan: Plan) -> Losses:
 
 
 def _gains(plan: Plan, before: Losses, after: Losses, words: Sequence[str]) -> dict[str, Gain]:
-    texts = pl.Series([text for each in plan.splits for text in each.test])
+    texts, documents = pl.concat(each.test for each in plan.splits)["text", "document"]
     is_later = np.arange(len(texts)) >= len(plan.splits[EARLIER].test)
     groups = {"earlier": ~is_later, "later": is_later}
     if words:
         has_word = spaced(texts).str.contains_any(forms_of(words)["form"].to_list()).to_numpy()
         groups |= {"later_flagged": is_later & has_word, "later_other": is_later & ~has_word}
-    documents = np.concatenate([each.test_documents for each in plan.splits])
     return {
-        name: gain(before[rows], after[rows], documents[rows])
+        name: gain(before[rows], after[rows], documents.to_numpy()[rows])
         for name, rows in groups.items()
         if rows.any()
     }
 
 
 def _dating(plan: Plan, model: MaskedLM) -> dict[str, float]:
-    is_right = [model.dates(each.test).argmax(1) == n for n, each in enumerate(plan.splits)]
+    dates = (model.dates(each.test["text"].to_list()).argmax(1) for each in plan.splits)
+    is_right = [guesses == period for period, guesses in enumerate(dates)]
     sizes = [len(each) for each in is_right]
     return {"accuracy": float(np.concatenate(is_right).mean()), "majority": max(sizes) / sum(sizes)}

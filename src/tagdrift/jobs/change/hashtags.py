@@ -27,7 +27,9 @@ def change_hashtags(
             for number, origin in enumerate(origins)
         ]
         analysis = Analysis(survey, "hashtags", origins, method)
-        sample = hashtag_sample(weeks, workspace.settings.change, periods)
-        return analysis.publish(sample, workspace.settings.encoder.model)
+        options = workspace.settings.change.model_copy(
+            update={"model": workspace.settings.encoder.model}
+        )
+        return analysis.publish(hashtag_sample(weeks, options, periods))
 
     return despite_swaps(attempt)

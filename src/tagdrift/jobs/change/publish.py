@@ -1,20 +1,19 @@
 """From a sample to a ranking and a report, kept where an erasure finds them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
+from typing import Literal
 
 import polars as pl
 
 from tagdrift.change.gold import Agreement, agreement
-from tagdrift.change.options import Method, Subject
+from tagdrift.change.options import ChangeOptions, Method, Subject
 from tagdrift.change.portraits import portraits
 from tagdrift.change.ranking import may_leave, rank
 from tagdrift.change.sample import Sample
 from tagdrift.change.scorers import SCORERS
-from tagdrift.change.scorers.interface import Contextual
-from tagdrift.change.scorers.word2vec import Aligned
 from tagdrift.change.significance import SIGNIFICANT
 from tagdrift.digests import digest
 from tagdrift.jobs.periods import Origin, has_same_posts, weeks_of
@@ -37,8 +36,8 @@ class Outcome:
 @dataclass(frozen=True)
 class Analysis:
     survey: Survey
-    subject: Subject
-    origins: list[Origin]  # the two periods, or one file of usages
+    subject: Subject | Literal["timeline"]
+    origins: list[Origin]  # the periods, or one file of usages
     method: Method
     started: float = field(default_factory=perf_counter)
 
@@ -56,21 +55,33 @@ class Analysis:
     def is_current(self) -> bool:
         return has_same_posts(self.survey, weeks_of(self.origins))
 
-    def publish(self, sample: Sample, model: str, gold: pl.DataFrame | None = None) -> Outcome:
+    def publish(self, sample: Sample, gold: pl.DataFrame | None = None) -> Outcome:
         scorer = SCORERS[self.method]
-        ranking, by_vectors = rank(sample, scorer), isinstance(scorer, Contextual)
+        ranking, model = rank(sample, scorer), scorer.model(sample.options)
         judged = None if gold is None else agreement(ranking, gold)
-        model = "word2vec" if isinstance(scorer, Aligned) else Path(model).name
-        periods, judgements = (
-            " to ".join(each.name for each in self.origins),
+        shown = portraits(sample, leading(ranking))
+        changed = self.keep(
+            change_page(self.subject, self.method, model, sample, ranking, shown, judged),
+            ranking,
+            sample.options.model_copy(update={"model": model}),
+            dict(_metrics(ranking, judged)),
             [] if gold is None else gold.rows(),
         )
-        asked = sample.options.model_dump(), sorted(ranking["word"]), judgements
-        fingerprint = digest(self.shelf.folder.name, self.method, model, asked)
-        shown = portraits(sample, leading(ranking), by_vectors)
-        page = change_page(self.subject, self.method, model, sample, ranking, shown, judged)
-        options = sample.options.model_dump() | {"method": self.method, "model": model}
-        parameters = options | {"subject": self.subject, "periods": periods}
+        return Outcome(ranking, judged, self.shelf.path(changed, "report"), changed)
+
+    def keep(
+        self,
+        page: str,
+        table: pl.DataFrame,
+        options: ChangeOptions,
+        metrics: dict[str, float],
+        judgements: Sequence[object] = (),
+    ) -> Changed:
+        """`table` has a row for each `word`, with its `authors`."""
+        ends = dict.fromkeys(each.name for each in (self.origins[0], self.origins[-1]))
+        periods, asked = " to ".join(ends), options.model_dump() | {"method": self.method}
+        fingerprint = digest(self.shelf.folder.name, asked, sorted(table["word"]), list(judgements))
+        parameters = asked | {"subject": self.subject, "periods": periods}
         parameters |= {"weeks": spans(self.weeks)} if self.weeks else {}
         with self.shelf.writing() as writer:
             writer.earlier_seconds = perf_counter() - self.started
@@ -79,18 +90,18 @@ class Analysis:
                 weeks=self.weeks,
                 files={
                     "report": writer.add("report.html", lambda file: file.write(page.encode())),
-                    "ranking": writer.add("ranking.jsonl", may_leave(ranking).write_ndjson),
+                    "ranking": writer.add("ranking.jsonl", may_leave(table).write_ndjson),
                 },
                 title=f"{self.subject}, {periods}, {self.method} ({fingerprint[:6]})",
                 parameters={name: str(value) for name, value in parameters.items()},
-                metrics=dict(_metrics(ranking, judged)),
+                metrics=metrics,
             )
             writer.publish(
                 changed_name(changed.fingerprint),
                 changed,
                 lambda: changed.fingerprint if self.is_current() else None,
             )
-        return Outcome(ranking, judged, self.shelf.path(changed, "report"), changed)
+        return changed
 
 
 def _metrics(ranking: pl.DataFrame, judged: Agreement | None) -> Iterator[tuple[str, float]]:

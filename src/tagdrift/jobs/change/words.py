@@ -1,5 +1,6 @@
 """Ranking words between two periods, or by their marked usages."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,8 +14,11 @@ from tagdrift.change.options import FOR_CHOSEN, FOR_FREQUENT, MOST_WORDS, Change
 from tagdrift.change.periods import Period
 from tagdrift.change.reading import read_with
 from tagdrift.change.sample import Encode, Reading, Sample
+from tagdrift.change.scorers import SCORERS
 from tagdrift.change.vocabulary import newcomers, shared_words
 from tagdrift.digests import digest
+from tagdrift.encoders.options import Pin
+from tagdrift.encoders.pinning import model_folder, periods_taught
 from tagdrift.errors import SourceError, UsageError
 from tagdrift.jobs.change.publish import Analysis, Outcome
 from tagdrift.jobs.encoder import pin_transformer
@@ -24,6 +28,8 @@ from tagdrift.storage.arrays import stored_array
 from tagdrift.storage.shelf import despite_swaps
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -56,8 +62,9 @@ def change_words(workspace: Workspace, request: WordsRequest) -> Outcome:
             periods = [origin.read(survey) for origin in origins]
             words = list(request.words) or ([] if gold is None else gold["word"].to_list())
             words = _bounded(words or _frequent(periods, options))
+            periods = [SCORERS[method].prepared(each, words, options) for each in periods]
             sample = Sample.of_words(periods, words, options, stored_encoder(analysis))
-        return analysis.publish(sample, options.model, gold)
+        return analysis.publish(sample, gold)
 
     return despite_swaps(attempt)
 
@@ -113,10 +120,17 @@ def stored_encoder(analysis: Analysis) -> Encode:
 
     def encode(usages: pl.DataFrame, reading: Reading) -> NDArray[np.float16]:
         pin = pin_transformer(workspace, options.model, options.max_tokens)
-        marks = usages["period", "text", "start", "end"].rows()
+        if reading != "context":
+            _mention_unseen_periods(pin, [origin.name for origin in analysis.origins])
+        marks = usages["period", "author", "text", "start", "end"].rows()
         fingerprint = digest(pin.fingerprint, options.layers, marks)
         make = partial(read_with, pin, options.layers, device, usages, reading)
         shelf, weeks = analysis.shelf, analysis.weeks
         return stored_array(shelf, reading, fingerprint, weeks, make, analysis.is_current)
 
     return encode
+
+
+def _mention_unseen_periods(pin: Pin, names: list[str]) -> None:
+    if (taught := periods_taught(model_folder(pin))) and taught != names:
+        log.warning("The model knows only %s and %s, and reads your two periods as those.", *taught)

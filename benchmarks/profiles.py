@@ -1,0 +1,48 @@
+"""Grammatical profiling from its authors' own counts, which should give their figures.
+
+    python -m benchmarks.profiles FOLDER
+
+FOLDER holds gold.tsv and profile_{earlier,later}_{morph,synt}.json.
+"""
+
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import get_args
+
+import polars as pl
+
+from tagdrift.change.gold import agreement
+from tagdrift.change.grammar.profiles import Marks
+from tagdrift.change.options import Profile
+from tagdrift.sources.corpora import read_gold
+
+
+def usages_of(folder: Path, period: str) -> dict[str, list[tuple[str, str]]]:
+    """The counts do not say which features went with which relation, and no score asks."""
+    morphology, syntax = (
+        json.loads((folder / f"profile_{period}_{kind}.json").read_bytes())
+        for kind in ("morph", "synt")
+    )
+    return {
+        word: [(each, "") for each in Counter(morphology[word]).elements()]
+        + [("", each) for each in Counter(syntax[word]).elements()]
+        for word in morphology
+    }
+
+
+def published_rho(folder: Path, profile: Profile) -> float:
+    earlier, later = usages_of(folder, "earlier"), usages_of(folder, "later")
+    scores = []
+    for word, usages in earlier.items():
+        marks = Marks.of([*usages, *later[word]], fewest=1)
+        counts = marks.table[: len(usages)].sum(axis=0), marks.table[len(usages) :].sum(axis=0)
+        scores.append(float(marks.score(*counts, profile)))
+    ranking = pl.DataFrame({"word": list(earlier), "score": scores})
+    return agreement(ranking, read_gold(folder / "gold.tsv", "utf-8")).rho.value
+
+
+if __name__ == "__main__":
+    for profile in get_args(Profile):
+        print(f"{profile}: {published_rho(Path(sys.argv[1]), profile):.3f}")

@@ -1,0 +1,96 @@
+"""A word's path over many periods, and the period in which it moved most."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tagdrift.change.bernoulli.space import Space
+from tagdrift.change.bernoulli.walk import Walk
+from tagdrift.change.geometry import plane, unit
+from tagdrift.change.options import ChangeOptions
+from tagdrift.change.periods import Period
+from tagdrift.change.sample import Vectors, some_usages
+from tagdrift.change.vocabulary import content_words, untagged
+from tagdrift.evaluation.trends import authors_behind
+
+_SHUFFLES = 19  # so that by chance a word passes them all one time in twenty
+_NEIGHBOURS, _FEWEST_TEXTS = 6, 2
+_RETURN = -0.2  # the cosine under which a step takes back the one before
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A word in a period that uses it."""
+
+    period: int
+    uses: int
+    step: float  # from the stop before
+    point: tuple[float, float]  # within the unit square
+    neighbours: list[str]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    word: str
+    authors: int
+    stops: Sequence[Stop] = ()  # none, unless two periods use the word
+    moved_most: Stop | None = None
+    by_chance: float = 0  # the longest step of any shuffle of its usages
+
+    @property
+    def is_beyond_chance(self) -> bool:
+        return any(stop.step > self.by_chance for stop in self.stops)
+
+
+def timelines(
+    periods: Sequence[Period], words: Sequence[str], space: Space, options: ChangeOptions
+) -> Iterator[Timeline]:
+    drawn = some_usages(periods, words, options.usages, options.seed)
+    vocabulary = space.vocabulary.with_row_index("row")
+    in_use = [content_words(each).filter(pl.col("texts") >= _FEWEST_TEXTS) for each in periods]
+    candidates = [vocabulary.join(each, on="word", how="semi") for each in in_use]
+    for word in words:
+        usages = drawn.filter(word=word)
+        authors = usages.select(authors_behind()).item()
+        uses = dict(usages["period", "uses"].rows())
+        if len(uses) < 2 or usages.height < 2 * options.fewest_usages:
+            yield Timeline(word, authors)
+            continue
+        paths = _paths(usages, space, options)
+        steps = np.linalg.norm(np.diff(paths, axis=1, prepend=paths[:, :1]), axis=2)
+        stops = [
+            Stop(period, uses[period], step, (x, y), _nearest(word, at, space, candidates[period]))
+            for period, step, (x, y), at in zip(
+                uses, steps[0].tolist(), plane(paths[0]).tolist(), paths[0], strict=True
+            )
+        ]
+        yield Timeline(word, authors, stops, stops[_departure(paths[0])], float(steps[1:].max()))
+
+
+def _paths(usages: pl.DataFrame, space: Space, options: ChangeOptions) -> Vectors:
+    """Through the periods that use the word: the true path, then the shuffles'."""
+    periods, random = usages["period"].to_numpy(), np.random.default_rng(options.seed)
+    sizes = np.unique_counts(periods).counts
+    orders = [
+        np.arange(len(periods)),
+        *(random.permutation(len(periods)) for _ in range(_SHUFFLES)),
+    ]
+    walk = Walk(space.contexts(usages), space.background, sizes, options.step)
+    return walk.paths(np.array(orders))
+
+
+def _departure(path: Vectors) -> int:
+    """Where the longest step leads, unless it only returns from one period's excursion."""
+    steps = np.diff(path, axis=0)
+    longest = int(np.linalg.norm(steps, axis=1).argmax())
+    is_return = longest > 0 and unit(steps[longest]) @ unit(steps[longest - 1]) < _RETURN
+    return longest if is_return else longest + 1
+
+
+def _nearest(word: str, vector: Vectors, space: Space, candidates: pl.DataFrame) -> list[str]:
+    others = candidates.filter(pl.col("word") != untagged(word).lower()).sort("row")
+    return others["word"][
+        np.argsort(-space.likeness(vector, others["row"]))[:_NEIGHBOURS]
+    ].to_list()

@@ -1,0 +1,1 @@
+"""Grammatical profiling (Giulianelli, Kutuzov and Pivovarova): change as seen in grammar alone."""

@@ -1,0 +1,1 @@
+"""Layers that tell a model when a text was written, and by whom."""

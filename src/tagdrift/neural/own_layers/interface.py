@@ -1,0 +1,76 @@
+"""How added layers join a published model, whose own code stays as it is."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+
+from tagdrift.errors import ModelError
+from tagdrift.neural.provenance import Provenance
+
+NAME = "own_layers"  # as a part of the model
+ALTERABLE = "bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta"
+
+
+class OwnLayers(nn.Module):
+    """They rewrite the model's inputs, and keep nothing between calls: threads share them."""
+
+    kind: ClassVar[str]
+
+    def __init__(self, model: Any, **sizes: int) -> None:
+        super().__init__()
+        self.sizes = sizes  # with the model, all that it takes to make them again
+
+    def rewrite(
+        self, model: Any, ids: Tensor, mask: Tensor, provenances: Sequence[Provenance]
+    ) -> dict[str, Tensor | None]:
+        """The inputs to add or replace."""
+        raise NotImplementedError
+
+    def penalty(
+        self, model: Any, ids: Tensor, mask: Tensor, provenances: Sequence[Provenance]
+    ) -> Tensor:
+        """What training adds to the loss."""
+        return torch.zeros((), device=ids.device)
+
+    def join(self, model: Any) -> Self:
+        base = model.base_model
+        base.add_module(NAME, self.to(base.device, base.dtype).train(base.training))
+        base.register_forward_pre_hook(self._before, with_kwargs=True)
+        return self
+
+    def _before(
+        self, model: Any, positional: tuple[Tensor, ...], inputs: dict[str, Any]
+    ) -> tuple[tuple[()], dict[str, Any]]:
+        inputs = dict(zip(["input_ids"], positional, strict=False)) | inputs
+        ids, mask = inputs["input_ids"], inputs.get("attention_mask")
+        provenances = inputs.pop("provenances", None) or [Provenance()] * len(ids)
+        mask = torch.ones_like(ids) if mask is None else mask
+        return (), inputs | self.rewrite(model, ids, mask, provenances)
+
+
+def own_layers(model: Any) -> OwnLayers | None:
+    return getattr(model.base_model, NAME, None)
+
+
+def telling(model: Any, provenances: Sequence[Provenance]) -> dict[str, Sequence[Provenance]]:
+    """An input for the models that take it."""
+    return {"provenances": provenances} if own_layers(model) else {}
+
+
+def periods_of(provenances: Sequence[Provenance], device: torch.device) -> Tensor:
+    return torch.tensor([each.period for each in provenances], device=device)
+
+
+def require_alterable(model: Any, name: str) -> None:
+    if found := own_layers(model):
+        raise ModelError(
+            f"{name} has the layers of {found.kind} already.",
+            "Start from a model that has none, or go on with --method finetune.",
+        )
+    if model.config.model_type not in ALTERABLE:
+        raise ModelError(
+            f"{name} is a {model.config.model_type}, to which no layers can be added.",
+            f"Take one of the architectures {', '.join(ALTERABLE)}, or --method time-masking.",
+        )
