@@ -18,12 +18,12 @@ import numpy as np
 import polars as pl
 
 from tagdrift.change.gold import agreement
+from tagdrift.change.methods import SCORERS
 from tagdrift.change.options import FOR_CHOSEN, VectorMethod
 from tagdrift.change.periods import Period
 from tagdrift.change.ranking import rank
 from tagdrift.change.reading import read_with
 from tagdrift.change.sample import Encode, Reading, Sample
-from tagdrift.change.scorers import SCORERS
 from tagdrift.change.scorers.interface import Contextual, Scorer
 from tagdrift.change.scorers.word2vec import Aligned
 from tagdrift.change.significance import SIGNIFICANT

@@ -3,9 +3,11 @@
 import numpy as np
 import polars as pl
 from search import clusters
+from shared_data import shared_file
 
 from benchmarks.peers.plain_index import PlainIndex
 from benchmarks.plot import draw
+from benchmarks.profiles import published_rho
 from benchmarks.results import Figure, load, save, table
 
 
@@ -41,3 +43,9 @@ def test_the_table_and_the_plot_are_made_of_the_sections_that_were_saved(tmp_pat
     ]
     draw(results, tmp_path / "plot.png")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_grammatical_profiles_give_the_published_figures_from_the_published_counts():
+    folder = shared_file("data/change/semeval_en")
+    found = [published_rho(folder, each) for each in ("morphology", "syntax", "max", "mean")]
+    assert np.round(found, 3).tolist() == [0.218, 0.331, 0.320, 0.321]

@@ -1,6 +1,7 @@
 import json
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from tiny_models import save_tiny_seq2seq
 from transformers import AutoModelForMaskedLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from tagdrift.adaptation.masking import with_gaps
+from tagdrift.adaptation.options import Method
 from tagdrift.adaptation.perplexity import losses_of, perplexity
 from tagdrift.adaptation.splits import split
 from tagdrift.adaptation.tuples import tuples_of
@@ -22,6 +24,7 @@ from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import pin_model
 from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.neural.masked_lm import MaskedLM
+from tagdrift.neural.provenance import Provenance
 
 
 def chance(folder, text, words):
@@ -131,15 +134,17 @@ def test_perplexity_is_that_of_the_whole_model_and_gaps_are_the_same_for_all(mas
 
     def clozes():
         rows = enumerate(model.tokenize(texts))
-        return [with_gaps(model, row, 1, np.random.default_rng(n)) for n, row in rows]
+        return [with_gaps(model, row, Provenance(), np.random.default_rng(n)) for n, row in rows]
 
     plain = clozes()
     whole = [
         model.model(torch.tensor([ids]), labels=torch.tensor([labels])).loss.item()
-        for ids, labels in plain
+        for ids, labels, _ in plain
     ]
     assert np.divide(*model.losses(plain).T) == pytest.approx(whole, abs=1e-4)
-    forwards, backwards = (losses_of(model, each, 1, 3) for each in (texts, texts[::-1]))
+    forwards, backwards = (
+        losses_of(model, period(each).texts, 1, 3) for each in (texts, texts[::-1])
+    )
     assert perplexity(forwards) == pytest.approx(perplexity(backwards), 1e-5)
     model.add_time_tokens()
     assert [each.ids[1] for each in clozes()] == [model.time_ids[1]] * len(texts)
@@ -151,16 +156,16 @@ def test_no_document_or_text_is_on_both_sides_of_a_split():
     periods = [Period("", texts.with_columns(document=pl.int_range(600) // n)) for n in (6, 5)]
     earlier, later = split(periods, held_out=50)
     assert (len(earlier.test), len(later.test)) == (50, 50)
-    aside = {*earlier.test, *earlier.validation, *later.test, *later.validation}
+    aside = set(pl.concat([earlier.test, earlier.validation, later.test, later.validation])["text"])
     for each, size in ((earlier, 6), (later, 5)):
         assert aside.isdisjoint(each.train.texts["text"])
-        documents = {int(text[5:]) // size for text in each.test + each.validation}
+        documents = {int(text[5:]) // size for text in each.test.vstack(each.validation)["text"]}
         assert documents.isdisjoint(each.train.texts["document"])
 
 
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("method", ["finetune", "prompts", "time-masking", "on-demand"])
+@pytest.mark.parametrize("method", get_args(Method))
 def test_a_gpu_is_used(adapt, periods, method):
     (found,) = adapt(*periods, "--method", method, "--json").rows
     assert json.loads((Path(found["model"]).parent / "model.json").read_text())["device"] != "cpu"

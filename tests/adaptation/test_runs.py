@@ -1,5 +1,8 @@
+import json
+import re
 from datetime import timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from adaptation.corpora import EARLIER_TEXTS, LATER_TEXTS
@@ -9,12 +12,16 @@ from kills import kill_training
 from mlflow_runs import active_runs, client_of
 from workspaces import build, configure, deliver
 
+from tagdrift.adaptation.perturbations import perturbed
+from tagdrift.adaptation.prompts import MANUAL
+from tagdrift.evaluation.estimates import Estimate, Gain
 from tagdrift.flows.adapt import adapt as adapt_flow
+from tagdrift.jobs.adapt import robustness
 from tagdrift.neural import training
 from tagdrift.weeks import parse_weeks
 
 
-@pytest.mark.parametrize("method", ["time-masking", "on-demand"])
+@pytest.mark.parametrize("method", ["time-masking", "on-demand", "dcwe"])
 def test_a_killed_run_resumes_to_the_same_model(adapt, periods, tmp_path, monkeypatch, method):
     arguments = *periods, "--method", method, "--json"
     (unbroken,) = adapt(*arguments).rows
@@ -93,3 +100,48 @@ def test_a_model_of_posts_is_tracked_compared_and_erased(
     left = [name for name in workspace.model_names() if name.startswith("adapted")]
     assert left == [Path(of_files["model"]).parent.name]  # nor the one that started from the first
     assert not [shelf for shelf in workspace.studies("change.*") if shelf.data_files()]
+
+
+def test_templates_lose_their_order_or_half_their_words_and_keep_their_fields():
+    for template in MANUAL:
+        reordered, deleted = (perturbed(template, how, 0) for how in ("reordered", "deleted"))
+        words, shuffled, left = (
+            re.findall(r"\w+", re.sub("{.*?}", "", each)) for each in (template, reordered, deleted)
+        )
+        assert shuffled != words
+        assert (sorted(shuffled), len(left)) == (sorted(words), len(words) // 2)
+        assert re.sub(r"\b[a-zA-Z]{2,}\b", "", reordered) == re.sub(
+            r"\b[a-zA-Z]{2,}\b", "", template
+        )
+        assert re.findall("{.*?}", deleted) == re.findall("{.*?}", template)
+    assert perturbed("{u} in {T1} {v} in {T2}", "reordered", 0) == "{u} in {T1} {v} in {T2}"
+
+
+def test_robustness_repeats_the_adaptation_and_resumes_in_a_repeat(
+    adapt, periods, tmp_path, monkeypatch
+):
+    arguments = *periods, "--method", "prompts", "--learning-rate", 0.001, "--robustness"
+    steps = kill_training(monkeypatch, at=12 + 8)
+    assert adapt(*arguments).status == 130
+    (found,) = adapt(*arguments, "--json").rows
+    assert steps == [*range(12), *range(8), *range(7, 12), *range(12)]
+    lessons = [json.loads(each.read_text()) for each in tmp_path.glob("*/models/*/lesson-*")]
+    assert len({each["prompts"][0] for each in lessons}) == 3
+    gains = [found["perplexity"]["later"], *found["robustness"].values()]
+    assert len({each["after"] for each in gains}) == 3
+    assert "of the gain survives" in adapt(*arguments).out
+    assert "is for --method prompts" in adapt(*periods, "--robustness").err
+
+
+@pytest.mark.parametrize(("high", "shares"), [(-0.1, [0.5, -0.25]), (0.1, [None, None])])
+def test_what_survives_is_a_share_of_a_gain_that_is_sure(workspace, monkeypatch, high, shares):
+    afters = {None: 6, "reordered": 8, "deleted": 11}
+
+    def scored(workspace, _request):
+        after = afters[workspace.settings.adapt.perturbation]
+        gain = Gain(50, 10, after, Estimate(after / 10 - 1, -1, high))
+        return SimpleNamespace(manifest=SimpleNamespace(perplexity={"later": gain}))
+
+    monkeypatch.setattr(robustness, "adapt", scored)
+    _, found = robustness.robustness(workspace.overriding("adapt", method="prompts"), None)
+    assert [each.share for each in found.values()] == pytest.approx(shares)

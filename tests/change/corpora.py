@@ -26,5 +26,4 @@ def write_texts(path, texts):
 
 
 def period(texts, name="period"):
-    frame = pl.DataFrame({"text": texts, "document": range(len(texts))})
-    return Period.of(name, frame.with_columns(author=pl.lit(None, pl.String)))
+    return Period.of(name, pl.DataFrame({"text": texts, "document": range(len(texts))}))

@@ -9,11 +9,12 @@ from scipy.spatial.distance import cdist, cosine, jensenshannon
 from scipy.stats import ortho_group, spearmanr
 
 from tagdrift.change.gold import agreement
+from tagdrift.change.methods import SCORERS
 from tagdrift.change.options import ChangeOptions, VectorMethod
 from tagdrift.change.ranking import rank
 from tagdrift.change.reading import read_with
 from tagdrift.change.sample import Sample
-from tagdrift.change.scorers import SCORERS, distances, gaussians, senses, word2vec
+from tagdrift.change.scorers import distances, gaussians, senses, word2vec
 from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import pin_model
 
@@ -85,7 +86,7 @@ def planted(reader):
     return Sample.of_words(periods, TARGETS, ChangeOptions(usages=30), encode)
 
 
-@pytest.mark.parametrize("method", [*CONTEXTUAL, "procrustes", "cca"])
+@pytest.mark.parametrize("method", [*CONTEXTUAL, "procrustes", "cca", "bernoulli"])
 def test_two_swapped_words_come_first(planted, method):
     leaders = rank(planted, SCORERS[method]).head(2)
     assert set(leaders["word"]) == set(SWAPPED)

@@ -22,6 +22,7 @@ from workspaces import build, configure, deliver
 from tagdrift.jobs import collect as collector
 from tagdrift.jobs.backup import back_up
 from tagdrift.jobs.change.hashtags import change_hashtags
+from tagdrift.jobs.change.timeline import change_timeline
 from tagdrift.jobs.change.words import WordsRequest, change_words
 from tagdrift.jobs.evaluate import evaluate_methods
 from tagdrift.jobs.retrain import retrain_week, train_encoder
@@ -82,6 +83,7 @@ def use_every_feature(workspace, command, stream, folder):
     train_encoder(workspace, [Week("2021-W01"), MARKED])
     run_study(workspace, ["classifier"])
     change_hashtags(workspace, "2021-W01", MARKED)
+    change_timeline(workspace, WORDS[:1])
     change_words(workspace, WordsRequest(("2021-W01", MARKED)))
     command("run")
     back_up(workspace, folder / "backup")

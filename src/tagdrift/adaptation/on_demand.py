@@ -3,9 +3,9 @@
 import polars as pl
 
 from tagdrift.adaptation.lesson import Lesson, Material
+from tagdrift.change.methods import SCORERS
 from tagdrift.change.ranking import rank
 from tagdrift.change.sample import Sample
-from tagdrift.change.scorers import SCORERS
 from tagdrift.change.significance import SIGNIFICANT
 from tagdrift.change.vocabulary import newcomers, occurrences, shared_words
 from tagdrift.errors import UsageError

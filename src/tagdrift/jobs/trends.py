@@ -5,9 +5,9 @@ from dataclasses import astuple
 import polars as pl
 
 from tagdrift.change.hashtags import hashtag_sample
-from tagdrift.change.options import FOR_FREQUENT
 from tagdrift.change.ranking import may_leave, rank
-from tagdrift.change.scorers import SCORERS
+from tagdrift.change.scorers.distances import of_means
+from tagdrift.change.scorers.interface import Contextual
 from tagdrift.evaluation.trends import rising, turnover
 from tagdrift.jobs.periods import encoded_posts, posts_of
 from tagdrift.storage.holdings import TREND_WEEKS
@@ -36,6 +36,6 @@ def record_trends(survey: Survey, writer: Writer, week: Week) -> None:
 
 def _changes(survey: Survey, weeks: list[Week]) -> list[HashtagChange]:
     sample = hashtag_sample(encoded_posts(survey, [weeks[:-1], weeks[-1:]]), survey.settings.change)
-    ranking = may_leave(rank(sample, SCORERS[FOR_FREQUENT]))
+    ranking = may_leave(rank(sample, Contextual(of_means)))
     leading = ranking.filter(pl.int_range(pl.len()).over("status") < _LISTED)
     return [HashtagChange(**row) for row in leading.iter_rows(named=True)]

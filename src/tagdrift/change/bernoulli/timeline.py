@@ -26,8 +26,8 @@ class Stop:
 
     period: int
     uses: int
-    step: float  # from the stop before
-    point: tuple[float, float]  # within the unit square
+    step: float  # from the stop before: its squared length, less that under shuffles
+    point: tuple[float, float]  # within the unit square, with the start on the left
     neighbours: list[str]
 
 
@@ -37,11 +37,7 @@ class Timeline:
     authors: int
     stops: Sequence[Stop] = ()  # none, unless two periods use the word
     moved_most: Stop | None = None
-    by_chance: float = 0  # the longest step of any shuffle of its usages
-
-    @property
-    def is_beyond_chance(self) -> bool:
-        return any(stop.step > self.by_chance for stop in self.stops)
+    is_beyond_chance: bool = False  # the whole path spreads wider than under any shuffle
 
 
 def timelines(
@@ -59,14 +55,21 @@ def timelines(
             yield Timeline(word, authors)
             continue
         paths = _paths(usages, space, options)
-        steps = np.linalg.norm(np.diff(paths, axis=1, prepend=paths[:, :1]), axis=2)
+        path, spreads = paths[0], paths.var(axis=1).sum(axis=1)
+        squares = np.square(np.diff(paths, axis=1)).sum(axis=2)
+        steps = squares[0] - squares[1:].mean(axis=0)  # or a busy period would always lead
+        places = zip(uses, [0, *steps.tolist()], _points(path), path, strict=True)
         stops = [
-            Stop(period, uses[period], step, (x, y), _nearest(word, at, space, candidates[period]))
-            for period, step, (x, y), at in zip(
-                uses, steps[0].tolist(), plane(paths[0]).tolist(), paths[0], strict=True
-            )
+            Stop(period, uses[period], step, point, _nearest(word, at, space, candidates[period]))
+            for period, step, point, at in places
         ]
-        yield Timeline(word, authors, stops, stops[_departure(paths[0])], float(steps[1:].max()))
+        most = stops[_departure(path, int(steps.argmax()))]
+        yield Timeline(word, authors, stops, most, bool(spreads[0] > spreads[1:].max()))
+
+
+def _points(path: Vectors) -> list[tuple[float, float]]:
+    points = plane(path)
+    return [(x, y) for x, y in (points if points[0, 0] < 0.5 else 1 - points).tolist()]
 
 
 def _paths(usages: pl.DataFrame, space: Space, options: ChangeOptions) -> Vectors:
@@ -81,10 +84,9 @@ def _paths(usages: pl.DataFrame, space: Space, options: ChangeOptions) -> Vector
     return walk.paths(np.array(orders))
 
 
-def _departure(path: Vectors) -> int:
+def _departure(path: Vectors, longest: int) -> int:
     """Where the longest step leads, unless it only returns from one period's excursion."""
     steps = np.diff(path, axis=0)
-    longest = int(np.linalg.norm(steps, axis=1).argmax())
     is_return = longest > 0 and unit(steps[longest]) @ unit(steps[longest - 1]) < _RETURN
     return longest if is_return else longest + 1
 

@@ -9,11 +9,11 @@ from typing import Literal
 import polars as pl
 
 from tagdrift.change.gold import Agreement, agreement
+from tagdrift.change.methods import SCORERS
 from tagdrift.change.options import ChangeOptions, Method, Subject
 from tagdrift.change.portraits import portraits
 from tagdrift.change.ranking import may_leave, rank
 from tagdrift.change.sample import Sample
-from tagdrift.change.scorers import SCORERS
 from tagdrift.change.significance import SIGNIFICANT
 from tagdrift.digests import digest
 from tagdrift.jobs.periods import Origin, has_same_posts, weeks_of

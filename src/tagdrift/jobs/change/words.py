@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tagdrift.change.methods import SCORERS
 from tagdrift.change.options import FOR_CHOSEN, FOR_FREQUENT, MOST_WORDS, ChangeOptions
 from tagdrift.change.periods import Period
 from tagdrift.change.reading import read_with
 from tagdrift.change.sample import Encode, Reading, Sample
-from tagdrift.change.scorers import SCORERS
 from tagdrift.change.vocabulary import newcomers, shared_words
 from tagdrift.digests import digest
 from tagdrift.encoders.options import Pin

@@ -1,0 +1,10 @@
+from typer.main import get_command
+
+from tagdrift.cli.app import app
+
+
+def test_every_command_is_listed_once_and_the_weekly_pipeline_comes_first(tagdrift_command):
+    listing = tagdrift_command("--help").out.partition("\nThe weekly pipeline:\n")[2]
+    names = [line.split()[0] for line in listing.splitlines() if line.startswith("  ")]
+    assert names[:2] == ["demo", "run"]
+    assert sorted(names) == sorted(get_command(app).commands)
