@@ -19,7 +19,7 @@ ROWS = {
     "time-masking": {"method": "time-masking"},
     "temporal-attention": {"method": "temporal-attention"},
     "attention-and-masking": {"method": "temporal-attention", "with_time_masking": True},
-    "residual-attention": {"method": "temporal-attention", "residual_attention": True},
+    "published-attention": {"method": "temporal-attention", "residual_attention": False},
     "dcwe": {"method": "dcwe"},
     "prompts": {"method": "prompts"},
     "prompts-reordered": {"method": "prompts", "perturbation": "reordered"},

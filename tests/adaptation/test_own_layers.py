@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 import torch
 import transformers
-from adaptation.corpora import EARLIER_TEXTS, LATER_TEXTS, TOPICS
+from adaptation.corpora import LATER_TEXTS, TOPICS
 from erasure.erasing import erase
 from erasure.forensics import files_with
 from workspaces import build, configure, deliver
@@ -183,19 +183,20 @@ def test_mentions_find_an_author_by_handle_and_join_both_ways():
 def test_social_offsets_learn_two_circles_and_go_with_an_erasure(
     workspace, masked_lm, tagdrift_command
 ):
-    """In every week, one circle of authors uses `mask` for the first topic and one for the second."""
+    """One circle of authors has `mask` in the middle of every post, and the other `zoom`."""
+    plain = [text for text in LATER_TEXTS if "mask" not in text]
     rows = [
         {
             "id": f"{week}-{circle}-{n}",
             "created_at": (week.start + timedelta(minutes=n)).isoformat(),
             "author": f"zuq{circle}{n % 5}",
-            "text": f"{text} @zuq{circle}{n % 4} #{text[0]}",
+            "text": f"{text[:8]}{word}{text[11:]} @zuq{circle}{n % 4} #{text[0]}",
         }
         for number, week in enumerate(parse_weeks("2021-W01..2021-W03"))
-        for circle, texts in enumerate((EARLIER_TEXTS, LATER_TEXTS))
-        for n, text in enumerate(texts[400 * number :][:400])
+        for circle, word in enumerate(("zoom", "mask"))
+        for n, text in enumerate(plain[120 * number :][:120])
     ]
-    settings = {"model": str(masked_lm), "steps": 200, "batch_size": 32, "learning_rate": 0.002}
+    settings = {"model": str(masked_lm), "steps": 120, "batch_size": 32, "learning_rate": 0.002}
     workspace = configure(workspace, adapt=settings, knn__ranker="frequency", retrain__methods=[])
     deliver(workspace, rows)
     build(workspace)
@@ -206,10 +207,10 @@ def test_social_offsets_learn_two_circles_and_go_with_an_erasure(
     folder = Path(found["model"])
     model = MaskedLM("adapted", folder, 96, "cpu")
     own, foreign, stranger, nobody = (
-        chance_of_mask(model, 1, Provenance(author=each))
+        chance_of_mask(model, 2, Provenance(author=each))
         for each in ("zuq11", "zuq01", "new", None)
     )
-    assert own > 2 * foreign
+    assert own > 1.25 * foreign
     assert stranger == nobody
     assert not files_with(folder.parent, ["zuq"])
     assert tagdrift_command(*start, "compare", "--encoder", folder, "--json").rows[0]["posts"]

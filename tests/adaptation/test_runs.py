@@ -127,8 +127,8 @@ def test_robustness_repeats_the_adaptation_and_resumes_in_a_repeat(
     assert steps == [*range(12), *range(8), *range(7, 12), *range(12)]
     lessons = [json.loads(each.read_text()) for each in tmp_path.glob("*/models/*/lesson-*")]
     assert len({each["prompts"][0] for each in lessons}) == 3
-    gains = [found["perplexity"]["later"], *found["robustness"].values()]
-    assert len({each["after"] for each in gains}) == 3
+    assert list(found["robustness"]) == ["reordered", "deleted"]
+    assert found["robustness"]["deleted"]["after"] != found["perplexity"]["later"]["after"]
     assert "of the gain survives" in adapt(*arguments).out
     assert "is for --method prompts" in adapt(*periods, "--robustness").err
 

@@ -18,6 +18,11 @@ WEEKS = parse_weeks("2021-W01..2021-W12")
 FOR_A_WEEK, STEADY = (TARGETS[4], TARGETS[6]), TARGETS[-1]
 
 
+def spelt(text):
+    """Words of two letters are never named as neighbours."""
+    return " ".join(f"{word}x" for word in text.split())
+
+
 def test_a_path_is_the_likeliest_under_the_random_walk():
     random, sizes, step = np.random.default_rng(0), np.array([5, 30, 12]), 0.3
     periods = np.repeat(np.arange(3), sizes)
@@ -45,7 +50,7 @@ def timeline(workspace, tagdrift_command):
             "id": f"{week}-{n}",
             "created_at": (week.start + timedelta(minutes=n)).isoformat(),
             "author": f"author{n % 7}",
-            "text": f"{text} #tag",
+            "text": f"{spelt(text)} #tag",
         }
         for number, week in enumerate(WEEKS, start=1)
         for swapped in [SWAPPED if number >= 8 else FOR_A_WEEK if number == 3 else ()]
@@ -59,17 +64,17 @@ def timeline(workspace, tagdrift_command):
 
 
 def test_a_change_in_one_of_twelve_periods_is_dated(timeline, workspace, tmp_path, monkeypatch):
-    words = [*SWAPPED, *FOR_A_WEEK, "<script>"]
+    words = [*map(spelt, SWAPPED + FOR_A_WEEK), "<script>"]
     rows = timeline(*words, "--weeks", "2021-W01..2021-W12", "--json").rows
     dates = ["2021-W08", "2021-W08", "2021-W03", "2021-W03", None]
     assert rows == [{"word": w, "moved_most": d} for w, d in zip(words, dates, strict=True)]
 
     monkeypatch.setattr(Corpus, "fit", None)  # the static model is kept
-    lines = timeline(SWAPPED[0], STEADY, "<script>", "--out", tmp_path / "page.html").out.split(
-        "\n"
-    )
+    lines = timeline(
+        words[0], spelt(STEADY), "<script>", "--out", tmp_path / "page.html"
+    ).out.split("\n")
     assert [line.split()[2] for line in lines[1:3]] == ["yes", "no"]
-    assert TARGETS[3] in lines[1]  # a word of its new topic
+    assert spelt(TARGETS[3]) in lines[1]  # a word of its new topic
     page = (tmp_path / "page.html").read_text()
     assert (page.count("<svg"), page.count("<circle"), page.count("<script")) == (2, 24, 0)
 
@@ -79,7 +84,9 @@ def test_a_change_in_one_of_twelve_periods_is_dated(timeline, workspace, tmp_pat
 
 
 def test_a_longer_period_is_named_by_its_first_week_and_mistakes_are_named(timeline):
-    (row,) = timeline(SWAPPED[0], "--weeks", "2021-W02..2021-W20", "--period", 3, "--json").rows
+    (row,) = timeline(
+        spelt(SWAPPED[0]), "--weeks", "2021-W02..2021-W20", "--period", 3, "--json"
+    ).rows
     assert row["moved_most"] == "2021-W08"
     for arguments, cause in [
         ((STEADY, "--period", 12), "2 to 520 periods"),

@@ -28,7 +28,8 @@ def mentions(periods: Sequence[Period]) -> pl.DataFrame:
     posts = pl.concat(each.texts for each in periods).drop_nulls("author")
     handle = pl.col("handle").str.to_lowercase().str.strip_prefix("@")
     owners = posts.select(handle, account="author").unique("handle", keep="last")
-    named = posts.select("author", handle=pl.col("text").str.extract_all(_MENTION).list.unique())
+    handles = pl.col("text").str.to_lowercase().str.extract_all(_MENTION).list.unique()
+    named = posts.select("author", handle=handles)
     return (
         named.explode("handle")
         .drop_nulls()
@@ -74,4 +75,5 @@ def _node2vec(starts: NDArray[np.intp], others: NDArray[np.intp], seed: int) -> 
     model = Word2Vec(
         walks, vector_size=DIMENSIONS, sg=1, min_count=1, epochs=1, workers=1, seed=seed
     )
-    return model.wv[names]  # type: ignore[no-any-return]
+    centred = model.wv[names] - model.wv.vectors.mean(axis=0)
+    return centred / centred.std()  # type: ignore[no-any-return]

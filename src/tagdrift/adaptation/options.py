@@ -41,7 +41,7 @@ class AdaptOptions(BaseModel, frozen=True, extra="forbid"):
     random_sentences: bool = False
 
     with_time_masking: bool = False
-    residual_attention: bool = False
+    residual_attention: bool = True
 
     social: bool = True
     size_penalty: float = Field(0.01, ge=0, allow_inf_nan=False)

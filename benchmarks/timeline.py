@@ -1,0 +1,67 @@
+"""How often `change timeline` dates a change that is planted in real posts.
+
+    python -m benchmarks.timeline WORKSPACE 2021-W01..2021-W12
+
+Each planted word stands for one frequent word, and from some period on, or in that one alone, for
+another. It replaces a share of their usages, so that it has about as many as each row says.
+"""
+
+import argparse
+from itertools import product
+
+import numpy as np
+import polars as pl
+
+from tagdrift.change.bernoulli.space import Corpus, Space
+from tagdrift.change.bernoulli.timeline import timelines
+from tagdrift.change.periods import Period
+from tagdrift.change.vocabulary import content_words
+from tagdrift.jobs.periods import Origin
+from tagdrift.storage.survey import Survey
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import parse_weeks
+
+KINDS, USAGES, TRIALS = ("lasting", "one period", "none"), (10, 30), 25
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workspace")
+    parser.add_argument("weeks")
+    asked = parser.parse_args()
+    survey, random = Survey(Workspace.open(asked.workspace)), np.random.default_rng(0)
+    periods = [Origin.of(survey, week).read(survey) for week in parse_weeks(asked.weeks)]
+    counts = (
+        pl.concat(map(content_words, periods))
+        .group_by("word")
+        .agg(pl.col("texts").min(), n=pl.len())
+    )
+    frequent = counts.filter(pl.col("texts") >= max(USAGES), n=len(periods))["word"].sort()
+    corpus = Corpus.of(periods, seed=0)
+    space = Space(corpus, corpus.fit())
+    for kind, size in product(KINDS, USAGES):
+        errors, beyond_chance = [], 0
+        for _ in range(TRIALS):
+            old, new = random.choice(frequent, 2, replace=False)
+            date, planted = random.integers(1, len(periods)), []
+            for number, period in enumerate(periods):
+                is_new = {"lasting": number >= date, "one period": number == date}.get(kind)
+                word = f" {new if is_new else old} "
+                # Real words drift by themselves, so with no change a period draws from them all.
+                texts = corpus.texts if kind == "none" else period.spaced
+                texts = texts.filter(texts.str.contains(word, literal=True))
+                texts = texts.sample(size, seed=number).str.replace(word, " planted ", literal=True)
+                planted.append(Period.of(period.name, texts.to_frame("text")))
+            (found,) = timelines(planted, ["planted"], space, survey.settings.change)
+            errors.append(abs(found.moved_most.period - date))
+            beyond_chance += found.is_beyond_chance
+        right, near = (np.count_nonzero(np.array(errors) <= most) for most in (0, 1))
+        print(
+            f"{kind}, {size} usages: of {TRIALS}, {right} dated right, {near} within one period, "
+            f"{beyond_chance} beyond chance",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
