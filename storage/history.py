@@ -27,6 +27,13 @@ if TYPE_CHECKING:
     from tagdrift.predictors.learned.weights import Weights
 
 
+def posts_of(survey: Survey, week: Week) -> pl.DataFrame:
+    """Those that a filtered week keeps."""
+    filtered = survey.filtered(week)
+    assert filtered
+    return load_posts(survey.workspace.week(week), filtered)
+
+
 def history_of(survey: Survey, *window: Week) -> History:
     return load_history(survey.workspace, survey.indexes(window), survey.encoder)
 

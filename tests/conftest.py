@@ -3,6 +3,14 @@ import os
 import pytest
 from isolation import CLEAN_ENVIRONMENT
 
+# Few tests, but long ones. Started last, one would leave the other cores idle.
+_SLOW_FILES = "browser", "planted_marks", "invariants", "compose", "cluster", "as_if_never_seen"
+
+
+def pytest_collection_modifyitems(items):
+    places = {f"test_{name}": place for place, name in enumerate(_SLOW_FILES)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
 
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):

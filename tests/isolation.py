@@ -1,5 +1,6 @@
 """Keeps the developer's own settings from the tests. It must run once, before Prefect loads."""
 
+import gc
 import os
 import tempfile
 
@@ -14,3 +15,7 @@ PREFECT_HOME = tempfile.TemporaryDirectory(prefix="tagdrift-tests-")
 os.environ |= {"PREFECT_HOME": PREFECT_HOME.name, "HF_HUB_OFFLINE": "1"}
 
 import tagdrift.flows  # noqa: E402, F401 (turns Prefect's telemetry off)
+from tagdrift.storage import atomic  # noqa: E402
+
+gc.set_threshold(200_000, 20, 100)  # as the command does
+atomic._flush = lambda _: None  # tests write thousands of small files, and cut no power

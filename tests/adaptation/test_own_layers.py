@@ -89,7 +89,7 @@ def test_offsets_move_only_their_words_and_pay_both_penalties():
     model = tiny("bert")
     layers = Offsets(model).join(model)
     layers.movable[[6, 7]] = True
-    layers.size_penalty, layers.step_penalty = 10, 100
+    layers.penalties[:] = torch.tensor([10, 100])
     for network, offset in zip(layers.networks, (1, 3), strict=True):
         torch.nn.init.constant_(network[-1].bias, offset)
     moved = layers.rewrite(model, IDS, MASK, TOLD)["inputs_embeds"]
@@ -114,9 +114,7 @@ def chance_of_mask(model, topic, provenance):
     return np.exp(-model.losses([Cloze(ids, labels, provenance)])[0, 0])
 
 
-def test_offsets_learn_the_planted_change_and_score_it(
-    adapt, periods, tagdrift_command, tmp_path, monkeypatch
-):
+def test_offsets_learn_the_planted_change(adapt, periods, monkeypatch):
     monkeypatch.setenv("TAGDRIFT_ADAPT__STEP_PENALTY", "0.01")
     options = "--method", "dcwe", "--learning-rate", 0.002, "--steps", 200, "--json"
     (found,) = adapt(*periods, *options).rows
@@ -125,9 +123,10 @@ def test_offsets_learn_the_planted_change_and_score_it(
     for topic, other in ((EARLIER, LATER), (LATER, EARLIER)):
         own, foreign = (chance_of_mask(model, topic, Provenance(each)) for each in (topic, other))
         assert own > 2 * foreign
-    assert (
-        "has the layers of dcwe already" in adapt(*periods, *options, "--model", found["model"]).err
-    )
+    assert own_layers(model.model).penalties.tolist() == pytest.approx([0.01, 0.01])
+    for method in ("dcwe", "time-masking"):
+        again = adapt(*periods, "--method", method, "--model", found["model"])
+        assert "has the layers of dcwe already" in again.err
 
 
 def test_temporal_attention_with_time_masking_serves_change(

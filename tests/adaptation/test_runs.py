@@ -114,7 +114,7 @@ def test_templates_lose_their_order_or_half_their_words_and_keep_their_fields():
             r"\b[a-zA-Z]{2,}\b", "", template
         )
         assert re.findall("{.*?}", deleted) == re.findall("{.*?}", template)
-    assert perturbed("{u} in {T1} {v} in {T2}", "reordered", 0) == "{u} in {T1} {v} in {T2}"
+    assert perturbed("{u} in {T1} {v} in {T2}", "reordered", 0) == "{u} {T1} {v} {T2} in in"
 
 
 def test_robustness_repeats_the_adaptation_and_resumes_in_a_repeat(

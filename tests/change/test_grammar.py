@@ -84,6 +84,17 @@ def test_parsed_files_need_no_parser_however_they_are_saved(change, parses, tmp_
     assert "line 2, is not a line of CoNLL-U" in change(*parses, *GRAMMAR).err
 
 
+def test_a_parsed_period_is_compared_with_a_plain_one_by_form_alone(change, parses, texts):
+    assert "labels do not compare" in change(parses[0], texts[1], *GRAMMAR).err
+    (row,) = change(parses[0], texts[0], "--words", "lass", "--json").rows
+    assert (row["earlier"], row["later"]) == (8, 8)
+
+
+def test_texts_in_another_language_than_the_parsers_are_refused(change, parser, tmp_path):
+    texts = write_texts(tmp_path / "de.txt", (f"lass uns heute gehen {n}" for n in range(300)))
+    assert "not in the language of" in change(texts, texts, *GRAMMAR).err
+
+
 def test_plain_texts_and_marked_usages_are_parsed(change, texts, parser, tmp_path):
     assert_lass_lost_its_plural(change(*texts, *GRAMMAR).rows)
     usages = (

@@ -6,14 +6,7 @@ from invented_posts import invent_posts
 from sources.platforms.stand_ins import server, stream  # noqa: F401 (fixtures)
 from workspaces import build, deliver, new_workspace
 
-from tagdrift.storage import atomic
 from tagdrift.storage.workspace import Workspace
-
-
-@pytest.fixture(autouse=True)
-def _no_flushing(monkeypatch):
-    """These tests write thousands of small files, and cut no power."""
-    monkeypatch.setattr(atomic, "_flush", lambda _: None)
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from invented_posts import invent_posts, text_about, write_posts
 from tiny_models import save_tiny_encoder
-from workspaces import assert_same_state, build, configure, deliver
+from workspaces import assert_same_state, build, configure, deliver, new_workspace
 
 import tagdrift
 from tagdrift.errors import UsageError, WorkspaceError
@@ -27,11 +27,17 @@ POSTS = invent_posts("2021-W01..2021-W06")
 ALL_SCORES = "FROM metrics ORDER BY ALL"
 
 
-@pytest.fixture
-def built(workspace):
+@pytest.fixture(scope="module")
+def _built(tmp_path_factory, model):
+    workspace = new_workspace(tmp_path_factory.mktemp("maintenance") / "workspace", model)
     deliver(workspace, POSTS)
     build(workspace)
     return workspace
+
+
+@pytest.fixture
+def built(_built, tmp_path):
+    return Workspace.open(shutil.copytree(_built.root, tmp_path / "built"))
 
 
 def copy_of(workspace, name):

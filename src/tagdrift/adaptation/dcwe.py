@@ -9,6 +9,7 @@ import torch
 from tagdrift.adaptation.lesson import Lesson, Material
 from tagdrift.adaptation.mentions import graph_of, mentions
 from tagdrift.change.vocabulary import content_words
+from tagdrift.neural.own_layers.interface import require_alterable
 from tagdrift.neural.own_layers.offsets import Offsets
 
 log = logging.getLogger(__name__)
@@ -18,7 +19,7 @@ _MOST_WORDS = 100_000
 
 def dcwe(material: Material) -> Lesson:
     model, options, graph = material.model, material.options, None
-    model.require_alterable()
+    require_alterable(model.model, model.name)
     if options.social and (mentioned := mentions(material.periods)).height:
         graph = graph_of(mentioned, options.seed)
         log.info("The graph of mentions has %s accounts.", f"{len(graph.keys):,}")
@@ -29,7 +30,7 @@ def dcwe(material: Material) -> Lesson:
         for name, array in graph._asdict().items():
             offsets.social.get_buffer(name).copy_(torch.from_numpy(array))
     offsets.movable[_whole_words(model.tokenizer, material)] = True
-    offsets.size_penalty, offsets.step_penalty = options.size_penalty, options.step_penalty
+    offsets.penalties[:] = torch.tensor([options.size_penalty, options.step_penalty])
     offsets.join(model.model)
     return Lesson(material.both_periods)
 

@@ -69,9 +69,8 @@ class Pupil:
     def loss(self, examples: NDArray[np.intp]) -> torch.Tensor:
         # From torch's generator, which the loop seeds at each step.
         random = np.random.default_rng(int(torch.randint(2**62, ())))
-        return self._model.training_loss(
-            [
-                with_gaps(self._model, *self._examples[n], random, self._time_masking)
-                for n in examples
-            ]
-        )
+        clozes = [
+            with_gaps(self._model, row, provenance, random, self._time_masking)
+            for row, provenance in (self._examples[each] for each in examples)
+        ]
+        return self._model.training_loss(clozes)

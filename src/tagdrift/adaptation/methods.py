@@ -6,6 +6,7 @@ from tagdrift.adaptation.lesson import Lesson, Material, Method
 from tagdrift.adaptation.on_demand import on_demand
 from tagdrift.adaptation.prompts import prompts
 from tagdrift.neural.own_layers.attention import TemporalAttention
+from tagdrift.neural.own_layers.interface import require_alterable
 from tagdrift.neural.provenance import LATER
 
 
@@ -20,9 +21,10 @@ def time_masking(material: Material) -> Lesson:
 
 def temporal_attention(material: Material) -> Lesson:
     model, options = material.model, material.options
-    model.require_alterable()
+    require_alterable(model.model, model.name)
+    lesson = time_masking(material) if options.with_time_masking else Lesson(material.both_periods)
     TemporalAttention(model.model, options.residual_attention).join(model.model)
-    return time_masking(material) if options.with_time_masking else Lesson(material.both_periods)
+    return lesson
 
 
 METHODS: dict[options.Method, Method] = {

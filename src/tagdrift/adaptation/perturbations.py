@@ -15,6 +15,8 @@ def perturbed(template: str, how: Perturbation, seed: int) -> str:
     if how == "deleted":
         for place in draw.sample(range(len(words)), (len(words) + 1) // 2):
             changed[place] = ""
+    elif len(set(words)) < 2:  # they have no other order, so they go after the last field
+        return " ".join([*_WORD.sub("", template).split(), *words])
     while changed == words and len(set(words)) > 1:
         draw.shuffle(changed)
     return " ".join(_WORD.sub(lambda _: changed.pop(0), template).split())

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,8 @@ import polars as pl
 from tagdrift.digests import text_hashes
 from tagdrift.posts.hashtags import composed
 from tagdrift.predictors.words import WORD
+
+Texts = TypeVar("Texts", pl.Expr, pl.Series)
 
 LONGEST_PASSAGE = 500  # characters
 
@@ -82,8 +84,12 @@ def spaced(texts: pl.Series) -> pl.Series:
     return frame.collect(engine="streaming").to_series()
 
 
+def words_of(spaced_text: Texts) -> Texts:
+    return spaced_text.str.extract_all(r"[^ ]+")
+
+
 def distinct_words(spaced_text: pl.Expr) -> pl.Expr:
-    return spaced_text.str.extract_all(r"[^ ]+").list.unique()
+    return words_of(spaced_text).list.unique()
 
 
 def lots(names: Sequence[str], seed: int) -> pl.Series:

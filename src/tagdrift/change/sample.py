@@ -89,8 +89,10 @@ def some_usages(
 def _found_in(periods: Sequence[Period], words: Sequence[str], seed: int) -> pl.DataFrame:
     """Texts draw lots and words do not, so that one text, encoded once, serves many words."""
     frames = [_SPAN.to_frame()]
+    # In all periods or in none, or one would have forms that another lacks.
+    find = occurrences if any(each.tokens is None for each in periods) else lemma_occurrences
     for number, period in enumerate(periods):
-        found = (occurrences if period.tokens is None else lemma_occurrences)(period, words)
+        found = find(period, words)
         texts, rows = period.texts["text"], found["row"]
         lot = lots(texts.to_list(), seed)[rows]
         frames.append(found.with_columns(text=texts[rows], lot=lot, period=number))

@@ -1,6 +1,6 @@
 """Contextual vectors: what a model makes of one word in one text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +16,15 @@ from tagdrift.neural.cpu_kernels import speed_up
 from tagdrift.neural.devices import Device, inference_dtype, resolve_device
 from tagdrift.neural.own_layers.interface import own_layers, telling
 from tagdrift.neural.pretrained import (
+    limit_beside_time,
     load_model,
     load_tokenizer,
     loading,
     text_encoder,
-    token_limit,
 )
 from tagdrift.neural.provenance import Provenance
 from tagdrift.neural.time_tokens import time_ids
-from tagdrift.neural.workers import map_ahead, workers
+from tagdrift.neural.workers import work_through
 from tagdrift.progress import progress_bar
 
 _CONTEXT = 1_000  # characters on each side of a word, past which a text is not even tokenised
@@ -52,7 +52,7 @@ class Siblings:
             self._compiled = self._tokenizer.backend_tokenizer
             model = load_model(folder, inference_dtype(self._device), layers=layers)
             self._model = text_encoder(model).to(self._device)
-            self._limit = min(pin.max_tokens, token_limit(self._tokenizer, self._model) - 1)
+            self._limit = limit_beside_time(self._tokenizer, self._model, pin.max_tokens)
         self._compiled.no_padding()
         self._compiled.no_truncation()
         if self._device == "cpu":
@@ -81,18 +81,16 @@ class Siblings:
         windows = list(targets)
         vectors = np.empty((usages.height, self._model.config.hidden_size), dtype=np.float16)
 
-        def fill(batch: NDArray[np.intp]) -> int:
-            states = self._states([windows[place] for place in batch])
-            for place, tokens in zip(batch, states, strict=True):
-                for target in targets[windows[place]]:
+        def fill(batch: Sequence[Window]) -> None:
+            for window, tokens in zip(batch, self._states(batch), strict=True):
+                for target in targets[window]:
                     vectors[target.usage] = tokens[target.tokens].mean(axis=0)
-            return len(batch)
 
         lengths = [len(each.ids) for each in windows]
-        batches = batches_by_length(lengths, TOKENS_PER_BATCH[self._device])
-        pool, size = workers(self._device)
+        places = batches_by_length(lengths, TOKENS_PER_BATCH[self._device])
+        batches = ([windows[place] for place in batch] for batch in places)
         with progress_bar("Encoding", len(windows), "texts") as bar:
-            for done in map_ahead(pool, fill, batches, ahead=2 * size):
+            for done in work_through(batches, fill, self._device, self._pin.model):
                 bar.update(done)
         if not np.isfinite(vectors).all():
             raise ModelError(f"{self._pin.model} overflows in half precision.", "Choose another.")
@@ -124,7 +122,7 @@ class Siblings:
                     yield window, Target(usage, slice(place, place + size))
 
     @torch.inference_mode()
-    def _states(self, windows: list[Window]) -> NDArray[np.float32]:
+    def _states(self, windows: Sequence[Window]) -> NDArray[np.float32]:
         rows, provenances = zip(*windows, strict=True)
         ids, mask = (
             each.to(self._device) for each in padded(rows, self._tokenizer.pad_token_id or 0)

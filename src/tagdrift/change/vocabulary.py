@@ -42,21 +42,23 @@ def occurrences(period: Period, words: Sequence[str]) -> pl.DataFrame:
 def lemma_occurrences(period: Period, words: Sequence[str]) -> pl.DataFrame:
     """As `occurrences`, in a parsed period: by lemma, with the `start` and `end` of the first.
 
-    A word with a tag must be that part of speech. Any other is also found as it is written.
+    A word with a tag must be that part of speech. Every word is also found just as it is written.
     """
     assert period.tokens is not None
-    tags = {word: _UNIVERSAL[tag[1]] for word in words if (tag := _PART_OF_SPEECH.search(word))}
+    tags = {word: _UNIVERSAL[word[-2:]] for word in words if untagged(word) != word}
     rows = [(word, untagged(word), tags.get(word)) for word in words]
     wanted = pl.DataFrame(rows, dict.fromkeys(["word", "lemma", "tag"], pl.String), orient="row")
-    lemma, tag = pl.col("lemma").str.to_lowercase(), pl.col("tag")
+    lemma, tag, part = pl.col("lemma").str.to_lowercase(), pl.col("tag"), pl.col("part_of_speech")
     by_lemma = (
         period.tokens.with_columns(lemma)
         .join(wanted.with_columns(lemma.str.normalize("NFC")), on="lemma")
-        .filter(tag.is_null() | (tag == pl.col("part_of_speech")))
+        .filter(tag.is_null() | (tag == part) | (part == ""))
         .join(period.texts.with_row_index("row"), on="text")
         .sort("row", "start")
     )
-    by_form = occurrences(period, [word for word in words if word not in tags])
+    by_form = occurrences(period, words).filter(
+        ~pl.col("word").is_in(list(tags)) | pl.col("form").str.contains("_")
+    )
     both = pl.concat([by_lemma["word", "row", "author", "start", "end"], by_form], how="diagonal")
     return both.unique(["word", "row"], keep="first", maintain_order=True)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,18 +16,14 @@ from tagdrift.neural.batching import TOKENS_PER_BATCH, batches_by_length, padded
 from tagdrift.neural.cpu_kernels import speed_up
 from tagdrift.neural.devices import Device, inference_dtype, resolve_device
 from tagdrift.neural.pretrained import load_model, loading, text_encoder
-from tagdrift.neural.workers import map_ahead, workers
+from tagdrift.neural.workers import map_ahead, work_through, workers
 
 Rows = list[list[int]]  # token ids, a row for each text
+_Batch = Sequence[tuple[int, list[int]]]  # each text's position and row, the longest first
 
 # Tokenised and sorted together: enough that a batch's texts are of nearly one length.
 _TEXTS_PER_CHUNK = {"cpu": 2_048, "cuda": 16_384}
 _SMALLEST_BATCH = 256  # tokens. Fewer are not worth a worker of their own
-
-
-class _Batch(NamedTuple):
-    positions: NDArray[np.intp]
-    rows: Rows
 
 
 class TransformerEncoder:
@@ -60,12 +55,12 @@ class TransformerEncoder:
         """As `encode`, for `total` texts that are tokenised already."""
         vectors = np.empty((total, self.dimension), dtype=np.float16)
 
-        def fill(batch: _Batch) -> int:
-            vectors[batch.positions] = self._embed_within_memory(batch.rows)
-            return len(batch.rows)
+        def fill(batch: _Batch) -> None:
+            positions, rows = map(list, zip(*batch, strict=True))
+            vectors[positions] = self._embed(rows)
 
-        pool, size = workers(self.device)
-        for done in map_ahead(pool, fill, self._batches(chunks), ahead=2 * size):
+        batches = self._batches(chunks)
+        for done in work_through(batches, fill, self.device, self.pin.model, self._shrink_to):
             on_batch(done)
         return vectors
 
@@ -80,22 +75,11 @@ class TransformerEncoder:
             lengths = [len(row) for row in rows]
             share = max(sum(lengths) // workers(self.device).size, _SMALLEST_BATCH)
             for batch in batches_by_length(lengths, min(self._budget, share)):
-                yield _Batch(start + batch, [rows[position] for position in batch])
+                yield [(start + position, rows[position]) for position in batch.tolist()]
             start += len(rows)
 
-    def _embed_within_memory(self, rows: Rows) -> NDArray[np.float16]:
-        try:
-            return self._embed(rows)
-        except torch.OutOfMemoryError:
-            if len(rows) == 1:
-                raise ModelError(
-                    f"There is too little free memory to run {self.pin.model} on one text.",
-                    'Free some, set device = "cpu", or choose a smaller encoder.',
-                ) from None
-        # Only here has the error let go of the batch's tensors.
-        half = len(rows) // 2
-        self._budget = min(self._budget, half * len(rows[0]))
-        return np.vstack([self._embed_within_memory(part) for part in (rows[:half], rows[half:])])
+    def _shrink_to(self, batch: _Batch) -> None:
+        self._budget = min(self._budget, len(batch) * len(batch[0][1]))
 
     @torch.inference_mode()
     def _embed(self, rows: Rows) -> NDArray[np.float16]:

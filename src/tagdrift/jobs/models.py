@@ -17,7 +17,7 @@ from tagdrift.predictors.options import (
     BaselineOptions,
     LinearOptions,
 )
-from tagdrift.storage.history import load_posts
+from tagdrift.storage.history import posts_of
 from tagdrift.storage.manifests import CHECKPOINT, MODEL, Trained
 from tagdrift.storage.models import inputs_of, is_lost, model_name, stored_model, wanted_model
 from tagdrift.storage.shelf import InputsMoved, Writer, despite_swaps
@@ -142,9 +142,7 @@ def _training_posts(survey: Survey, planned: Trained, limit: int) -> pl.DataFram
     if not survey.posts_in(planned.weeks):
         raise UsageError(f"{span(planned.weeks)} has no post to train on.", "Name built weeks.")
     everything = pl.concat(
-        load_posts(survey.workspace.week(week), filtered)
-        for week in planned.weeks
-        if (filtered := survey.filtered(week))
+        posts_of(survey, week) for week in planned.weeks if survey.filtered(week)
     )
     posts, _ = without_held_out(everything, planned.held_out)
     return posts[sample_by_id(posts, limit)]

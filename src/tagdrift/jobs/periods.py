@@ -13,7 +13,7 @@ from tagdrift.errors import UsageError, WorkspaceError
 from tagdrift.posts.schema import who_wrote
 from tagdrift.sources.corpora import read_parses, read_texts
 from tagdrift.stages import Stage
-from tagdrift.storage.history import load_posts, load_vectors
+from tagdrift.storage.history import load_posts, load_vectors, posts_of
 from tagdrift.storage.models import inputs_of
 from tagdrift.storage.survey import Survey
 from tagdrift.weeks import Week, looks_like_weeks, parse_weeks, span
@@ -82,14 +82,12 @@ def has_same_posts(then: Survey, weeks: Sequence[Week]) -> bool:
     return inputs_of(now, weeks) == inputs_of(then, weeks) and not is_stale
 
 
-def posts_of(survey: Survey, week: Week) -> pl.DataFrame:
-    filtered = survey.filtered(week)
-    assert filtered
-    return load_posts(survey.workspace.week(week), filtered)
-
-
 def period_of(name: str, weekly: Sequence[pl.DataFrame]) -> Period:
-    columns = {"document": pl.int_range(pl.len()), "author": who_wrote(), "handle": "author"}
+    columns = {
+        "document": pl.int_range(pl.len()),
+        "author": who_wrote(),
+        "handle": pl.col("author"),
+    }
     return Period.of(name, pl.concat(weekly).select("text", **columns))
 
 

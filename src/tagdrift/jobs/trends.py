@@ -9,7 +9,8 @@ from tagdrift.change.ranking import may_leave, rank
 from tagdrift.change.scorers.distances import of_means
 from tagdrift.change.scorers.interface import Contextual
 from tagdrift.evaluation.trends import rising, turnover
-from tagdrift.jobs.periods import encoded_posts, posts_of
+from tagdrift.jobs.periods import encoded_posts
+from tagdrift.storage.history import posts_of
 from tagdrift.storage.holdings import TREND_WEEKS
 from tagdrift.storage.manifests import TRENDS, HashtagChange, Trends
 from tagdrift.storage.shelf import Writer

@@ -11,9 +11,15 @@ import transformers
 from numpy.typing import NDArray
 
 from tagdrift.neural.batching import TOKENS_PER_BATCH, batches_by_length, padded
-from tagdrift.neural.own_layers.interface import own_layers, require_alterable, telling
+from tagdrift.neural.own_layers.interface import own_layers, require_plain, telling
 from tagdrift.neural.own_layers.saving import save_model
-from tagdrift.neural.pretrained import load_model, load_tokenizer, loading, token_ids, token_limit
+from tagdrift.neural.pretrained import (
+    limit_beside_time,
+    load_model,
+    load_tokenizer,
+    loading,
+    token_ids,
+)
 from tagdrift.neural.provenance import UNDATED, Provenance
 from tagdrift.neural.time_tokens import TIME_TOKENS, time_ids
 
@@ -40,19 +46,16 @@ class MaskedLM:
             if self.tokenizer.mask_token_id is None or self.model.config.is_encoder_decoder:
                 raise ValueError("it does not fill gaps")
         self.model.to(device)
-        # One short of what it can read, so that a time token fits and changes no text.
-        self._limit = min(max_tokens, token_limit(self.tokenizer, self.model) - 1)
+        self._limit = limit_beside_time(self.tokenizer, self.model, max_tokens)
         self.time_ids = time_ids(self.tokenizer)
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         return token_ids(self.tokenizer, texts, self._limit)
 
-    def require_alterable(self) -> None:
-        require_alterable(self.model, self.name)
-
     def add_time_tokens(self) -> None:
         if self.time_ids:
             return
+        require_plain(self.model, self.name)
         self.tokenizer.add_tokens(list(TIME_TOKENS), special_tokens=True)
         if len(self.tokenizer) > self.model.config.vocab_size:
             self.model.resize_token_embeddings(len(self.tokenizer), mean_resizing=False)

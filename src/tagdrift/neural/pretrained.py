@@ -64,6 +64,11 @@ def token_limit(tokenizer: Any, model: Any, *wanted: int | None) -> int:
     return min(limit for limit in limits if limit and limit > 0)
 
 
+def limit_beside_time(tokenizer: Any, model: Any, wanted: int) -> int:
+    """One short of what it can read, so that a time token fits and changes no text."""
+    return min(wanted, token_limit(tokenizer, model) - 1)
+
+
 def token_ids(tokenizer: Any, texts: Sequence[str], limit: int) -> list[list[int]]:
     if not texts:
         return []

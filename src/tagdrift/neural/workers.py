@@ -3,12 +3,14 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import cache
 from typing import Literal, NamedTuple, TypeVar
 
 import torch
+
+from tagdrift.errors import ModelError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,6 +28,34 @@ def workers(device: Literal["cpu", "cuda"]) -> Workers:
     """The process's own, so that callers side by side share the device and do not fight for it."""
     with _starting:
         return _started(device, os.getpid())
+
+
+def work_through(
+    batches: Iterable[Sequence[Item]],
+    work: Callable[[Sequence[Item]], None],
+    device: Literal["cpu", "cuda"],
+    model: str,
+    on_halving: Callable[[Sequence[Item]], None] = lambda _: None,
+) -> Iterator[int]:
+    """Yields each batch's size once it is done. One that does not fit in memory is halved."""
+
+    def within_memory(batch: Sequence[Item]) -> int:
+        try:
+            work(batch)
+            return len(batch)
+        except torch.OutOfMemoryError:
+            if len(batch) == 1:
+                raise ModelError(
+                    f"There is too little free memory to run {model} on one text.",
+                    'Free some, set device = "cpu", or choose a smaller encoder.',
+                ) from None
+        # Only here has the error let go of the batch's tensors.
+        half = len(batch) // 2
+        on_halving(batch[:half])
+        return within_memory(batch[:half]) + within_memory(batch[half:])
+
+    pool, size = workers(device)
+    return map_ahead(pool, within_memory, batches, ahead=2 * size)
 
 
 def map_ahead(

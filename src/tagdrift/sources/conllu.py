@@ -56,7 +56,11 @@ def _words(stream: Stream, numbered: list[tuple[int, str]]) -> pl.DataFrame:
     if (unsound := table.filter(~is_sound)).height:
         raise stream.error("is not a line of CoNLL-U.", _REMEDY, unsound["number"][0])
     words = table.select(**{name: cells.get(place) for name, place in _COLUMNS.items()})
-    return words.with_columns(
-        pl.col("id").cast(pl.Int64, strict=False),
-        pl.exclude("id", "form").replace("_", ""),
-    ).drop_nulls("id")
+    return (
+        words.with_columns(
+            pl.col("id").cast(pl.Int64, strict=False),
+            pl.exclude("id", "form").replace("_", ""),
+        )
+        .drop_nulls("id")
+        .with_columns(pl.col("lemma").replace("", None).fill_null(pl.col("form")))
+    )

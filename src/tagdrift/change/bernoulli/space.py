@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tagdrift.change.geometry import unit
-from tagdrift.change.periods import Period, lots, spaced
+from tagdrift.change.periods import Period, lots, spaced, words_of
 from tagdrift.change.sample import Vectors
 from tagdrift.change.static_vectors import DIMENSIONS, MOST_TEXTS, WINDOW, word2vec
 from tagdrift.errors import UsageError
@@ -32,7 +32,7 @@ class Corpus:
     @cached_property
     def vocabulary(self) -> pl.DataFrame:
         """Each `word` and its `count`."""
-        counts = _words(self.texts).explode().drop_nulls().rename("word").value_counts()
+        counts = words_of(self.texts).explode().drop_nulls().rename("word").value_counts()
         return counts.filter(pl.col("count") >= _FEWEST_USES).sort("word")
 
     def fit(self) -> Vectors:
@@ -66,7 +66,7 @@ class Space:
             np.random.default_rng(corpus.seed),
             corpus.texts.filter(corpus.texts != "  "),
         )
-        drawn = _words(texts[random.integers(len(texts), size=_BACKGROUND)]).to_list()
+        drawn = words_of(texts[random.integers(len(texts), size=_BACKGROUND)]).to_list()
         places = ((words, int(random.integers(len(words)))) for words in drawn)
         self.background = np.array([self._sum(each[:at], each[at + 1 :]) for each, at in places])
 
@@ -74,18 +74,14 @@ class Space:
         """The sum of the vectors around each usage."""
         text = pl.col("text").str
         sides = usages.select(before=text.head("start"), after=text.slice("end"))
-        pairs = zip(*(_words(spaced(side)).to_list() for side in sides), strict=True)
+        pairs = zip(*(words_of(spaced(side)).to_list() for side in sides), strict=True)
         return np.array([self._sum(*pair) for pair in pairs], np.float32).reshape(-1, DIMENSIONS)
 
     def likeness(self, vector: Vectors, rows: pl.Series) -> Vectors:
         """Its cosine with the static vectors of some rows of the vocabulary."""
-        return self._vectors[rows.to_numpy()] @ unit(vector - self._mean)
+        return self._vectors[rows.to_numpy()] @ unit(vector - self._mean)  # type: ignore[no-any-return]
 
     def _sum(self, before: list[str], after: list[str]) -> Vectors:
         around = (*before[-WINDOW:], *after[:WINDOW])
         rows = [self._rows[word] for word in around if word in self._rows]
         return self._as_context[rows].sum(axis=0)  # type: ignore[no-any-return]
-
-
-def _words(spaced_texts: pl.Series) -> pl.Series:
-    return spaced_texts.str.extract_all(r"[^ ]+")

@@ -43,7 +43,8 @@ class Walk:
         )
 
         def path() -> Tensor:
-            return self._centre + (free @ self._whiten).permute(1, 2, 0) @ self._axes.T.float()
+            offsets: Tensor = (free @ self._whiten).permute(1, 2, 0) @ self._axes.T.float()
+            return self._centre + offsets
 
         def measure() -> Tensor:
             optimizer.zero_grad()

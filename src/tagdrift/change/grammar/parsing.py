@@ -15,6 +15,7 @@ from tagdrift.sources.conllu import TOKENS
 
 MOST_TEXTS = 100_000  # parsed in a period
 _STEM = 3  # letters, at least
+_FUNCTION_WORDS, _ENOUGH_TOKENS = 0.08, 1_000  # English has five times that share
 _UNUSED = ["ner", "entity_ruler", "senter"]
 
 
@@ -22,22 +23,33 @@ def parse(texts: Sequence[str], parser: str) -> pl.DataFrame:
     """`TOKENS`."""
     frames = [TOKENS.to_frame()]
     with progress_bar("Parsing", len(texts), "texts") as bar:
-        for chunk in pl.Series(texts, dtype=pl.String).to_frame().iter_slices(256):
-            parses = _pipeline(parser).pipe(chunk.to_series(), batch_size=32)
+        for frame in pl.Series("text", texts, pl.String).to_frame().iter_slices(256):
+            parses = list(_pipeline(parser).pipe(frame["text"], batch_size=32))
             rows = [
-                (text, t.idx, t.idx + len(t), t.lemma_, t.pos_, str(t.morph), t.dep_)
-                for text, parsed in zip(chunk.to_series(), parses, strict=True)
+                (number, t.idx, t.idx + len(t), t.lemma_, t.pos_, str(t.morph), t.dep_)
+                for number, parsed in enumerate(parses)
                 for t in parsed
             ]
-            frames.append(pl.DataFrame(rows, TOKENS, orient="row"))
-            bar.update(chunk.height)
-    tokens = pl.concat(frames)
-    if texts and (tokens["relation", "features"] == "").to_numpy().all():
-        raise ModelError(
-            f"{parser} finds neither features nor relations.",
-            "Set `change.parser` to a spaCy pipeline with a tagger and a parser.",
-        )
-    return tokens
+            found = pl.DataFrame(rows, {**TOKENS, "text": pl.Int64}, orient="row")
+            frames.append(found.with_columns(frame["text"][found["text"]]))  # which copies no text
+            if len(frames) == 2:  # early, as the rest may take minutes
+                _check(found, sum(t.is_stop for parsed in parses for t in parsed), parser)
+            bar.update(frame.height)
+    return pl.concat(frames)
+
+
+def has_grammar(tokens: pl.DataFrame) -> bool:
+    return bool((tokens["relation", "features"] != "").to_numpy().any())
+
+
+def _check(tokens: pl.DataFrame, function_words: int, parser: str) -> None:
+    """A parser of another language would answer as surely, and at random."""
+    remedy = "Set `change.parser` to a spaCy pipeline for their language, with a tagger and parser."
+    if not has_grammar(tokens):
+        raise ModelError(f"{parser} finds neither features nor relations in the texts.", remedy)
+    is_judged = tokens.height >= _ENOUGH_TOKENS and _pipeline(parser).Defaults.stop_words
+    if is_judged and function_words < _FUNCTION_WORDS * tokens.height:
+        raise ModelError(f"The texts are not in the language of {parser}.", remedy)
 
 
 def parsed_for(period: Period, words: Sequence[str], parser: str, seed: int) -> Period:

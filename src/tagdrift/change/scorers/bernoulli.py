@@ -28,7 +28,7 @@ class Drift(Scorer):
 
             def drift(splits: Splits) -> Figures:
                 steps = np.diff(walk.paths(splits.argsort(axis=1, kind="stable")), axis=1)
-                return np.square(steps).sum(axis=(1, 2), dtype=np.float64)
+                return np.square(steps).sum(axis=(1, 2), dtype=np.float64)  # type: ignore[no-any-return]
 
             return drift
 

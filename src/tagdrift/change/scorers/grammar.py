@@ -6,24 +6,33 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tagdrift.change.grammar.parsing import parse, parsed_for
+from tagdrift.change.grammar.parsing import has_grammar, parse, parsed_for
 from tagdrift.change.grammar.profiles import Marks
 from tagdrift.change.options import ChangeOptions
 from tagdrift.change.periods import Period
 from tagdrift.change.sample import Sample
 from tagdrift.change.scorers.interface import Scorer, Scores, against_shuffles
 from tagdrift.change.significance import Figures, Splits
+from tagdrift.errors import UsageError
 
 
 class Profiles(Scorer):
     def model(self, options: ChangeOptions) -> str:
         return f"the files' own parses, or {Path(options.parser).name}"
 
-    def prepared(self, period: Period, words: Sequence[str], options: ChangeOptions) -> Period:
+    def prepared(
+        self, periods: Sequence[Period], words: Sequence[str], options: ChangeOptions
+    ) -> Sequence[Period]:
         """Parsed, so that a word is found by its lemma, in the plural too."""
-        if period.tokens is not None:
-            return period
-        return parsed_for(period, words, options.parser, options.seed)
+        if all(each.tokens is None for each in periods):
+            return [parsed_for(each, words, options.parser, options.seed) for each in periods]
+        for each in periods:
+            if each.tokens is None or not has_grammar(each.tokens):
+                raise UsageError(
+                    f"{each.name} is not annotated, and two parsers' labels do not compare.",
+                    "Give two CoNLL-U files from one parser, or two periods of plain text.",
+                )
+        return periods
 
     def __call__(self, sample: Sample) -> Scores:
         annotated, fewest = _annotated(sample), sample.options.fewest_usages

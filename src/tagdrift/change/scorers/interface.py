@@ -27,9 +27,11 @@ class Scorer:
         """What it reads with, for the report."""
         return Path(options.model).name
 
-    def prepared(self, period: Period, words: Sequence[str], options: ChangeOptions) -> Period:
-        """The period as the words should be looked for in it."""
-        return period
+    def prepared(
+        self, periods: Sequence[Period], words: Sequence[str], options: ChangeOptions
+    ) -> Sequence[Period]:
+        """The periods as the words should be looked for in them."""
+        return periods
 
     def __call__(self, sample: Sample) -> Scores:
         raise NotImplementedError

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tagdrift.change.geometry import cosine_distance, unit
 from tagdrift.change.options import ChangeOptions
-from tagdrift.change.periods import Period, lots
+from tagdrift.change.periods import Period, lots, words_of
 from tagdrift.change.sample import Sample, Vectors
 from tagdrift.change.scorers.interface import Scorer, Scores
 from tagdrift.change.significance import Figures
@@ -129,7 +129,7 @@ def _fewer(spaces: list[Any], word: str) -> int:
 
 
 def _shared(corpora: list[pl.Series], fewest: int) -> set[str]:
-    counts = (texts.str.extract_all(r"[^ ]+").explode().value_counts() for texts in corpora)
+    counts = (words_of(texts).explode().value_counts() for texts in corpora)
     return set.intersection(*(set(each.filter(pl.col("count") >= fewest)[:, 0]) for each in counts))
 
 

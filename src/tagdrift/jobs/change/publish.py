@@ -82,6 +82,7 @@ class Analysis:
         periods, asked = " to ".join(ends), options.model_dump() | {"method": self.method}
         fingerprint = digest(self.shelf.folder.name, asked, sorted(table["word"]), list(judgements))
         parameters = asked | {"subject": self.subject, "periods": periods}
+        parameters["parser"] = Path(options.parser).name
         parameters |= {"weeks": spans(self.weeks)} if self.weeks else {}
         with self.shelf.writing() as writer:
             writer.earlier_seconds = perf_counter() - self.started

@@ -9,6 +9,7 @@ import polars as pl
 
 from tagdrift.change.bernoulli.space import Corpus, Space
 from tagdrift.change.bernoulli.timeline import Timeline, timelines
+from tagdrift.change.scorers.bernoulli import Drift
 from tagdrift.digests import digest, texts_digest
 from tagdrift.errors import UsageError
 from tagdrift.jobs.change.publish import Analysis
@@ -53,7 +54,7 @@ def change_timeline(
         changed = analysis.keep(
             timeline_page([each.name for each in periods], found),
             pl.DataFrame(table, schema_overrides={"moved_most": pl.String}),
-            options.model_copy(update={"model": "Bernoulli embeddings"}),
+            options.model_copy(update={"model": Drift().model(options)}),
             {"words": len(words), "significant": sum(each.is_beyond_chance for each in found)},
         )
         return Followed(found, dates, analysis.shelf.path(changed, "report"))
@@ -70,7 +71,7 @@ def _periods(survey: Survey, weeks: str | None, length: int) -> dict[Week, Origi
     groups = {start: list(run) for start, run in runs}
     if not 2 <= len(groups) <= MOST_PERIODS:
         raise UsageError(
-            f"A timeline takes 2 to {MOST_PERIODS} periods with posts, and there are {len(groups)}.",
+            f"A timeline takes 2 to {MOST_PERIODS} periods with posts, not {len(groups)}.",
             "Change --weeks or --period.",
         )
     return {start: Origin(span(run), weeks=tuple(run)) for start, run in groups.items()}

@@ -62,8 +62,8 @@ def change_words(workspace: Workspace, request: WordsRequest) -> Outcome:
             periods = [origin.read(survey) for origin in origins]
             words = list(request.words) or ([] if gold is None else gold["word"].to_list())
             words = _bounded(words or _frequent(periods, options))
-            periods = [SCORERS[method].prepared(each, words, options) for each in periods]
-            sample = Sample.of_words(periods, words, options, stored_encoder(analysis))
+            prepared = SCORERS[method].prepared(periods, words, options)
+            sample = Sample.of_words(prepared, words, options, stored_encoder(analysis))
         return analysis.publish(sample, gold)
 
     return despite_swaps(attempt)

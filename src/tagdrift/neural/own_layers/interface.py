@@ -63,12 +63,16 @@ def periods_of(provenances: Sequence[Provenance], device: torch.device) -> Tenso
     return torch.tensor([each.period for each in provenances], device=device)
 
 
-def require_alterable(model: Any, name: str) -> None:
+def require_plain(model: Any, name: str) -> None:
     if found := own_layers(model):
         raise ModelError(
             f"{name} has the layers of {found.kind} already.",
             "Start from a model that has none, or go on with --method finetune.",
         )
+
+
+def require_alterable(model: Any, name: str) -> None:
+    require_plain(model, name)
     if model.config.model_type not in ALTERABLE:
         raise ModelError(
             f"{name} is a {model.config.model_type}, to which no layers can be added.",

@@ -19,12 +19,13 @@ _DROPOUT = 0.2
 class Offsets(OwnLayers):
     kind = "dcwe"
     movable: Tensor  # for each token: whether it may have an offset
-    size_penalty = step_penalty = 0.0  # for whoever trains them to set
+    penalties: Tensor  # on size and on the step between periods, kept for any further training
 
     def __init__(self, model: Any, accounts: int = 0) -> None:
         super().__init__(model, accounts=accounts)
         tokens, width = model.get_input_embeddings().weight.shape
         self.register_buffer("movable", torch.zeros(tokens, dtype=torch.bool))
+        self.register_buffer("penalties", torch.zeros(2))
         self.social = GraphAttention(accounts) if accounts else None
         inputs = width + DIMENSIONS * bool(accounts)
         self.networks = nn.ModuleList(_network(inputs, width) for _ in (EARLIER, LATER))
@@ -42,8 +43,8 @@ class Offsets(OwnLayers):
     ) -> Tensor:
         """The two Gaussian priors: offsets are small, and near those of the period before."""
         own, before = self._offsets(model.get_input_embeddings()(ids), ids, provenances)
-        size, step = (each.float().square().sum() / mask.sum() for each in (own, own - before))
-        return self.size_penalty * size + self.step_penalty * step
+        squares = torch.stack([each.float().square().sum() for each in (own, own - before)])
+        return (self.penalties * squares).sum() / mask.sum()
 
     def _offsets(
         self, words: Tensor, ids: Tensor, provenances: Sequence[Provenance]

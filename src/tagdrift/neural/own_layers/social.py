@@ -16,7 +16,7 @@ _ANONYMOUS = 0.1  # of texts in training, so that the model also learns to read 
 
 
 def account_keys(names: Sequence[str]) -> NDArray[np.int64]:
-    """A model keeps these, and no name."""
+    """A model keeps these hashes in place of names. A name that is guessed can still be checked."""
     return np.frombuffer(text_hashes(names), dtype=np.int64).copy()
 
 
