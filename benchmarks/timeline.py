@@ -2,8 +2,8 @@
 
     python -m benchmarks.timeline WORKSPACE 2021-W01..2021-W12
 
-Each planted word stands for one frequent word, and from some period on, or in that one alone, for
-another. It replaces a share of their usages, so that it has about as many as each row says.
+Each planted word takes some usages of one frequent word, and from some period on, or in that one
+alone, those of another.
 """
 
 import argparse
