@@ -188,8 +188,8 @@ def test_social_offsets_learn_two_circles_and_go_with_an_erasure(
         {
             "id": f"{week}-{circle}-{n}",
             "created_at": (week.start + timedelta(minutes=n)).isoformat(),
-            "author": f"zuq{circle}{n % 5}",
-            "text": f"{text[:8]}{word}{text[11:]} @zuq{circle}{n % 4} #{text[0]}",
+            "author": f"zuqwriter{circle}{n % 5}",
+            "text": f"{text[:8]}{word}{text[11:]} @zuqwriter{circle}{n % 4} #{text[0]}",
         }
         for number, week in enumerate(parse_weeks("2021-W01..2021-W03"))
         for circle, word in enumerate(("zoom", "mask"))
@@ -207,11 +207,11 @@ def test_social_offsets_learn_two_circles_and_go_with_an_erasure(
     model = MaskedLM("adapted", folder, 96, "cpu")
     own, foreign, stranger, nobody = (
         chance_of_mask(model, 2, Provenance(author=each))
-        for each in ("zuq11", "zuq01", "new", None)
+        for each in ("zuqwriter11", "zuqwriter01", "new", None)
     )
     assert own > 1.25 * foreign
     assert stranger == nobody
-    assert not files_with(folder.parent, ["zuq"])
+    assert not files_with(folder.parent, ["zuqwriter"])
     assert tagdrift_command(*start, "compare", "--encoder", folder, "--json").rows[0]["posts"]
 
     assert erase(workspace, ["2021-W01-1-5"], allow_costly=True).outcome == "erased"
