@@ -60,12 +60,13 @@ def _bags(texts: pl.Series) -> Vectors:
 def _neighbours(word: str, usages: pl.DataFrame, vocabulary: pl.DataFrame, texts: int) -> list[str]:
     """The words that share its texts most above their usual rate."""
     beside = usages.select(word=distinct_words(pl.col("spaced"))).explode("word")
+    own = untagged(word).lower().split()
     together, usual = pl.col("len") / usages.height, pl.col("texts") / texts
     return (
         beside.group_by("word")
         .len()
         .join(vocabulary, on="word")
-        .filter(pl.col("len") > 1, together > usual, pl.col("word") != untagged(word).lower())
+        .filter(pl.col("len") > 1, together > usual, ~pl.col("word").is_in(own))
         .sort(-together * (together / usual).log(), "word")["word"]
         .head(_NEIGHBOURS)
         .to_list()

@@ -19,6 +19,7 @@ _NAMED, _NOTABLE = 2, 0.05  # categories, and the share of usages that must have
 _PLAIN = {
     **{"Sing": "singular", "Plur": "plural", "Pres": "present", "Past": "past", "Fin": "finite"},
     **{"Inf": "infinitive", "Part": "participle", "Ger": "gerund", "Pass": "passive"},
+    **{"Prog": "progressive", "Perf": "perfect"},
     **{"nsubj": "subject", "obj": "object", "dobj": "object", "pobj": "object of a preposition"},
     **{"obl": "oblique", "nmod": "noun modifier", "amod": "adjective", "conj": "conjunct"},
     **{"compound": "part of a compound", "ROOT": "root", "appos": "apposition"},

@@ -18,7 +18,7 @@ from tagdrift.errors import UsageError
 
 class Profiles(Scorer):
     def model(self, options: ChangeOptions) -> str:
-        return f"the files' own parses, or {Path(options.parser).name}"
+        return f"{Path(options.parser).name} for plain text"
 
     def prepared(
         self, periods: Sequence[Period], words: Sequence[str], options: ChangeOptions
