@@ -1,9 +1,10 @@
+from dataclasses import replace
+
 """The report's statistics, sentences and files."""
 
 import csv
 import io
 import re
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -46,7 +47,8 @@ def test_overlap_is_the_share_of_a_months_hashtags_that_another_has():
     corpus = describe(buckets_of(parse_weeks("2021-W01..2021-W09"), 2, 1), posts_of)
     assert corpus.months == ["2021-01", "2021-02"]  # March has one week
     assert corpus.overlap.tolist() == [[1, 0.5], [0.25, 1]]
-    assert corpus.overlap_after(1) == 0.25
+    assert corpus.overlap_after == {1: 0.25}
+    assert replace(corpus, months=["2020-11", "2021-02"]).overlap_after == {3: 0.25}
     assert (corpus.statistics["Distinct hashtags"], corpus.statistics["Words a post"]) == (5, 2)
 
 

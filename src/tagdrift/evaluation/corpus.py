@@ -36,9 +36,13 @@ class Corpus:
     months: list[str]
     overlap: NDArray[np.float64]  # the share of the row's hashtags that the column's month has
 
-    def overlap_after(self, lag: int) -> float:
-        """The mean share of a month's hashtags that were in use `lag` months before."""
-        return float(np.diagonal(self.overlap, -lag).mean())
+    @property
+    def overlap_after(self) -> dict[int, float]:
+        """The mean share of a month's hashtags that were in use so many calendar months before."""
+        numbers = np.array(self.months, "datetime64[M]").astype(int)
+        lags = np.subtract.outer(numbers, numbers)
+        found = np.unique(lags[lags > 0]).tolist()
+        return {lag: float(self.overlap[lags == lag].mean()) for lag in found}
 
 
 def describe(buckets: Sequence[Bucket], posts_of: Callable[[Week], pl.DataFrame]) -> Corpus:

@@ -52,6 +52,7 @@ _STYLE: dict[Any, object] = {
     "figure.constrained_layout.use": True,
 }
 _WIDTH = 9.4  # inches
+_LEGEND_WIDTH = 130  # characters, a line's sample counting as six
 _MOST_TICKS = 13
 
 
@@ -128,8 +129,8 @@ def _overlap(results: Results) -> Figure | None:
     months = _short([f"{month[:5]}{month_abbr[int(month[5:])]}" for month in corpus.months])
     _heatmap(pairs, others, months, months, (0.8 * np.nanmin(others), np.nanmax(others)))
     pairs.set(title="Shared hashtags, %", ylabel="Hashtags of", xlabel="Also used in")
-    lags = range(1, len(corpus.months))
-    by_lag.plot(lags, [100 * corpus.overlap_after(lag) for lag in lags], "o-", color=_INK)
+    lags = list(corpus.overlap_after)
+    by_lag.plot(lags, [100 * each for each in corpus.overlap_after.values()], "o-", color=_INK)
     by_lag.set(title="Already in use n months before, %", xlabel="n")
     by_lag.set_ylim(0, 1.1 * by_lag.get_ylim()[1])
     by_lag.set_xticks(lags[:: math.ceil(len(lags) / _MOST_TICKS)])
@@ -259,9 +260,9 @@ def _heatmap(
 
 def _legend(figure: Figure, lines: Sequence[Line2D]) -> None:
     if lines:
-        figure.legend(
-            handles=lines, loc="outside lower center", ncols=len(lines), columnspacing=1.4
-        )
+        rows = math.ceil(sum(len(str(line.get_label())) + 6 for line in lines) / _LEGEND_WIDTH)
+        columns = math.ceil(len(lines) / rows)
+        figure.legend(handles=lines, loc="outside lower center", ncols=columns, columnspacing=1.4)
 
 
 def _values(rows: Sequence[Sequence[object]]) -> NDArray[np.float64]:

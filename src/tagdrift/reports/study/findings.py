@@ -150,15 +150,13 @@ def _novelty(results: Results) -> Iterator[Finding]:
 
 
 def _turnover(results: Results) -> Iterator[Finding]:
-    corpus = results.corpus
-    if (months := len(corpus.months)) > 1:
-        lag = max(months // 2, 1)
-        later = f" For {lag} months before, it is {1 - corpus.overlap_after(lag):.0%}."
+    if after := results.corpus.overlap_after:
+        first, lag = min(after), list(after)[(len(after) - 1) // 2]
+        before = "the month" if first == 1 else f"{first} months"
         yield Finding(
             "overlap",
-            f"{1 - corpus.overlap_after(1):.0%} of a month's distinct hashtags "
-            "were not used the month before.",
-            later.strip() if lag > 1 else "",
+            f"{1 - after[first]:.0%} of a month's distinct hashtags were not used {before} before.",
+            f"For {lag} months before, it is {1 - after[lag]:.0%}." if lag > first else "",
         )
 
 
