@@ -1,10 +1,9 @@
-from dataclasses import replace
-
 """The report's statistics, sentences and files."""
 
 import csv
 import io
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
