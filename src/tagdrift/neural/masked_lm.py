@@ -78,10 +78,8 @@ class MaskedLM:
         return output.logits[0].float(), labels[is_gap]
 
     def training_loss(self, clozes: Sequence[Cloze]) -> torch.Tensor:
-        loss, layers = (
-            torch.nn.functional.cross_entropy(*self.logits(clozes)),
-            own_layers(self.model),
-        )
+        loss = torch.nn.functional.cross_entropy(*self.logits(clozes))
+        layers = own_layers(self.model)
         return loss + layers.penalty(self.model, *self._inputs(clozes)) if layers else loss
 
     @torch.no_grad()

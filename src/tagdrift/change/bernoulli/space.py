@@ -62,10 +62,8 @@ class Space:
         self._vectors = unit(vectors - self._mean)
         self._rows = {word: row for row, word in enumerate(self.vocabulary["word"])}
         # Places drawn at random from all periods, which stand for those where a word is not.
-        random, texts = (
-            np.random.default_rng(corpus.seed),
-            corpus.texts.filter(corpus.texts != "  "),
-        )
+        random = np.random.default_rng(corpus.seed)
+        texts = corpus.texts.filter(corpus.texts != "  ")
         drawn = words_of(texts[random.integers(len(texts), size=_BACKGROUND)]).to_list()
         places = ((words, int(random.integers(len(words)))) for words in drawn)
         self.background = np.array([self._sum(each[:at], each[at + 1 :]) for each, at in places])

@@ -46,7 +46,7 @@ def timelines(
     drawn = some_usages(periods, words, options.usages, options.seed)
     vocabulary = space.vocabulary.with_row_index("row")
     in_use = [content_words(each).filter(pl.col("texts") >= _FEWEST_TEXTS) for each in periods]
-    candidates = [vocabulary.join(each, on="word", how="semi") for each in in_use]
+    candidates = [vocabulary.join(each, on="word", how="semi").sort("row") for each in in_use]
     for word in words:
         usages = drawn.filter(word=word)
         authors = usages.select(authors_behind()).item()
@@ -92,7 +92,6 @@ def _departure(path: Vectors, longest: int) -> int:
 
 
 def _nearest(word: str, vector: Vectors, space: Space, candidates: pl.DataFrame) -> list[str]:
-    others = candidates.filter(pl.col("word") != untagged(word).lower()).sort("row")
-    return others["word"][
-        np.argsort(-space.likeness(vector, others["row"]))[:_NEIGHBOURS]
-    ].to_list()
+    others = candidates.filter(pl.col("word") != untagged(word).lower())
+    nearest = np.argsort(-space.likeness(vector, others["row"]))[:_NEIGHBOURS]
+    return others["word"][nearest].to_list()

@@ -14,6 +14,7 @@ from tagdrift.change.sample import Sample
 from tagdrift.change.scorers.interface import Scorer, Scores, against_shuffles
 from tagdrift.change.significance import Figures, Splits
 from tagdrift.errors import UsageError
+from tagdrift.sources.conllu import TOKENS
 
 
 class Profiles(Scorer):
@@ -56,10 +57,11 @@ def _annotated(sample: Sample) -> pl.DataFrame:
     usages, known = sample.usages.select("period", "text", last=pl.col("end") - 1), []
     for number, period in enumerate(sample.periods):
         texts = usages.filter(period=number).select("text").unique(maintain_order=True)
-        given = [] if period.tokens is None else [period.tokens.join(texts, on="text", how="semi")]
-        for each in given:
-            texts = texts.join(each, on="text", how="anti")
-        tokens = pl.concat([*given, parse(texts["text"].to_list(), sample.options.parser)])
+        given = TOKENS.to_frame() if period.tokens is None else period.tokens
+        unparsed = texts.join(given, on="text", how="anti")["text"].to_list()
+        tokens = pl.concat(
+            [given.join(texts, on="text", how="semi"), parse(unparsed, sample.options.parser)]
+        )
         known.append(tokens.with_columns(period=pl.lit(number, usages["period"].dtype)))
     found = (
         usages.with_row_index()
