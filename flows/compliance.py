@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from tagdrift.flows.failures import deferred_failures
 from tagdrift.flows.watched import watched_flow
 from tagdrift.jobs.compliance.follow import Report
 from tagdrift.tasks import erase as erasing
@@ -28,14 +29,15 @@ def compliance(max_share: Share | None = None) -> list[Report]:
         max_share: The share of posts, from 0 to 1, that this run may erase or hide. Give it to go
             on after a run has stopped. Empty means `max_share` in [compliance].
     """
-    finish_erasures()
-    hydrate(files=True, force=False)  # dumps and the collector's spool carry deletions
-    reports = [act_on(None, max_share)]
-    if not reports[0].stop:
-        platforms = dict.fromkeys(current_workspace().settings.compliance.platforms)
-        reports += [act_on(platform, max_share) for platform in platforms]
-    if stop := next((report.stop for report in reports if report.stop), None):
-        raise stop
+    with deferred_failures() as failures:
+        finish_erasures()
+        refused = hydrate(files=True, force=False)  # dumps and the spool carry deletions
+        reports = [act_on(None, max_share)]
+        if not reports[0].stop:
+            platforms = dict.fromkeys(current_workspace().settings.compliance.platforms)
+            reports += [act_on(platform, max_share) for platform in platforms]
+        failures += [report.stop for report in reports if report.stop]
+        failures += [*refused, *finish_erasures()]
     return reports
 
 
@@ -61,4 +63,5 @@ def erase(request: RequestId) -> None:
         request: The id that POST /erasures answered with. It tells nothing of the posts.
     """
     erasing.erase(request)
-    finish_erasures()  # so that a burst of requests takes one run
+    with deferred_failures() as failures:
+        failures += finish_erasures()  # so that a burst of requests takes one run

@@ -13,12 +13,24 @@ log = logging.getLogger(__name__)
 def deferred_failures() -> Iterator[list[TagdriftError]]:
     """A list to add them to. The first is raised, and the first of each other kind is logged."""
     failures: list[TagdriftError] = []
-    yield failures
-    first_of_kind: dict[type, TagdriftError] = {}
-    for failure in failures:
-        first_of_kind.setdefault(type(failure), failure)
+    try:
+        yield failures
+    except Exception:
+        _log(_first_of_each_kind(failures))
+        raise
     if failures:
-        first, *others = first_of_kind.values()
-        for other in others:
-            log.error("%s", other)
+        first, *others = _first_of_each_kind(failures)
+        _log(others)
         raise first
+
+
+def _first_of_each_kind(failures: list[TagdriftError]) -> list[TagdriftError]:
+    found: dict[tuple[type, str], TagdriftError] = {}
+    for failure in failures:
+        found.setdefault((type(failure), failure.remedy), failure)
+    return list(found.values())
+
+
+def _log(failures: list[TagdriftError]) -> None:
+    for failure in failures:
+        log.error("%s", failure)

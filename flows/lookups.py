@@ -38,8 +38,8 @@ class Lookups:
     def build(self, week: Week, stage: Stage | None) -> Links | None:
         if week in self.due:
             with self._asking_for(week):
-                return build_week(week, stage, look_up=True)
-        return build_week(week, stage, look_up=False)  # from what there is
+                return build_week(week, stage, look_up=True, standalone=False)
+        return build_week(week, stage, look_up=False, standalone=False)  # from what there is
 
     @contextmanager
     def _asking_for(self, group: str) -> Iterator[None]:

@@ -2,28 +2,27 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable
+from itertools import count
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tagdrift.errors import RetrainingFailed, TagdriftError
+from tagdrift.errors import RetrainingFailed, TagdriftError, WorkspaceError
 from tagdrift.evaluation.options import HEADLINE
 from tagdrift.flows.cluster import share_out
-from tagdrift.flows.compliance import act_on
 from tagdrift.flows.failures import deferred_failures
+from tagdrift.flows.intake import finish_any_erasures, take_in
 from tagdrift.flows.lookups import Lookups
 from tagdrift.flows.watched import watched_flow
 from tagdrift.jobs.encoder import pin_encoder
 from tagdrift.jobs.plan import plan_weeks, require_rows
-from tagdrift.jobs.platform_sources import has_notices
 from tagdrift.jobs.status import percent, week_status
 from tagdrift.progress import time_left
 from tagdrift.sources.platforms.answers import PLATFORMS
 from tagdrift.stages import Stage
 from tagdrift.storage.survey import Survey
-from tagdrift.tasks.finish_erasures import finish_erasures
-from tagdrift.tasks.hydrate import hydrate
 from tagdrift.tasks.policy import current_workspace
 from tagdrift.tasks.prune import prune
 from tagdrift.tasks.track import track_run
@@ -69,22 +68,19 @@ def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: Stage | None 
     settings = current_workspace().settings
     built: dict[Week, Links | None] = {}
     with deferred_failures() as failures:
-        _finish_erasures()  # while the rows that tell their weeks are still there
-        refused = hydrate(files=True, force=afresh)
-        _finish_erasures()  # a file may have brought an erased post under a new id
-        if has_notices(current_workspace()):
-            act_on(None)  # so that what a stream has deleted is never built
+        refused = take_in(afresh)
         lookups = Lookups(is_named, afresh, failures)
         try:
             pin_encoder(current_workspace())
             # A cluster starts on all weeks at once, so it needs every answer first.
             lookups.ask_for(lookups.due if settings.cluster.address else PLATFORMS)
             _build_weeks(is_named, from_stage, lookups, built, failures)
+            failures += finish_any_erasures()
             if settings.retention.weeks:
                 prune()
         finally:
+            failures += refused
             track_run(built)
-        failures += refused
 
 
 def _build_weeks(
@@ -94,12 +90,21 @@ def _build_weeks(
     built: dict[Week, Links | None],
     failures: list[TagdriftError],
 ) -> None:
+    """Pass after pass, until each week is current or has had its tries."""
     untrained: set[Week] = set()  # they stay stale, and are not tried again
-    for forced in [from_stage, *[None] * (_PASSES - 1)]:
+    tries: Counter[Week] = Counter()
+    rows: dict[Week, str | None] = {}
+    for number in count(1):
         survey = Survey(current_workspace())
+        if number == 2:  # our look-ups are done, so any later change of rows is another's
+            rows = _row_fingerprints(survey)
+        forced = from_stage if number == 1 else None
         plan = plan_weeks(survey, [week for week in survey.weeks if is_named(week)], forced)
-        if not (weeks := sorted({*plan, *map(Week, lookups.due)} - untrained)):
+        due = sorted({*plan, *map(Week, lookups.due)} - untrained)
+        if not (weeks := [week for week in due if tries[week] < _PASSES]):
+            failures += _still_stale(survey, due, rows)
             return
+        tries.update(weeks)
         plan = share_out(survey, plan)
         started = time.monotonic()
         for done, week in enumerate(weeks, start=1):
@@ -113,9 +118,30 @@ def _build_weeks(
                 _report(week, f"[{done}/{len(weeks)}]", time_left(started, done, len(weeks)))
 
 
-def _finish_erasures() -> None:
-    if current_workspace().entries().pending:
-        finish_erasures()
+def _row_fingerprints(survey: Survey) -> dict[Week, str | None]:
+    return {week: survey.wanted_filter(week) for week in survey.weeks}
+
+
+def _still_stale(
+    survey: Survey, weeks: list[Week], rows_before: dict[Week, str | None]
+) -> list[TagdriftError]:
+    """A week that is being fed is no failure, nor are those after it, which draw on it."""
+    stale = {week: stage for week in weeks if (stage := survey.first_stale_stage(week))}
+    if not stale:
+        return []
+    fed = {week for week, _ in _row_fingerprints(survey).items() ^ rows_before.items()}
+    stuck = [week for week in stale if not fed or week < min(fed)]
+    if left := [week for week in stale if week not in stuck]:
+        log.info("Posts keep arriving. The next run goes on with %s.", ", ".join(left))
+    if not stuck:
+        return []
+    named = ", ".join(f"{week} ({stale[week].value})" for week in stuck)
+    return [
+        WorkspaceError(
+            f"Still out of date after {_PASSES} passes: {named}.",
+            "Check that nothing else writes to the workspace, and run again.",
+        )
+    ]
 
 
 def _report(week: Week, place: str, left: str) -> None:

@@ -1,10 +1,10 @@
 """The flow that builds, scores and records one week."""
 
 from prefect import flow
-from prefect.runtime import flow_run
 
 from tagdrift.errors import RetrainingFailed
 from tagdrift.flows.failures import deferred_failures
+from tagdrift.flows.intake import finish_any_erasures, take_in
 from tagdrift.stages import Stage
 from tagdrift.tasks.encode import encode
 from tagdrift.tasks.evaluate import evaluate
@@ -19,22 +19,23 @@ from tagdrift.weeks import Week
 
 
 @flow(name="week", flow_run_name="{week}", persist_result=False)
-def build_week(week: Week, from_stage: Stage | None = None, look_up: bool = True) -> Links | None:
+def build_week(
+    week: Week, from_stage: Stage | None = None, look_up: bool = True, standalone: bool = True
+) -> Links | None:
     """Hydrates, filters, encodes, indexes, fits on, retrains for, evaluates and tracks one week.
 
     Args:
         week: An ISO week, such as 2021-W08.
         from_stage: Redo this stage and those after it, even if they are current.
         look_up: Ask the platform for the week's listed ids that are due.
+        standalone: Take in the sources first, and extend the curves last. A caller that does both
+            once for many weeks turns it off.
     """
-    is_subflow = flow_run.parent_flow_run_id is not None
+    afresh = from_stage is Stage.HYDRATE
     with deferred_failures() as failures:
-        # A parent has just read the files, once for all its weeks.
-        failures += hydrate(
-            files=not is_subflow,
-            force=from_stage is Stage.HYDRATE,
-            ids_of=week if look_up else None,
-        )
+        if standalone:
+            failures += take_in(afresh)
+        failures += hydrate(files=False, force=afresh, ids_of=week if look_up else None)
         filter(week, force=Stage.FILTER.follows(from_stage))
         # Vectors depend on the text alone, so they are made again only when that is what is asked.
         encode(week, force=Stage.ENCODE.follows(from_stage), afresh=from_stage is Stage.ENCODE)
@@ -46,6 +47,7 @@ def build_week(week: Week, from_stage: Stage | None = None, look_up: bool = True
             failures.append(error)
         evaluate(week, force=Stage.EVALUATE.follows(from_stage))
         links = track(week)
-        if not is_subflow:
+        if standalone:
+            failures += finish_any_erasures()
             track_run({week: links})
     return links

@@ -1,4 +1,6 @@
 import json
+from functools import partial
+from unittest.mock import Mock
 
 import pytest
 from compliance.following import WEEK, held, on_bluesky, take_in
@@ -7,7 +9,11 @@ from sources.platforms.stand_ins import TOKEN, x_ids, x_post
 from workspaces import build, configure
 
 import tagdrift
+from tagdrift.errors import SourceError, WorkspaceError
 from tagdrift.flows.compliance import compliance, erase
+from tagdrift.flows.update import update
+from tagdrift.flows.week import build_week
+from tagdrift.jobs.compliance.follow import Implausible
 from tagdrift.jobs.erasure.requests import queue, receipt
 from tagdrift.jobs.retrain import train_encoder
 from tagdrift.storage.survey import Survey
@@ -98,6 +104,36 @@ def test_a_run_honours_a_file_of_deletions(built, tmp_path, tagdrift_command):
     assert tagdrift_command("run", path).status == 0
     assert held(built) == set(IDS[1:])
     assert not is_suggested(built)
+
+
+def deliver_deletions(workspace, ids):
+    lines = (json.dumps({"delete": {"status": {"id_str": post_id}}}) for post_id in ids)
+    (workspace.root / "inbox/deletions.jsonl").write_text("\n".join(lines))
+
+
+@pytest.mark.parametrize("flow", [compliance, partial(build_week, WEEK)])
+def test_an_unreadable_file_fails_the_run_after_the_rest_is_acted_on(built, flow):
+    deliver_deletions(built, IDS[:1])
+    (built.root / "inbox/more-deletions.jsonl.gz").write_bytes(b"\x1f\x8b\x08 cut short")
+    with pytest.raises(SourceError, match="more-deletions"):
+        flow()
+    assert held(built) == set(IDS[1:])
+
+
+def test_deletions_that_were_not_acted_on_fail_a_run_after_it_has_built(built, alerts):
+    deliver_deletions(built, IDS[:15])
+    take_in(built, map(x_post, x_ids(WEEK.shifted(1), 3)), "later.jsonl")
+    with pytest.raises(Implausible):
+        update()
+    assert Survey(built).indexed(WEEK.shifted(1))
+
+
+@pytest.mark.parametrize("flow", [compliance, update])
+def test_an_erasure_that_cannot_be_finished_fails_the_run(built, alerts, monkeypatch, flow):
+    request = queue(built, IDS[:1], origin="api")
+    monkeypatch.setattr("tagdrift.jobs.erasure.carry_out.erase_rows", Mock(side_effect=OSError))
+    with pytest.raises(WorkspaceError, match=request):
+        flow()
 
 
 def test_one_run_of_erase_carries_out_all_that_wait(built):

@@ -6,25 +6,30 @@ import logging
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest.mock import Mock
 
 import pytest
 from invented_posts import invent_posts, text_about
 from mlflow_runs import active_runs, client_of, curve_of
-from prefect import get_client
+from prefect import flow, get_client
 from prefect.artifacts import Artifact
 from prefect.flow_engine import run_flow
 from prefect.states import Scheduled
 from workspaces import assert_same_state, build, configure, deliver, new_workspace
 
 import tagdrift
-from tagdrift.errors import RetrainingFailed, SettingsError, SourceError
+from tagdrift.errors import RetrainingFailed, SettingsError, SourceError, WorkspaceError
 from tagdrift.flows.daily import daily
 from tagdrift.flows.failures import deferred_failures
 from tagdrift.flows.update import backfill, update
 from tagdrift.flows.week import build_week
 from tagdrift.flows.weekly import weekly
+from tagdrift.jobs.filter import filter_posts
+from tagdrift.jobs.hydrate import hydrate_sources
+from tagdrift.jobs.index import index_posts
 from tagdrift.storage.survey import Survey
 from tagdrift.tasks import policy
 from tagdrift.tasks.filter import filter as filter_task
@@ -160,6 +165,61 @@ def test_a_refused_file_fails_the_run_after_the_rest_is_built(orchestrated, aler
     (alert,) = alerts
     assert alert["kind"] == "run_failed"
     assert "/runs/flow-run/" in alert["link"]
+
+
+def test_a_week_is_built_inside_a_flow_of_the_users_own(orchestrated):
+    deliver(orchestrated, POSTS[:80])
+    flow(lambda: [build_week(week) for week in ("2021-W01", "2021-W02")], name="theirs")()
+    assert Survey(orchestrated).scores(Week("2021-W02"))
+    assert len(curve_of(client_of(orchestrated))) == 1
+
+
+def test_update_reads_the_files_once_for_all_its_weeks(orchestrated, monkeypatch):
+    reading = Mock(wraps=hydrate_sources)
+    monkeypatch.setattr("tagdrift.tasks.hydrate.hydrate_sources", reading)
+    deliver(orchestrated, POSTS[:80])
+    update()
+    assert reading.call_count == 1
+
+
+@pytest.fixture
+def two_passes(monkeypatch):
+    monkeypatch.setattr("tagdrift.flows.update._PASSES", 2)
+
+
+@pytest.mark.parametrize("lost_indexes", [1, 2])
+def test_update_fails_if_its_last_pass_leaves_a_week_stale(
+    orchestrated, two_passes, monkeypatch, lost_indexes
+):
+    jobs = iter([Mock()] * lost_indexes + [index_posts])
+    monkeypatch.setattr("tagdrift.tasks.index.index_posts", lambda *given: next(jobs)(*given))
+    deliver(orchestrated, POSTS[:40])
+    failure = pytest.raises(WorkspaceError, match=r"2021-W01 \(index\)")
+    with failure if lost_indexes == 2 else nullcontext():
+        update()
+
+
+def test_a_week_that_is_fed_all_through_a_run_is_no_failure(orchestrated, two_passes, monkeypatch):
+    arrivals = iter(POSTS[30:40])
+
+    def filter_and_feed(workspace, week, force):
+        filter_posts(workspace, week, force)
+        post = next(arrivals)
+        deliver(workspace, [post], f"{post['id']}.csv")
+        hydrate_sources(workspace)  # as a run beside this one does
+
+    monkeypatch.setattr("tagdrift.tasks.filter.filter_posts", filter_and_feed)
+    deliver(orchestrated, POSTS[:30])
+    update()
+    assert Survey(orchestrated).first_stale_stage(Week("2021-W01"))
+
+
+def test_a_crash_hides_no_deferred_failure(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("tagdrift"), "propagate", True)
+    with suppress(KeyError), deferred_failures() as failures:
+        failures.append(SourceError("a file"))
+        raise KeyError
+    assert set(caplog.messages) == {"a file"}
 
 
 def test_one_deferred_failure_hides_none_of_another_kind(caplog, monkeypatch):
