@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import takewhile
 from statistics import median
 from typing import cast
 
@@ -14,6 +14,7 @@ from tagdrift.predictors.options import (
     MethodOptions,
     filled,
 )
+from tagdrift.predictors.small_weeks import small_weeks, up_to
 from tagdrift.sources.platforms.answers import PLATFORMS
 from tagdrift.storage.manifests import (
     ANSWERS,
@@ -131,12 +132,40 @@ class Holdings:
         rates = [each.seconds / each.encoded for each in built if each and each.encoded]
         return median(rates) if rates else None
 
+    def built_size(self, week: Week) -> int:
+        """The posts that it has, or had before it was pruned."""
+        counted = self.pruned(week) or self.filtered(week)
+        return counted.posts if counted else 0
+
+    @cached_property
+    def small(self) -> dict[Week, Week]:
+        """The small weeks, each with the week that shows it so. Unbuilt weeks go by their rows."""
+        sizes = {
+            week: self.built_size(week)
+            if self.pruned(week) or self.filtered(week)
+            else sum(found.kept[week] for found in self.rows(week).values())
+            for week in self.weeks
+        }
+        return small_weeks({week: posts for week, posts in sizes.items() if posts})
+
+    def small_before(self, week: Week) -> set[Week]:
+        """Those known to be small when `week` began, so that no window looks ahead."""
+        return {small for small, shown_by in self.small.items() if shown_by < week}
+
+    def is_representative(self, week: Week, window: Iterable[Week]) -> bool:
+        """Whether a score of `week` from `window` may go into a mean."""
+        return week not in self.small and any(other not in self.small for other in window)
+
+    def full_weeks(self) -> list[Week]:
+        """Those that have shards and are not small."""
+        return [week for week in self.indexes(self.started_weeks) if week not in self.small]
+
     def window(self, week: Week, method: MethodOptions | BaselineOptions) -> list[Week]:
         """The weeks before `week` that a method draws on."""
-        return sorted(filled(method, self._before(week), lambda each: self.posts_in([each])))
+        return sorted(filled(method, self._before(week), self.built_size, self.small_before(week)))
 
     def last_weeks(self, week: Week, count: int) -> list[Week]:
-        return sorted(islice(self._before(week), count))
+        return sorted(up_to(count, self._before(week), self.small_before(week)))
 
     def window_through(self, week: Week) -> list[Week]:
         """What `knn` draws on while `week` is the newest."""

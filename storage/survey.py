@@ -16,6 +16,7 @@ from tagdrift.predictors.options import (
     LearnedOptions,
     NeuralOptions,
 )
+from tagdrift.predictors.small_weeks import small_weeks, up_to
 from tagdrift.sources.platforms.answers import PLATFORMS
 from tagdrift.stages import Stage
 from tagdrift.storage.holdings import TREND_WEEKS, Holdings
@@ -59,8 +60,28 @@ class Survey(Holdings):
     def is_final(self, result: Manifest | None) -> bool:
         """Whether it needs a pruned week. It could not be made again, so it is kept as it is."""
         if isinstance(result, Windowed) and result.inputs:
-            return any(map(self.pruned, result.weeks[-1 - self.fixed_window :]))
+            week, *earlier = reversed(result.weeks)
+            needed = up_to(self.fixed_window, earlier, self.small_before(week))
+            return any(map(self.pruned, [week, *needed]))
         return result is not None and any(map(self.pruned, result.weeks))
+
+    def half_pruned(self) -> list[Week]:
+        """Weeks that a killed `prune` has marked, and whose rows or data are still there."""
+        if not (marked := list(filter(self.pruned, self.started_weeks))):
+            return []
+        sources = map(self.workspace.source, self.workspace.source_keys())
+        unswept = [path.name for shelf in sources for path in shelf.leftovers()]
+        with_rows = {week for manifest in self.hydrated.values() for week in manifest.kept}
+
+        def has_data(week: Week) -> bool:
+            shelf, mark = self.workspace.week(week), self.pruned(week)
+            return bool((mark and shelf.data_files() - {*mark.files.values()}) or shelf.leftovers())
+
+        return [
+            week
+            for week in marked
+            if week in with_rows or any(name.startswith(week) for name in unswept) or has_data(week)
+        ]
 
     def _outlasts_pruning(self, result: Windowed | None, settings: str) -> bool:
         """Whether all that has changed is that its window's oldest weeks were pruned."""
@@ -120,7 +141,7 @@ class Survey(Holdings):
         return self.fit_of(built) if len(built) == len(window) else None
 
     def fit_of(self, window: dict[Week, Indexed]) -> str:
-        return digest(digests_of(window), self.fit_settings)
+        return digest(digests_of(window), self.fit_settings, *_passed_over(window))
 
     @cached_property
     def fit_settings(self) -> str:
@@ -135,14 +156,16 @@ class Survey(Holdings):
         if is_short or self.is_reserved(week):
             return None
         inputs = self._files_of(map(self.indexed, [*window, week]))
-        return digest(inputs, self.score_settings[method]) if window and inputs else None
+        small = _passed_over(self.indexes(window)) if isinstance(options, LearnedOptions) else []
+        return digest(inputs, self.score_settings[method], *small) if window and inputs else None
 
     def wanted_trends(self, week: Week) -> str | None:
         window = self.last_weeks(week, TREND_WEEKS)
         inputs = self._files_of(map(self.filtered, [*window, week]))
         vectors = self._files_of(map(self.indexed, [*window, week]))
         options = self.settings.change.model_dump(include=SAMPLING)
-        return digest(inputs, vectors, options) if window and self.has_posts(week) else None
+        small = sorted(self.small_before(week).intersection(window))
+        return digest(inputs, vectors, options, *small) if window and self.has_posts(week) else None
 
     @cached_property
     def score_settings(self) -> dict[str, str]:
@@ -195,6 +218,11 @@ class Survey(Holdings):
     def _files_of(manifests: Iterable[Manifest | None]) -> list[dict[str, str]] | None:
         found = list(manifests)
         return [manifest.files for manifest in found if manifest] if all(found) else None
+
+
+def _passed_over(window: dict[Week, Indexed]) -> list[Week]:
+    """The weeks from which the learned ranker takes neither examples nor the time."""
+    return sorted(small_weeks({week: indexed.posts for week, indexed in sorted(window.items())}))
 
 
 def _differs(manifest: Manifest | None, wanted: str | None) -> bool:

@@ -128,11 +128,12 @@ def update_weeks(workspace: "Workspace", weeks: list[Week] | None) -> None:
 def _conclude(
     workspace: "Workspace", weeks: list[Week] | None, as_json: bool, example: str = "Your text here"
 ) -> None:
-    from tagdrift.cli.week_table import print_weeks
+    from tagdrift.cli.week_table import print_weeks, warn_if_no_model
     from tagdrift.jobs.status import week_statuses
     from tagdrift.storage.survey import Survey
 
     statuses = week_statuses(Survey(workspace), weeks)
+    warn_if_no_model(workspace)
     if as_json:
         for status in statuses:
             print_json(status)

@@ -19,7 +19,7 @@ _POST_COLUMNS = ["id", "created_at", "author", "text", "hashtags"]
 @commands.command()
 def status(context: typer.Context, weeks: SomeWeeks = None, as_json: AsJson = False) -> None:
     """Show each week's state, scores and disk use."""
-    from tagdrift.cli.week_table import print_weeks
+    from tagdrift.cli.week_table import print_weeks, warn_if_no_model
     from tagdrift.jobs.status import bad_rows, week_statuses
     from tagdrift.posts.tally import describe_drops
     from tagdrift.storage.survey import Survey
@@ -28,6 +28,7 @@ def status(context: typer.Context, weeks: SomeWeeks = None, as_json: AsJson = Fa
     workspace = open_workspace(context)
     survey = Survey(workspace)
     statuses = week_statuses(survey, named)
+    warn_if_no_model(workspace)
     if as_json:
         for each in statuses:
             print_json(each)

@@ -1,17 +1,22 @@
 """The table of weeks."""
 
+import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
+from statistics import fmean
 
 from tagdrift.cli.output import file_size, print_table
 from tagdrift.evaluation.options import HEADLINE, PROTOCOLS
 from tagdrift.jobs.status import WeekStatus, percent
 from tagdrift.predictors.options import KNN_DAILY
+from tagdrift.storage.workspace import Workspace
+from tagdrift.suggester.window import NO_MODEL, NothingBuilt, served_window
 from tagdrift.weeks import span
 
 
 def print_weeks(statuses: Sequence[WeekStatus], last: int | None = None) -> None:
-    """A row for each week, or for the `last` few, and then the mean of all."""
+    """A row for each week, or for the `last` few, and then the mean of all that count."""
     methods = list(dict.fromkeys(method for status in statuses for method in status.scores))
     rows = list(_rows(statuses, methods))
     if last and len(rows) > last:
@@ -22,8 +27,16 @@ def print_weeks(statuses: Sequence[WeekStatus], last: int | None = None) -> None
     print_table(["week", "state", "rows in", "posts", *methods, "disk"], rows)
     if methods:
         print("Scores are recall@5 in percent, each week predicted from the weeks before it.")
+    if any(status.small for status in statuses):
+        print("Small weeks are searched, but count in no window, mean or retention.")
     if KNN_DAILY in methods:
         print(PROTOCOLS)
+
+
+def warn_if_no_model(workspace: Workspace) -> None:
+    with suppress(NothingBuilt):
+        if served_window(workspace).lacks_model:
+            print(NO_MODEL, file=sys.stderr)
 
 
 def _rows(statuses: Sequence[WeekStatus], methods: list[str]) -> Iterator[list[str]]:
@@ -41,6 +54,7 @@ def _rows(statuses: Sequence[WeekStatus], methods: list[str]) -> Iterator[list[s
             ]
 
 
-def _mean(statuses: Sequence[WeekStatus], method: str) -> float:
-    scores = [status.scores[method][HEADLINE] for status in statuses if method in status.scores]
-    return sum(scores) / len(scores)
+def _mean(statuses: Sequence[WeekStatus], method: str) -> float | None:
+    counted = (status.scores for status in statuses if status.in_mean)
+    recalls = [scores[method][HEADLINE] for scores in counted if method in scores]
+    return fmean(recalls) if recalls else None

@@ -48,13 +48,21 @@ def week_alerts(survey: Survey, week: Week) -> Iterator[Alert]:
 
     limits = survey.settings.alerts
     funnels = {each: survey.funnel(each) for each in [*before, week]}
-    posts = {each: funnel.kept for each, funnel in funnels.items() if funnel.rows_in}
+    posts = {
+        other: funnel.kept
+        for other, funnel in funnels.items()
+        if funnel.rows_in and (other == week or other not in survey.small)
+    }
     if usual := _usual_if_fallen(posts, week, limits.posts_fall):
         text = f"{week} has {posts[week]:,} posts, against {usual:,.0f} in the weeks before."
         yield Alert("posts_fell", text, week)
 
     scores = {each: survey.scores(each).get("knn") for each in [*before, week]}
-    recall = {each: scored.metrics[HEADLINE] for each, scored in scores.items() if scored}
+    recall = {
+        other: scored.metrics[HEADLINE]
+        for other, scored in scores.items()
+        if scored and survey.is_representative(other, scored.weeks[:-1])
+    }
     if usual := _usual_if_fallen(recall, week, limits.recall_fall):
         text = f"{week} has a recall@5 of {percent(recall[week])}, against {percent(usual)} before."
         yield Alert("recall_fell", text, week)

@@ -91,19 +91,20 @@ def compare(served: Workspace, candidate: Workspace, asked: Sequence[Week] | Non
 
 
 def _weeks(surveys: list[Survey], asked: Sequence[Week] | None) -> list[Week]:
-    """Built weeks that follow others, and that neither encoder was trained on."""
+    """Full weeks that follow others, and that neither encoder was trained on."""
     survey = surveys[0]
     weeks = [
         week
         for week in asked or survey.started_weeks
         if survey.has_posts(week)
-        and survey.last_weeks(week, 1)
+        and survey.is_representative(week, survey.last_weeks(week, survey.fixed_window))
         and not any(each.is_reserved(week) for each in surveys)
     ]
     if not weeks:
         raise UsageError(
             f"No week of {span(list(asked)) if asked else 'the workspace'} can be compared on. "
-            "That takes a built week after others, and after any that an encoder was trained on.",
+            "That takes a built week that is not small, after others, and after any that an "
+            "encoder was trained on.",
             "See `tagdrift status`, and build or name other weeks.",
         )
     return weeks if asked else weeks[-DEFAULT_WEEKS:]

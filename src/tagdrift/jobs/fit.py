@@ -10,7 +10,7 @@ from tagdrift.predictors.options import RANKER_VERSION
 from tagdrift.stages import Stage
 from tagdrift.storage.history import load_history, load_weights
 from tagdrift.storage.manifests import Indexed, Ranked, digests_of, ranker_name
-from tagdrift.storage.shelf import Shelf, Writer, despite_swaps
+from tagdrift.storage.shelf import InputsMoved, Shelf, Writer, despite_swaps
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.suggester.window import NothingBuilt, served_window
@@ -24,27 +24,28 @@ if TYPE_CHECKING:
 def fit_ranker(survey: Survey, writer: Writer, week: Week, _force: bool) -> None:
     """Its weights serve while this week is the newest, and score the week that follows."""
     if not survey.wanted_fit(week):
-        return writer.retract(ranker_name(survey.encoder))
+        writer.retract(ranker_name(survey.encoder))
+        return
     window = survey.indexes(survey.window_through(week))
-    return _fit(survey, writer, window, lambda: Survey(survey.workspace).wanted_fit(week))
+    _fit(survey, writer, window, lambda: Survey(survey.workspace).wanted_fit(week))
 
 
 def refit_served(workspace: Workspace, weeks: list[Week]) -> tuple[Shelf, str] | None:
     """Fits the served ranker again if it draws on those weeks, and returns where it is.
 
-    It takes the window as it is served, whatever the settings' encoder and however far a run is.
+    Where the newest week's cannot be fitted, it goes back to the last that can, as serving does.
     """
 
     def attempt() -> tuple[Shelf, str] | None:
-        served, survey = served_window(workspace), Survey(workspace)
+        served = served_window(workspace)
         drawn_on = {*served.weeks, *(served.ranker.weeks if served.ranker else ())}
-        if survey.settings.knn.ranker != "learned" or drawn_on.isdisjoint(weeks):
+        if workspace.settings.knn.ranker != "learned" or drawn_on.isdisjoint(weeks):
             return None
-        with workspace.week(max(served.weeks)).writing() as writer:
-            _fit(
-                survey, writer, served.weeks, lambda: survey.fit_of(served_window(workspace).weeks)
-            )
-        return writer.shelf, ranker_name(served.pin.fingerprint)
+        name = ranker_name(served.pin.fingerprint)
+        for week in reversed(served.weeks):
+            if _refit(workspace, week):
+                return workspace.week(week), name
+        return None
 
     try:
         return despite_swaps(attempt)
@@ -52,9 +53,27 @@ def refit_served(workspace: Workspace, weeks: list[Week]) -> tuple[Shelf, str] |
         return None
 
 
+def _refit(workspace: Workspace, week: Week) -> bool:
+    survey = Survey(workspace)
+    with workspace.week(week).writing() as writer:
+        window = _served_through(workspace, week)
+        return _fit(survey, writer, window, lambda: survey.fit_of(_served_through(workspace, week)))
+
+
+def _served_through(workspace: Workspace, week: Week) -> dict[Week, Indexed]:
+    """The window that the stage would take, or what is served of it while a run is unfinished."""
+    served, survey = served_window(workspace), Survey(workspace)
+    if week not in served.weeks:
+        raise InputsMoved
+    if served.pin.fingerprint == survey.encoder and survey.wanted_fit(week):
+        return survey.indexes(survey.window_through(week))
+    return {other: indexed for other, indexed in served.weeks.items() if other <= week}
+
+
 def _fit(
     survey: Survey, writer: Writer, window: dict[Week, Indexed], wanted: Callable[[], str | None]
-) -> None:
+) -> bool:
+    """Returns whether there was enough to learn from."""
     encoder, files = window[max(window)].pin.fingerprint, {}
     if weights := learn(
         survey.settings.knn.method, load_history(survey.workspace, window, encoder)
@@ -69,6 +88,7 @@ def _fit(
         version=RANKER_VERSION,
     )
     writer.publish(ranker_name(encoder), manifest, wanted)
+    return bool(files)
 
 
 def stored_ranker(survey: Survey, week: Week) -> Ranked | None:

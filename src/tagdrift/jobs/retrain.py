@@ -57,7 +57,7 @@ def plan_retraining(
     chosen = list(dict.fromkeys(methods or survey.settings.retrain.methods))
     if not chosen:
         raise UsageError("`retrain.methods` names no method.", "Name one with --methods.")
-    candidates = weeks or [week for week in survey.started_weeks if survey.indexed(week)][-1:]
+    candidates = weeks or survey.full_weeks()[-1:]
     plan: dict[Week, list[str]] = {}
     for method in chosen:
         scorable = [

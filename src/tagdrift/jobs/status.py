@@ -35,12 +35,16 @@ class WeekStatus:
     hashtags: int | None
     scores: dict[str, dict[str, float]]
     bytes: int
+    small: bool  # it takes no place in a window, a mean or the weeks that pruning keeps
+    in_mean: bool  # it is scored, is not small, and was not predicted from small weeks alone
+    fitted: bool | None  # whether it has a learned ranker; None if none is asked for, or not yet
 
     @property
     def label(self) -> str:
         stage = f" from {self.next_stage}" if self.state is State.STALE else ""
         ids = f", {left:,} ids not tried" if (left := self.dropped.get(Reason.NOT_TRIED)) else ""
-        return f"{self.state}{stage}{ids}{', partial' if self.partial else ''}"
+        marks = ", small" * self.small + ", partial" * self.partial
+        return f"{self.state}{stage}{ids}{marks}"
 
 
 def percent(share: float | None) -> str:
@@ -65,6 +69,8 @@ def week_statuses(survey: Survey, weeks: list[Week] | None = None) -> list[WeekS
 def week_status(survey: Survey, week: Week) -> WeekStatus:
     funnel, filtered = survey.funnel(week), survey.filtered(week)
     next_stage = survey.first_stale_stage(week)
+    scores, ranked = survey.scores(week), survey.ranked(week)
+    drawn_on = (other for scored in scores.values() for other in scored.weeks[:-1])
     return WeekStatus(
         week=week,
         state=_state(survey, week, next_stage),
@@ -74,8 +80,11 @@ def week_status(survey: Survey, week: Week) -> WeekStatus:
         dropped=funnel.dropped,
         posts=funnel.kept,
         hashtags=filtered.hashtags if filtered else None,
-        scores={method: scored.metrics for method, scored in survey.scores(week).items()},
+        scores={method: scored.metrics for method, scored in scores.items()},
         bytes=_disk_use(survey, week),
+        small=week in survey.small,
+        in_mean=survey.is_representative(week, drawn_on),
+        fitted=bool(ranked.files) if ranked else None,
     )
 
 

@@ -25,10 +25,12 @@ def record_trends(survey: Survey, writer: Writer, week: Week) -> None:
         return writer.retract(TRENDS)
     weeks = [*survey.last_weeks(week, TREND_WEEKS), week]
     *earlier, posts = (posts_of(survey, each) for each in weeks)
+    small = survey.small_before(week)
+    full = [frame for other, frame in zip(weeks, earlier, strict=False) if other not in small]
     manifest = Trends(
         fingerprint=fingerprint,
         weeks=weeks,
-        turnover=turnover(posts, earlier[-1]),
+        turnover=turnover(posts, (full or earlier)[-1]),
         rising=[astuple(hashtag) for hashtag in rising(posts, pl.concat(earlier))],
         changes=_changes(survey, weeks) if all(map(survey.indexed, weeks)) else [],
     )

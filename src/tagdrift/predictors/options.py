@@ -1,12 +1,12 @@
 """What defines a method. A score is stale exactly when one of these, or its data, changes."""
 
-from collections.abc import Callable, Iterable
-from itertools import islice
+from collections.abc import Callable, Container, Iterable
 from typing import ClassVar, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, field_serializer
 
 from tagdrift.encoders.options import DEFAULT_MODEL
+from tagdrift.predictors.small_weeks import up_to
 
 Item = TypeVar("Item")
 PaperRanker = Literal["frequency", "distance", "exact-distance"]
@@ -133,13 +133,16 @@ YARDSTICKS: dict[str, MethodOptions] = {
 
 
 def filled(
-    method: MethodOptions | BaselineOptions, weeks: Iterable[Item], posts_in: Callable[[Item], int]
+    method: MethodOptions | BaselineOptions,
+    weeks: Iterable[Item],
+    posts_in: Callable[[Item], int],
+    small: Container[Item],
 ) -> list[Item]:
     """A method's window: as many of `weeks`, which go back in time, as it takes."""
     window, posts = [], 0
-    for week in islice(weeks, method.weeks):
+    for week in up_to(method.weeks, weeks, small):
         window.append(week)
-        posts += posts_in(week)
+        posts += 0 if week in small else posts_in(week)
         if isinstance(method, LearnedOptions) and posts >= method.window_posts:
             break
     return window

@@ -1,19 +1,23 @@
 """Which weeks are served, and under which encoder."""
 
-from collections.abc import Iterator
-from copy import copy
 from dataclasses import dataclass, replace
-from itertools import islice, tee
+from functools import cache
+from itertools import dropwhile
 
 from tagdrift.encoders.options import Pin
 from tagdrift.errors import WorkspaceError
 from tagdrift.predictors.options import RANKER_VERSION, LearnedOptions, filled
+from tagdrift.predictors.small_weeks import small_weeks
+from tagdrift.storage.holdings import Holdings
 from tagdrift.storage.manifests import Indexed, Ranked, index_name, ranker_name
 from tagdrift.storage.pins import located, saved_pin
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
-Built = tuple[Week, dict[str, Indexed]]  # a week, and its shards by their encoder's fingerprint
+NO_MODEL = (
+    "No ranker is fitted, so scores are shares of votes and not chances. "
+    "A run fits one once the weeks after the first hold 150 posts."
+)
 
 
 class NothingBuilt(WorkspaceError):
@@ -25,57 +29,67 @@ class Window:
     pin: Pin
     weeks: dict[Week, Indexed]  # oldest first
     ranker: Ranked | None = None
+    small: frozenset[Week] = frozenset()  # those of its weeks that take no place in it
+    lacks_model: bool = False  # the settings ask for the learned ranker, and votes stand in
+
+    @property
+    def full_weeks(self) -> list[Week]:
+        """Or all, if none is."""
+        return [week for week in self.weeks if week not in self.small] or list(self.weeks)
 
 
 def served_window(workspace: Workspace) -> Window:
     """The newest built weeks. After a change of encoder, the old one's until the new has them."""
-    method = workspace.settings.knn.method
+    method, holdings = workspace.settings.knn.method, Holdings(workspace)
+    sizes = {week: holdings.built_size(week) for week in holdings.started_weeks}
+    small = frozenset(small_weeks({week: posts for week, posts in sizes.items() if posts}))
 
-    (built,) = tee(_built_weeks(workspace), 1)  # its copies read each manifest once between them
+    @cache
+    def shards(week: Week) -> dict[str, Indexed]:
+        """By their encoder's fingerprint."""
+        found = workspace.week(week).read_all(Indexed, index_name("*")).values()
+        return {indexed.pin.fingerprint: indexed for indexed in found}
 
-    def reach_from(place: int) -> list[Built]:
-        weeks = islice(copy(built), place, None)
-        return filled(method, weeks, lambda week: max(each.posts for each in week[1].values()))
+    def posts_in(week: Week) -> int:
+        return max(indexed.posts for indexed in shards(week).values())
 
-    newest = reach_from(0)
+    def reach_from(start: Week | None) -> list[Week]:
+        weeks = dropwhile(lambda week: start and week > start, reversed(sizes))
+        return filled(method, filter(shards, weeks), posts_in, small)
+
+    newest = reach_from(None)
     if not newest:
         raise NothingBuilt(
             f"No week is built in {workspace.root} yet.", "Build some with `tagdrift run FILE`."
         )
     # An encoder's window starts at its own newest week, so it may reach behind the newest weeks.
-    starts: dict[str, int] = {}
-    for place, (_, indexes) in enumerate(newest):
-        starts = dict.fromkeys(indexes, place) | starts
+    starts = {encoder: week for week in reversed(newest) for encoder in shards(week)}
     configured = saved_pin(workspace)
 
     def window_of(encoder: str) -> Window:
-        reach = reach_from(starts[encoder])
-        weeks = {week: each[encoder] for week, each in reversed(reach) if encoder in each}
+        reach = reversed(reach_from(starts[encoder]))
+        weeks = {week: shards(week)[encoder] for week in reach if encoder in shards(week)}
         # The same model may have moved to another folder since it made these shards.
         is_configured = configured is not None and configured.fingerprint == encoder
         pin = configured if configured and is_configured else weeks[max(weeks)].pin
-        return Window(located(workspace, pin), weeks)
+        return Window(located(workspace, pin), weeks, small=small.intersection(weeks))
 
     def claim(window: Window) -> tuple[object, ...]:
         built_at = max(indexed.built_at for indexed in window.weeks.values())
-        return len(window.weeks), max(window.weeks), window.pin == configured, built_at
+        extent = len(window.weeks.keys() - small), max(window.full_weeks), len(window.weeks)
+        return *extent, window.pin == configured, built_at
 
     window = max(map(window_of, starts), key=claim)
-    is_learned = isinstance(method, LearnedOptions)
-    return replace(window, ranker=_newest_ranker(workspace, window)) if is_learned else window
+    if not isinstance(method, LearnedOptions):
+        return window
+    ranker = _last_fitted(workspace, window)
+    return replace(window, ranker=ranker, lacks_model=ranker is None)
 
 
-def _newest_ranker(workspace: Workspace, window: Window) -> Ranked | None:
-    """An earlier week's stands in while the newest week's is being fitted."""
+def _last_fitted(workspace: Workspace, window: Window) -> Ranked | None:
+    """An earlier week's stands in while the newest week's is being fitted, or if it cannot be."""
     for shelf in map(workspace.week, reversed(window.weeks)):
         found = shelf.read(ranker_name(window.pin.fingerprint), Ranked)
-        if found and found.version == RANKER_VERSION and shelf.holds(found):
+        if found and found.files and found.version == RANKER_VERSION and shelf.holds(found):
             return found
     return None
-
-
-def _built_weeks(workspace: Workspace) -> Iterator[Built]:
-    """Newest first."""
-    for week in reversed(workspace.weeks()):
-        if indexes := workspace.week(week).read_all(Indexed, index_name("*")).values():
-            yield week, {indexed.pin.fingerprint: indexed for indexed in indexes}

@@ -78,6 +78,7 @@ def test_health_names_the_weeks_and_says_that_they_are_stale(api, model):
         "status": "stale",
         "weeks": ["2021-W01", "2021-W02"],
         "stale": True,
+        "fitted": False,
         "encoder": str(model),
         "problem": None,
     }
@@ -93,7 +94,7 @@ def test_an_empty_workspace_is_served_from_its_first_week_to_its_last(workspace,
     last_week = Week.of(datetime.now(UTC)).shifted(-1)
     deliver(workspace, invent_posts(last_week, per_week=120))
     build(workspace)
-    health_once(api, status="ok", weeks=[last_week], stale=False)
+    health_once(api, status="unfitted", weeks=[last_week], stale=False, fitted=False)
     assert best(api, 3) == "Topic3"
 
     shutil.rmtree(workspace.root / "weeks")

@@ -203,7 +203,8 @@ class Study:
 
     def _buckets(self) -> list[Bucket]:
         train, test = self.options.train_weeks, self.options.test_weeks
-        built = list(filter(self.survey.has_posts, self.asked or self.survey.started_weeks))
+        with_posts = filter(self.survey.has_posts, self.asked or self.survey.started_weeks)
+        built = [week for week in with_posts if week not in self.survey.small]
         weeks = [week for week in built if not self.survey.is_reserved(week)]
         if len(weeks) < train + test:
             place = f"{span(list(self.asked))} has" if self.asked else "The workspace has"

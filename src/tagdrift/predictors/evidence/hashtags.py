@@ -42,7 +42,7 @@ def popularity(past: Past) -> Reader:
         signals = {name: of_hashtag(values) for name, values in known.items()}
         return signals | {
             "share_4d": Signal(signals["share_4d"].at, nominees),
-            "gap": of_post((batch.days - past.days[-1]).clip(0, _LONGEST_GAP)),
+            "gap": of_post((batch.days - past.now).clip(0, _LONGEST_GAP)),
         }
 
     return read

@@ -10,6 +10,7 @@ from tagdrift.posts.schema import who_wrote
 from tagdrift.predictors.evidence.tables import Floats, Sparse, by_rows, table
 from tagdrift.predictors.evidence.terms import TermIndex
 from tagdrift.predictors.interface import History, days_of
+from tagdrift.predictors.small_weeks import small_weeks
 from tagdrift.predictors.words import words_of
 
 INVENTED = 5  # columns after the known hashtags', for those that a post's own words suggest
@@ -20,10 +21,19 @@ WORDED_POSTS = 100_000
 _ID_AND_HANDLE = pl.col("author_id"), pl.col("author").str.to_lowercase().str.strip_prefix("@")
 
 
+def runs(values: NDArray[np.int_]) -> list[range]:
+    starts = [0, *(1 + np.flatnonzero(np.diff(values))).tolist()]
+    return list(map(range, starts, [*starts[1:], len(values)]))
+
+
+def _weeks_of(days: NDArray[np.float64]) -> NDArray[np.int_]:
+    return np.asarray((days.astype(int) + 3) // 7)  # day 0 was a Thursday
+
+
 class Past:
     """Posts are rows, oldest first, and hashtags are columns, by name."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, ends_midweek: bool = False) -> None:
         self.history, self.posts, self.search = history, history.posts, history.search
         self.size = self.posts.height
         self.first_worded = max(0, self.size - WORDED_POSTS)
@@ -34,16 +44,26 @@ class Past:
         columns = used.cast(pl.Enum(self.names)).to_physical().to_numpy()
         self.uses = by_rows(hashtags.list.len().to_numpy(), columns, 1, self.width)
         self.days = days_of(self.posts)
-        self.ages = (self.days[-1] - self.days).astype(np.float32)
+        # A stray date must not age every real post, so the last full week tells the time.
+        self.now = self.days[-1 if ends_midweek else self.full_weeks[-1][-1]]
+        self.ages = (self.now - self.days).clip(0).astype(np.float32)
 
     def before(self, post: int) -> "Past":
         """As it was when `post` was still to come."""
         if post >= self.size:
             return self
-        earlier = Past(self.history.before(post))
+        last, coming = _weeks_of(self.days[post - 1 : post + 1])
+        earlier = Past(self.history.before(post), ends_midweek=last == coming)
         if not self.first_worded:  # so no text need be read again
             earlier.terms = self.terms.before(post)
         return earlier
+
+    @cached_property
+    def full_weeks(self) -> list[range]:
+        """The posts of each week that is not small among these."""
+        weeks = runs(_weeks_of(self.days))
+        small = small_weeks({week: len(week) for week in weeks})
+        return [week for week in weeks if week not in small]
 
     @cached_property
     def terms(self) -> TermIndex:

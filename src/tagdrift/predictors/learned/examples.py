@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.predictors.evidence.past import Past
+from tagdrift.predictors.evidence.past import Past, runs
 from tagdrift.predictors.evidence.signals import Places
 from tagdrift.predictors.interface import Queries
 from tagdrift.predictors.learned.candidates import Candidates, Describer, Descriptions
@@ -32,8 +32,7 @@ class Examples:
 
 def examples_of(past: Past, options: LearnedOptions) -> Examples | None:
     """None if the past is too short to learn from."""
-    episodes = list(_episodes(past))
-    if len({post for _, posts in episodes for post in posts.tolist()}) < FEWEST_POSTS:
+    if not (episodes := _latest_episodes(past)):
         return None
     parts = [part for start, posts in episodes for part in _examples(past, options, start, posts)]
     is_used = np.concatenate([part.is_used for part in parts])
@@ -42,28 +41,31 @@ def examples_of(past: Past, options: LearnedOptions) -> Examples | None:
     return Examples(np.vstack([part.evidence for part in parts]), is_used, parts[0].signals)
 
 
-def _episodes(past: Past) -> Iterator[tuple[int, Places]]:
+def _latest_episodes(past: Past) -> list[tuple[int, Places]]:
+    """Where the newest weeks hold too few posts, those of the last week that had enough."""
+    for end in range(len(past.full_weeks), 0, -1):
+        episodes = list(_episodes(past, past.full_weeks[:end]))
+        if len({post for _, posts in episodes for post in posts.tolist()}) >= FEWEST_POSTS:
+            return episodes
+    return []
+
+
+def _episodes(past: Past, weeks: list[range]) -> Iterator[tuple[int, Places]]:
     """Each week or day to learn from: its first post, and a sample of its posts."""
-    day = past.days.astype(int)
-    weeks = _runs((day + 3) // 7)  # day 0 was a Thursday
-    mondays = {week.start for week in weeks}
+    day, end = past.days.astype(int), weeks[-1].stop
     days = [
-        each
-        for each in _runs(day)
-        if each.start not in mondays and day[each.start] > day[-1] - _DAYS_AMONG
+        posts
+        for posts in runs(day)
+        if day[posts.start] > day[end - 1] - _DAYS_AMONG
+        and any(posts.start in week[1:] for week in weeks)  # not a week's first day
     ]
     busiest = sorted(days, key=len)[-_DAYS:]
     # In a window of one week, all that follows its first day stands in for a week.
-    ahead = weeks[1:][-_WEEKS:] or [range(each.start, past.size) for each in days[:1]]
+    ahead = weeks[1:][-_WEEKS:] or [range(posts.start, end) for posts in days[:1]]
     for spans, posts in ((ahead, _POSTS_OF_WEEKS), (busiest, _POSTS_OF_DAYS)):
         for span in spans:
             ids = past.posts["id"][span.start : span.stop]
             yield span.start, span.start + np.sort(_lots(ids).argsort()[: posts // len(spans)])
-
-
-def _runs(values: NDArray[np.int_]) -> list[range]:
-    starts = [0, *(1 + np.flatnonzero(np.diff(values))).tolist()]
-    return list(map(range, starts, [*starts[1:], len(values)]))
 
 
 def _examples(past: Past, options: LearnedOptions, start: int, at: Places) -> list[Examples]:

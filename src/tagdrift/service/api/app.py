@@ -113,7 +113,7 @@ def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
             return found
         if may_be_rebound(request.headers):
             return Health(status=found.status)
-        return Health(status=found.status, weeks=found.weeks, stale=found.stale)  # no paths
+        return found.model_copy(update={"encoder": None, "problem": None})  # they may hold paths
 
     app.include_router(erasure_routes(root))
     return app

@@ -13,7 +13,7 @@ from tagdrift.errors import TagdriftError
 from tagdrift.service.api.messages import Health, is_stale
 from tagdrift.suggester.snapshot import Snapshot, latest_snapshot
 from tagdrift.suggester.suggester import SECONDS_BETWEEN_LOOKS
-from tagdrift.suggester.window import NothingBuilt
+from tagdrift.suggester.window import NO_MODEL, NothingBuilt
 from tagdrift.weeks import span
 
 log = logging.getLogger(__name__)
@@ -37,14 +37,19 @@ class State:
                 problem=self.problem,
             )
         window = self.snapshot.window
-        stale = is_stale(max(window.weeks))
-        return Health(
-            status="failing" if self.problem else "stale" if stale else "ok",
+        stale = is_stale(max(window.full_weeks))
+        health = Health(
+            status="stale" if stale else "ok",
             weeks=list(window.weeks),
             stale=stale,
+            fitted=False if window.lacks_model else True if window.ranker else None,
             encoder=window.pin.model,
-            problem=self.problem,
         )
+        if self.problem:
+            health.status, health.problem = "failing", self.problem
+        elif window.lacks_model and not stale:
+            health.status, health.problem = "unfitted", NO_MODEL
+        return health
 
 
 class Follower:

@@ -82,13 +82,17 @@ class Refusal(BaseModel):
 
 
 class Health(BaseModel):
-    status: Literal["ok", "stale", "empty", "failing"] = Field(
-        description="`empty`: no week is built. `failing`: the latest load failed."
+    status: Literal["ok", "stale", "unfitted", "empty", "failing"] = Field(
+        description="`unfitted`: votes stand in for the learned ranker. `empty`: no week is built. "
+        "`failing`: the latest load failed."
     )
     weeks: list[str] | None = Field(None, description="The ISO weeks served, oldest first.")
     stale: bool | None = Field(None, description="Whether a later week ended over a day ago.")
+    fitted: bool | None = Field(
+        None, description="Whether the learned ranker has a model. Null under a voting ranker."
+    )
     encoder: str | None = Field(None, description="The model that the weeks were encoded with.")
-    problem: str | None = Field(None, description="Why the status is `empty` or `failing`.")
+    problem: str | None = Field(None, description="Why it is `unfitted`, `empty` or `failing`.")
 
 
 def is_stale(newest: Week) -> bool:
