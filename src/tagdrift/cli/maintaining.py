@@ -77,16 +77,18 @@ def prune(
     from tagdrift.storage.survey import Survey
 
     workspace = open_workspace(context)
+    if unfinished := Survey(workspace).half_pruned():
+        prune_weeks(workspace, [])  # that was asked for already
     keep = workspace.settings.retention.weeks if keep is None else keep
-    if keep is None:
+    if keep is None and not unfinished:
         raise UsageError("No retention is set.", "Say how many weeks to keep, as in --keep 26.")
-    weeks = weeks_to_prune(Survey(workspace), keep)
+    weeks = [] if keep is None else weeks_to_prune(Survey(workspace), keep)
     if not weeks:
-        print("There is nothing to prune.")
+        print(f"There is nothing {'more ' if unfinished else ''}to prune.")
     elif yes or typer.confirm(f"Drop the posts of {span(weeks)} for good?", err=True):
         prune_weeks(workspace, weeks)
     else:
-        raise UsageError("Nothing was pruned.")
+        raise UsageError(f"Nothing {'more ' if unfinished else ''}was pruned.")
 
 
 @commands.command()

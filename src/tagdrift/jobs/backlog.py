@@ -9,7 +9,7 @@ from tagdrift.weeks import Week
 
 def has_work(survey: Survey, weeks: list[Week] | None) -> bool:
     """With nothing to do, refuses look-ups that cannot be paid for, and weeks with no post."""
-    if _has_news(survey):
+    if _has_news(survey) or survey.half_pruned():
         return True
     lookups = _lookups(survey, weeks)
     if lookups.groups or (has_rows(survey, weeks) and _is_behind(survey, weeks)):
