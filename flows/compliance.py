@@ -8,6 +8,7 @@ from tagdrift.flows.failures import deferred_failures
 from tagdrift.flows.watched import watched_flow
 from tagdrift.jobs.compliance.follow import Report
 from tagdrift.tasks import erase as erasing
+from tagdrift.tasks.check_files import check_files
 from tagdrift.tasks.compliance import follow
 from tagdrift.tasks.encode import encode
 from tagdrift.tasks.filter import filter
@@ -30,6 +31,7 @@ def compliance(max_share: Share | None = None) -> list[Report]:
             on after a run has stopped. Empty means `max_share` in [compliance].
     """
     with deferred_failures() as failures:
+        check_files(everything=False)
         finish_erasures()
         refused = hydrate(files=True, force=False)  # dumps and the spool carry deletions
         reports = [act_on(None, max_share)]
@@ -62,6 +64,7 @@ def erase(request: RequestId) -> None:
     Args:
         request: The id that POST /erasures answered with. It tells nothing of the posts.
     """
+    check_files(everything=False)
     erasing.erase(request)
     with deferred_failures() as failures:
         failures += finish_erasures()  # so that a burst of requests takes one run

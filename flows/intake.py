@@ -3,6 +3,7 @@
 from tagdrift.errors import TagdriftError
 from tagdrift.flows.compliance import act_on
 from tagdrift.jobs.platform_sources import has_notices
+from tagdrift.tasks.check_files import check_files
 from tagdrift.tasks.finish_erasures import finish_erasures
 from tagdrift.tasks.hydrate import hydrate
 from tagdrift.tasks.policy import current_workspace
@@ -10,6 +11,7 @@ from tagdrift.tasks.policy import current_workspace
 
 def take_in(afresh: bool) -> list[TagdriftError]:
     """Returns what was refused. An erasure that fails here is tried again at the run's end."""
+    check_files(everything=False)
     finish_any_erasures()  # while the rows that tell their weeks are still there
     refused: list[TagdriftError] = [*hydrate(files=True, force=afresh)]
     finish_any_erasures()  # a file may have brought an erased post under a new id

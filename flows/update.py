@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tagdrift.errors import RetrainingFailed, TagdriftError, WorkspaceError
+from tagdrift.errors import DamagedFile, RetrainingFailed, TagdriftError, WorkspaceError
 from tagdrift.evaluation.options import HEADLINE
 from tagdrift.flows.cluster import share_out
 from tagdrift.flows.failures import deferred_failures
@@ -23,6 +23,7 @@ from tagdrift.progress import time_left
 from tagdrift.sources.platforms.answers import PLATFORMS
 from tagdrift.stages import Stage
 from tagdrift.storage.survey import Survey
+from tagdrift.tasks.check_files import check_files
 from tagdrift.tasks.policy import current_workspace
 from tagdrift.tasks.prune import prune
 from tagdrift.tasks.track import track_run
@@ -74,7 +75,11 @@ def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: Stage | None 
             pin_encoder(current_workspace())
             # A cluster starts on all weeks at once, so it needs every answer first.
             lookups.ask_for(lookups.due if settings.cluster.address else PLATFORMS)
-            _build_weeks(is_named, from_stage, lookups, built, failures)
+            try:
+                _build_weeks(is_named, from_stage, lookups, built, failures)
+            except DamagedFile:  # with no change of size or time to tell of it
+                check_files(everything=True)
+                _build_weeks(is_named, from_stage, lookups, built, failures)
             failures += finish_any_erasures()
             if settings.retention.weeks:
                 prune()

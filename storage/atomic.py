@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+DRAFTS = f".{'[0-9a-f]' * 32}.tmp"  # as a glob
+
 
 @contextmanager
 def draft(folder: Path) -> Iterator[Path]:

@@ -6,18 +6,23 @@ deleted bytes.
 
 import glob
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain, count
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tagdrift.digests import digest
 from tagdrift.errors import UsageError
 from tagdrift.predictors.options import KNN_DAILY
+from tagdrift.stages import Stage
 from tagdrift.storage.atomic import draft, put_in_place, write_text
+from tagdrift.storage.checksums import stamp
+from tagdrift.storage.manifests import FILTER, Manifest
 from tagdrift.storage.shelf import despite_swaps
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import CATALOG, Workspace
+from tagdrift.weeks import Week
 
 if TYPE_CHECKING:
     import duckdb
@@ -51,14 +56,20 @@ def refresh_catalog(workspace: Workspace) -> None:
     note, catalog = workspace.state("catalog.digest"), workspace.root / CATALOG
 
     def rebuild() -> None:
-        views = _views(Survey(workspace))
-        if catalog.exists() and note.exists() and note.read_text() == digest(views):
+        survey = Survey(workspace)
+        files = [
+            workspace.week(week).location(filtered, "posts")
+            for week in survey.started_weeks
+            if (filtered := survey.filtered(week))
+        ]
+        views = _views(survey, files)
+        if note.exists() and note.read_bytes() == digest(views, stamp(catalog)).encode():
             return
         with draft(note.parent) as path:
             with _connect(str(path), views):
                 pass
             put_in_place(path, catalog)
-        write_text(note, digest(views))
+        write_text(note, digest(views, stamp(catalog)))
 
     with workspace.lock("catalog"):
         despite_swaps(rebuild)
@@ -69,7 +80,9 @@ def query(workspace: Workspace, sql: str) -> Table:
     import duckdb
 
     def run() -> Table:
-        with _connect(":memory:", _views(Survey(workspace))) as connection:
+        survey, files = Survey(workspace), _checked_posts(workspace)
+        views = _views(survey, files.values(), _barred_rows(survey, files))
+        with _connect(":memory:", views) as connection:
             statements = connection.extract_statements(sql)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise UsageError("`sql` takes one query, and changes nothing.", "Write a SELECT.")
@@ -87,6 +100,34 @@ def query(workspace: Workspace, sql: str) -> Table:
             str(error).partition("\n")[0],
             "The views are posts, post_hashtags, hashtags and metrics; try `DESCRIBE posts`.",
         ) from None
+
+
+def _checked_posts(workspace: Workspace) -> dict[Week, Path]:
+    shelves = {week: workspace.week(week) for week in workspace.weeks()}
+    return {
+        week: shelf.path(filtered, "posts")
+        for week, shelf in shelves.items()
+        if (filtered := shelf.read(FILTER, Manifest))
+    }
+
+
+def _barred_rows(survey: Survey, files: Mapping[Week, Path]) -> dict[Week, list[int]]:
+    """The posts that the ledger names, and that are not yet out of their weeks' files."""
+    entries = survey.workspace.entries()
+    behind = [
+        week
+        for week in files
+        if entries.pending or (week in entries.hidden_weeks and survey.is_stale(week, Stage.FILTER))
+    ]
+    if not behind:
+        return {}
+    import polars as pl
+
+    from tagdrift.storage.ledger import read_ledger
+
+    barred = read_ledger(survey.workspace).barred
+    found = {week: barred.name(pl.read_parquet(files[week].read_bytes())) for week in behind}
+    return {week: rows.arg_true().to_list() for week, rows in found.items() if rows.any()}
 
 
 def _distinct(names: Iterable[str]) -> list[str]:
@@ -112,11 +153,11 @@ def _connect(database: str, views: str) -> Iterator["duckdb.DuckDBPyConnection"]
             raise
 
 
-def _views(survey: Survey) -> str:
-    files, scores = [], []
+def _views(
+    survey: Survey, posts: Iterable[Path], barred: Mapping[Week, list[int]] | None = None
+) -> str:
+    scores = []
     for week in survey.started_weeks:
-        if filtered := survey.filtered(week):
-            files.append(glob.escape(str(survey.workspace.week(week).path(filtered, "posts"))))
         scores += [
             {
                 "week": week,
@@ -129,8 +170,15 @@ def _views(survey: Survey) -> str:
             for method, scored in survey.scores(week).items()
             for metric, value in scored.metrics.items()
         ]
-    parquet = f"read_parquet([{', '.join(map(_literal, files))}], hive_partitioning = false)"
-    return _VIEWS.format(posts=parquet if files else _NO_POSTS, scores=_literal(json.dumps(scores)))
+    files = ", ".join(_literal(glob.escape(str(path))) for path in posts)
+    table = f"read_parquet([{files}], hive_partitioning = false)" if files else _NO_POSTS
+    if barred:
+        rows = (
+            f"week = '{week}' AND file_row_number IN (SELECT unnest({places}))"
+            for week, places in barred.items()
+        )
+        table += f" WHERE NOT ({' OR '.join(rows)})"
+    return _VIEWS.format(posts=table, scores=_literal(json.dumps(scores)))
 
 
 def _literal(text: str) -> str:

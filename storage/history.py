@@ -1,7 +1,6 @@
 """Built weeks, loaded as the history that a method is fitted on."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -9,7 +8,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.digests import file_digest
 from tagdrift.errors import WorkspaceError
 from tagdrift.predictors.interface import History
 from tagdrift.search.building import build_shards
@@ -48,16 +46,11 @@ def load_history(workspace: Workspace, window: Mapping[Week, Indexed], encoder: 
                 f"Rebuild them with `tagdrift backfill {week} --from-stage encode`.",
             )
         shelf = workspace.week(week)
-        try:
-            posts.append(load_posts(shelf, indexed))
-            vectors.append(load_vectors(shelf, indexed))
-            for number in range(indexed.shards):
-                path = shelf.path(indexed, f"shard-{number}")
-                shards.append(read_shard(path, workspace.settings.search))
-        except (RuntimeError, ValueError, EOFError, pl.exceptions.PolarsError):
-            if not (damaged := shelf.damaged_files()):
-                raise
-            raise _damaged(damaged[0]) from None
+        posts.append(load_posts(shelf, indexed))
+        vectors.append(load_vectors(shelf, indexed))
+        for number in range(indexed.shards):
+            path = shelf.path(indexed, f"shard-{number}")
+            shards.append(read_shard(path, workspace.settings.search))
     return History(pl.concat(posts), Search(shards, vectors, workspace.settings.device))
 
 
@@ -78,14 +71,7 @@ def load_weights(workspace: Workspace, ranked: Ranked) -> "Weights | None":
         return None
     from tagdrift.predictors.learned.weights import Weights
 
-    path = workspace.week(ranked.weeks[-1]).path(ranked, "weights")
-    if file_digest(path) not in path.name:  # LightGBM may crash on a file that is cut short
-        raise _damaged(path)
-    return Weights(path.read_text())
-
-
-def _damaged(path: Path) -> WorkspaceError:
-    return WorkspaceError(f"{path} is damaged.", "Delete it and run again.")
+    return Weights(workspace.week(ranked.weeks[-1]).path(ranked, "weights").read_text())
 
 
 def load_posts(shelf: Shelf, manifest: Manifest, role: str = "posts") -> pl.DataFrame:

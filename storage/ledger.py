@@ -3,9 +3,8 @@
 Its lock is held only to write it, so an entry never waits for a build.
 """
 
-import json
-import logging
-from collections.abc import Iterator
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -14,27 +13,15 @@ from pathlib import Path
 import polars as pl
 
 from tagdrift.digests import digest
-from tagdrift.errors import WorkspaceError
 from tagdrift.posts.reasons import Reason
-from tagdrift.posts.schema import POST
-from tagdrift.storage.atomic import draft, put_in_place
+from tagdrift.storage.ledger_copies import ENTRY, IS_ERASED, LedgerCopy, is_backup_of
 from tagdrift.storage.manifests import LEDGER, Entries, Request
 from tagdrift.storage.marks import Marks
-from tagdrift.storage.shelf import despite_swaps
-from tagdrift.storage.workspace import BACKUP_MARK, Identity, Workspace, read_identity
+from tagdrift.storage.shelf import Writer, despite_swaps
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
 
-log = logging.getLogger(__name__)
-
-ENTRY = pl.Schema(
-    {
-        "hash": pl.UInt64(),
-        "request": pl.String(),  # that erased it; null if it is only hidden
-        "since": POST["created_at"],  # this and the next are null unless it is hidden
-        "reason": pl.String(),
-    }
-)
-IS_ERASED = pl.col("request").is_not_null()
-_COPY = "erasures.parquet"
+__all__ = ["IS_ERASED", "Edit", "Ledger", "editing_ledger", "read_ledger"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,13 +61,7 @@ def read_ledger(workspace: Workspace) -> Ledger:
         key = workspace.identity.key if workspace.exists else ""  # a restore only merges hashes
         return _load(key, workspace.ledger().folder / name if name else None)
 
-    try:
-        return despite_swaps(read)
-    except (FileNotFoundError, pl.exceptions.PolarsError):
-        raise WorkspaceError(
-            f"The ledger in {workspace.ledger().folder} is damaged, so nothing can be kept out.",
-            "Restore a backup: the copy of the ledger beside it is current.",
-        ) from None
+    return despite_swaps(read)
 
 
 def pending_requests(workspace: Workspace) -> list[str]:
@@ -101,94 +82,64 @@ class Edit:
         joined = pl.concat([self.entries, entries], how="diagonal").cast(ENTRY)
         self.entries = joined.unique(["hash", "request"], keep="first", maintain_order=True)
 
+    def catch_up(self, copies: Sequence[LedgerCopy], origin: str, weeks: Iterable[Week]) -> None:
+        """What only they erase becomes a new request. The newest says what is hidden."""
+        request, newest = uuid.uuid4().hex, max(copies, key=lambda copy: copy.written_at)
+        known = self.entries.filter(IS_ERASED)
+        theirs = pl.concat(copy.entries for copy in copies).filter(IS_ERASED)
+        if not (hidden := newest.entries.filter(~IS_ERASED)).equals(
+            self.entries.filter(~IS_ERASED)
+        ):
+            self.entries = pl.concat([known, hidden])
+            self.manifest.hidden_weeks.update(dict.fromkeys(weeks, request))
+        if len(new := theirs.join(known, on="hash", how="anti")):
+            self.add(new.with_columns(request=pl.lit(request)))
+            self.manifest.pending[request] = Request(origin=origin)
+        self.manifest.backups[:] = dict.fromkeys([*self.manifest.backups, *newest.backups])
+
 
 @contextmanager
 def editing_ledger(workspace: Workspace) -> Iterator[Edit]:
     """All changes are swapped in at once, and then copied to the backups."""
-    with workspace.ledger().writing() as writer:
+    workspace.entries()  # so that damage is reported as the ledger's, and not as a shelf's
+    with workspace.ledger().writing():
         before = read_ledger(workspace).entries
         edit = Edit(before, workspace.entries())
         yield edit
-        files = edit.manifest.files
-        if edit.entries is not before:
-            files = {"entries": writer.add("entries.parquet", edit.entries.write_parquet)}
-        changes = {"files": files, "fingerprint": digest(files)}
-        writer.publish(LEDGER, edit.manifest.model_copy(update=changes))
-        if edit.entries is not before:
-            copy_to_backups(workspace)
+        save_ledger(workspace, edit, has_new_entries=edit.entries is not before)
+
+
+def save_ledger(workspace: Workspace, edit: Edit, has_new_entries: bool = True) -> None:
+    """Hold the lock `ledger`."""
+    writer, files = Writer(workspace.ledger()), edit.manifest.files
+    if has_new_entries:
+        roles = "entries", "spare"
+        files = {role: writer.add(f"{role}.parquet", edit.entries.write_parquet) for role in roles}
+    changes = {"files": files, "fingerprint": digest(files)}
+    writer.publish(LEDGER, edit.manifest.model_copy(update=changes))
+    if has_new_entries:
+        copy_to_backups(workspace)
+
+
+def ledger_copy(workspace: Workspace) -> LedgerCopy:
+    ledger, backups = read_ledger(workspace), workspace.entries().backups
+    return LedgerCopy(ledger.entries, backups, digest(ledger.key), str(workspace.root))
 
 
 def copy_to_backups(workspace: Workspace) -> list[str]:
     """Returns the backups that could not be reached."""
-    with workspace.ledger().writing():
-        entries, backups = read_ledger(workspace).entries, workspace.entries().backups
-        ours = (
+    with workspace.lock("ledger"):
+        backups = workspace.entries().backups
+        if not (backups and workspace.exists):
+            return backups
+        identity, copy = workspace.identity, ledger_copy(workspace)
+        return [
             backup
             for backup in backups
-            if workspace.exists and _is_backup_of(workspace.identity, Path(backup))
-        )
-        reached = {backup for backup in ours if _copy(entries, backups, Path(backup))}
-        return [backup for backup in backups if backup not in reached]
-
-
-def merge_copies(backup: Path, workspace: Workspace, request: str) -> None:
-    """Brings a restored ledger level with its copies. What it lacked is a new `request`."""
-    # If it was renamed, later entries went to whichever backups are at the places that it knew.
-    identity = read_identity(backup / BACKUP_MARK)
-    known_places = map(Path, workspace.entries().backups)
-    places = {backup, *(place for place in known_places if _is_backup_of(identity, place))}
-    found_copies = (path for place in places for path in ledger_copies(place) if path.exists())
-    copies = sorted(found_copies, key=lambda path: path.stat().st_mtime)
-    if not copies:
-        return
-    with editing_ledger(workspace) as edit:
-        found = [_read(path) for path in copies]
-        known = edit.entries.filter(IS_ERASED)
-        new = pl.concat(found).filter(IS_ERASED).join(known, on="hash", how="anti")
-        if not (hidden := found[-1].filter(~IS_ERASED)).equals(edit.entries.filter(~IS_ERASED)):
-            edit.entries = pl.concat([known, hidden])
-            edit.manifest.hidden_weeks.update(dict.fromkeys(workspace.weeks(), request))
-        if len(new):
-            edit.add(new.with_columns(request=pl.lit(request)))
-            edit.manifest.pending[request] = Request(origin="restore")
-        with copies[-1].open("rb") as file:
-            others = json.loads(pl.read_parquet_metadata(file)["backups"])
-        edit.manifest.backups[:] = dict.fromkeys([*others, str(backup)])
-
-
-def ledger_copies(backup: Path) -> list[Path]:
-    """One beside it, for a backup that is made read-only, and one that moves with it."""
-    return [backup.with_name(f"{backup.name}.{_COPY}"), backup / _COPY]
-
-
-def _is_backup_of(identity: Identity, backup: Path) -> bool:
-    try:
-        return read_identity(backup / BACKUP_MARK) == identity
-    except (OSError, WorkspaceError):
-        return False
-
-
-def _copy(entries: pl.DataFrame, backups: list[str], backup: Path) -> bool:
-    is_copied, erased = False, entries.filter(IS_ERASED)
-    for target in ledger_copies(backup):
-        try:
-            # Another workspace restored from this backup may have erased other posts.
-            theirs = _read(target).filter(IS_ERASED) if target.exists() else entries.clear()
-            merged = pl.concat([entries, theirs.join(erased, on="hash", how="anti")])
-            with draft(target.parent) as path:
-                merged.write_parquet(path, metadata={"backups": json.dumps(backups)})
-                put_in_place(path, target)
-            is_copied = True
-        except (OSError, pl.exceptions.PolarsError):
-            log.debug("A copy of the ledger could not be written.", exc_info=True)
-    return is_copied
+            if not (is_backup_of(identity, Path(backup)) and copy.send_to(Path(backup)))
+        ]
 
 
 @lru_cache(maxsize=2)
 def _load(key: str, path: Path | None) -> Ledger:
-    return Ledger(key, _read(path) if path else ENTRY.to_frame())
-
-
-def _read(path: Path) -> pl.DataFrame:
-    with path.open("rb") as file:
-        return pl.read_parquet(file)
+    return Ledger(key, pl.read_parquet(path.read_bytes()) if path else ENTRY.to_frame())

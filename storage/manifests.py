@@ -204,9 +204,10 @@ class Request(BaseModel, frozen=True):
 
 
 class Entries(Manifest, frozen=True):
-    """The ledger. Its one file holds the keyed hashes."""
+    """The ledger. Its `entries` are the keyed hashes, and its `spare` is a copy of them."""
 
     fingerprint: str = ""
+    key_digest: str | None = None  # of the key that made them
     pending: dict[str, Request] = {}
     incomplete: dict[str, Request] = {}
     hidden_weeks: dict[Week, str] = {}  # changes whenever a post of the week is hidden or shown

@@ -1,6 +1,7 @@
 """Which encoder a workspace's settings mean: the one found when they were first used."""
 
 from dataclasses import asdict, replace
+from pathlib import Path
 
 from tagdrift.digests import digest
 from tagdrift.encoders.options import Pin
@@ -34,6 +35,13 @@ def as_recorded(workspace: Workspace, pin: Pin) -> Pin:
 
 def located(workspace: Workspace, pin: Pin) -> Pin:
     return replace(pin, model=workspace.locate(pin.model))
+
+
+def check_own_model(workspace: Workspace, pin: Pin) -> None:
+    """A model that was trained here is a stored file like any other."""
+    folder = Path(workspace.locate(pin.model))
+    if folder.parent.parent == workspace.root / "models":
+        workspace.model(folder.parent.name).checked(folder.name)
 
 
 def _name(workspace: Workspace) -> str:

@@ -1,6 +1,8 @@
 """The one way to write: new files, then a manifest that names them, then the old files go."""
 
+import fnmatch
 import logging
+import os
 import re
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -13,17 +15,28 @@ from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
 from tagdrift.digests import file_digest
-from tagdrift.errors import WorkspaceError
-from tagdrift.storage.atomic import draft, put_in_place, remove, write_text
+from tagdrift.errors import PassingFault
+from tagdrift.storage.atomic import draft, put_in_place, remove
+from tagdrift.storage.checksums import (
+    SPARE,
+    damaged,
+    is_intact,
+    read_document,
+    remove_document,
+    write_document,
+)
 from tagdrift.storage.manifests import PRUNED, Manifest
 
 log = logging.getLogger(__name__)
+
 Kind = TypeVar("Kind", bound=Manifest)
 Result = TypeVar("Result")
 
 _ATTEMPTS = 20
-# Data files, drafts and the scratch folder. Whatever else is on a shelf, someone else put there.
-_OURS = re.compile(r".+-[0-9a-f]{16}(\..+)?|\.[0-9a-f]{32}\.tmp.*|\.scratch")
+_SCRATCH = ".scratch"
+_DATA_FILE = re.compile(r".+-[0-9a-f]{16}(\..+)?")
+_DRAFT = re.compile(r"\.[0-9a-f]{32}\.tmp.*")
+_NAMES_A_DATA_FILE = re.compile(r"-[0-9a-f]{16}\b")
 
 
 class InputsMoved(Exception):
@@ -38,12 +51,20 @@ def lock_at(path: Path) -> BaseFileLock:
 
 def despite_swaps(work: Callable[[], Result]) -> Result:
     """Does `work`, which starts by reading manifests, again if a swap takes its inputs away."""
-    for _ in range(_ATTEMPTS - 1):
+    for _ in range(_ATTEMPTS):
         try:
             return work()
-        except (FileNotFoundError, InputsMoved):
-            time.sleep(0.01)
-    return work()
+        except InputsMoved:
+            pass
+        except FileNotFoundError as error:
+            # By its message, as Polars and DuckDB give no `filename`.
+            if not _NAMES_A_DATA_FILE.search(str(error)):
+                raise
+        time.sleep(0.01)
+    raise PassingFault(
+        "Other processes keep changing the files that this one reads.",
+        "Try again when they are done.",
+    )
 
 
 @dataclass(frozen=True)
@@ -54,41 +75,71 @@ class Shelf:
     writer_lock: Path
     swap_lock: Path
     flow_run: str | None = None
+    # The one manifest of a shelf whose data may have no other copy. Data without it is not swept,
+    # unless a scratch folder shows that a writer was killed.
+    owner: str | None = None
 
     def read(self, name: str, kind: type[Kind]) -> Kind | None:
-        path = self.folder / f"{name}.json"
+        path = self.manifest_path(name)
+        json = read_document(path)
+        if json is None and name == self.owner and self.orphans():
+            raise damaged(path)
         try:
-            return kind.model_validate_json(path.read_bytes())
-        except FileNotFoundError:
-            return None
+            return kind.model_validate_json(json) if json else None
         except ValidationError:
-            is_derived = self.folder.parent.name == "weeks" and name != PRUNED
-            remedy = "Delete it and run again." if is_derived else "Copy it back from a backup."
-            raise WorkspaceError(f"{path} is damaged.", remedy) from None
+            raise damaged(path) from None
 
     def read_all(self, kind: type[Kind], pattern: str = "*") -> dict[str, Kind]:
-        names = sorted(path.stem for path in self.folder.glob(f"{pattern}.json"))
+        names = fnmatch.filter(self.manifest_names(), pattern)
         return {name: found for name in names if (found := self.read(name, kind))}
 
+    def manifest_path(self, name: str) -> Path:
+        return self.folder / f"{name}.json"
+
+    def manifest_names(self) -> list[str]:
+        """Those that are here, or should be."""
+        files = self._listing()
+        names = {file.removesuffix(".json") for file in fnmatch.filter(files, "[!.]*.json")}
+        names.update(file[1 : -len(SPARE)] for file in fnmatch.filter(files, f".*{SPARE}"))
+        return sorted(names | {self.owner} if self.owner else names)
+
     def path(self, manifest: Manifest, role: str) -> Path:
+        """A data file to read, which has been checked against its digest."""
+        return self.checked(manifest.files[role])
+
+    def checked(self, file: str) -> Path:
+        path = self.folder / file
+        # One that no manifest names any more was swapped, which `despite_swaps` deals with.
+        if not is_intact(path) and file in self.data_files() and not is_intact(path):
+            raise damaged(path)
+        return path
+
+    def location(self, manifest: Manifest, role: str) -> Path:
+        """Where a data file is, for whoever names it and does not read it."""
         return self.folder / manifest.files[role]
 
     def holds(self, manifest: Manifest) -> bool:
         return all((self.folder / name).exists() for name in manifest.files.values())
 
-    def damaged_files(self) -> list[Path]:
-        """Those that are missing, or whose contents no longer match the digest in their name."""
-        paths = (self.folder / name for name in sorted(self.data_files()))
-        return [path for path in paths if not (path.exists() and file_digest(path) in path.name)]
-
     def data_files(self) -> set[str]:
-        return {name for each in self.read_all(Manifest).values() for name in each.files.values()}
+        manifests = self.read_all(Manifest).values()
+        return {name for manifest in manifests for name in manifest.files.values()}
+
+    def orphans(self) -> list[Path]:
+        """The data files of a shelf that has lost its `owner`."""
+        files = self._listing()
+        if _SCRATCH in files or f"{self.owner}.json" in files:
+            return []
+        return [self.folder / file for file in files if _DATA_FILE.fullmatch(file)]
 
     def leftovers(self) -> list[Path]:
-        """What no manifest names: replaced files, and those of a writer that was killed."""
-        owned = self.data_files()
-        paths = self.folder.glob("*")
-        return [path for path in paths if _OURS.fullmatch(path.name) and path.name not in owned]
+        """What no manifest names: replaced files, and those of a writer that was killed.
+
+        Whatever else is on a shelf, someone else put there.
+        """
+        files = set(self._listing()) - self.data_files()
+        names = [file for file in files if _DATA_FILE.fullmatch(file) or _DRAFT.fullmatch(file)]
+        return [self.folder / name for name in [*names, *files & {_SCRATCH}]]  # the scratch last
 
     @contextmanager
     def writing(self) -> Iterator["Writer"]:
@@ -117,7 +168,7 @@ class Shelf:
         """Removes a result and its files without waiting for a writer, which may take hours."""
         with lock_at(self.swap_lock):
             before = self.data_files()
-            (self.folder / f"{name}.json").unlink(missing_ok=True)
+            remove_document(self.manifest_path(name))
             for file in before - self.data_files():
                 remove(self.folder / file)
 
@@ -126,7 +177,13 @@ class Shelf:
         with lock_at(self.swap_lock):
             if self.read(name, type(manifest)) == manifest:
                 text = manifest.model_copy(update=changes).model_dump_json(indent=1)
-                write_text(self.folder / f"{name}.json", text)
+                write_document(self.manifest_path(name), text)
+
+    def _listing(self) -> list[str]:
+        try:
+            return os.listdir(self.folder)  # noqa: PTH208 (many times faster, and called often)
+        except FileNotFoundError:
+            return []
 
     def _sweep(self) -> None:
         Writer(self).sweep()
@@ -142,6 +199,7 @@ class Writer:
 
     def add(self, name: str, write: Callable[[BinaryIO], object]) -> str:
         """Writes a data file and returns its name: `name` with a digest of its contents."""
+        self._mark_at_work()
         stem, _, suffix = name.partition(".")
         with draft(self.shelf.folder) as path:
             with path.open("wb") as file:
@@ -156,7 +214,7 @@ class Writer:
             path.mkdir()
             write(path)
             target = path.with_name(f"{name}-{file_digest(path)}")
-            if not (target.exists() and file_digest(target) in target.name):
+            if not is_intact(target):
                 remove(target)
                 put_in_place(path, target)
         return target.name
@@ -168,7 +226,7 @@ class Writer:
 
     def scratch(self) -> Path:
         """A folder for intermediate files, which the sweep removes."""
-        folder = self.shelf.folder / ".scratch"
+        folder = self.shelf.folder / _SCRATCH
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
@@ -183,14 +241,19 @@ class Writer:
         with lock_at(self.shelf.swap_lock):
             if wanted and wanted() != manifest.fingerprint:
                 raise InputsMoved
-            write_text(self.shelf.folder / f"{name}.json", text)
+            write_document(self.shelf.manifest_path(name), text)
 
     def retract(self, *names: str) -> None:
+        self._mark_at_work()
         with lock_at(self.shelf.swap_lock):
             for name in names:
-                (self.shelf.folder / f"{name}.json").unlink(missing_ok=True)
+                remove_document(self.shelf.manifest_path(name))
 
     def retract_data(self, keep: Collection[str] = ()) -> None:
         """Retracts whatever has files, under every encoder. Scores and counts stay."""
         manifests, keep = self.shelf.read_all(Manifest), {*keep, PRUNED}
         self.retract(*(name for name, each in manifests.items() if each.files and name not in keep))
+
+    def _mark_at_work(self) -> None:
+        if self.shelf.owner:
+            self.scratch()

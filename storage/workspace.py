@@ -1,9 +1,12 @@
 """The one folder that holds everything. docs/architecture.md maps it."""
 
+import logging
 import os
 import secrets
+import stat
 import uuid
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -11,15 +14,19 @@ from typing import Self
 from filelock import BaseFileLock
 from pydantic import BaseModel, Field, ValidationError
 
-from tagdrift.errors import UsageError, WorkspaceError
+from tagdrift.digests import digest
+from tagdrift.errors import DamagedFile, DamagedLedger, UsageError, WorkspaceError
 from tagdrift.settings.document import edit_document, parse_settings, read_document
 from tagdrift.settings.schema import Settings
+from tagdrift.storage import checksums
 from tagdrift.storage.atomic import write_text
-from tagdrift.storage.manifests import LEDGER, Entries
+from tagdrift.storage.manifests import HYDRATE, LEDGER, Entries
 from tagdrift.storage.shelf import Shelf, lock_at
 from tagdrift.weeks import Week
 
-FORMAT = 1
+log = logging.getLogger(__name__)
+
+FORMAT = 2
 SETTINGS = "tagdrift.toml"
 CATALOG = "catalog.duckdb"
 INBOX = "inbox"
@@ -27,8 +34,10 @@ VARIABLE = "TAGDRIFT_WORKSPACE"
 
 IDENTITY = "workspace.json"
 BACKUP_MARK = "backup.json"  # in place of it, so that no command builds in a backup
-_SHELVED = ("encoders", "erasures", "models", "platforms", "sources", "studies", "weeks")
-_OURS = (SETTINGS, CATALOG, IDENTITY, "locks", "state", *_SHELVED)
+RESTORING = "restoring"  # in place of it, until a restore has finished
+SHELVED = ("encoders", "erasures", "models", "platforms", "sources", "studies", "weeks")
+_SPARE = checksums.spare_of(Path(IDENTITY)).name
+_OURS = (SETTINGS, CATALOG, IDENTITY, _SPARE, "locks", "state", *SHELVED)
 
 
 def default_root() -> str:
@@ -40,20 +49,36 @@ class Identity(BaseModel, frozen=True):
     id: str  # tells its runs from other workspaces' on a shared MLflow server
     key: str = Field(repr=False)  # of the hashes that stand for erased and pruned posts; never sent
 
+    def is_of(self, other: "Identity") -> bool:
+        """Whether the two are one workspace, in whatever format."""
+        return (self.id, self.key) == (other.id, other.key)
+
+
+def new_identity() -> Identity:
+    """In format 1 until it has a ledger, so that a kill in between leaves a sound workspace."""
+    return Identity(format=1, id=uuid.uuid4().hex, key=secrets.token_hex(16))
+
 
 def read_identity(path: Path) -> Identity:
+    with suppress(OSError, ValidationError):  # before the checksum, which a later format may change
+        if (written := Identity.model_validate_json(path.read_bytes()).format) > FORMAT:
+            raise WorkspaceError(
+                f"{path} says format {written}, and this release reads up to {FORMAT}.",
+                "Upgrade tagdrift. If no later release wrote it, run `tagdrift repair`.",
+            )
     try:
-        identity = Identity.model_validate_json(path.read_bytes())
-    except ValidationError:
-        raise WorkspaceError(
-            f"{path} is damaged, or is not tagdrift's.", "Name another folder, or restore a backup."
+        return Identity.model_validate_json(checksums.read_document(path) or b"")
+    except (DamagedFile, ValidationError):
+        raise _unsound_ledger(
+            f"{checksums.damaged(path).cause} It holds the ledger's key."
         ) from None
-    if identity.format > FORMAT:
-        raise WorkspaceError(
-            f"{path.parent} is in format {identity.format}, and this release reads up to {FORMAT}.",
-            "Upgrade tagdrift.",
-        )
-    return identity
+
+
+def _unsound_ledger(cause: str) -> DamagedLedger:
+    return DamagedLedger(
+        f"{cause} Erased posts could come back, so nothing is built or served.",
+        "Run `tagdrift repair`, which needs no backup.",
+    )
 
 
 @dataclass(frozen=True)
@@ -65,20 +90,31 @@ class Workspace:
     @classmethod
     def at(cls, root: str | os.PathLike[str]) -> Self:
         """The workspace in `root`, which need not have been made yet. Nothing is written."""
+        workspace = cls.unchecked(root)
+        if workspace.exists:
+            read_identity(workspace.root / IDENTITY)
+            if not (workspace.root / SETTINGS).exists():  # the defaults name another encoder
+                raise WorkspaceError(
+                    f"{workspace.root / SETTINGS} is missing.",
+                    "Copy it from a backup, or write it again. An empty file gives the defaults.",
+                )
+        return workspace
+
+    @classmethod
+    def unchecked(cls, root: str | os.PathLike[str]) -> Self:
+        """As `at`, for the commands that find and repair damage."""
         root = Path(root).expanduser().resolve()
         if set(str(root)) & set("?%"):
             raise WorkspaceError(
                 f"{root} has a ? or a % in it, which a database's address cannot hold.",
                 "Name another folder with --workspace.",
             )
-        workspace = cls(root, parse_settings(read_document(root / SETTINGS), root / SETTINGS))
-        if workspace.exists:
-            read_identity(root / IDENTITY)
-        return workspace
+        return cls(root, parse_settings(read_document(root / SETTINGS), root / SETTINGS))
 
     @classmethod
     def open(cls, root: str | os.PathLike[str]) -> Self:
         workspace = cls.at(root)
+        workspace._require_no_restore()
         if not workspace.exists:
             raise WorkspaceError(
                 f"There is no workspace in {workspace.root}.",
@@ -88,7 +124,7 @@ class Workspace:
 
     @property
     def exists(self) -> bool:
-        return (self.root / IDENTITY).is_file()
+        return (self.root / IDENTITY).is_file() or (self.root / _SPARE).is_file()
 
     @property
     def identity(self) -> Identity:
@@ -96,6 +132,7 @@ class Workspace:
 
     def create(self) -> None:
         """Makes the workspace if there is none, keeping any settings already in its folder."""
+        self._require_no_restore()
         if taken := self.foreign_entry():
             raise WorkspaceError(
                 f"{self.root} is not a workspace, and already holds {taken}.",
@@ -104,13 +141,44 @@ class Workspace:
         (self.root / INBOX).mkdir(parents=True, exist_ok=True)
         with self.swap_lock():
             if not self.exists:
+                self.make_private()
                 self.save_settings(lambda _: {})
-                identity = Identity(format=FORMAT, id=uuid.uuid4().hex, key=secrets.token_hex(16))
-                write_text(self.root / IDENTITY, identity.model_dump_json())
+                self.save_identity(new_identity())
+        self.upgrade()
+
+    def _require_no_restore(self) -> None:
+        if not self.exists and (self.root / RESTORING).exists():
+            raise WorkspaceError(
+                f"The restore into {self.root} did not finish.", "Run `tagdrift restore` again."
+            )
+
+    def make_private(self) -> None:
+        """Closes the folder to other accounts, unless it is one that all share, such as /tmp."""
+        mode = self.root.stat().st_mode
+        with suppress(PermissionError):
+            if not mode & stat.S_ISVTX:
+                return self.root.chmod(mode & ~(stat.S_IRWXG | stat.S_IRWXO))
+        return log.warning("%s is shared, so other accounts may read the posts.", self.root)
+
+    def save_identity(self, identity: Identity) -> None:
+        checksums.write_document(self.root / IDENTITY, identity.model_dump_json())
+
+    def upgrade(self) -> None:
+        """From format 1 to 2, which always has a ledger, so that a lost one is noticed."""
+        if (identity := self.identity).format < FORMAT:
+            self.entries()  # refuses a damaged ledger
+            with self.ledger().writing() as writer, self.swap_lock():
+                entries = self.entries()
+                if entries.files:
+                    stored = writer.shelf.path(entries, "entries").read_bytes()
+                    entries.files["spare"] = writer.add("spare.parquet", lambda f: f.write(stored))
+                keyed = {"key_digest": digest(identity.key)}
+                writer.publish(LEDGER, entries.model_copy(update=keyed))
+                self.save_identity(identity.model_copy(update={"format": FORMAT}))
 
     def foreign_entry(self) -> str | None:
         """Something in a folder that is not yet a workspace, which a workspace would write over."""
-        names = sorted({*_OURS, BACKUP_MARK} - {SETTINGS, IDENTITY, "locks"})
+        names = sorted({*_OURS, BACKUP_MARK} - {SETTINGS, IDENTITY, _SPARE, "locks"})
         paths = (self.root / name for name in names)
         taken = next((path.name for path in paths if path.is_file() or any(path.glob("*"))), None)
         return None if self.exists else taken  # another process may have just made it
@@ -171,7 +239,7 @@ class Workspace:
 
     def source(self, key: str) -> Shelf:
         # One lock for all, so that thousands of files can be taken in or refused together.
-        return self._shelf(f"sources/{key}", lock="sources")
+        return self._shelf(f"sources/{key}", lock="sources", owner=HYDRATE)
 
     def encoders(self) -> Shelf:
         return self._shelf("encoders", lock="encoders")
@@ -198,10 +266,22 @@ class Workspace:
         return self._shelf("platforms/collected", lock="collected")
 
     def ledger(self) -> Shelf:
-        return self._shelf("erasures/ledger", lock="ledger")
+        return self._shelf("erasures/ledger", lock="ledger", owner=LEDGER)
 
     def entries(self) -> Entries:
-        return self.ledger().read(LEDGER, Entries) or Entries()
+        """The ledger's manifest, once the ledger and its key are known to be sound."""
+        shelf, identity = self.ledger(), self.identity if self.exists else None
+        try:
+            entries = shelf.read(LEDGER, Entries)
+            if entries and entries.files:
+                shelf.path(entries, "entries")
+        except DamagedFile as error:
+            raise _unsound_ledger(error.cause) from None
+        if identity and not entries and (identity.format > 1 or self.receipts().folder.exists()):
+            raise _unsound_ledger(f"{shelf.manifest_path(LEDGER)} is missing.")
+        if identity and entries and entries.key_digest not in (None, digest(identity.key)):
+            raise _unsound_ledger(f"{self.root / IDENTITY} has another key than the ledger.")
+        return entries or Entries()
 
     def receipts(self) -> Shelf:
         return self._shelf("erasures/receipts", lock="erasure")
@@ -226,9 +306,9 @@ class Workspace:
         platforms = [*map(self.lookups, self.lookup_groups()), self.spending(), self.collected()]
         return [*sources, *platforms]
 
-    def _shelf(self, folder: str, lock: str) -> Shelf:
+    def _shelf(self, folder: str, lock: str, owner: str | None = None) -> Shelf:
         locks = self._lock_path(lock), self._lock_path("swap")
-        return Shelf(self.root / folder, *locks, self.flow_run)
+        return Shelf(self.root / folder, *locks, self.flow_run, owner)
 
     def _lock_path(self, name: str) -> Path:
         return self.root / "locks" / f"{name}.lock"

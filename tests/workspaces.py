@@ -12,12 +12,14 @@ from tagdrift.jobs.fit import fit_ranker
 from tagdrift.jobs.hydrate import hydrate_sources
 from tagdrift.jobs.index import index_posts
 from tagdrift.jobs.plan import plan_weeks
+from tagdrift.jobs.repair import heal
 from tagdrift.jobs.retrain import retrain_week
 from tagdrift.storage.history import load_posts, load_vectors
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import parse_weeks
 
+ROUNDING = 1e-6  # of a score
 STAGES = filter_posts, encode_posts, index_posts, fit_ranker, retrain_week, evaluate_week
 
 
@@ -39,6 +41,7 @@ def deliver(workspace, rows, name="posts.csv"):
 
 def build(workspace, weeks=None):
     """The jobs that the update flow calls. Returns the weeks that needed work."""
+    heal(workspace)
     assert not hydrate_sources(workspace)
     pin_encoder(workspace)
     worked_on = []
@@ -62,8 +65,12 @@ def assert_same_state(workspace, expected):
         assert ours.funnel(week) == theirs.funnel(week)
         assert ours.scores(week).keys() == theirs.scores(week).keys()
         for method, scored in theirs.scores(week).items():
-            assert ours.scores(week)[method].metrics == pytest.approx(scored.metrics, abs=0.03)
+            assert ours.scores(week)[method].metrics == pytest.approx(scored.metrics, abs=ROUNDING)
         if theirs.has_posts(week):
             pair = [(each.workspace.week(week), each.indexed(week)) for each in (ours, theirs)]
             assert load_posts(*pair[0]).equals(load_posts(*pair[1]))
-            np.testing.assert_allclose(load_vectors(*pair[0]), load_vectors(*pair[1]), atol=0.01)
+            assert_same_vectors(load_vectors(*pair[0]), load_vectors(*pair[1]))
+
+
+def assert_same_vectors(ours, theirs):
+    np.testing.assert_array_max_ulp(np.asarray(ours), np.asarray(theirs), maxulp=1)

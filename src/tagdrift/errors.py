@@ -40,6 +40,14 @@ class WorkspaceError(TagdriftError):
     """A workspace that is missing, damaged, or not ready for what was asked."""
 
 
+class DamagedFile(WorkspaceError):
+    """A stored file that is missing, or differs from its digest."""
+
+
+class DamagedLedger(WorkspaceError):
+    """Erased posts could come back, so nothing is built or served."""
+
+
 class PassingFault(TagdriftError):
     """A fault that may be gone in a minute, so flows try again."""
 

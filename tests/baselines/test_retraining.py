@@ -8,8 +8,9 @@ from mlflow_runs import active_runs, client_of, curve_of
 from workspaces import build, configure, deliver, new_workspace
 
 import tagdrift
-from tagdrift.jobs.backup import back_up, restore
+from tagdrift.jobs.backup import back_up
 from tagdrift.jobs.prune import prune_weeks
+from tagdrift.jobs.restore import restore
 from tagdrift.jobs.retrain import train_encoder
 from tagdrift.jobs.setup import set_up
 from tagdrift.jobs.sources import remove_source

@@ -159,7 +159,11 @@ def test_a_killed_training_resumes_to_the_same_weights(built, monkeypatch, metho
     assert resumed.manifest.files == unbroken.files
     assert resumed.manifest.loss_curve == unbroken.loss_curve
     shelf = built.model(resumed.name)
-    assert {path.name for path in shelf.folder.iterdir()} == {"model.json", *shelf.data_files()}
+    assert {path.name for path in shelf.folder.iterdir()} == {
+        "model.json",
+        ".model.spare",
+        *shelf.data_files(),
+    }
 
 
 def test_divergence_is_an_error_and_leaves_nothing(built, monkeypatch):

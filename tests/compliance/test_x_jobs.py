@@ -9,7 +9,8 @@ from shared_data import shared_file
 from sources.platforms.stand_ins import TOKEN, x_ids, x_post, x_refusal
 from workspaces import configure
 
-from tagdrift.jobs.backup import back_up, restore
+from tagdrift.jobs.backup import back_up
+from tagdrift.jobs.restore import restore
 from tagdrift.sources.platforms.answers import Answer, Outcome
 from tagdrift.storage.lookups import save_answers
 from tagdrift.storage.workspace import Workspace
@@ -95,7 +96,7 @@ def test_an_older_backup_brings_no_hidden_post_back_before_x_does(workspace, x, 
     back_up(workspace, tmp_path / "backup")
     x.say("protected", IDS[1])
     follow(workspace, "x")
-    restored = restore(tmp_path / "backup", Workspace.at(tmp_path / "restored"))
+    restored = restore(tmp_path / "backup", Workspace.at(tmp_path / "restored")).workspace
     follow(restored)
     assert hidden_ids(restored) == set(IDS[:2])
     x.results.clear()

@@ -2,21 +2,26 @@
 
 import random
 import shutil
+from contextlib import contextmanager
+from itertools import count
 
-import numpy as np
 import pytest
+from damage import HARMS, stored_files
 from erasure.erasing import erase
 from erasure.forensics import files_with
 from invented_posts import invent_posts, text_about
 from tiny_models import save_tiny_encoder
-from workspaces import build, configure, deliver, new_workspace
+from workspaces import ROUNDING, assert_same_vectors, build, configure, deliver, new_workspace
 
 import tagdrift
-from tagdrift.jobs.backup import back_up, restore
+from tagdrift.errors import WorkspaceError
+from tagdrift.jobs.backup import back_up
 from tagdrift.jobs.erasure.carry_out import finish_pending
 from tagdrift.jobs.filter import filter_posts
 from tagdrift.jobs.hydrate import hydrate_sources
 from tagdrift.jobs.prune import prune_weeks, weeks_to_prune
+from tagdrift.jobs.repair import repair
+from tagdrift.jobs.restore import restore
 from tagdrift.storage import atomic
 from tagdrift.storage.catalog import refresh_catalog
 from tagdrift.storage.history import load_posts, load_vectors
@@ -28,6 +33,7 @@ from tagdrift.tracking.purge import purge_mlflow
 WEEKS = "2020-W52..2021-W04"
 IVF = {"search__exact_up_to": 0, "search__shard_posts": 100}
 STEPS = ["run", "backfill", "prune", "erase", "erase", "kill", "kill", "restore", "switch"]
+STEPS += ["damage", "damage", "damage", "overwrite"]
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +49,7 @@ class Operator:
         self.settings = {"retrain__methods": [], **(IVF if seed % 2 else {})}
         self.workspace = new_workspace(folder / "w", encoders[0], **self.settings)
         self.posts, self.ids, self.authors = [], set(), set()
+        self.deliveries = count()
         self._deliver(per_week=170 if seed % 2 else 30)
         build(self.workspace)
         self._back_up()
@@ -71,8 +78,9 @@ class Operator:
         build(self.workspace)
 
     def erase(self):
-        ids = [post["id"] for post in self.draw.sample(self.posts, 3)]
-        ids += [self.draw.choice([p for p in self.posts if p["id"].endswith("-0+")])["id"]]
+        named = [post["id"] for post in self.posts if post["id"].startswith("post-")]
+        ids = self.draw.sample(named, 3)
+        ids += [self.draw.choice([name for name in named if name.endswith("-0+")])]
         authors = [f"WRITER{self.draw.randrange(10)}+"] if self.draw.random() < 0.5 else []
         self.ids.update(ids)
         self.authors.update(map(str.lower, authors))
@@ -94,30 +102,85 @@ class Operator:
 
     def restore(self):
         shutil.rmtree(self.workspace.root)
-        self.workspace = restore(self.backup, Workspace.at(self._new_folder()))
+        self.workspace = restore(self.backup, Workspace.at(self._new_folder())).workspace
         finish_pending(self.workspace, purge_mlflow)
         self.posts = list(self.backed_up)
         self._back_up()
+
+    def damage(self):
+        """Any one file. What is then answered or built is right, or is refused by its name."""
+        build(self.workspace)
+        self._back_up()
+        answers = answers_of(self.workspace)
+        kinds = stored_files(self.workspace)
+        path = self.draw.choice(kinds[self.draw.choice(sorted(kinds))])
+        self.draw.choice(list(HARMS.values()))(path)
+        with refused_for(path):
+            assert answers_of(self.workspace) == answers, path
+        with refused_for(path) as refusals:
+            build(Workspace.open(self.workspace.root))
+        if refusals:
+            repair(Workspace.unchecked(self.workspace.root))
+            build(self.workspace)
+        assert answers_of(self.workspace) == answers, path
+
+    def overwrite(self):
+        """Two exports under one name, both with their rows numbered from 1."""
+        for _ in range(2):
+            rows = self._invent(per_week=3)
+            numbered = [row | {"id": str(number)} for number, row in enumerate(rows, start=1)]
+            deliver(self.workspace, numbered, "export.csv")
+            self.posts += numbered
+            build(self.workspace)
 
     def _back_up(self):
         self.backup, self.backed_up = self._new_folder(), list(self.posts)
         back_up(self.workspace, self.backup)
 
+    def _invent(self, per_week):
+        seed = next(self.deliveries)
+        return [
+            row
+            | {
+                "id": f"{row['id']}+",
+                "created_at": row["created_at"].replace(":00+", f":{seed:02}+"),
+                "author": f"{row['author']}+",
+            }
+            for row in invent_posts(WEEKS, per_week, seed)
+        ]
+
     def _deliver(self, per_week):
         """Each week's first post has a later copy, which its erasure lets back in."""
-        seed = len(list(self.folder.glob("*"))) * 10_000 + len(self.posts)
-        rows = invent_posts(WEEKS, per_week, seed)
-        rows = [row | {"id": f"{row['id']}+", "author": f"{row['author']}+"} for row in rows]
+        rows = self._invent(per_week)
         rows += [
             row
-            | {"id": f"copy{place}-{seed}+", "created_at": row["created_at"].replace("T00", "T09")}
-            for place, row in enumerate(rows[::per_week])
+            | {"id": f"copy{row['id'][4:]}", "created_at": row["created_at"].replace("T00", "T09")}
+            for row in rows[::per_week]
         ]
-        deliver(self.workspace, rows, f"{seed}.csv")
+        deliver(self.workspace, rows, f"{rows[0]['id'][:7]}.csv")
         self.posts += rows
 
     def _new_folder(self):
         return self.folder / f"{self.draw.getrandbits(32):08x}"
+
+
+@contextmanager
+def refused_for(path):
+    refusals = []
+    try:
+        yield refusals
+    except WorkspaceError as error:
+        refusals.append(error)
+    stored = next((folder for folder in path.parents if folder.name.startswith("model-")), path)
+    assert all(str(stored) in error.cause for error in refusals)
+
+
+def answers_of(workspace):
+    texts = [text_about(topic) for topic in range(8)]
+    return [
+        (found.hashtag, pytest.approx(found.score, abs=ROUNDING))
+        for (found,) in tagdrift.open(workspace.root).suggest(texts, top=1)
+    ]
 
 
 def assert_as_fresh(operator, folder):
@@ -135,14 +198,8 @@ def assert_as_fresh(operator, folder):
             expected = shelves[1].read(name, Indexed)
             assert load_posts(shelves[0], indexed).equals(load_posts(shelves[1], expected))
             vectors = load_vectors(shelves[0], indexed), load_vectors(shelves[1], expected)
-            np.testing.assert_allclose(*vectors, atol=0.01)
-    texts = [text_about(topic) for topic in range(8)]
-    answers = (tagdrift.open(each.root).suggest(texts, top=1) for each in (ours, fresh))
-    for (found,), (wanted,) in zip(*answers, strict=True):
-        assert (found.hashtag, found.score) == (
-            wanted.hashtag,
-            pytest.approx(wanted.score, abs=0.06),
-        )
+            assert_same_vectors(*vectors)
+    assert answers_of(ours) == answers_of(fresh)
 
     build(ours)
     survey, expected = Survey(ours), Survey(fresh)
@@ -151,9 +208,7 @@ def assert_as_fresh(operator, folder):
         for method, scored in survey.scores(week).items():
             if not survey.is_final(scored):
                 wanted = expected.scored(week, method).metrics
-                # A week has one or two rare hashtags, so a near tie would decide their recall.
-                for name in (name for name in wanted if not name.endswith("_rare")):
-                    assert scored.metrics[name] == pytest.approx(wanted[name], abs=0.04), name
+                assert scored.metrics == pytest.approx(wanted, abs=ROUNDING), (week, method)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -12,7 +12,7 @@ from workspaces import build, configure, deliver
 import tagdrift
 from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.jobs import encode
-from tagdrift.jobs.backup import back_up, restore
+from tagdrift.jobs.backup import back_up
 from tagdrift.jobs.erasure.carry_out import carry_out, finish_pending
 from tagdrift.jobs.erasure.hiding import hidden, hide, unhide
 from tagdrift.jobs.erasure.requests import queue, receipt
@@ -20,6 +20,7 @@ from tagdrift.jobs.filter import filter_posts
 from tagdrift.jobs.hydrate import hydrate_sources
 from tagdrift.jobs.models import trained_model
 from tagdrift.jobs.prune import prune_weeks
+from tagdrift.jobs.restore import restore
 from tagdrift.jobs.retrain import train_encoder
 from tagdrift.stages import Stage
 from tagdrift.storage import atomic
@@ -226,7 +227,7 @@ def test_a_restore_serves_nothing_erased_since_even_from_a_moved_backup(built, t
     assert "erases them again" in erase(built, [SECRET["id"]]).outside_reach[1]
     (tmp_path / "backup").rename(tmp_path / "moved")
     assert "not reached" in erase(built, ["other"]).outside_reach[0]
-    restored = restore(tmp_path / "moved", Workspace.at(tmp_path / "restored"))
+    restored = restore(tmp_path / "moved", Workspace.at(tmp_path / "restored")).workspace
     assert not suggests_secret(restored)
     assert [each.posts for each in finish_pending(restored, purge_mlflow)] == [1]
     assert not files_with(restored.root, ["zuqmark"])
@@ -237,7 +238,9 @@ def test_a_rotated_backup_is_restored_without_what_was_erased_since(built, tmp_p
     (tmp_path / "backup").rename(tmp_path / "older")
     back_up(built, tmp_path / "backup")
     erase(built, [SECRET["id"]])
-    assert not suggests_secret(restore(tmp_path / "older", Workspace.at(tmp_path / "restored")))
+    assert not suggests_secret(
+        restore(tmp_path / "older", Workspace.at(tmp_path / "restored")).workspace
+    )
 
 
 def test_a_week_outside_the_window_can_wait_for_its_shards(built, encoded_texts):

@@ -12,13 +12,15 @@ from workspaces import assert_same_state, build, configure, deliver, new_workspa
 
 import tagdrift
 from tagdrift.errors import UsageError, WorkspaceError
-from tagdrift.jobs.backup import back_up, restore
+from tagdrift.jobs.backup import back_up
 from tagdrift.jobs.evaluate import evaluate_week
 from tagdrift.jobs.prune import prune_weeks, weeks_to_prune
+from tagdrift.jobs.restore import restore
 from tagdrift.jobs.sources import add_sources, list_sources, remove_source
 from tagdrift.jobs.status import week_statuses
 from tagdrift.storage import atomic
 from tagdrift.storage.catalog import query
+from tagdrift.storage.checksums import remove_document
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
@@ -168,7 +170,7 @@ def test_backups_taken_during_a_run_restore_and_resume(built, tmp_path):
             back_up(built, backups[-1])
     run.result()
     for backup in backups:
-        restored = restore(backup, Workspace.at(f"{backup}-restored"))
+        restored = restore(backup, Workspace.at(f"{backup}-restored")).workspace
         build(restored)
         assert_same_state(restored, built)
 
@@ -179,7 +181,7 @@ def test_restore_refuses_damage_and_overwrites_nothing(built, tmp_path):
         back_up(built, tmp_path / "backup")
     with pytest.raises(WorkspaceError, match="would overwrite"):
         restore(tmp_path / "backup", built)
-    (built.root / "workspace.json").rename(tmp_path / "identity")
+    remove_document(built.root / "workspace.json")
     for target in (built.root, tmp_path / "backup"):
         with pytest.raises(WorkspaceError, match="would overwrite"):
             restore(tmp_path / "backup", Workspace.at(target))
@@ -195,6 +197,5 @@ def test_a_damaged_file_is_named_and_its_remedy_works(built, tmp_path):
     for use in (lambda: tagdrift.open(built.root), lambda: back_up(built, tmp_path / "backup")):
         with pytest.raises(WorkspaceError, match=shard.name):
             use()
-    shard.unlink()
     build(built)
     back_up(built, tmp_path / "backup")

@@ -21,10 +21,11 @@ from sources.platforms.stand_ins import (
 )
 from workspaces import configure, deliver
 
-from tagdrift.jobs.backup import back_up, restore
+from tagdrift.jobs.backup import back_up
 from tagdrift.jobs.hydrate import hydrate_sources
 from tagdrift.jobs.platform_sources import has_arrivals
 from tagdrift.jobs.prune import prune_weeks
+from tagdrift.jobs.restore import restore
 from tagdrift.jobs.sources import add_sources, remove_source
 from tagdrift.sources.platforms.answers import PlatformError
 from tagdrift.storage.manifests import Parts
@@ -205,7 +206,7 @@ def test_a_backup_holds_the_answers_and_the_spending(workspace, server, tmp_path
     deliver_ids(workspace, IDS[:5])
     look_up(workspace)
     back_up(workspace, tmp_path / "backup")
-    restored = restore(tmp_path / "backup", Workspace.at(tmp_path / "restored"))
+    restored = restore(tmp_path / "backup", Workspace.at(tmp_path / "restored")).workspace
     deliver_ids(restored, IDS[:6], "other.txt")
     look_up(restored)
     assert server.asked == IDS[:6]

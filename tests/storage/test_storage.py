@@ -21,7 +21,11 @@ def test_a_file_lives_while_any_manifest_names_it(workspace):
         for name in ("first", "second"):
             writer.publish(name, Manifest(fingerprint="", files=files))
         writer.retract("first")
-    assert {path.name for path in shelf.folder.iterdir()} == {"second.json", files["data"]}
+    assert {path.name for path in shelf.folder.iterdir()} == {
+        "second.json",
+        ".second.spare",
+        files["data"],
+    }
 
 
 def test_the_sweep_leaves_what_someone_else_put_on_a_shelf(workspace):
@@ -52,7 +56,9 @@ def test_every_data_file_has_an_owner(built):
     owned = {shelf.folder / name for shelf in built.shelves() for name in shelf.data_files()}
     files = [path for path in built.root.rglob("*") if path.is_file()]
     files = [path for path in files if owned.isdisjoint([path, *path.parents])]
-    others = {built.portable(path) for path in files if path.suffix not in (".json", ".lock")}
+    others = {
+        built.portable(path) for path in files if path.suffix not in (".json", ".spare", ".lock")
+    }
     assert others == {"tagdrift.toml", "catalog.duckdb", "inbox/posts.csv", "state/catalog.digest"}
 
 

@@ -221,7 +221,9 @@ def test_the_papers_preset_with_a_tiny_bart(unstudied, bart, model):
 
 def test_every_file_is_owned_and_pruning_drops_what_lists_posts(studied):
     owned = {shelf.folder / name for shelf in studied.shelves() for name in shelf.data_files()}
-    files = [path for path in studied.root.glob("studies/*/*") if path.suffix != ".json"]
+    files = [
+        path for path in studied.root.glob("studies/*/*") if path.suffix not in (".json", ".spare")
+    ]
     assert files
     assert set(files) <= owned
     vectors = studied.week(Week("2021-W08")).read_all(Manifest, "study-vectors.*").values()

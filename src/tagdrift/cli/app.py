@@ -42,6 +42,7 @@ for group in (
     adapting,
     erasing,
     maintaining,
+    recovering,
 ):
     app.add_typer(group.commands)
 

@@ -22,16 +22,27 @@ SomeWeeks = Annotated[str | None, typer.Option("--weeks", metavar="WEEKS", help=
 
 
 def named_workspace(context: typer.Context) -> "Workspace":
-    """The workspace of the command line, whether or not it has been made."""
-    from tagdrift.storage.workspace import Workspace, default_root
-
-    return _with_erasures_done(Workspace.at(context.obj or default_root()))
+    """The workspace of the command line, whether or not it has been made, ready to be written."""
+    return _made_ready(workspace_to_read(context, may_be_new=True))
 
 
 def open_workspace(context: typer.Context) -> "Workspace":
+    return _made_ready(workspace_to_read(context))
+
+
+def workspace_to_read(context: typer.Context, may_be_new: bool = False) -> "Workspace":
+    """As it is: nothing is repaired, and no waiting erasure is carried out."""
     from tagdrift.storage.workspace import Workspace, default_root
 
-    return _with_erasures_done(Workspace.open(context.obj or default_root()))
+    workspace = (Workspace.at if may_be_new else Workspace.open)(context.obj or default_root())
+    workspace.entries()  # refuses a damaged ledger
+    return workspace
+
+
+def unchecked_workspace(context: typer.Context) -> "Workspace":
+    from tagdrift.storage.workspace import Workspace, default_root
+
+    return Workspace.unchecked(context.obj or default_root())
 
 
 def listed_words(workspace: "Workspace", given: list[str] | None) -> list[str]:
@@ -54,9 +65,13 @@ def model_named(workspace: "Workspace", given: str | None) -> str | None:
     return given and model_as_recorded(workspace, given)
 
 
-def _with_erasures_done(workspace: "Workspace") -> "Workspace":
-    if workspace.exists and workspace.entries().pending:
-        from tagdrift.cli.erasing import finish_erasures
+def _made_ready(workspace: "Workspace") -> "Workspace":
+    from tagdrift.jobs.repair import heal
 
-        finish_erasures(workspace)
+    if workspace.exists:
+        heal(workspace)
+        if workspace.entries().pending:
+            from tagdrift.cli.erasing import finish_erasures
+
+            finish_erasures(workspace)
     return workspace

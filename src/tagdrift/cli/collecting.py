@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tagdrift.cli.arguments import AsJson, SomeWeeks, named_workspace, open_workspace
+from tagdrift.cli.arguments import AsJson, SomeWeeks, named_workspace, workspace_to_read
 from tagdrift.cli.output import print_json, print_table, printable
 from tagdrift.sources.platforms.answers import Outcome
 from tagdrift.weeks import parse_weeks
@@ -43,7 +43,7 @@ def lookups(
     from tagdrift.jobs.outcomes import count_outcomes, outcomes_by_group
     from tagdrift.storage.spending import Budget, dollars
 
-    workspace = open_workspace(context)
+    workspace = workspace_to_read(context)
     groups = outcomes_by_group(workspace, None if weeks is None else parse_weeks(weeks))
     if outcome:
         for _, ids in groups:

@@ -5,7 +5,12 @@ from typing import Annotated
 
 import typer
 
-from tagdrift.cli.arguments import AsJson, SomeWeeks, named_workspace, open_workspace
+from tagdrift.cli.arguments import (
+    AsJson,
+    SomeWeeks,
+    unchecked_workspace,
+    workspace_to_read,
+)
 from tagdrift.cli.output import file_size, print_json, print_table, printable
 from tagdrift.weeks import parse_weeks
 
@@ -25,10 +30,15 @@ def status(context: typer.Context, weeks: SomeWeeks = None, as_json: AsJson = Fa
     from tagdrift.storage.survey import Survey
 
     named = None if weeks is None else parse_weeks(weeks)
-    workspace = open_workspace(context)
+    workspace = workspace_to_read(context)
     survey = Survey(workspace)
     statuses = week_statuses(survey, named)
     warn_if_no_model(workspace)
+    if waiting := len(workspace.entries().pending):
+        print(
+            f"Erasures waiting for the next run: {waiting}. Their posts are counted, not served.",
+            file=sys.stderr,
+        )
     if as_json:
         for each in statuses:
             print_json(each)
@@ -50,7 +60,7 @@ def sql(
     """Query the views posts, post_hashtags, hashtags and metrics."""
     from tagdrift.storage import catalog
 
-    columns, rows = catalog.query(open_workspace(context), query)
+    columns, rows = catalog.query(workspace_to_read(context), query)
     if as_json:
         for row in rows:
             print_json(dict(zip(columns, row, strict=True)))
@@ -68,7 +78,7 @@ def read(
     from tagdrift.jobs.preview import kept_posts
 
     shown: list[tuple[object, ...]] = []
-    for posts in kept_posts(paths, named_workspace(context)):
+    for posts in kept_posts(paths, workspace_to_read(context, may_be_new=True)):
         if as_json:
             for post in posts[_POST_COLUMNS].iter_rows(named=True):
                 print_json(post)
@@ -86,11 +96,17 @@ def read(
 
 
 @commands.command()
-def doctor(context: typer.Context, as_json: AsJson = False) -> None:
-    """Check versions, GPU, disk, model and servers."""
+def doctor(
+    context: typer.Context,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Read every stored file, and not only changed ones.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check versions, GPU, disk, stored files, model and servers."""
     from tagdrift.service.doctor import examine
 
-    findings = list(examine(named_workspace(context)))
+    findings = list(examine(unchecked_workspace(context), verify))
     if as_json:
         for finding in findings:
             print_json(finding)

@@ -1,12 +1,11 @@
 """Commands that look after a workspace: its sources, its size and its backups."""
 
 from dataclasses import astuple
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tagdrift.cli.arguments import AsJson, named_workspace, open_workspace
+from tagdrift.cli.arguments import AsJson, named_workspace, open_workspace, workspace_to_read
 from tagdrift.cli.building import update_weeks
 from tagdrift.cli.output import command_line, print_json, print_table, printable
 from tagdrift.errors import UsageError
@@ -36,7 +35,7 @@ def list_sources(context: typer.Context, as_json: AsJson = False) -> None:
     from tagdrift.jobs import sources
     from tagdrift.storage.survey import Survey
 
-    statuses = sources.list_sources(Survey(open_workspace(context)))
+    statuses = sources.list_sources(Survey(workspace_to_read(context)))
     if as_json:
         for status in statuses:
             print_json(status)
@@ -76,7 +75,7 @@ def prune(
     from tagdrift.jobs.prune import prune_weeks, weeks_to_prune
     from tagdrift.storage.survey import Survey
 
-    workspace = open_workspace(context)
+    workspace = workspace_to_read(context)  # on a full disk, nothing else can be done first
     if unfinished := Survey(workspace).half_pruned():
         prune_weeks(workspace, [])  # that was asked for already
     keep = workspace.settings.retention.weeks if keep is None else keep
@@ -89,28 +88,3 @@ def prune(
         prune_weeks(workspace, weeks)
     else:
         raise UsageError(f"Nothing {'more ' if unfinished else ''}was pruned.")
-
-
-@commands.command()
-def backup(
-    context: typer.Context,
-    target: Annotated[Path, typer.Argument(metavar="FOLDER", help="A folder to make.")],
-) -> None:
-    """Copy the workspace, also while it is in use."""
-    from tagdrift.jobs.backup import back_up
-
-    back_up(open_workspace(context), target)
-    print(printable(f"Backed up to {target}."))
-
-
-@commands.command()
-def restore(
-    context: typer.Context,
-    backup: Annotated[Path, typer.Argument(metavar="FOLDER", help="Made by `backup`.")],
-) -> None:
-    """Make the workspace, which must hold no posts, from a backup."""
-    from tagdrift.jobs.backup import restore
-
-    restore(backup, named_workspace(context))
-    restored = open_workspace(context)  # which erases again what was erased since the backup
-    print(printable(f"Restored to {restored.root}."))

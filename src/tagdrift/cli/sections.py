@@ -7,7 +7,7 @@ from typer.core import TyperGroup
 SECTIONS = {
     "The weekly pipeline": ("demo", "run", "status", "suggest", "up", "backfill", "sql"),
     "Getting posts": ("sources", "read", "lookups", "collect"),
-    "Operating it": ("serve", "runner", "doctor", "backup", "restore"),
+    "Operating it": ("serve", "runner", "doctor", "repair", "backup", "restore"),
     "Removing posts": ("erase", "compliance", "prune"),
     "Comparing methods": ("compare", "retrain", "train-encoder", "study"),
     "Change of meaning": ("change", "adapt"),

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tagdrift.cli.arguments import open_workspace
+from tagdrift.cli.arguments import workspace_to_read
 
 commands = typer.Typer()
 
@@ -26,7 +26,7 @@ def serve(
     with suppress(KeyboardInterrupt):
         from tagdrift.service.api import server
 
-        workspace = open_workspace(context)
+        workspace = workspace_to_read(context)
         api = workspace.settings.api
         with server.listen(host or api.host, api.port if port is None else port, api) as listener:
             server.serve(workspace.root, api, listener)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tagdrift.cli.arguments import AsJson, open_workspace
+from tagdrift.cli.arguments import AsJson, workspace_to_read
 from tagdrift.cli.output import print_json, printable
 from tagdrift.errors import UsageError
 from tagdrift.suggester.suggestions import Explained, Suggestion
@@ -43,7 +43,7 @@ def suggest(
         raise UsageError(
             "`suggest` takes either a text or --file.", 'Try: suggest "A post\'s text"'
         )
-    workspace = open_workspace(context)
+    workspace = workspace_to_read(context)
     served_window(workspace)  # with nothing built, say so before the seconds that torch takes
 
     from tagdrift.suggester.suggester import Suggester

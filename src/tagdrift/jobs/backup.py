@@ -1,33 +1,32 @@
-"""Copying a workspace while it is in use, and making a workspace of such a copy."""
+"""Copying a workspace while it is in use."""
 
 import shutil
 import sqlite3
-import uuid
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from tagdrift.errors import UsageError, WorkspaceError
-from tagdrift.storage.atomic import draft, put_in_place, remove, write_text
-from tagdrift.storage.catalog import refresh_catalog
-from tagdrift.storage.ledger import copy_to_backups, editing_ledger, ledger_copies, merge_copies
+from tagdrift.errors import UsageError
+from tagdrift.jobs.backup_drafts import backup_draft, remove_abandoned_drafts
+from tagdrift.jobs.erasure.inbox import inbox_files_with_erased
+from tagdrift.jobs.hydrate import hydrate_sources
+from tagdrift.storage.atomic import put_in_place, remove
+from tagdrift.storage.checksums import damaged, write_document
+from tagdrift.storage.damage import verify
+from tagdrift.storage.ledger import copy_to_backups, editing_ledger, read_ledger
+from tagdrift.storage.ledger_copies import copies_of
 from tagdrift.storage.manifests import Manifest
-from tagdrift.storage.servers import is_up
 from tagdrift.storage.shelf import Shelf, despite_swaps
-from tagdrift.storage.workspace import (
-    BACKUP_MARK,
-    IDENTITY,
-    INBOX,
-    SETTINGS,
-    Workspace,
-    read_identity,
-)
+from tagdrift.storage.workspace import BACKUP_MARK, IDENTITY, INBOX, SETTINGS, Workspace
 
-_STORES = ("prefect", "mlflow")
+STORES = ("prefect", "mlflow")
 
 
-def back_up(workspace: Workspace, target: Path) -> None:
-    """Each shelf is copied in one state. Shelves copied at different moments are merely stale."""
+def back_up(workspace: Workspace, target: Path) -> list[Path]:
+    """Each shelf is copied in one state. Shelves copied at different moments are merely stale.
+
+    Returns the inbox's files that were left out, as they hold erased posts.
+    """
     target = target.expanduser().resolve()
     if target.exists() or target.is_relative_to(workspace.root):
         raise UsageError(
@@ -35,68 +34,35 @@ def back_up(workspace: Workspace, target: Path) -> None:
         )
     with editing_ledger(workspace) as edit:
         edit.manifest.backups[:] = dict.fromkeys([*edit.manifest.backups, str(target)])
-    with draft(target.parent) as copy:
-        copy.mkdir(mode=0o700)
+    remove_abandoned_drafts(workspace)
+    with backup_draft(target) as copy:
         with workspace.lock("sources"):  # or a prune could fall between a week and its rows
+            if len(erased := read_ledger(workspace).erased):
+                hydrate_sources(workspace)  # so that a file's other rows are stored
+            left_out = inbox_files_with_erased(workspace, erased)
             for shelf in [*workspace.shelves(), workspace.receipts()]:
                 place = copy / shelf.folder.relative_to(workspace.root)
                 despite_swaps(partial(_copy_shelf, shelf, place))
-        for name in _STORES:
+            if (inbox := workspace.root / INBOX).is_dir():
+                copy_tree(inbox, copy / INBOX, left_out)
+        for name in STORES:
             _copy_store(workspace.state(name), copy / "state" / name)
-        if (workspace.root / INBOX).is_dir():
-            shutil.copytree(workspace.root / INBOX, copy / INBOX, symlinks=True)
         shutil.copy2(workspace.root / SETTINGS, copy)
         shutil.copy2(workspace.root / IDENTITY, copy / BACKUP_MARK)
-        if damaged := _first_damaged(copy):
-            raise WorkspaceError(
-                f"{workspace.root / damaged} is damaged, so a backup could not be restored.",
-                "If it is under weeks/, delete it and run again; else take it from a backup.",
-            )
-        remove(ledger_copies(target)[0])  # an earlier backup's
+        for damage in verify(Workspace.unchecked(copy), everything=True).damage:
+            raise damaged(workspace.root / damage.path.relative_to(copy))
+        remove(copies_of(target)[0])  # an earlier backup's
         put_in_place(copy, target)
     copy_to_backups(workspace)
+    return left_out
 
 
-def restore(backup: Path, workspace: Workspace) -> Workspace:
-    """Checks every file against its digest, and overwrites no workspace that holds posts."""
-    backup = backup.expanduser().resolve()
-    if not (backup / BACKUP_MARK).is_file():
-        raise UsageError(f"{backup} is not a backup.", "Name a folder made by `tagdrift backup`.")
-    _require_room(workspace, backup)
-    identity = read_identity(backup / BACKUP_MARK)
-    if damaged := _first_damaged(backup):
-        raise WorkspaceError(f"{backup / damaged} is missing or damaged.", "Use another backup.")
+def copy_tree(source: Path, target: Path, left_out: list[Path]) -> None:
+    def ignored(folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if Path(folder, name) in unwanted]
 
-    for path in (workspace.root / IDENTITY, *map(workspace.state, _STORES)):
-        remove(path)
-    left_out = [BACKUP_MARK, ledger_copies(backup)[1].name]
-    shutil.copytree(
-        backup, workspace.root, symlinks=True, dirs_exist_ok=True, ignore=lambda *_: left_out
-    )
-    merge_copies(backup, workspace, uuid.uuid4().hex)
-    write_text(workspace.root / IDENTITY, identity.model_dump_json())  # only now does it open
-    restored = Workspace.open(workspace.root)
-    refresh_catalog(restored)
-    return restored
-
-
-def _require_room(workspace: Workspace, backup: Path) -> None:
-    """A restore replaces settings and an empty workspace's history of runs, and nothing else."""
-    root = workspace.root
-    has_data = any(shelf.data_files() for shelf in workspace.shelves()) or workspace.foreign_entry()
-    inbox = (path.relative_to(backup) for path in (backup / INBOX).rglob("*") if path.is_file())
-    if has_data or root.is_relative_to(backup) or any((root / path).exists() for path in inbox):
-        raise WorkspaceError(
-            f"{root} holds data, and a restore would overwrite it.",
-            "Move that folder aside, or name a new one with --workspace.",
-        )
-    if workspace.exists and is_up(workspace):
-        raise WorkspaceError(f"`tagdrift up` is running on {root}.", "Stop it first.")
-
-
-def _first_damaged(backup: Path) -> Path | None:
-    files = (path for shelf in Workspace.at(backup).shelves() for path in shelf.damaged_files())
-    return next((path.relative_to(backup) for path in files), None)
+    unwanted = set(left_out)
+    shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True, ignore=ignored)
 
 
 def _copy_shelf(shelf: Shelf, target: Path) -> None:
@@ -104,10 +70,10 @@ def _copy_shelf(shelf: Shelf, target: Path) -> None:
     target.mkdir(parents=True)
     manifests = shelf.read_all(Manifest)
     for name in {name for manifest in manifests.values() for name in manifest.files.values()}:
-        copy = shutil.copytree if (shelf.folder / name).is_dir() else shutil.copy2
-        copy(shelf.folder / name, target / name)
+        path = shelf.checked(name)
+        (shutil.copytree if path.is_dir() else shutil.copy2)(path, target / name)
     for name, manifest in manifests.items():
-        (target / f"{name}.json").write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+        write_document(target / f"{name}.json", manifest.model_dump_json(indent=1))
 
 
 def _copy_store(store: Path, target: Path) -> None:

@@ -5,7 +5,7 @@ from tagdrift.encoders.options import EncoderOptions, Pin, is_static
 from tagdrift.encoders.pinning import pin_model
 from tagdrift.errors import UsageError
 from tagdrift.posts.options import CLEANING_VERSION
-from tagdrift.storage.pins import new_pin, save_pin, saved_pin
+from tagdrift.storage.pins import check_own_model, new_pin, save_pin, saved_pin
 from tagdrift.storage.shelf import InputsMoved
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -24,6 +24,7 @@ def pinned_encoder(survey: Survey) -> Encoder:
     if not survey.pin:
         pin_encoder(survey.workspace)
         raise InputsMoved  # every fingerprint of this survey lacked the encoder's
+    check_own_model(survey.workspace, survey.pin)
     return load_encoder(survey.pin, survey.settings.device)
 
 

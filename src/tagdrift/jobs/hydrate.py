@@ -2,8 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +19,8 @@ from tagdrift.jobs.record import record_rows, tally_of
 from tagdrift.posts.tally import Tally, no_post_error
 from tagdrift.sources.ids import is_id_list, read_ids
 from tagdrift.sources.reader import read_rows
-from tagdrift.storage.manifests import HYDRATE, Hydrated
+from tagdrift.storage.atomic import put_in_place
+from tagdrift.storage.manifests import HYDRATE, Hydrated, ids_role
 from tagdrift.storage.shelf import Writer
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -78,6 +80,33 @@ def new_sources_on_trial(workspace: Workspace, sources: list[str]) -> Iterator[S
             log.warning("Left out: %s", refusal.cause)
         for writer, manifest in drafts.values():
             _publish(workspace, writer, manifest)
+
+
+def read_back(workspace: Workspace, key: str, lost: Collection[str]) -> None:
+    """Makes those of a source's `lost` files again that it is sure to give whole.
+
+    It may have been overwritten since, and the rows that it no longer holds have no other copy.
+    """
+    files = (file for file in source_files(workspace, all_sources(workspace)) if file.key == key)
+    if not (file := next(files, None)):
+        return
+    with suppress(SourceError), workspace.source(key).writing() as writer:
+        stored = writer.shelf.read(HYDRATE, Hydrated)
+        assert stored
+        aside = Writer(replace(writer.shelf, folder=writer.scratch(), owner=None))
+        fresh, names = _read(workspace, aside, file), dict(stored.files)
+        for role, name in fresh.files.items():
+            has_as_many = _rows_in(fresh, role) == _rows_in(stored, role)
+            is_unchanged = fresh.fingerprint == stored.fingerprint and has_as_many
+            if names.get(role) in lost and (names[role] == name or is_unchanged):
+                put_in_place(aside.shelf.folder / name, writer.shelf.folder / name)
+                names[role] = name
+        writer.shelf.amend(HYDRATE, stored, files=names)
+
+
+def _rows_in(manifest: Hydrated, role: str) -> int | None:
+    lists = {ids_role(group): listed.rows for group, listed in manifest.listed.items()}
+    return {**lists, **manifest.kept}.get(role)
 
 
 def _read(workspace: Workspace, writer: Writer, file: SourceFile) -> Hydrated:

@@ -10,6 +10,7 @@ import polars as pl
 from tagdrift.jobs.id_lists import listed_ids
 from tagdrift.jobs.lookup_plan import platform_of
 from tagdrift.sources.platforms.answers import PLATFORMS, Outcome
+from tagdrift.storage.ledger import read_ledger
 from tagdrift.storage.shelf import despite_swaps
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
@@ -41,7 +42,8 @@ def outcomes_by_group(
         ids = (
             pl.concat(frames).with_columns(id="listed_id").drop_nulls("id").unique("id").sort("id")
         )
-        return ids.select(COLUMNS).collect()
+        rows = ids.select(COLUMNS).collect()
+        return rows.filter(~read_ledger(workspace).erased.name(rows))  # one may still be waiting
 
     groups = {group for each in Survey(workspace).hydrated.values() for group in each.listed}
     for group in sorted(groups if weeks is None else groups.intersection(weeks)):

@@ -106,7 +106,7 @@ def _state(survey: Survey, week: Week, next_stage: Stage | None) -> State:
 def _disk_use(survey: Survey, week: Week) -> int:
     workspace = survey.workspace
     files = list(workspace.week(week).folder.glob("[!.]*"))
-    files += [workspace.source(key).path(rows, week) for key, rows in survey.rows(week).items()]
+    files += [workspace.source(key).location(rows, week) for key, rows in survey.rows(week).items()]
     for method, options in survey.settings.baselines.items():
         if survey.scored(week, method) and (window := survey.window(week, options)):
             files += workspace.model(model_name(method, window)).folder.glob("[!.]*/*")

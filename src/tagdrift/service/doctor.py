@@ -5,13 +5,15 @@ import platform
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 
 import httpx
 
 from tagdrift.encoders.interface import load_encoder
-from tagdrift.errors import ServerError, TagdriftError, WorkspaceError
+from tagdrift.errors import DamagedFile, ServerError, TagdriftError, WorkspaceError
 from tagdrift.neural.devices import inference_dtype, resolve_device
+from tagdrift.storage.damage import verify
 from tagdrift.storage.pins import new_pin, saved_pin
 from tagdrift.storage.servers import find_servers
 from tagdrift.storage.workspace import Workspace
@@ -27,13 +29,22 @@ class Finding:
     detail: str
 
 
-def examine(workspace: Workspace) -> Iterator[Finding]:
-    checks: list[Callable[[Workspace], str]] = [versions, gpu, disk, model, prefect, mlflow]
-    for check in checks:
+def examine(workspace: Workspace, every_file: bool = False) -> Iterator[Finding]:
+    checks: dict[str, Callable[[Workspace], str]] = {
+        "versions": versions,
+        "gpu": gpu,
+        "disk": disk,
+        "ledger": ledger,
+        "files": partial(files, everything=every_file),
+        "model": model,
+        "prefect": prefect,
+        "mlflow": mlflow,
+    }
+    for name, check in checks.items():
         try:
-            yield Finding(check.__name__, True, check(workspace))
+            yield Finding(name, True, check(workspace))
         except TagdriftError as error:
-            yield Finding(check.__name__, False, f"{error.cause} {error.remedy}")
+            yield Finding(name, False, f"{error.cause} {error.remedy}")
 
 
 def versions(_: Workspace) -> str:
@@ -64,6 +75,23 @@ def disk(workspace: Workspace) -> str:
     if free < _ENOUGH_DISK:
         raise WorkspaceError(f"Only {free / 1e6:,.0f} MB is free at {nearest}.", "Free some more.")
     return f"{free / 1e9:,.1f} GB free for {workspace.root}"
+
+
+def ledger(workspace: Workspace) -> str:
+    waiting = len(Workspace.at(workspace.root).entries().pending)
+    return f"sound; erasures waiting: {waiting}" if waiting else "sound"
+
+
+def files(workspace: Workspace, everything: bool) -> str:
+    found = verify(workspace, everything)
+    if paths := [*(damage.path for damage in found.damage), *found.bad_spares]:
+        raise DamagedFile(
+            f"Missing or damaged: {', '.join(map(workspace.portable, paths))}.",
+            "The next `tagdrift run` makes them again, or names the backup that has them.",
+        )
+    if everything:
+        return f"all {found.files:,} match their digests"
+    return f"no change to any of {found.files:,} has damaged it; --verify reads them all"
 
 
 def model(workspace: Workspace) -> str:

@@ -39,7 +39,7 @@ class Fit:
 class Served:
     def __init__(self, workspace: Workspace, history: History, weights: "Weights | None") -> None:
         self._workspace, self._history, self._weights = workspace, history, weights
-        self._manifest = workspace.ledger().folder / f"{LEDGER}.json"
+        self._manifest = workspace.ledger().manifest_path(LEDGER)
         self._fitting = threading.Lock()
         self._seen = self._look()
         self._ledger = read_ledger(workspace)
@@ -49,7 +49,8 @@ class Served:
     def now(self) -> Fit | None:
         """Looks at the ledger on every call, so that no answer after an entry draws on its post."""
         with self._fitting:
-            if (seen := self._look() or self._seen) != self._seen:
+            # A workspace that has gone altogether can erase no more.
+            if (seen := self._look()) != self._seen and self._workspace.exists:
                 if (ledger := read_ledger(self._workspace)) is not self._ledger:
                     is_kept = self._kept_by(ledger.barred)
                     if (is_kept != self._is_kept).any():

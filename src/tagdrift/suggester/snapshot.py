@@ -8,17 +8,20 @@ from pathlib import Path
 import polars as pl
 
 from tagdrift.encoders.interface import Encoder, load_encoder
+from tagdrift.errors import DamagedFile, DamagedLedger
 from tagdrift.posts.hashtags import hashtag_key
 from tagdrift.predictors.interface import PREDICTIONS, Queries
 from tagdrift.predictors.words import spelling_in
 from tagdrift.settings.schema import Settings
+from tagdrift.storage.checksums import is_intact
 from tagdrift.storage.history import load_history, load_weights
+from tagdrift.storage.pins import check_own_model
 from tagdrift.storage.shelf import despite_swaps
 from tagdrift.storage.workspace import Workspace
 from tagdrift.suggester.queries import as_posts
 from tagdrift.suggester.served import Fit, Served
 from tagdrift.suggester.suggestions import Explained, Suggestion
-from tagdrift.suggester.window import Window, served_window
+from tagdrift.suggester.window import NothingBuilt, Window, served_window
 
 Row = tuple[int, str, float]  # of `PREDICTIONS`
 
@@ -31,6 +34,7 @@ class Snapshot:
     window: Window
     encoder: Encoder
     served: Served
+    files: list[Path]  # some are mapped, so damage to them would reach the answers
 
     def suggest(
         self,
@@ -56,6 +60,12 @@ class Snapshot:
         ):
             results[positions[row[0]]].append(each)
         return results
+
+    def outlasts(self, error: Exception) -> bool:
+        """Whether it may go on answering after that error has stopped a newer one from loading."""
+        if isinstance(error, DamagedFile):
+            return all(map(is_intact, self.files))
+        return not isinstance(error, NothingBuilt | DamagedLedger)
 
     def _allowed(self, fit: Fit, queries: Queries, written: list[list[str]], top: int) -> list[Row]:
         """Each query's best, less the hashtags that it has and those that are blocked."""
@@ -96,7 +106,13 @@ def latest_snapshot(root: Path, known: Snapshot | None = None) -> Snapshot:
 
 
 def _load(workspace: Workspace, known: Snapshot | None) -> Snapshot:
+    workspace.entries()  # refuses a damaged ledger
     settings, window = workspace.settings, served_window(workspace)
+    files = [
+        workspace.week(week).checked(file)
+        for week, indexed in window.weeks.items()
+        for file in indexed.files.values()
+    ]
     if known and known.window == window:
         if known.settings == settings:
             return known
@@ -104,5 +120,6 @@ def _load(workspace: Workspace, known: Snapshot | None) -> Snapshot:
             return replace(known, settings=settings)
     history = load_history(workspace, window.weeks, window.pin.fingerprint)
     weights = load_weights(workspace, window.ranker) if window.ranker else None
+    check_own_model(workspace, window.pin)
     encoder = load_encoder(window.pin, settings.device)
-    return Snapshot(settings, window, encoder, Served(workspace, history, weights))
+    return Snapshot(settings, window, encoder, Served(workspace, history, weights), files)

@@ -11,7 +11,6 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.suggester.queries import check
 from tagdrift.suggester.snapshot import Snapshot, latest_snapshot
 from tagdrift.suggester.suggestions import Suggestion, at_least
-from tagdrift.suggester.window import NothingBuilt
 from tagdrift.weeks import Week
 
 __all__ = ["Suggester", "Suggestion"]
@@ -70,9 +69,9 @@ class Suggester:
         if is_due and self._refreshing.acquire(blocking=False):
             try:
                 self.refresh()
-            except NothingBuilt:
-                raise  # its posts were removed, so the old window must not answer either
             except (TagdriftError, OSError) as error:
+                if not self._snapshot.outlasts(error):
+                    raise
                 log.warning("Still serving the weeks loaded earlier. %s", error)
                 self._looked_at = time.monotonic()
             finally:

@@ -34,7 +34,7 @@ def _record(
 ) -> None:
     reference = {
         **({"weeks": span(model.weeks)} if model.weeks else {}),
-        "location": workspace.portable(workspace.model(name).path(model, "model")),
+        "location": workspace.portable(workspace.model(name).location(model, "model")),
         "digest": model.files["model"].rpartition("-")[2],
     }
     described = model.model_dump(include={"method", "held_out", "device", "base_revision"})

@@ -68,7 +68,7 @@ def change_reports(workspace: Workspace) -> list[ReportRecord]:
             metrics=changed.metrics | {"seconds": changed.seconds},
             note="The report quotes texts, so it stays in the workspace. The artifacts say where.",
             files={"ranking.jsonl": shelf.path(changed, "ranking")},
-            references={"report": workspace.portable(shelf.path(changed, "report"))},
+            references={"report": workspace.portable(shelf.location(changed, "report"))},
         )
         for shelf, changed in stored_changes(workspace)
     ]

@@ -51,7 +51,7 @@ def vectors_in(workspace: Workspace, weeks: list[Week]) -> int:
 
 def shard_entries(workspace: Workspace, traces: Traces) -> int:
     return sum(
-        traces.files[shelf.path(each, "posts")]
+        traces.files[shelf.location(each, "posts")]
         for shelf in map(workspace.week, traces.weeks)
         for each in shelf.read_all(Indexed, index_name("*")).values()
     )

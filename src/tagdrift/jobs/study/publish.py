@@ -73,7 +73,7 @@ def export(workspace: Workspace, preset: str, folder: Path) -> None:
         for manifest in (shelf.read(REPORT, StudyFiles), shelf.read(LISTINGS, StudyFiles)):
             for role, name in manifest.files.items() if manifest else ():
                 with draft((folder / role).parent) as path:
-                    shutil.copyfile(shelf.folder / name, path)
+                    shutil.copyfile(shelf.checked(name), path)
                     put_in_place(path, folder / role)
 
     despite_swaps(copy)

@@ -13,6 +13,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
+from tagdrift.errors import DamagedLedger
 from tagdrift.service.api.batcher import Batcher, Suggestions
 from tagdrift.service.api.erasures import erasure_routes
 from tagdrift.service.api.follower import Follower, describe
@@ -55,6 +56,8 @@ def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
             raise HTTPException(503, state.problem, {"Retry-After": "5"})
         try:
             return state.snapshot.suggest(texts, top, authors, explain)
+        except DamagedLedger as error:
+            raise HTTPException(503, describe(error), {"Retry-After": "5"}) from None
         except Exception as error:
             log.error("A request failed: %s", describe(error))
             raise HTTPException(500, describe(error)) from None

@@ -69,7 +69,8 @@ class Follower:
         except NothingBuilt:
             self.state = State(None, _NOTHING_BUILT)
         except Exception as error:
-            self.state = State(before.snapshot, describe(error))
+            is_usable = before.snapshot and before.snapshot.outlasts(error)
+            self.state = State(before.snapshot if is_usable else None, describe(error))
 
         now = self.state
         if now.problem and now.problem != before.problem:

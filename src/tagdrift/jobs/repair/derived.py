@@ -1,0 +1,53 @@
+"""Damaged results that a run, or the command that made them, makes again."""
+
+import logging
+from contextlib import suppress
+
+from tagdrift.errors import DamagedFile
+from tagdrift.storage.atomic import remove
+from tagdrift.storage.checksums import damaged, remove_document
+from tagdrift.storage.damage import Damage
+from tagdrift.storage.manifests import FILTER, PRUNED, Manifest, index_name
+from tagdrift.storage.pins import saved_pin
+from tagdrift.storage.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def drop_if_derived(workspace: Workspace, damage: Damage) -> bool:
+    """Removes the file, so that its result is stale. False if it may be the only copy."""
+    shelf, path = damage.shelf, damage.path
+    if not _is_derived(workspace, damage):
+        return False
+    log.warning("%s It will be made again.", damaged(path).cause)
+    # These two stay, so that the week is refused until it is rebuilt, and not silently left out.
+    rebuilt_by_a_run = {FILTER}
+    with suppress(DamagedFile):
+        rebuilt_by_a_run.update(
+            index_name(pin.fingerprint) for pin in [saved_pin(workspace)] if pin
+        )
+    with workspace.swap_lock():
+        for name in manifests_naming(damage).keys() - rebuilt_by_a_run:
+            remove_document(shelf.manifest_path(name))
+        (remove_document if damage.is_manifest else remove)(path)
+    return True
+
+
+def manifests_naming(damage: Damage) -> dict[str, Manifest]:
+    naming = {}
+    for name in damage.shelf.manifest_names():
+        with suppress(DamagedFile):
+            manifest = damage.shelf.read(name, Manifest)
+            if manifest and damage.path.name in manifest.files.values():
+                naming[name] = manifest
+    return naming
+
+
+def _is_derived(workspace: Workspace, damage: Damage) -> bool:
+    room = damage.path.relative_to(workspace.root).parts[0]
+    if room == "models":  # a neural one may have taken hours, and its weeks may be gone
+        is_cheap = damage.shelf.folder.name.startswith("linear-")
+        return is_cheap or damage.path.name.startswith("checkpoint")
+    if room == "weeks":  # a pruned week keeps only what it can no longer give
+        return not (damage.shelf.manifest_path(PRUNED).exists() or damage.path.stem == PRUNED)
+    return room in ("encoders", "studies")
