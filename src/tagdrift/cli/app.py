@@ -15,6 +15,7 @@ from tagdrift.cli import (
     erasing,
     inspecting,
     maintaining,
+    recovering,
     serving,
     studying,
     suggesting,
