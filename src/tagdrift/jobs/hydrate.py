@@ -105,8 +105,8 @@ def read_back(workspace: Workspace, key: str, lost: Collection[str]) -> None:
 
 
 def _rows_in(manifest: Hydrated, role: str) -> int | None:
-    lists = {ids_role(group): listed.rows for group, listed in manifest.listed.items()}
-    return {**lists, **manifest.kept}.get(role)
+    rows = {ids_role(group): listed.rows for group, listed in manifest.listed.items()}
+    return (rows | {str(week): kept for week, kept in manifest.kept.items()}).get(role)
 
 
 def _read(workspace: Workspace, writer: Writer, file: SourceFile) -> Hydrated:
