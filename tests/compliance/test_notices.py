@@ -150,3 +150,36 @@ def test_too_many_deletions_wait_for_a_person_whatever_is_run(workspace, x):
     assert isinstance(follow(workspace, "x").stop, Implausible)
     assert held(workspace) == set(ids)
     assert follow(workspace, max_share=0.6).erased == 12
+
+
+def test_a_deletion_finds_a_post_that_is_stored_only_by_handle(workspace, stream):
+    key = "3kabcdefg2h2k"
+    stored = [("ann", key, None), ("ben", key, BEN), ("cal", "k", CAL), ("dan", "k", None)]
+    uris = [f"at://{name}.example/app.bsky.feed.post/{record}" for name, record, _ in stored]
+    rows = [
+        row(uri, did) | {"author": f"{name}.example"}
+        for uri, (name, _, did) in zip(uris, stored, strict=True)
+    ]
+    take_in(workspace, rows, "table.jsonl")
+    stream.delete(LATER, ANN, key)
+    stream.delete(LATER, CAL, "k")
+    take_in(workspace, stream.events)
+    assert follow(workspace).erased == 2
+    assert held(workspace) == {uris[1], uris[3]}
+    assert not notices_are_due(workspace)
+
+
+def test_a_deletion_of_an_early_post_spares_a_row_of_that_number(workspace):
+    early = row("17", ANN) | {"time": "2006-03-21T20:50:14Z"}
+    take_in(workspace, [early, row("17", BEN), {"delete": {"status": {"id": 17}}}])
+    assert follow(workspace).erased == 1
+    assert [is_anywhere(workspace, did) for did in (ANN, BEN)] == [False, True]
+
+
+def test_two_accounts_are_hidden_though_their_rows_share_a_number(workspace, stream):
+    take_in(workspace, [row("17", ANN), row("17", BEN)], "table.jsonl")
+    for did in (ANN, BEN):
+        stream.account(LATER, did, "takendown")
+        take_in(workspace, stream.events)
+        assert follow(workspace).hidden == 1
+    assert set(hidden(workspace)["author_id"]) == {ANN, BEN}

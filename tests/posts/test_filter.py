@@ -23,7 +23,7 @@ def rows_of(posts):
 def test_each_rule_drops_what_it_should():
     rows = rows_of(
         [
-            ("1", 5, "read again later #b", ["b"]),
+            ("1", 1, "read again #b", ["b"]),
             ("1", 1, "first #b #z", ["b", "z"]),
             ("2", 2, "#c   first https://t.co/x", ["c"]),
             ("3", 3, "#b 🎉 https://t.co/x", ["b"]),

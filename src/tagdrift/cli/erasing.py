@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _POSTS_SHOWN = 10
+_TEXT_SHOWN = 50
 _INCOMPLETE = 3  # the exit status
 
 
@@ -86,6 +87,7 @@ def _marks(
     workspace: "Workspace", ids: list[str], files: list[Path], authors: list[str]
 ) -> "Marks":
     from tagdrift.jobs.erasure.id_files import read_id_file
+    from tagdrift.jobs.erasure.own_ids import AmbiguousId
     from tagdrift.jobs.erasure.requests import AmbiguousHandle, marks_for
 
     listed = [each for path in files for each in read_id_file(workspace, path)]
@@ -93,6 +95,10 @@ def _marks(
         return marks_for(workspace, [*ids, *listed], authors)
     except AmbiguousHandle as error:
         _say(*(f"  {account}" for account in error.accounts))
+        raise
+    except AmbiguousId as error:
+        shown = ((name, author, text[:_TEXT_SHOWN]) for name, author, text in error.posts.rows())
+        _say(*("  " + "  ".join(filter(None, row)) for row in shown))
         raise
 
 

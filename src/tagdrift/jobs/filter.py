@@ -34,7 +34,8 @@ def filter_posts(survey: Survey, writer: Writer, week: Week, _force: bool) -> No
     ledger = read_ledger(workspace)
     is_erased = ledger.erased.name(rows)
     is_hidden = ledger.hidden.name(rows) & ~is_erased
-    posts, dropped = filter_week(rows.filter(~is_erased & ~is_hidden), survey.settings.filter)
+    allowed, zone = rows.filter(~is_erased & ~is_hidden), survey.settings.read.timezone
+    posts, dropped = filter_week(allowed, survey.settings.filter, zone)
     barred = {Reason.ERASED: is_erased, Reason.HIDDEN: is_hidden}
     dropped |= {reason: int(marked.sum()) for reason, marked in barred.items() if marked.any()}
     if posts.is_empty():

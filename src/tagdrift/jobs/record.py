@@ -6,19 +6,27 @@ from pathlib import Path
 
 import polars as pl
 
-from tagdrift import weeks
 from tagdrift.jobs.prune import without_pruned
+from tagdrift.jobs.replacing import is_replaced, reading_keys
 from tagdrift.posts.reasons import BAD_ROWS
-from tagdrift.posts.schema import POST
+from tagdrift.posts.schema import MAY_BE_CUT, POST
 from tagdrift.posts.tally import Tally
 from tagdrift.progress import progress_bar
 from tagdrift.storage.ledger import read_ledger
 from tagdrift.storage.manifests import HYDRATE, Hydrated
+from tagdrift.storage.marks import Marks, wording_names
 from tagdrift.storage.parts import write_rows
 from tagdrift.storage.shelf import Writer
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
+
+
+class Recorded(Hydrated, frozen=True):
+    """With what lets an erasure find a post that is stored under only the start of its id."""
+
+    cut_rows: tuple[int, ...] = ()  # keyed hashes of the rows that `MAY_BE_CUT`
+    longest_id: int = 0  # beside them
 
 
 def record_rows(
@@ -32,15 +40,18 @@ def record_rows(
 ) -> Hydrated:
     """Writes a file for each week and returns the manifest, for the caller to publish.
 
-    A row read again replaces the earlier one of its id, in whatever week. The others stay.
+    A row read again replaces the earlier one of its post, in whatever week. The others stay.
     """
-    spool = _Spool(writer.scratch())
+    earlier = writer.shelf.read(HYDRATE, Recorded)
+    spool = _Spool(writer.scratch(), workspace.settings.read.timezone, bool(earlier))
+    cut = []
     with progress_bar(f"reading {Path(path).name}", None, "rows") as bar:
         for batch in batches:
-            spool.add(read_ledger(workspace).counted_out(batch))
+            spool.add(rows := read_ledger(workspace).counted_out(batch))
+            if MAY_BE_CUT in rows:
+                cut.append(wording_names(rows.filter(MAY_BE_CUT, pl.col("dropped").is_null())))
             bar.update(batch.height)
 
-    earlier = writer.shelf.read(HYDRATE, Hydrated)
     earlier_files = {
         week: file
         for week in (earlier.kept if earlier else {})
@@ -50,12 +61,14 @@ def record_rows(
     files, kept = {}, {}
     for week in sorted({*spool.parts, *retained}):
         parts = [*spool.parts[week], *retained.get(week, [])]
-        rows = _scan(parts)
-        kept[week] = rows.select(pl.len()).collect().item()
-        files[str(week)] = write_rows(writer, week, rows)
+        kept[week] = _scan(parts).select(pl.len()).collect().item()
+        files[str(week)] = write_rows(writer, week, _scan(parts))
+
+    cut_rows = Marks.of(workspace.identity.key, cut).hashes.tolist() if cut else []
+    cut_rows.extend(earlier.cut_rows if earlier and retained else ())
 
     undated = spool.dropped.pop(None, Counter())
-    manifest = Hydrated(
+    manifest = Recorded(
         fingerprint=fingerprint,
         files=files,
         weeks=list(kept),
@@ -74,6 +87,8 @@ def record_rows(
         },
         dropped_undated=dict(undated),
         first_bad_lines=spool.tally.bad_lines,
+        cut_rows=tuple(sorted(set(cut_rows))),
+        longest_id=max(spool.longest_id, earlier.longest_id if earlier else 0) if cut_rows else 0,
     )
     return without_pruned(Survey(workspace), manifest)
 
@@ -87,13 +102,14 @@ def tally_of(manifest: Hydrated) -> Tally:
 class _Spool:
     """Rows wait on disk by week, so that memory does not grow with the source."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, zone: str, is_read_again: bool) -> None:
         self.tally = Tally()
         self.parts: dict[Week, list[Path]] = defaultdict(list)
         self.dropped: dict[Week | None, Counter[str]] = defaultdict(Counter)
-        self._folder = folder
+        self.longest_id = 0
+        self._folder, self._zone, self._is_read_again = folder, zone, is_read_again
         self._written = 0
-        self._ids = [self._write(POST.to_frame().select("id"))]
+        self._keys = [self._write(reading_keys(POST.to_frame(), zone))] if is_read_again else []
 
     def add(self, batch: pl.DataFrame) -> None:
         self.tally.count(batch)
@@ -101,7 +117,10 @@ class _Spool:
         is_sound = ~pl.col("dropped").is_in(list(map(str, BAD_ROWS))).fill_null(False)
         monday = pl.when(is_sound).then(pl.col("created_at").dt.truncate("1w"))
         batch = batch.with_columns(monday=monday)
-        self._ids.append(self._write(batch.filter(is_sound).select("id")))
+        longest = batch.select(pl.col("id").str.len_bytes().max()).item()
+        self.longest_id = max(self.longest_id, longest or 0)
+        if self._is_read_again:
+            self._keys.append(self._write(reading_keys(batch.filter(is_sound), self._zone)))
         for (start, reason), rows in batch.group_by("monday", "dropped", maintain_order=True):
             if reason:
                 self.dropped[start and Week.of(start)][reason] += rows.height
@@ -111,11 +130,14 @@ class _Spool:
     def not_read_again(self, earlier: dict[Week, Path]) -> dict[Week, list[Path]]:
         if not earlier:
             return {}
-        week = pl.col("created_at").dt.strftime(weeks.FORMAT).alias("week")
-        rows = _scan(list(earlier.values()))
-        rows = rows.join(_scan(self._ids), on="id", how="anti", maintain_order="left")
-        by_week = rows.with_columns(week).collect(engine="streaming").group_by("week")
-        return {Week(name): [self._write(rows.drop("week"))] for (name,), rows in by_week}
+        stored = [reading_keys(_scan([path]).collect(), self._zone) for path in earlier.values()]
+        is_left = ~is_replaced(pl.concat(stored), _scan(self._keys).collect())
+        retained, start = {}, 0
+        for (week, path), keys in zip(earlier.items(), stored, strict=True):
+            if (left := is_left.slice(start, keys.height)).any():
+                retained[week] = [self._write(_scan([path]).collect().filter(left))]
+            start += keys.height
+        return retained
 
     def _write(self, rows: pl.DataFrame) -> Path:
         self._written += 1

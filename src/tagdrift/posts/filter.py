@@ -2,29 +2,31 @@
 
 import polars as pl
 
-from tagdrift.posts.hashtags import has_word, without_hashtags, without_loose_hashtags
+from tagdrift.posts.hashtags import cleaned_texts, has_word
+from tagdrift.posts.identity import is_repeat
 from tagdrift.posts.options import FilterOptions
 from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import CANONICAL_ORDER
 
 
-def filter_week(rows: pl.DataFrame, options: FilterOptions) -> tuple[pl.DataFrame, dict[str, int]]:
+def filter_week(
+    rows: pl.DataFrame, options: FilterOptions, zone: str = "UTC"
+) -> tuple[pl.DataFrame, dict[str, int]]:
     """The posts kept, in canonical order, and how many rows were dropped for each reason."""
     dropped: dict[str, int] = {}
 
-    def keep(posts: pl.DataFrame, condition: pl.Expr, reason: Reason) -> pl.DataFrame:
+    def keep(posts: pl.DataFrame, condition: pl.Expr | pl.Series, reason: Reason) -> pl.DataFrame:
         kept = posts.filter(condition)
         if kept.height < posts.height:
             dropped[reason] = posts.height - kept.height
         return kept
 
     text = pl.col("text")
-    rows = rows.with_columns(without_loose_hashtags(rows))
     # A sort copies every column that it goes by, and distinct ids leave no tie to break.
     order = CANONICAL_ORDER[:2] if rows["id"].n_unique() == rows.height else CANONICAL_ORDER
-    posts = rows.lazy().with_columns(without_hashtags(text)).sort(order).collect()
+    posts = rows.with_columns(cleaned_texts(rows)).sort(order)
     posts = keep(posts, has_word(text), Reason.NO_WORDS)
-    posts = keep(posts, pl.col("id").is_first_distinct(), Reason.DUPLICATE_ID)
+    posts = keep(posts, ~is_repeat(posts, zone), Reason.DUPLICATE_ID)
     posts = keep(posts, text.is_first_distinct(), Reason.DUPLICATE_TEXT)
     posts = _with_top_hashtags(posts, options.top_hashtags)
     return keep(posts, pl.col("hashtags").list.len() > 0, Reason.RARE_HASHTAGS), dropped

@@ -81,5 +81,11 @@ def without_loose_hashtags(posts: pl.DataFrame) -> pl.Series:
     return posts["text"].clone().scatter(places, pl.Series(texts, dtype=pl.String))
 
 
+def cleaned_texts(rows: pl.DataFrame) -> pl.Series:
+    """Each row's text as a week's posts have it."""
+    texts = without_loose_hashtags(rows).to_frame("text")
+    return texts.lazy().select(without_hashtags(pl.col("text"))).collect().to_series()
+
+
 def has_word(text: pl.Expr) -> pl.Expr:
     return text.str.contains(r"[\p{L}\p{N}]")

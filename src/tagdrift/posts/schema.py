@@ -17,6 +17,8 @@ POST = pl.Schema(
 # What a source yields: one row for each row of input, so that all are accounted for.
 # `dropped` is null for a post that is kept, and otherwise a `Reason`.
 ROW = pl.Schema({**POST, "line": pl.Int64(), "dropped": pl.String()})
+# One more column, of a batch that ends its file with what looks like only the start of an id.
+MAY_BE_CUT = "may_be_cut"
 
 # Past time and id, the other columns only order rows that sources disagree about.
 CANONICAL_ORDER = ["created_at", "id", "text", "author_id", "author", "spellings"]

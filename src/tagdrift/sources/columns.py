@@ -9,10 +9,11 @@ from itertools import islice
 
 import polars as pl
 
+from tagdrift.posts.names import id_in_url
 from tagdrift.posts.reasons import Reason
 from tagdrift.sources.cells import as_posted, hashtag_list, present, text_in, value_in
 from tagdrift.sources.options import Columns
-from tagdrift.sources.post_ids import id_in_url, snowflake_time
+from tagdrift.sources.post_ids import snowflake_time
 
 REQUIRED = ("id", "time", "text")
 MAX_COLUMNS = 2_000  # later ones are passed over

@@ -11,6 +11,7 @@ from operator import itemgetter
 import polars as pl
 
 from tagdrift.posts.reasons import Reason
+from tagdrift.posts.schema import MAY_BE_CUT
 from tagdrift.sources.columns import (
     MAX_COLUMNS,
     REQUIRED,
@@ -119,8 +120,8 @@ class _Lines:
         del self.taken[1:]
 
 
-def _rows(stream: Stream, table: _Table) -> Iterator[tuple[int, list[str], bool, int]]:
-    """Each row's line, its cells, whether it is sound, and its size."""
+def _rows(stream: Stream, table: _Table) -> Iterator[tuple[int, list[str], bool, int, bool]]:
+    """Each row's line, its cells, whether it is sound, its size, and whether a line end follows."""
     lines, line, width = _Lines(stream, table.skip), table.skip + 1, len(table.names)
     fields = table.header.fields
     needed = max((table.names.index(fields[f]) for f in REQUIRED if f in fields), default=0) + 1
@@ -149,7 +150,8 @@ def _rows(stream: Stream, table: _Table) -> Iterator[tuple[int, list[str], bool,
                     raise stream.error(f"is not {stream.encoding.upper()} text.", remedy, line)
                 is_sound = False
             if cells != table.names:  # files joined end to end repeat their header
-                yield line, cells + [""] * (last + 1 - len(cells)), is_sound, lines.size
+                cells += [""] * (last + 1 - len(cells))
+                yield line, cells, is_sound, lines.size, bool(lines.ahead)
         line += len(lines.taken)
 
 
@@ -164,10 +166,15 @@ def _drafts(stream: Stream, table: _Table) -> Iterator[pl.DataFrame]:
     fields = table.header.fields
     # One position more, so that even a single field is picked as a tuple.
     pick = itemgetter(*map(table.names.index, fields.values()), 0)
-    rows = _rows(stream, table)
+    rows, above = _rows(stream, table), None
+    is_id_last = table.names[-1] == fields.get("id", fields.get("url"))
     while True:
         lines, picked, reasons, size = [], [], [], 0
-        for line, cells, is_sound, length in islice(rows, BATCH_ROWS):
+        cut_line = 0
+        for line, cells, is_sound, length, is_ended in islice(rows, BATCH_ROWS):
+            if is_id_last and not is_ended and _looks_short(cells[-1], above):
+                cut_line = line
+            above = cells[-1]
             lines.append(line)
             picked.append(pick(cells))
             reasons.append(None if is_sound else Reason.MALFORMED.value)
@@ -177,4 +184,12 @@ def _drafts(stream: Stream, table: _Table) -> Iterator[pl.DataFrame]:
             return
         columns = dict(zip(fields, map(text_column, zip(*picked, strict=True)), strict=False))
         frame = pl.DataFrame({**columns, "line": lines, "dropped": text_column(reasons)})
-        yield table_drafts(frame, table.header)
+        doubts = {MAY_BE_CUT: pl.col("line") == cut_line} if cut_line else {}
+        yield table_drafts(frame, table.header).with_columns(**doubts)
+
+
+def _looks_short(post_id: str, above: str | None) -> bool:
+    """Beside the id `above` it. Many a whole file has no last line end, so the row is kept."""
+    if _NO_ROW_NUMBER.search(post_id):
+        return above is None or len(post_id) < len(above) or "/" in post_id
+    return above is not None and len(post_id) < len(above)

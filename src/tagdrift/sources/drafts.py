@@ -8,12 +8,13 @@ import msgspec
 import polars as pl
 
 from tagdrift.posts.hashtags import composed, find_hashtags, with_keys
+from tagdrift.posts.names import id_in_url
 from tagdrift.posts.reasons import Reason
-from tagdrift.posts.schema import ROW
+from tagdrift.posts.schema import MAY_BE_CUT, ROW
 from tagdrift.sources.cells import unescaped, well_formed
 from tagdrift.sources.dates import EARLIEST, to_utc
 from tagdrift.sources.notices import Notice, as_cell
-from tagdrift.sources.post_ids import id_in_url, is_rounded, looks_cut, without_formatting
+from tagdrift.sources.post_ids import is_rounded, looks_cut, without_formatting
 from tagdrift.sources.streams import Stream
 
 CLOCK_SKEW = timedelta(minutes=5)
@@ -112,11 +113,12 @@ def to_rows(drafts: pl.DataFrame, zone: str, is_day_first: Callable[[], bool]) -
     may_have_tags = text.str.contains("[#\uff03]") | (pl.col("tags").list.len() > 0)
     posts = _posts(rows.filter(pl.col("dropped").is_null() & may_have_tags))
     no_hashtag = pl.when(text.is_null()).then(pl.lit(Reason.NO_HASHTAG.value))
+    doubts = [MAY_BE_CUT] if MAY_BE_CUT in drafts else []
     return (
-        rows.select("index", "id", "created_at", "line", "dropped")
+        rows.select("index", "id", "created_at", "line", "dropped", *doubts)
         .join(posts, on="index", how="left", maintain_order="left")
         .with_columns(dropped=pl.coalesce("dropped", no_hashtag))
-        .select(ROW.names())
+        .select(*ROW.names(), *doubts)
     )
 
 

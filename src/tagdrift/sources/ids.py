@@ -6,11 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
+from tagdrift.posts.names import BLUESKY_ID, MASTODON_ID, id_in_url
 from tagdrift.posts.reasons import Reason
 from tagdrift.sources.dates import UTC_TIME
 from tagdrift.sources.drafts import CLOCK_SKEW, check_ids, with_ids
 from tagdrift.sources.options import ReadOptions
-from tagdrift.sources.post_ids import BLUESKY_ID, MASTODON_ID, id_in_url, snowflake_time
+from tagdrift.sources.post_ids import snowflake_time
 from tagdrift.sources.reader import contents_of
 from tagdrift.sources.streams import streams_of
 

@@ -1,17 +1,9 @@
-"""Ids stay text. These read them out of cells and URLs, and notice when digits were lost."""
+"""Ids stay text. These read them out of cells, and notice when digits were lost."""
 
 import polars as pl
 
 _X_EPOCH_MS = 1_288_834_974_657
 _FIRST_SNOWFLAKE = 30_000_000_000  # ids were counted up to here, until November 2010
-
-_X_URL = r"(?i)^(?:https?://)?(?:\w+\.)?(?:twitter|x)\.com/(?:[^?]*/)?status(?:es)?/([0-9]{1,19})\b"
-_BLUESKY_URL = r"^(?:https?://)?bsky\.app/profile/([^/\s]+)/post/([\w.:~-]+).*"
-BLUESKY_ID = r"^at://[^/\s]+/app\.bsky\.feed\.post/[\w.:~-]+$"
-MASTODON_ID = (
-    r"^(https?://[^/\s]+/(?:@[^/\s]+|(?:@|(?:ap/)?users/)[^/\s]+/statuses)/[0-9A-Z]+)"
-    r"/?(?:[?#].*)?$"
-)
 
 _EXPONENT = r"^[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,2}$"
 _GROUPED = r"^[0-9]{1,3}(?:[,.'\s][0-9]{3}){2,}$"
@@ -29,14 +21,6 @@ def snowflake_milliseconds(post_id: str) -> int | None:
     """`snowflake_time` of one id, as Unix milliseconds."""
     number = int(post_id) if post_id.isdecimal() and len(post_id) <= 20 else 0
     return (number >> 22) + _X_EPOCH_MS if number >= _FIRST_SNOWFLAKE else None
-
-
-def id_in_url(url: pl.Expr) -> pl.Expr:
-    """The id of the post at an X, Bluesky or Mastodon URL, or null."""
-    at_uri = url.str.replace(_BLUESKY_URL, "at://$1/app.bsky.feed.post/$2")
-    return pl.coalesce(
-        url.str.extract(_X_URL), at_uri.str.extract(BLUESKY_ID, 0), url.str.extract(MASTODON_ID)
-    )
 
 
 def without_formatting(ids: pl.Series) -> pl.Series:

@@ -32,7 +32,7 @@ def read_rows(
         contents = contents_of(stream, options)
         if refusal := contents.refusal(options):
             raise refusal
-        is_day_first = cache(partial(_is_day_first, contents, options))
+        is_day_first = cache(partial(has_day_first, contents, options))
         for drafts in map(with_ids, contents.drafts()):
             check_ids(drafts, stream, options.round_ids)
             if on_notices and len(notices := notices_in(drafts)):
@@ -75,6 +75,6 @@ def contents_of(stream: Stream, options: ReadOptions) -> Contents:
     return table
 
 
-def _is_day_first(contents: Contents, options: ReadOptions) -> bool:
+def has_day_first(contents: Contents, options: ReadOptions) -> bool:
     """Takes a pass of its own over the file, whose last row may be the one that settles it."""
     return settle_day_first(map(with_ids, contents.drafts()), contents.stream, options.date_order)

@@ -8,21 +8,21 @@ import polars as pl
 
 from tagdrift.errors import TagdriftError
 from tagdrift.jobs.collected import record_notices
-from tagdrift.jobs.compliance.held import held_posts
+from tagdrift.jobs.compliance.held import held_posts, post_key
 from tagdrift.jobs.compliance.pruned import deleted_since_pruned
 from tagdrift.jobs.compliance.recheck import recheck
 from tagdrift.jobs.compliance.rotation import Rotation, served_weeks
 from tagdrift.jobs.compliance.standing import Standing, standing_of
 from tagdrift.jobs.erasure.hiding import hidden, hide, unhide
 from tagdrift.jobs.erasure.requests import queue, queue_marks
-from tagdrift.jobs.erasure.traces import IS_A_PLATFORMS_ID
 from tagdrift.jobs.look_up import Token
 from tagdrift.jobs.platform_sources import has_notices
+from tagdrift.posts.names import is_issued, plain_ids
 from tagdrift.sources.notices import ACTIVE, DELETED, NOTICE, WITHHELD
 from tagdrift.sources.platforms.answers import MISSING, PLATFORMS
 from tagdrift.storage.compliance import read_places, save_places
 from tagdrift.storage.manifests import Manifest, Request, index_name
-from tagdrift.storage.marks import plain_ids
+from tagdrift.storage.marks import timed_id
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
@@ -105,7 +105,7 @@ def _news(workspace: Workspace, statuses: dict[str, str], before: Standing) -> p
     found = pl.DataFrame(
         {"id": list(statuses), "status": list(statuses.values())},
         schema={"id": pl.String, "status": pl.String},
-    ).join(before.posts.drop("author_id"), on="id", how="left")
+    ).join(before.posts.drop("author_id", "name"), on="id", how="left")
     # A post that is missing with its account is so for a known reason.
     has_changed = status != own.fill_null(ACTIVE)
     # A restored ledger may hide posts whose notices are newer than the backup.
@@ -113,7 +113,7 @@ def _news(workspace: Workspace, statuses: dict[str, str], before: Standing) -> p
     is_news = pl.when(status == MISSING).then(account.is_null()).otherwise(has_changed)
     is_account_back = (status == ACTIVE) & (account != WITHHELD)
     with workspace.lock("sources"):
-        held = held_posts(Survey(workspace)).select("id", "author_id")
+        held = held_posts(Survey(workspace)).select(post_key(), "author_id")
         found = held.join(found.lazy().filter(is_news | is_account_back), on="id").collect()
     accounts = found.filter(is_account_back).with_columns(id=pl.lit(None, pl.String))
     return (
@@ -150,7 +150,7 @@ def _doubt(
 
 
 def _hidden_ids(workspace: Workspace) -> set[str]:
-    return set(hidden(workspace)["id"])
+    return set(hidden(workspace).select(post_key()).to_series())
 
 
 def _back(already: set[str], standing: Standing) -> set[str]:
@@ -162,14 +162,16 @@ def _back(already: set[str], standing: Standing) -> set[str]:
 def _hide(workspace: Workspace, standing: Standing, ids: set[str]) -> list[Week]:
     """A post under an id of the user's own goes by its account: other files may share the id."""
     posts = standing.posts.filter(pl.col("id").is_in(list(ids)))
-    by_account = pl.col("own").is_null() & ~IS_A_PLATFORMS_ID
+    by_account = pl.col("own").is_null() & ~is_issued(pl.col("name"))
     accounts = posts.filter(by_account)["author_id"]
-    return hide(workspace, posts.filter(~by_account)["id"], accounts, reason="platform")
+    return hide(workspace, posts.filter(~by_account)["name"], accounts, reason="platform")
 
 
 def _unhide(workspace: Workspace, ids: set[str]) -> list[Week]:
-    posts = hidden(workspace).filter(pl.col("id").is_in(list(ids)), by="author")
-    return unhide(workspace, ids, posts["author_id"])
+    posts = hidden(workspace).filter(post_key().is_in(list(ids)))
+    by_id, by_author = (posts.filter(by=by) for by in ("id", "author"))
+    names = [*by_id["id"], *by_id.select(timed_id()).to_series()]
+    return unhide(workspace, names, by_author["author_id"])
 
 
 def _act(workspace: Workspace, standing: Standing, report: Report) -> None:
@@ -178,7 +180,7 @@ def _act(workspace: Workspace, standing: Standing, report: Report) -> None:
     if to_erase:
         # The account stands for its posts, whose ids may be row numbers that other files share.
         own = standing.posts.filter(pl.col("to_erase") & pl.col("account").ne_missing(DELETED))
-        ids, authors = [*own["id"], *standing.versions], standing.deleted_accounts
+        ids, authors = [*own["name"], *standing.versions], standing.deleted_accounts
         report.request = queue(workspace, ids, authors, "compliance", lazily=True)
     newly, back = to_hide - already, _back(already, standing)
     stale = _hide(workspace, standing, newly) if newly else []

@@ -5,14 +5,16 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
+from tagdrift.posts.names import BLUESKY_ID, MASTODON_ID, is_issued
 from tagdrift.posts.schema import POST
-from tagdrift.sources.post_ids import BLUESKY_ID, MASTODON_ID, snowflake_time
+from tagdrift.sources.post_ids import snowflake_time
 from tagdrift.storage.lookups import latest_answers
+from tagdrift.storage.marks import timed_id
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
-HELD = pl.Schema({name: POST[name] for name in ("id", "author_id", "created_at")})
+HELD = pl.Schema({name: POST[name] for name in ("id", "author", "author_id", "created_at")})
 
 _X_ID = r"^[0-9]{1,19}$"
 _SNOWFLAKES_BEGAN = datetime(2010, 11, 5, tzinfo=UTC)
@@ -38,6 +40,17 @@ def is_from(platform: str) -> pl.Expr:
     # Any table may number its rows, and X would call those ids deleted. Its own tell their time.
     is_on_time = (snowflake_time(post_id) - moment).abs() < _TIME_ZONES
     return post_id.str.contains(_X_ID) & is_on_time.fill_null(moment < _SNOWFLAKES_BEGAN)
+
+
+def is_a_platforms() -> pl.Expr:
+    """Whether a notice with a row's id is about it. X's ids were short until late in 2010."""
+    return is_issued(pl.col("id")) | is_from("x")
+
+
+def post_key() -> pl.Expr:
+    """One name for each post: its id, with its time and account if that is no platform's."""
+    own = pl.format("{} {}", timed_id(), pl.col("author_id").fill_null(""))
+    return pl.when(is_a_platforms()).then("id").otherwise(own).alias("id")
 
 
 def other_versions(workspace: Workspace, notices: pl.LazyFrame) -> pl.LazyFrame:

@@ -7,7 +7,7 @@ from tagdrift.jobs.collected import scan_notices
 from tagdrift.jobs.compliance.held import held_posts
 from tagdrift.sources.notices import DELETED
 from tagdrift.storage.ledger import read_ledger
-from tagdrift.storage.marks import ACCOUNT, POST, Marks, plain_ids
+from tagdrift.storage.marks import ACCOUNT, Marks, post_names
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 
@@ -28,7 +28,7 @@ def deleted_since_pruned(workspace: Workspace) -> Marks:
         # An account with stored posts is judged by those: it may have posted since.
         accounts = deleted.filter(pl.col("id").is_null())
         accounts = accounts.join(held_posts(survey), on="author_id", how="anti")
-        names = [POST + plain_ids(posts), ACCOUNT + accounts.collect()["author_id"]]
+        names = [*post_names(posts), ACCOUNT + accounts.collect()["author_id"]]
     hashes = Marks.of(key, names).hashes
     is_new = Marks.of_hashes(key, weeks).has(hashes) & ~read_ledger(workspace).erased.has(hashes)
     return Marks(key, hashes[is_new])

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from tagdrift.jobs.collected import scan_notices
-from tagdrift.jobs.compliance.held import held_posts, other_versions
+from tagdrift.jobs.compliance.held import held_posts, other_versions, post_key
+from tagdrift.posts.names import BLUESKY_PARTS, TIME_KEY, is_issued, plain_handle, plain_ids
 from tagdrift.sources.notices import ACTIVE, DELETED, EDITED, NOTICE, WITHHELD
 from tagdrift.sources.platforms.answers import MISSING
-from tagdrift.storage.marks import plain_ids
+from tagdrift.storage.marks import timed_id
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 
@@ -21,8 +22,9 @@ class Standing:
     """Only what is held, so that it does not grow with a stream's deletions of other posts."""
 
     held: int
-    # Those that may not be served: `id`, `author_id`, their `own` status and their `account`'s,
-    # of which one may be null, and whether they are `to_erase`.
+    # Those that may not be served: their `post_key` as `id`, the `name` to erase or hide them by,
+    # `author_id`, their `own` status and their `account`'s, of which one may be null, and whether
+    # they are `to_erase`.
     posts: pl.DataFrame
     cleared: set[str]  # those that a notice says are back
     versions: list[str]  # the other ids of the edited posts to erase
@@ -43,7 +45,8 @@ class Standing:
 def standing_of(workspace: Workspace, news: pl.DataFrame | None = None) -> Standing:
     """With `news`, as it would be if those notices were recorded."""
     with workspace.lock("sources"), workspace.lock("collected"):
-        held = held_posts(Survey(workspace))
+        name = pl.when(is_issued(pl.col("id"))).then("id").otherwise(timed_id())
+        held = held_posts(Survey(workspace)).with_columns(post_key(), name=name)
         news = NOTICE.to_frame() if news is None else news
         notices = pl.concat([scan_notices(workspace), news.lazy()])
         versions = other_versions(workspace, notices).collect().lazy()
@@ -61,7 +64,9 @@ def standing_of(workspace: Workspace, news: pl.DataFrame | None = None) -> Stand
             .join(accounts, on="author_id", how="left")
             .with_columns(to_erase=pl.any_horizontal("is_due", pl.col("account") == DELETED))
             .with_columns(pl.col("own", "account").replace(ACTIVE, None))
-            .select("id", "author_id", "own", "account", pl.col("to_erase").fill_null(False))
+            .select(
+                "id", "name", "author_id", "own", "account", pl.col("to_erase").fill_null(False)
+            )
         )
         count = held.select(pl.col("id").hash().n_unique()).collect(engine="streaming").item()
     is_clear = pl.col("own").is_null() & pl.col("account").is_null()
@@ -88,13 +93,34 @@ def _of_posts(
     # Days on which the platform answered: one that is down, or not asked, adds none.
     days = pl.col("seen_at").dt.date().filter(is_in_last_run).n_unique()
     return (
-        pl.concat([notices, of_edits, of_other_spellings])
+        pl.concat([notices, of_edits, of_other_spellings, _of_posts_by_handle(held, deleted)])
         .join(held, on="id", how="semi", maintain_order="left")
         .sort("seen_at", maintain_order=True)
         .group_by("id")
         .agg(own=_latest(DELETED, WITHHELD), is_due=days > missing_days)
         .with_columns(pl.col("is_due") | (pl.col("own") == DELETED))
         .collect(engine="streaming")
+    )
+
+
+def _of_posts_by_handle(held: pl.LazyFrame, deleted: pl.LazyFrame) -> pl.LazyFrame:
+    """Jetstream names posts by DID. Where no row gives a handle's DID, the record key decides."""
+    owner, record = (pl.col("id").str.extract(BLUESKY_PARTS, part) for part in (1, 2))
+    known = held.filter(pl.col("author_id").str.starts_with("did:"))
+    dids = known.select("author", "author_id").unique()
+    dids = dids.select(handle=plain_handle(pl.col("author")), handles_did="author_id")
+    posts = (
+        held.filter(~owner.str.starts_with("did:"))
+        .select("id", "author_id", handle=owner.str.to_lowercase(), record=record)
+        .join(dids, on="handle", how="left")
+    )
+    own_did = pl.when(pl.col("author_id").str.starts_with("did:")).then("author_id")
+    is_theirs = pl.coalesce(own_did, "handles_did") == pl.col("did")
+    return (
+        deleted.select("status", "seen_at", did=owner, record=record)
+        .join(posts, on="record")
+        .filter(is_theirs.fill_null(pl.col("record").str.contains(TIME_KEY)))
+        .select("id", "status", "seen_at")
     )
 
 

@@ -22,7 +22,7 @@ def hide(
     reason: str,
     since: datetime | None = None,
 ) -> list[Week]:
-    """`authors` are stable ids. Returns the weeks that are stale because of it."""
+    """`ids` may be timed, and `authors` are stable ids. Returns the weeks that it makes stale."""
     marks = _marks(workspace, ids, authors)
     entries = pl.DataFrame({"hash": marks.hashes}).with_columns(
         since=pl.lit((since or datetime.now(UTC)).astimezone(UTC)), reason=pl.lit(reason)
@@ -58,14 +58,15 @@ def hidden(workspace: Workspace) -> pl.DataFrame:
     """A row for each stored post and each entry that hides it `by` its id or its author."""
     ledger = read_ledger(workspace)
     shelves = _sources(workspace) if len(ledger.hidden) else []
-    posts = find_traces(workspace, ledger.hidden, shelves).posts
+    rows = find_traces(workspace, ledger.hidden, shelves).rows.drop_nulls("week")
+    posts = rows.unique(["id", "created_at", "author_id"], maintain_order=True)
     entries = ledger.entries.filter(~IS_ERASED).drop("request")
     return pl.concat(
-        hashes_in(ledger.key, posts.select(column))
+        hashes_in(ledger.key, posts.select(columns))
         .join(entries, on="hash")
         .join(posts.with_row_index("row"), on="row")
-        .select("id", "author_id", "week", pl.lit(by).alias("by"), "since", "reason")
-        for by, column in {"id": "id", "author": "author_id"}.items()
+        .select("id", "author_id", "created_at", "week", pl.lit(by).alias("by"), "since", "reason")
+        for by, columns in {"id": ["id", "created_at", "text"], "author": ["author_id"]}.items()
     ).sort("week", "id", "by")
 
 

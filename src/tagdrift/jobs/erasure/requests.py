@@ -6,20 +6,24 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from tagdrift.errors import UsageError
+from tagdrift.jobs.erasure.own_ids import names_of_ids
 from tagdrift.jobs.erasure.traces import follow_traces, tables
-from tagdrift.sources.post_ids import id_in_url, is_rounded, looks_cut, without_formatting
+from tagdrift.posts.names import (
+    ACCOUNT_LINK,
+    PROFILES,
+    id_in_url,
+    plain_account,
+    plain_authors,
+    plain_handle,
+)
+from tagdrift.sources.post_ids import is_rounded, looks_cut, without_formatting
 from tagdrift.storage.ledger import editing_ledger, read_ledger
 from tagdrift.storage.manifests import Request
-from tagdrift.storage.marks import ACCOUNT, HANDLE, LONE_HANDLE, Marks, post_names
+from tagdrift.storage.marks import ACCOUNT, HANDLE, LONE_HANDLE, Marks
 from tagdrift.storage.receipts import Outcome, Receipt, read_receipt
 from tagdrift.storage.shelf import despite_swaps
 from tagdrift.storage.workspace import Workspace
 
-_ACCOUNTS = pl.Schema({"handle": pl.String(), "author_id": pl.String()})
-_PROFILES = {
-    r"(?i)^(?:https?://)?(?:(?:\w+\.)?(?:twitter|x)\.com|bsky\.app/profile)/([^/?#]+).*": "$1",
-    r"^https?://([^/]+)/@([^/@]+)/?$": "$2@$1",
-}
 _LONGEST_NAME = 2_000
 CUT = "ends in zeros where a stored id has digits, as when a spreadsheet rounded it."
 
@@ -83,7 +87,7 @@ def marks_for(workspace: Workspace, ids: Iterable[str], authors: Iterable[str]) 
     if (place := first_cut(workspace, posts)) is not None:
         raise UsageError(f"Id {place + 1} {CUT}", "Nothing was erased. Copy it from the original.")
     key = workspace.identity.key
-    names = [*post_names(posts), *despite_swaps(lambda: list(_authors(workspace, accounts)))]
+    names = despite_swaps(lambda: [*names_of_ids(workspace, posts), *_authors(workspace, accounts)])
     marks = Marks.of(key, names)
     # The post may be stored under another id: a later edit's, or its home server's.
     aliases = [*map(workspace.lookups, workspace.lookup_groups()), workspace.collected()]
@@ -126,7 +130,7 @@ def first_cut(workspace: Workspace, ids: pl.Series) -> int | None:
 
 def _is_profile(links: pl.Series) -> pl.Series:
     link = pl.col("link")
-    is_profile = link.str.contains("|".join(f"(?:{shape})" for shape in _PROFILES))
+    is_profile = link.str.contains("|".join(f"(?:{shape})" for shape in PROFILES))
     return links.to_frame("link").select(is_profile & id_in_url(link).is_null()).to_series()
 
 
@@ -135,12 +139,16 @@ def _authors(workspace: Workspace, given: pl.Series) -> Iterator[pl.Series]:
     if given.is_empty():
         return
     known = _known_accounts(workspace)
-    for shape, handle in _PROFILES.items():
-        given = given.str.replace(shape, handle)
-    named = given.to_frame("given").with_columns(
-        handle=pl.col("given").str.strip_prefix("@").str.normalize("NFC").str.to_lowercase()
+    name, stable_ids = pl.col("given"), known["author_id"].implode()
+    is_stable = name.is_in(known["written"].implode()) | name.str.contains(ACCOUNT_LINK)
+    named = given.to_frame("given").select(
+        given=pl.when(is_stable).then(plain_account(name)).otherwise(name),
+        handle=plain_handle(
+            pl.when(is_stable).then(plain_account(name)).otherwise(name)
+        ).str.normalize("NFC"),
     )
-    is_id = pl.col("given").is_in(known["author_id"].implode())
+    known = known.drop("written").unique()
+    is_id = name.is_in(stable_ids)
     by_handle = named.filter(~is_id).join(known, on="handle")
     for _, accounts in by_handle.unique(["handle", "author_id"]).group_by("handle"):
         if accounts.height > 1:
@@ -157,11 +165,15 @@ def _authors(workspace: Workspace, given: pl.Series) -> Iterator[pl.Series]:
 
 
 def _known_accounts(workspace: Workspace) -> pl.DataFrame:
-    pairs = (
-        table.select(handle=pl.col("author").str.to_lowercase(), author_id="author_id")
-        .drop_nulls("author_id")
-        .unique()
-        for _, table in tables(workspace.shelves())
-        if {"author", "author_id"} <= set(table.collect_schema())
-    )
-    return pl.concat([pl.LazyFrame(schema=_ACCOUNTS), *pairs]).unique().collect()
+    """Each plain `handle` and `author_id` that go together, with the id as it is `written`."""
+    columns = ["author", "author_id"]
+    found = (table for _, table in tables(workspace.shelves()))
+    frames = [
+        table.select(columns).unique()
+        for table in found
+        if set(columns) <= set(table.collect_schema())
+    ]
+    empty = pl.LazyFrame(schema=dict.fromkeys(columns, pl.String))
+    pairs = pl.concat([empty, *frames]).unique().collect()
+    accounts = plain_authors(pairs).with_columns(written=pairs["author_id"])
+    return accounts.rename({"author": "handle"}).drop_nulls("author_id")

@@ -8,25 +8,31 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from tagdrift.posts.hashtags import cleaned_texts
+from tagdrift.posts.identity import is_repeat
+from tagdrift.posts.names import is_issued
+from tagdrift.posts.schema import POST
 from tagdrift.storage.lookups import week_of
 from tagdrift.storage.manifests import PRUNED, Manifest
-from tagdrift.storage.marks import NAMING_COLUMNS, Marks
+from tagdrift.storage.marks import NAMING_COLUMNS, Marks, content_names
 from tagdrift.storage.shelf import Shelf, despite_swaps
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
-TRACE = pl.Schema({**dict.fromkeys(NAMING_COLUMNS, pl.String()), "week": pl.String()})
-
-
-# An id of the user's own, such as a row's number, may be another post's in another file.
-IS_A_PLATFORMS_ID = pl.col("id").str.contains(r"^[0-9]{11,}$|://")
-_IS_A_PLATFORMS = pl.col("listed_id").is_not_null() | IS_A_PLATFORMS_ID
+TRACE = pl.Schema(
+    {
+        **dict.fromkeys([*NAMING_COLUMNS, "week", "text", "cleaned"], pl.String()),
+        "created_at": POST["created_at"],
+    }
+)
+_IS_A_PLATFORMS = pl.col("listed_id").is_not_null() | is_issued(pl.col("id"))
 
 
 @dataclass
 class Traces:
     marks: Marks
     rows: pl.DataFrame  # a `TRACE` for each marked row; only a post's has a week
+    zone: str
     stores: Counter[str] = field(default_factory=Counter)
     pruned: set[Week] = field(default_factory=set)  # weeks that held one before they were pruned
     files: Counter[Path] = field(default_factory=Counter)
@@ -34,7 +40,8 @@ class Traces:
 
     @property
     def posts(self) -> pl.DataFrame:
-        return self.rows.drop_nulls("week").unique(["id", "week"], maintain_order=True)
+        rows = self.rows.drop_nulls("week")
+        return rows.filter(~is_repeat(rows.with_columns(text="cleaned"), self.zone))
 
     @property
     def weeks(self) -> list[Week]:
@@ -56,7 +63,8 @@ def tables(shelves: Iterable[Shelf]) -> Iterator[tuple[Path, pl.LazyFrame]]:
 
 def find_traces(workspace: Workspace, marks: Marks, among: list[Shelf] | None = None) -> Traces:
     def scan() -> Traces:
-        traces, found = Traces(marks, TRACE.to_frame()), [TRACE.to_frame()]
+        traces = Traces(marks, TRACE.to_frame(), workspace.settings.read.timezone)
+        found = [TRACE.to_frame()]
         for path, table in tables(workspace.shelves() if among is None else among):
             traces.files_checked += 1
             if len(rows := _marked(table, marks)):
@@ -71,10 +79,11 @@ def find_traces(workspace: Workspace, marks: Marks, among: list[Shelf] | None = 
 
 
 def follow_traces(workspace: Workspace, marks: Marks, among: list[Shelf] | None = None) -> Traces:
-    """Also marks each id that a marked row has: a list's spelling, other versions, other copies."""
+    """Also marks what a marked row says, and each of its ids: a list's, a version's, a copy's."""
     while True:
         traces = find_traces(workspace, marks, among)
         wider = marks | Marks.of_ids(marks.key, traces.rows.filter(_IS_A_PLATFORMS))
+        wider |= Marks.of(marks.key, content_names(traces.rows.drop_nulls("week"), traces.zone))
         if len(wider) == len(marks):
             return traces
         marks = wider
@@ -89,8 +98,15 @@ def _marked(table: pl.LazyFrame, marks: Marks) -> pl.DataFrame:
     week = week_of() if "created_at" in columns else pl.lit(None, pl.String)
     if "reason" in columns:  # a look-up that gave no post
         week = pl.when(pl.col("reason").is_null()).then(week)
-    rows = table.select(*naming, *{"created_at", "reason"}.intersection(columns)).collect()
-    return rows.filter(marks.name(rows)).select(*naming, week=week)
+    said = [name for name in ("created_at", "text") if name in columns]
+    rows = table.select(*naming, *said, *{"reason"}.intersection(columns)).collect()
+    is_marked = marks.name(rows)
+    found = rows.filter(is_marked).select(*naming, *said, week=week)
+    if len(found) and {"text", "spellings"} <= set(columns):
+        spellings = table.select("spellings").collect().filter(is_marked)
+        texts = spellings.with_columns(found["text"].fill_null(""))
+        found = found.with_columns(cleaned=cleaned_texts(texts))
+    return found
 
 
 def _held(shelf: Shelf, marks: Marks) -> bool:

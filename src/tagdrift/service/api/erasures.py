@@ -31,7 +31,7 @@ _REFUSALS = {
     404: "No request has this id.",
     409: "The workspace is read-only.",
     413: f"The body is over {MAX_BODY_BYTES:,} bytes.",
-    422: "The body is past a limit, or has an id that is rounded or a handle of several accounts.",
+    422: "The body is past a limit, has a rounded id, or has a name of several posts or accounts.",
     429: f"{MAX_PENDING:,} erasures are waiting already.",
 }
 

@@ -1,0 +1,111 @@
+"""The spellings of a post's id and of its author, and the one plain form of each."""
+
+import polars as pl
+
+_X_HOST = r"(?:https?://)?(?:\w+\.)?(?:twitter|x)\.com"
+_X_URL = rf"(?i)^{_X_HOST}/(?:[^?]*/)?status(?:es)?/([0-9]{{1,19}})\b"
+_BLUESKY_URL = r"^(?:https?://)?bsky\.app/profile/([^/\s]+)/post/([\w.:~-]+).*"
+BLUESKY_ID = r"^at://[^/\s]+/app\.bsky\.feed\.post/[\w.:~-]+$"
+MASTODON_ID = (
+    r"^(https?://[^/\s]+/(?:@[^/\s]+|(?:@|(?:ap/)?users/)[^/\s]+/statuses)/[0-9A-Z]+)"
+    r"/?(?:[?#].*)?$"
+)
+BLUESKY_PARTS = r"^at://([^/]+)/app\.bsky\.feed\.post/(.+)$"
+_MASTODON_PARTS = r"^https?://([^/]+)/(?:@[^/]+|(?:ap/)?users/[^/]+/statuses)/([0-9A-Z]+)$"
+# Clients make a record's key from the microsecond, so it tells a post whose owner is unknown.
+TIME_KEY = r"^[2-7a-z]{13}$"
+
+# What Gnip, rtweet, DiscoverText, Python 2 and people put around a number to keep it as text.
+_LABEL = r"tag:[a-z.]*twitter\.com,[0-9]{4}|[xtb]|tw|(?:tweet|twitter|status|post)?[ _-]?(?:id)?"
+_WRAPPED = rf"""(?i)^(?:{_LABEL})[ :_#=-]*['"]?([1-9][0-9]{{10,18}})['"L_]?$"""
+
+ACCOUNT_LINK = (
+    rf"(?i)^(?:{_X_HOST}/(?:i/user/|intent/user\?user_id=)|id:(?:twitter\.com:)?)([0-9]+)/?$"
+    r"|^(?:https?://)?bsky\.app/profile/(did:[^/?#]+)/?$"
+)
+PROFILES = {
+    rf"(?i)^(?:{_X_HOST}(?:/#!)?|(?:https?://)?bsky\.app/profile)/@?([^/?#]+).*": "$1",
+    r"^https?://([^/]+)/(?:@|users/)([^/@?#]+)/?(?:[?#].*)?$": "$2@$1",
+    r"^https?://[^/]+/@([^/@]+@[^/@?#]+)/?$": "$1",
+}
+
+
+def id_in_url(url: pl.Expr) -> pl.Expr:
+    """The id of the post at an X, Bluesky or Mastodon URL, or null."""
+    at_uri = url.str.replace(_BLUESKY_URL, "at://$1/app.bsky.feed.post/$2")
+    return pl.coalesce(
+        url.str.extract(_X_URL), at_uri.str.extract(BLUESKY_ID, 0), url.str.extract(MASTODON_ID)
+    )
+
+
+def is_issued(post_id: pl.Expr) -> pl.Expr:
+    """Whether a platform issued it. Any other id, such as a row's number, may be several posts'."""
+    return post_id.str.contains(f"^[1-9][0-9]{{10,}}$|://|{_WRAPPED}|{_X_URL}|{_BLUESKY_URL}")
+
+
+def plain_ids(ids: pl.Series) -> pl.Series:
+    """One spelling for an id, whatever was written around it, and for its URI and its links."""
+    return unlinked(unwrapped(ids))
+
+
+def unwrapped(ids: pl.Series) -> pl.Series:
+    """`x123`, `ID:123` and their kin as `123`, where the number is long enough to be X's."""
+    return ids.str.replace(_WRAPPED, "$1") if ids.str.contains("[^0-9]").any() else ids
+
+
+def unlinked(ids: pl.Series) -> pl.Series:
+    """Ledgers hold hashes of these spellings, so they may never change."""
+    if not ids.str.contains("/", literal=True).any():
+        return ids
+    given = pl.col("id")
+    spelt = (
+        pl.format(form, given.str.extract(shape, 1).str.to_lowercase(), given.str.extract(shape, 2))
+        for form, shape in {"{}/{}": _MASTODON_PARTS, "at://{}/{}": BLUESKY_PARTS}.items()
+    )
+    linked = ids.to_frame("id").select(id=pl.coalesce(id_in_url(given), given))
+    return linked.select(pl.coalesce(*spelt, given)).to_series()
+
+
+def plain_handle(author: pl.Expr) -> pl.Expr:
+    """In lower case, and taken out of a profile's link."""
+    for shape, handle in PROFILES.items():
+        author = author.str.replace(shape, handle)
+    return author.str.strip_prefix("@").str.to_lowercase()
+
+
+def plain_account(author_id: pl.Expr) -> pl.Expr:
+    """A stable id, taken out of a link or of `x123`."""
+    return author_id.str.replace(ACCOUNT_LINK, "$1$2").str.replace(r"^x([0-9]+)$", "$1")
+
+
+def plain_authors(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each row's plain `author` and `author_id`. A link in either column may give the other."""
+    author, account = pl.col("author"), pl.col("author_id")
+    given = rows.select(
+        pl.col(name) if name in rows else pl.repeat(None, pl.len(), dtype=pl.String).alias(name)
+        for name in ("author", "author_id")
+    )
+    if not given.select(
+        (author.str.contains("[/:]") | account.str.contains("^x|[/:]")).any()
+    ).item():
+        return given.with_columns(author.str.to_lowercase())
+    is_account = author.str.contains(ACCOUNT_LINK)
+    is_profile = account.str.contains("|".join(f"(?:{shape})" for shape in PROFILES))
+    profile = pl.when(is_profile & ~account.str.contains(ACCOUNT_LINK)).then(account)
+    return given.select(
+        author=plain_handle(pl.coalesce(pl.when(~is_account).then(author), profile)),
+        author_id=plain_account(pl.coalesce(account, pl.when(is_account).then(author))),
+    )
+
+
+def owners_in(ids: pl.Series) -> pl.DataFrame:
+    """The `author` and `author_id` that a Bluesky or Mastodon id spells out, if it does."""
+    post_id = pl.col("id")
+    owner = post_id.str.extract(r"^at://([^/]+)/")
+    is_did = owner.str.starts_with("did:")
+    profile = post_id.str.extract(r"^(https?://[^/]+/(?:@|users/)[^/]+)/(?:statuses/)?[0-9A-Z]+$")
+    actor = profile.str.replace(r"^https?://[^/]+/@([^@]+)@(.+)$", "https://$2/@$1")
+    return ids.to_frame("id").select(
+        author=plain_handle(pl.coalesce(pl.when(~is_did).then(owner), profile)),
+        author_id=pl.coalesce(pl.when(is_did).then(owner), actor.str.replace("/@", "/users/")),
+    )
