@@ -12,7 +12,7 @@ from invented_posts import WORDS
 from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
-from tiny_models import save_tiny_encoder
+from tiny_models import save_tiny_encoder, save_tiny_seq2seq
 
 from tagdrift.encoders import transformer
 from tagdrift.encoders.options import EncoderOptions
@@ -148,6 +148,17 @@ def test_the_encoder_half_of_a_sequence_to_sequence_model_is_used(model, tmp_pat
     sizes = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_heads": 2}
     transformers.T5Model(transformers.T5Config(vocab_size=200, **sizes)).save_pretrained(tmp_path)
     assert np.linalg.norm(encoded(tmp_path), axis=1) == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("family", ["bert", "bart", "t5"])
+def test_weights_with_no_tokenizer_are_refused(tmp_path, family):
+    folder = (
+        save_tiny_encoder(tmp_path) if family == "bert" else save_tiny_seq2seq(tmp_path, family)
+    )
+    for path in folder.glob("tokenizer*"):
+        path.unlink()
+    with pytest.raises(ModelError, match="has no tokenizer"):
+        encoded(folder)
 
 
 def test_missing_weights_are_refused_and_not_drawn_at_random(model, tmp_path):

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from huggingface_hub import constants
 from invented_posts import WORDS
 from tiny_models import save_tiny_encoder
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from transformers import AutoTokenizer
 
 from tagdrift.encoders import static, transformer
 from tagdrift.encoders.distillation import frequency_ranks
@@ -65,6 +67,7 @@ def test_once_cached_it_needs_neither_torch_nor_transformers(model, cache, envir
     expected = StaticEncoder(pin).encode(["ba be"])
     program = f"""
 import sys
+from unittest.mock import patch
 from tagdrift.encoders.interface import Pin, load_encoder
 print(load_encoder({pin!r}, "auto").encode(["ba be"]).tolist())
 assert not {{"torch", "transformers"}} & set(sys.modules)
@@ -82,6 +85,17 @@ def test_a_damaged_cache_is_made_again_and_an_unwritable_one_is_named(model, cac
     monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(table))
     with pytest.raises(ModelError, match="cannot keep its vectors"):
         StaticEncoder(pinned(model))
+
+
+def test_a_model_with_no_tokenizer_is_refused_also_if_it_was_once_distilled(tmp_path):
+    folder = save_tiny_encoder(tmp_path / "bare")
+    for path in folder.glob("tokenizer*"):
+        path.unlink()
+    made_up = AutoTokenizer.from_pretrained(folder).backend_tokenizer
+    with patch("tagdrift.encoders.distillation.distil", return_value=(made_up, np.ones((5, 32)))):
+        StaticEncoder(pinned(folder))
+    with pytest.raises(ModelError, match="has no tokenizer"):
+        StaticEncoder(pinned(folder))
 
 
 def test_it_is_another_encoder_than_its_transformer(model, tmp_path):

@@ -7,12 +7,13 @@ faiss = pytest.importorskip("faiss")
 
 from search import clusters  # noqa: E402
 
+from tagdrift.search.gpu import gpu_count  # noqa: E402
 from tagdrift.search.neighbours import Search  # noqa: E402
 from tagdrift.search.options import SearchOptions  # noqa: E402
 
 pytestmark = [
     pytest.mark.gpu,
-    pytest.mark.skipif(not faiss.get_num_gpus(), reason="FAISS sees no GPU"),
+    pytest.mark.skipif(not gpu_count(), reason="FAISS sees no GPU"),
 ]
 QUANTISE = SearchOptions(exact_up_to=100)
 

@@ -19,6 +19,7 @@ from tokenizers import Tokenizer
 from tagdrift.encoders.options import Pin, source_model
 from tagdrift.errors import ModelError
 from tagdrift.neural.devices import Device
+from tagdrift.neural.vocabulary import is_made_up
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,10 @@ def _read(path: Path) -> TokenTable | None:
         arrays = load_file(path)
     except (FileNotFoundError, SafetensorError):  # a damaged one is made again
         return None
-    return TokenTable(Tokenizer.from_buffer(arrays["tokenizer"].tobytes()), arrays["vectors"])
+    tokenizer = Tokenizer.from_buffer(arrays["tokenizer"].tobytes())
+    if is_made_up(tokenizer.get_vocab_size(), len(tokenizer.get_added_tokens_decoder())):
+        return None  # distilling it again says what is wrong with the model
+    return TokenTable(tokenizer, arrays["vectors"])
 
 
 def _make(path: Path, pin: Pin, device: Device) -> TokenTable:

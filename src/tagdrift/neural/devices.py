@@ -1,6 +1,7 @@
 """Where a model runs, and at what precision. Torch is imported only when asked."""
 
 import ctypes
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -11,30 +12,45 @@ if TYPE_CHECKING:
 
 Device = Literal["auto", "cpu", "cuda"]
 
+_AMD_DRIVER = Path("/dev/kfd")  # torch calls its GPUs cuda too
+_CUDA_SUCCESS, _CUDA_ERROR_NO_DEVICE = 0, 100
+
 
 def resolve_device(device: Device) -> Literal["cpu", "cuda"]:
     if device == "cpu":
         return "cpu"
-    if _has_gpu_driver():
+    if cuda_works() or _AMD_DRIVER.exists():  # asking torch itself takes seconds
         import torch
 
         if torch.cuda.is_available():
             return "cuda"
     if device == "cuda":
         raise SettingsError(
-            "The setting `device` is cuda, but torch finds no GPU.",
+            f"The setting `device` is cuda, but {driver_fault() or 'torch finds no GPU'}.",
             "Set it to auto or cpu, or check the driver with `tagdrift doctor`.",
         )
     return "cpu"
 
 
-def _has_gpu_driver() -> bool:
-    """NVIDIA's, or AMD's, which torch also calls cuda. Asking torch itself takes seconds."""
+def cuda_works() -> bool:
+    return _cuda_status() == _CUDA_SUCCESS
+
+
+def driver_fault() -> str | None:
+    """What is wrong with NVIDIA's driver. To have no driver, or no GPU, is no fault."""
+    status = _cuda_status()
+    if status in (None, _CUDA_SUCCESS, _CUDA_ERROR_NO_DEVICE):
+        return None
+    return f"NVIDIA's driver does not start (CUDA error {status})"
+
+
+@cache
+def _cuda_status() -> int | None:
+    """The driver's own answer, which holds for the life of the process. None if there is none."""
     try:
-        ctypes.CDLL("libcuda.so.1")
+        return int(ctypes.CDLL("libcuda.so.1").cuInit(0))
     except OSError:
-        return Path("/dev/kfd").exists()
-    return True
+        return None
 
 
 def inference_dtype(device: Literal["cpu", "cuda"]) -> "torch.dtype":

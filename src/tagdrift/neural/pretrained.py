@@ -11,6 +11,7 @@ import transformers
 from tagdrift.errors import ModelError
 from tagdrift.neural.lengths import head
 from tagdrift.neural.own_layers.saving import read_config, restore_layers
+from tagdrift.neural.vocabulary import is_made_up
 
 
 @contextmanager
@@ -29,9 +30,15 @@ def loading(model: str, use: str, remedy: str) -> Iterator[None]:
 
 def load_tokenizer(folder: Path) -> Any:
     config = read_config(folder)
-    return transformers.AutoTokenizer.from_pretrained(
+    tokenizer = transformers.AutoTokenizer.from_pretrained(
         folder, config=config, trust_remote_code=False
     )
+    if is_made_up(len(tokenizer), len(tokenizer.added_tokens_decoder)):
+        raise ModelError(
+            f"The model in {folder} has no tokenizer, so it would read every text alike.",
+            "Put its tokenizer's files, such as tokenizer.json, beside the weights.",
+        )
+    return tokenizer
 
 
 def load_model(

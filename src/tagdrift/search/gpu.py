@@ -10,7 +10,7 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from tagdrift.neural.devices import Device
+from tagdrift.neural.devices import Device, cuda_works
 from tagdrift.search.shards import Index
 
 _MOST_NEIGHBOURS = 2048  # FAISS's limit
@@ -19,7 +19,8 @@ _LOCK = threading.Lock()  # the resources are not thread-safe
 
 
 def gpu_count() -> int:
-    return int(faiss.get_num_gpus())
+    """FAISS aborts the process if it is asked while the driver is at fault."""
+    return int(faiss.get_num_gpus()) if cuda_works() else 0
 
 
 def is_usable(device: Device) -> bool:
