@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tagdrift.errors import ServerError, WorkspaceError
-from tagdrift.storage.servers import find_servers, is_up, opening_store
+from tagdrift.storage.servers import bypass_proxy, find_servers, is_up, opening_store
 from tagdrift.storage.workspace import VARIABLE, Workspace
 
 SECONDS_TO_START = 300  # how long a server may take on a very busy machine
@@ -39,7 +39,8 @@ def store_environment(folder: Path) -> dict[str, str]:
 @contextmanager
 def prefect_for(workspace: Workspace, console_level: str = "CRITICAL") -> Iterator[None]:
     servers = find_servers(workspace)
-    servers.sign_in()
+    bypass_proxy()
+    os.environ.update(servers.credentials_of("PREFECT"))
     os.environ[VARIABLE] = str(workspace.root)
     # Commands report errors themselves, in a line or two. The UI has the whole log.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", console_level)

@@ -8,7 +8,7 @@ from tagdrift.flows.busy import retried_when_busy
 from tagdrift.flows.runtime import BATCHED_EVENTS
 
 
-def prefect_app(credentials: str | None) -> ASGIApp:
+def prefect_app(credentials: str) -> ASGIApp:
     """On the database that PREFECT_ variables name. Call it before anything imports Prefect."""
     os.environ.update(
         BATCHED_EVENTS,
@@ -19,9 +19,8 @@ def prefect_app(credentials: str | None) -> ASGIApp:
         PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE=(
             "prefect.server.concurrency.lease_storage.filesystem"
         ),
+        PREFECT_SERVER_API_AUTH_STRING=credentials,
     )
-    if credentials:
-        os.environ["PREFECT_SERVER_API_AUTH_STRING"] = credentials
     from prefect.server.api.server import create_app
 
     return retried_when_busy(create_app(final=True))

@@ -12,6 +12,7 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import ObjectNotFound
 
 from tagdrift.errors import SettingsError
+from tagdrift.flows.signing_in import workspace_flow
 from tagdrift.jobs.alerts import Alert, send_alert
 from tagdrift.settings.document import alert_settings
 from tagdrift.storage.liveness import note_end, note_start
@@ -26,11 +27,9 @@ Result = TypeVar("Result")
 def watched_flow(
     name: str, run_name: str | Callable[[], str]
 ) -> Callable[[Callable[Parameters, Result]], Flow[Parameters, Result]]:
-    return lambda work: Flow(
-        work,
-        name=name,
-        flow_run_name=run_name,
-        persist_result=False,
+    return workspace_flow(
+        name,
+        run_name,
         on_running=[_note_start],
         on_completion=[_note_end],
         on_failure=[_note_end, alert_on_failure],

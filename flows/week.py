@@ -1,10 +1,9 @@
 """The flow that builds, scores and records one week."""
 
-from prefect import flow
-
 from tagdrift.errors import RetrainingFailed
 from tagdrift.flows.failures import deferred_failures
 from tagdrift.flows.intake import finish_any_erasures, take_in
+from tagdrift.flows.signing_in import workspace_flow
 from tagdrift.stages import Stage
 from tagdrift.tasks.encode import encode
 from tagdrift.tasks.evaluate import evaluate
@@ -18,7 +17,7 @@ from tagdrift.tracking.mirror import Links
 from tagdrift.weeks import Week
 
 
-@flow(name="week", flow_run_name="{week}", persist_result=False)
+@workspace_flow("week", run_name="{week}")
 def build_week(
     week: Week, from_stage: Stage | None = None, look_up: bool = True, standalone: bool = True
 ) -> Links | None:

@@ -2,9 +2,10 @@
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 from filelock import Timeout
 from pydantic import BaseModel
@@ -27,13 +28,34 @@ class Servers(BaseModel, frozen=True):
     def flow_run_link(self, flow_run: object) -> str:
         return f"{self.prefect_ui}/runs/flow-run/{flow_run}"
 
-    def sign_in(self) -> None:
-        os.environ.update(self.credentials)
-        # Or both clients would send their calls, and the password, to a proxy meant for the web.
-        direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
-        if direct != "*" and "127.0.0.1" not in direct.split(","):
-            direct = f"{direct},127.0.0.1,localhost".lstrip(",")
-            os.environ.update(no_proxy=direct, NO_PROXY=direct)
+    def credentials_of(self, client: Literal["PREFECT", "MLFLOW"]) -> dict[str, str]:
+        return {name: value for name, value in self.credentials.items() if name.startswith(client)}
+
+    def login_at(self, api: str) -> str | None:
+        """Prefect's `user:password` if `api` is the server that it is for, and no other."""
+        spellings = (api.rstrip("/"), api.rstrip("/").replace("//localhost:", "//127.0.0.1:"))
+        is_ours = self.prefect_api in spellings
+        return self.credentials.get("PREFECT_API_AUTH_STRING") if is_ours else None
+
+
+def bypass_proxy() -> None:
+    """Or both clients would send their calls, and the password, to a proxy meant for the web."""
+    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+    if direct != "*" and "127.0.0.1" not in direct.split(","):
+        direct = f"{direct},127.0.0.1,localhost".lstrip(",")
+        os.environ.update(no_proxy=direct, NO_PROXY=direct)
+
+
+@contextmanager
+def with_variables(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 def find_servers(workspace: Workspace) -> Servers:
@@ -62,14 +84,18 @@ def announced(workspace: Workspace, servers: Servers) -> Iterator[None]:
     """Has every command on the workspace use `servers`, for as long as this process lives."""
     note = workspace.state("servers.json")
     with only_one(workspace, "up"):
-        with draft(note.parent) as path:
-            path.touch(mode=0o600)
-            path.write_text(servers.model_dump_json())
-            put_in_place(path, note)
+        write_private(note, servers.model_dump_json())
         try:
             yield
         finally:
             note.unlink()
+
+
+def write_private(target: Path, text: str) -> None:
+    with draft(target.parent) as path:
+        path.touch(mode=0o600)
+        path.write_text(text)
+        put_in_place(path, target)
 
 
 @contextmanager

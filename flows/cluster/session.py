@@ -1,7 +1,6 @@
 """This process's connection to Ray: to a cluster, or to one that it starts for itself."""
 
 import logging
-import os
 import secrets
 import signal
 import threading
@@ -17,6 +16,7 @@ import ray
 from tagdrift.errors import ServerError
 from tagdrift.jobs.node_check import LOOPBACK
 from tagdrift.settings.cluster import LOCAL
+from tagdrift.storage.servers import with_variables
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tasks.policy import gpu_turn
 
@@ -38,7 +38,7 @@ def connected(workspace: Workspace) -> Iterator[None]:
         if address == LOCAL:
             stack.enter_context(gpu_turn(workspace))  # for all of them: Ray shares them out
             password = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
-            stack.enter_context(_variables(password))
+            stack.enter_context(with_variables(password))
             options = {
                 "include_dashboard": False,
                 "object_store_memory": _OBJECT_STORE_BYTES,
@@ -61,7 +61,7 @@ def on_loopback() -> Iterator[None]:
     clouds' metadata addresses, and has no setting against that.
     """
     with (
-        _variables({"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}),
+        with_variables({"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}),
         patch(f"{_CONSTANTS}.ENABLE_RAY_CLUSTER", False),
         patch("ray._private.node.Node.start_api_server"),
     ):
@@ -83,15 +83,3 @@ def _connect(address: str | None, options: dict[str, Any]) -> None:
     finally:
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_terminate)  # Prefect's, which cancels the run
-
-
-@contextmanager
-def _variables(values: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in values if name in os.environ}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name in values:
-            os.environ.pop(name, None)
-        os.environ.update(before)

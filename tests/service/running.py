@@ -92,11 +92,11 @@ class Up:
         return psutil.Process(self.process.pid).children(recursive=True)
 
     def child(self, argument):
-        (found,) = (each for each in self.descendants() if argument in _arguments(each))
+        (found,) = (each for each in self.descendants() if argument in arguments_of(each))
         return found
 
 
-def _arguments(process):
+def arguments_of(process):
     try:
         return process.cmdline()
     except psutil.NoSuchProcess:
@@ -104,7 +104,7 @@ def _arguments(process):
 
 
 @contextmanager
-def running_up(root, environment, command=("up",), auth=None):
+def running_up(root, environment, command=("up",)):
     ports = dict(zip(("prefect", "mlflow", "api"), free_ports(3), strict=True))
     options = [f"--{name}-port={port}" for name, port in ports.items()]
     prefect, mlflow, api = (f"http://127.0.0.1:{port}" for port in ports.values())
@@ -120,6 +120,7 @@ def running_up(root, environment, command=("up",), auth=None):
     try:
         eventually(lambda: process.poll() is not None or "Ctrl-C" in output.read_text())
         assert process.poll() is None, output.read_text()
+        auth = "tagdrift", (root / "state/password").read_text()
         yield Up(process, output, Uis(prefect, mlflow, auth), api)
     finally:
         process.kill()

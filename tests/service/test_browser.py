@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import threading
+from base64 import b64encode
 from datetime import UTC, datetime
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -51,19 +52,28 @@ def up(root, model):
 
 
 @pytest.fixture
-def page():
+def page(up):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=[ONLY_HERE]
         )
-        context = browser.new_context(viewport={"width": 1200, "height": 720})
+        user, password = up.uis.auth
+        context = browser.new_context(
+            viewport={"width": 1200, "height": 720},
+            http_credentials={"username": user, "password": password, "origin": up.uis.mlflow},
+        )
         context.set_default_timeout(PATIENCE * 1000 / 3)
         expect.set_options(timeout=PATIENCE * 1000 / 3)
         # Or MLflow opens a side panel on the first visit.
         context.add_init_script(
             "localStorage['mlflow.assistant.fab.autoOpenedOnFirstLoad_v1']=true"
         )
-        yield context.new_page()
+        page = context.new_page()
+        page.goto(up.uis.prefect)
+        page.locator("input[type=password]").fill(f"{user}:{password}")
+        page.get_by_role("button", name="Login").click()
+        expect(page.get_by_role("link", name="Deployments")).to_be_visible()
+        yield page
         browser.close()
 
 
@@ -127,7 +137,8 @@ def test_from_an_empty_workspace_to_a_retriggered_week(up, root, page, model, mo
     # The schedule builds it, and the operator pauses the schedule.
     (built,) = eventually(lambda: uis.flow_runs(name={"any_": [last.shifted(-7)]}))[-1:]
     weekly = uis.deployment("weekly")
-    httpx.post(f"{uis.prefect}/api/deployments/{weekly['id']}/pause_deployment").raise_for_status()
+    pause = f"{uis.prefect}/api/deployments/{weekly['id']}/pause_deployment"
+    httpx.post(pause, auth=uis.auth).raise_for_status()
     parent = uis.ask_prefect(f"/task_runs/{built['parent_task_run_id']}")["flow_run_id"]
     scheduled = uis.ended({"id": parent})
     assert (scheduled["name"], scheduled["deployment_id"]) == (f"weekly {last}", weekly["id"])
@@ -201,12 +212,13 @@ def other_page(page, tmp_path):
 
 def test_a_page_of_another_origin_can_neither_read_nor_start_anything(up, other_page):
     uis, page = up.uis, other_page
-    read = "address => fetch(address).then(answer => answer.ok, () => false)"
-    # A body with no type needs no preflight, and Prefect takes it for JSON.
-    post = """([address, body]) =>
-        fetch(address, {method: 'POST', mode: 'no-cors', body: new Blob([JSON.stringify(body)])})"""
+    # It is given the password, so that only its origin stands in its way.
+    headers = {"Authorization": "Basic " + b64encode(":".join(uis.auth).encode()).decode()}
+    read = "([address, headers]) => fetch(address, {headers}).then(got => got.ok, () => false)"
+    post = """([address, headers, body]) =>
+        fetch(address, {method: 'POST', headers, body: JSON.stringify(body)}).catch(() => {})"""
     connect = """address => new Promise(done => {
-        const socket = new WebSocket(address);
+        const socket = new WebSocket(address, 'prefect');
         socket.onopen = () => done(true);
         socket.onerror = () => done(false);
     })"""
@@ -221,14 +233,13 @@ def test_a_page_of_another_origin_can_neither_read_nor_start_anything(up, other_
     }
 
     def tries():
-        page.evaluate(post, [start, wanted])
+        page.evaluate(post, [start, headers | {"Content-Type": "application/json"}, wanted])
         started = bool(uis.flow_runs(name={"any_": ["planted"]}))
-        return [page.evaluate(read, version), page.evaluate(connect, events), started]
+        return [page.evaluate(read, [version, headers]), page.evaluate(connect, events), started]
 
     assert tries() == [False] * 3
-    assert not page.evaluate(read, experiment)
-    for address in (version, experiment):
-        assert page.goto(address.replace("127.0.0.1", "other.test")).status == 403
-        assert page.goto(address).status == 200
+    assert not page.evaluate(read, [experiment, headers])
+    assert page.goto(experiment).status == 200
+    assert page.goto(version.replace("127.0.0.1", "other.test")).status == 401
     page.goto(version)
     assert tries() == [True] * 3  # from Prefect's own origin, so the attempts above were real

@@ -21,7 +21,7 @@ APP = Starlette(
         WebSocketRoute("/events", greet),
     ]
 )
-GUARDED = TestClient(same_origin_only(APP, {"localhost"}), base_url=HERE)
+GUARDED = TestClient(same_origin_only(APP), base_url=HERE)
 
 
 @pytest.mark.parametrize(
@@ -38,8 +38,6 @@ GUARDED = TestClient(same_origin_only(APP, {"localhost"}), base_url=HERE)
         ("GET", {"sec-fetch-site": "cross-site", "sec-fetch-dest": "script"}, 403),
         ("POST", {"origin": "http://127.0.0.1:3000"}, 403),
         ("POST", {"origin": "null"}, 403),
-        ("GET", {"host": "other.test:4200", "sec-fetch-site": "same-origin"}, 403),
-        ("GET", {"host": "127.0.0.1.other.test"}, 403),
     ],
 )
 def test_who_is_served(method, headers, status):
@@ -57,7 +55,7 @@ def test_only_our_own_pages_open_a_websocket_or_frame_us():
 
 
 def test_with_a_password_any_name_is_served_but_still_no_other_origin():
-    app = same_origin_only(signed_in_only(APP, "tagdrift:sésame"), None)
+    app = same_origin_only(signed_in_only(APP, "tagdrift:sésame"))
     client, auth = TestClient(app, base_url="http://mlflow.test"), ("tagdrift", "sésame")
     assert client.get("/", auth=auth).status_code == 200
     assert client.get("/health").status_code == 200

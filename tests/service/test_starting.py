@@ -49,7 +49,7 @@ def test_other_machines_are_let_in_only_with_credentials(up):
 
 @pytest.mark.parametrize("name", ["prefect", "mlflow"])
 def test_a_server_started_by_hand_wants_a_password_too(name, environment):
-    where = ["--host", "0.0.0.0", "--port", str(*free_ports(1))]
+    where = ["--port", str(*free_ports(1))]
     command = [sys.executable, "-m", "tagdrift.service.hosting", name, *where]
     refused = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
     assert refused.returncode == 1

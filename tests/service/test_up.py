@@ -1,17 +1,19 @@
-"""One `demo --up`, with a password, through what befalls a service. It ends by being killed."""
+"""One `demo --up`, with its password, through what befalls a service. It ends by being killed."""
 
 import json
 import signal
 import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import httpx
 import pytest
 from commands import TAGDRIFT
 from invented_posts import invent_posts
 from isolation import CLEAN_ENVIRONMENT
-from service.running import PATIENCE, eventually, is_gone, running_up
+from service.running import PATIENCE, arguments_of, eventually, is_gone, running_up
 from workspaces import assert_same_state, build, deliver, new_workspace
 
 from tagdrift.jobs.demo import SAMPLE
@@ -21,7 +23,6 @@ from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
-PASSWORD = "made-up-for-this-test"
 UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING"]}}
 NEVER_SOON = "0 0 29 2 *"
 
@@ -51,13 +52,12 @@ def up(root, model, alerts):
     environment = CLEAN_ENVIRONMENT | {
         "HF_HUB_OFFLINE": "1",
         "TAGDRIFT_ENCODER__MODEL": str(model),
-        "TAGDRIFT_UP__PASSWORD": PASSWORD,
         "TAGDRIFT_UP__SCHEDULE": NEVER_SOON,
         "TAGDRIFT_COMPLIANCE__SCHEDULE": NEVER_SOON,
         "TAGDRIFT_ALERTS__WEBHOOK": f"http://127.0.0.1:{alerts.server_port}",
         "PREFECT_API_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{root.parent}/theirs.db",
     }
-    with running_up(root, environment, ["demo", "--up"], ("tagdrift", PASSWORD)) as up:
+    with running_up(root, environment, ["demo", "--up"]) as up:
         yield up
         family = up.descendants()
         up.process.send_signal(signal.SIGKILL)
@@ -105,6 +105,33 @@ def test_both_servers_want_the_password(up):
         assert httpx.get(address).status_code == 401
         assert httpx.get(address, auth=("tagdrift", "guess")).status_code == 401
         assert httpx.get(address, auth=up.uis.auth).status_code == 200
+
+
+USERS_PROGRAM = """
+import os, sys
+from prefect import flow
+from tagdrift.flows.week import build_week
+
+flow(lambda: build_week(sys.argv[1], "evaluate"), name="theirs", flow_run_name="theirs")()
+assert not [name for name in os.environ if "PASSWORD" in name or "AUTH_STRING" in name]
+"""
+
+
+def test_a_users_program_is_signed_in_to_both_servers_unasked(up, demo, environment, tmp_path):
+    before = up.uis.mlflow_runs("generated-weeks")
+    environment |= {
+        "TAGDRIFT_WORKSPACE": str(demo.root),
+        "TAGDRIFT_ENCODER__MODEL": demo.settings.encoder.model,
+        "PREFECT_API_URL": f"{up.uis.prefect}/api",
+        "PREFECT_HOME": str(tmp_path),
+    }
+    program = [sys.executable, "-c", USERS_PROGRAM, demo.weeks()[-1]]
+    ran = subprocess.run(program, env=environment, capture_output=True, text=True, timeout=PATIENCE)
+    assert ran.returncode == 0, ran.stderr
+    assert "401" not in ran.stderr.split()
+    assert "MLflow could not" not in ran.stderr
+    assert up.uis.flow_runs(name={"any_": ["theirs"]})[0]["state_name"] == "Completed"
+    assert up.uis.mlflow_runs("generated-weeks") != before
 
 
 def test_the_gpu_limit_and_secret_blocks_are_there(up):
@@ -174,3 +201,13 @@ def test_a_runner_killed_mid_week_ends_in_the_state_of_a_clean_build(
     deliver(clean, late)
     build(clean)
     assert_same_state(demo, clean)
+
+
+def test_the_password_is_in_no_arguments_log_or_link(up, demo):
+    _, password = up.uis.auth
+    assert not [process for process in up.descendants() if password in str(arguments_of(process))]
+    search = ["grep", "-rlsF", "-f", demo.state("password"), demo.root, up.output]
+    holders = set(map(Path, subprocess.run(search, capture_output=True, text=True).stdout.split()))
+    assert holders == {demo.state("password"), demo.state("servers.json")}
+    assert {path.stat().st_mode & 0o777 for path in holders} == {0o600}
+    assert f"PASSWORD is in {demo.state('password')}" in up.output.read_text()

@@ -57,7 +57,8 @@ def up(
     mlflow_port: MlflowPort = None,
     api_port: ApiPort = None,
     host: Annotated[
-        str | None, typer.Option(help="Default: 127.0.0.1. Any other needs a password and a token.")
+        str | None,
+        typer.Option(help="Default: 127.0.0.1. Any other needs your own password and token."),
     ] = None,
 ) -> None:
     """Run the Prefect UI, the MLflow UI, the schedule and the HTTP API, until Ctrl-C."""
@@ -80,7 +81,8 @@ def up(
             "Inbox": workspace.root / INBOX,
         }
         lines = (f"{name:<8} {place}" for name, place in places.items() if place)
-        print(*lines, "Ctrl-C stops them all.", sep="\n", flush=True)
+        sign_in = stack.sign_in_help(sys.stdout.isatty())
+        print(*lines, *sign_in, "Ctrl-C stops them all.", sep="\n", flush=True)
         keep_running(children)
 
 

@@ -10,7 +10,7 @@ import gc
 import os
 import sys
 
-from tagdrift.errors import TagdriftError
+from tagdrift.errors import SettingsError, TagdriftError
 from tagdrift.service.listening import listen
 
 USER = "tagdrift"
@@ -18,13 +18,18 @@ PASSWORD_VARIABLE = "TAGDRIFT_UP__PASSWORD"
 
 
 def run_server(name: str, host: str, port: int, password: str | None) -> None:
-    listener = listen(host, port, "--port", None if password else PASSWORD_VARIABLE)
+    if not password:
+        raise SettingsError(
+            "With no password, whoever can reach the server could use it as you.",
+            f"Set {PASSWORD_VARIABLE} to a long random string.",
+        )
+    listener = listen(host, port, "--port", missing_secret=None)
 
     import uvicorn
 
     from tagdrift.service.origins import same_origin_only, signed_in_only
 
-    credentials = f"{USER}:{password}" if password else None
+    credentials = f"{USER}:{password}"
     if name == "prefect":
         from tagdrift.flows.server import prefect_app
 
@@ -32,9 +37,9 @@ def run_server(name: str, host: str, port: int, password: str | None) -> None:
     else:
         from tagdrift.tracking.server import mlflow_app
 
-        app = signed_in_only(mlflow_app(), credentials) if credentials else mlflow_app()
+        app = signed_in_only(mlflow_app(), credentials)
     config = uvicorn.Config(
-        same_origin_only(app, None if credentials else {"localhost", host.lower()}),
+        same_origin_only(app),
         access_log=False,
         # MLflow's start-up serves only its assistant, and removes Docker containers.
         lifespan="on" if name == "prefect" else "off",

@@ -2,20 +2,16 @@
 
 import base64
 import hmac
-import ipaddress
-import re
-from collections.abc import Collection
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 
-def same_origin_only(app: ASGIApp, names: Collection[str] | None) -> ASGIApp:
+def same_origin_only(app: ASGIApp) -> ASGIApp:
     """Serves its own pages, links to them, and clients that are not browsers.
 
-    Another site can point its own name at this machine, so a server must be asked for by number
-    or by one of `names`. None allows any, for a server that wants credentials anyway.
+    A site that points its own name at this machine passes, and is stopped by the password.
     """
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
@@ -29,9 +25,6 @@ def same_origin_only(app: ASGIApp, names: Collection[str] | None) -> ASGIApp:
 
         if scope["type"] == "lifespan":
             await app(scope, receive, send)
-        elif names is not None and not _is_known(Headers(scope=scope).get("host", ""), names):
-            refusal = PlainTextResponse("Ask for 127.0.0.1. Other names need a password.", 403)
-            await _refuse(refusal, scope, receive, send)
         elif _is_foreign(scope):
             refusal = PlainTextResponse("Pages of other origins are refused.", 403)
             await _refuse(refusal, scope, receive, send)
@@ -56,15 +49,6 @@ def signed_in_only(app: ASGIApp, credentials: str) -> ASGIApp:
             await _refuse(PlainTextResponse("Sign in.", 401, challenge), scope, receive, send)
 
     return guarded
-
-
-def _is_known(host: str, names: Collection[str]) -> bool:
-    name = re.sub(r":[0-9]*$", "", host).strip("[]").lower()
-    try:
-        ipaddress.ip_address(name)
-    except ValueError:
-        return name in names
-    return True
 
 
 def _is_foreign(scope: Scope) -> bool:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
+from functools import cached_property, partial
 
 import httpx
 
@@ -11,6 +11,7 @@ from tagdrift.flows.runtime import store_environment
 from tagdrift.service.children import Child
 from tagdrift.service.hosting import PASSWORD_VARIABLE, USER
 from tagdrift.service.listening import listen
+from tagdrift.service.password import kept_password, password_file
 from tagdrift.settings.up import web_address
 from tagdrift.storage.liveness import heartbeat
 from tagdrift.storage.servers import Servers, servers_in_settings
@@ -24,12 +25,33 @@ class Stack:
         self._workspace = workspace
         self._settings = settings = workspace.settings
         up = settings.up
-        self._password = up.password.get_secret_value() if up.password else None
         # A server that the settings name is used, and not started.
         self.ports = {} if settings.prefect.api_url else {"prefect": up.prefect_port}
         self.ports |= {} if settings.mlflow.tracking_uri else {"mlflow": up.mlflow_port}
         self._http = httpx.Client(trust_env=False)  # no proxy stands between us and our children
         self.api = web_address(settings.api.host, settings.api.port)
+
+    @cached_property
+    def _password(self) -> str:
+        """Asked for only once the workspace is there to keep it."""
+        chosen = self._settings.up.password
+        return chosen.get_secret_value() if chosen else kept_password(self._workspace)
+
+    def sign_in_help(self, on_terminal: bool) -> list[str]:
+        """Shows only a password that we made, and only where it is not kept as a log."""
+        if not self.ports:
+            return []
+        if self._settings.up.password:
+            password, where = "PASSWORD", "PASSWORD is the one that you set."
+        elif on_terminal:
+            password, where = self._password, f"It is kept in {password_file(self._workspace)}."
+        else:
+            password, where = "PASSWORD", f"PASSWORD is in {password_file(self._workspace)}."
+        ways = {
+            "prefect": f"Sign in to Prefect with {USER}:{password}",
+            "mlflow": f"Sign in to MLflow as {USER}, with the password {password}",
+        }
+        return [*(ways[name] for name in self.ports), where]
 
     def require_ports(self) -> None:
         """Tries them all together, so a port that is named twice is found too."""
@@ -50,8 +72,8 @@ class Stack:
         if "mlflow" in self.ports:
             own["mlflow_api"] = self._address("mlflow")
             credentials["MLFLOW_TRACKING_USERNAME"] = USER
-            credentials["MLFLOW_TRACKING_PASSWORD"] = f"{self._password}"
-        own["credentials"] = credentials if self._password else {}
+            credentials["MLFLOW_TRACKING_PASSWORD"] = self._password
+        own["credentials"] = credentials
         return servers_in_settings(self._workspace).model_copy(update=own)
 
     def server_children(self) -> list[Child]:
@@ -89,7 +111,7 @@ class Stack:
             found = self._http.get(
                 f"{self._address('mlflow')}/api/2.0/mlflow/experiments/get-by-name",
                 params={"experiment_name": f"{self._settings.mlflow.experiment}-curves"},
-                auth=(USER, self._password or ""),
+                auth=(USER, self._password),
             ).raise_for_status()
         except httpx.HTTPError:
             return None
@@ -106,7 +128,7 @@ class Stack:
         return Child(
             title,
             ["-m", "tagdrift.service.hosting", name, *where],
-            self._environment() | store | {PASSWORD_VARIABLE: self._password or ""},
+            self._environment() | store | {PASSWORD_VARIABLE: self._password},
             self._workspace.state("logs") / f"{name}.log",
             partial(self._answers, self._address(name) + health),
         )

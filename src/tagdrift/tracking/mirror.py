@@ -13,7 +13,7 @@ from tagdrift.reports.week_plots import (
     recall_by_method,
     rising_hashtags,
 )
-from tagdrift.storage.servers import Servers, find_servers
+from tagdrift.storage.servers import Servers
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.models import mirror_models
@@ -25,6 +25,7 @@ from tagdrift.tracking.report_records import (
     study_reports,
 )
 from tagdrift.tracking.store import DIGEST, NOTE, Experiment, Run
+from tagdrift.tracking.turn import mlflow_turn
 from tagdrift.weeks import Week
 
 _COLOUR = "mlflow.runColor"  # or MLflow draws one at random, and curves may look alike
@@ -37,11 +38,10 @@ class Links:
 
 
 def mirror_week(workspace: Workspace, week: Week) -> Links | None:
-    with workspace.lock("tracking"):
+    with mlflow_turn(workspace) as servers:
         record = week_record(Survey(workspace), week)
         if not record:
             return None
-        servers = find_servers(workspace)
         weeks = Experiment(workspace, servers, "weeks", key="week")
         run = _mirror_week(weeks, servers, record, weeks.runs(week).get(week, []))
         return Links(weeks.link(run), weeks.link_to_current(week))
@@ -49,8 +49,8 @@ def mirror_week(workspace: Workspace, week: Week) -> Links | None:
 
 def mirror_all(workspace: Workspace) -> None:
     """Every week, which catches up after an outage, and each curve, model and study."""
-    with workspace.lock("tracking"):
-        survey, servers = Survey(workspace), find_servers(workspace)
+    with mlflow_turn(workspace) as servers:
+        survey = Survey(workspace)
         weeks = Experiment(workspace, servers, "weeks", key="week")
         runs = weeks.runs()
         for week in survey.started_weeks:

@@ -6,8 +6,9 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from tagdrift.storage.models import stored_models
-from tagdrift.storage.servers import Servers, find_servers
+from tagdrift.storage.servers import Servers
 from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.turn import mlflow_turn
 from tagdrift.weeks import Week, parse_weeks
 
 if TYPE_CHECKING:
@@ -25,12 +26,11 @@ _NAMING_HASHTAGS = [
 
 def purge_mlflow(workspace: Workspace, weeks: Collection[Week]) -> int | None:
     """Retired runs too, since MLflow only hides them. Returns the files removed, or None."""
-    servers = find_servers(workspace)
-    stores = [servers] if workspace.settings.mlflow.tracking_uri else []
-    if (workspace.state("mlflow") / "ready").exists():  # also one that a server has replaced
-        stores.append(servers.model_copy(update={"mlflow_api": None}))
     try:
-        with workspace.lock("tracking"):
+        with mlflow_turn(workspace) as servers:
+            stores = [servers] if workspace.settings.mlflow.tracking_uri else []
+            if (workspace.state("mlflow") / "ready").exists():  # also one that a server replaced
+                stores.append(servers.model_copy(update={"mlflow_api": None}))
             workspace.state("mirrored.digest").unlink(missing_ok=True)
             return sum(_purge(workspace, store, set(weeks)) for store in stores)
     except Exception as error:  # whatever MLflow does, the workspace itself is clean

@@ -41,7 +41,6 @@ class Experiment:
     """Runs here are told apart by one tag, `key`, and each value of it has one active run."""
 
     def __init__(self, workspace: Workspace, servers: Servers, name: str, key: str) -> None:
-        servers.sign_in()
         uri = servers.mlflow_api
         self._artifacts: Path | None = None
         if not uri:
