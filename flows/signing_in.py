@@ -24,7 +24,7 @@ def sign_in() -> None:
             api.auth_string = SecretStr(found)
 
 
-class _SigningIn(Flow[..., Any]):
+class _SigningIn(Flow[Parameters, Result]):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         sign_in()  # the workspace may have been named, or `up` started, since the import
         return super().__call__(*args, **kwargs)
