@@ -16,6 +16,7 @@ class Reason(StrEnum):
     NO_HASHTAG = "no_hashtag"
     PRUNED = "pruned"
     ERASED = "erased"
+    LOST = "lost"
 
     NOT_TRIED = "not_tried"
     GONE = "gone"
