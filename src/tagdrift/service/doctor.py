@@ -12,7 +12,7 @@ import httpx
 
 from tagdrift.encoders.interface import load_encoder
 from tagdrift.errors import DamagedFile, ServerError, TagdriftError, WorkspaceError
-from tagdrift.neural.devices import inference_dtype, resolve_device
+from tagdrift.neural.devices import driver_fault, inference_dtype, resolve_device
 from tagdrift.storage.damage import verify
 from tagdrift.storage.pins import new_pin, saved_pin
 from tagdrift.storage.servers import find_servers
@@ -62,7 +62,9 @@ def gpu(workspace: Workspace) -> str:
     device = resolve_device(workspace.settings.device)
     precision = str(inference_dtype(device)).removeprefix("torch.")
     if device == "cpu":
-        return f"none in use; encoding on {torch.get_num_threads()} CPU threads in {precision}"
+        fault = f" ({driver_fault()})" if driver_fault() else ""
+        threads = torch.get_num_threads()
+        return f"none in use{fault}; encoding on {threads} CPU threads in {precision}"
     search = "search too" if gpu_count() else "FAISS does not see it, and searches on the CPU"
     return f"encoding on {torch.cuda.get_device_name()} in {precision}; {search}"
 
