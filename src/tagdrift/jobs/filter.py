@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from tagdrift.errors import WorkspaceError
 from tagdrift.jobs.stage import stage_job
 from tagdrift.posts.filter import filter_week
 from tagdrift.posts.reasons import Reason
@@ -20,13 +19,6 @@ def filter_posts(survey: Survey, writer: Writer, week: Week, _force: bool) -> No
     workspace, fingerprint = survey.workspace, survey.wanted_filter(week)
     if not fingerprint:
         return writer.retract_data()
-    for key, hydrated in survey.rows(week).items():
-        is_lost = not workspace.source(key).path(hydrated, week).exists()
-        if is_lost and Survey(workspace).wanted_filter(week) == fingerprint:
-            raise WorkspaceError(
-                f"The rows of {week} that {hydrated.path} gave are missing from the workspace.",
-                "Put that file back, restore a backup, or `sources remove` it with --drop-posts.",
-            )
     rows = pl.concat(
         load_posts(workspace.source(key), hydrated, role=week)
         for key, hydrated in survey.rows(week).items()

@@ -86,7 +86,7 @@ def record_ids(
 def listed_ids(shelf: Shelf, manifest: Hydrated, group: str) -> pl.LazyFrame | None:
     """A row for each line of the list in `group`, with its outcome. None once it is pruned."""
     name = manifest.files.get(ids_role(group))
-    return _scan(shelf.folder / name) if name and (shelf.folder / name).exists() else None
+    return _scan(shelf.checked(name)) if name and (shelf.folder / name).exists() else None
 
 
 def catch_lists_up(workspace: Workspace) -> None:

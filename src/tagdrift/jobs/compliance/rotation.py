@@ -71,7 +71,7 @@ def served_weeks(workspace: Workspace) -> list[Week]:
     """The newest, which count most in suggestions, and newer ones that will be served next."""
     weeks, count = Survey(workspace).weeks, workspace.settings.knn.weeks or _NEWEST_WEEKS
     try:
-        first = min(list(served_window(workspace).weeks)[-count:])
+        first = min(served_window(workspace).full_weeks[-count:])
     except NothingBuilt:
         return weeks[-count:]
     return [week for week in weeks if week >= first]

@@ -13,6 +13,7 @@ from filelock import Timeout
 from tagdrift.encoders.options import DEFAULT_MODEL
 from tagdrift.errors import TagdriftError, UsageError
 from tagdrift.jobs.alerts import Alert, send_alert
+from tagdrift.jobs.backup_drafts import remove_abandoned_drafts
 from tagdrift.jobs.erasure.fitted import Derived, derived_from, keep_scores, remove
 from tagdrift.jobs.erasure.requests import receipt
 from tagdrift.jobs.erasure.rows import erase_rows
@@ -109,6 +110,7 @@ def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge)
         remove(workspace, each)
     for shelf in workspace.shelves():
         shelf.sweep_if_idle()
+    remove_abandoned_drafts(workspace)
     refresh_catalog(workspace)
     purged = purge(workspace, asked.weeks) if asked.weeks else 0
 

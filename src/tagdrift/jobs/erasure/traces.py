@@ -58,7 +58,10 @@ def tables(shelves: Iterable[Shelf]) -> Iterator[tuple[Path, pl.LazyFrame]]:
             path = shelf.folder / name
             # One that is lost for good holds nothing; one that was swapped has a successor.
             if path.suffix == ".parquet" and (path.exists() or name not in shelf.data_files()):
-                yield path, pl.scan_parquet(path, glob=False, hive_partitioning=False)
+                yield (
+                    path,
+                    pl.scan_parquet(shelf.checked(name), glob=False, hive_partitioning=False),
+                )
 
 
 def find_traces(workspace: Workspace, marks: Marks, among: list[Shelf] | None = None) -> Traces:
