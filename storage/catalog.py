@@ -39,7 +39,8 @@ _NO_POSTS = """(
 _VIEWS = """
     CREATE VIEW posts AS
         SELECT id, week, created_at, author, text, author_id, hashtags FROM {posts};
-    CREATE VIEW post_hashtags AS SELECT id AS post_id, week, unnest(hashtags) AS hashtag FROM posts;
+    CREATE VIEW post_hashtags AS
+        SELECT id AS post_id, week, unnest(hashtags) AS hashtag, created_at FROM posts;
     CREATE VIEW hashtags AS
         SELECT week, hashtag, count(*) AS posts,
             row_number() OVER (PARTITION BY week ORDER BY count(*) DESC, hashtag) AS rank

@@ -82,6 +82,7 @@ class Filtered(Manifest, frozen=True):
     dropped: Counts
     posts: int
     hashtags: int
+    by_id_alone: bool = True  # as format 1 told duplicates, which may have cost distinct posts
 
 
 class Encoded(Manifest, frozen=True):

@@ -48,7 +48,7 @@ class Marks:
 
     @classmethod
     def of(cls, key: str, names: Iterable[pl.Series]) -> Self:
-        return cls.of_hashes(key, [_hashed(key, each.drop_nulls().unique()) for each in names])
+        return cls.of_hashes(key, [hashed(key, each.drop_nulls().unique()) for each in names])
 
     @classmethod
     def of_ids(cls, key: str, rows: pl.DataFrame) -> Self:
@@ -78,7 +78,7 @@ class Marks:
         is_marked = pl.repeat(False, rows.height, eager=True)
         for names in names_in(rows) if len(self) else ():
             distinct = names.drop_nulls().unique()
-            if len(marked := distinct.filter(self.has(_hashed(self.key, distinct)))):
+            if len(marked := distinct.filter(self.has(hashed(self.key, distinct)))):
                 is_marked |= names.is_in(marked.implode()).fill_null(False)
         return is_marked
 
@@ -88,8 +88,8 @@ def hashes_in(key: str, rows: pl.DataFrame) -> pl.DataFrame:
     frames = (names.to_frame("name").with_row_index("row").drop_nulls() for names in names_in(rows))
     names = pl.concat(frames)
     distinct = names.select(pl.col("name").unique())
-    hashed = distinct.with_columns(hash=pl.Series(_hashed(key, distinct["name"])))
-    return names.join(hashed, on="name").select("row", "hash")
+    hashes = distinct.with_columns(hash=pl.Series(hashed(key, distinct["name"])))
+    return names.join(hashes, on="name").select("row", "hash")
 
 
 def names_in(rows: pl.DataFrame) -> Iterator[pl.Series]:
@@ -200,7 +200,7 @@ def content_names(posts: pl.DataFrame, zone: str) -> list[pl.Series]:
     return list(particulars(copies).filter(is_telling).select(_BY_CONTENT))
 
 
-def _hashed(key: str, names: pl.Series) -> Hashes:
+def hashed(key: str, names: pl.Series) -> Hashes:
     keyed = hashlib.blake2b(key=key.encode(), digest_size=8).copy
     digests = bytearray()
     for name in names.cast(pl.Binary).to_list():

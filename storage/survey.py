@@ -195,7 +195,9 @@ class Survey(Holdings):
     def is_stale(self, week: Week, stage: Stage) -> bool:
         match stage:
             case Stage.FILTER:
-                return _differs(self.filtered(week), self.wanted_filter(week))
+                found = self.filtered(week)
+                may_lack_posts = found and found.by_id_alone and "duplicate_id" in found.dropped
+                return bool(may_lack_posts) or _differs(found, self.wanted_filter(week))
             case Stage.ENCODE:
                 return _differs(self.encoded(week), self.wanted_encode(week))
             case Stage.INDEX:

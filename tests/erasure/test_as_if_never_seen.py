@@ -3,6 +3,7 @@
 import random
 import shutil
 from contextlib import contextmanager
+from datetime import datetime
 from itertools import count
 
 import pytest
@@ -29,6 +30,7 @@ from tagdrift.storage.manifests import Indexed
 from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.purge import purge_mlflow
+from tagdrift.weeks import Week
 
 WEEKS = "2020-W52..2021-W04"
 IVF = {"search__exact_up_to": 0, "search__shard_posts": 100}
@@ -60,6 +62,13 @@ class Operator:
             p for p in self.posts if p["id"] not in self.ids and p["author"] not in self.authors
         ]
 
+    def unpruned(self):
+        pruned = list(filter(Survey(self.workspace).pruned, self.workspace.weeks()))
+        weeks = (Week.of(datetime.fromisoformat(post["created_at"])) for post in self.survivors)
+        return [
+            post for post, week in zip(self.survivors, weeks, strict=True) if week not in pruned
+        ]
+
     def run(self):
         self._deliver(per_week=6)
         build(self.workspace)
@@ -77,9 +86,9 @@ class Operator:
         self.workspace = configure(self.workspace, encoder__model=str(self.encoders[0]))
         build(self.workspace)
 
-    def erase(self):
+    def erase(self, also=()):
         named = [post["id"] for post in self.posts if post["id"].startswith("post-")]
-        ids = self.draw.sample(named, 3)
+        ids = [*also, *self.draw.sample(named, 3)]
         ids += [self.draw.choice([name for name in named if name.endswith("-0+")])]
         authors = [f"WRITER{self.draw.randrange(10)}+"] if self.draw.random() < 0.5 else []
         self.ids.update(ids)
@@ -188,7 +197,7 @@ def assert_as_fresh(operator, folder):
         operator.workspace,
         new_workspace(folder, operator.encoders[0], **operator.settings),
     )
-    deliver(fresh, operator.survivors)
+    deliver(fresh, operator.unpruned())
     served = ours.settings.encoder.model
     for model in sorted(map(str, operator.encoders), key=served.__eq__):
         build(fresh := configure(fresh, encoder__model=model))
@@ -222,5 +231,6 @@ def test_any_sequence_ends_as_a_fresh_build_without_the_erased(tmp_path, encoder
             assert not files_with(operator.workspace.root, operator.ids | operator.authors), step
     build(operator.workspace)
     operator.switch()  # so that both encoders have every post
-    operator.erase()
+    # From the oldest week left, or rankers and scores would still know the pruned ones.
+    operator.erase(also=[operator.unpruned()[0]["id"]])
     assert_as_fresh(operator, tmp_path / "fresh")

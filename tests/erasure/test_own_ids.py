@@ -53,7 +53,7 @@ def test_the_only_row_7_is_erased_and_next_weeks_is_kept(workspace, time):
     marks = marks_for(workspace, ["7"], [])
     hashes = hashes_in(marks.key, posts_of(workspace))
     assert set(hashes["row"].filter(marks.has(hashes["hash"].to_numpy()))) == {0}  # as served
-    assert erase(workspace, ["7"]).posts == 1
+    assert [erase(workspace, ["7"]).posts for _ in ("asked", "and again")] == [1, 0]
     arrive(workspace, f"7,2021-01-12{time},,next #x", secret)
     assert texts(workspace) == ["a", "next"]
     assert not files_with(workspace.root, ["zuqmark"])

@@ -110,3 +110,11 @@ def test_held_out_posts_that_share_a_number_are_all_scored():
     posts = pl.DataFrame({"id": [str(n % 20) for n in range(60)], "text": map(str, range(60))})
     train, held_out = without_held_out(posts, 0.3)
     assert 0 < held_out.height == 60 - train.height
+
+
+def test_a_week_that_format_1_thinned_by_id_is_filtered_again(workspace):
+    arrive(workspace, "1,2021-01-05 09:00,ann,a #x", "1,2021-01-05 09:00,ann,a #x")
+    filter_posts(workspace, week := Week("2021-W01"))
+    assert Survey(workspace).first_stale_stage(week) == "encode"
+    workspace.week(week).amend("filter", Survey(workspace).filtered(week), by_id_alone=True)
+    assert Survey(workspace).first_stale_stage(week) == "filter"

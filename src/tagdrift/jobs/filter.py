@@ -37,6 +37,7 @@ def filter_posts(survey: Survey, writer: Writer, week: Week, _force: bool) -> No
         fingerprint=fingerprint,
         files={"posts": writer.add("posts.parquet", record.write_parquet)},
         weeks=[week],
+        by_id_alone=False,
         rows_in=rows.height,
         dropped=dropped,
         posts=posts.height,

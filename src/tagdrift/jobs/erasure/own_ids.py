@@ -15,11 +15,13 @@ from tagdrift.jobs.erasure.traces import find_traces
 from tagdrift.jobs.record import Recorded
 from tagdrift.posts.identity import is_bare_date, is_repeat, particulars
 from tagdrift.posts.names import is_issued, plain_ids
+from tagdrift.storage.ledger import read_ledger
 from tagdrift.storage.manifests import HYDRATE
-from tagdrift.storage.marks import POST, Marks, own_names, post_names, timed_id, untimed
+from tagdrift.storage.marks import POST, Marks, hashed, own_names, post_names, timed_id, untimed
 from tagdrift.storage.workspace import Workspace
 
 _TEXT_DIGITS, _AUTHOR_DIGITS = 8, 4
+_SETTLED = "settled "  # before an id that has named one post. It marks no row
 
 
 class AmbiguousId(UsageError):
@@ -60,7 +62,10 @@ def names_of_ids(workspace: Workspace, ids: pl.Series) -> Iterator[pl.Series]:
     others = stored.select("id", second=pl.col("created_at").dt.epoch("s"))
     settled = [meant["place"], timed.join(others, on=["id", "second"], how="semi")["place"]]
     unmatched = given.filter(~pl.col("place").is_in(pl.concat(settled).implode()))["given"]
-    yield from post_names(unmatched)
+    # A request that is made again must not bar every later post with its id.
+    yield _SETTLED + meant["id"]
+    is_repeated = read_ledger(workspace).erased.has(hashed(marks.key, _SETTLED + unmatched))
+    yield from post_names(unmatched.filter(~is_repeated))
     for cut in _cut_short(workspace, untimed(unmatched)["id"]):
         yield from own_names(cut, zone)
 
