@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -83,14 +84,13 @@ class Edit:
         self.entries = joined.unique(["hash", "request"], keep="first", maintain_order=True)
 
     def catch_up(self, copies: Sequence[LedgerCopy], origin: str, weeks: Iterable[Week]) -> None:
-        """What only they erase becomes a new request. The newest says what is hidden."""
+        """Only adds. What they erase becomes a new request, and the newest says what is hidden."""
         request, newest = uuid.uuid4().hex, max(copies, key=lambda copy: copy.written_at)
         known = self.entries.filter(IS_ERASED)
         theirs = pl.concat(copy.entries for copy in copies).filter(IS_ERASED)
-        if not (hidden := newest.entries.filter(~IS_ERASED)).equals(
-            self.entries.filter(~IS_ERASED)
-        ):
-            self.entries = pl.concat([known, hidden])
+        ours = self.entries.filter(~IS_ERASED)
+        if len(hidden := newest.entries.filter(~IS_ERASED).join(ours, on="hash", how="anti")):
+            self.add(hidden)
             self.manifest.hidden_weeks.update(dict.fromkeys(weeks, request))
         if len(new := theirs.join(known, on="hash", how="anti")):
             self.add(new.with_columns(request=pl.lit(request)))
@@ -123,7 +123,9 @@ def save_ledger(workspace: Workspace, edit: Edit, has_new_entries: bool = True) 
 
 def ledger_copy(workspace: Workspace) -> LedgerCopy:
     ledger, backups = read_ledger(workspace), workspace.entries().backups
-    return LedgerCopy(ledger.entries, backups, digest(ledger.key), str(workspace.root))
+    written = workspace.ledger().manifest_path(LEDGER).stat().st_mtime
+    origin = digest(ledger.key), str(workspace.root), datetime.fromtimestamp(written, UTC)
+    return LedgerCopy(ledger.entries, backups, *origin)
 
 
 def copy_to_backups(workspace: Workspace) -> list[str]:

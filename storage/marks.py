@@ -190,13 +190,12 @@ def own_names(posts: pl.DataFrame, zone: str) -> list[pl.Series]:
 
 
 def content_names(posts: pl.DataFrame, zone: str) -> list[pl.Series]:
-    """What marks these posts under any id, in a source and in a week."""
+    """What marks a source's rows under any id. They have their `cleaned` text too."""
     by_handle = posts.with_columns(author_id=pl.when(pl.col("author").is_null()).then("author_id"))
-    copies = pl.concat(
-        rows.with_columns(text=text) for rows in (posts, by_handle) for text in ("text", "cleaned")
-    )
-    # A text and a day, with no author, may as well be someone else's.
-    is_telling = (pl.col("writer") != "") | ~is_bare_date(copies["created_at"], zone)
+    copies = pl.concat([posts, by_handle])
+    # A day tells little: the text must be whole, with its hashtags, and have an author.
+    is_telling = (pl.col("writer") != "") & (copies["text"] != copies["cleaned"])
+    is_telling |= ~is_bare_date(copies["created_at"], zone)
     return list(particulars(copies).filter(is_telling).select(_BY_CONTENT))
 
 

@@ -51,15 +51,17 @@ def lock_at(path: Path) -> BaseFileLock:
 
 def despite_swaps(work: Callable[[], Result]) -> Result:
     """Does `work`, which starts by reading manifests, again if a swap takes its inputs away."""
+    missed = ""
     for _ in range(_ATTEMPTS):
         try:
             return work()
         except InputsMoved:
             pass
         except FileNotFoundError as error:
-            # By its message, as Polars and DuckDB give no `filename`.
-            if not _NAMES_A_DATA_FILE.search(str(error)):
+            # By its message, as Polars and DuckDB give no `filename`. No swap takes one twice.
+            if not _NAMES_A_DATA_FILE.search(str(error)) or str(error) == missed:
                 raise
+            missed = str(error)
         time.sleep(0.01)
     raise PassingFault(
         "Other processes keep changing the files that this one reads.",

@@ -20,7 +20,7 @@ from tagdrift.settings.document import edit_document, parse_settings, read_docum
 from tagdrift.settings.schema import Settings
 from tagdrift.storage import checksums
 from tagdrift.storage.atomic import write_text
-from tagdrift.storage.manifests import HYDRATE, LEDGER, Entries
+from tagdrift.storage.manifests import ANSWERS, HYDRATE, LEDGER, Entries
 from tagdrift.storage.shelf import Shelf, lock_at
 from tagdrift.weeks import Week
 
@@ -124,7 +124,11 @@ class Workspace:
 
     @property
     def exists(self) -> bool:
-        return (self.root / IDENTITY).is_file() or (self.root / _SPARE).is_file()
+        if (self.root / IDENTITY).is_file() or (self.root / _SPARE).is_file():
+            return True
+        # It may have lost both, and with them the ledger's key.
+        is_a_copy = any((self.root / mark).exists() for mark in (BACKUP_MARK, RESTORING))
+        return not is_a_copy and any(self.root.glob(f"sources/*/{HYDRATE}.json"))
 
     @property
     def identity(self) -> Identity:
@@ -166,7 +170,8 @@ class Workspace:
     def upgrade(self) -> None:
         """From format 1 to 2, which always has a ledger, so that a lost one is noticed."""
         if (identity := self.identity).format < FORMAT:
-            self.entries()  # refuses a damaged ledger
+            for backup in self.entries().backups:  # format 1 has no checksum to vouch for its key
+                self._require_key_of(Path(backup) / BACKUP_MARK)
             with self.ledger().writing() as writer, self.swap_lock():
                 entries = self.entries()
                 if entries.files:
@@ -175,6 +180,17 @@ class Workspace:
                 keyed = {"key_digest": digest(identity.key)}
                 writer.publish(LEDGER, entries.model_copy(update=keyed))
                 self.save_identity(identity.model_copy(update={"format": FORMAT}))
+
+    def _require_key_of(self, mark: Path) -> None:
+        try:
+            theirs = read_identity(mark)
+        except (OSError, WorkspaceError):
+            return
+        if theirs.id == self.identity.id and not theirs.is_of(self.identity):
+            raise DamagedLedger(
+                f"{self.root / IDENTITY} has another key than the backup {mark.parent}.",
+                f"One of them is damaged. If it is the workspace, copy {mark} over that file.",
+            )
 
     def foreign_entry(self) -> str | None:
         """Something in a folder that is not yet a workspace, which a workspace would write over."""
@@ -257,7 +273,7 @@ class Workspace:
         return [self.study(path.name) for path in sorted(self.root.glob(f"studies/{pattern}/"))]
 
     def lookups(self, group: str) -> Shelf:
-        return self._shelf(f"platforms/lookups/{group}", lock="sources")
+        return self._shelf(f"platforms/lookups/{group}", lock="sources", owner=ANSWERS)
 
     def spending(self) -> Shelf:
         return self._shelf("platforms/spending", lock="sources")

@@ -107,7 +107,7 @@ def test_the_served_encoder_is_frozen_and_moves_with_its_workspace(built, tmp_pa
 
     back_up(built, tmp_path / "backup")
     shutil.rmtree(built.root)
-    moved = restore(tmp_path / "backup", Workspace.at(tmp_path / "moved"))
+    moved = restore(tmp_path / "backup", Workspace.at(tmp_path / "moved")).workspace
     assert build(moved) == []
     assert tagdrift.open(moved.root).suggest([text_about(3)])[0][0].hashtag == "Topic3"
 

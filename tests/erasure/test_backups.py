@@ -12,7 +12,8 @@ from tagdrift.errors import WorkspaceError
 from tagdrift.jobs import backup
 from tagdrift.jobs.backup import back_up
 from tagdrift.jobs.backup_drafts import backup_draft
-from tagdrift.jobs.repair import heal
+from tagdrift.jobs.erasure.hiding import hide
+from tagdrift.jobs.repair import heal, repair
 from tagdrift.jobs.restore import restore
 from tagdrift.storage import atomic
 from tagdrift.storage.survey import Survey
@@ -62,6 +63,7 @@ def test_inbox_files_with_erased_posts_are_left_out_and_their_other_rows_are_not
 
 
 def test_a_restore_writes_no_inbox_file_with_a_post_erased_since(built, tmp_path):
+    deliver(built, [SECRET], "unread.csv")
     back_up(built, tmp_path / "backup")
     erase(built, [SECRET["id"]])
     assert (
@@ -80,7 +82,7 @@ def unreached(built, tmp_path):
 
 def test_a_restore_reads_the_originals_ledger_if_it_is_there(unreached, tmp_path):
     restored = restore(unreached, Workspace.at(tmp_path / "new"))
-    assert not restored.erasures_until
+
     assert not suggests_secret(restored.workspace)
 
 
@@ -135,3 +137,11 @@ def test_a_killed_restore_opens_for_no_command_and_can_be_run_again(built, tmp_p
         assert_same_state(again, whole.workspace)
         assert not suggests_secret(again)
         assert killed.stat().st_mode & 0o077 == 0
+
+
+def test_an_older_ledger_shows_no_hidden_post(built, tmp_path):
+    back_up(built, tmp_path / "backup")
+    (tmp_path / "backup").rename(tmp_path / "moved")
+    hide(built, [SECRET["id"]], reason="protected")
+    repair(built, tmp_path / "moved")
+    assert not suggests_secret(built)

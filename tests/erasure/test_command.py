@@ -85,7 +85,7 @@ def test_a_bad_request_erases_nothing(built, command, arguments, message):
     assert not built.entries().files
 
 
-def test_the_next_command_finishes_what_was_begun(built, command):
+def test_the_next_command_that_writes_finishes_what_was_begun(built, command, tmp_path):
     queue(built, [SECRET["id"]])
-    assert "Finished an erasure" in command("status").err
+    assert "Finished an erasure" in command("backup", tmp_path / "backup").err
     assert not files_with(built.root, ["zuqmark"])

@@ -20,6 +20,7 @@ from tagdrift.jobs.filter import filter_posts
 from tagdrift.jobs.hydrate import hydrate_sources
 from tagdrift.jobs.models import trained_model
 from tagdrift.jobs.prune import prune_weeks
+from tagdrift.jobs.repair import heal
 from tagdrift.jobs.restore import restore
 from tagdrift.jobs.retrain import train_encoder
 from tagdrift.stages import Stage
@@ -166,10 +167,10 @@ def test_an_erasure_that_cannot_be_finished_bars_no_repair(built):
     (key,) = built.source_keys()
     deliver(built, [SECRET | {"id": "second", "text": "ba #x"}], "second.csv")
     build(built)
-    built.source(key).path(Survey(built).hydrated[key], SECOND).unlink()
     queue(built, ["second"])
+    built.source(key).path(Survey(built).hydrated[key], SECOND).unlink()
     assert finish_pending(built, purge_mlflow) == []
-    hydrate_sources(built)
+    heal(built)
     assert [each.outcome for each in finish_pending(built, purge_mlflow)] == ["erased"]
 
 

@@ -170,3 +170,19 @@ def test_an_authors_listed_links_go_though_never_looked_up(workspace, author, is
     erase(workspace, authors=[author])
     assert set(outcomes(workspace)) == set(others)
     assert not files_with(workspace.root, theirs)
+
+
+@pytest.mark.parametrize(("above", "whole", "kept"), [([], X_ID, 9), (["99"], "100", 2)])
+def test_a_cut_id_with_nothing_longer_above_it_is_found_too(workspace, above, whole, kept):
+    rows = [f"2021-01-05,,a #x,{post_id}" for post_id in above]
+    arrive(workspace, *rows, f"2021-01-05,,zuqmark #x,{whole[:kept]}", header=ID_LAST, end="")
+    assert erase(workspace, [whole]).posts == 1
+
+
+@pytest.mark.parametrize("ids", [(X_ID, OTHER), ("1", "2")])
+@pytest.mark.parametrize("time", ["2021-01-05", "2021-01-05 09:00"])
+@pytest.mark.parametrize("erased", [0, 1])
+def test_an_authors_other_post_with_the_same_words_stays(workspace, ids, time, erased):
+    arrive(workspace, *(f"{name},{time},ann,Vote now #t{n}" for n, name in enumerate(ids)))
+    assert erase(workspace, [ids[erased]]).posts == 1
+    assert posts_of(workspace)["id"].to_list() == [ids[1 - erased]]

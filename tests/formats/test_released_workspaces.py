@@ -90,3 +90,18 @@ def test_it_is_backed_up_and_restored(released, assert_answers_as_released, tmp_
     back_up(released, tmp_path / "backup")
     restored = restore(tmp_path / "backup", Workspace.at(tmp_path / "restored"))
     assert_answers_as_released(restored.workspace)
+
+
+@pytest.mark.parametrize("harm", ["changed", "deleted"])
+def test_a_key_damaged_before_the_upgrade_is_taken_from_a_backup(released, tmp_path, harm):
+    back_up(released, tmp_path / "backup")
+    path, key = released.root / "workspace.json", released.identity.key
+    path.write_text(
+        path.read_text().replace(key, key[::-1])
+    ) if harm == "changed" else path.unlink()
+    with pytest.raises(DamagedLedger, match=r"backup\.json"):
+        repair(Workspace.unchecked(released.root))
+    shutil.copy(tmp_path / "backup/backup.json", path)
+    deliver(released, ERASED, "again.csv")
+    build(released)
+    assert query(released, "FROM hashtags WHERE hashtag = 'erased'")[1] == []

@@ -131,7 +131,7 @@ def test_4_every_row_is_kept_or_counted(workspace):
     good = invent_posts("2021-W01", per_week=10)
     changes = [
         {"id": "again", "created_at": "2021-01-09T00:00:00Z"},
-        {"text": "zo zu #Topic0", "created_at": "2021-01-09T00:00:00Z"},
+        {"text": "zo zu #Topic0"},
         {"id": "bare", "text": "#only https://example.org"},
         {"id": "plain", "text": "no sign"},
         {"id": "repost", "text": "RT @someone: ba #Topic0"},

@@ -184,7 +184,7 @@ def test_restore_refuses_damage_and_overwrites_nothing(built, tmp_path):
     remove_document(built.root / "workspace.json")
     for target in (built.root, tmp_path / "backup"):
         with pytest.raises(WorkspaceError, match="would overwrite"):
-            restore(tmp_path / "backup", Workspace.at(target))
+            restore(tmp_path / "backup", Workspace.unchecked(target))
     next(tmp_path.glob("backup/weeks/*/shard-*")).write_bytes(b"rot")
     with pytest.raises(WorkspaceError, match="damaged"):
         restore(tmp_path / "backup", Workspace.at(tmp_path / "new"))

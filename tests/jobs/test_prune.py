@@ -45,7 +45,7 @@ def prune(workspace):
 
 def files_of(workspace):
     paths = (path for shelf in workspace.shelves() for path in shelf.folder.glob("*"))
-    return {workspace.portable(path) for path in paths}
+    return {workspace.portable(path) for path in paths if path.suffix != ".spare"}
 
 
 def results_of(workspace):

@@ -216,11 +216,11 @@ def test_a_backup_holds_the_answers_and_the_spending(workspace, server, tmp_path
 def test_a_growing_table_has_few_files_and_little_rewriting(workspace):
     table, written, total = Parts(), 0, 0
     for size in [*[10] * 64, *range(40, 0, -1)]:
-        with workspace.lookups("x").writing() as writer:
+        with workspace.collected().writing() as writer:
             table = appended(writer, table, pl.DataFrame({"n": range(total, total + size)}))
             writer.publish("table", table)
         written, total = written + table.rows[-1], total + size
         assert len(table.files) <= math.log2(total) + 1
     assert written < total * math.log2(104)
-    rows = scan_parts(workspace.lookups("x"), table, pl.Schema()).collect()
+    rows = scan_parts(workspace.collected(), table, pl.Schema()).collect()
     assert rows["n"].to_list() == list(range(total))

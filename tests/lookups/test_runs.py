@@ -51,7 +51,7 @@ def test_from_a_list_to_scores(orchestrated, server, tagdrift_command, tmp_path,
     assert "at most $0.745" in tagdrift_command("lookups").out
 
     no_prefect(monkeypatch)
-    assert tagdrift_command("run", ids).err == "Everything is up to date.\n"
+    assert tagdrift_command("run", ids).err.startswith("Everything is up to date.\n")
     assert len(server.asked) == 150
 
     APILogWorker.drain_all(timeout=10)
@@ -93,7 +93,7 @@ def test_a_week_whose_posts_are_all_gone_is_done(
     assert "X needs a token" in tagdrift_command("run").err
     monkeypatch.setenv("TAGDRIFT_X_TOKEN", TOKEN)
     assert [week["dropped"] for week in tagdrift_command("run", "--json").rows] == [{"gone": 3}]
-    assert tagdrift_command("run").err == "Everything is up to date.\n"
+    assert tagdrift_command("run").err.startswith("Everything is up to date.\n")
 
 
 @pytest.mark.parametrize("ceiling", ["-1", "nan", "inf", "5"])

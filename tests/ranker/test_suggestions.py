@@ -130,6 +130,7 @@ def test_damaged_weights_are_named_and_a_run_makes_lost_ones_again(copy, suggest
     with pytest.raises(WorkspaceError, match=r"ranker-.*is damaged"):
         tagdrift.open(copy.root)
     weights.unlink()
-    assert tagdrift.open(copy.root).suggest([TEXT], explain=True)[0][0].evidence.keys() != {"votes"}
+    with pytest.raises(WorkspaceError, match=r"ranker-.*is missing"):
+        tagdrift.open(copy.root)
     assert build(copy) == ["2021-W04"]
     assert tagdrift.open(copy.root).suggest([TEXT]) == suggester.suggest([TEXT])

@@ -14,6 +14,7 @@ import tagdrift
 from tagdrift.evaluation import evaluator
 from tagdrift.jobs.erasure.requests import queue
 from tagdrift.jobs.prune import prune_weeks, weeks_to_prune
+from tagdrift.storage.checksums import remove_document
 from tagdrift.storage.survey import Survey
 from tagdrift.weeks import Week, parse_weeks
 
@@ -163,7 +164,7 @@ def test_a_week_that_fills_after_pruning_is_scored_whole(copy):
 
 def test_an_erasure_during_an_unfinished_run_leaves_a_ranker_to_serve(copy):
     (index,) = copy.week(Week("2021-W01")).folder.glob("index.*.json")
-    index.unlink()
+    remove_document(index)
     erase(copy, [POSTS[200]["id"]])
     assert (
         "habits" in tagdrift.open(copy.root).suggest([text_about(1)], explain=True)[0][0].evidence

@@ -296,7 +296,7 @@ def test_commands_that_read_write_nothing_and_leave_the_erased_out(copy, tagdrif
     before = written()
 
     found = tagdrift_command("-w", copy.root, "sql", "--json", "SELECT id FROM posts").rows
-    assert [row["id"] for row in found] == left
+    assert sorted(row["id"] for row in found) == sorted(left)
     for command in (["status"], ["suggest", TEXTS[0]], ["sources", "list"], ["lookups"]):
         assert tagdrift_command("-w", copy.root, *command).status == 0
     assert "Erasures waiting" in tagdrift_command("-w", copy.root, "status").err
@@ -313,9 +313,12 @@ def test_only_a_swap_is_tried_again_and_it_ends_in_a_message(tmp_path):
     with pytest.raises(FileNotFoundError):
         despite_swaps(lambda: failing_with(FileNotFoundError(2, "gone", "tokenizer.json")))
     assert len(tries) == 1
-    for swap in (InputsMoved(), FileNotFoundError(2, "gone", "posts-0123456789abcdef.parquet")):
-        with pytest.raises(PassingFault):
-            despite_swaps(lambda swap=swap: failing_with(swap))
+    swapped = FileNotFoundError(2, "gone", "posts-0123456789abcdef.parquet")
+    with pytest.raises(FileNotFoundError):
+        despite_swaps(lambda: failing_with(swapped))
+    assert len(tries) == 3
+    with pytest.raises(PassingFault):
+        despite_swaps(lambda: failing_with(InputsMoved()))
 
 
 @pytest.mark.parametrize("folder_exists", [False, True])

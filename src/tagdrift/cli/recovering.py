@@ -37,14 +37,13 @@ def restore(
     root = open_workspace(context).root  # which erases again what was erased since the backup
     print(printable(f"Restored to {root}."))
     _name_left_out(restored.left_out)
-    if restored.erasures_until:
-        print(
-            f"It has the erasures up to {restored.erasures_until.astimezone(UTC):%F %T} UTC.",
-            "Whatever was erased later, while this backup was out of reach, has come back.",
-            "Erase it again, or add the newer ledger of another backup or of the old workspace:",
-            printable(f"  {command_line(root, 'repair', '--ledger', 'FOLDER')}"),
-            sep="\n",
-        )
+    print(
+        f"It has the erasures up to {restored.erasures_until.astimezone(UTC):%F %T} UTC.",
+        "If anything was erased later, while this backup was out of reach, it has come back.",
+        "Erase it again, or add the newer ledger of another backup or of the old workspace:",
+        printable(f"  {command_line(root, 'repair', '--ledger', 'FOLDER')}"),
+        sep="\n",
+    )
 
 
 @commands.command()

@@ -10,6 +10,7 @@ from tagdrift.errors import UsageError
 from tagdrift.jobs.backup_drafts import backup_draft, remove_abandoned_drafts
 from tagdrift.jobs.erasure.inbox import inbox_files_with_erased
 from tagdrift.jobs.hydrate import hydrate_sources
+from tagdrift.jobs.plan import unread_files
 from tagdrift.storage.atomic import put_in_place, remove
 from tagdrift.storage.checksums import damaged, write_document
 from tagdrift.storage.damage import verify
@@ -17,6 +18,7 @@ from tagdrift.storage.ledger import copy_to_backups, editing_ledger, read_ledger
 from tagdrift.storage.ledger_copies import copies_of
 from tagdrift.storage.manifests import Manifest
 from tagdrift.storage.shelf import Shelf, despite_swaps
+from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import BACKUP_MARK, IDENTITY, INBOX, SETTINGS, Workspace
 
 STORES = ("prefect", "mlflow")
@@ -37,9 +39,9 @@ def back_up(workspace: Workspace, target: Path) -> list[Path]:
     remove_abandoned_drafts(workspace)
     with backup_draft(target) as copy:
         with workspace.lock("sources"):  # or a prune could fall between a week and its rows
-            if len(erased := read_ledger(workspace).erased):
-                hydrate_sources(workspace)  # so that a file's other rows are stored
-            left_out = inbox_files_with_erased(workspace, erased)
+            if unread_files(Survey(workspace), [INBOX]):
+                hydrate_sources(workspace)  # so that a file can be left out, now or by a restore
+            left_out = inbox_files_with_erased(workspace, read_ledger(workspace).erased)
             for shelf in [*workspace.shelves(), workspace.receipts()]:
                 place = copy / shelf.folder.relative_to(workspace.root)
                 despite_swaps(partial(_copy_shelf, shelf, place))

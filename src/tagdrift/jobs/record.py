@@ -8,7 +8,7 @@ import polars as pl
 
 from tagdrift.jobs.prune import without_pruned
 from tagdrift.jobs.replacing import is_replaced, reading_keys
-from tagdrift.posts.reasons import BAD_ROWS
+from tagdrift.posts.reasons import BAD_ROWS, Reason
 from tagdrift.posts.schema import MAY_BE_CUT, POST
 from tagdrift.posts.tally import Tally
 from tagdrift.progress import progress_bar
@@ -83,7 +83,7 @@ def record_rows(
             for week, counts in (
                 earlier.dropped_earlier | earlier.dropped if earlier else {}
             ).items()
-            if week in retained and not spool.parts[week]
+            if (week in retained or Reason.LOST in counts) and not spool.parts[week]
         },
         dropped_undated=dict(undated),
         first_bad_lines=spool.tally.bad_lines,

@@ -1,5 +1,6 @@
 """Making a workspace of a backup, without what has been erased since."""
 
+import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,7 +14,7 @@ from tagdrift.storage.catalog import refresh_catalog
 from tagdrift.storage.checksums import damaged, remove_document
 from tagdrift.storage.damage import verify
 from tagdrift.storage.ledger import Ledger, editing_ledger, ledger_copy
-from tagdrift.storage.ledger_copies import LedgerCopy, copies_of, is_backup_of
+from tagdrift.storage.ledger_copies import IS_ERASED, LedgerCopy, copies_of, is_backup_of
 from tagdrift.storage.manifests import LEDGER
 from tagdrift.storage.servers import is_up
 from tagdrift.storage.workspace import (
@@ -31,8 +32,7 @@ from tagdrift.storage.workspace import (
 @dataclass(frozen=True)
 class Restored:
     workspace: Workspace
-    # What was erased after this has come back. None if the original's own ledger could be read.
-    erasures_until: datetime | None
+    erasures_until: datetime  # what was erased after this has come back
     left_out: list[Path]  # the inbox's files that hold erased posts
 
 
@@ -44,7 +44,7 @@ def restore(backup: Path, workspace: Workspace) -> Restored:
     _require_room(workspace, backup)
     source, identity = _checked(backup)
     copies = _ledger_copies(source, identity)
-    original = _original_ledger(copies, identity, root)
+    copies += _original_ledger(copies, identity, root)
 
     root.mkdir(parents=True, exist_ok=True)
     workspace.make_private()
@@ -54,8 +54,14 @@ def restore(backup: Path, workspace: Workspace) -> Restored:
         remove(path)
     copy_tree(backup, root, [backup / BACKUP_MARK, copies_of(backup)[1], backup / INBOX])
     with editing_ledger(workspace) as edit:
-        if newer := [*copies, *original]:
-            edit.catch_up(newer, "restore", workspace.weeks())
+        if copies:
+            newest = max(copies, key=lambda copy: copy.written_at).entries.filter(~IS_ERASED)
+            if not newest.equals(edit.entries.filter(~IS_ERASED)):  # some may be shown again
+                edit.entries = edit.entries.filter(IS_ERASED)
+                edit.manifest.hidden_weeks.update(
+                    dict.fromkeys(workspace.weeks(), uuid.uuid4().hex)
+                )
+            edit.catch_up(copies, "restore", workspace.weeks())
         edit.manifest.backups[:] = dict.fromkeys([*edit.manifest.backups, str(backup)])
     left_out = inbox_files_with_erased(source, Ledger(identity.key, edit.entries).erased)
     if (backup / INBOX).is_dir():
@@ -66,7 +72,7 @@ def restore(backup: Path, workspace: Workspace) -> Restored:
     refresh_catalog(restored := Workspace.open(root))
     made_at = source.ledger().manifest_path(LEDGER).stat().st_mtime
     times = [datetime.fromtimestamp(made_at).astimezone(), *(copy.written_at for copy in copies)]
-    return Restored(restored, None if original else max(times), left_out)
+    return Restored(restored, max(times), left_out)
 
 
 def _require_room(workspace: Workspace, backup: Path) -> None:

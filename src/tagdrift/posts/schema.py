@@ -19,6 +19,7 @@ POST = pl.Schema(
 ROW = pl.Schema({**POST, "line": pl.Int64(), "dropped": pl.String()})
 # One more column, of a batch that ends its file with what looks like only the start of an id.
 MAY_BE_CUT = "may_be_cut"
+TELLING_START = 6  # so many characters of an id are no other id's start by chance
 
 # Past time and id, the other columns only order rows that sources disagree about.
 CANONICAL_ORDER = ["created_at", "id", "text", "author_id", "author", "spellings"]

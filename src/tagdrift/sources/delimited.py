@@ -11,7 +11,7 @@ from operator import itemgetter
 import polars as pl
 
 from tagdrift.posts.reasons import Reason
-from tagdrift.posts.schema import MAY_BE_CUT
+from tagdrift.posts.schema import MAY_BE_CUT, TELLING_START
 from tagdrift.sources.columns import (
     MAX_COLUMNS,
     REQUIRED,
@@ -190,6 +190,8 @@ def _drafts(stream: Stream, table: _Table) -> Iterator[pl.DataFrame]:
 
 def _looks_short(post_id: str, above: str | None) -> bool:
     """Beside the id `above` it. Many a whole file has no last line end, so the row is kept."""
-    if _NO_ROW_NUMBER.search(post_id):
-        return above is None or len(post_id) < len(above) or "/" in post_id
-    return above is not None and len(post_id) < len(above)
+    if above is None:
+        return len(post_id) >= TELLING_START
+    following = str(int(above) + 1) if re.fullmatch("[0-9]{1,18}", above) else ""
+    starts_the_next = following.startswith(post_id) and following != post_id
+    return len(post_id) < len(above) or "/" in post_id or starts_the_next

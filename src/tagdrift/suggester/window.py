@@ -90,6 +90,6 @@ def _last_fitted(workspace: Workspace, window: Window) -> Ranked | None:
     """An earlier week's stands in while the newest week's is being fitted, or if it cannot be."""
     for shelf in map(workspace.week, reversed(window.weeks)):
         found = shelf.read(ranker_name(window.pin.fingerprint), Ranked)
-        if found and found.files and found.version == RANKER_VERSION and shelf.holds(found):
+        if found and found.files and found.version == RANKER_VERSION:
             return found
     return None

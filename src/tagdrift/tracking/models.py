@@ -18,7 +18,9 @@ def mirror_models(workspace: Workspace, servers: Servers) -> None:
     """A run and a registered version for each stored model, and none for one that has gone."""
     models = Experiment(workspace, servers, "models", key="model")
     runs, stored = models.runs(), stored_models(workspace)
-    for name in sorted({*runs, *stored}):
+    # An erasure keeps the training curves of the models that it removes, so it must come first.
+    gone = () if workspace.entries().pending else runs
+    for name in sorted({*gone, *stored}):
         wanted = model_digest(stored[name]) if name in stored else None
         current = [run for run in runs.get(name, []) if run.data.tags.get(DIGEST, "") == wanted]
         for run in runs.get(name, []):

@@ -15,6 +15,7 @@ from tagdrift.jobs.erasure.traces import find_traces
 from tagdrift.jobs.record import Recorded
 from tagdrift.posts.identity import is_bare_date, is_repeat, particulars
 from tagdrift.posts.names import is_issued, plain_ids
+from tagdrift.posts.schema import TELLING_START
 from tagdrift.storage.ledger import read_ledger
 from tagdrift.storage.manifests import HYDRATE
 from tagdrift.storage.marks import POST, Marks, hashed, own_names, post_names, timed_id, untimed
@@ -111,7 +112,8 @@ def _cut_short(workspace: Workspace, ids: pl.Series) -> Iterator[pl.DataFrame]:
         rows = find_traces(workspace, Marks(workspace.identity.key, hashes), [shelf]).rows
         whole, cut = pl.col("whole"), pl.col("id")
         # A row's number is the start of many a platform's id.
-        is_like = (whole.str.len_chars() <= recorded.longest_id + 1) | is_issued(cut)
+        is_like = whole.str.len_chars() <= recorded.longest_id + 1
+        is_like |= cut.str.len_chars() >= TELLING_START
         spellings = pl.concat([ids, plain_ids(ids)]).to_frame("whole")
         found = rows.join(spellings, how="cross").filter(whole.str.starts_with(cut), is_like)
         if len(named := found.join(_held(workspace, found["whole"]), on="whole", how="anti")):

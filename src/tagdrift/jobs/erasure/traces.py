@@ -23,6 +23,7 @@ TRACE = pl.Schema(
     {
         **dict.fromkeys([*NAMING_COLUMNS, "week", "text", "cleaned"], pl.String()),
         "created_at": POST["created_at"],
+        "is_as_written": pl.Boolean(),  # a week's copy has lost its hashtags and links
     }
 )
 _IS_A_PLATFORMS = pl.col("listed_id").is_not_null() | is_issued(pl.col("id"))
@@ -86,7 +87,8 @@ def follow_traces(workspace: Workspace, marks: Marks, among: list[Shelf] | None 
     while True:
         traces = find_traces(workspace, marks, among)
         wider = marks | Marks.of_ids(marks.key, traces.rows.filter(_IS_A_PLATFORMS))
-        wider |= Marks.of(marks.key, content_names(traces.rows.drop_nulls("week"), traces.zone))
+        as_written = traces.rows.drop_nulls("week").filter("is_as_written")
+        wider |= Marks.of(marks.key, content_names(as_written, traces.zone))
         if len(wider) == len(marks):
             return traces
         marks = wider
@@ -104,7 +106,9 @@ def _marked(table: pl.LazyFrame, marks: Marks) -> pl.DataFrame:
     said = [name for name in ("created_at", "text") if name in columns]
     rows = table.select(*naming, *said, *{"reason"}.intersection(columns)).collect()
     is_marked = marks.name(rows)
-    found = rows.filter(is_marked).select(*naming, *said, week=week)
+    found = rows.filter(is_marked).select(
+        *naming, *said, week=week, is_as_written="week" not in columns
+    )
     if len(found) and {"text", "spellings"} <= set(columns):
         spellings = table.select("spellings").collect().filter(is_marked)
         texts = spellings.with_columns(found["text"].fill_null(""))

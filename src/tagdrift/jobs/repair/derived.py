@@ -7,7 +7,7 @@ from tagdrift.errors import DamagedFile
 from tagdrift.storage.atomic import remove
 from tagdrift.storage.checksums import damaged, remove_document
 from tagdrift.storage.damage import Damage
-from tagdrift.storage.manifests import FILTER, PRUNED, Manifest, index_name
+from tagdrift.storage.manifests import FILTER, PRUNED, Manifest, index_name, ranker_name
 from tagdrift.storage.pins import saved_pin
 from tagdrift.storage.workspace import Workspace
 
@@ -20,12 +20,11 @@ def drop_if_derived(workspace: Workspace, damage: Damage) -> bool:
     if not _is_derived(workspace, damage):
         return False
     log.warning("%s It will be made again.", damaged(path).cause)
-    # These two stay, so that the week is refused until it is rebuilt, and not silently left out.
+    # These stay, so that the week is refused until it is rebuilt, and not silently left out.
     rebuilt_by_a_run = {FILTER}
     with suppress(DamagedFile):
-        rebuilt_by_a_run.update(
-            index_name(pin.fingerprint) for pin in [saved_pin(workspace)] if pin
-        )
+        if pin := saved_pin(workspace):
+            rebuilt_by_a_run |= {index_name(pin.fingerprint), ranker_name(pin.fingerprint)}
     with workspace.swap_lock():
         for name in manifests_naming(damage).keys() - rebuilt_by_a_run:
             remove_document(shelf.manifest_path(name))

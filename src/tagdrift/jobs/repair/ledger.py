@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tagdrift.digests import digest
-from tagdrift.errors import DamagedFile, DamagedLedger, UsageError, WorkspaceError
+from tagdrift.errors import DamagedFile, DamagedLedger, UsageError
 from tagdrift.storage.checksums import is_intact, mend_document
 from tagdrift.storage.ledger import Edit, editing_ledger, ledger_copy, save_ledger
 from tagdrift.storage.ledger_copies import ENTRY, LedgerCopy, copies_of
@@ -41,7 +41,7 @@ def repair_ledger(workspace: Workspace, given: Path | None, discard: bool) -> No
 
 def _repair_key(workspace: Workspace, discard: bool) -> None:
     path = workspace.root / IDENTITY
-    with suppress(WorkspaceError):
+    with suppress(DamagedLedger):
         if mend_document(path) and workspace.identity:
             return
     if not discard:
@@ -85,6 +85,10 @@ def _rebuild(workspace: Workspace, copies: list[LedgerCopy], discard: bool, caus
     if others := [*map(LedgerCopy.read, own), *copies]:
         edit.catch_up(others, "repair", workspace.weeks())
     save_ledger(workspace, edit)
+    if not (manifest or edit.manifest.backups):
+        log.warning(
+            "The list of backups is lost. Name each with `tagdrift repair --ledger FOLDER`."
+        )
     if edit.entries.is_empty() and discard:
         log.warning("The ledger is empty. Give every erasure again before the next run.")
     else:
