@@ -9,8 +9,8 @@ import argparse
 import time
 from pathlib import Path
 
-from tagdrift.jobs.adapt.plan import AdaptRequest
-from tagdrift.jobs.adapt.run import AdaptedModel, adapt
+from tagdrift.research.adaptation.plan import AdaptRequest
+from tagdrift.research.adaptation.run import AdaptedModel, adapt
 from tagdrift.storage.workspace import Workspace
 
 # Each row's settings. A model or words are taken from the row that is named.

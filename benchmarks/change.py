@@ -17,24 +17,24 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from tagdrift.change.gold import agreement
-from tagdrift.change.methods import SCORERS
-from tagdrift.change.options import FOR_CHOSEN, VectorMethod
-from tagdrift.change.periods import Period
-from tagdrift.change.ranking import rank
-from tagdrift.change.reading import read_with
-from tagdrift.change.sample import Encode, Reading, Sample
-from tagdrift.change.scorers.interface import Contextual, Scorer
-from tagdrift.change.scorers.word2vec import Aligned
-from tagdrift.change.significance import SIGNIFICANT
-from tagdrift.jobs.change.publish import Analysis
-from tagdrift.jobs.change.words import marked_sample, stored_encoder
-from tagdrift.jobs.encoder import pin_transformer
-from tagdrift.jobs.periods import Origin
 from tagdrift.neural.provenance import EARLIER, LATER
-from tagdrift.sources.corpora import read_gold
-from tagdrift.storage.survey import Survey
+from tagdrift.pipeline.pins import pin_transformer
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.research.change.gold import agreement
+from tagdrift.research.change.methods import SCORERS
+from tagdrift.research.change.publish import Analysis
+from tagdrift.research.change.reading import read_with
+from tagdrift.research.change.scorers.word2vec import Aligned
+from tagdrift.research.change.words import marked_sample, stored_encoder
+from tagdrift.research.corpora import read_gold
+from tagdrift.research.periods import Origin
 from tagdrift.storage.workspace import Workspace
+from tagdrift.trends.options import FOR_CHOSEN, VectorMethod
+from tagdrift.trends.periods import Period
+from tagdrift.trends.ranking import rank
+from tagdrift.trends.sample import Encode, Reading, Sample
+from tagdrift.trends.scorer import Contextual, Scorer
+from tagdrift.trends.significance import SIGNIFICANT
 
 HEADER = [
     *("Method", "rho", "Shuffled", "rho, with chance left in", "Shuffled", "Accuracy"),
@@ -142,7 +142,7 @@ def main() -> None:
     workspace = Workspace.at(asked.workspace).overriding("change", model=asked.model)
     workspace.create()
     options, path = workspace.settings.change, asked.folder / "usages.jsonl.gz"
-    analysis = Analysis(Survey(workspace), "words", [Origin(path.name, path)], FOR_CHOSEN)
+    analysis = Analysis(WorkspaceState(workspace), "words", [Origin(path.name, path)], FOR_CHOSEN)
     sample = marked_sample(workspace, path, [], stored_encoder(analysis))
     scorers = {name: SCORERS[name] for name in asked.methods.split(",")}
     if any(isinstance(scorer, Contextual) for scorer in scorers.values()):

@@ -21,14 +21,15 @@ from statistics import median
 import polars as pl
 
 import tagdrift
-from tagdrift.jobs.erasure.requests import queue
-from tagdrift.jobs.models import trained_model
-from tagdrift.storage.history import load_posts
-from tagdrift.storage.ledger import editing_ledger
-from tagdrift.storage.manifests import Manifest
-from tagdrift.storage.marks import Marks, post_names
-from tagdrift.storage.models import stored_models
-from tagdrift.storage.survey import Survey
+from tagdrift.ledger.entries import editing_ledger
+from tagdrift.ledger.requests import queue
+from tagdrift.ledger.tombstones import Tombstones, post_names
+from tagdrift.pipeline.stages.filter import FILTER
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.training.baselines import trained_model
+from tagdrift.pipeline.training.store import stored_models
+from tagdrift.storage.manifest import Manifest
+from tagdrift.storage.tables import load_posts
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import span
 
@@ -54,11 +55,11 @@ def timed(workspace: Path, *arguments: object) -> tuple[float, str]:
     return time.perf_counter() - started, done.stdout
 
 
-def cases(survey: Survey) -> dict[str, tuple[list[str], list[str]]]:
+def cases(state: WorkspaceState) -> dict[str, tuple[list[str], list[str]]]:
     posts = pl.concat(
-        load_posts(survey.workspace.week(week), filtered)
-        for week in survey.started_weeks
-        if (filtered := survey.filtered(week))
+        load_posts(state.workspace.week(week), filtered)
+        for week in state.started_weeks
+        if (filtered := FILTER.result(state, week))
     )
     return {
         "One served post": ([posts["id"][-1]], []),
@@ -85,10 +86,10 @@ def until_off_disk(original: Workspace, ids: list[str], authors: list[str]) -> t
         return timed(workspace.root, "erase", *named, "--yes", "--json")
 
 
-def recorded_rivals(survey: Survey) -> dict[str, float]:
-    workspace = survey.workspace
-    shelves = [*workspace.record_shelves(), *map(workspace.week, survey.started_weeks)]
-    stages = (each for shelf in shelves for each in shelf.read_all(Manifest).values())
+def recorded_rivals(state: WorkspaceState) -> dict[str, float]:
+    workspace = state.workspace
+    stores = [*workspace.record_stores(), *map(workspace.week, state.started_weeks)]
+    stages = (each for store in stores for each in store.read_all(Manifest).values())
     # A study's vectors lie among the weeks too, and no rebuild makes them.
     seconds = {"rebuild": sum(each.seconds for each in stages if each.on_erase != "drop")}
     models = stored_models(workspace).values()
@@ -98,14 +99,14 @@ def recorded_rivals(survey: Survey) -> dict[str, float]:
     return seconds
 
 
-def time_rival(survey: Survey, rival: str) -> float:
-    with copy_of(survey.workspace) as workspace:
+def time_rival(state: WorkspaceState, rival: str) -> float:
+    with copy_of(state.workspace) as workspace:
         if rival == "rebuild":
             for name in ("sources", "weeks", "models", "studies"):
                 shutil.rmtree(workspace.root / name, ignore_errors=True)
-            return timed(workspace.root, "run", "--weeks", span(survey.started_weeks))[0]
+            return timed(workspace.root, "run", "--weeks", span(state.started_weeks))[0]
         options = workspace.settings.baselines[rival]
-        window = survey.started_weeks[-options.weeks :]
+        window = state.started_weeks[-options.weeks :]
         return trained_model(workspace, options, window, force=True).manifest.seconds
 
 
@@ -113,9 +114,9 @@ def matching_rate(rows: int = 2_000_000) -> float:
     """Rows a second that are checked against a ledger of a million ids."""
     ids = (pl.int_range(rows, eager=True) + 10**18).cast(pl.String)
     posts = pl.DataFrame({"id": ids, "author": ids.str.tail(5), "author_id": ids.str.tail(5)})
-    marks = Marks.of("key", post_names(ids.head(1_000_000)))
+    tombstones = Tombstones.of("key", post_names(ids.head(1_000_000)))
     started = time.perf_counter()
-    marks.name(posts)
+    tombstones.name(posts)
     return rows / (time.perf_counter() - started)
 
 
@@ -124,9 +125,9 @@ def main() -> None:
     parser.add_argument("workspace", type=Path, help="a built one, which is left as it is")
     parser.add_argument("--time-rivals", nargs="+", choices=["rebuild", *BASELINES], default=[])
     arguments = parser.parse_args()
-    survey = Survey(Workspace.open(arguments.workspace))
-    rivals = recorded_rivals(survey)
-    rivals |= {rival: time_rival(survey, rival) for rival in arguments.time_rivals}
+    state = WorkspaceState(Workspace.open(arguments.workspace))
+    rivals = recorded_rivals(state)
+    rivals |= {rival: time_rival(state, rival) for rival in arguments.time_rivals}
     for rival in ("rebuild", *BASELINES):
         how = "timed now" if rival in arguments.time_rivals else "from manifests"
         print(
@@ -138,9 +139,9 @@ def main() -> None:
         + "|---" * 6
         + "|"
     )
-    for name, named in cases(survey).items():
-        unserved = until_unserved(survey.workspace, *named)
-        seconds, printed = until_off_disk(survey.workspace, *named)
+    for name, named in cases(state).items():
+        unserved = until_unserved(state.workspace, *named)
+        seconds, printed = until_off_disk(state.workspace, *named)
         receipt = json.loads(printed)
         counts = f"{receipt['posts']:,} | {len(receipt['weeks'])}"
         ratio = rivals["rebuild"] / seconds

@@ -89,13 +89,13 @@ def write_dump(path: Path, lines: int) -> None:
 
 def with_tagdrift(path: Path) -> int:
     """All of the hydrate stage: reading, cleaning, and writing the weeks into a workspace."""
-    from tagdrift.jobs.sources import add_sources
-    from tagdrift.storage.survey import Survey
+    from tagdrift.operations.sources import add_sources
+    from tagdrift.pipeline.state import WorkspaceState
     from tagdrift.storage.workspace import Workspace
 
     workspace = Workspace.at(path.with_name("workspace"))
     add_sources(workspace, [str(path)])
-    return sum(sum(file.kept.values()) for file in Survey(workspace).hydrated.values())
+    return sum(sum(file.kept.values()) for file in WorkspaceState(workspace).hydrated.values())
 
 
 def with_json_loads(path: Path) -> int:

@@ -13,10 +13,10 @@ from typing import get_args
 
 import polars as pl
 
-from tagdrift.change.gold import agreement
-from tagdrift.change.grammar.profiles import Marks
-from tagdrift.change.options import Profile
-from tagdrift.sources.corpora import read_gold
+from tagdrift.research.change.gold import agreement
+from tagdrift.research.change.grammar.profiles import Marks
+from tagdrift.research.corpora import read_gold
+from tagdrift.trends.options import Profile
 
 
 def usages_of(folder: Path, period: str) -> dict[str, list[tuple[str, str]]]:

@@ -16,16 +16,19 @@ from benchmarks.peers.author_habits import AuthorHabits
 from benchmarks.peers.fasttext_model import FastText
 from tagdrift.evaluation.evaluator import evaluate, metrics, outcomes, sample_by_id
 from tagdrift.evaluation.options import HEADLINE
-from tagdrift.predictors.evidence.past import Past
-from tagdrift.predictors.interface import History, Predictor, Queries
-from tagdrift.predictors.learned.candidates import Describer
-from tagdrift.predictors.learned.examples import examples_of
-from tagdrift.predictors.learned.weights import Weights
-from tagdrift.predictors.linear import Linear
-from tagdrift.predictors.methods import fit
-from tagdrift.predictors.options import LearnedOptions, LinearOptions
-from tagdrift.storage.history import history_of, load_posts, load_vectors
-from tagdrift.storage.survey import Survey
+from tagdrift.methods.interface import History, Predictor, Queries
+from tagdrift.methods.linear import Linear
+from tagdrift.methods.options import LearnedOptions, LinearOptions
+from tagdrift.methods.ranker.candidates import Describer
+from tagdrift.methods.ranker.examples import examples_of
+from tagdrift.methods.ranker.features.state import Past
+from tagdrift.methods.ranker.model import RankerModel
+from tagdrift.methods.registry import fit
+from tagdrift.pipeline.history import history_of
+from tagdrift.pipeline.stages.index import INDEX
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.windows import last_weeks, window_before
+from tagdrift.storage.tables import load_posts, load_vectors
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
@@ -79,29 +82,31 @@ def trials() -> dict[str, Entrant]:
     }
 
 
-def scores(survey: Survey, weeks: list[Week], entrants: dict[str, Entrant]) -> Iterator[list[str]]:
+def scores(
+    state: WorkspaceState, weeks: list[Week], entrants: dict[str, Entrant]
+) -> Iterator[list[str]]:
     yield ["Method", "Recall@5", "CPU seconds a week"]
     for name, (length, fitted) in entrants.items():
         started, recalls = time.process_time(), []
         for week in weeks:
-            history = history_of(survey, *survey.last_weeks(week, length))
-            recalls.append(evaluate(fitted(history), history, *test_set(survey, week))[HEADLINE])
+            history = history_of(state, *last_weeks(state, week, length))
+            recalls.append(evaluate(fitted(history), history, *test_set(state, week))[HEADLINE])
         seconds = (time.process_time() - started) / len(weeks)
         yield [name, f"{100 * fmean(recalls):.1f}", f"{seconds:.1f}"]
 
 
-def evidence(survey: Survey, weeks: list[Week]) -> Iterator[list[str]]:
+def evidence(state: WorkspaceState, weeks: list[Week]) -> Iterator[list[str]]:
     yield ["Left out", "With the author", "Text alone"]
-    found = [dict(without_each(survey, week)) for week in weeks]
+    found = [dict(without_each(state, week)) for week in weeks]
     for name in found[0]:
         recalls = 100 * np.mean([each[name] for each in found], axis=0)
         yield [name, *(f"{recall:.2f}" for recall in recalls)]
 
 
-def without_each(survey: Survey, week: Week) -> Iterator[tuple[str, list[float]]]:
+def without_each(state: WorkspaceState, week: Week) -> Iterator[tuple[str, list[float]]]:
     """The model is fitted again without some pieces' signals. The candidates stay the same."""
-    history = history_of(survey, *survey.window(week, LEARNED))
-    past, (posts, vectors) = Past(history), test_set(survey, week)
+    history = history_of(state, *window_before(state, week, LEARNED))
+    past, (posts, vectors) = Past(history), test_set(state, week)
     examples, queries = examples_of(past, LEARNED), Queries.of(posts, vectors)
     describer = Describer(past, LEARNED.evidence, LEARNED.neighbours)
     described = [
@@ -116,7 +121,7 @@ def without_each(survey: Survey, week: Week) -> Iterator[tuple[str, list[float]]
     for group in groups:
         kept = [n for n, name in enumerate(examples.signals) if name.split(".")[0] not in group]
         signals = [examples.signals[place] for place in kept]
-        chances = Weights.fit(examples.evidence[:, kept], examples.is_used, signals).chances
+        chances = RankerModel.fit(examples.evidence[:, kept], examples.is_used, signals).chances
         scored = (
             pl.concat(
                 each.pairs.with_columns(score=chances(each.evidence[:, kept])) for each in batches
@@ -139,10 +144,10 @@ def without_each(survey: Survey, week: Week) -> Iterator[tuple[str, list[float]]
     )
 
 
-def test_set(survey: Survey, week: Week) -> tuple[pl.DataFrame, np.ndarray]:
-    stored = survey.workspace.week(week), survey.indexed(week)
+def test_set(state: WorkspaceState, week: Week) -> tuple[pl.DataFrame, np.ndarray]:
+    stored = state.workspace.week(week), INDEX.result(state, week)
     posts = load_posts(*stored)
-    sample = sample_by_id(posts, survey.settings.evaluation.max_posts)
+    sample = sample_by_id(posts, state.settings.evaluation.max_posts)
     return posts[sample], load_vectors(*stored)[sample]
 
 
@@ -152,12 +157,12 @@ def main() -> None:
     parser.add_argument("workspace")
     parser.add_argument("--every", type=int, default=4, help="test on every nth week")
     asked = parser.parse_args()
-    survey = Survey(Workspace.open(asked.workspace))
-    weeks = survey.started_weeks[asked.every - 1 :: asked.every]
+    state = WorkspaceState(Workspace.open(asked.workspace))
+    weeks = state.started_weeks[asked.every - 1 :: asked.every]
     if asked.part == "evidence":
-        rows = evidence(survey, weeks)
+        rows = evidence(state, weeks)
     else:
-        rows = scores(survey, weeks, rivals() if asked.part == "rivals" else trials())
+        rows = scores(state, weeks, rivals() if asked.part == "rivals" else trials())
     header = next(rows)
     print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
     for row in rows:

@@ -26,10 +26,10 @@ from subprocess import Popen
 import aiohttp
 
 import tagdrift
-from tagdrift.jobs.preview import kept_posts
-from tagdrift.storage.history import load_posts, load_vectors
+from tagdrift.pipeline.intake.preview import kept_posts
+from tagdrift.pipeline.served_window import served_window
+from tagdrift.storage.tables import load_posts, load_vectors
 from tagdrift.storage.workspace import Workspace
-from tagdrift.suggester.window import served_window
 
 CLIENTS = 16
 ALONE, TOGETHER, IN_BULK = 100, 320, 2_000  # texts in a round

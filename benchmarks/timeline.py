@@ -12,13 +12,13 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from tagdrift.change.bernoulli.space import Corpus, Space
-from tagdrift.change.bernoulli.timeline import timelines
-from tagdrift.change.periods import Period
-from tagdrift.change.vocabulary import content_words
-from tagdrift.jobs.periods import Origin
-from tagdrift.storage.survey import Survey
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.research.change.bernoulli.space import Corpus, Space
+from tagdrift.research.change.bernoulli.timeline import timelines
+from tagdrift.research.periods import Origin
 from tagdrift.storage.workspace import Workspace
+from tagdrift.trends.periods import Period
+from tagdrift.trends.vocabulary import content_words
 from tagdrift.weeks import parse_weeks
 
 KINDS, USAGES, TRIALS = ("lasting", "one period", "none"), (10, 30), 25
@@ -29,8 +29,8 @@ def main() -> None:
     parser.add_argument("workspace")
     parser.add_argument("weeks")
     asked = parser.parse_args()
-    survey, random = Survey(Workspace.open(asked.workspace)), np.random.default_rng(0)
-    periods = [Origin.of(survey, week).read(survey) for week in parse_weeks(asked.weeks)]
+    state, random = WorkspaceState(Workspace.open(asked.workspace)), np.random.default_rng(0)
+    periods = [Origin.of(state, week).read(state) for week in parse_weeks(asked.weeks)]
     counts = (
         pl.concat(map(content_words, periods))
         .group_by("word")
@@ -52,7 +52,7 @@ def main() -> None:
                 texts = texts.filter(texts.str.contains(word, literal=True))
                 texts = texts.sample(size, seed=number).str.replace(word, " planted ", literal=True)
                 planted.append(Period.of(period.name, texts.to_frame("text")))
-            (found,) = timelines(planted, ["planted"], space, survey.settings.change)
+            (found,) = timelines(planted, ["planted"], space, state.settings.change)
             errors.append(abs(found.moved_most.period - date))
             beyond_chance += found.is_beyond_chance
         right, near = (np.count_nonzero(np.array(errors) <= most) for most in (0, 1))

@@ -10,19 +10,21 @@ from benchmarks import PAPERS_WEEK, processes
 from benchmarks.bench import Bench
 from benchmarks.corpus import week_name
 from benchmarks.processes import Usage
-from tagdrift.jobs.encode import encode_posts
-from tagdrift.jobs.filter import filter_posts
-from tagdrift.jobs.fit import fit_ranker
-from tagdrift.jobs.hydrate import hydrate_sources
-from tagdrift.jobs.index import index_posts
-from tagdrift.jobs.setup import set_up
-from tagdrift.predictors.interface import History
-from tagdrift.storage.history import history_of
-from tagdrift.storage.survey import Survey
+from tagdrift.methods.interface import History
+from tagdrift.pipeline.configure import set_up
+from tagdrift.pipeline.history import history_of
+from tagdrift.pipeline.intake.hydrate import hydrate_sources
+from tagdrift.pipeline.scores import scores_of
+from tagdrift.pipeline.stage_list import first_stale_stage
+from tagdrift.pipeline.stages.encode import ENCODE
+from tagdrift.pipeline.stages.filter import FILTER
+from tagdrift.pipeline.stages.fit import FIT
+from tagdrift.pipeline.stages.index import INDEX
+from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
-WEEK_JOBS = {"filter": filter_posts, "encode": encode_posts, "index": index_posts}
+WEEK_JOBS = {"filter": FILTER.run, "encode": ENCODE.run, "index": INDEX.run}
 EARLIER_WEEKS = 3  # fill every method's window, at the paper's size
 LAST_WEEK = week_name(EARLIER_WEEKS)
 REAL_WEEKS = 48
@@ -74,7 +76,7 @@ def add_last_week(bench: Bench) -> tuple[Workspace, Usage]:
     """Runs the flow `week` on a copy of the full window. `run` would score the others too."""
     file = bench.generated(bench.scaled(PAPERS_WEEK), EARLIER_WEEKS + 1)[-1]
     window = full_window(bench)
-    processes.call(fit_ranker, window, LAST_WEEK.shifted(-1))  # as that week's own run would have
+    processes.call(FIT.run, window, LAST_WEEK.shifted(-1))  # as that week's own run would have
     workspace = with_sources(copy_of(window, bench.folder("large")), file)
     usage = processes.call(_run_week_flow, workspace, LAST_WEEK)
     if not _is_whole(workspace):
@@ -91,10 +93,10 @@ def real_history(bench: Bench) -> History:
     """The real weeks, under the default encoder."""
     weeks = [*map(week_name, range(max(6, bench.scaled(REAL_WEEKS))))]
     if bench.real_workspace:
-        return history_of(Survey(Workspace.open(bench.real_workspace)), *weeks)
+        return history_of(WorkspaceState(Workspace.open(bench.real_workspace)), *weeks)
     workspace = set_up(Workspace.at(bench.scratch / "real"), [str(bench.real_posts)])
     _build(workspace, weeks)
-    return history_of(Survey(workspace), *weeks)
+    return history_of(WorkspaceState(workspace), *weeks)
 
 
 def _build(workspace: Workspace, weeks: list[Week]) -> None:
@@ -105,7 +107,7 @@ def _build(workspace: Workspace, weeks: list[Week]) -> None:
 
 
 def _run_week_flow(workspace: Workspace, week: Week) -> None:
-    from tagdrift.flows.runtime import prefect_for
+    from tagdrift.service.runtime import prefect_for
 
     with prefect_for(workspace):
         from tagdrift.flows.week import build_week
@@ -114,6 +116,6 @@ def _run_week_flow(workspace: Workspace, week: Week) -> None:
 
 
 def _is_whole(workspace: Workspace) -> bool:
-    survey = Survey(workspace)
-    is_scored = survey.scores(LAST_WEEK).keys() >= survey.settings.methods.keys()
-    return is_scored and not survey.first_stale_stage(LAST_WEEK)
+    state = WorkspaceState(workspace)
+    is_scored = scores_of(state, LAST_WEEK).keys() >= state.settings.methods.keys()
+    return is_scored and not first_stale_stage(state, LAST_WEEK)

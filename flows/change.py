@@ -1,10 +1,10 @@
 """The flow that finds what changed meaning. Which model it reads with is a setting."""
 
-from tagdrift.change.options import Method, Subject
 from tagdrift.flows.update import Weeks
 from tagdrift.flows.watched import watched_flow
 from tagdrift.tasks.change import rank_change
 from tagdrift.tasks.track import track_run
+from tagdrift.trends.options import Method, Subject
 
 
 @watched_flow("change", run_name="change {earlier} to {later}")

@@ -6,16 +6,15 @@ from pydantic import Field
 
 from tagdrift.flows.failures import deferred_failures
 from tagdrift.flows.watched import watched_flow
-from tagdrift.jobs.compliance.follow import Report
+from tagdrift.pipeline.stage_list import LOCAL_STAGES
+from tagdrift.privacy.compliance.follow import Report
 from tagdrift.tasks import erase as erasing
 from tagdrift.tasks.check_files import check_files
 from tagdrift.tasks.compliance import follow
-from tagdrift.tasks.encode import encode
-from tagdrift.tasks.filter import filter
 from tagdrift.tasks.finish_erasures import finish_erasures
 from tagdrift.tasks.hydrate import hydrate
-from tagdrift.tasks.index import index
 from tagdrift.tasks.policy import current_workspace
+from tagdrift.tasks.stages import run_stage
 from tagdrift.tasks.track import track_run
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -49,9 +48,8 @@ def act_on(platform: str | None, max_share: float | None = None) -> Report:
     if report.request:
         erasing.erase(report.request)
     for week in report.to_rebuild:
-        filter(week, force=False)
-        encode(week, force=False, afresh=False)
-        index(week, force=False)
+        for stage in LOCAL_STAGES:
+            run_stage(stage, week, force=False, afresh=False)
     if report.to_rebuild:
         track_run({})
     return report

@@ -2,7 +2,8 @@
 
 from tagdrift.errors import TagdriftError
 from tagdrift.flows.compliance import act_on
-from tagdrift.jobs.platform_sources import has_notices
+from tagdrift.ledger.manifest import ledger_manifest
+from tagdrift.pipeline.intake.arrivals import has_notices
 from tagdrift.tasks.check_files import check_files
 from tagdrift.tasks.finish_erasures import finish_erasures
 from tagdrift.tasks.hydrate import hydrate
@@ -22,4 +23,4 @@ def take_in(afresh: bool) -> list[TagdriftError]:
 
 
 def finish_any_erasures() -> list[TagdriftError]:
-    return finish_erasures() if current_workspace().entries().pending else []
+    return finish_erasures() if ledger_manifest(current_workspace()).pending else []

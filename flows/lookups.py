@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from tagdrift.errors import TagdriftError
 from tagdrift.flows.week import build_week
-from tagdrift.jobs.lookup_plan import LookupPlan, plan_lookups, platform_of
-from tagdrift.sources.platforms.answers import PlatformError
-from tagdrift.stages import Stage
+from tagdrift.pipeline.intake.lookup_plan import LookupPlan, plan_lookups, platform_of
+from tagdrift.pipeline.stage_list import StageName
+from tagdrift.platforms.answers import PlatformError
 from tagdrift.tasks.hydrate import hydrate
 from tagdrift.tasks.policy import current_workspace
 from tagdrift.tracking.mirror import Links
@@ -35,7 +35,7 @@ class Lookups:
                 with self._asking_for(group):
                     hydrate(files=False, force=self._force, ids_of=group)
 
-    def build(self, week: Week, stage: Stage | None) -> Links | None:
+    def build(self, week: Week, stage: StageName | None) -> Links | None:
         if week in self.due:
             with self._asking_for(week):
                 return build_week(week, stage, look_up=True, standalone=False)

@@ -8,12 +8,11 @@ from tagdrift.errors import RetrainingFailed
 from tagdrift.flows.failures import deferred_failures
 from tagdrift.flows.update import Weeks
 from tagdrift.flows.watched import watched_flow
-from tagdrift.jobs.retrain import plan_retraining
-from tagdrift.predictors.options import Baseline
-from tagdrift.storage.survey import Survey
-from tagdrift.tasks.evaluate import evaluate
+from tagdrift.methods.options import Baseline
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.training.on_request import plan_retraining
 from tagdrift.tasks.policy import current_workspace
-from tagdrift.tasks.retrain import fine_tune_encoder, retrain
+from tagdrift.tasks.retrain import evaluate, fine_tune_encoder, retrain
 from tagdrift.tasks.track import track, track_run
 from tagdrift.tracking.mirror import Links
 from tagdrift.weeks import Week, parse_weeks
@@ -33,13 +32,13 @@ def retrain_baselines(
         force: Train again even if the same model is stored.
     """
     named = None if weeks == "newest" else parse_weeks(weeks)
-    plan = plan_retraining(Survey(current_workspace()), named, methods or ())
+    plan = plan_retraining(WorkspaceState(current_workspace()), named, methods or ())
     scored: dict[Week, Links | None] = {}
     with deferred_failures() as failures:
         try:
             for week, its_methods in plan.items():
                 try:
-                    retrain(week, force, its_methods, afresh=force)
+                    retrain(week, force, its_methods)
                 except RetrainingFailed as error:
                     failures.append(error)
                 evaluate(week, force, its_methods)

@@ -9,8 +9,8 @@ from prefect.settings import get_current_settings
 from pydantic import SecretStr
 
 from tagdrift.errors import TagdriftError
-from tagdrift.storage.servers import find_servers
 from tagdrift.storage.workspace import Workspace, default_root
+from tagdrift.tracking.servers import find_servers
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")

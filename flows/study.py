@@ -6,9 +6,9 @@ from typing import Literal
 from tagdrift.errors import TagdriftError, WorkspaceError
 from tagdrift.flows.update import Weeks
 from tagdrift.flows.watched import watched_flow
-from tagdrift.jobs.study.design import Study
-from tagdrift.jobs.study.preflight import require_built, time_estimate
-from tagdrift.settings.study import Method, Preset
+from tagdrift.research.study.design import Study
+from tagdrift.research.study.options import Method, Preset
+from tagdrift.research.study.preflight import require_built, time_estimate
 from tagdrift.tasks.policy import current_workspace
 from tagdrift.tasks.study import report, score
 from tagdrift.weeks import parse_weeks

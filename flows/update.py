@@ -16,13 +16,15 @@ from tagdrift.flows.failures import deferred_failures
 from tagdrift.flows.intake import finish_any_erasures, take_in
 from tagdrift.flows.lookups import Lookups
 from tagdrift.flows.watched import watched_flow
-from tagdrift.jobs.encoder import pin_encoder
-from tagdrift.jobs.plan import plan_weeks, require_rows
-from tagdrift.jobs.status import percent, week_status
+from tagdrift.pipeline.pins import pin_encoder
+from tagdrift.pipeline.plan import plan_weeks, require_rows
+from tagdrift.pipeline.stage_list import StageName, first_stale_stage
+from tagdrift.pipeline.stages.filter import FILTER
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.status import percent, week_status
+from tagdrift.platforms.answers import PLATFORMS
 from tagdrift.progress import time_left
-from tagdrift.sources.platforms.answers import PLATFORMS
-from tagdrift.stages import Stage
-from tagdrift.storage.survey import Survey
+from tagdrift.storage.manifest import HYDRATE
 from tagdrift.tasks.check_files import check_files
 from tagdrift.tasks.policy import current_workspace
 from tagdrift.tasks.prune import prune
@@ -50,7 +52,7 @@ def update(weeks: Weeks | Literal["all"] = "all") -> None:
 
 
 @watched_flow("backfill", run_name="backfill {weeks}")
-def backfill(weeks: Weeks, force: bool = True, from_stage: Stage = Stage.FILTER) -> None:
+def backfill(weeks: Weeks, force: bool = True, from_stage: StageName = "filter") -> None:
     """Takes in what is new in the sources, rebuilds weeks, and re-scores those that draw on them.
 
     Args:
@@ -61,11 +63,11 @@ def backfill(weeks: Weeks, force: bool = True, from_stage: Stage = Stage.FILTER)
     """
     named = parse_weeks(weeks)
     bring_up_to_date(set(named).__contains__, from_stage if force else None)
-    require_rows(Survey(current_workspace()), named)
+    require_rows(WorkspaceState(current_workspace()), named)
 
 
-def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: Stage | None = None) -> None:
-    afresh = from_stage is Stage.HYDRATE
+def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: StageName | None = None) -> None:
+    afresh = from_stage == HYDRATE
     settings = current_workspace().settings
     built: dict[Week, Links | None] = {}
     with deferred_failures() as failures:
@@ -90,7 +92,7 @@ def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: Stage | None 
 
 def _build_weeks(
     is_named: Callable[[Week], bool],
-    from_stage: Stage | None,
+    from_stage: StageName | None,
     lookups: Lookups,
     built: dict[Week, Links | None],
     failures: list[TagdriftError],
@@ -100,17 +102,17 @@ def _build_weeks(
     tries: Counter[Week] = Counter()
     rows: dict[Week, str | None] = {}
     for number in count(1):
-        survey = Survey(current_workspace())
+        state = WorkspaceState(current_workspace())
         if number == 2:  # our look-ups are done, so any later change of rows is another's
-            rows = _row_fingerprints(survey)
+            rows = _row_fingerprints(state)
         forced = from_stage if number == 1 else None
-        plan = plan_weeks(survey, [week for week in survey.weeks if is_named(week)], forced)
+        plan = plan_weeks(state, [week for week in state.weeks if is_named(week)], forced)
         due = sorted({*plan, *map(Week, lookups.due)} - untrained)
-        if not (weeks := [week for week in due if tries[week] < _PASSES]):
-            failures += _still_stale(survey, due, rows)
+        if not (weeks := [week for week in due if tries[week] < _most_tries(state, week)]):
+            failures += _still_stale(state, due, rows)
             return
         tries.update(weeks)
-        plan = share_out(survey, plan)
+        plan = share_out(state, plan)
         started = time.monotonic()
         for done, week in enumerate(weeks, start=1):
             if week in plan or week in lookups.due:
@@ -123,24 +125,30 @@ def _build_weeks(
                 _report(week, f"[{done}/{len(weeks)}]", time_left(started, done, len(weeks)))
 
 
-def _row_fingerprints(survey: Survey) -> dict[Week, str | None]:
-    return {week: survey.wanted_filter(week) for week in survey.weeks}
+def _most_tries(state: WorkspaceState, week: Week) -> int:
+    """An optional stage that fails is left for the next run."""
+    stale = first_stale_stage(state, week, optional=True)
+    return 1 if stale and stale.is_optional else _PASSES
+
+
+def _row_fingerprints(state: WorkspaceState) -> dict[Week, str | None]:
+    return {week: FILTER.fingerprint(state, week) for week in state.weeks}
 
 
 def _still_stale(
-    survey: Survey, weeks: list[Week], rows_before: dict[Week, str | None]
+    state: WorkspaceState, weeks: list[Week], rows_before: dict[Week, str | None]
 ) -> list[TagdriftError]:
     """A week that is being fed is no failure, nor are those after it, which draw on it."""
-    stale = {week: stage for week in weeks if (stage := survey.first_stale_stage(week))}
+    stale = {week: stage for week in weeks if (stage := first_stale_stage(state, week))}
     if not stale:
         return []
-    fed = {week for week, _ in _row_fingerprints(survey).items() ^ rows_before.items()}
+    fed = {week for week, _ in _row_fingerprints(state).items() ^ rows_before.items()}
     stuck = [week for week in stale if not fed or week < min(fed)]
     if left := [week for week in stale if week not in stuck]:
         log.info("Posts keep arriving. The next run goes on with %s.", ", ".join(left))
     if not stuck:
         return []
-    named = ", ".join(f"{week} ({stale[week].value})" for week in stuck)
+    named = ", ".join(f"{week} ({stale[week].name})" for week in stuck)
     return [
         WorkspaceError(
             f"Still out of date after {_PASSES} passes: {named}.",
@@ -150,7 +158,7 @@ def _still_stale(
 
 
 def _report(week: Week, place: str, left: str) -> None:
-    status = week_status(Survey(current_workspace()), week)
+    status = week_status(WorkspaceState(current_workspace()), week)
     recall = status.scores.get("knn", {}).get(HEADLINE)
     result = status.label if recall is None else f"recall@5 {percent(recall)}"
     log.info("%s %s: %s posts, %s%s", place, week, f"{status.posts:,}", result, left)

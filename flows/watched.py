@@ -11,14 +11,14 @@ from prefect.client.schemas.objects import Flow as StoredFlow
 from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import ObjectNotFound
 
+from tagdrift.alerts import Alert, send_alert
 from tagdrift.errors import SettingsError
+from tagdrift.flows.liveness import note_end, note_start
 from tagdrift.flows.signing_in import workspace_flow
-from tagdrift.jobs.alerts import Alert, send_alert
 from tagdrift.settings.document import alert_settings
-from tagdrift.storage.liveness import note_end, note_start
-from tagdrift.storage.servers import find_servers
 from tagdrift.storage.workspace import SETTINGS, Workspace, default_root
 from tagdrift.tasks.policy import current_workspace
+from tagdrift.tracking.servers import find_servers
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -61,4 +61,4 @@ def alert_on_failure(
     # The error itself stays in Prefect: an unforeseen one might quote a post.
     text = f"The run “{flow_run.name}” of {flow.name} has {(state.name or 'failed').lower()}."
     link = find_servers(workspace).flow_run_link(flow_run.id)
-    send_alert(workspace, Alert("run_failed", text, link=link))
+    send_alert(workspace.settings.alerts, Alert("run_failed", text, link=link))

@@ -49,3 +49,10 @@ def _flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def write_private(target: Path, text: str) -> None:
+    with draft(target.parent) as path:
+        path.touch(mode=0o600)
+        path.write_text(text)
+        put_in_place(path, target)

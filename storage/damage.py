@@ -9,8 +9,8 @@ from pathlib import Path
 from tagdrift.errors import DamagedFile
 from tagdrift.storage.atomic import write_text
 from tagdrift.storage.checksums import matches_digest, read_document, spare_of, stamp
-from tagdrift.storage.manifests import Manifest
-from tagdrift.storage.shelf import Shelf
+from tagdrift.storage.manifest import Manifest
+from tagdrift.storage.store import ArtifactStore
 from tagdrift.storage.workspace import IDENTITY, Workspace
 
 _VERIFIED = "verified.json"  # the stamp that each data file had when it last matched its digest
@@ -18,12 +18,12 @@ _VERIFIED = "verified.json"  # the stamp that each data file had when it last ma
 
 @dataclass(frozen=True)
 class Damage:
-    shelf: Shelf
+    store: ArtifactStore
     path: Path
 
     @property
     def is_manifest(self) -> bool:
-        return self.path == self.shelf.manifest_path(self.path.stem)
+        return self.path == self.store.manifest_path(self.path.stem)
 
 
 @dataclass
@@ -40,13 +40,13 @@ def verify(workspace: Workspace, everything: bool = False) -> Verification:
     """
     noted, sound = _read_note(workspace), {}
     found = Verification(bad_spares=_bad_spare(workspace.root / IDENTITY))
-    for shelf in [*workspace.shelves(), *[workspace.receipts()] * everything]:
-        for path in _named_files(shelf, found):
+    for store in [*workspace.stores(), *[workspace.receipts()] * everything]:
+        for path in _named_files(store, found):
             name, now = workspace.portable(path), stamp(path)
             if now and ((noted.get(name) == now and not everything) or matches_digest(path)):
                 sound[name] = now
-            elif path in _named_files(shelf, Verification()) and not matches_digest(path):
-                found.damage.append(Damage(shelf, path))  # and not just swapped meanwhile
+            elif path in _named_files(store, Verification()) and not matches_digest(path):
+                found.damage.append(Damage(store, path))  # and not just swapped meanwhile
     found.files += len(sound)
     if sound != noted and workspace.exists:
         with suppress(OSError):  # on a read-only or full disk, they are only hashed again
@@ -54,17 +54,17 @@ def verify(workspace: Workspace, everything: bool = False) -> Verification:
     return found
 
 
-def _named_files(shelf: Shelf, found: Verification) -> Iterator[Path]:
+def _named_files(store: ArtifactStore, found: Verification) -> Iterator[Path]:
     files: set[str] = set()
-    for name in shelf.manifest_names():
+    for name in store.manifest_names():
         try:
-            if manifest := shelf.read(name, Manifest):
+            if manifest := store.read(name, Manifest):
                 files.update(manifest.files.values())
                 found.files += 1
-                found.bad_spares += _bad_spare(shelf.manifest_path(name))
+                found.bad_spares += _bad_spare(store.manifest_path(name))
         except DamagedFile:
-            found.damage.append(Damage(shelf, shelf.manifest_path(name)))
-    return (shelf.folder / file for file in sorted(files))
+            found.damage.append(Damage(store, store.manifest_path(name)))
+    return (store.folder / file for file in sorted(files))
 
 
 def _bad_spare(document: Path) -> list[Path]:

@@ -20,8 +20,9 @@ from tagdrift.settings.document import edit_document, parse_settings, read_docum
 from tagdrift.settings.schema import Settings
 from tagdrift.storage import checksums
 from tagdrift.storage.atomic import write_text
-from tagdrift.storage.manifests import ANSWERS, HYDRATE, LEDGER, Entries
-from tagdrift.storage.shelf import Shelf, lock_at
+from tagdrift.storage.locks import lock_at
+from tagdrift.storage.manifest import ANSWERS, HYDRATE, LEDGER, Manifest
+from tagdrift.storage.store import ArtifactStore
 from tagdrift.weeks import Week
 
 log = logging.getLogger(__name__)
@@ -35,9 +36,9 @@ VARIABLE = "TAGDRIFT_WORKSPACE"
 IDENTITY = "workspace.json"
 BACKUP_MARK = "backup.json"  # in place of it, so that no command builds in a backup
 RESTORING = "restoring"  # in place of it, until a restore has finished
-SHELVED = ("encoders", "erasures", "models", "platforms", "sources", "studies", "weeks")
+STORE_FOLDERS = ("encoders", "erasures", "models", "platforms", "sources", "studies", "weeks")
 _SPARE = checksums.spare_of(Path(IDENTITY)).name
-_OURS = (SETTINGS, CATALOG, IDENTITY, _SPARE, "locks", "state", *SHELVED)
+_OURS = (SETTINGS, CATALOG, IDENTITY, _SPARE, "locks", "state", *STORE_FOLDERS)
 
 
 def default_root() -> str:
@@ -69,12 +70,12 @@ def read_identity(path: Path) -> Identity:
     try:
         return Identity.model_validate_json(checksums.read_document(path) or b"")
     except (DamagedFile, ValidationError):
-        raise _unsound_ledger(
+        raise unsound_ledger(
             f"{checksums.damaged(path).cause} It holds the ledger's key."
         ) from None
 
 
-def _unsound_ledger(cause: str) -> DamagedLedger:
+def unsound_ledger(cause: str) -> DamagedLedger:
     return DamagedLedger(
         f"{cause} Erased posts could come back, so nothing is built or served.",
         "Run `tagdrift repair`, which needs no backup.",
@@ -144,10 +145,11 @@ class Workspace:
             )
         (self.root / INBOX).mkdir(parents=True, exist_ok=True)
         with self.swap_lock():
-            if not self.exists:
-                self.make_private()
-                self.save_settings(lambda _: {})
-                self.save_identity(new_identity())
+            if self.exists:
+                return
+            self.make_private()
+            self.save_settings(lambda _: {})
+            self.save_identity(new_identity())
         self.upgrade()
 
     def _require_no_restore(self) -> None:
@@ -170,27 +172,15 @@ class Workspace:
     def upgrade(self) -> None:
         """From format 1 to 2, which always has a ledger, so that a lost one is noticed."""
         if (identity := self.identity).format < FORMAT:
-            for backup in self.entries().backups:  # format 1 has no checksum to vouch for its key
-                self._require_key_of(Path(backup) / BACKUP_MARK)
             with self.ledger().writing() as writer, self.swap_lock():
-                entries = self.entries()
-                if entries.files:
-                    stored = writer.shelf.path(entries, "entries").read_bytes()
-                    entries.files["spare"] = writer.add("spare.parquet", lambda f: f.write(stored))
-                keyed = {"key_digest": digest(identity.key)}
-                writer.publish(LEDGER, entries.model_copy(update=keyed))
+                ledger = writer.store.read(LEDGER, Manifest) or Manifest(fingerprint="")
+                if ledger.files:
+                    stored = writer.store.path(ledger, "entries").read_bytes()
+                    ledger.files["spare"] = writer.add("spare.parquet", lambda f: f.write(stored))
+                writer.publish(
+                    LEDGER, ledger.model_copy(update={"key_digest": digest(identity.key)})
+                )
                 self.save_identity(identity.model_copy(update={"format": FORMAT}))
-
-    def _require_key_of(self, mark: Path) -> None:
-        try:
-            theirs = read_identity(mark)
-        except (OSError, WorkspaceError):
-            return
-        if theirs.id == self.identity.id and not theirs.is_of(self.identity):
-            raise DamagedLedger(
-                f"{self.root / IDENTITY} has another key than the backup {mark.parent}.",
-                f"One of them is damaged. If it is the workspace, copy {mark} over that file.",
-            )
 
     def foreign_entry(self) -> str | None:
         """Something in a folder that is not yet a workspace, which a workspace would write over."""
@@ -250,57 +240,42 @@ class Workspace:
         """Held briefly by whoever swaps a manifest or removes a file."""
         return self.lock("swap")
 
-    def week(self, week: Week) -> Shelf:
-        return self._shelf(f"weeks/{week}", lock=week)
+    def week(self, week: Week) -> ArtifactStore:
+        return self._store(f"weeks/{week}", lock=week)
 
-    def source(self, key: str) -> Shelf:
+    def source(self, key: str) -> ArtifactStore:
         # One lock for all, so that thousands of files can be taken in or refused together.
-        return self._shelf(f"sources/{key}", lock="sources", owner=HYDRATE)
+        return self._store(f"sources/{key}", lock="sources", owner=HYDRATE)
 
-    def encoders(self) -> Shelf:
-        return self._shelf("encoders", lock="encoders")
+    def encoders(self) -> ArtifactStore:
+        return self._store("encoders", lock="encoders")
 
-    def model(self, name: str) -> Shelf:
-        return self._shelf(f"models/{name}", lock=name)
+    def model(self, name: str) -> ArtifactStore:
+        return self._store(f"models/{name}", lock=name)
 
     def model_names(self) -> list[str]:
         return sorted(path.name for path in self.root.glob("models/[!.]*/"))
 
-    def study(self, name: str) -> Shelf:
-        return self._shelf(f"studies/{name}", lock=name)
+    def study(self, name: str) -> ArtifactStore:
+        return self._store(f"studies/{name}", lock=name)
 
-    def studies(self, pattern: str = "[!.]*") -> list[Shelf]:
+    def studies(self, pattern: str = "[!.]*") -> list[ArtifactStore]:
         return [self.study(path.name) for path in sorted(self.root.glob(f"studies/{pattern}/"))]
 
-    def lookups(self, group: str) -> Shelf:
-        return self._shelf(f"platforms/lookups/{group}", lock="sources", owner=ANSWERS)
+    def lookups(self, group: str) -> ArtifactStore:
+        return self._store(f"platforms/lookups/{group}", lock="sources", owner=ANSWERS)
 
-    def spending(self) -> Shelf:
-        return self._shelf("platforms/spending", lock="sources")
+    def spending(self) -> ArtifactStore:
+        return self._store("platforms/spending", lock="sources")
 
-    def collected(self) -> Shelf:
-        return self._shelf("platforms/collected", lock="collected")
+    def collected(self) -> ArtifactStore:
+        return self._store("platforms/collected", lock="collected")
 
-    def ledger(self) -> Shelf:
-        return self._shelf("erasures/ledger", lock="ledger", owner=LEDGER)
+    def ledger(self) -> ArtifactStore:
+        return self._store("erasures/ledger", lock="ledger", owner=LEDGER)
 
-    def entries(self) -> Entries:
-        """The ledger's manifest, once the ledger and its key are known to be sound."""
-        shelf, identity = self.ledger(), self.identity if self.exists else None
-        try:
-            entries = shelf.read(LEDGER, Entries)
-            if entries and entries.files:
-                shelf.path(entries, "entries")
-        except DamagedFile as error:
-            raise _unsound_ledger(error.cause) from None
-        if identity and not entries and (identity.format > 1 or self.receipts().folder.exists()):
-            raise _unsound_ledger(f"{shelf.manifest_path(LEDGER)} is missing.")
-        if identity and entries and entries.key_digest not in (None, digest(identity.key)):
-            raise _unsound_ledger(f"{self.root / IDENTITY} has another key than the ledger.")
-        return entries or Entries()
-
-    def receipts(self) -> Shelf:
-        return self._shelf("erasures/receipts", lock="erasure")
+    def receipts(self) -> ArtifactStore:
+        return self._store("erasures/receipts", lock="erasure")
 
     def lookup_groups(self) -> list[str]:
         return sorted(path.name for path in self.root.glob("platforms/lookups/[!.]*"))
@@ -311,20 +286,20 @@ class Workspace:
     def source_keys(self) -> list[str]:
         return sorted(path.name for path in self.root.glob("sources/" + "[0-9a-f]" * 16))
 
-    def shelves(self) -> list[Shelf]:
+    def stores(self) -> list[ArtifactStore]:
         """The ledger first, so that no backup takes an erasure for further on than it is."""
         models = map(self.model, self.model_names())
         results = [*map(self.week, self.weeks()), *models, *self.studies()]
-        return [self.ledger(), self.encoders(), *self.record_shelves(), *results]
+        return [self.ledger(), self.encoders(), *self.record_stores(), *results]
 
-    def record_shelves(self) -> list[Shelf]:
+    def record_stores(self) -> list[ArtifactStore]:
         sources = map(self.source, self.source_keys())
         platforms = [*map(self.lookups, self.lookup_groups()), self.spending(), self.collected()]
         return [*sources, *platforms]
 
-    def _shelf(self, folder: str, lock: str, owner: str | None = None) -> Shelf:
+    def _store(self, folder: str, lock: str, owner: str | None = None) -> ArtifactStore:
         locks = self._lock_path(lock), self._lock_path("swap")
-        return Shelf(self.root / folder, *locks, self.flow_run, owner)
+        return ArtifactStore(self.root / folder, *locks, self.flow_run, owner)
 
     def _lock_path(self, name: str) -> Path:
         return self.root / "locks" / f"{name}.lock"

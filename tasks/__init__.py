@@ -1,1 +1,1 @@
-"""Prefect tasks, one file a stage, each around a plain function of `tagdrift.jobs`."""
+"""Prefect tasks: retries, limits, secrets and artifacts around plain functions."""

@@ -1,8 +1,8 @@
 from prefect.artifacts import create_markdown_artifact
 
-from tagdrift.adaptation.options import Method
-from tagdrift.jobs.adapt.plan import AdaptRequest
-from tagdrift.jobs.adapt.run import adapt
+from tagdrift.research.adaptation.options import Method
+from tagdrift.research.adaptation.plan import AdaptRequest
+from tagdrift.research.adaptation.run import adapt
 from tagdrift.tasks.policy import current_workspace, gpu_turn, stage_task
 
 

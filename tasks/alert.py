@@ -1,9 +1,10 @@
 from dataclasses import replace
 
-from tagdrift.jobs.alerts import send_alert, week_alerts
-from tagdrift.storage.servers import find_servers
-from tagdrift.storage.survey import Survey
+from tagdrift.alerts import send_alert
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.week_alerts import week_alerts
 from tagdrift.tasks.policy import current_workspace, stage_task
+from tagdrift.tracking.servers import find_servers
 from tagdrift.weeks import Week
 
 
@@ -12,5 +13,5 @@ def check_week(week: Week) -> None:
     """Alerts if the week never came, or if its posts or its recall fell sharply."""
     workspace = current_workspace()
     link = find_servers(workspace).flow_run_link(workspace.flow_run)
-    for alert in week_alerts(Survey(workspace), week):
-        send_alert(workspace, replace(alert, link=link))
+    for alert in week_alerts(WorkspaceState(workspace), week):
+        send_alert(workspace.settings.alerts, replace(alert, link=link))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE, PROTOCOLS
-from tagdrift.jobs.status import WeekStatus, percent
+from tagdrift.pipeline.status import WeekStatus, percent
 from tagdrift.posts.tally import describe_drops
 from tagdrift.tracking.mirror import Links
 from tagdrift.weeks import Week

@@ -2,11 +2,11 @@ from typing import cast, get_args
 
 from prefect.artifacts import create_markdown_artifact
 
-from tagdrift.change.options import FOR_FREQUENT, Method, Subject, VectorMethod
 from tagdrift.errors import UsageError
-from tagdrift.jobs.change.hashtags import change_hashtags
-from tagdrift.jobs.change.words import WordsRequest, change_words
+from tagdrift.research.change.hashtags import change_hashtags
+from tagdrift.research.change.words import WordsRequest, change_words
 from tagdrift.tasks.policy import current_workspace, gpu_turn, stage_task
+from tagdrift.trends.options import FOR_FREQUENT, Method, Subject, VectorMethod
 
 
 @stage_task

@@ -1,4 +1,4 @@
-from tagdrift.jobs.repair import heal
+from tagdrift.operations.repair import heal
 from tagdrift.tasks.policy import current_workspace, stage_task
 
 

@@ -1,11 +1,11 @@
 import logging
 from functools import partial
 
-from tagdrift.jobs.alerts import Alert, send_alert
-from tagdrift.jobs.compliance.follow import Implausible, Report, follow_notices, follow_platform
-from tagdrift.storage.servers import find_servers
+from tagdrift.alerts import Alert, send_alert
+from tagdrift.privacy.compliance.follow import Implausible, Report, follow_notices, follow_platform
 from tagdrift.tasks.hydrate import x_token
 from tagdrift.tasks.policy import current_workspace, stage_task
+from tagdrift.tracking.servers import find_servers
 
 log = logging.getLogger(__name__)
 
@@ -22,5 +22,5 @@ def follow(platform: str | None, max_share: float | None = None) -> Report:
     if isinstance(report.stop, Implausible):
         link = find_servers(workspace).flow_run_link(workspace.flow_run)
         text = f"{report.stop.cause} {report.stop.remedy}"
-        send_alert(workspace, Alert("compliance_stopped", text, link=link))
+        send_alert(workspace.settings.alerts, Alert("compliance_stopped", text, link=link))
     return report

@@ -1,6 +1,6 @@
 import logging
 
-from tagdrift.jobs.erasure.carry_out import alert_if_incomplete, carry_out
+from tagdrift.privacy.erasure.carry_out import alert_if_incomplete, carry_out
 from tagdrift.tasks.policy import current_workspace, stage_task
 from tagdrift.tracking.purge import purge_mlflow
 

@@ -1,7 +1,7 @@
 from tagdrift.errors import TagdriftError, WorkspaceError
-from tagdrift.jobs.erasure.carry_out import alert_if_incomplete, finish_pending
-from tagdrift.storage.ledger import pending_requests
-from tagdrift.storage.servers import is_held
+from tagdrift.ledger.entries import pending_requests
+from tagdrift.privacy.erasure.carry_out import alert_if_incomplete, finish_pending
+from tagdrift.storage.locks import is_held
 from tagdrift.tasks.policy import current_workspace, stage_task
 from tagdrift.tracking.purge import purge_mlflow
 

@@ -6,9 +6,9 @@ from prefect import get_run_logger
 from prefect.blocks.system import Secret
 
 from tagdrift.errors import SourceError
-from tagdrift.jobs.hydrate import hydrate_sources
-from tagdrift.jobs.look_up import look_up_ids
-from tagdrift.sources.platforms.options import TOKEN_VARIABLE
+from tagdrift.pipeline.intake.hydrate import hydrate_sources
+from tagdrift.pipeline.intake.look_up import look_up_ids
+from tagdrift.platforms.options import TOKEN_VARIABLE
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tasks.policy import current_workspace, stage_task
 

@@ -13,10 +13,10 @@ from prefect.concurrency.sync import concurrency
 from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
 
-from tagdrift.errors import PassingFault, TagdriftError
+from tagdrift.errors import TagdriftError, TransientError
 from tagdrift.neural.devices import resolve_device
-from tagdrift.storage.servers import find_servers
 from tagdrift.storage.workspace import Workspace, default_root
+from tagdrift.tracking.servers import find_servers
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 GPU_LIMIT = "tagdrift-gpu"
 RETRY_DELAYS: list[float] = [5, 30, 120]
 # What a network file system or a busy machine reports, and a moment later no longer does.
-_PASSING = {errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE}
+_TRANSIENT = {errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE}
 
 
 def current_workspace() -> Workspace:
@@ -33,10 +33,10 @@ def current_workspace() -> Workspace:
     return replace(workspace, flow_run=flow_run.id)
 
 
-def is_passing(error: object) -> bool:
-    if isinstance(error, PassingFault | ConnectionError | TimeoutError):
+def is_transient(error: object) -> bool:
+    if isinstance(error, TransientError | ConnectionError | TimeoutError):
         return True
-    return isinstance(error, OSError) and error.errno in _PASSING
+    return isinstance(error, OSError) and error.errno in _TRANSIENT
 
 
 def stage_task(work: Callable[Parameters, Result]) -> Task[Parameters, Result]:
@@ -55,7 +55,7 @@ def stage_task(work: Callable[Parameters, Result]) -> Task[Parameters, Result]:
         persist_result=False,
         retries=len(RETRY_DELAYS),
         retry_delay_seconds=RETRY_DELAYS,
-        retry_condition_fn=_failed_in_passing,
+        retry_condition_fn=_failed_transiently,
     )
 
 
@@ -76,5 +76,5 @@ def gpu_turn(workspace: Workspace) -> Iterator[None]:
             yield
 
 
-def _failed_in_passing(_task: Any, _run: Any, state: State[Any]) -> bool:
-    return is_passing(state.data)
+def _failed_transiently(_task: Any, _run: Any, state: State[Any]) -> bool:
+    return is_transient(state.data)

@@ -3,10 +3,10 @@ from contextlib import nullcontext
 
 from prefect.artifacts import create_markdown_artifact
 
-from tagdrift.jobs.study.design import Job, Study
-from tagdrift.jobs.study.publish import publish_report
-from tagdrift.jobs.study.run import run_job
-from tagdrift.reports.study.findings import findings_of
+from tagdrift.research.study.design import Job, Study
+from tagdrift.research.study.publish import publish_report
+from tagdrift.research.study.report.findings import findings_of
+from tagdrift.research.study.run import run_job
 from tagdrift.tasks.policy import gpu_turn, stage_task
 from tagdrift.tracking.catching_up import catch_up
 

@@ -1,8 +1,8 @@
 from prefect.artifacts import create_markdown_artifact
 
-from tagdrift.jobs.status import bad_rows, week_statuses
-from tagdrift.storage.catalog import refresh_catalog
-from tagdrift.storage.survey import Survey
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.status import bad_rows, week_statuses
+from tagdrift.pipeline.views import refresh_catalog
 from tagdrift.tasks.artifacts import run_summary, week_summary
 from tagdrift.tasks.policy import current_workspace, stage_task
 from tagdrift.tracking.catching_up import catch_up, despite_outage
@@ -17,7 +17,7 @@ def track(week: Week) -> Links | None:
     refresh_catalog(workspace)
     with despite_outage():
         links = mirror_week(workspace, week)
-    (status,) = week_statuses(Survey(workspace), [week])
+    (status,) = week_statuses(WorkspaceState(workspace), [week])
     create_markdown_artifact(
         week_summary(status, links), f"week-{week.lower()}", f"Funnel and scores of {week}"
     )
@@ -30,6 +30,6 @@ def track_run(built: dict[Week, Links | None]) -> None:
     workspace = current_workspace()
     refresh_catalog(workspace)
     catch_up(workspace)
-    survey = Survey(workspace)
-    summary = run_summary(week_statuses(survey, sorted(built)), built, bad_rows(survey))
+    state = WorkspaceState(workspace)
+    summary = run_summary(week_statuses(state, sorted(built)), built, bad_rows(state))
     create_markdown_artifact(summary, "latest-run", "The weeks that this run worked on")

@@ -1,7 +1,9 @@
 import os
 
 import pytest
-from isolation import CLEAN_ENVIRONMENT
+from support.isolation import CLEAN_ENVIRONMENT
+
+pytest_plugins = ["support.stand_ins"]
 
 # Few tests, but long ones. Started last, one would leave the other cores idle.
 _SLOW_FILES = "browser", "planted_marks", "invariants", "compose", "cluster", "as_if_never_seen"
@@ -15,7 +17,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
     """The folder of a tiny encoder."""
-    from tiny_models import save_tiny_encoder
+    from support.tiny_models import save_tiny_encoder
 
     return save_tiny_encoder(tmp_path_factory.mktemp("model"))
 
@@ -23,7 +25,7 @@ def model(tmp_path_factory):
 @pytest.fixture
 def workspace(tmp_path, model):
     """An empty workspace with the tiny encoder."""
-    from workspaces import new_workspace
+    from support.workspaces import new_workspace
 
     return new_workspace(tmp_path / "workspace", model)
 
@@ -40,7 +42,7 @@ def prefect_url():
     from prefect.settings import get_current_settings
     from prefect.testing.utilities import prefect_test_harness
 
-    from tagdrift.flows.runtime import BATCHED_EVENTS
+    from tagdrift.service.prefect_server import BATCHED_EVENTS
 
     os.environ |= BATCHED_EVENTS
     with prefect_test_harness(server_startup_timeout=180):
@@ -50,7 +52,7 @@ def prefect_url():
 @pytest.fixture(scope="session")
 def empty_mlflow_store(tmp_path_factory, model):
     """Made once and copied, as making one takes seconds."""
-    from workspaces import new_workspace
+    from support.workspaces import new_workspace
 
     from tagdrift.tracking.store import embedded_store
 
@@ -79,6 +81,6 @@ def orchestrated(tracked, prefect_url, monkeypatch):
 @pytest.fixture
 def tagdrift_command(capfd):
     """Runs a command in this process, and returns its `status`, `out`, `err` and JSON `rows`."""
-    from commands import run_in_process
+    from support.commands import run_in_process
 
     return lambda *arguments: run_in_process(capfd, arguments)

@@ -2,8 +2,8 @@
 
 import numpy as np
 import polars as pl
-from search import clusters
-from shared_data import shared_file
+from support import clusters
+from support.shared_data import shared_file
 
 from benchmarks.peers.plain_index import PlainIndex
 from benchmarks.plot import draw

@@ -6,8 +6,9 @@ import pytest
 from pydantic import BaseModel
 
 from tagdrift.errors import SettingsError, WorkspaceError
+from tagdrift.pipeline.scores import score_settings
+from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.settings.schema import Settings
-from tagdrift.storage.survey import Survey
 from tagdrift.storage.workspace import Workspace
 
 
@@ -71,6 +72,6 @@ def test_every_setting_is_documented():
 
 def test_scores_that_format_1_holds_are_known_as_of_todays_settings(tmp_path):
     """The digests are those of the first release, which wrote them into its manifests."""
-    survey = Survey(Workspace.at(tmp_path).with_settings({"knn.ranker": "frequency"}))
-    found = [survey.score_settings[method] for method in ("knn", "knn_paper", "linear")]
+    state = WorkspaceState(Workspace.at(tmp_path).with_settings({"knn.ranker": "frequency"}))
+    found = [score_settings(state)[method] for method in ("knn", "knn_paper", "linear")]
     assert found == ["556b28abd51f7129", "556b28abd51f7129", "d9ea69692001a67f"]

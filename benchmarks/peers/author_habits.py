@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tagdrift.predictors.interface import History, Queries
+from tagdrift.methods.interface import History, Queries
 
 
 class AuthorHabits:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from tagdrift.predictors.interface import PREDICTIONS, History, Queries
-from tagdrift.predictors.words import words_of
+from tagdrift.methods.interface import PREDICTIONS, History, Queries
+from tagdrift.posts.words import words_of
 
 LABEL = "__label__"
 

@@ -6,9 +6,9 @@ from benchmarks.bench import Bench
 from benchmarks.results import Figure, Result
 from benchmarks.workspaces import real_history, stored_vectors
 from tagdrift.evaluation.evaluator import evaluate
-from tagdrift.predictors.interface import History
-from tagdrift.predictors.methods import fit
-from tagdrift.predictors.options import YARDSTICKS
+from tagdrift.methods.interface import History
+from tagdrift.methods.options import YARDSTICKS
+from tagdrift.methods.registry import fit
 from tagdrift.search.building import build_shards
 from tagdrift.search.options import SearchOptions
 from tagdrift.search.shards import is_exact

@@ -7,17 +7,17 @@ from benchmarks.bench import Bench
 from benchmarks.processes import command
 from benchmarks.results import Result
 from benchmarks.workspaces import LAST_WEEK, copy_of, large_workspace
-from tagdrift.storage.history import history_of
-from tagdrift.storage.survey import Survey
+from tagdrift.pipeline.history import history_of
+from tagdrift.pipeline.state import WorkspaceState
 
 
 def measure(bench: Bench) -> Result:
     workspace = copy_of(large_workspace(bench), bench.folder("erased"))
     os.sync()  # or the first write would wait for the copy's
-    ids = history_of(Survey(workspace), LAST_WEEK).posts["id"]
+    ids = history_of(WorkspaceState(workspace), LAST_WEEK).posts["id"]
     post = ids[len(ids) // 2]
     usage = command(workspace.root, "erase", post, "--yes")
-    if post in history_of(Survey(workspace), LAST_WEEK).posts["id"]:
+    if post in history_of(WorkspaceState(workspace), LAST_WEEK).posts["id"]:
         raise RuntimeError("The post is still served.")
     shutil.rmtree(workspace.root)
     title = f"Erasing from a generated week of {len(ids):,} posts"

@@ -13,14 +13,14 @@ from benchmarks.peers.plain_index import PlainIndex
 from benchmarks.results import Figure, Result
 from benchmarks.workspaces import EARLIER_WEEKS, full_window, stored_vectors
 from tagdrift.evaluation.evaluator import evaluate, sample_by_id
-from tagdrift.predictors.interface import History
-from tagdrift.predictors.methods import fit
-from tagdrift.predictors.options import KnnOptions
+from tagdrift.methods.interface import History
+from tagdrift.methods.options import KnnOptions
+from tagdrift.methods.registry import fit
+from tagdrift.pipeline.history import history_of
+from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.search.building import build_shards
 from tagdrift.search.neighbours import Search
 from tagdrift.search.options import SearchOptions
-from tagdrift.storage.history import history_of
-from tagdrift.storage.survey import Survey
 
 STORED_POSTS = 475_000  # of each week. The paper holds the rest out
 QUERIES = 2_000
@@ -33,7 +33,9 @@ TRUE_NEIGHBOURS = 500  # enough that a few lists hold `PAIRS` rows of them
 
 def measure(bench: Bench) -> Result:
     workspace, stored = full_window(bench), bench.scaled(STORED_POSTS)
-    weeks = [history_of(Survey(workspace), week_name(number)) for number in range(EARLIER_WEEKS)]
+    weeks = [
+        history_of(WorkspaceState(workspace), week_name(number)) for number in range(EARLIER_WEEKS)
+    ]
     *_, last_vectors = all_vectors = [stored_vectors(week) for week in weeks]
     held_out = stored + sample_by_id(weeks[-1].posts[stored:], QUERIES)
     truth, queries = weeks[-1].posts[held_out], last_vectors[held_out]

@@ -11,8 +11,8 @@ from benchmarks.bench import Bench
 from benchmarks.corpus import week_name
 from benchmarks.results import Figure, Result
 from benchmarks.workspaces import first_week
-from tagdrift.storage.history import history_of
-from tagdrift.storage.survey import Survey
+from tagdrift.pipeline.history import history_of
+from tagdrift.pipeline.state import WorkspaceState
 
 SIZES = (50_000, 150_000, PAPERS_WEEK)
 QUERIES, NEIGHBOURS = 1_000, 20
@@ -23,7 +23,7 @@ def measure(bench: Bench) -> Result:
     for posts in map(bench.scaled, SIZES):
         workspace, stages = first_week(bench, posts)
         building.append(reduce(add, stages.values()).figure(f"Hydrate to index, {posts:,} posts"))
-        week = history_of(Survey(workspace), week_name(0))
+        week = history_of(WorkspaceState(workspace), week_name(0))
         spread = np.linspace(0, week.posts.height - 1, QUERIES, dtype=np.intp)
         queries, started = week.search.vectors(spread).astype(np.float16), time.perf_counter()
         week.search.nearest(queries, NEIGHBOURS)

@@ -11,21 +11,22 @@ from benchmarks.processes import call
 from benchmarks.results import Result
 from benchmarks.workspaces import first_week
 from tagdrift.encoders.options import is_static
-from tagdrift.storage.survey import Survey
+from tagdrift.pipeline.stages.index import INDEX
+from tagdrift.pipeline.state import WorkspaceState
 
 
 def measure(bench: Bench) -> Result:
     rows, week = bench.scaled(PAPERS_WEEK), week_name(0)
     workspace, ours = first_week(bench, rows)
-    survey = Survey(workspace)
+    state = WorkspaceState(workspace)
     posts, vectors = (
-        workspace.week(week).path(survey.indexed(week), role) for role in ("posts", "vectors")
+        workspace.week(week).path(INDEX.result(state, week), role) for role in ("posts", "vectors")
     )
     with TemporaryDirectory(dir=bench.scratch) as folder:
         target = Path(folder, "result")
         read = call(pandas_week.read_and_filter, *bench.generated(rows, weeks=1), target)
         is_alike = is_static(bench.encoder)
-        encoded = call(static_embedding.encode, survey.pin, posts, target) if is_alike else None
+        encoded = call(static_embedding.encode, state.pin, posts, target) if is_alike else None
         indexed = call(plain_index.index_week, posts, vectors, target)
     figures = [
         (ours["hydrate"] + ours["filter"]).figure("Hydrate and filter, beside pandas", read),

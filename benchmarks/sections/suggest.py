@@ -7,7 +7,7 @@ from benchmarks.commands import SENTENCE
 from benchmarks.processes import command
 from benchmarks.results import Result
 from benchmarks.workspaces import large_workspace
-from tagdrift.suggester.window import served_window
+from tagdrift.pipeline.served_window import served_window
 
 
 def measure(bench: Bench) -> Result:

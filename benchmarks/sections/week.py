@@ -6,7 +6,7 @@ from benchmarks import PAPERS_WEEK
 from benchmarks.bench import Bench
 from benchmarks.results import Figure, Result
 from benchmarks.workspaces import EARLIER_WEEKS, add_last_week
-from tagdrift.storage.manifests import Manifest
+from tagdrift.storage.manifest import Manifest
 
 LABELS = {"ranker": "fit", "model": "retrain", "score": "evaluate", "trends": "evaluate"}
 
@@ -14,7 +14,7 @@ LABELS = {"ranker": "fit", "model": "retrain", "score": "evaluate", "trends": "e
 def measure(bench: Bench) -> Result:
     workspace, usage = add_last_week(bench)
     started = usage.samples[0][0]
-    manifests = [each for shelf in workspace.shelves() for each in shelf.read_all(Manifest).items()]
+    manifests = [each for store in workspace.stores() for each in store.read_all(Manifest).items()]
     stages: dict[str, list[Manifest]] = defaultdict(list)
     for name, manifest in sorted(manifests, key=lambda each: each[1].built_at):
         if manifest.built_at.timestamp() > started:

@@ -14,11 +14,11 @@ from urllib.parse import urlsplit
 import ray
 
 from tagdrift.errors import ServerError
-from tagdrift.jobs.node_check import LOOPBACK
-from tagdrift.settings.cluster import LOCAL
-from tagdrift.storage.servers import with_variables
+from tagdrift.flows.cluster.node_check import LOOPBACK
+from tagdrift.pipeline.options import LOCAL
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tasks.policy import gpu_turn
+from tagdrift.tracking.servers import with_variables
 
 _CONSTANTS = "ray._private.ray_constants"  # read from the environment on import, which may be past
 _OBJECT_STORE_BYTES = 100 * 2**20  # it holds no data, and Ray would set aside 30% of the memory

@@ -13,7 +13,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from tagdrift.errors import ServerError, SettingsError
 from tagdrift.flows import PREFECT_VARIABLES
-from tagdrift.jobs.node_check import STAGE_SETTINGS, as_driver, objection
+from tagdrift.flows.cluster.node_check import STAGE_SETTINGS, as_driver, objection
 from tagdrift.settings.schema import Settings
 from tagdrift.storage.workspace import VARIABLE, Workspace
 

@@ -48,7 +48,7 @@ class DamagedLedger(WorkspaceError):
     """Erased posts could come back, so nothing is built or served."""
 
 
-class PassingFault(TagdriftError):
+class TransientError(TagdriftError):
     """A fault that may be gone in a minute, so flows try again."""
 
 

@@ -2,8 +2,8 @@ import subprocess
 import sys
 
 import pytest
-from invented_posts import invent_posts, text_about
-from workspaces import build, configure, deliver
+from support.invented_posts import invent_posts, text_about
+from support.workspaces import build, configure, deliver
 
 
 def test_read_prints_kept_posts_counts_the_rest_and_writes_nothing(tagdrift_command, tmp_path):

@@ -3,7 +3,7 @@ import shutil
 
 import duckdb
 import pytest
-from invented_posts import invent_posts, text_about, write_posts
+from support.invented_posts import invent_posts, text_about, write_posts
 
 from tagdrift.storage.workspace import Workspace
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from invented_posts import WORDS
 from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
-from tiny_models import save_tiny_encoder, save_tiny_seq2seq
+from support.invented_posts import WORDS
+from support.tiny_models import save_tiny_encoder, save_tiny_seq2seq
 
 from tagdrift.encoders import transformer
 from tagdrift.encoders.options import EncoderOptions

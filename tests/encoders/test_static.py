@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 from huggingface_hub import constants
-from invented_posts import WORDS
-from tiny_models import save_tiny_encoder
+from support.invented_posts import WORDS
+from support.tiny_models import save_tiny_encoder
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoTokenizer
 

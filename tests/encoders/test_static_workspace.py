@@ -1,10 +1,10 @@
 from huggingface_hub import constants
-from invented_posts import invent_posts, text_about
-from workspaces import build, deliver
+from support.invented_posts import invent_posts, text_about
+from support.workspaces import build, deliver
 
 import tagdrift
 from tagdrift.encoders.interface import load_encoder
-from tagdrift.jobs.setup import set_up
+from tagdrift.pipeline.configure import set_up
 
 
 def test_a_workspace_is_built_with_it_and_served_on_another_machine(

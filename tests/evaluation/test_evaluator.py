@@ -5,8 +5,8 @@ import pytest
 
 from tagdrift.evaluation.calibration import calibration, calibration_error
 from tagdrift.evaluation.evaluator import metrics, outcomes, sample_by_id
-from tagdrift.evaluation.trends import Rising, rising, turnover
-from tagdrift.predictors.interface import PREDICTIONS
+from tagdrift.methods.interface import PREDICTIONS
+from tagdrift.trends.popularity import Rising, rising, turnover
 
 
 def test_recall_is_a_share_of_each_post_averaged_over_posts():

@@ -8,25 +8,29 @@ import sys
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
-from erasure.erasing import SECRET
-from erasure.forensics import files_with
-from invented_posts import invent_posts
-from mlflow_runs import client_of, curve_of
 from prefect import get_client
 from prefect.client.schemas.filters import FlowRunFilter
-from service.running import eventually, free_ports
-from workspaces import assert_same_state, build, configure, deliver, new_workspace
+from support.erasing import SECRET
+from support.forensics import files_with
+from support.invented_posts import invent_posts
+from support.mlflow_runs import client_of, curve_of
+from support.running import eventually, free_ports
+from support.workspaces import assert_same_state, build, configure, deliver, new_workspace
 
 from tagdrift.errors import SettingsError
-from tagdrift.jobs.node_check import as_driver, objection
+from tagdrift.flows.cluster.node_check import as_driver, objection
+from tagdrift.pipeline.stages.encode import ENCODE
+from tagdrift.pipeline.stages.filter import FILTER
+from tagdrift.pipeline.stages.index import INDEX
+from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.settings.schema import Settings
-from tagdrift.storage.survey import Survey
 
 needs_ray = pytest.mark.skipif(
     not (find_spec("prefect_ray") or os.environ.get("CI")), reason="needs the `ray` extra"
@@ -109,11 +113,13 @@ def test_a_backfill_on_two_nodes_equals_a_local_one_though_a_worker_is_killed(
 
     assert_same_state(workspace, expected)
     assert len(curve_of(client_of(workspace))) == 2
-    survey = Survey(workspace)
-    for week in survey.weeks:
-        assert survey.encoded(week).encoded == survey.filtered(week).posts
+    state = WorkspaceState(workspace)
+    for week in state.weeks:
+        assert ENCODE.result(state, week).encoded == FILTER.result(state, week).posts
     on_ray = {
-        look(week).flow_run for look in (survey.encoded, survey.indexed) for week in survey.weeks
+        look(week).flow_run
+        for look in (partial(ENCODE.result, state), partial(INDEX.result, state))
+        for week in state.weeks
     }
     assert len(on_ray) == 1  # and not in each week's own flow
     counts = {"filter": 3, "split": 3, "encode_part": 9, "encode": 3, "index": 3}

@@ -5,11 +5,11 @@ import subprocess
 from contextlib import closing
 
 import psutil
-from commands import TAGDRIFT
-from invented_posts import invent_posts, write_posts
-from mlflow_runs import active_runs, client_of, curve_of
-from service.running import free_ports
-from workspaces import assert_same_state, build, deliver, new_workspace
+from support.commands import TAGDRIFT
+from support.invented_posts import invent_posts, write_posts
+from support.mlflow_runs import active_runs, client_of, curve_of
+from support.running import free_ports
+from support.workspaces import assert_same_state, build, deliver, new_workspace
 
 from tagdrift.storage.workspace import Workspace
 

@@ -8,17 +8,18 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from datetime import timedelta
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from unittest.mock import Mock
 
 import pytest
-from invented_posts import invent_posts, text_about
-from mlflow_runs import active_runs, client_of, curve_of
 from prefect import flow, get_client
 from prefect.artifacts import Artifact
 from prefect.flow_engine import run_flow
 from prefect.states import Scheduled
-from workspaces import assert_same_state, build, configure, deliver, new_workspace
+from support.invented_posts import invent_posts, text_about
+from support.mlflow_runs import active_runs, client_of, curve_of
+from support.workspaces import assert_same_state, build, configure, deliver, new_workspace
 
 import tagdrift
 from tagdrift.errors import RetrainingFailed, SettingsError, SourceError, WorkspaceError
@@ -27,10 +28,13 @@ from tagdrift.flows.failures import deferred_failures
 from tagdrift.flows.update import backfill, update
 from tagdrift.flows.week import build_week
 from tagdrift.flows.weekly import weekly
-from tagdrift.jobs.filter import filter_posts
-from tagdrift.jobs.hydrate import hydrate_sources
-from tagdrift.jobs.index import index_posts
-from tagdrift.storage.survey import Survey
+from tagdrift.pipeline.intake.hydrate import hydrate_sources
+from tagdrift.pipeline.scores import score_of, scores_of
+from tagdrift.pipeline.stage_list import first_stale_stage
+from tagdrift.pipeline.stages.encode import ENCODE
+from tagdrift.pipeline.stages.filter import FILTER
+from tagdrift.pipeline.stages.index import INDEX
+from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.tasks import policy
 from tagdrift.tasks.filter import filter as filter_task
 from tagdrift.tracking.records import is_mirrored
@@ -69,8 +73,8 @@ def run_weekly_as_scheduled_in(week):
 
 
 def built_at(workspace, look):
-    survey = Survey(workspace)
-    return {week: found.built_at for week in survey.weeks if (found := look(survey, week))}
+    state = WorkspaceState(workspace)
+    return {week: found.built_at for week in state.weeks if (found := look(state, week))}
 
 
 def test_a_week_leaves_an_artifact_and_the_two_uis_link_to_each_other(orchestrated):
@@ -88,7 +92,10 @@ def test_a_week_leaves_an_artifact_and_the_two_uis_link_to_each_other(orchestrat
 def test_backfill_rebuilds_its_weeks_and_rescores_those_that_draw_on_them(orchestrated):
     deliver(orchestrated, invent_posts("2021-W01..2021-W06", per_week=16))
     build(orchestrated)
-    looks = [Survey.filtered, lambda survey, week: survey.scored(week, "knn")]
+    looks = [
+        partial(FILTER.result, WorkspaceState),
+        lambda state, week: score_of(state, week, "knn"),
+    ]
     before = [built_at(orchestrated, look) for look in looks]
 
     def redone():
@@ -101,9 +108,13 @@ def test_backfill_rebuilds_its_weeks_and_rescores_those_that_draw_on_them(orches
     assert redone() == [[], []]
     backfill("2021-W02")
     assert redone() == [["2021-W02"], parse_weeks("2021-W02..2021-W05")]
-    assert Survey(orchestrated).encoded(Week("2021-W02")).encoded == 0
+    assert (
+        partial(ENCODE.result, ENCODE.result(WorkspaceState(orchestrated), Week("2021-W02"))) == 0
+    )
     backfill("2021-W06", from_stage="encode")
-    assert Survey(orchestrated).encoded(Week("2021-W06")).encoded == 16
+    assert (
+        partial(ENCODE.result, ENCODE.result(WorkspaceState(orchestrated), Week("2021-W06"))) == 16
+    )
     assert [step for step, _ in curve_of(client_of(orchestrated))] == [2, 3, 4, 5, 6]
 
 
@@ -128,8 +139,8 @@ def test_weekly_takes_its_week_from_the_schedule_and_catches_up(orchestrated, al
 
     deliver(orchestrated, invent_posts("2021-W01", seed=1), "late.csv")
     run_weekly_as_scheduled_in("2021-W05")
-    assert Survey(orchestrated).filtered(Week("2021-W01")).posts == 80
-    assert Survey(orchestrated).scores(Week("2021-W04"))
+    assert FILTER.result(WorkspaceState(orchestrated), Week("2021-W01")).posts == 80
+    assert scores_of(WorkspaceState(orchestrated), Week("2021-W04"))
     assert alerts == []
 
 
@@ -161,7 +172,7 @@ def test_a_refused_file_fails_the_run_after_the_rest_is_built(orchestrated, aler
     (orchestrated.root / "inbox/bad.csv").write_text("id,created_at\na,2021-01-05\n")
     with pytest.raises(SourceError, match=r"bad\.csv"):
         update()
-    assert Survey(orchestrated).indexed(Week("2021-W01"))
+    assert INDEX.result(WorkspaceState(orchestrated), Week("2021-W01"))
     (alert,) = alerts
     assert alert["kind"] == "run_failed"
     assert "/runs/flow-run/" in alert["link"]
@@ -170,7 +181,7 @@ def test_a_refused_file_fails_the_run_after_the_rest_is_built(orchestrated, aler
 def test_a_week_is_built_inside_a_flow_of_the_users_own(orchestrated):
     deliver(orchestrated, POSTS[:80])
     flow(lambda: [build_week(week) for week in ("2021-W01", "2021-W02")], name="theirs")()
-    assert Survey(orchestrated).scores(Week("2021-W02"))
+    assert scores_of(WorkspaceState(orchestrated), Week("2021-W02"))
     assert len(curve_of(client_of(orchestrated))) == 1
 
 
@@ -191,7 +202,7 @@ def two_passes(monkeypatch):
 def test_update_fails_if_its_last_pass_leaves_a_week_stale(
     orchestrated, two_passes, monkeypatch, lost_indexes
 ):
-    jobs = iter([Mock()] * lost_indexes + [index_posts])
+    jobs = iter([Mock()] * lost_indexes + [INDEX.run])
     monkeypatch.setattr("tagdrift.tasks.index.index_posts", lambda *given: next(jobs)(*given))
     deliver(orchestrated, POSTS[:40])
     failure = pytest.raises(WorkspaceError, match=r"2021-W01 \(index\)")
@@ -203,7 +214,7 @@ def test_a_week_that_is_fed_all_through_a_run_is_no_failure(orchestrated, two_pa
     arrivals = iter(POSTS[30:40])
 
     def filter_and_feed(workspace, week, force):
-        filter_posts(workspace, week, force)
+        FILTER.run(workspace, week, force)
         post = next(arrivals)
         deliver(workspace, [post], f"{post['id']}.csv")
         hydrate_sources(workspace)  # as a run beside this one does
@@ -211,7 +222,7 @@ def test_a_week_that_is_fed_all_through_a_run_is_no_failure(orchestrated, two_pa
     monkeypatch.setattr("tagdrift.tasks.filter.filter_posts", filter_and_feed)
     deliver(orchestrated, POSTS[:30])
     update()
-    assert Survey(orchestrated).first_stale_stage(Week("2021-W01"))
+    assert first_stale_stage(WorkspaceState(orchestrated), Week("2021-W01"))
 
 
 def test_a_crash_hides_no_deferred_failure(caplog, monkeypatch):
@@ -244,8 +255,8 @@ def test_with_mlflow_down_weeks_complete_and_arrive_later(orchestrated, monkeypa
         address = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
         outage.setenv("TAGDRIFT_MLFLOW__TRACKING_URI", address)
         update()
-    assert Survey(orchestrated).scores(Week("2021-W02"))
-    assert not is_mirrored(Survey(orchestrated))
+    assert scores_of(WorkspaceState(orchestrated), Week("2021-W02"))
+    assert not is_mirrored(WorkspaceState(orchestrated))
     update()
     assert len(active_runs(client_of(orchestrated), "tagdrift-weeks")) == 2
     assert len(curve_of(client_of(orchestrated))) == 1
@@ -256,10 +267,10 @@ def test_retention_prunes_at_the_end_of_a_run(orchestrated):
     build(orchestrated)
     configure(orchestrated, retention__weeks=4)
     update()
-    assert [week for week in orchestrated.weeks() if Survey(orchestrated).pruned(week)] == [
+    assert [week for week in orchestrated.weeks() if WorkspaceState(orchestrated).pruned(week)] == [
         "2021-W01"
     ]
-    assert is_mirrored(Survey(orchestrated))
+    assert is_mirrored(WorkspaceState(orchestrated))
     assert len(active_runs(client_of(orchestrated), "tagdrift-weeks")) == 5
 
 

@@ -4,7 +4,7 @@ import sys
 import polars as pl
 import pytest
 import yaml
-from shared_data import shared_file
+from support.shared_data import shared_file
 
 from tagdrift.posts.hashtags import composed, find_hashtags, with_keys, without_hashtags
 

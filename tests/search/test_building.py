@@ -3,7 +3,7 @@
 import faiss
 import numpy as np
 import pytest
-from search.clusters import QUERIES, WEEKS, K, agreement, clustered, saved_and_loaded
+from support.clusters import QUERIES, WEEKS, K, agreement, clustered, saved_and_loaded
 
 from tagdrift.search.building import build_shards
 from tagdrift.search.neighbours import Search

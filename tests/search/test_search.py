@@ -3,7 +3,7 @@
 import faiss
 import numpy as np
 import pytest
-from search.clusters import (
+from support.clusters import (
     QUERIES,
     TRUE_DISTANCES,
     TRUE_NEIGHBOURS,

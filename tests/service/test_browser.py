@@ -12,14 +12,15 @@ from pathlib import Path
 
 import httpx
 import pytest
-from isolation import CLEAN_ENVIRONMENT
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
-from service.running import PATIENCE, eventually, is_gone, running_up
+from support.isolation import CLEAN_ENVIRONMENT
+from support.running import PATIENCE, eventually, is_gone, running_up
 
 from tagdrift.flows.deployments import DEPLOYED
-from tagdrift.jobs.demo import sample_csv
-from tagdrift.storage.survey import Survey
+from tagdrift.operations.demo import sample_csv
+from tagdrift.pipeline import scores
+from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
@@ -113,8 +114,8 @@ def drawn_curve(page, curves):
 
 
 def scores_of(root):
-    survey = Survey(Workspace.open(root))
-    scored = [survey.scores(week).get("knn") for week in survey.weeks]
+    state = WorkspaceState(Workspace.open(root))
+    scored = [scores.scores_of(state, week).get("knn") for week in state.weeks]
     return [each.metrics["recall_at_5"] for each in scored if each]
 
 

@@ -4,7 +4,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.testclient import TestClient
 
-from tagdrift.flows import busy
+from tagdrift.service import prefect_server as busy
 
 
 @pytest.mark.parametrize(("refusals", "status", "tries"), [(0, 200, 1), (2, 200, 3), (9, 503, 4)])

@@ -3,7 +3,7 @@ import os
 
 import psutil
 import pytest
-from service.running import eventually, is_gone
+from support.running import eventually, is_gone
 
 from tagdrift.errors import ServerError
 from tagdrift.service.children import Child

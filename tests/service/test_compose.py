@@ -15,8 +15,8 @@ import httpx
 import psutil
 import psycopg
 import pytest
-from invented_posts import invent_posts, text_about, write_posts
-from service.running import Uis, eventually, free_ports
+from support.invented_posts import invent_posts, text_about, write_posts
+from support.running import Uis, eventually, free_ports
 from websockets.sync.server import serve
 
 PROJECT = Path(__file__).parents[2]

@@ -8,15 +8,15 @@ from prefect.client.schemas.filters import FlowRunFilter
 from prefect.exceptions import PrefectHTTPStatusError
 from prefect.settings import get_current_settings
 from prefect.states import Completed, Crashed, Pending, Running, Scheduled
-from workspaces import configure, new_workspace
+from support.workspaces import configure, new_workspace
 
 from tagdrift.flows.compliance import compliance, erase
 from tagdrift.flows.deployments import DEPLOYED, deployment_of
-from tagdrift.flows.recovery import end_abandoned_runs, make_up_for_downtime
+from tagdrift.flows.liveness import note_end, note_start
 from tagdrift.flows.update import backfill
 from tagdrift.flows.weekly import weekly
-from tagdrift.settings.up import last_tick
-from tagdrift.storage.liveness import note_end, note_start
+from tagdrift.schedules import last_tick
+from tagdrift.service.recovery import end_abandoned_runs, make_up_for_downtime
 
 
 @pytest.fixture

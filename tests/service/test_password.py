@@ -4,12 +4,12 @@ import os
 
 import pytest
 from prefect.settings import get_current_settings, temporary_settings
-from workspaces import configure
+from support.workspaces import configure
 
 from tagdrift.flows.signing_in import workspace_flow
 from tagdrift.service.password import kept_password, password_file
 from tagdrift.service.stack import Stack
-from tagdrift.storage.servers import announced
+from tagdrift.tracking.servers import announced
 from tagdrift.tracking.turn import mlflow_turn
 
 

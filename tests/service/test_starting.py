@@ -6,12 +6,12 @@ import subprocess
 import sys
 
 import pytest
-from commands import TAGDRIFT
-from service.running import free_ports
-from workspaces import configure
+from support.commands import TAGDRIFT
+from support.running import free_ports
+from support.workspaces import configure
 
 from tagdrift.service.stack import Stack
-from tagdrift.storage.servers import announced, find_servers
+from tagdrift.tracking.servers import announced, find_servers
 
 
 @pytest.fixture

@@ -10,17 +10,19 @@ from pathlib import Path
 
 import httpx
 import pytest
-from commands import TAGDRIFT
-from invented_posts import invent_posts
-from isolation import CLEAN_ENVIRONMENT
-from service.running import PATIENCE, arguments_of, eventually, is_gone, running_up
-from workspaces import assert_same_state, build, deliver, new_workspace
+from support.commands import TAGDRIFT
+from support.invented_posts import invent_posts
+from support.isolation import CLEAN_ENVIRONMENT
+from support.running import PATIENCE, arguments_of, eventually, is_gone, running_up
+from support.workspaces import assert_same_state, build, deliver, new_workspace
 
-from tagdrift.jobs.demo import SAMPLE
-from tagdrift.jobs.evaluate import evaluate_week
-from tagdrift.storage.servers import is_up
-from tagdrift.storage.survey import Survey
+from tagdrift.operations.demo import SAMPLE
+from tagdrift.pipeline.stage_list import first_stale_stage
+from tagdrift.pipeline.stages.evaluate import EVALUATE
+from tagdrift.pipeline.stages.filter import FILTER
+from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.servers import is_up
 from tagdrift.weeks import Week
 
 UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING"]}}
@@ -161,7 +163,7 @@ def test_a_command_uses_the_servers_and_waits_while_one_starts_again(up, demo, e
 def test_the_runner_sends_what_mlflow_missed_once_it_is_back(up, demo):
     before = {run["run_id"] for run in up.uis.mlflow_runs("generated-weeks")}
     up.child("mlflow").kill()
-    evaluate_week(demo, demo.weeks()[-1], force=True)
+    EVALUATE.run(demo, demo.weeks()[-1], force=True)
     eventually(lambda: {run["run_id"] for run in up.uis.mlflow_runs("generated-weeks")} - before)
     eventually(lambda: len(up.uis.mlflow_runs("generated-weeks")) == len(before))
 
@@ -183,11 +185,11 @@ def test_a_runner_killed_mid_week_ends_in_the_state_of_a_clean_build(
     late = invent_posts("2021-W01..2021-W02")
     deliver(demo, late)
     runner, run = up.child("runner"), up.uis.trigger("weekly")
-    eventually(lambda: Survey(demo).filtered(Week("2021-W01")), pause=0.02)
+    eventually(lambda: FILTER.result(WorkspaceState(demo), Week("2021-W01")), pause=0.02)
     flow = up.child("prefect.engine")
     runner.kill()
     eventually(lambda: is_gone(flow))
-    assert Survey(demo).first_stale_stage(Week("2021-W02"))
+    assert first_stale_stage(WorkspaceState(demo), Week("2021-W02"))
 
     assert up.uis.ended(run)["state_name"] == "Crashed"
     weekly = {"any_": [up.uis.deployment("weekly")["id"]]}

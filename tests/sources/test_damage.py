@@ -9,7 +9,7 @@ import pytest
 from backports import zstd
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sources.invented import ISO, LAYOUTS, SAVES, V1, lines, read, table, zipped
+from support.invented_files import ISO, LAYOUTS, SAVES, V1, lines, read, table, zipped
 
 from tagdrift.errors import SourceError
 from tagdrift.posts.reasons import Reason

@@ -1,5 +1,5 @@
 import pytest
-from sources.invented import IDS, WHEN, read, table
+from support.invented_files import IDS, WHEN, read, table
 
 from tagdrift.errors import SourceError
 from tagdrift.sources.drafts import BATCH_ROWS

@@ -1,13 +1,13 @@
 """A data set's folder often holds a table that is no posts, such as a list of its files."""
 
 import pytest
-from sources.invented import IDS, V1, lines
+from support.invented_files import IDS, V1, lines
 
 from tagdrift.errors import SourceError
-from tagdrift.jobs.hydrate import hydrate_sources
-from tagdrift.jobs.preview import kept_posts
-from tagdrift.jobs.setup import set_up
-from tagdrift.storage.survey import Survey
+from tagdrift.pipeline.configure import set_up
+from tagdrift.pipeline.intake.hydrate import hydrate_sources
+from tagdrift.pipeline.intake.preview import kept_posts
+from tagdrift.pipeline.state import WorkspaceState
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def test_a_preview_shows_the_other_files_before_it_fails(folder, workspace):
 
 def test_the_other_files_are_taken_in_and_the_refusal_stands(workspace, folder):
     workspace = set_up(workspace, [str(folder)])
-    assert Survey(workspace).weeks == ["2021-W10"]
+    assert WorkspaceState(workspace).weeks == ["2021-W10"]
     (error,) = hydrate_sources(workspace)
     assert "about.csv" in error.cause
 

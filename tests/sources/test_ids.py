@@ -1,6 +1,6 @@
 import polars as pl
 import pytest
-from sources.invented import IDS, ISO, LAYOUTS, WHEN, lines, read, table
+from support.invented_files import IDS, ISO, LAYOUTS, WHEN, lines, read, table
 
 from tagdrift.errors import SourceError
 from tagdrift.sources.ids import ID_ROW, is_id_list, read_ids

@@ -3,8 +3,8 @@ import tarfile
 
 import polars as pl
 import pytest
-from sources import invented
-from sources.invented import (
+from support import invented_files as invented
+from support.invented_files import (
     IDS,
     LAYOUTS,
     NOTE,

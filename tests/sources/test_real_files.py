@@ -6,8 +6,8 @@ import re
 
 import polars as pl
 import pytest
-from shared_data import shared_file
-from sources.invented import SAVES, read, table
+from support.invented_files import SAVES, read, table
+from support.shared_data import shared_file
 
 from tagdrift.sources.ids import read_ids
 from tagdrift.sources.options import ReadOptions

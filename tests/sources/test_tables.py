@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import polars as pl
 import pytest
-from sources.invented import IDS, ISO, WHEN, lines, read, table
+from support.invented_files import IDS, ISO, WHEN, lines, read, table
 
 from tagdrift.errors import SourceError
 from tagdrift.sources import drafts

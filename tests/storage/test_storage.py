@@ -3,25 +3,25 @@ import sys
 
 import duckdb
 import pytest
-from invented_posts import invent_posts
-from workspaces import build, configure, deliver
+from support.invented_posts import invent_posts
+from support.workspaces import build, configure, deliver
 
 from tagdrift.errors import UsageError
-from tagdrift.storage.catalog import query, refresh_catalog
-from tagdrift.storage.manifests import Manifest
-from tagdrift.storage.shelf import InputsMoved
+from tagdrift.pipeline.views import query, refresh_catalog
+from tagdrift.storage.manifest import Manifest
+from tagdrift.storage.store import InputsChanged
 from tagdrift.weeks import Week
 
 
 def test_a_file_lives_while_any_manifest_names_it(workspace):
-    shelf = workspace.week(Week("2021-W01"))
-    with shelf.writing() as writer:
+    store = workspace.week(Week("2021-W01"))
+    with store.writing() as writer:
         files = {"data": writer.add("data.bin", lambda file: file.write(b"kept"))}
         writer.add("data.bin", lambda file: file.write(b"never published"))
         for name in ("first", "second"):
             writer.publish(name, Manifest(fingerprint="", files=files))
         writer.retract("first")
-    assert {path.name for path in shelf.folder.iterdir()} == {
+    assert {path.name for path in store.folder.iterdir()} == {
         "second.json",
         ".second.spare",
         files["data"],
@@ -38,10 +38,10 @@ def test_the_sweep_leaves_what_someone_else_put_on_a_shelf(workspace):
 
 
 def test_nothing_is_swapped_in_once_its_inputs_have_moved(workspace):
-    shelf = workspace.week(Week("2021-W01"))
-    with pytest.raises(InputsMoved), shelf.writing() as writer:
+    store = workspace.week(Week("2021-W01"))
+    with pytest.raises(InputsChanged), store.writing() as writer:
         writer.publish("result", Manifest(fingerprint="old"), wanted=lambda: "new")
-    assert not shelf.folder.exists()
+    assert not store.folder.exists()
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def built(workspace):
 
 
 def test_every_data_file_has_an_owner(built):
-    owned = {shelf.folder / name for shelf in built.shelves() for name in shelf.data_files()}
+    owned = {store.folder / name for store in built.stores() for name in store.data_files()}
     files = [path for path in built.root.rglob("*") if path.is_file()]
     files = [path for path in files if owned.isdisjoint([path, *path.parents])]
     others = {

@@ -1,12 +1,12 @@
 from xml.etree import ElementTree
 
 import pytest
-from invented_posts import invent_posts
-from mlflow_runs import active_runs, client_of, curve_of
-from workspaces import build, deliver, new_workspace
+from support.invented_posts import invent_posts
+from support.mlflow_runs import active_runs, client_of, curve_of
+from support.workspaces import build, deliver, new_workspace
 
-from tagdrift.storage.catalog import query
-from tagdrift.storage.survey import Survey
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.views import query
 from tagdrift.tracking.mirror import mirror_all
 from tagdrift.tracking.records import is_mirrored
 from tagdrift.tracking.store import Experiment
@@ -17,9 +17,9 @@ POSTS = invent_posts("2020-W52..2021-W01")
 def mirrored(workspace, posts, name="posts.csv"):
     deliver(workspace, posts, name)
     build(workspace)
-    assert not is_mirrored(Survey(workspace))
+    assert not is_mirrored(WorkspaceState(workspace))
     mirror_all(workspace)
-    assert is_mirrored(Survey(workspace))
+    assert is_mirrored(WorkspaceState(workspace))
     return client_of(workspace)
 
 

@@ -1,51 +1,54 @@
 """The list of commands, and the options that come before any of them."""
 
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
+from typer.main import get_group
 
-from tagdrift.cli import (
-    adapting,
-    building,
-    changing,
-    collecting,
-    comparing,
-    complying,
-    erasing,
-    inspecting,
-    maintaining,
-    recovering,
-    serving,
-    studying,
-    suggesting,
-    supervising,
-    training,
-)
-from tagdrift.cli.sections import Sectioned
+COMMANDS = {
+    "The weekly pipeline": ("demo", "run", "status", "suggest", "up", "backfill", "sql"),
+    "Getting posts": ("sources", "read", "lookups", "collect"),
+    "Operating it": ("serve", "runner", "doctor", "repair", "backup", "restore"),
+    "Removing posts": ("erase", "compliance", "prune"),
+    "Comparing methods": ("compare", "retrain", "train-encoder", "study"),
+    "Change of meaning": ("change", "adapt"),
+}
+_PLAIN: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None}
 
-app = typer.Typer(
-    cls=Sectioned, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-)
 
-for group in (
-    building,
-    suggesting,
-    inspecting,
-    supervising,
-    serving,
-    collecting,
-    complying,
-    comparing,
-    training,
-    studying,
-    changing,
-    adapting,
-    erasing,
-    maintaining,
-    recovering,
-):
-    app.add_typer(group.commands)
+class _LazyCommands(TyperGroup):
+    """A command is the function, or the group, of its name in the module of its name."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [name for names in COMMANDS.values() for name in names]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        name = cmd_name.replace("-", "_")
+        command = getattr(import_module(f"tagdrift.cli.{name}"), name)
+        parent = typer.Typer(**_PLAIN)
+        if isinstance(command, typer.Typer):
+            parent.add_typer(command, name=cmd_name)
+        else:
+            parent.command(cmd_name)(command)
+        return get_group(parent).commands[cmd_name]
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.list_commands(ctx)))
+        room = formatter.width - width - 4
+        for title, names in COMMANDS.items():
+            helps = (self.get_command(ctx, name).get_short_help_str(room) for name in names)
+            with formatter.section(title):
+                formatter.write_dl(
+                    list(zip((name.ljust(width) for name in names), helps, strict=True))
+                )
+
+
+app = typer.Typer(cls=_LazyCommands, pretty_exceptions_enable=False, **_PLAIN)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,12 +1,10 @@
 """Arguments that several commands take."""
 
-import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tagdrift.errors import UsageError
+from tagdrift.ledger.manifest import ledger_manifest
 
 if TYPE_CHECKING:
     from tagdrift.storage.workspace import Workspace
@@ -35,7 +33,7 @@ def workspace_to_read(context: typer.Context, may_be_new: bool = False) -> "Work
     from tagdrift.storage.workspace import Workspace, default_root
 
     workspace = (Workspace.at if may_be_new else Workspace.open)(context.obj or default_root())
-    workspace.entries()  # refuses a damaged ledger
+    ledger_manifest(workspace)  # refuses a damaged ledger
     return workspace
 
 
@@ -45,33 +43,19 @@ def unchecked_workspace(context: typer.Context) -> "Workspace":
     return Workspace.unchecked(context.obj or default_root())
 
 
-def listed_words(workspace: "Workspace", given: list[str] | None) -> list[str]:
-    from tagdrift.sources.corpora import read_words
-
-    words = []
-    for each in given or ():
-        # Unlike a Path, this takes a list too long to be a name.
-        is_file = each.endswith((".txt", ".csv", ".tsv")) or os.path.isfile(each)  # noqa: PTH113
-        encoding = workspace.settings.read.encoding
-        words += read_words(Path(each).expanduser(), encoding) if is_file else each.split(",")
-    if not (words := list(filter(None, map(str.strip, words)))) and given:
-        raise UsageError("--words names no word.", "Leave it out to rank the frequent words.")
-    return words
-
-
 def model_named(workspace: "Workspace", given: str | None) -> str | None:
-    from tagdrift.jobs.setup import model_as_recorded
+    from tagdrift.pipeline.configure import model_as_recorded
 
     return given and model_as_recorded(workspace, given)
 
 
 def _made_ready(workspace: "Workspace") -> "Workspace":
-    from tagdrift.jobs.repair import heal
+    from tagdrift.operations.repair import heal
 
     if workspace.exists:
         heal(workspace)
-        if workspace.entries().pending:
-            from tagdrift.cli.erasing import finish_erasures
+        if ledger_manifest(workspace).pending:
+            from tagdrift.cli.receipts import finish_erasures
 
             finish_erasures(workspace)
     return workspace

@@ -8,10 +8,10 @@ from statistics import fmean
 
 from tagdrift.cli.output import file_size, print_table
 from tagdrift.evaluation.options import HEADLINE, PROTOCOLS
-from tagdrift.jobs.status import WeekStatus, percent
-from tagdrift.predictors.options import KNN_DAILY
+from tagdrift.methods.options import KNN_DAILY
+from tagdrift.pipeline.served_window import NO_MODEL, NothingBuilt, served_window
+from tagdrift.pipeline.status import WeekStatus, percent
 from tagdrift.storage.workspace import Workspace
-from tagdrift.suggester.window import NO_MODEL, NothingBuilt, served_window
 from tagdrift.weeks import span
 
 

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from tagdrift.digests import text_hashes
 from tagdrift.evaluation.options import CUTOFFS
-from tagdrift.predictors.interface import History, Predictor, Queries
+from tagdrift.methods.interface import History, Predictor, Queries
 
 RARE = 3  # a hashtag that at most this many of the scored posts have
 

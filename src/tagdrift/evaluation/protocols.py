@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tagdrift.predictors.interface import PREDICTIONS, History, Predictor, Queries, days_of
+from tagdrift.methods.interface import PREDICTIONS, History, Predictor, Queries, days_of
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from tagdrift import weeks
+
 POST = pl.Schema(
     {
         "id": pl.String(),
@@ -14,12 +16,18 @@ POST = pl.Schema(
     }
 )
 
+
 # What a source yields: one row for each row of input, so that all are accounted for.
 # `dropped` is null for a post that is kept, and otherwise a `Reason`.
 ROW = pl.Schema({**POST, "line": pl.Int64(), "dropped": pl.String()})
+
+
 # One more column, of a batch that ends its file with what looks like only the start of an id.
 MAY_BE_CUT = "may_be_cut"
+
+
 TELLING_START = 6  # so many characters of an id are no other id's start by chance
+
 
 # Past time and id, the other columns only order rows that sources disagree about.
 CANONICAL_ORDER = ["created_at", "id", "text", "author_id", "author", "spellings"]
@@ -28,3 +36,7 @@ CANONICAL_ORDER = ["created_at", "id", "text", "author_id", "author", "spellings
 def who_wrote() -> pl.Expr:
     """One name for each author: the stable id where there is one, else the handle."""
     return pl.coalesce("author_id", pl.col("author").str.to_lowercase())
+
+
+def week_of(moment: str = "created_at") -> pl.Expr:
+    return pl.col(moment).dt.strftime(weeks.FORMAT)

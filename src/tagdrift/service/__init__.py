@@ -1,1 +1,1 @@
-"""`up`, `doctor`, and the HTTP API with its page."""
+"""`up`, the runner, the hosting of Prefect and MLflow, and `doctor`."""

@@ -12,11 +12,12 @@ import httpx
 
 from tagdrift.encoders.interface import load_encoder
 from tagdrift.errors import DamagedFile, ServerError, TagdriftError, WorkspaceError
+from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.neural.devices import driver_fault, inference_dtype, resolve_device
+from tagdrift.pipeline.pins import new_pin, saved_pin
 from tagdrift.storage.damage import verify
-from tagdrift.storage.pins import new_pin, saved_pin
-from tagdrift.storage.servers import find_servers
 from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.servers import find_servers
 
 _LIBRARIES = ("tagdrift", "prefect", "mlflow", "duckdb", "polars", "torch", "transformers")
 _ENOUGH_DISK = 1e9
@@ -80,7 +81,7 @@ def disk(workspace: Workspace) -> str:
 
 
 def ledger(workspace: Workspace) -> str:
-    waiting = len(Workspace.at(workspace.root).entries().pending)
+    waiting = len(ledger_manifest(Workspace.at(workspace.root)).pending)
     return f"sound; erasures waiting: {waiting}" if waiting else "sound"
 
 

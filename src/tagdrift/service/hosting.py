@@ -11,7 +11,7 @@ import os
 import sys
 
 from tagdrift.errors import SettingsError, TagdriftError
-from tagdrift.service.listening import listen
+from tagdrift.serving.listening import listen
 
 USER = "tagdrift"
 PASSWORD_VARIABLE = "TAGDRIFT_UP__PASSWORD"
@@ -31,11 +31,11 @@ def run_server(name: str, host: str, port: int, password: str | None) -> None:
 
     credentials = f"{USER}:{password}"
     if name == "prefect":
-        from tagdrift.flows.server import prefect_app
+        from tagdrift.service.prefect_server import prefect_app
 
         app = prefect_app(credentials)
     else:
-        from tagdrift.tracking.server import mlflow_app
+        from tagdrift.service.mlflow_server import mlflow_app
 
         app = signed_in_only(mlflow_app(), credentials)
     config = uvicorn.Config(

@@ -5,8 +5,7 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from tagdrift.storage.atomic import remove
-from tagdrift.storage.servers import write_private
+from tagdrift.storage.atomic import remove, write_private
 from tagdrift.storage.workspace import Workspace
 
 _BYTES = 16

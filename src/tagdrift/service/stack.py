@@ -7,15 +7,14 @@ from functools import cached_property, partial
 
 import httpx
 
-from tagdrift.flows.runtime import store_environment
+from tagdrift.flows.liveness import heartbeat
 from tagdrift.service.children import Child
 from tagdrift.service.hosting import PASSWORD_VARIABLE, USER
-from tagdrift.service.listening import listen
 from tagdrift.service.password import kept_password, password_file
-from tagdrift.settings.up import web_address
-from tagdrift.storage.liveness import heartbeat
-from tagdrift.storage.servers import Servers, servers_in_settings
+from tagdrift.service.runtime import store_environment
+from tagdrift.serving.listening import listen
 from tagdrift.storage.workspace import VARIABLE, Workspace
+from tagdrift.tracking.servers import Servers, servers_in_settings, web_address
 
 
 class Stack:

@@ -7,12 +7,12 @@ from contextlib import ExitStack, contextmanager
 from typing import NoReturn
 
 from tagdrift.errors import ServerError
-from tagdrift.flows.runtime import SECONDS_TO_START
+from tagdrift.flows.liveness import heartbeat
 from tagdrift.service.children import Child
+from tagdrift.service.runtime import SECONDS_TO_START
 from tagdrift.service.stack import Stack
-from tagdrift.storage.liveness import heartbeat
-from tagdrift.storage.servers import announced, only_one, opening_store
 from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.servers import announced, only_one, opening_store
 
 log = logging.getLogger(__name__)
 

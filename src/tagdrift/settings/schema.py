@@ -1,15 +1,11 @@
 """Every setting. docs/settings.md explains them."""
 
-from pydantic import BaseModel, Field, HttpUrl
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from tagdrift.adaptation.options import AdaptOptions
-from tagdrift.change.options import ChangeOptions
+from tagdrift.alerts import AlertOptions
 from tagdrift.encoders.options import EncoderOptions
 from tagdrift.evaluation.options import EvaluationOptions
-from tagdrift.neural.devices import Device
-from tagdrift.posts.options import FilterOptions
-from tagdrift.predictors.options import (
+from tagdrift.methods.options import (
     KNN_METHODS,
     YARDSTICKS,
     BaselineOptions,
@@ -20,42 +16,20 @@ from tagdrift.predictors.options import (
     RetrainOptions,
     Seq2SeqOptions,
 )
+from tagdrift.neural.devices import Device
+from tagdrift.operations.options import RetentionOptions
+from tagdrift.pipeline.options import ClusterOptions
+from tagdrift.platforms.options import PlatformOptions
+from tagdrift.posts.options import FilterOptions
+from tagdrift.privacy.options import ComplianceOptions
+from tagdrift.research.adaptation.options import AdaptOptions
+from tagdrift.research.study.options import StudyOptions
 from tagdrift.search.options import SearchOptions
-from tagdrift.settings.api import ApiOptions
-from tagdrift.settings.cluster import ClusterOptions
-from tagdrift.settings.compliance import ComplianceOptions
-from tagdrift.settings.study import StudyOptions
-from tagdrift.settings.suggest import SuggestOptions
-from tagdrift.settings.up import UpOptions
+from tagdrift.service.options import UpOptions
+from tagdrift.serving.options import ApiOptions, SuggestOptions
 from tagdrift.sources.options import ReadOptions
-from tagdrift.sources.platforms.options import PlatformOptions
-
-
-class PrefectOptions(BaseModel, frozen=True, extra="forbid"):
-    """With no `api_url`, runs are recorded in the workspace."""
-
-    api_url: str | None = None
-    ui_url: str | None = None
-
-
-class MlflowOptions(BaseModel, frozen=True, extra="forbid"):
-    """With no `tracking_uri`, runs are recorded in the workspace."""
-
-    tracking_uri: str | None = None
-    ui_url: str | None = None
-    experiment: str = "tagdrift"
-
-
-class AlertOptions(BaseModel, frozen=True, extra="forbid"):
-    """A fall is the share by which a week is below the median of the weeks before it."""
-
-    webhook: HttpUrl | None = Field(None, repr=False)  # its address is often its password
-    posts_fall: float = Field(0.6, gt=0, le=1)
-    recall_fall: float = Field(0.4, gt=0, le=1)
-
-
-class RetentionOptions(BaseModel, frozen=True, extra="forbid"):
-    weeks: int | None = Field(None, ge=1)
+from tagdrift.tracking.options import MlflowOptions, PrefectOptions
+from tagdrift.trends.options import ChangeOptions
 
 
 class Settings(BaseSettings):

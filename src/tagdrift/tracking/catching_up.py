@@ -4,16 +4,16 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tagdrift.storage.servers import find_servers
-from tagdrift.storage.survey import Survey
+from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.records import has_store, is_mirrored
+from tagdrift.tracking.servers import find_servers
 
 log = logging.getLogger(__name__)
 
 
 def catch_up(workspace: Workspace) -> None:
-    if not is_mirrored(Survey(workspace)):
+    if not is_mirrored(WorkspaceState(workspace)):
         from tagdrift.tracking.mirror import mirror_all
 
         with despite_outage():

@@ -4,26 +4,21 @@ from dataclasses import dataclass
 
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import PROTOCOLS
-from tagdrift.predictors.options import KNN_METHODS
-from tagdrift.reports.study.figures import curve_colour
-from tagdrift.reports.week_plots import (
+from tagdrift.methods.options import KNN_METHODS
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.models import mirror_models
+from tagdrift.tracking.plots import (
     calibration,
+    curve_colour,
     hashtag_turnover,
     moved_hashtags,
     recall_by_method,
     rising_hashtags,
 )
-from tagdrift.storage.servers import Servers
-from tagdrift.storage.survey import Survey
-from tagdrift.storage.workspace import Workspace
-from tagdrift.tracking.models import mirror_models
 from tagdrift.tracking.records import Curve, WeekRecord, curves, note_mirrored, week_record
-from tagdrift.tracking.report_records import (
-    ReportRecord,
-    change_reports,
-    study_curves,
-    study_reports,
-)
+from tagdrift.tracking.reports import ReportRecord, change_reports, study_curves, study_reports
+from tagdrift.tracking.servers import Servers
 from tagdrift.tracking.store import DIGEST, NOTE, Experiment, Run
 from tagdrift.tracking.turn import mlflow_turn
 from tagdrift.weeks import Week
@@ -39,7 +34,7 @@ class Links:
 
 def mirror_week(workspace: Workspace, week: Week) -> Links | None:
     with mlflow_turn(workspace) as servers:
-        record = week_record(Survey(workspace), week)
+        record = week_record(WorkspaceState(workspace), week)
         if not record:
             return None
         weeks = Experiment(workspace, servers, "weeks", key="week")
@@ -50,19 +45,19 @@ def mirror_week(workspace: Workspace, week: Week) -> Links | None:
 def mirror_all(workspace: Workspace) -> None:
     """Every week, which catches up after an outage, and each curve, model and study."""
     with mlflow_turn(workspace) as servers:
-        survey = Survey(workspace)
+        state = WorkspaceState(workspace)
         weeks = Experiment(workspace, servers, "weeks", key="week")
         runs = weeks.runs()
-        for week in survey.started_weeks:
+        for week in state.started_weeks:
             existing = runs.pop(week, [])
-            if record := week_record(survey, week):
+            if record := week_record(state, week):
                 _mirror_week(weeks, servers, record, existing)
         _retire_all(weeks, runs)
 
         methods = Experiment(workspace, servers, "curves", key="method")
         methods.make()  # `up` prints a link to it, also before any week is scored
         runs = methods.runs()
-        for curve in curves(survey):
+        for curve in curves(state):
             run = _mirror_curve(methods, curve, runs.pop(curve.method, []))
             methods.tag(run, {_COLOUR: curve_colour(curve.method, Setting.ADAPTED)})
         _retire_all(methods, runs)
@@ -70,7 +65,7 @@ def mirror_all(workspace: Workspace) -> None:
         _mirror_studies(workspace, servers)
         changes = Experiment(workspace, servers, "change", key="analysis")
         _mirror_reports(changes, change_reports(workspace))
-        note_mirrored(survey, servers)
+        note_mirrored(state, servers)
 
 
 def _mirror_studies(workspace: Workspace, servers: Servers) -> None:

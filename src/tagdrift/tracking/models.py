@@ -3,11 +3,11 @@
 import json
 import math
 
-from tagdrift.storage.manifests import Adapted, Trained
-from tagdrift.storage.models import ADAPTED, stored_models
-from tagdrift.storage.servers import Servers
+from tagdrift.ledger.manifest import ledger_manifest
+from tagdrift.pipeline.training.store import ADAPTED, Adapted, Trained, stored_models
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.records import model_digest
+from tagdrift.tracking.servers import Servers
 from tagdrift.tracking.store import DIGEST, ERASED, Experiment, Point, Run
 from tagdrift.weeks import span
 
@@ -19,7 +19,7 @@ def mirror_models(workspace: Workspace, servers: Servers) -> None:
     models = Experiment(workspace, servers, "models", key="model")
     runs, stored = models.runs(), stored_models(workspace)
     # An erasure keeps the training curves of the models that it removes, so it must come first.
-    gone = () if workspace.entries().pending else runs
+    gone = () if ledger_manifest(workspace).pending else runs
     for name in sorted({*gone, *stored}):
         wanted = model_digest(stored[name]) if name in stored else None
         current = [run for run in runs.get(name, []) if run.data.tags.get(DIGEST, "") == wanted]

@@ -5,9 +5,9 @@ import logging
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from tagdrift.storage.models import stored_models
-from tagdrift.storage.servers import Servers
+from tagdrift.pipeline.training.store import stored_models
 from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.servers import Servers
 from tagdrift.tracking.turn import mlflow_turn
 from tagdrift.weeks import Week, parse_weeks
 

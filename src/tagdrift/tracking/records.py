@@ -4,14 +4,19 @@ import json
 from dataclasses import asdict, dataclass, field
 
 from tagdrift.digests import digest
-from tagdrift.stages import Stage
+from tagdrift.pipeline.scores import scores_of
+from tagdrift.pipeline.stage_list import STAGES, first_stale_stage
+from tagdrift.pipeline.stages.encode import ENCODE
+from tagdrift.pipeline.stages.filter import FILTER, funnel_of
+from tagdrift.pipeline.stages.index import INDEX
+from tagdrift.pipeline.stages.trends import TRENDS, Trends
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.training.store import Trained, stored_models
 from tagdrift.storage.atomic import write_text
-from tagdrift.storage.manifests import Manifest, Trained, Trends
-from tagdrift.storage.models import stored_models
-from tagdrift.storage.servers import Servers, find_servers
-from tagdrift.storage.survey import Survey
+from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.workspace import Workspace
-from tagdrift.tracking.report_records import reports_digest
+from tagdrift.tracking.reports import reports_digest
+from tagdrift.tracking.servers import Servers, find_servers
 from tagdrift.weeks import Week
 
 
@@ -44,23 +49,21 @@ class Curve:
         return week.weeks_since(Week(f"{min(self.points).year}-W01")) + 1
 
 
-def week_record(survey: Survey, week: Week) -> WeekRecord | None:
+def week_record(state: WorkspaceState, week: Week) -> WeekRecord | None:
     """None while the week is not built or is between two states."""
-    filtered, pruned = survey.filtered(week), survey.pruned(week)
-    if not (filtered or pruned) or survey.first_stale_stage(week):
+    filtered, pruned = FILTER.result(state, week), state.pruned(week)
+    if not (filtered or pruned) or first_stale_stage(state, week):
         return None
-    encoded, indexed = survey.encoded(week), survey.indexed(week)
-    scores, trends, funnel = survey.scores(week), survey.trends(week), survey.funnel(week)
-    found = {
-        Stage.FILTER: filtered,
-        Stage.ENCODE: encoded,
-        Stage.INDEX: indexed,
-        Stage.FIT: survey.ranked(week),
-        "trends": trends,
+    encoded, indexed = ENCODE.result(state, week), INDEX.result(state, week)
+    scores, trends, funnel = (
+        scores_of(state, week),
+        TRENDS.result(state, week),
+        funnel_of(state, week),
+    )
+    manifests = {
+        name: made for stage in STAGES for name, made in stage.results(state, week).items()
     }
-    manifests: dict[str, Manifest] = {name: each for name, each in found.items() if each}
     manifests |= {"prune": pruned} if pruned else {}
-    manifests |= {f"evaluate.{method}": scored for method, scored in scores.items()}
 
     counts = {"rows_in": funnel.rows_in, "posts": funnel.kept}
     counts |= {"hashtags": filtered.hashtags} if filtered else {}
@@ -70,7 +73,7 @@ def week_record(survey: Survey, week: Week) -> WeekRecord | None:
     counts |= {f"hashtags_{kind}": n for kind, n in trends.turnover.items()} if trends else {}
     metrics: dict[str, float] = {f"counts/{name}": count for name, count in counts.items()}
     metrics |= {f"seconds/{name}": manifest.seconds for name, manifest in manifests.items()}
-    metrics["seconds/hydrate"] = _share_of_reading(survey, week)
+    metrics["seconds/hydrate"] = _share_of_reading(state, week)
     for method, scored in scores.items():
         metrics |= {f"{method}/{name}": value for name, value in scored.metrics.items()}
 
@@ -80,12 +83,12 @@ def week_record(survey: Survey, week: Week) -> WeekRecord | None:
         changes = [each.model_dump() for each in trends.changes]
         documents["changed-hashtags.json"] = json.dumps(changes, indent=1)
     if indexed:  # by reference: a copy of posts or vectors would outlive an erasure
-        folder = survey.workspace.portable(survey.workspace.week(week).folder)
+        folder = state.workspace.portable(state.workspace.week(week).folder)
         places = {role: f"{folder}/{name}" for role, name in indexed.files.items()}
         documents["data-in-workspace.json"] = json.dumps(places, indent=1)
     return WeekRecord(
         week=week,
-        parameters={"week": week, **_parameters(survey, survey.settings.knn.method.model_dump())},
+        parameters={"week": week, **_parameters(state, state.settings.knn.method.model_dump())},
         metrics=metrics,
         scores={method: scored.metrics for method, scored in scores.items()},
         calibration={name: each.calibration for name, each in scores.items() if each.calibration},
@@ -96,12 +99,12 @@ def week_record(survey: Survey, week: Week) -> WeekRecord | None:
     )
 
 
-def curves(survey: Survey) -> list[Curve]:
+def curves(state: WorkspaceState) -> list[Curve]:
     found: dict[str, Curve] = {}
-    for week in reversed(survey.started_weeks):  # the newest score gives the parameters
-        for method, scored in survey.scores(week).items():
+    for week in reversed(state.started_weeks):  # the newest score gives the parameters
+        for method, scored in scores_of(state, week).items():
             if method not in found:
-                found[method] = Curve(method, _parameters(survey, scored.parameters))
+                found[method] = Curve(method, _parameters(state, scored.parameters))
             found[method].points[week] = scored.metrics
     return list(found.values())
 
@@ -110,38 +113,38 @@ def model_digest(model: Trained) -> str:
     return digest(_json(model))
 
 
-def is_mirrored(survey: Survey) -> bool:
+def is_mirrored(state: WorkspaceState) -> bool:
     """Whether MLflow was last seen holding just what the workspace now holds."""
-    note = survey.workspace.state("mirrored.digest")
-    servers = find_servers(survey.workspace)
-    is_noted = has_store(survey.workspace, servers) and note.exists()
-    return is_noted and note.read_text() == _digest(survey, servers)
+    note = state.workspace.state("mirrored.digest")
+    servers = find_servers(state.workspace)
+    is_noted = has_store(state.workspace, servers) and note.exists()
+    return is_noted and note.read_text() == _digest(state, servers)
 
 
 def has_store(workspace: Workspace, servers: Servers) -> bool:
     return bool(servers.mlflow_api) or workspace.state("mlflow").exists()
 
 
-def note_mirrored(survey: Survey, servers: Servers) -> None:
-    write_text(survey.workspace.state("mirrored.digest"), _digest(survey, servers))
+def note_mirrored(state: WorkspaceState, servers: Servers) -> None:
+    write_text(state.workspace.state("mirrored.digest"), _digest(state, servers))
 
 
-def _digest(survey: Survey, servers: Servers) -> str:
-    records = (week_record(survey, week) for week in survey.started_weeks)
+def _digest(state: WorkspaceState, servers: Servers) -> str:
+    records = (week_record(state, week) for week in state.started_weeks)
     weeks = [record.digest for record in records if record]
-    models = [model_digest(model) for model in stored_models(survey.workspace).values()]
-    where = survey.settings.mlflow.model_dump(), servers.prefect_ui
-    reports = reports_digest(survey.workspace)
-    return digest(weeks, models, reports, [asdict(curve) for curve in curves(survey)], where)
+    models = [model_digest(model) for model in stored_models(state.workspace).values()]
+    where = state.settings.mlflow.model_dump(), servers.prefect_ui
+    reports = reports_digest(state.workspace)
+    return digest(weeks, models, reports, [asdict(curve) for curve in curves(state)], where)
 
 
-def _parameters(survey: Survey, method: dict[str, str | int | float]) -> dict[str, str]:
-    settings = survey.settings
+def _parameters(state: WorkspaceState, method: dict[str, str | int | float]) -> dict[str, str]:
+    settings = state.settings
     parameters = {
         **method,
         "encoder": settings.encoder.model,
-        "encoder_revision": survey.pin and survey.pin.revision,
-        "encoder_fingerprint": survey.encoder,
+        "encoder_revision": state.pin and state.pin.revision,
+        "encoder_fingerprint": state.encoder,
         "max_tokens": settings.encoder.max_tokens,
         **settings.filter.model_dump(),
         **settings.search.model_dump(),
@@ -150,9 +153,9 @@ def _parameters(survey: Survey, method: dict[str, str | int | float]) -> dict[st
     return {name: str(value) for name, value in parameters.items() if value is not None}
 
 
-def _share_of_reading(survey: Survey, week: Week) -> float:
+def _share_of_reading(state: WorkspaceState, week: Week) -> float:
     """A file is read once for all its weeks, so its time is shared out by rows."""
-    files = survey.rows(week).values()
+    files = state.rows(week).values()
     return round(sum(file.seconds * file.kept[week] / sum(file.kept.values()) for file in files), 3)
 
 

@@ -12,8 +12,8 @@ from mlflow.entities import Metric, Param, ViewType
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from tagdrift.storage.servers import Servers, opening_store
 from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.servers import Servers, opening_store
 
 Run = Any
 Point = tuple[str, float, int, int]  # metric, value, time in milliseconds, step

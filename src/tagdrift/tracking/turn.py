@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tagdrift.storage.servers import Servers, bypass_proxy, find_servers, with_variables
 from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.servers import Servers, bypass_proxy, find_servers, with_variables
 
 
 @contextmanager

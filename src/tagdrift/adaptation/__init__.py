@@ -1,1 +1,0 @@
-"""Moving a masked language model from one period to a later one."""

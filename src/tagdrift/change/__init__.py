@@ -1,1 +1,0 @@
-"""Which words and hashtags changed meaning from one period to another."""

@@ -1,1 +1,0 @@
-"""Dynamic Bernoulli embeddings (Rudolph and Blei): a word as a random walk through one space."""

@@ -1,1 +1,0 @@
-"""Grammatical profiling (Giulianelli, Kutuzov and Pivovarova): change as seen in grammar alone."""

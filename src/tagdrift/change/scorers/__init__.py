@@ -1,1 +1,0 @@
-"""The ways to score change. Each takes a `Sample`, and gives `Scores`."""

@@ -1,0 +1,165 @@
+"""`tagdrift adapt`."""
+
+import sys
+from itertools import groupby, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tagdrift.cli.arguments import (
+    PERIOD_HELP,
+    AsJson,
+    Model,
+    model_named,
+    named_workspace,
+)
+from tagdrift.cli.change import listed_words
+from tagdrift.cli.output import VERDICTS, command_line, print_json, print_table, printable
+from tagdrift.errors import UsageError
+from tagdrift.research.adaptation.options import Method, Perturbation, Templates, Tuples
+
+if TYPE_CHECKING:
+    from tagdrift.evaluation.estimates import Gain
+    from tagdrift.research.adaptation.robustness import Survival
+    from tagdrift.research.adaptation.run import AdaptedModel
+
+
+_SHOWN = 10
+_COLUMNS = "texts", "before", "after", "change (95% interval)"
+
+
+def adapt(
+    context: typer.Context,
+    earlier: Annotated[str, typer.Argument(metavar="EARLIER", help=PERIOD_HELP)],
+    later: Annotated[str, typer.Argument(metavar="LATER", help="The period to adapt to.")],
+    method: Annotated[Method | None, typer.Option(help="Default: finetune.")] = None,
+    model: Model = None,
+    steps: Annotated[int | None, typer.Option(help="Of training. Default: 300.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="Default: by the method.")] = None,
+    documents: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Which lines of the files belong together.")
+    ] = None,
+    tuples: Annotated[Tuples | None, typer.Option(help="For prompts. Default: diversity.")] = None,
+    templates: Annotated[
+        Templates | None, typer.Option(help="For prompts. Default: manual.")
+    ] = None,
+    labels: Annotated[
+        tuple[str, str] | None,
+        typer.Option(
+            metavar="T1 T2", help="For prompts: what to call the periods, as in 2017 2021."
+        ),
+    ] = None,
+    words: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LIST", help="For on-demand. Default: those that `change` flags."),
+    ] = None,
+    robustness: Annotated[
+        bool,
+        typer.Option(
+            "--robustness", help="For prompts: adapt twice more, with words reordered and deleted."
+        ),
+    ] = False,
+    with_time_masking: Annotated[
+        bool, typer.Option("--with-time-masking", help="For temporal-attention: use both.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Adapt a masked language model to a later period."""
+    from tagdrift.pipeline.configure import made_on_trial
+    from tagdrift.research.adaptation import run
+    from tagdrift.research.adaptation.plan import AdaptRequest
+    from tagdrift.research.adaptation.robustness import robustness as with_repeats
+    from tagdrift.tracking.catching_up import catch_up_if_tracked
+
+    workspace = named_workspace(context)
+    workspace = workspace.overriding(
+        "adapt",
+        method=method,
+        model=model_named(workspace, model),
+        steps=steps,
+        learning_rate=learning_rate,
+        tuples=tuples,
+        templates=templates,
+        labels=labels,
+        with_time_masking=with_time_masking or None,
+    )
+    if with_time_masking and workspace.settings.adapt.method != "temporal-attention":
+        raise UsageError(
+            "--with-time-masking is for --method temporal-attention.", "Give both, or neither."
+        )
+    request = AdaptRequest(earlier, later, documents, listed_words(workspace, words))
+    with made_on_trial(workspace):
+        adapted, repeats = (
+            with_repeats(workspace, request) if robustness else (run.adapt(workspace, request), {})
+        )
+    if as_json:
+        print_json(_summary(adapted, repeats))
+    else:
+        _explain(adapted)
+        _print_scores(adapted)
+        if repeats:
+            _print_repeats(repeats)
+        print("\nThe model:", printable(adapted.folder))
+        compare = command_line(
+            workspace.root, "compare", "--encoder", workspace.portable(adapted.folder)
+        )
+        print("To see whether it suggests better hashtags:\n ", printable(compare))
+    sys.stdout.flush()
+    catch_up_if_tracked(workspace)
+
+
+def _summary(adapted: "AdaptedModel", repeats: dict[Perturbation, "Survival"]) -> dict[str, object]:
+    manifest = adapted.manifest
+    return {
+        "model": adapted.folder,
+        "method": manifest.method,
+        "perplexity": {name: _fields(gain) for name, gain in manifest.perplexity.items()},
+        "dating": manifest.dating,
+        "best_step": manifest.best_step,
+        "robustness": {
+            how: _fields(gain) | {"survives": share} for how, (gain, share) in repeats.items()
+        },
+        **adapted.explanation(),
+    }
+
+
+def _fields(gain: "Gain") -> dict[str, object]:
+    return gain._asdict() | {"change": gain.change._asdict()}
+
+
+def _explain(adapted: "AdaptedModel") -> None:
+    lesson = adapted.explanation()
+    if lesson["words"]:
+        print(printable(f"Flagged words: {', '.join(map(str, lesson['words']))}"), end="\n\n")
+    if lesson["tuples"]:
+        by_pivot = groupby(lesson["tuples"], key=lambda each: each[0])
+        columns = (zip(*rows, strict=True) for _, rows in islice(by_pivot, _SHOWN))
+        rows = ([", ".join(dict.fromkeys(words)) for words in each] for each in columns)
+        print_table(["pivot", "earlier anchors", "later anchors"], rows)
+        print("", *map(printable, lesson["prompts"][:3]), sep="\n  ")
+        print(f"\nAll {len(lesson['prompts']):,} prompts:", printable(adapted.lesson), end="\n\n")
+
+
+def _print_scores(adapted: "AdaptedModel") -> None:
+    gains = adapted.manifest.perplexity.items()
+    rows = ([name.replace("_", ", "), *_cells(gain)] for name, gain in gains)
+    print_table(["perplexity", *_COLUMNS], rows)
+    if dating := adapted.manifest.dating:
+        print(
+            "Dating: accuracy {accuracy:.1%}, and {majority:.1%} by the majority.".format(**dating)
+        )
+
+
+def _print_repeats(repeats: dict[Perturbation, "Survival"]) -> None:
+    rows = (
+        [how, *_cells(gain), "no gain to lose" if share is None else f"{share:.0%}"]
+        for how, (gain, share) in repeats.items()
+    )
+    print()
+    print_table(["later, with words", *_COLUMNS, "of the gain survives"], rows)
+
+
+def _cells(gain: "Gain") -> list[str]:
+    change = "{}: {:+.1%} ({:+.1%} to {:+.1%})".format(VERDICTS[-gain.change.sign], *gain.change)
+    return [f"{gain.texts:,}", f"{gain.before:.2f}", f"{gain.after:.2f}", change]

@@ -1,0 +1,26 @@
+"""`tagdrift backup`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tagdrift.cli.arguments import open_workspace
+from tagdrift.cli.output import printable
+
+
+def backup(
+    context: typer.Context,
+    target: Annotated[Path, typer.Argument(metavar="FOLDER", help="A folder to make.")],
+) -> None:
+    """Copy the workspace, also while it is in use."""
+    from tagdrift.operations.backup import back_up
+
+    left_out = back_up(open_workspace(context), target)
+    print(printable(f"Backed up to {target}."))
+    name_left_out(left_out)
+
+
+def name_left_out(files: list[Path]) -> None:
+    for path in files:
+        print(printable(f"Left out {path}: it holds erased posts. Its other rows are stored."))

@@ -1,0 +1,213 @@
+"""`tagdrift change`."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tagdrift.cli.arguments import (
+    PERIOD_HELP,
+    WEEKS_HELP,
+    AsJson,
+    Model,
+    SomeWeeks,
+    model_named,
+    named_workspace,
+    open_workspace,
+)
+from tagdrift.cli.output import print_json, print_table, printable
+from tagdrift.errors import UsageError
+from tagdrift.trends.options import FOR_FREQUENT, Method, VectorMethod
+
+if TYPE_CHECKING:
+    from tagdrift.research.change.bernoulli.timeline import Timeline
+    from tagdrift.research.change.publish import Outcome
+    from tagdrift.storage.workspace import Workspace
+
+change = typer.Typer(help="Find the words and hashtags that changed meaning.")
+
+Top = Annotated[int, typer.Option(min=1, help="How many scores to print. --json prints all.")]
+
+
+def _as_page(out: Path | None) -> Path | None:
+    if out and out.suffix.lower() in (".png", ".jpg", ".svg", ".pdf"):
+        raise UsageError(f"The report is a page, not a {out.suffix} file.", "Name an .html file.")
+    return out
+
+
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", callback=_as_page, help="Also write the HTML report here."),
+]
+
+_UNSCORED = {
+    "new": "New",
+    "gone": "Gone",
+    "rare": "Too rare in one period",
+    "absent": "In neither period",
+}
+
+
+@change.command("words")
+def words_command(
+    context: typer.Context,
+    earlier: Annotated[str | None, typer.Argument(metavar="EARLIER", help=PERIOD_HELP)] = None,
+    later: Annotated[str | None, typer.Argument(metavar="LATER", help=PERIOD_HELP)] = None,
+    words: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LIST", help="Words with commas, or a file of them. Default: the frequent ones."
+        ),
+    ] = None,
+    usages: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Marked usages as JSON lines, in place of the periods."),
+    ] = None,
+    gold: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Judgements to score the ranking against.")
+    ] = None,
+    method: Annotated[
+        Method | None, typer.Option(help="Default: blend for chosen words, else means.")
+    ] = None,
+    model: Model = None,
+    top: Top = 20,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank words by how much their meaning changed between two periods."""
+    from tagdrift.pipeline.configure import made_on_trial
+    from tagdrift.research.change.words import WordsRequest, change_words
+
+    periods = (earlier, later) if earlier and later else None
+    if not (periods or usages):
+        raise UsageError("Two periods are needed.", "Give EARLIER and LATER, or --usages FILE.")
+    if usages and earlier:
+        print(
+            "The usages have their own texts, so EARLIER and LATER are not read.", file=sys.stderr
+        )
+    workspace = named_workspace(context)
+    workspace = workspace.overriding("change", method=method, model=model_named(workspace, model))
+    request = WordsRequest(periods, usages, listed_words(workspace, words), gold)
+    with made_on_trial(workspace):
+        outcome = change_words(workspace, request)
+    _conclude(workspace, outcome, "word", top, out, as_json)
+
+
+@change.command("hashtags")
+def hashtags_command(
+    context: typer.Context,
+    earlier: Annotated[str, typer.Argument(metavar="EARLIER", help=WEEKS_HELP)],
+    later: Annotated[str, typer.Argument(metavar="LATER", help="The weeks to compare them with.")],
+    method: Annotated[VectorMethod, typer.Option(help="How change is scored.")] = FOR_FREQUENT,
+    top: Top = 20,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank hashtags by how far their posts moved, and list those born and dead."""
+    from tagdrift.research.change.hashtags import change_hashtags
+
+    workspace = open_workspace(context)
+    outcome = change_hashtags(workspace, earlier, later, method)
+    _conclude(workspace, outcome, "hashtag", top, out, as_json)
+
+
+@change.command("timeline")
+def timeline_command(
+    context: typer.Context,
+    words: Annotated[list[str], typer.Argument(metavar="WORD...", help="Words or phrases.")],
+    weeks: SomeWeeks = None,
+    period: Annotated[int, typer.Option(min=1, metavar="N", help="Weeks in each period.")] = 1,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Plot words' paths over many periods, and say when each moved most."""
+    workspace = open_workspace(context)
+
+    from tagdrift.research.change.timeline import change_timeline
+
+    followed = change_timeline(
+        workspace, [w for each in words for w in each.split(",")], weeks, period
+    )
+    rows = list(zip(followed.timelines, followed.moved_most, strict=True))
+    if as_json:
+        for each, week in rows:
+            print_json({"word": each.word, "moved_most": week and str(week)})
+    else:
+        header = "word", "moved most", "beyond chance", "neighbours then"
+        print_table(header, (_timeline_row(*row) for row in rows))
+        print()
+    _hand_over(workspace, followed.report, out, as_json)
+
+
+def _timeline_row(timeline: "Timeline", week: str | None) -> list[str]:
+    if not (week and timeline.moved_most):
+        return [timeline.word, "used too little", "", ""]
+    verdict = "yes" if timeline.is_beyond_chance else "no"
+    return [timeline.word, week, verdict, ", ".join(timeline.moved_most.neighbours)]
+
+
+def _conclude(
+    workspace: "Workspace", outcome: "Outcome", key: str, top: int, out: Path | None, as_json: bool
+) -> None:
+    ranking, notes = outcome.ranking.drop("authors"), sys.stderr if as_json else sys.stdout
+    if as_json:
+        for row in ranking.iter_rows(named=True):
+            print_json({key: row["word"]} | row)
+    else:
+        _print(outcome, key, top)
+    if outcome.agreement:
+        print(outcome.agreement, file=notes)
+    _hand_over(workspace, outcome.report, out, as_json)
+
+
+def _hand_over(workspace: "Workspace", report: Path, out: Path | None, as_json: bool) -> None:
+    from tagdrift.tracking.catching_up import catch_up_if_tracked
+
+    if out:
+        (out := out.expanduser()).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(report, out)
+    print("The report:", printable(out or report), file=sys.stderr if as_json else sys.stdout)
+    sys.stdout.flush()
+    catch_up_if_tracked(workspace)
+
+
+def _print(outcome: "Outcome", key: str, top: int) -> None:
+    scored = outcome.ranking.filter(status="scored")
+    rows = [
+        [word, f"{score:z.3f}", "" if p is None else f"{p:.4f}", f"{earlier:,}", f"{later:,}"]
+        for word, score, p, earlier, later in scored[
+            "word", "score", "p_value", "earlier", "later"
+        ].rows()
+    ]
+    header = [key, "score", "p", "earlier", "later"]
+    if "moved" in scored:
+        header.append("moved")
+        rows = [[*row, moved] for row, moved in zip(rows, scored["moved"], strict=True)]
+    print_table(header, rows[:top])
+    print()
+    for status, title in _UNSCORED.items():
+        listed = outcome.ranking.filter(status=status).iter_rows(named=True)
+        form = "{word} ({earlier} to {later})" if status == "rare" else "{word}"
+        if words := [form.format(**row) for row in listed]:
+            more = f", and {len(words) - top} more" if len(words) > top else ""
+            print(printable(f"{title}: {', '.join(words[:top])}{more}"))
+    if scored["p_value"].count():
+        found = int(outcome.changed.metrics["significant"])
+        print(f"{found} of {len(rows)} changed by more than chance explains (corrected p < 0.05).")
+
+
+def listed_words(workspace: "Workspace", given: list[str] | None) -> list[str]:
+    from tagdrift.research.corpora import read_words
+
+    words = []
+    for each in given or ():
+        # Unlike a Path, this takes a list too long to be a name.
+        is_file = each.endswith((".txt", ".csv", ".tsv")) or os.path.isfile(each)  # noqa: PTH113
+        encoding = workspace.settings.read.encoding
+        words += read_words(Path(each).expanduser(), encoding) if is_file else each.split(",")
+    if not (words := list(filter(None, map(str.strip, words)))) and given:
+        raise UsageError("--words names no word.", "Leave it out to rank the frequent words.")
+    return words

@@ -1,0 +1,23 @@
+"""`tagdrift collect`."""
+
+from typing import Annotated
+
+import typer
+
+from tagdrift.cli.arguments import named_workspace
+
+
+def collect(
+    context: typer.Context,
+    languages: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--language", metavar="CODE", help="Keep only this one, such as en. Repeatable. Saved."
+        ),
+    ] = None,
+) -> None:
+    """Follow Bluesky's new posts into the workspace, until stopped."""
+    from tagdrift.platforms.collector import collect
+
+    changes = {"platforms.collect.languages": languages} if languages else {}
+    collect(named_workspace(context), changes)

@@ -1,0 +1,61 @@
+"""`tagdrift compare`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tagdrift.cli.arguments import ENCODER_HELP, AsJson, SomeWeeks, open_workspace
+from tagdrift.cli.output import VERDICTS, command_line, print_json, print_table, printable
+from tagdrift.methods.options import Ranker
+from tagdrift.weeks import parse_weeks, span
+
+if TYPE_CHECKING:
+    from tagdrift.pipeline.compare import Comparison, Side
+
+
+def compare(
+    context: typer.Context,
+    encoder: Annotated[str | None, typer.Option(metavar="MODEL", help=ENCODER_HELP)] = None,
+    ranker: Annotated[Ranker | None, typer.Option(help="How hashtags are ordered.")] = None,
+    weeks: SomeWeeks = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score another encoder or ranker beside the served one."""
+    from tagdrift.pipeline import compare as job
+    from tagdrift.pipeline.configure import changes_for
+
+    named, served = None if weeks is None else parse_weeks(weeks), open_workspace(context)
+    found = job.compare(served, served.with_settings(changes_for(served, encoder, ranker)), named)
+    options = ["--encoder", found.candidate.encoder] if encoder else []
+    switch = command_line(served.root, "run", *options, *(["--ranker", ranker] if ranker else []))
+    if as_json:
+        difference = {method: each._asdict() for method, each in found.difference.items()}
+        print_json(asdict(found) | {"difference": difference, "switch": switch})
+    else:
+        _print(found)
+        print("\nWhat is served has not changed. To switch:\n ", printable(switch))
+
+
+def _print(found: "Comparison") -> None:
+    served, candidate = _column(found.served), _column(found.candidate)
+    print(
+        f"{found.posts:,} posts of {span(found.weeks)}, each week predicted from those before it.\n"
+    )
+    print_table(["", "served", "candidate"], ([row, served[row], candidate[row]] for row in served))
+    print()
+    for method, gap in found.difference.items():
+        value, low, high = (f"{100 * each:+.1f}" for each in gap)
+        print(f"{method}: {VERDICTS[gap.sign]}, {value} points (95% interval {low} to {high}).")
+
+
+def _column(side: "Side") -> dict[str, str]:
+    encoded = side.posts_encoded_per_second
+    return {
+        "encoder": side.encoder,
+        "ranker": side.ranker,
+        **{f"{name} recall@5, %": f"{100 * each:.1f}" for name, each in side.recall_at_5.items()},
+        "posts encoded a second": f"{encoded:,.0f}" if encoded else "",
+        "posts ranked a second": f"{side.posts_ranked_per_second:,.0f}",
+        "seconds to fit, each week": f"{side.fit_seconds:.1f}",
+    }

@@ -1,0 +1,37 @@
+"""`tagdrift demo`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tagdrift.cli.output import printable
+from tagdrift.cli.run import conclude, update_weeks
+from tagdrift.cli.up import ApiPort, MlflowPort, PrefectPort, address_variables, become_up
+
+if TYPE_CHECKING:
+    pass
+
+
+def demo(
+    context: typer.Context,
+    up: Annotated[bool, typer.Option("--up", help="End by running `up` on it.")] = False,
+    prefect_port: PrefectPort = None,
+    mlflow_port: MlflowPort = None,
+    api_port: ApiPort = None,
+) -> None:
+    """Do the whole job on generated posts, in ./tagdrift-demo."""
+    from tagdrift.operations.demo import EXAMPLE, set_up_demo
+    from tagdrift.serving.suggester import Suggester
+
+    os.environ.update(address_variables(prefect_port, mlflow_port, api_port))  # links use them
+    environment = dict(os.environ)
+    workspace = set_up_demo(context.obj or Path("tagdrift-demo"))
+    update_weeks(workspace, None)
+    (suggestions,) = Suggester(workspace.root).suggest([EXAMPLE], top=3)
+    print("These posts are generated, so their scores say nothing about real ones.\n")
+    print(EXAMPLE, "->", *(printable(f"#{each.hashtag}") for each in suggestions), end="\n\n")
+    conclude(workspace, None, as_json=False, example=EXAMPLE)
+    if up:
+        become_up(workspace, environment)

@@ -1,0 +1,126 @@
+"""`tagdrift erase`: show what is matched, ask, erase, and print the receipt."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tagdrift.cli.arguments import AsJson, open_workspace
+from tagdrift.cli.output import print_json, printable
+from tagdrift.cli.receipts import posts_counted, receipt_lines, say
+from tagdrift.errors import UsageError
+from tagdrift.ledger.manifest import ledger_manifest
+from tagdrift.weeks import Week, span
+
+if TYPE_CHECKING:
+    from tagdrift.ledger.tombstones import Tombstones
+    from tagdrift.storage.workspace import Workspace
+
+
+_POSTS_SHOWN = 10
+_TEXT_SHOWN = 50
+_INCOMPLETE = 3  # the exit status
+
+
+def erase(
+    context: typer.Context,
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="Posts' ids or links.")
+    ] = None,
+    id_files: Annotated[
+        list[Path] | None, typer.Option("--ids", metavar="FILE", help="A file of ids or links.")
+    ] = None,
+    authors: Annotated[
+        list[str] | None,
+        typer.Option("--author", metavar="NAME", help="A handle or stable id. Later posts too."),
+    ] = None,
+    complete: Annotated[
+        bool, typer.Option("--complete", help="Go on with the erasures that are incomplete.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Remove posts for good, and print a receipt."""
+    from tagdrift.ledger.manifest import Request
+    from tagdrift.ledger.requests import queue_tombstones
+    from tagdrift.privacy.erasure.carry_out import carry_out
+    from tagdrift.tracking.purge import purge_mlflow
+
+    workspace = open_workspace(context)
+    if not complete:
+        tombstones = _tombstones(workspace, ids or [], id_files or [], authors or [])
+        if not yes:
+            _confirm(workspace, _show_matches(workspace, tombstones), "Erase for good?")
+        requests = [
+            queue_tombstones(workspace, tombstones, Request(origin="command", allow_costly=True))
+        ]
+    elif ids or id_files or authors:
+        raise UsageError("--complete takes no post or author.", "Run the two separately.")
+    elif not (requests := list(incomplete := ledger_manifest(workspace).incomplete)):
+        say("No erasure is incomplete.")
+    elif not yes:
+        weeks = [week for request in incomplete.values() for week in request.weeks]
+        removed = [place for request in incomplete.values() for place in request.removed]
+        _confirm(workspace, weeks, f"Complete {len(requests)} erasures?", removed)
+
+    receipts = [carry_out(workspace, each, purge_mlflow, allow_costly=True) for each in requests]
+    for receipt in receipts:
+        if as_json:
+            print_json(receipt.model_dump())
+        else:
+            print(*map(printable, receipt_lines(receipt)), sep="\n")
+    if any(receipt.to_complete for receipt in receipts):
+        raise typer.Exit(_INCOMPLETE)
+
+
+def _tombstones(
+    workspace: "Workspace", ids: list[str], files: list[Path], authors: list[str]
+) -> "Tombstones":
+    from tagdrift.ledger.id_files import read_id_file
+    from tagdrift.ledger.own_ids import AmbiguousId
+    from tagdrift.ledger.requests import AmbiguousHandle, tombstones_for
+
+    listed = [each for path in files for each in read_id_file(workspace, path)]
+    try:
+        return tombstones_for(workspace, [*ids, *listed], authors)
+    except AmbiguousHandle as error:
+        say(*(f"  {account}" for account in error.accounts))
+        raise
+    except AmbiguousId as error:
+        shown = ((name, author, text[:_TEXT_SHOWN]) for name, author, text in error.posts.rows())
+        say(*("  " + "  ".join(filter(None, row)) for row in shown))
+        raise
+
+
+def _show_matches(workspace: "Workspace", tombstones: "Tombstones") -> list[Week]:
+    from tagdrift.ledger.traces import follow_traces
+
+    traces = follow_traces(workspace, tombstones)
+    posts = traces.posts.sort("week", "id")
+    shown = posts.head(_POSTS_SHOWN).select("week", "id", "author", "author_id").iter_rows()
+    say(
+        f"Matched {posts_counted(posts.height)}." if traces.weeks else "No stored post matches.",
+        *("  " + "  ".join(filter(None, row)) for row in shown),
+        *([f"  and {more:,} more"] if (more := posts.height - _POSTS_SHOWN) > 0 else []),
+        *([f"The pruned {span(sorted(traces.pruned))} held some."] if traces.pruned else []),
+        "Whatever matches will be kept out from now on.",
+    )
+    return traces.weeks
+
+
+def _confirm(
+    workspace: "Workspace", weeks: list[Week], question: str, removed: Sequence[str] = ()
+) -> None:
+    from tagdrift.privacy.erasure.derived import derived_from
+
+    derived = derived_from(workspace, weeks, rebuilt=False, removed=removed)
+    for place, each in {each.place: each for each in derived}.items():
+        if each.is_served:
+            say(f"Trained on them, and kept until another encoder is served: {place}")
+        elif each.is_costly:
+            say(f"Trained on them, and will be deleted: {place}")
+    for report in sorted({each.place for each in derived if ".report/" in each.place}):
+        say(f"Made of them, and will be deleted: {report}")
+    if not typer.confirm(question, err=True):
+        raise UsageError("Nothing was erased.")

@@ -1,0 +1,43 @@
+"""`tagdrift lookups`."""
+
+from dataclasses import astuple
+from typing import Annotated
+
+import typer
+
+from tagdrift.cli.arguments import AsJson, SomeWeeks, workspace_to_read
+from tagdrift.cli.output import print_json, print_table, printable
+from tagdrift.platforms.answers import Outcome
+from tagdrift.weeks import parse_weeks
+
+
+def lookups(
+    context: typer.Context,
+    weeks: SomeWeeks = None,
+    outcome: Annotated[
+        list[Outcome] | None, typer.Option(help="List the ids that have it. Repeatable.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what became of the ids in lists, and what was spent."""
+    from tagdrift.pipeline.intake.outcomes import count_outcomes, outcomes_by_group
+    from tagdrift.platforms.budget import Budget, dollars
+
+    workspace = workspace_to_read(context)
+    groups = outcomes_by_group(workspace, None if weeks is None else parse_weeks(weeks))
+    if outcome:
+        for _, ids in groups:
+            for row in ids.filter(ids["outcome"].is_in(list(map(str, outcome)))).iter_rows(
+                named=True
+            ):
+                print_json(row) if as_json else print(printable(row["id"]))
+        return
+    counts = [count_outcomes(*each) for each in groups]
+    if as_json:
+        for each in counts:
+            print_json(each)
+        return
+    totals = [sum(getattr(each, name) for each in counts) for name in Outcome]
+    print_table(["platform", "week", *Outcome], [*map(astuple, counts), ["all", "", *totals]])
+    budget = Budget(workspace)
+    print(f"Spent on X: at most {dollars(budget.spent)}. The ceiling is {dollars(budget.ceiling)}.")

@@ -1,0 +1,63 @@
+"""Erasures' receipts, in words."""
+
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from tagdrift.cli.output import printable
+from tagdrift.weeks import span
+
+if TYPE_CHECKING:
+    from tagdrift.ledger.receipts import Receipt
+    from tagdrift.storage.workspace import Workspace
+
+
+def finish_erasures(workspace: "Workspace") -> None:
+    """Before any command's own work: those that were killed, queued or restored."""
+    from tagdrift.privacy.erasure.carry_out import finish_pending
+    from tagdrift.tracking.purge import purge_mlflow
+
+    for receipt in finish_pending(workspace, purge_mlflow):
+        say("Finished an erasure that was waiting.", *receipt_lines(receipt))
+
+
+def receipt_lines(receipt: "Receipt") -> Iterator[str]:
+    where = f" of {span(receipt.weeks)}" if receipt.weeks else ""
+    yield {
+        "erased": f"Erased {posts_counted(receipt.posts)}{where}.",
+        "nothing_matched": "Nothing matched. The request is remembered, should such posts arrive.",
+        "incomplete": f"Erased {posts_counted(receipt.posts)}{where}, "
+        "but the erasure is incomplete.",
+    }[receipt.outcome]
+    stores = (f"{name.replace('_', ' ')} {count:,}" for name, count in receipt.stores.items())
+    verdict = "no trace" if receipt.verified else "TRACES LEFT"
+    kinds = sorted({_kind_of(place) for place in receipt.removed})
+    facts = {
+        "Taken from": [", ".join(stores)],
+        "Encoded": [posts_counted(receipt.encoded)] if receipt.encoded else [],
+        "Removed": [f"{len(receipt.removed)} fitted results: {', '.join(kinds)}"] if kinds else [],
+        "Verified": [f"{verdict} in {receipt.files_checked:,} tables, and the weeks' vectors"],
+        "Kept": receipt.kept,
+        "Out of reach": receipt.outside_reach,
+        "To complete": [receipt.to_complete or ""],
+        "Request": [receipt.request],
+    }
+    for label, values in facts.items():
+        for place, value in enumerate(filter(None, values)):
+            yield f"  {'' if place else label:<13} {value}"
+
+
+def _kind_of(place: str) -> str:
+    """As `linear`, `trends` or `studies`. The JSON receipt has each by name."""
+    room, store, *name = place.split("/")
+    return {"models": store.partition("-")[0], "weeks": "".join(name).partition(".")[0]}.get(
+        room, room
+    )
+
+
+def posts_counted(count: int) -> str:
+    return f"{count:,} post{'' if count == 1 else 's'}"
+
+
+def say(*lines: str) -> None:
+    print(*map(printable, lines), sep="\n", file=sys.stderr)

@@ -1,0 +1,79 @@
+"""`tagdrift retrain`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, cast
+
+import typer
+
+from tagdrift.cli.arguments import AsJson, open_workspace
+from tagdrift.cli.output import print_json
+from tagdrift.methods.options import Baseline
+from tagdrift.pipeline.scores import methods_to_score
+from tagdrift.pipeline.windows import window_before
+from tagdrift.weeks import Week, parse_weeks, span
+
+if TYPE_CHECKING:
+    from tagdrift.storage.workspace import Workspace
+
+
+def retrain(
+    context: typer.Context,
+    weeks: Annotated[
+        str | None,
+        typer.Option("--weeks", metavar="WEEKS", help="The weeks to score. Default: the newest."),
+    ] = None,
+    methods: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAMES",
+            help="Any of linear,classifier,seq2seq. Default: `methods` in [retrain].",
+        ),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Do not reuse stored models.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Train baselines on the weeks before a week, and score them on it."""
+    from tagdrift.cli.week_table import print_weeks
+    from tagdrift.pipeline.state import WorkspaceState
+    from tagdrift.pipeline.status import week_statuses
+    from tagdrift.pipeline.training.on_request import plan_retraining
+    from tagdrift.service.runtime import prefect_for
+
+    named = None if weeks is None else parse_weeks(weeks)
+    chosen = ",".join(methods or ()).lower().replace(",", " ").split()
+    workspace = open_workspace(context)
+    state = WorkspaceState(workspace)
+    plan = plan_retraining(state, named, chosen)
+    due: dict[str, list[list[Week]]] = {}
+    for week, its_methods in plan.items():
+        for method in methods_to_score(state, week, force, its_methods):
+            window = window_before(state, week, workspace.settings.baselines[method])
+            due.setdefault(method, []).append(window)
+    if due:
+        announce(workspace, due)
+        with prefect_for(workspace):
+            from tagdrift.flows.retrain import retrain_baselines
+
+            retrain_baselines(span(list(plan)), cast(list[Baseline], chosen) or None, force)
+    else:
+        print("Everything is up to date.", file=sys.stderr)
+    statuses = week_statuses(WorkspaceState(workspace), list(plan))
+    if as_json:
+        for status in statuses:
+            print_json(status)
+    else:
+        print_weeks(statuses)
+
+
+def announce(workspace: "Workspace", due: dict[str, list[list[Week]]]) -> None:
+    """Checks each method's base model, and says how long its windows will take."""
+    from tagdrift.pipeline.training.baselines import estimate_seconds
+    from tagdrift.pipeline.training.on_request import check_base_model
+
+    baselines = workspace.settings.baselines
+    for method in due:
+        check_base_model(workspace, baselines[method])
+    for method, windows in due.items():
+        seconds = sum(estimate_seconds(workspace, baselines[method], each) for each in windows)
+        if seconds >= 90:
+            print(f"Training {method} takes roughly {seconds / 60:,.0f} minutes.", file=sys.stderr)

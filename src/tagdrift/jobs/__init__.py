@@ -1,1 +1,0 @@
-"""Plain functions that read, compute and commit. Flows call them; so may anything else."""

@@ -1,1 +1,0 @@
-"""Adapting a language model, and keeping it among the workspace's models."""

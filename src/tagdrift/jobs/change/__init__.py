@@ -1,1 +1,0 @@
-"""Finding what changed meaning, and keeping the result."""

@@ -1,1 +1,0 @@
-"""Erasing and hiding posts. docs/erasure.md says what is promised."""

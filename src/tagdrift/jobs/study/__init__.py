@@ -1,1 +1,0 @@
-"""The comparison of methods over time: its design, its jobs, and the report made of them."""

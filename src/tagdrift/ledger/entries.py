@@ -1,0 +1,146 @@
+"""The ledger: keyed hashes of what is erased or hidden, and the erasures that are not finished.
+
+Its lock is held only to write it, so an entry never waits for a build.
+"""
+
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import polars as pl
+
+from tagdrift.digests import digest
+from tagdrift.ledger.copies import ENTRY, IS_ERASED, LedgerCopy, is_backup_of
+from tagdrift.ledger.manifest import LedgerManifest, Request, ledger_manifest
+from tagdrift.ledger.tombstones import Tombstones
+from tagdrift.posts.reasons import Reason
+from tagdrift.storage.manifest import LEDGER
+from tagdrift.storage.store import Writer, retry_on_swap
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
+
+__all__ = ["IS_ERASED", "Edit", "Ledger", "editing_ledger", "read_ledger"]
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    key: str
+    entries: pl.DataFrame
+
+    @cached_property
+    def erased(self) -> Tombstones:
+        return self.tombstones(IS_ERASED)
+
+    @cached_property
+    def hidden(self) -> Tombstones:
+        return self.tombstones(~IS_ERASED)
+
+    @cached_property
+    def barred(self) -> Tombstones:
+        return self.tombstones(pl.lit(True))
+
+    def tombstones(self, condition: pl.Expr) -> Tombstones:
+        return Tombstones.of_hashes(self.key, [self.entries.filter(condition)["hash"].to_numpy()])
+
+    def counted_out(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """`ROW`s, with the erased ones among the dropped."""
+        if not len(self.erased):
+            return rows
+        is_erased = self.erased.name(rows) & rows["dropped"].is_null()
+        erased = pl.when(is_erased).then(pl.lit(Reason.ERASED.value))
+        return rows.with_columns(dropped=pl.coalesce("dropped", erased))
+
+
+@retry_on_swap
+def read_ledger(workspace: Workspace) -> Ledger:
+    """The same object for as long as the entries are the same."""
+
+    name = ledger_manifest(workspace).files.get("entries")
+    key = workspace.identity.key if workspace.exists else ""  # a restore only merges hashes
+    return _load(key, workspace.ledger().folder / name if name else None)
+
+
+def pending_requests(workspace: Workspace) -> list[str]:
+    return list(ledger_manifest(workspace).pending)
+
+
+@dataclass
+class Edit:
+    entries: pl.DataFrame
+    manifest: LedgerManifest  # whose dicts and lists are changed in place
+
+    def erase(self, tombstones: Tombstones, request: str) -> None:
+        known = self.entries.filter(request=request)
+        if len(new := pl.DataFrame({"hash": tombstones.hashes}).join(known, on="hash", how="anti")):
+            self.add(new.with_columns(request=pl.lit(request)))
+
+    def add(self, entries: pl.DataFrame) -> None:
+        joined = pl.concat([self.entries, entries], how="diagonal").cast(ENTRY)
+        self.entries = joined.unique(["hash", "request"], keep="first", maintain_order=True)
+
+    def catch_up(self, copies: Sequence[LedgerCopy], origin: str, weeks: Iterable[Week]) -> None:
+        """Only adds. What they erase becomes a new request, and the newest says what is hidden."""
+        request, newest = uuid.uuid4().hex, max(copies, key=lambda copy: copy.written_at)
+        known = self.entries.filter(IS_ERASED)
+        theirs = pl.concat(copy.entries for copy in copies).filter(IS_ERASED)
+        ours = self.entries.filter(~IS_ERASED)
+        if len(hidden := newest.entries.filter(~IS_ERASED).join(ours, on="hash", how="anti")):
+            self.add(hidden)
+            self.manifest.hidden_weeks.update(dict.fromkeys(weeks, request))
+        if len(new := theirs.join(known, on="hash", how="anti")):
+            self.add(new.with_columns(request=pl.lit(request)))
+            self.manifest.pending[request] = Request(origin=origin)
+        self.manifest.backups[:] = dict.fromkeys([*self.manifest.backups, *newest.backups])
+
+
+@contextmanager
+def editing_ledger(workspace: Workspace) -> Iterator[Edit]:
+    """All changes are swapped in at once, and then copied to the backups."""
+    ledger_manifest(workspace)  # so that damage is reported as the ledger's, and not as a store's
+    with workspace.ledger().writing():
+        before = read_ledger(workspace).entries
+        edit = Edit(before, ledger_manifest(workspace))
+        yield edit
+        save_ledger(workspace, edit, has_new_entries=edit.entries is not before)
+
+
+def save_ledger(workspace: Workspace, edit: Edit, has_new_entries: bool = True) -> None:
+    """Hold the lock `ledger`."""
+    writer, files = Writer(workspace.ledger()), edit.manifest.files
+    if has_new_entries:
+        roles = "entries", "spare"
+        files = {role: writer.add(f"{role}.parquet", edit.entries.write_parquet) for role in roles}
+    changes = {"files": files, "fingerprint": digest(files)}
+    writer.publish(LEDGER, edit.manifest.model_copy(update=changes))
+    if has_new_entries:
+        copy_to_backups(workspace)
+
+
+def ledger_copy(workspace: Workspace) -> LedgerCopy:
+    ledger, backups = read_ledger(workspace), ledger_manifest(workspace).backups
+    written = workspace.ledger().manifest_path(LEDGER).stat().st_mtime
+    origin = digest(ledger.key), str(workspace.root), datetime.fromtimestamp(written, UTC)
+    return LedgerCopy(ledger.entries, backups, *origin)
+
+
+def copy_to_backups(workspace: Workspace) -> list[str]:
+    """Returns the backups that could not be reached."""
+    with workspace.lock("ledger"):
+        backups = ledger_manifest(workspace).backups
+        if not (backups and workspace.exists):
+            return backups
+        identity, copy = workspace.identity, ledger_copy(workspace)
+        return [
+            backup
+            for backup in backups
+            if not (is_backup_of(identity, Path(backup)) and copy.send_to(Path(backup)))
+        ]
+
+
+@lru_cache(maxsize=2)
+def _load(key: str, path: Path | None) -> Ledger:
+    return Ledger(key, pl.read_parquet(path.read_bytes()) if path else ENTRY.to_frame())

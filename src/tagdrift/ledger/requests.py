@@ -1,0 +1,181 @@
+"""Accepting a request: what it names is stored as keyed hashes, and in no other form."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+from tagdrift.errors import UsageError
+from tagdrift.ledger.entries import editing_ledger, read_ledger
+from tagdrift.ledger.manifest import Request, ledger_manifest
+from tagdrift.ledger.own_ids import names_of_ids
+from tagdrift.ledger.receipts import Outcome, Receipt, read_receipt
+from tagdrift.ledger.tombstones import ACCOUNT, HANDLE, LONE_HANDLE, Tombstones
+from tagdrift.ledger.traces import follow_traces, tables
+from tagdrift.posts.names import (
+    ACCOUNT_LINK,
+    PROFILES,
+    id_in_url,
+    plain_account,
+    plain_authors,
+    plain_handle,
+)
+from tagdrift.sources.post_ids import is_rounded, looks_cut, without_formatting
+from tagdrift.storage.store import retry_on_swap
+from tagdrift.storage.workspace import Workspace
+
+_LONGEST_NAME = 2_000
+CUT = "ends in zeros where a stored id has digits, as when a spreadsheet rounded it."
+
+
+class AmbiguousHandle(UsageError):
+    """Its message names no account, since it may reach a log."""
+
+    def __init__(self, accounts: list[str]) -> None:
+        super().__init__(
+            f"That handle has belonged to {len(accounts)} accounts. Nothing was erased.",
+            "Name the one to erase by its stable id.",
+        )
+        self.accounts = accounts
+
+
+def queue(
+    workspace: Workspace,
+    ids: Iterable[str] = (),
+    authors: Iterable[str] = (),
+    origin: str = "command",
+    *,
+    allow_costly: bool = False,
+    lazily: bool = False,
+) -> str:
+    """Stops the posts being served or read again, and returns the request for `carry_out`."""
+    tombstones = tombstones_for(workspace, ids, authors)
+    request = Request(origin=origin, allow_costly=allow_costly, lazily=lazily)
+    return queue_tombstones(workspace, tombstones, request)
+
+
+def queue_tombstones(workspace: Workspace, tombstones: Tombstones, request: Request) -> str:
+    name = uuid.uuid4().hex
+    with editing_ledger(workspace) as edit:
+        edit.erase(tombstones, name)
+        edit.manifest.pending[name] = request
+    return name
+
+
+def queue_other_versions(workspace: Workspace, notices: pl.DataFrame) -> None:
+    """For edited posts that have just arrived, and are erased under another of their ids."""
+    erased = read_ledger(workspace).erased
+    pairs = notices.select("id", listed_id="versions").explode("listed_id").drop_nulls()
+    pairs = pairs.filter(pl.col("id").is_in(pairs["id"].filter(erased.name(pairs)).implode()))
+    if not erased.has((tombstones := Tombstones.of_ids(erased.key, pairs)).hashes).all():
+        queue_tombstones(workspace, tombstones, Request(origin="edit"))
+
+
+def receipt(workspace: Workspace, request: str) -> Receipt | None:
+    if pending := ledger_manifest(workspace).pending.get(request):
+        facts = pending.model_dump(include={"origin", "queued_at"})
+        return Receipt(request=request, outcome=Outcome.QUEUED, **facts)
+    return read_receipt(workspace, request)
+
+
+def tombstones_for(workspace: Workspace, ids: Iterable[str], authors: Iterable[str]) -> Tombstones:
+    posts, accounts = checked(ids, "Id"), checked(authors, "Author")
+    if posts.is_empty() and accounts.is_empty():
+        raise UsageError("No post or author is named.", "Give an id, a link or an author.")
+    if len(places := _is_profile(posts).arg_true()):
+        raise UsageError(f"Id {places[0] + 1} is a profile's link.", "Give it as an author.")
+    if (place := first_cut(workspace, posts)) is not None:
+        raise UsageError(f"Id {place + 1} {CUT}", "Nothing was erased. Copy it from the original.")
+    key = workspace.identity.key
+    names = retry_on_swap(
+        lambda: [*names_of_ids(workspace, posts), *_authors(workspace, accounts)]
+    )()
+    tombstones = Tombstones.of(key, names)
+    # The post may be stored under another id: a later edit's, or its home server's.
+    aliases = [*map(workspace.lookups, workspace.lookup_groups()), workspace.collected()]
+    return follow_traces(workspace, tombstones, aliases).tombstones if len(posts) else tombstones
+
+
+def checked(values: Iterable[str], what: str) -> pl.Series:
+    names = without_formatting(pl.Series(list(values), dtype=pl.String).str.strip_chars())
+    name = pl.col("name")
+    faults = {
+        "is empty": name.fill_null("") == "",
+        f"is over {_LONGEST_NAME:,} characters": name.str.len_chars() > _LONGEST_NAME,
+        "was rounded, as by a spreadsheet": is_rounded(name),
+    }
+    for fault, holds in faults.items():
+        if len(places := names.to_frame("name").select(holds).to_series().arg_true()):
+            raise UsageError(
+                f"{what} {places[0] + 1} {fault}. Nothing was erased.",
+                "Copy it from the original, as text.",
+            )
+    return names
+
+
+def first_cut(workspace: Workspace, ids: pl.Series) -> int | None:
+    """The place of an id that is not stored, and is a stored one with its last digits zeroed."""
+    post_id = pl.col("id")
+    cut = ids.to_frame("id").with_row_index("place").filter(looks_cut(post_id))
+    if cut.is_empty():
+        return None
+    found = (table for _, table in tables(workspace.record_stores()))
+    stored = [table.select("id") for table in found if "id" in table.collect_schema()]
+    numbers = pl.concat([cut.lazy().select("id").clear(), *stored])
+    lead = post_id.str.head(15).cast(pl.Int64, strict=False).alias("lead")
+    leads = pl.concat([cut.select(lead), cut.select(lead - 1)]).to_series()  # cut, or rounded up
+    near = numbers.with_columns(lead).filter(pl.col("lead").is_in(leads.implode())).collect()
+    is_near = lead.is_in(near["lead"].implode()) | (lead - 1).is_in(near["lead"].implode())
+    places = cut.filter(is_near & ~post_id.is_in(near["id"].implode()))["place"]
+    return places[0] if len(places) else None
+
+
+def _is_profile(links: pl.Series) -> pl.Series:
+    link = pl.col("link")
+    is_profile = link.str.contains("|".join(f"(?:{shape})" for shape in PROFILES))
+    return links.to_frame("link").select(is_profile & id_in_url(link).is_null()).to_series()
+
+
+def _authors(workspace: Workspace, given: pl.Series) -> Iterator[pl.Series]:
+    """A known account is marked by its stable id, so whoever takes its handle later is not."""
+    if given.is_empty():
+        return
+    known = _known_accounts(workspace)
+    name, stable_ids = pl.col("given"), known["author_id"].implode()
+    is_stable = name.is_in(known["written"].implode()) | name.str.contains(ACCOUNT_LINK)
+    named = given.to_frame("given").select(
+        given=pl.when(is_stable).then(plain_account(name)).otherwise(name),
+        handle=plain_handle(
+            pl.when(is_stable).then(plain_account(name)).otherwise(name)
+        ).str.normalize("NFC"),
+    )
+    known = known.drop("written").unique()
+    is_id = name.is_in(stable_ids)
+    by_handle = named.filter(~is_id).join(known, on="handle")
+    for _, accounts in by_handle.unique(["handle", "author_id"]).group_by("handle"):
+        if accounts.height > 1:
+            raise AmbiguousHandle(sorted(accounts["author_id"]))
+    accounts_named = pl.concat([named.filter(is_id)["given"], by_handle["author_id"]])
+    unshared = known.filter(pl.col("handle").is_unique())
+    unknown = named.filter(~is_id).join(known, on="handle", how="anti")
+    yield ACCOUNT + accounts_named
+    yield (
+        LONE_HANDLE + unshared.filter(pl.col("author_id").is_in(accounts_named.implode()))["handle"]
+    )
+    yield ACCOUNT + unknown["given"]
+    yield HANDLE + unknown["handle"]
+
+
+def _known_accounts(workspace: Workspace) -> pl.DataFrame:
+    """Each plain `handle` and `author_id` that go together, with the id as it is `written`."""
+    columns = ["author", "author_id"]
+    found = (table for _, table in tables(workspace.stores()))
+    frames = [
+        table.select(columns).unique()
+        for table in found
+        if set(columns) <= set(table.collect_schema())
+    ]
+    empty = pl.LazyFrame(schema=dict.fromkeys(columns, pl.String))
+    pairs = pl.concat([empty, *frames]).unique().collect()
+    accounts = plain_authors(pairs).with_columns(written=pairs["author_id"])
+    return accounts.rename({"author": "handle"}).drop_nulls("author_id")

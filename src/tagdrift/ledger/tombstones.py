@@ -1,0 +1,209 @@
+"""Keyed hashes of what names a post or an account, the same under each of its spellings.
+
+A ledger cannot be hashed again. So a row may be given more names, but never loses one.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.posts.identity import is_bare_date, particulars
+from tagdrift.posts.names import (
+    BLUESKY_PARTS,
+    TIME_KEY,
+    is_issued,
+    owners_in,
+    plain_authors,
+    plain_ids,
+    unlinked,
+    unwrapped,
+)
+
+Hashes = NDArray[np.uint64]
+
+NAMING_COLUMNS = ("id", "listed_id", "author", "author_id")
+
+# Before each name, so that a post and an account with the same number stay apart.
+POST, ACCOUNT, HANDLE = "post ", "account ", "handle "
+LONE_HANDLE = "lone-handle "  # of a row with no stable id: an account's other rows tell theirs
+
+# These are made of a row's `particulars`. The first two name a post whose id no platform issued.
+_BY_TIME = pl.format("timed {} {}", "second", "id")
+_BY_WORDING = pl.format("worded {}\0{}\0{}", "id", "writer", "text")
+_BY_CONTENT = pl.format("content {} {}\0{}", "second", "writer", "text")  # under any id
+
+_TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+_TIMED_ID = r"^(?<id>.+)@(?<time>[0-9-]{10}T[0-9:]{8}Z)(?:~(?<digest>[0-9a-f]+))?$"
+
+
+@dataclass(frozen=True, eq=False)
+class Tombstones:
+    key: str
+    hashes: Hashes  # sorted and distinct
+
+    @classmethod
+    def of(cls, key: str, names: Iterable[pl.Series]) -> Self:
+        return cls.of_hashes(key, [hashed(key, each.drop_nulls().unique()) for each in names])
+
+    @classmethod
+    def of_ids(cls, key: str, rows: pl.DataFrame) -> Self:
+        """Of the posts in `rows`, as they are stored and as they are listed."""
+        return cls.of(key, [POST + plain_ids(rows[column]) for column in ("id", "listed_id")])
+
+    @classmethod
+    def of_hashes(cls, key: str, hashes: Iterable[Hashes]) -> Self:
+        joined = pl.Series(np.concatenate([np.empty(0, np.uint64), *hashes]))
+        return cls(key, joined.unique().sort().to_numpy())
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def __or__(self, other: "Tombstones") -> Self:
+        return self.of_hashes(self.key, [self.hashes, other.hashes])
+
+    def has(self, hashes: Hashes) -> NDArray[np.bool_]:
+        if not len(self):
+            return np.zeros(len(hashes), dtype=bool)
+        places = np.searchsorted(self.hashes, hashes).clip(max=len(self) - 1)
+        found: NDArray[np.bool_] = self.hashes[places] == hashes
+        return found
+
+    def name(self, rows: pl.DataFrame) -> pl.Series:
+        """Whether each row is marked, by its `NAMING_COLUMNS` or by what it says."""
+        is_marked = pl.repeat(False, rows.height, eager=True)
+        for names in names_in(rows) if len(self) else ():
+            distinct = names.drop_nulls().unique()
+            if len(marked := distinct.filter(self.has(hashed(self.key, distinct)))):
+                is_marked |= names.is_in(marked.implode()).fill_null(False)
+        return is_marked
+
+
+def hashes_in(key: str, rows: pl.DataFrame) -> pl.DataFrame:
+    """Each `hash` that would mark a row, with that `row`'s position."""
+    frames = (names.to_frame("name").with_row_index("row").drop_nulls() for names in names_in(rows))
+    names = pl.concat(frames)
+    distinct = names.select(pl.col("name").unique())
+    hashes = distinct.with_columns(hash=pl.Series(hashed(key, distinct["name"])))
+    return names.join(hashes, on="name").select("row", "hash")
+
+
+def names_in(rows: pl.DataFrame) -> Iterator[pl.Series]:
+    """Columns of names, any one of which marks its row."""
+    absent = {"author", "author_id"}.difference(rows.columns)
+    rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
+    written = rows.select(pl.col("author").str.to_lowercase(), "author_id")
+    authors = plain_authors(rows)
+    for spelling in [written] if authors.equals(written) else [written, authors]:
+        yield from _author_names(spelling, spelling["author_id"])
+        if "id" in rows and rows["id"].str.starts_with("at://").any():
+            yield from _record_names(spelling.with_columns(rows["id"]))
+    for ids in (rows[column] for column in ("id", "listed_id") if column in rows):
+        yield POST + (plain := unlinked(ids))
+        if not (bare := unwrapped(ids)).equals(ids):
+            yield POST + bare
+        if ids.str.contains("/", literal=True).any():  # such an id names its author too
+            yield ACCOUNT + plain.str.extract(r"^at://(did:[^/]+)/")
+            yield from _author_names(owners_in(ids), authors["author_id"])
+    if {"id", "created_at", "text"} <= set(rows.columns):
+        told = particulars(rows)
+        yield told.select(_BY_CONTENT).to_series()
+        if not told["is_issued"].all():
+            own = pl.when(~pl.col("is_issued"))
+            yield from told.select(time=own.then(_BY_TIME), wording=own.then(_BY_WORDING))
+
+
+def _author_names(authors: pl.DataFrame, stable_ids: pl.Series) -> pl.DataFrame:
+    handle = pl.col("author")
+    return authors.select(
+        account=ACCOUNT + pl.col("author_id"),
+        handle=HANDLE + handle,
+        lone=pl.when(stable_ids.is_null()).then(LONE_HANDLE + handle),
+    )
+
+
+def _record_names(rows: pl.DataFrame) -> pl.DataFrame:
+    """A Bluesky post under its DID and its handle, and under `?` or `*` for the one it lacks."""
+    handle, account = pl.col("author"), pl.col("author_id")
+    owner, record = (pl.col("id").str.extract(BLUESKY_PARTS, part) for part in (1, 2))
+    is_telling = record.str.contains(TIME_KEY)
+    lacks_did = account.is_null() & ~owner.str.starts_with("did:")
+    owners = {
+        "did": account,
+        "handle": handle,
+        "no_handle": pl.when(is_telling & handle.is_null()).then(pl.lit("?")),
+        "no_did": pl.when(is_telling & lacks_did).then(pl.lit("*")),
+    }
+    return rows.select(
+        pl.format(POST + "at://{}/{}", name, record).alias(kind) for kind, name in owners.items()
+    )
+
+
+def post_names(ids: pl.Series) -> list[pl.Series]:
+    """What marks the posts of `ids`, which may be timed.
+
+    A Bluesky link by handle or by DID also marks the post where only the other is stored.
+    """
+    timed = untimed(ids).drop_nulls("second")
+    plain = plain_ids(pl.concat([ids, timed.filter(is_issued(pl.col("id")))["id"]]))
+    record = pl.col("id").str.extract(r"^at://[^/]+/([^/]+)$")
+    lacking = pl.when(pl.col("id").str.starts_with("at://did:")).then(pl.lit("*"))
+    by_record = pl.format(POST + "at://{}/{}", lacking.fill_null("?"), record)
+    records = plain.to_frame("id").filter(record.str.contains(TIME_KEY))
+    return [POST + plain, *records.select(by_record), *timed.select(_BY_TIME)]
+
+
+def timed_id() -> pl.Expr:
+    """A row's id with its time, as in `7@2021-01-05T10:00:00Z`."""
+    return pl.format("{}@{}", "id", pl.col("created_at").dt.strftime(_TIME_FORMAT))
+
+
+def untimed(ids: pl.Series) -> pl.DataFrame:
+    """The `id` in each, with the `second` and the `digest` that follow it if it is timed."""
+    moment = pl.col("time").str.to_datetime(_TIME_FORMAT, strict=False)
+    return (
+        ids.str.extract_groups(_TIMED_ID)
+        .struct.unnest()
+        .select(
+            id=pl.when(moment.is_not_null()).then("id").otherwise(ids),
+            second=moment.dt.epoch("s"),
+            digest="digest",
+        )
+    )
+
+
+def wording_names(rows: pl.DataFrame) -> pl.Series:
+    """A name for each row that no other post with its id has."""
+    name = pl.when("is_issued").then(POST + pl.col("id")).otherwise(_BY_WORDING)
+    return particulars(rows).select(name).to_series()
+
+
+def own_names(posts: pl.DataFrame, zone: str) -> list[pl.Series]:
+    """What marks just these posts, and no others with their ids. They have their `cleaned` text."""
+    timed = particulars(posts.filter(~is_bare_date(posts["created_at"], zone)))
+    wordings = (wording_names(posts.with_columns(text=text)) for text in ("text", "cleaned"))
+    return [*timed.select(_BY_TIME), *wordings]
+
+
+def content_names(posts: pl.DataFrame, zone: str) -> list[pl.Series]:
+    """What marks a source's rows under any id. They have their `cleaned` text too."""
+    by_handle = posts.with_columns(author_id=pl.when(pl.col("author").is_null()).then("author_id"))
+    copies = pl.concat([posts, by_handle])
+    # A day tells little: the text must be whole, with its hashtags, and have an author.
+    is_telling = (pl.col("writer") != "") & (copies["text"] != copies["cleaned"])
+    is_telling |= ~is_bare_date(copies["created_at"], zone)
+    return list(particulars(copies).filter(is_telling).select(_BY_CONTENT))
+
+
+def hashed(key: str, names: pl.Series) -> Hashes:
+    keyed = hashlib.blake2b(key=key.encode(), digest_size=8).copy
+    digests = bytearray()
+    for name in names.cast(pl.Binary).to_list():
+        state = keyed()
+        state.update(name)
+        digests += state.digest()
+    return np.frombuffer(digests, dtype="<u8")

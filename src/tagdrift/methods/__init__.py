@@ -1,0 +1,1 @@
+"""Every method that suggests hashtags. `registry` lists them."""

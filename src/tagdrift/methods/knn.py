@@ -1,0 +1,81 @@
+"""The hashtags of a post's nearest neighbours, in the order of their votes."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.methods.interface import PREDICTIONS, History, Queries
+from tagdrift.methods.options import KnnOptions
+from tagdrift.search.neighbours import MISSING, Neighbours
+
+_NEIGHBOURS_AT_ONCE = 500_000
+_TEMPERATURE = 0.05  # a cosine this much lower makes a vote e times weaker
+
+
+class Knn:
+    """`frequency` scores a hashtag by the share of neighbours that have it, and `weighted` by that
+    share with nearer ones counting for more. The two distance rankers score it by the cosine of
+    the nearest that has it. Equal scores go to the nearer post, and within one post by name.
+    """
+
+    def __init__(self, history: History, options: KnnOptions) -> None:
+        self._search = history.search
+        self._options = options
+        self._names = history.hashtags["hashtag"]
+        # Post p has the hashtags _uses[_starts[p] : _starts[p] + _counts[p]], as places in _names.
+        hashtags = history.posts["hashtags"]
+        self._uses = hashtags.explode().cast(pl.Enum(self._names)).to_physical().to_numpy()
+        self._counts = hashtags.list.len().to_numpy().astype(np.int64)
+        self._starts = self._counts.cumsum() - self._counts
+
+    def predict(self, queries: Queries, top: int) -> pl.DataFrame:
+        k = self._options.neighbours
+        step = _NEIGHBOURS_AT_ONCE // k
+        batches = [
+            self._rank(self._search.nearest(queries.vectors[first : first + step], k), top, first)
+            for first in range(0, len(queries), step)
+        ]
+        return pl.concat(batches) if batches else PREDICTIONS.to_frame()
+
+    def evidence(self, queries: Queries, predicted: pl.DataFrame) -> list[dict[str, float]]:
+        return predicted.select(votes="score").to_dicts()
+
+    def _rank(self, found: Neighbours, top: int, first_query: int) -> pl.DataFrame:
+        query, place, hashtag = self._votes(found)
+        weights = (found.posts != MISSING).astype(np.float64)
+        if self._options.ranker == "weighted":
+            weights = np.exp((found.distances[:, :1] - found.distances) / 2 / _TEMPERATURE)
+        voters = weights.sum(axis=1, dtype=np.float64)
+        if self._options.counting == "pairs":
+            near = np.arange(len(query)) - np.searchsorted(query, query) < self._options.neighbours
+            query, place, hashtag = query[near], place[near], hashtag[near]
+            voters = np.bincount(query, weights[query, place])
+        # Votes come nearest first, so a hashtag's first vote is from its nearest post.
+        _, nearest, pair = np.unique(
+            query * len(self._names) + hashtag, return_index=True, return_inverse=True
+        )
+        votes = np.bincount(pair, weights[query, place])
+        query, place, hashtag = query[nearest], place[nearest], hashtag[nearest]
+        if self._options.ranker in ("frequency", "weighted"):
+            score = votes / voters[query]
+        else:
+            score = 1 - found.distances[query, place] / 2
+        order = np.lexsort((hashtag, place, -score, query))
+        best = order[np.arange(len(order)) - np.searchsorted(query, query) < top]
+        return pl.DataFrame(
+            {
+                "query": query[best] + first_query,
+                "hashtag": self._names.gather(hashtag[best]),
+                "score": score[best],
+            },
+            schema=PREDICTIONS,
+        )
+
+    def _votes(self, found: Neighbours) -> tuple[NDArray[np.intp], ...]:
+        """For each hashtag of each neighbour: the query, the neighbour's place, the hashtag."""
+        query, place = np.nonzero(found.posts != MISSING)
+        posts = found.posts[query, place]
+        counts = self._counts[posts]
+        within_post = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+        hashtag = self._uses[np.repeat(self._starts[posts], counts) + within_post]
+        return np.repeat(query, counts), np.repeat(place, counts), hashtag.astype(np.intp)

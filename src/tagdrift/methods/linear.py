@@ -1,0 +1,136 @@
+"""Ridge regression from the TF-IDF of a post's words and word pairs to its hashtags."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.linalg import lapack
+
+from tagdrift.methods.interface import PREDICTIONS, Queries, ranked
+from tagdrift.methods.options import LinearOptions
+from tagdrift.posts.words import words_of
+
+Sparse = Any
+
+# An exact solution is cubic in the posts. More than this are solved in parts, and averaged.
+_POSTS_PER_PART = 8_000
+_SMALLEST_WEIGHT = 0.01
+_ROWS_AT_ONCE = 512
+_HASHTAGS_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class Linear:
+    terms: pl.DataFrame  # term, idf
+    hashtags: pl.DataFrame  # hashtag, share
+    weights: Sparse  # terms by hashtags
+
+    @classmethod
+    def fit(cls, posts: pl.DataFrame, options: LinearOptions) -> Self:
+        counts = _term_counts(posts["text"])
+        terms = _vocabulary(counts, posts.height)
+        features = _tf_idf(counts, terms, posts.height)
+        uses = posts.select(hashtag="hashtags").with_row_index("post").explode("hashtag")
+        hashtags = uses.group_by("hashtag").agg(share=pl.len() / posts.height).sort("hashtag")
+        uses = uses.join(hashtags.with_row_index("column"), on="hashtag")
+        labels = _matrix(uses.with_columns(value=1), (posts.height, hashtags.height))
+        parts = -(-posts.height // _POSTS_PER_PART)
+        weights = sum(
+            _ridge(features[part::parts], labels[part::parts], options.penalty)
+            for part in range(parts)
+        )
+        return cls(terms, hashtags, weights / parts)
+
+    def predict(self, queries: Queries, top: int) -> pl.DataFrame:
+        features = _tf_idf(_term_counts(queries.posts["text"]), self.terms, len(queries))
+        # Too little to matter, except to a post that has no known word.
+        prior = 1e-4 * self.hashtags["share"].to_numpy().astype(np.float32)
+        found = [PREDICTIONS.to_frame()]
+        for first in range(0, len(queries), _ROWS_AT_ONCE):
+            scores = (features[first : first + _ROWS_AT_ONCE] @ self.weights).toarray() + prior
+            positions = first + np.arange(len(scores))
+            found.append(ranked(scores, positions, self.hashtags["hashtag"], top))
+        return pl.concat(found)
+
+    def save(self, folder: Path) -> None:
+        for name, table in (("terms", self.terms), ("hashtags", self.hashtags)):
+            with (folder / f"{name}.parquet").open("wb") as file:
+                table.write_parquet(file)
+        entries = self.weights.tocoo()
+        with (folder / "weights.parquet").open("wb") as file:
+            pl.DataFrame(
+                {"term": entries.row, "column": entries.col, "value": entries.data}
+            ).write_parquet(file)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        terms, hashtags, entries = (
+            pl.read_parquet((folder / f"{name}.parquet").read_bytes())
+            for name in ("terms", "hashtags", "weights")
+        )
+        return cls(terms, hashtags, _matrix(entries, (terms.height, hashtags.height), row="term"))
+
+
+def _term_counts(texts: pl.Series) -> pl.DataFrame:
+    """How often each `post` has each `term`: a word, or two that follow each other."""
+    words = (
+        texts.to_frame("text")
+        .select(term=words_of(pl.col("text")))
+        .with_row_index("post")
+        .explode("term")
+        .drop_nulls()
+    )
+    post, term = pl.col("post"), pl.col("term")
+    pairs = words.with_columns(term + " " + term.shift(-1)).filter(post == post.shift(-1))
+    return pl.concat([words, pairs]).group_by("post", "term").len("count")
+
+
+def _vocabulary(counts: pl.DataFrame, posts: int) -> pl.DataFrame:
+    used = counts.group_by("term").len().filter(pl.col("len") > 1).sort("term")
+    return used.select("term", idf=((1 + posts) / (1 + pl.col("len"))).log() + 1)
+
+
+def _tf_idf(counts: pl.DataFrame, terms: pl.DataFrame, posts: int) -> Sparse:
+    value = pl.col("value")
+    entries = (
+        counts.join(terms.with_row_index("column"), on="term")
+        .sort("post", "column")
+        .with_columns(value=(1 + pl.col("count").log()) * pl.col("idf"))
+        .with_columns(value / value.pow(2).sum().over("post").sqrt())
+    )
+    return _matrix(entries, (posts, terms.height))
+
+
+def _matrix(entries: pl.DataFrame, shape: tuple[int, int], row: str = "post") -> Sparse:
+    places = entries[row].to_numpy(), entries["column"].to_numpy()
+    return sparse.csr_array((entries["value"].to_numpy(), places), shape, dtype=np.float32)
+
+
+def _ridge(features: Sparse, labels: Sparse, penalty: float) -> Sparse:
+    """The weights that matter of X'(XX' + penalty I)^-1 Y: posts are far fewer than terms."""
+    inverse, by_term = _inverse_gram(features, penalty), features.T.tocsr()
+    by_hashtag = labels.T.tocsr()
+    blocks = []
+    for first in range(0, by_hashtag.shape[0], _HASHTAGS_AT_ONCE):
+        weights = by_term @ (by_hashtag[first : first + _HASHTAGS_AT_ONCE] @ inverse).T
+        weights[np.abs(weights) < _SMALLEST_WEIGHT] = 0
+        blocks.append(sparse.csr_array(weights))
+    return sparse.hstack(blocks, format="csr")
+
+
+def _inverse_gram(features: Sparse, penalty: float) -> NDArray[np.float32]:
+    """(XX' + penalty I)^-1. LAPACK reads and writes one triangle."""
+    gram = np.zeros((features.shape[0],) * 2, dtype=np.float32)
+    for first in range(0, len(gram), _ROWS_AT_ONCE):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        gram[rows, first:] = (features[rows] @ features[first:].T).toarray()
+    gram.flat[:: len(gram) + 1] += penalty
+    factor, _ = lapack.spotrf(gram.T, lower=True, overwrite_a=True)
+    triangle, _ = lapack.spotri(factor, lower=True, overwrite_c=True)
+    inverse: NDArray[np.float32] = np.add(triangle, triangle.T, order="C")
+    inverse.flat[:: len(inverse) + 1] /= 2
+    return inverse

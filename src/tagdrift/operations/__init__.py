@@ -1,0 +1,1 @@
+"""Looking after a workspace: sources, backups, repairs, pruning, and the demo."""

@@ -1,0 +1,172 @@
+"""Scoring other settings beside the served ones. Only vectors are stored, for a switch to reuse."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.errors import UsageError
+from tagdrift.evaluation.bootstrap import resample
+from tagdrift.evaluation.estimates import Estimate
+from tagdrift.evaluation.evaluator import outcomes, questions, recall_by_post
+from tagdrift.evaluation.options import CUTOFFS
+from tagdrift.methods.interface import History
+from tagdrift.methods.options import KNN, KNN_TEXT
+from tagdrift.methods.registry import ranking
+from tagdrift.pipeline.history import history_in_memory, history_of
+from tagdrift.pipeline.pins import pin_encoder
+from tagdrift.pipeline.plan import require_current
+from tagdrift.pipeline.stages.encode import ENCODE, encoding_seconds
+from tagdrift.pipeline.stages.filter import FILTER, has_posts
+from tagdrift.pipeline.stages.fit import ranker_through, stored_ranker
+from tagdrift.pipeline.stages.index import INDEX
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.windows import fixed_window, is_representative, last_weeks, window_before
+from tagdrift.storage.store import InputsChanged, retry_on_swap
+from tagdrift.storage.tables import load_posts, load_vectors
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week, span
+
+log = logging.getLogger(__name__)
+
+DEFAULT_WEEKS = 4
+_METHODS = KNN, KNN_TEXT
+
+
+@dataclass(frozen=True)
+class Side:
+    encoder: str
+    ranker: str
+    recall_at_5: dict[str, float]  # by method
+    posts_encoded_per_second: float | None
+    fit_seconds: float  # for a week
+    posts_ranked_per_second: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    weeks: list[Week]
+    posts: int
+    served: Side
+    candidate: Side
+    difference: dict[str, Estimate]  # by method: the candidate's recall@5 less the served one's
+
+
+@dataclass(frozen=True)
+class _Trial:
+    recalls: NDArray[np.float64]  # a row for each post, and a column for each method
+    fit_seconds: float
+    ranking_seconds: float
+
+
+def compare(served: Workspace, candidate: Workspace, asked: Sequence[Week] | None) -> Comparison:
+    if candidate.settings == served.settings:
+        raise UsageError(
+            "There is nothing to compare with what is served.",
+            "Name another --encoder or --ranker.",
+        )
+    _weeks([WorkspaceState(served)], asked)  # refused before a model is fetched
+    sides = served, candidate
+    for side in sides:
+        pin_encoder(side)
+    weeks = _weeks(list(map(WorkspaceState, sides)), asked)
+    trials = []
+    for done, week in enumerate(weeks, start=1):
+        trials.append([_trial(side, week) for side in sides])
+        log.info("[%d/%d] %s is scored.", done, len(weeks), week)
+    recalls = resample([np.hstack([each.recalls for each in pair]) for pair in trials])
+    before, after = (dict(zip(_METHODS, half, strict=True)) for half in (recalls[:2], recalls[2:]))
+    ours, theirs = zip(*trials, strict=True)
+    return Comparison(
+        weeks=weeks,
+        posts=sum(len(each.recalls) for each in ours),
+        served=_side(
+            WorkspaceState(served), {name: each.value for name, each in before.items()}, ours
+        ),
+        candidate=_side(
+            WorkspaceState(candidate), {name: each.value for name, each in after.items()}, theirs
+        ),
+        difference={method: (after[method] - before[method]).estimate for method in _METHODS},
+    )
+
+
+def _weeks(states: list[WorkspaceState], asked: Sequence[Week] | None) -> list[Week]:
+    """Full weeks that follow others, and that neither encoder was trained on."""
+    state = states[0]
+    weeks = [
+        week
+        for week in asked or state.started_weeks
+        if has_posts(state, week)
+        and is_representative(state, week, last_weeks(state, week, fixed_window(state)))
+        and not any(each.is_reserved(week) for each in states)
+    ]
+    if not weeks:
+        raise UsageError(
+            f"No week of {span(list(asked)) if asked else 'the workspace'} can be compared on. "
+            "That takes a built week that is not small, after others, and after any that an "
+            "encoder was trained on.",
+            "See `tagdrift status`, and build or name other weeks.",
+        )
+    return weeks if asked else weeks[-DEFAULT_WEEKS:]
+
+
+@retry_on_swap
+def _trial(workspace: Workspace, week: Week) -> _Trial:
+    state = WorkspaceState(workspace)
+    window = window_before(state, week, state.methods[KNN])
+    require_current(state, [*window, week], FILTER)
+    for each in [*window, week]:
+        if ENCODE.is_stale(state, each):
+            ENCODE.run(workspace, each)
+    return _score(WorkspaceState(workspace), window, week)
+
+
+def _score(state: WorkspaceState, window: list[Week], week: Week) -> _Trial:
+    history, started = _history(state, window), time.perf_counter()
+    weights = ranker_through(state, window[-1], history)
+    stored = stored_ranker(state, window[-1])
+    fit_seconds = stored.seconds if stored else time.perf_counter() - started
+
+    queries, truth = questions(*_encoded(state, week), state.settings.evaluation.max_posts)
+    predictor, started = ranking(state.settings.knn.method, history, weights), time.perf_counter()
+    predicted = [predictor.predict(each, max(CUTOFFS)) for each in (queries, queries.anonymous())]
+    seconds = time.perf_counter() - started
+    seen = history.hashtags["hashtag"]
+    recalls = [recall_by_post(outcomes(each, truth, seen), max(CUTOFFS)) for each in predicted]
+    return _Trial(np.column_stack(recalls), fit_seconds, seconds)
+
+
+def _history(state: WorkspaceState, window: list[Week]) -> History:
+    """A stored shard could be served, so a candidate's are never written."""
+    if not any(INDEX.is_stale(state, week) for week in window):
+        return history_of(state, *window)
+    posts, vectors = zip(*(_encoded(state, week) for week in window), strict=True)
+    return history_in_memory(pl.concat(posts), vectors, state.settings)
+
+
+def _encoded(state: WorkspaceState, week: Week) -> tuple[pl.DataFrame, NDArray[np.float16]]:
+    store, filtered, encoded = (
+        state.workspace.week(week),
+        FILTER.result(state, week),
+        ENCODE.result(state, week),
+    )
+    if not (filtered and encoded) or ENCODE.is_stale(state, week):
+        raise InputsChanged
+    return load_posts(store, filtered), load_vectors(store, encoded)
+
+
+def _side(state: WorkspaceState, recalls: dict[str, float], trials: Sequence[_Trial]) -> Side:
+    seconds_each = encoding_seconds(state, state.started_weeks)
+    return Side(
+        encoder=state.settings.encoder.model,
+        ranker=state.settings.knn.ranker,
+        recall_at_5=recalls,
+        posts_encoded_per_second=1 / seconds_each if seconds_each else None,
+        fit_seconds=fmean(each.fit_seconds for each in trials),
+        posts_ranked_per_second=median(each.recalls.size / each.ranking_seconds for each in trials),
+    )

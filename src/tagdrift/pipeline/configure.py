@@ -1,0 +1,130 @@
+"""What `run` changes before any week is built: its sources and settings, all or nothing."""
+
+import fcntl
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from operator import attrgetter
+from pathlib import Path
+
+from tagdrift.encoders.options import DEFAULT_MODEL, STATIC, is_static, source_model
+from tagdrift.errors import UsageError
+from tagdrift.neural.devices import resolve_device
+from tagdrift.pipeline.intake.files import all_sources, source_files, unread_files
+from tagdrift.pipeline.pins import pin_encoder
+from tagdrift.pipeline.plan import require_rows
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.training.store import stored_model
+from tagdrift.posts.tally import no_post_error
+from tagdrift.storage.atomic import remove
+from tagdrift.storage.workspace import INBOX, Workspace
+from tagdrift.weeks import Week
+
+
+def set_up(
+    workspace: Workspace,
+    paths: Sequence[str] = (),
+    encoder: str | None = None,
+    ranker: str | None = None,
+    max_spend: float | None = None,
+    weeks: list[Week] | None = None,
+) -> Workspace:
+    """Reads the new sources and saves the new settings. If one is refused, nothing is kept."""
+    changes = changes_for(workspace, encoder, ranker, max_spend)
+    wanted = workspace.with_settings(changes)
+    sources = [source_name(workspace, path) for path in paths]
+    for source in sources:
+        if source not in workspace.settings.sources and not source_files(workspace, [source]):
+            raise no_post_error(source, [])
+    if not (sources or workspace.exists or source_files(workspace, all_sources(workspace))):
+        require_rows(WorkspaceState(workspace), None)
+    if wanted.settings.device == "cuda":
+        resolve_device("cuda")
+    unread = {file.source for file in unread_files(WorkspaceState(wanted), sources)}
+    new = [each for each in sources if each in unread or each not in workspace.settings.sources]
+
+    with made_on_trial(workspace), ExitStack() as reading:
+        if new:
+            from tagdrift.pipeline.intake.hydrate import new_sources_on_trial
+
+            state = reading.enter_context(new_sources_on_trial(wanted, new))
+            if not any(file.listed for file in state.hydrated.values()):  # ids may be of any week
+                require_rows(state, weeks)
+        pin_encoder(wanted)
+    if not new and wanted.settings == workspace.settings:
+        return workspace
+    return workspace.save_settings(
+        lambda latest: changes | {"sources": list(dict.fromkeys([*latest.sources, *new]))}
+    )
+
+
+def changes_for(
+    workspace: Workspace, encoder: str | None, ranker: str | None, max_spend: float | None = None
+) -> dict[str, object]:
+    """The settings that a command's options stand for."""
+    asked = {
+        "encoder.model": encoder and model_as_recorded(workspace, encoder),
+        "knn.ranker": ranker,
+    }
+    changes: dict[str, object] = {name: value for name, value in asked.items() if value}
+    if max_spend is not None:
+        changes["platforms.x.max_spend"] = max_spend
+    wanted = workspace.with_settings(changes)
+    for name, value in changes.items():
+        if attrgetter(name)(wanted.settings) != value:
+            variable = f"TAGDRIFT_{name.replace('.', '__').upper()}"
+            raise UsageError(f"{variable} would override that option.", "Give only one of them.")
+    return changes
+
+
+def source_name(workspace: Workspace, path: str) -> str:
+    """A path or glob as the settings hold it, meaning the same from any working folder."""
+    given = Path(os.path.normpath(Path(path).expanduser().absolute()))
+    return workspace.portable(given.parent.resolve() / given.name)
+
+
+def model_as_recorded(workspace: Workspace, encoder: str) -> str:
+    if is_static(encoder):
+        source = source_model(encoder)
+        if source == DEFAULT_MODEL:
+            return STATIC
+        return f"{STATIC}:{workspace.locate(model_as_recorded(workspace, source))}"
+    folder = Path(workspace.locate(encoder)).expanduser()
+    if not (folder.is_dir() or folder.is_absolute() or encoder.startswith(".")):
+        return encoder
+    folder = folder.resolve()
+    if folder.parent.parent != workspace.root / "models":
+        return str(folder)
+    stored = stored_model(workspace, folder.parent.name)
+    if stored and not stored.is_encoder:
+        raise UsageError(
+            f"{encoder} is a baseline, which is replaced whenever its weeks change.",
+            "Make an encoder that stays with `tagdrift train-encoder`.",
+        )
+    return workspace.portable(folder)
+
+
+@contextmanager
+def made_on_trial(workspace: Workspace) -> Iterator[None]:
+    """Makes the workspace, and takes a new one away again if it fails with nothing to keep."""
+    root, is_new = workspace.root, not workspace.exists
+    before = {root, *root.glob("*")} if root.exists() else set()
+    root.mkdir(parents=True, exist_ok=True)
+    folder = os.open(root, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_SH)
+        workspace.create()
+        yield
+    except Exception:
+        with suppress(OSError):  # another set-up is using it, or the user has put something in it
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            has_results = any(store.data_files() for store in workspace.stores())
+            if is_new and not (workspace.source_keys() or has_results):
+                for path in filter(workspace.owns, set(root.glob("*")) - before):
+                    remove(path)
+                for path in (root / INBOX, root):
+                    if path not in before:
+                        path.rmdir()
+        raise
+    finally:
+        os.close(folder)

@@ -1,0 +1,1 @@
+"""Hydration: taking the sources' rows in, as the record that every stage starts from."""

@@ -1,0 +1,50 @@
+"""The files of a workspace's sources, and which of them are unread."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from tagdrift.digests import digest
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.platforms.manifests import SPOOL, Spool
+from tagdrift.sources.files import find_files, signature
+from tagdrift.storage.workspace import INBOX, Workspace
+
+COLLECTOR = "bluesky:jetstream"  # the source that `tagdrift collect` feeds, which has no files
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    source: str  # the entry of the settings that led to it
+    path: Path
+    key: str  # names its store
+    fingerprint: str
+
+
+def all_sources(workspace: Workspace) -> list[str]:
+    collector = [COLLECTOR] if workspace.collected().read(SPOOL, Spool) else []
+    return list(dict.fromkeys([*workspace.settings.sources, INBOX, *collector]))
+
+
+def source_files(workspace: Workspace, sources: Iterable[str]) -> list[SourceFile]:
+    """Each file once, however many sources lead to it."""
+    options = workspace.settings.read.model_dump()
+    found: dict[Path, SourceFile] = {}
+    for source in filter(COLLECTOR.__ne__, sources):
+        for path in find_files(str(workspace.root / Path(source).expanduser())):
+            if path not in found and not workspace.owns(path):
+                key = digest(workspace.portable(path))
+                found[path] = SourceFile(source, path, key, digest(signature(path), options))
+    return list(found.values())
+
+
+def unread_files(state: WorkspaceState, sources: Iterable[str] | None = None) -> list[SourceFile]:
+    """Files that are new, have changed, or were read under other settings."""
+    workspace, read = state.workspace, state.hydrated
+    return [
+        file
+        for file in source_files(workspace, all_sources(workspace) if sources is None else sources)
+        if file.key not in read
+        or read[file.key].fingerprint != file.fingerprint
+        or not workspace.source(file.key).holds(read[file.key])
+    ]

@@ -1,0 +1,192 @@
+"""A list of ids as a source: its rows are its ids, joined with what the platforms said of them.
+
+Nothing here calls a platform. Callers hold the lock `sources`.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+import polars as pl
+
+from tagdrift.errors import SourceError
+from tagdrift.ledger.entries import read_ledger
+from tagdrift.pipeline.intake.manifest import Hydrated, Listed, ids_role
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.platforms.answer_cache import keep_answers, latest_answers
+from tagdrift.platforms.answers import PLATFORMS, Outcome
+from tagdrift.posts.reasons import Reason
+from tagdrift.posts.schema import POST, week_of
+from tagdrift.posts.tally import Tally
+from tagdrift.storage.manifest import HYDRATE, Counts
+from tagdrift.storage.store import ArtifactStore, Writer
+from tagdrift.storage.tables import write_rows
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
+
+_LISTED = pl.Schema({"listed_id": pl.String(), "platform": pl.String(), "line": pl.Int64()})
+_RECORDED = [*_LISTED, "id", "week", "outcome", "reason", "tries", "tried_at"]
+
+
+def record_ids(
+    workspace: Workspace,
+    writer: Writer,
+    batches: Iterable[pl.DataFrame],
+    *,
+    fingerprint: str,
+    source: str,
+    path: str,
+) -> Hydrated:
+    """Writes a file of ids for each group, and returns the manifest for the caller to publish.
+
+    Of the ids that the list no longer holds, only those that gave a post stay.
+    """
+    earlier = writer.store.read(HYDRATE, Hydrated)
+    if earlier and earlier.kept and not earlier.listed:
+        raise SourceError(
+            f"{Path(path).name} held posts, and is now a list of ids.",
+            "Give the list another name. The posts stay.",
+        )
+    tally, scratch = Tally(), writer.scratch()
+    parts: dict[str, list[pl.LazyFrame]] = defaultdict(list)
+    for number, batch in enumerate(batches):
+        tally.count(batch)
+        ids = batch.filter(pl.col("dropped").is_null()).rename({"id": "listed_id"})
+        for (group,), rows in ids.group_by(pl.coalesce(week_of(), "platform")):
+            rows.select(_LISTED.names()).write_parquet(part := scratch / f"{number}.{group}")
+            parts[group].append(_scan(part))
+    for group in earlier.listed if earlier else ():
+        if earlier and (before := listed_ids(writer.store, earlier, group)) is not None:
+            now = pl.concat([pl.LazyFrame(schema=_LISTED), *parts[group]])
+            gave_posts = before.filter(pl.col("reason").is_null()).with_columns(line=None)
+            left = gave_posts.join(now, on="listed_id", how="anti", maintain_order="left")
+            parts[group].append(left.select(_LISTED.names()).cast(_LISTED))
+
+    files, listed = {}, {}
+    for group, frames in sorted(parts.items()):
+        if frames and (height := pl.concat(frames).select(pl.len()).collect().item()):
+            files[ids_role(group)] = write_rows(writer, f"ids-{group}", pl.concat(frames))
+            listed[group] = Listed(rows=height)
+    manifest = Hydrated(
+        fingerprint=fingerprint,
+        files=files,
+        source=source,
+        path=path,
+        rows_read=tally.rows,
+        retained=sum(each.rows for each in listed.values()) - tally.kept,
+        kept={},
+        dropped={},
+        dropped_undated=dict(tally.dropped),
+        first_bad_lines=tally.bad_lines,
+        listed=listed,
+        unlisted=dict(tally.dropped),
+    )
+    return _joined(WorkspaceState(workspace), writer, manifest)
+
+
+def listed_ids(store: ArtifactStore, manifest: Hydrated, group: str) -> pl.LazyFrame | None:
+    """A row for each line of the list in `group`, with its outcome. None once it is pruned."""
+    name = manifest.files.get(ids_role(group))
+    return _scan(store.checked(name)) if name and (store.folder / name).exists() else None
+
+
+def catch_lists_up(workspace: Workspace) -> None:
+    """Gives every list the answers that have come since, and takes pruned weeks out of it."""
+    state = WorkspaceState(workspace)
+    for key, manifest in state.hydrated.items():
+        if state.groups_behind(manifest) and workspace.source(key).holds(manifest):
+            with workspace.source(key).writing() as writer:
+                writer.publish(HYDRATE, _joined(state, writer, manifest))
+
+
+def forget_unlisted(workspace: Workspace) -> None:
+    """Drops the answers, and so the posts, of ids that are in no list any more."""
+    lists = WorkspaceState(workspace).hydrated
+    for group in workspace.lookup_groups():
+        found = (listed_ids(workspace.source(key), each, group) for key, each in lists.items())
+        frames = [pl.LazyFrame(schema=_LISTED), *(ids for ids in found if ids is not None)]
+        keep_answers(workspace, group, pl.concat(ids.select("listed_id") for ids in frames))
+    catch_lists_up(workspace)
+
+
+def _joined(state: WorkspaceState, writer: Writer, manifest: Hydrated) -> Hydrated:
+    """The manifest with the weeks that are behind made again, one in memory at a time."""
+    files, listed = dict(manifest.files), dict(manifest.listed)
+    kept, dropped = dict(manifest.kept), dict(manifest.dropped)
+
+    def rows_of(group: str) -> pl.DataFrame:
+        listing = _scan(writer.store.path(manifest, ids_role(group))).collect()
+        # An erased id leaves a blank line, which is counted and never looked up.
+        is_erased = read_ledger(state.workspace).erased.name(listing)
+        ids = listing.with_columns(pl.when(~is_erased).then("listed_id")).lazy()
+        rows = _with_answers(ids, latest_answers(state.workspace, group), group)
+        files[ids_role(group)] = write_rows(writer, f"ids-{group}", rows.lazy().select(_RECORDED))
+        outcomes = _counts(rows.drop_nulls("listed_id").unique("listed_id")["outcome"])
+        listed[group] = Listed(rows=rows.height, outcomes=outcomes, answers=state.answers(group))
+        return rows
+
+    # Posts whose ids have no week may fall in any.
+    undated = [rows_of(group) for group in manifest.listed if group in PLATFORMS]
+    behind = set(state.groups_behind(manifest))
+    if behind.intersection(PLATFORMS):
+        behind.update(manifest.listed, kept, dropped, *(rows["week"] for rows in undated))
+    for week in sorted(Week(name) for name in behind if name and name not in PLATFORMS):
+        frames = [rows.filter(week=str(week)) for rows in undated]
+        files.pop(week, None)
+        kept.pop(week, None)
+        if state.pruned(week):
+            files.pop(ids_role(week), None)
+            height = sum(map(len, frames)) + (listed[week].rows if week in listed else 0)
+            dropped[week] = {Reason.PRUNED.value: height} if height else {}
+            continue
+        frames += [rows_of(week)] if week in listed else []
+        rows = pl.concat(frames)
+        dropped[week] = _counts(rows["dropped"])
+        if len(posts := rows.filter(pl.col("dropped").is_null())):
+            files[str(week)] = write_rows(writer, week, posts.lazy().select(POST.names()))
+            kept[week] = posts.height
+
+    weekless = (rows.filter(pl.col("week").is_null())["dropped"] for rows in undated)
+    changes = {
+        "files": files,
+        "weeks": sorted(kept),
+        "kept": dict(sorted(kept.items())),
+        "dropped": {week: counts for week, counts in sorted(dropped.items()) if counts},
+        "dropped_undated": dict(
+            sum(map(Counter, map(_counts, weekless)), Counter(manifest.unlisted))
+        ),
+        "listed": listed,
+    }
+    return manifest.model_copy(update=changes)
+
+
+def _with_answers(ids: pl.LazyFrame, answers: pl.LazyFrame, group: str) -> pl.DataFrame:
+    outcome, not_tried = pl.col("outcome"), pl.lit(Outcome.NOT_TRIED.value)
+    is_erased, erased = pl.col("listed_id").is_null(), pl.lit(Reason.ERASED.value)
+    return (
+        ids.select(_LISTED.names())
+        .join(answers, on="listed_id", how="left", maintain_order="left")
+        .with_columns(
+            outcome.fill_null(pl.when(is_erased).then(erased).otherwise(not_tried)),
+            pl.col("tries").fill_null(0),
+            reason=pl.when(is_erased)
+            .then(erased)
+            .when(outcome.is_null())
+            .then(not_tried)
+            .otherwise("reason"),
+            week=week_of() if group in PLATFORMS else pl.lit(str(group)),
+        )
+        # Each outcome but `found` is also a `Reason`.
+        .with_columns(
+            dropped=pl.when(outcome == Outcome.FOUND.value).then("reason").otherwise(outcome)
+        )
+        .collect()
+    )
+
+
+def _counts(values: pl.Series) -> Counts:
+    return dict(sorted(values.drop_nulls().value_counts().iter_rows()))
+
+
+def _scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)

@@ -1,0 +1,35 @@
+"""What a source's file gave."""
+
+from pydantic import BaseModel
+
+from tagdrift.ledger.manifest import CutRows
+from tagdrift.storage.manifest import Counts
+from tagdrift.weeks import Week
+
+
+class Listed(BaseModel, frozen=True):
+    """The ids that a list has in one group: a week or, for ids that tell none, a platform."""
+
+    rows: int
+    outcomes: Counts = {}  # of distinct ids
+    answers: str | None = None  # the fingerprint of the answers that they were joined with
+
+
+class Hydrated(CutRows, frozen=True):
+    """One file's rows. The roles of `files` are weeks, and `ids_role`s if it is a list of ids."""
+
+    source: str  # the entry of the settings that led to the file
+    path: str
+    rows_read: int
+    retained: int  # rows of earlier readings that the file no longer holds
+    kept: dict[Week, int]
+    dropped: dict[Week, Counts]
+    dropped_earlier: dict[Week, Counts] = {}  # of weeks that only earlier readings had rows in
+    dropped_undated: Counts
+    first_bad_lines: dict[str, list[int]]
+    listed: dict[str, Listed] = {}  # by group
+    unlisted: Counts = {}  # a list's rows that hold no id
+
+
+def ids_role(group: str) -> str:
+    return f"ids.{group}"

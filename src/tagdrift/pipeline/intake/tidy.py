@@ -1,0 +1,42 @@
+"""Removing what is left of pruned weeks."""
+
+from collections.abc import Collection
+
+from tagdrift.pipeline.intake.arrivals import take_in_arrivals
+from tagdrift.pipeline.intake.record import without_pruned
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.training.cleanup import drop_outdated_models
+from tagdrift.storage.manifest import HYDRATE, Manifest
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
+
+
+def _drop_analyses(workspace: Workspace, weeks: Collection[Week]) -> None:
+    """What research keeps of those weeks' posts. A study's report holds none, and stays."""
+    for store in workspace.studies():
+        if names := [
+            name
+            for name, manifest in store.read_all(Manifest).items()
+            if manifest.files and name != "report" and set(weeks).intersection(manifest.weeks)
+        ]:
+            with store.writing() as writer:
+                writer.retract(*names)
+
+
+def tidy_sources(workspace: Workspace) -> None:
+    """Removes what is left of pruned weeks, and whatever a killed reader left."""
+    with workspace.lock("sources"):
+        # Rows go last: while they are there, the next command knows what is unfinished.
+        if weeks := WorkspaceState(workspace).half_pruned():
+            for week in weeks:
+                with workspace.week(week).writing() as writer:
+                    writer.retract_data()
+            drop_outdated_models(workspace)
+            _drop_analyses(workspace, weeks)
+        take_in_arrivals(workspace)
+        state = WorkspaceState(workspace)
+        for key in workspace.source_keys():
+            with workspace.source(key).writing() as writer:
+                manifest = state.hydrated.get(key)
+                if manifest and (tidied := without_pruned(state, manifest)) != manifest:
+                    writer.publish(HYDRATE, tidied)

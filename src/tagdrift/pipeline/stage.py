@@ -1,0 +1,85 @@
+"""What every stage of a week is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar, Generic
+
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.storage.manifest import Manifest
+from tagdrift.storage.store import Kind, Writer, retry_on_swap
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
+
+
+class Stage(ABC):
+    name: ClassVar[str]
+    # It reads its own week alone, so Ray builds many weeks side by side and an erasure redoes it.
+    # What any other stage stores says `on_erase` in its manifest.
+    is_local: ClassVar[bool] = False
+    is_optional: ClassVar[bool] = False  # its failure fails no week, and the next run tries again
+    may_use_gpu: ClassVar[bool] = True
+
+    @abstractmethod
+    def is_stale(self, state: WorkspaceState, week: Week) -> bool: ...
+
+    @abstractmethod
+    def run(self, workspace: Workspace, week: Week, force: bool = False) -> None:
+        """Brings the week up to date, or does its work again if it is forced."""
+
+    def results(self, state: WorkspaceState, week: Week) -> Mapping[str, Manifest]:
+        """What it has stored, under the names that MLflow shows."""
+        return {}
+
+    def clear_cache(self, workspace: Workspace, week: Week) -> None:  # noqa: B027
+        """Drops what even a forced run reuses, for a backfill that starts at this stage."""
+
+
+class StoredStage(Stage, Generic[Kind]):
+    """A stage with one manifest, which is stale when its fingerprint is not today's."""
+
+    manifest: type[Kind]
+
+    @abstractmethod
+    def fingerprint(self, state: WorkspaceState, week: Week) -> str | None:
+        """Of today's inputs and settings. None if the week should have no result."""
+
+    @abstractmethod
+    def build(
+        self, state: WorkspaceState, writer: Writer, week: Week, fingerprint: str
+    ) -> Kind | None:
+        """Adds its files, and returns the manifest to publish. None leaves the week stale."""
+
+    def key(self, state: WorkspaceState) -> str:
+        """The name of its manifest in a week's store."""
+        return self.name
+
+    def retract(self, state: WorkspaceState, writer: Writer) -> None:
+        writer.retract(self.key(state))
+
+    def result(self, state: WorkspaceState, week: Week) -> Kind | None:
+        return state.manifest(week, self.key(state), self.manifest)
+
+    def results(self, state: WorkspaceState, week: Week) -> Mapping[str, Manifest]:
+        return {self.name: result} if (result := self.result(state, week)) else {}
+
+    def is_stale(self, state: WorkspaceState, week: Week) -> bool:
+        return differs(self.result(state, week), self.fingerprint(state, week))
+
+    @retry_on_swap
+    def run(self, workspace: Workspace, week: Week, force: bool = False) -> None:
+        with workspace.week(week).writing() as writer:
+            state = WorkspaceState(workspace)
+            if not (force or self.is_stale(state, week)):
+                return
+            if not (fingerprint := self.fingerprint(state, week)):
+                self.retract(state, writer)
+            elif manifest := self.build(state, writer, week, fingerprint):
+                writer.publish(
+                    self.key(state),
+                    manifest,
+                    lambda: self.fingerprint(WorkspaceState(workspace), week),
+                )
+
+
+def differs(manifest: Manifest | None, fingerprint: str | None) -> bool:
+    return (manifest.fingerprint if manifest else None) != fingerprint

@@ -1,0 +1,39 @@
+"""The stages of a week, in order. Flows, planning, status, Ray and erasure all go by this list."""
+
+from typing import TYPE_CHECKING, Literal
+
+from tagdrift.pipeline.stage import Stage
+from tagdrift.pipeline.stages import encode, evaluate, filter, fit, index, retrain, trends
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.storage.manifest import HYDRATE
+from tagdrift.weeks import Week
+
+STAGES: tuple[Stage, ...] = (
+    filter.FILTER,
+    encode.ENCODE,
+    index.INDEX,
+    fit.FIT,
+    retrain.RETRAIN,
+    evaluate.EVALUATE,
+    trends.TRENDS,
+)
+
+LOCAL_STAGES = tuple(stage for stage in STAGES if stage.is_local)
+_NAMES = (HYDRATE, *(stage.name for stage in STAGES))  # hydration is done by file, before any week
+
+# Where a backfill starts. Forms and commands offer the names, which mypy cannot work out.
+if TYPE_CHECKING:
+    StageName = str
+else:
+    StageName = Literal[_NAMES]
+
+
+def is_forced(stage: Stage, start: StageName | None) -> bool:
+    """Whether a rebuild from `start` on includes the stage."""
+    return start is not None and _NAMES.index(stage.name) >= _NAMES.index(start)
+
+
+def first_stale_stage(state: WorkspaceState, week: Week, optional: bool = False) -> Stage | None:
+    """A week is complete without its `optional` stages."""
+    stages = (stage for stage in STAGES if optional or not stage.is_optional)
+    return next((stage for stage in stages if stage.is_stale(state, week)), None)

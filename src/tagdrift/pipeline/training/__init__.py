@@ -1,0 +1,1 @@
+"""Models that are trained on a workspace's weeks."""

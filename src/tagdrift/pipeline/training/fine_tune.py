@@ -1,0 +1,105 @@
+"""Fine-tuning a neural baseline, with its checkpoints in its own store."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import torch
+
+from tagdrift.encoders.options import Pin
+from tagdrift.encoders.pinning import model_folder, note_training
+from tagdrift.errors import ModelError, UsageError
+from tagdrift.evaluation.evaluator import metrics, outcomes
+from tagdrift.evaluation.options import CUTOFFS, HEADLINE
+from tagdrift.evaluation.splits import without_held_out
+from tagdrift.methods.classifier import Classifier
+from tagdrift.methods.interface import Queries
+from tagdrift.methods.network import Network
+from tagdrift.methods.options import ClassifierOptions, Seq2SeqOptions
+from tagdrift.methods.seq2seq import Seq2Seq
+from tagdrift.neural.devices import resolve_device
+from tagdrift.neural.pretrained import loading
+from tagdrift.neural.training import Recipe
+from tagdrift.pipeline.pins import pin_transformer
+from tagdrift.pipeline.training.checkpoints import train_resumably
+from tagdrift.pipeline.training.store import Trained
+from tagdrift.storage.store import Writer
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import span
+
+NETWORKS: dict[str, type[Network]] = {"classifier": Classifier, "seq2seq": Seq2Seq}
+_VALIDATION_SHARE = 0.05
+_FEWEST_TO_VALIDATE, _MOST_TO_VALIDATE = 10, 2_000
+
+
+def base_network(
+    workspace: Workspace, options: ClassifierOptions | Seq2SeqOptions
+) -> tuple[Network, Pin]:
+    """The model that training starts from, or a message that says why it cannot."""
+    device = resolve_device(workspace.settings.device)
+    pin = pin_transformer(workspace, options.model, options.max_tokens)
+    torch.manual_seed(options.seed)  # a part that the model lacks and never uses is drawn
+    remedy = f"Set `{options.method}.model` to one such as {type(options)().model}."
+    with loading(options.model, f"the {options.method} baseline", remedy):
+        kind = NETWORKS[options.method]
+        return kind(model_folder(pin), options.max_tokens, device), pin
+
+
+def fine_tune(
+    workspace: Workspace,
+    writer: Writer,
+    planned: Trained,
+    posts: pl.DataFrame,
+    options: ClassifierOptions | Seq2SeqOptions,
+    wanted: Callable[[], str | None],
+) -> Trained:
+    """Writes the model's folder, and returns `planned` with all that training has found."""
+    label = f"{options.method} on {span(planned.weeks)}"
+    posts, validation = _split(posts, label)
+    network, base = base_network(workspace, options)
+    # Held-out posts come from every training week, and other test posts from after the last.
+    first_tested = planned.weeks[0] if planned.held_out else planned.weeks[-1].shifted(1)
+    if (base.trained_through or "") >= first_tested:
+        raise ModelError(
+            f"`{options.method}.model` was trained up to {base.trained_through}, so it may have "
+            f"seen the posts that {label} is tested on.",
+            "Start from a published model, or train on later weeks.",
+        )
+    network.prepare(posts)
+
+    def validate() -> float:
+        queries = Queries.of(validation, np.empty((validation.height, 0), dtype=np.float16))
+        predictions = network.predict(queries, max(CUTOFFS))
+        seen = network.hashtags["hashtag"]
+        return metrics(outcomes(predictions, validation["hashtags"], seen))[HEADLINE]
+
+    def save(folder: Path) -> None:
+        network.save(folder)
+        note_training(folder, planned.weeks[-1])
+
+    found = train_resumably(
+        writer,
+        planned,
+        base,
+        network,
+        Recipe(options.epochs, options.batch_size, options.learning_rate, options.seed),
+        validate=validate,
+        wanted=wanted,
+        device=network.device,
+        label=label,
+    )
+    found |= {
+        "files": {"model": writer.add_folder("model", save)},
+        "posts": posts.height,
+        "validation_posts": validation.height,
+    }
+    return planned.model_copy(update=found)
+
+
+def _split(posts: pl.DataFrame, label: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    size = np.clip(_VALIDATION_SHARE * posts.height, _FEWEST_TO_VALIDATE, _MOST_TO_VALIDATE)
+    kept, validation = without_held_out(posts, float(size) / posts.height, "validation")
+    if kept.is_empty() or validation.is_empty():
+        raise UsageError(f"Too few posts differ to train {label}.", "Train on more weeks.")
+    return kept, validation

@@ -1,0 +1,120 @@
+"""The SQL views over a workspace's posts and scores."""
+
+import glob
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from tagdrift.ledger.manifest import ledger_manifest
+from tagdrift.methods.options import KNN_DAILY
+from tagdrift.pipeline.scores import scores_of
+from tagdrift.pipeline.stages.filter import FILTER
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.storage import catalog
+from tagdrift.storage.catalog import Table
+from tagdrift.storage.manifest import Manifest
+from tagdrift.storage.store import retry_on_swap
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
+
+WEEKLY_SETTING = "Tw/A"  # the paper's name for scoring each week from the weeks just before it
+DAILY_SETTING = "daily"
+
+_NO_POSTS = """(
+    SELECT NULL::TEXT id, NULL::TEXT "week", NULL::TIMESTAMPTZ created_at, NULL::TEXT author,
+        NULL::TEXT author_id, NULL::TEXT "text", NULL::TEXT[] hashtags WHERE false
+)"""
+_VIEWS = """
+    CREATE VIEW posts AS
+        SELECT id, week, created_at, author, text, author_id, hashtags FROM {posts};
+    CREATE VIEW post_hashtags AS
+        SELECT id AS post_id, week, unnest(hashtags) AS hashtag, created_at FROM posts;
+    CREATE VIEW hashtags AS
+        SELECT week, hashtag, count(*) AS posts,
+            row_number() OVER (PARTITION BY week ORDER BY count(*) DESC, hashtag) AS rank
+        FROM post_hashtags GROUP BY week, hashtag;
+    CREATE VIEW metrics AS SELECT unnest(score) FROM (
+        SELECT unnest(from_json({scores}, '[{{"week": "TEXT", "method": "TEXT", "encoder": "TEXT",
+            "setting": "TEXT", "metric": "TEXT", "value": "DOUBLE"}}]')) AS score
+    );
+"""
+
+
+@retry_on_swap
+def refresh_catalog(workspace: Workspace) -> None:
+    with workspace.lock("catalog"):
+        state = WorkspaceState(workspace)
+        files = [
+            workspace.week(week).location(filtered, "posts")
+            for week in state.started_weeks
+            if (filtered := FILTER.result(state, week))
+        ]
+        catalog.save(workspace, _views(state, files))
+
+
+@retry_on_swap
+def query(workspace: Workspace, sql: str) -> Table:
+    """The rows of one query over the views, built in memory from the latest manifests."""
+    state, files = WorkspaceState(workspace), _checked_posts(workspace)
+    return catalog.select(_views(state, files.values(), _barred_rows(state, files)), sql)
+
+
+def _checked_posts(workspace: Workspace) -> dict[Week, Path]:
+    stores = {week: workspace.week(week) for week in workspace.weeks()}
+    return {
+        week: store.path(filtered, "posts")
+        for week, store in stores.items()
+        if (filtered := store.read(FILTER.name, Manifest))
+    }
+
+
+def _barred_rows(state: WorkspaceState, files: Mapping[Week, Path]) -> dict[Week, list[int]]:
+    """The posts that the ledger names, and that are not yet out of their weeks' files."""
+    entries = ledger_manifest(state.workspace)
+    behind = [
+        week
+        for week in files
+        if entries.pending or (week in entries.hidden_weeks and FILTER.is_stale(state, week))
+    ]
+    if not behind:
+        return {}
+    import polars as pl
+
+    from tagdrift.ledger.entries import read_ledger
+
+    barred = read_ledger(state.workspace).barred
+    found = {week: barred.name(pl.read_parquet(files[week].read_bytes())) for week in behind}
+    return {week: rows.arg_true().to_list() for week, rows in found.items() if rows.any()}
+
+
+def _views(
+    state: WorkspaceState, posts: Iterable[Path], barred: Mapping[Week, list[int]] | None = None
+) -> str:
+    scores = []
+    for week in state.started_weeks:
+        scores += [
+            {
+                "week": week,
+                "method": method,
+                "encoder": scored.encoder,
+                "setting": DAILY_SETTING if method == KNN_DAILY else WEEKLY_SETTING,
+                "metric": metric,
+                "value": value,
+            }
+            for method, scored in scores_of(state, week).items()
+            for metric, value in scored.metrics.items()
+        ]
+    files = ", ".join(_literal(glob.escape(str(path))) for path in posts)
+    table = f"read_parquet([{files}], hive_partitioning = false)" if files else _NO_POSTS
+    if barred:
+        rows = (
+            f"week = '{week}' AND file_row_number IN (SELECT unnest({places}))"
+            for week, places in barred.items()
+        )
+        table += f" WHERE NOT ({' OR '.join(rows)})"
+    return _VIEWS.format(posts=table, scores=_literal(json.dumps(scores)))
+
+
+def _literal(text: str) -> str:
+    """A view cannot take parameters, so its texts are quoted."""
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,130 @@
+"""Which earlier weeks a result draws on, and what pruning them does to it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from itertools import takewhile
+from typing import Any, Literal
+
+from tagdrift.digests import digest
+from tagdrift.methods.options import KNN, BaselineOptions, LearnedOptions, MethodOptions, filled
+from tagdrift.methods.small_weeks import small_weeks, up_to
+from tagdrift.pipeline.stage import StoredStage
+from tagdrift.pipeline.stages.filter import FILTER, built_size, has_posts
+from tagdrift.pipeline.stages.index import Indexed, indexes_of
+from tagdrift.pipeline.state import WorkspaceState, per_state
+from tagdrift.storage.manifest import Manifest
+from tagdrift.weeks import Week
+
+TREND_WEEKS = 3
+
+
+class Windowed(Manifest, frozen=True):
+    """Made from a window of weeks that ends with its own."""
+
+    on_erase: Literal["refit"] = "refit"
+    settings: str  # a digest of the settings alone, which tells today's results from older ones
+    # For the learned ranker, whose long window pruning may shorten: a digest of each week's shards.
+    inputs: dict[Week, str] = {}
+
+
+def digests_of(window: Mapping[Week, Indexed]) -> dict[Week, str]:
+    return {week: digest(indexed.files) for week, indexed in window.items()}
+
+
+def window_before(
+    state: WorkspaceState, week: Week, method: MethodOptions | BaselineOptions
+) -> list[Week]:
+    """The weeks that a method draws on for `week`."""
+    earlier, small = _weeks_before(state, week), small_before(state, week)
+    return sorted(filled(method, earlier, partial(built_size, state), small))
+
+
+def window_through(state: WorkspaceState, week: Week) -> list[Week]:
+    """What `knn` draws on while `week` is the newest."""
+    return window_before(state, week.shifted(1), state.methods[KNN])
+
+
+def last_weeks(state: WorkspaceState, week: Week, count: int) -> list[Week]:
+    return sorted(up_to(count, _weeks_before(state, week), small_before(state, week)))
+
+
+def weeks_drawn_on(state: WorkspaceState, week: Week) -> set[Week]:
+    """The earlier weeks that any result of `week` draws on."""
+    methods = set(state.settings.methods.values())
+    windows = (window_before(state, week, method) for method in methods)
+    return set(last_weeks(state, week, TREND_WEEKS)).union(*windows)
+
+
+@per_state
+def fixed_window(state: WorkspaceState) -> int:
+    """The most weeks that a result needs. The learned ranker makes do with what there is."""
+    methods = state.settings.methods.values()
+    fixed = (method.weeks for method in methods if not isinstance(method, LearnedOptions))
+    return max(TREND_WEEKS, state.settings.knn.weeks or 0, *fixed)
+
+
+@per_state
+def small_weeks_of(state: WorkspaceState) -> dict[Week, Week]:
+    """Each with the week that shows it to be small. Unbuilt weeks go by their rows."""
+    sizes = {
+        week: built_size(state, week)
+        if state.pruned(week) or FILTER.result(state, week)
+        else sum(source.kept[week] for source in state.rows(week).values())
+        for week in state.weeks
+    }
+    return small_weeks({week: posts for week, posts in sizes.items() if posts})
+
+
+def small_before(state: WorkspaceState, week: Week) -> set[Week]:
+    """Those known to be small when `week` began, so that no window looks ahead."""
+    return {small for small, shown_by in small_weeks_of(state).items() if shown_by < week}
+
+
+def passed_over(window: Mapping[Week, Indexed]) -> list[Week]:
+    """The weeks from which the learned ranker takes neither examples nor the time."""
+    return sorted(small_weeks({week: indexed.posts for week, indexed in sorted(window.items())}))
+
+
+def full_weeks(state: WorkspaceState) -> list[Week]:
+    """Those that have shards and are not small."""
+    small = small_weeks_of(state)
+    return [week for week in indexes_of(state, state.started_weeks) if week not in small]
+
+
+def is_representative(state: WorkspaceState, week: Week, window: Iterable[Week]) -> bool:
+    """Whether a score of `week` from `window` may go into a mean."""
+    small = small_weeks_of(state)
+    return week not in small and any(other not in small for other in window)
+
+
+def is_final(state: WorkspaceState, result: Manifest | None) -> bool:
+    """Whether it needs a pruned week. It could not be made again, so it is kept as it is."""
+    if isinstance(result, Windowed) and result.inputs:
+        week, *earlier = reversed(result.weeks)
+        needed = up_to(fixed_window(state), earlier, small_before(state, week))
+        return any(map(state.pruned, [week, *needed]))
+    return result is not None and any(map(state.pruned, result.weeks))
+
+
+def outlasts_pruning(state: WorkspaceState, result: Windowed | None, settings: str) -> bool:
+    """Whether all that has changed is that its window's oldest weeks were pruned."""
+    if not (result and result.inputs and result.settings == settings):
+        return False
+    left = {week: shards for week, shards in result.inputs.items() if not state.pruned(week)}
+    since = (week for week in state.weeks if min(result.weeks) <= week <= max(result.weeks))
+    return left != result.inputs and left == digests_of(indexes_of(state, since))
+
+
+def files_of(
+    state: WorkspaceState, stage: StoredStage[Any], weeks: Iterable[Week]
+) -> list[dict[str, str]] | None:
+    """What a stage has stored for the weeks, for a fingerprint. None if any of them lacks it."""
+    results = [stage.result(state, week) for week in weeks]
+    return [result.files for result in results if result] if all(results) else None
+
+
+def _weeks_before(state: WorkspaceState, week: Week) -> Iterator[Week]:
+    """Weeks with posts, newest first, down to one not built: no older one can stand in."""
+    before = (other for other in reversed(state.weeks) if other < week)
+    built = takewhile(lambda other: FILTER.result(state, other) or not state.rows(other), before)
+    return filter(partial(has_posts, state), built)

@@ -1,0 +1,1 @@
+"""X, Bluesky and Mastodon: clients, look-ups and their budget, and the collector."""

@@ -1,0 +1,95 @@
+"""Every answer that a platform gave, kept apart from the lists so that no id is paid for twice.
+
+Ids are kept in groups: a week, for ids that tell their time, and otherwise their platform.
+"""
+
+import uuid
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import polars as pl
+
+from tagdrift.ledger.entries import editing_ledger, read_ledger
+from tagdrift.ledger.tombstones import Tombstones
+from tagdrift.platforms.answers import PLATFORMS, Answer, Outcome
+from tagdrift.posts.reasons import Reason
+from tagdrift.posts.schema import POST, week_of
+from tagdrift.sources.post_ids import snowflake_time
+from tagdrift.sources.reader import rows_from_objects
+from tagdrift.storage.manifest import ANSWERS, Parts
+from tagdrift.storage.tables import appended, rewritten, scan_parts
+from tagdrift.storage.workspace import Workspace
+
+ANSWER = pl.Schema(
+    {
+        "listed_id": pl.String(),  # the post's own `id` differs for a link or an edited post
+        "outcome": pl.String(),
+        "reason": pl.String(),  # why there is no post, or why it is dropped; null if it is kept
+        "tried_at": pl.Datetime("us", "UTC"),
+        **POST,
+    }
+)
+
+
+def latest_answers(workspace: Workspace, group: str) -> pl.LazyFrame:
+    """An `ANSWER` for each id, with its number of `tries`. Hold the lock `sources` to read it."""
+    store = workspace.lookups(group)
+    answers = scan_parts(store, store.read(ANSWERS, Parts) or Parts(), ANSWER)
+    counted = answers.with_columns(tries=pl.len().over("listed_id"))
+    return counted.filter(pl.col("listed_id").is_last_distinct())
+
+
+def save_answers(workspace: Workspace, group: str, answers: Sequence[Answer]) -> None:
+    rows = _rows_of(answers)
+    if group not in PLATFORMS:  # an edit made after Sunday midnight does not move the post
+        in_week = pl.when(week_of() == group).then("created_at")
+        rows = rows.with_columns(pl.coalesce(in_week, snowflake_time(pl.col("listed_id"))))
+    with workspace.lookups(group).writing() as writer:
+        erased, rows = _parted(workspace, rows)
+        table = appended(writer, writer.store.read(ANSWERS, Parts) or Parts(), rows)
+        if erased:  # so that the lists are seen to be behind, and lose those ids
+            table = table.model_copy(update={"fingerprint": uuid.uuid4().hex})
+        held = {*table.weeks, *rows.select(week_of()).to_series().drop_nulls()}
+        writer.publish(ANSWERS, table.model_copy(update={"weeks": sorted(held)}))
+
+
+def keep_answers(workspace: Workspace, group: str, listed: pl.LazyFrame) -> None:
+    """Forgets all but the answers for the `listed_id`s given."""
+    with workspace.lookups(group).writing() as writer:
+        if table := writer.store.read(ANSWERS, Parts):
+            rows = scan_parts(writer.store, table, ANSWER)
+            rows = rows.join(listed, on="listed_id", how="semi", maintain_order="left")
+            if (kept := rewritten(writer, table, rows)).rows:
+                writer.publish(ANSWERS, kept)
+            else:
+                writer.retract(ANSWERS)
+
+
+def _parted(workspace: Workspace, rows: pl.DataFrame) -> tuple[bool, pl.DataFrame]:
+    """Whether any is erased, and the others. Each id of such a post joins the ledger."""
+    tombstones = read_ledger(workspace).erased
+    if not (is_erased := tombstones.name(rows)).any():
+        return False, rows
+    is_erased |= rows["id"].is_in(rows["id"].filter(is_erased).implode()).fill_null(False)
+    with editing_ledger(workspace) as edit:
+        edit.erase(Tombstones.of_ids(tombstones.key, rows.filter(is_erased)), "look-up")
+    return True, rows.filter(~is_erased)
+
+
+def _rows_of(answers: Sequence[Answer]) -> pl.DataFrame:
+    heads = pl.DataFrame(
+        [(each.listed_id, each.outcome.value, each.reason) for each in answers],
+        schema=dict(list(ANSWER.items())[:3]),
+        orient="row",
+    )
+    # An id with no post yields a row too, which keeps the two frames in step.
+    posts = pl.concat(rows_from_objects(each.post for each in answers)).unique("line", keep="first")
+    rows = heads.with_columns(line=pl.int_range(1, pl.len() + 1)).join(
+        posts, on="line", how="left", maintain_order="left"
+    )
+    unread = pl.when(pl.col("text").is_null()).then(pl.lit(Reason.MALFORMED.value))
+    is_found = pl.col("outcome") == Outcome.FOUND.value
+    return rows.with_columns(
+        reason=pl.when(is_found).then(pl.coalesce("dropped", unread)).otherwise("reason"),
+        tried_at=pl.lit(datetime.now(UTC)),
+    ).select(ANSWER.names())

@@ -1,0 +1,1 @@
+"""A client for each platform's API."""

@@ -1,0 +1,172 @@
+"""The collector: Jetstream's events go to a spool, together with the cursor that follows them.
+
+The spool is no input of any week, so a build is never overtaken by the stream. `collected.py`
+takes it in when a run starts.
+"""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+from filelock import Timeout
+
+from tagdrift.digests import digest
+from tagdrift.errors import UsageError
+from tagdrift.ledger.entries import read_ledger
+from tagdrift.platforms.clients.jetstream import REPLAY, Event, follow, is_numbered
+from tagdrift.platforms.manifests import REMOVALS, SPOOL, Spool
+from tagdrift.platforms.options import CollectOptions
+from tagdrift.platforms.spool import REMOVAL, SPOOLED, with_weeks
+from tagdrift.posts.reasons import BAD_ROWS, Reason
+from tagdrift.posts.schema import ROW
+from tagdrift.posts.tally import Tally
+from tagdrift.sources.notices import DELETED
+from tagdrift.sources.reader import rows_from_objects
+from tagdrift.storage.manifest import Parts
+from tagdrift.storage.tables import appended
+from tagdrift.storage.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+MAX_EVENTS_HELD = 10_000
+MAX_BYTES_HELD = 16 << 20
+_REPORT_SECONDS = 600
+
+
+def collect(workspace: Workspace, changes: Mapping[str, object]) -> None:
+    """Saves `changes` to the settings and runs until interrupted, then saves what it holds."""
+    workspace.with_settings(changes)
+    workspace.create()
+    try:
+        alone = workspace.lock("collector").acquire(timeout=1)
+    except Timeout:
+        raise UsageError(
+            f"`tagdrift collect` is already running on {workspace.root}.", "Stop it first."
+        ) from None
+    with alone:
+        _follow(workspace.save_settings(lambda _: changes) if changes else workspace)
+
+
+def _follow(workspace: Workspace) -> None:
+    options, tally = workspace.settings.platforms, Tally()
+    held: list[Event] = []
+    size, saved_at, reported_at = 0, time.monotonic(), time.monotonic()
+    with closing(follow(options, _cursor(workspace))) as events:
+        log.info("Collecting from %s.", options.collect.url.host)
+        try:
+            for event in events:
+                if event:
+                    held.append(event)
+                    size += event.size
+                is_full = len(held) >= MAX_EVENTS_HELD or size >= MAX_BYTES_HELD
+                if is_full or time.monotonic() - saved_at >= options.collect.save_seconds:
+                    # Let go first: a save that is cut short is replayed, and never made twice.
+                    batch, held, size, saved_at = held, [], 0, time.monotonic()
+                    _save(workspace, batch, tally)
+                if saved_at - reported_at >= _REPORT_SECONDS:
+                    log.info("So far: %s.", tally)
+                    reported_at = saved_at
+        except KeyboardInterrupt:
+            pass
+        finally:
+            _save(workspace, held, tally)
+            log.info("Stopped: %s.", tally)
+
+
+def _stream_name(options: CollectOptions) -> str:
+    """Streams of one name share their cursors."""
+    return digest(str(options.url)) if is_numbered(options.url) else "time"
+
+
+def _cursor(workspace: Workspace) -> int | None:
+    spool = workspace.collected().read(SPOOL, Spool)
+    if not (spool and spool.heard_at):
+        return None
+    if spool.stream != _stream_name(workspace.settings.platforms.collect):
+        log.warning("The saved cursor is another stream's, so collection starts from now.")
+        return None
+    if datetime.now(UTC) - spool.heard_at > REPLAY:
+        log.warning(
+            "The last event saved is of %s UTC, and Jetstream keeps 36 hours. The rest is lost.",
+            f"{spool.heard_at:%F %R}",
+        )
+    return spool.cursor
+
+
+def _save(workspace: Workspace, events: Sequence[Event], tally: Tally) -> None:
+    if not events:
+        return
+    options = workspace.settings.platforms.collect
+    removals = pl.DataFrame(
+        [
+            (each.deleted_id, each.did, each.account_status or DELETED, each.seen_at, None, None)
+            for each in events
+            if each.deleted_id or each.account_status
+        ],
+        schema=REMOVAL,
+        orient="row",
+    )
+    rows = _rows_of(events, removals, options)
+    with workspace.collected().writing() as writer:
+        ledger = read_ledger(workspace)  # under the lock, so that no erasure falls in between
+        rows, removals = ledger.counted_out(rows), removals.filter(~ledger.erased.name(removals))
+        is_kept = pl.col("dropped").is_null()
+        # Of what is dropped only the counts are stored.
+        counts = rows.filter(~is_kept).group_by(pl.col("created_at").dt.truncate("1w"), "dropped")
+        spooled = pl.concat(
+            [rows.filter(is_kept).with_columns(rows=1), counts.len("rows")], how="diagonal_relaxed"
+        )
+        spool = writer.store.read(SPOOL, Spool) or Spool()
+        number = pl.lit(spool.saves + 1, pl.Int64).alias("save")
+        if len(removals):  # first, as recording one twice does no harm
+            table = appended(
+                writer, writer.store.read(REMOVALS, Parts) or Parts(), removals.with_columns(number)
+            )
+            writer.publish(REMOVALS, with_weeks(table, removals, "seen_at"))
+        spooled = spooled.with_columns(number).select(SPOOLED.names()).cast(SPOOLED)
+        spool = with_weeks(appended(writer, spool, spooled), spooled, "created_at")
+        place: dict[str, object] = {"saves": spool.saves + 1}
+        if last := next((each for each in reversed(events) if each.cursor), None):
+            place |= {"cursor": last.cursor, "heard_at": last.seen_at}
+            place |= {"stream": _stream_name(options)}
+        writer.publish(SPOOL, spool.model_copy(update=place))
+    tally.rows += rows.height
+    tally.dropped.update(rows["dropped"].drop_nulls())
+
+
+def _rows_of(
+    events: Sequence[Event], removals: pl.DataFrame, options: CollectOptions
+) -> pl.DataFrame:
+    """A `ROW` for each event."""
+    wanted = tuple(f"{language.lower()}-" for language in options.languages)
+    notes = pl.DataFrame(
+        {
+            "line": range(1, len(events) + 1),
+            "seen_at": pl.Series([each.seen_at for each in events], dtype=ROW["created_at"]),
+            "is_wanted": [
+                not wanted or any(f"{said.lower()}-".startswith(wanted) for said in each.languages)
+                for each in events
+            ],
+        }
+    )
+    moment = pl.col("created_at")
+    # Imported archives arrive with their old dates, and would each start a week of a few posts.
+    is_backdated = moment < pl.col("seen_at") - timedelta(days=options.max_age_days)
+    reasons = {
+        Reason.MALFORMED: pl.col("seen_at").is_null(),
+        Reason.BACKDATED: is_backdated,
+        Reason.OTHER_LANGUAGE: moment.is_not_null() & ~pl.col("is_wanted"),
+        Reason.DELETED: pl.col("id").is_in(removals["id"].drop_nulls().implode()),
+    }
+    found = (pl.when(holds).then(pl.lit(reason.value)) for reason, holds in reasons.items())
+    has_week = ~pl.col("dropped").is_in([Reason.BACKDATED.value, *map(str, BAD_ROWS)])
+    return (
+        pl.concat(rows_from_objects(each.post for each in events))
+        .join(notes, on="line", maintain_order="left")
+        .with_columns(dropped=pl.coalesce(*found, "dropped"))
+        .with_columns(pl.when(has_week.fill_null(True)).then(moment))
+        .select(ROW.names())
+    )

@@ -1,1 +1,0 @@
-"""Methods that suggest hashtags, all of one shape: see `interface`."""

@@ -1,0 +1,1 @@
+"""Carrying out erasures, and following the platforms' deletions."""

@@ -1,0 +1,148 @@
+"""What the notices amount to for each stored post. Streams and re-checks both leave notices."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from tagdrift.ledger.tombstones import timed_id
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.platforms.answers import MISSING
+from tagdrift.platforms.spool import scan_notices
+from tagdrift.posts.names import BLUESKY_PARTS, TIME_KEY, is_issued, plain_handle, plain_ids
+from tagdrift.privacy.compliance.held import held_posts, other_versions, post_key
+from tagdrift.sources.notices import ACTIVE, DELETED, EDITED, NOTICE, WITHHELD
+from tagdrift.storage.workspace import Workspace
+
+_SAY_NOTHING = [EDITED, "desynchronized", "throttled"]  # the last two are about an account's host
+_status = pl.col("status")
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Only what is held, so that it does not grow with a stream's deletions of other posts."""
+
+    held: int
+    # Those that may not be served: their `post_key` as `id`, the `name` to erase or hide them by,
+    # `author_id`, their `own` status and their `account`'s, of which one may be null, and whether
+    # they are `to_erase`.
+    posts: pl.DataFrame
+    cleared: set[str]  # those that a notice says are back
+    versions: list[str]  # the other ids of the edited posts to erase
+
+    @property
+    def to_erase(self) -> set[str]:
+        return set(self.posts.filter("to_erase")["id"])
+
+    @property
+    def to_hide(self) -> set[str]:
+        return set(self.posts.filter(~pl.col("to_erase"))["id"])
+
+    @property
+    def deleted_accounts(self) -> list[str]:
+        return self.posts.filter(account=DELETED)["author_id"].unique().to_list()
+
+
+def standing_of(workspace: Workspace, news: pl.DataFrame | None = None) -> Standing:
+    """With `news`, as it would be if those notices were recorded."""
+    with workspace.lock("sources"), workspace.lock("collected"):
+        name = pl.when(is_issued(pl.col("id"))).then("id").otherwise(timed_id())
+        held = held_posts(WorkspaceState(workspace)).with_columns(post_key(), name=name)
+        news = NOTICE.to_frame() if news is None else news
+        notices = pl.concat([scan_notices(workspace), news.lazy()])
+        versions = other_versions(workspace, notices).collect().lazy()
+        notices = notices.filter(~_status.is_in(_SAY_NOTHING))
+        own = _of_posts(held, notices, versions, workspace.settings.compliance.missing_days)
+        accounts = _of_accounts(held, notices)
+        named = pl.col("id").is_in(own["id"].implode())
+        named |= pl.col("author_id").is_in(accounts["author_id"].implode())
+        posts = (
+            held.filter(named)
+            .sort("author_id", nulls_last=True)
+            .unique("id", keep="first")
+            .collect(engine="streaming")
+            .join(own, on="id", how="left")
+            .join(accounts, on="author_id", how="left")
+            .with_columns(to_erase=pl.any_horizontal("is_due", pl.col("account") == DELETED))
+            .with_columns(pl.col("own", "account").replace(ACTIVE, None))
+            .select(
+                "id", "name", "author_id", "own", "account", pl.col("to_erase").fill_null(False)
+            )
+        )
+        count = held.select(pl.col("id").hash().n_unique()).collect(engine="streaming").item()
+    is_clear = pl.col("own").is_null() & pl.col("account").is_null()
+    erased = versions.join(posts.lazy().filter("to_erase"), on="id", how="semi")
+    others = erased.select("version").collect().to_series().to_list()
+    return Standing(count, posts.filter(~is_clear), set(posts.filter(is_clear)["id"]), others)
+
+
+def _of_posts(
+    held: pl.LazyFrame, notices: pl.LazyFrame, versions: pl.LazyFrame, missing_days: int
+) -> pl.DataFrame:
+    notices = notices.select("id", "status", "seen_at").drop_nulls("id")
+    deleted = notices.filter(status=DELETED)
+    of_edits = deleted.join(versions, on="id").select(
+        pl.col("version").alias("id"), "status", "seen_at"
+    )
+    plain = pl.col("id").map_batches(plain_ids, pl.String, is_elementwise=True).alias("plain")
+    of_other_spellings = (
+        deleted.select(plain, "status", "seen_at")
+        .join(held.select("id", plain), on="plain")
+        .select("id", "status", "seen_at")
+    )
+    is_in_last_run = (_status != MISSING).cum_sum(reverse=True) == 0
+    # Days on which the platform answered: one that is down, or not asked, adds none.
+    days = pl.col("seen_at").dt.date().filter(is_in_last_run).n_unique()
+    return (
+        pl.concat([notices, of_edits, of_other_spellings, _of_posts_by_handle(held, deleted)])
+        .join(held, on="id", how="semi", maintain_order="left")
+        .sort("seen_at", maintain_order=True)
+        .group_by("id")
+        .agg(own=_latest(DELETED, WITHHELD), is_due=days > missing_days)
+        .with_columns(pl.col("is_due") | (pl.col("own") == DELETED))
+        .collect(engine="streaming")
+    )
+
+
+def _of_posts_by_handle(held: pl.LazyFrame, deleted: pl.LazyFrame) -> pl.LazyFrame:
+    """Jetstream names posts by DID. Where no row gives a handle's DID, the record key decides."""
+    owner, record = (pl.col("id").str.extract(BLUESKY_PARTS, part) for part in (1, 2))
+    known = held.filter(pl.col("author_id").str.starts_with("did:"))
+    dids = known.select("author", "author_id").unique()
+    dids = dids.select(handle=plain_handle(pl.col("author")), handles_did="author_id")
+    posts = (
+        held.filter(~owner.str.starts_with("did:"))
+        .select("id", "author_id", handle=owner.str.to_lowercase(), record=record)
+        .join(dids, on="handle", how="left")
+    )
+    own_did = pl.when(pl.col("author_id").str.starts_with("did:")).then("author_id")
+    is_theirs = pl.coalesce(own_did, "handles_did") == pl.col("did")
+    return (
+        deleted.select("status", "seen_at", did=owner, record=record)
+        .join(posts, on="record")
+        .filter(is_theirs.fill_null(pl.col("record").str.contains(TIME_KEY)))
+        .select("id", "status", "seen_at")
+    )
+
+
+def _of_accounts(held: pl.LazyFrame, notices: pl.LazyFrame) -> pl.DataFrame:
+    events = notices.filter(pl.col("id").is_null()).select("author_id", "status", "seen_at")
+    theirs = held.join(events, on="author_id", how="semi")
+    last_posts = theirs.group_by("author_id").agg(posted_at=pl.col("created_at").max())
+    # An account that has posted since is back, though the event that said so was missed.
+    # A post's time is its writer's word, so a fast clock must not be enough to undo a deletion.
+    margin = pl.duration(hours=pl.when(_status == DELETED).then(12).otherwise(0))
+    is_overtaken = (pl.col("posted_at") > pl.col("seen_at") + margin) & (_status != WITHHELD)
+    return (
+        events.join(last_posts, on="author_id", maintain_order="left")
+        .with_columns(status=pl.when(is_overtaken).then(pl.lit(ACTIVE)).otherwise(_status))
+        .sort("seen_at", maintain_order=True)
+        .group_by("author_id")
+        .agg(account=_latest(WITHHELD))
+        .collect(engine="streaming")
+    )
+
+
+def _latest(*final: str) -> pl.Expr:
+    """The last status, unless there is one of `final`, which nothing undoes."""
+    found = (pl.when((_status == status).any()).then(pl.lit(status)) for status in final)
+    return pl.coalesce(*found, _status.last())

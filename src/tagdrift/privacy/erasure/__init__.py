@@ -1,0 +1,1 @@
+"""Carrying out an erasure. docs/guides/erasure.md says what is promised."""

@@ -1,0 +1,218 @@
+"""Carrying a request out. Every step can be done twice, so a killed erasure is just begun again."""
+
+import logging
+import shlex
+from collections import Counter
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import polars as pl
+from filelock import Timeout
+
+from tagdrift.alerts import Alert, send_alert
+from tagdrift.encoders.options import DEFAULT_MODEL
+from tagdrift.errors import TagdriftError, UsageError
+from tagdrift.ledger.entries import copy_to_backups, editing_ledger, pending_requests, read_ledger
+from tagdrift.ledger.manifest import Request, ledger_manifest
+from tagdrift.ledger.receipts import Outcome, Receipt, save_receipt
+from tagdrift.ledger.requests import receipt
+from tagdrift.ledger.tombstones import Tombstones
+from tagdrift.ledger.traces import Traces, find_traces, follow_traces
+from tagdrift.pipeline.intake.files import COLLECTOR
+from tagdrift.pipeline.served_window import NothingBuilt, served_window
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.training.store import base_model
+from tagdrift.pipeline.views import refresh_catalog
+from tagdrift.privacy.backup_drafts import remove_abandoned_drafts
+from tagdrift.privacy.erasure.derived import Derived, derived_from, keep_scores, remove
+from tagdrift.privacy.erasure.ranker import refit_served
+from tagdrift.privacy.erasure.rows import erase_rows
+from tagdrift.privacy.erasure.weeks import (
+    has_stray_vectors,
+    rebuild_week,
+    shard_entries,
+    vectors_in,
+)
+from tagdrift.storage.store import retry_on_swap
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
+
+log = logging.getLogger(__name__)
+
+# Takes what draws on those weeks out of MLflow. Returns the files removed, or None if it is down.
+Purge = Callable[[Workspace, Collection[Week]], int | None]
+
+
+def carry_out(
+    workspace: Workspace, request: str, purge: Purge, allow_costly: bool = False
+) -> Receipt:
+    """Also goes on with an incomplete one. Neural models are deleted only if `allow_costly`."""
+    with workspace.lock("erasure"):
+        entries = ledger_manifest(workspace)
+        if asked := entries.pending.get(request) or entries.incomplete.get(request):
+            if allow_costly and not asked.allow_costly:
+                asked = _note(workspace, request, asked, allow_costly=True)
+            return _carry_out(workspace, request, asked, purge)
+    if not (found := receipt(workspace, request)):
+        raise UsageError("There is no such request.", "Give the id that its receipt has.")
+    return found
+
+
+def finish_pending(workspace: Workspace, purge: Purge) -> list[Receipt]:
+    """Those that are queued or were killed, unless another process is at them."""
+    if not pending_requests(workspace):
+        return []
+    try:
+        turn = workspace.lock("erasure").acquire(timeout=0)
+    except Timeout:
+        return []
+    receipts = []
+    with turn:
+        for request in pending_requests(workspace):
+            try:
+                receipts.append(carry_out(workspace, request, purge))
+            except (TagdriftError, OSError) as error:  # or it would bar the command that mends it
+                text = f"Erasure {request} could not be finished. Its posts are not served."
+                send_alert(workspace.settings.alerts, Alert("erasure_incomplete", text))
+                log.warning("%s", error)
+    return receipts
+
+
+def alert_if_incomplete(workspace: Workspace, receipt: Receipt) -> None:
+    if receipt.outcome is Outcome.INCOMPLETE:
+        text = f"Erasure {receipt.request} is incomplete. Run `tagdrift erase --complete`."
+        send_alert(workspace.settings.alerts, Alert("erasure_incomplete", text))
+
+
+def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge) -> Receipt:
+    with workspace.lock("sources"):
+        traces = follow_traces(
+            workspace, read_ledger(workspace).tombstones(pl.col("request") == request)
+        )
+        # Before anything is rewritten, since afterwards nothing tells which weeks held the posts.
+        asked = _note(
+            workspace, request, asked, traces.tombstones, **_found(workspace, asked, traces)
+        )
+        keep_scores(workspace, asked.weeks)
+        erase_rows(workspace, traces)
+    encoded = _rebuild(workspace, asked)
+    vectors = max(
+        0, asked.vectors + encoded - retry_on_swap(lambda: vectors_in(workspace, asked.weeks))()
+    )
+
+    refitted = refit_served(workspace, asked.weeks)  # first, so that serving never lacks a ranker
+    found = derived_from(workspace, asked.weeks, rebuilt=True, removed=asked.removed)
+    derived = [each for each in found if (each.store, each.name) != refitted]
+    kept = [each for each in derived if each.is_served or each.is_costly > asked.allow_costly]
+    doomed = [each for each in derived if each not in kept]
+    removed = sorted({*asked.removed, *(each.place for each in doomed)})
+    asked = _note(workspace, request, asked, removed=removed)
+    for each in doomed:
+        remove(workspace, each)
+    for store in workspace.stores():
+        store.sweep_if_idle()
+    remove_abandoned_drafts(workspace)
+    refresh_catalog(workspace)
+    purged = purge(workspace, asked.weeks) if asked.weeks else 0
+
+    left = find_traces(workspace, traces.tombstones)
+    is_clean = left.rows.is_empty() and not any(
+        has_stray_vectors(workspace, week) for week in asked.weeks
+    )
+    reasons = list(dict.fromkeys(map(_why_kept, kept)))
+    reasons += ["MLflow's plots and reports: it did not answer."] if purged is None else []
+    reasons += [] if is_clean else ["Rows or vectors that the verifying pass found."]
+    stores = Counter(asked.stores) + Counter(vectors=vectors, mlflow_files=purged or 0)
+    matched = Outcome.ERASED if asked.weeks or asked.stores else Outcome.NOTHING_MATCHED
+    done = Receipt(
+        **asked.model_dump(include={"origin", "queued_at", "posts", "weeks", "removed"}),
+        request=request,
+        outcome=Outcome.INCOMPLETE if reasons else matched,
+        finished_at=datetime.now(UTC),
+        stores=dict(sorted(stores.items())),
+        encoded=encoded,
+        kept=reasons,
+        verified=is_clean,
+        files_checked=left.files_checked,
+        outside_reach=_outside_reach(workspace, asked),
+        to_complete=_to_complete(workspace, kept) if reasons else None,
+    )
+    save_receipt(workspace, done)
+    with editing_ledger(workspace) as edit:
+        edit.manifest.pending.pop(request, None)
+        edit.manifest.incomplete.pop(request, None)
+        if reasons:
+            edit.manifest.incomplete[request] = asked.model_copy(
+                update={"stores": done.stores, "vectors": 0}
+            )
+    return done
+
+
+def _note(
+    workspace: Workspace,
+    request: str,
+    asked: Request,
+    tombstones: Tombstones | None = None,
+    **changes: object,
+) -> Request:
+    asked = asked.model_copy(update=changes)
+    with editing_ledger(workspace) as edit:
+        edit.manifest.pending[request] = asked
+        if tombstones:
+            edit.erase(tombstones, request)
+    return asked
+
+
+def _found(workspace: Workspace, asked: Request, traces: Traces) -> dict[str, object]:
+    """The first count stands: a second attempt finds only what the first has left."""
+    weeks = sorted({*asked.weeks, *traces.weeks})
+    if asked.weeks or asked.stores:
+        return {"weeks": weeks}
+    files = [
+        hydrated.path
+        for key, hydrated in WorkspaceState(workspace).hydrated.items()
+        if hydrated.path != COLLECTOR
+        and any(traces.are_in(workspace.source(key), name) for name in hydrated.files.values())
+    ]
+    return {
+        "weeks": weeks,
+        "posts": traces.posts.height,
+        "stores": dict(traces.stores + Counter(shard_entries=shard_entries(workspace, traces))),
+        "vectors": retry_on_swap(lambda: vectors_in(workspace, weeks))(),
+        "source_files": sorted(files),
+    }
+
+
+def _rebuild(workspace: Workspace, asked: Request) -> int:
+    first_served = ""
+    with suppress(NothingBuilt):
+        first_served = min(served_window(workspace).weeks) if asked.lazily else ""
+    newest_first = reversed(asked.weeks)
+    return sum(rebuild_week(workspace, week, week >= first_served) for week in newest_first)
+
+
+def _why_kept(model: Derived) -> str:
+    why = "suggestions are made with it" if model.is_served else "it is not deleted unasked"
+    return f"{model.place}: it was trained on them, and {why}."
+
+
+def _to_complete(workspace: Workspace, kept: list[Derived]) -> str:
+    served = [base_model(each.store, each.name) for each in kept if each.is_served]
+    # One that started from another of ours cannot fall back on it: that may have seen them too.
+    served = [base if workspace.locate(base) == base else DEFAULT_MODEL for base in served]
+    steps = [*(["run", "--encoder", base] for base in served[:1]), ["erase", "--complete"]]
+    program = ["tagdrift", "--workspace", str(workspace.root)]
+    return " && ".join(shlex.join([*program, *step]) for step in steps)
+
+
+def _outside_reach(workspace: Workspace, asked: Request) -> list[str]:
+    unreached = copy_to_backups(workspace)
+    reached = [backup for backup in ledger_manifest(workspace).backups if backup not in unreached]
+    places = {
+        "Your own files, whose copies runs leave out": asked.source_files,
+        "Backups, from which `restore` erases them again": reached,
+        "Backups that were not reached, and may bring them back": unreached,
+    }
+    lines = [f"{what}: {', '.join(paths)}" for what, paths in places.items() if paths]
+    return [*lines, "Exports and copies: what `--out` wrote, saved queries, copied folders"]

@@ -1,0 +1,79 @@
+"""Rewriting the record: sources' rows, lists of ids, look-up caches and collected files."""
+
+from collections import Counter
+
+import polars as pl
+
+from tagdrift.ledger.tombstones import Tombstones
+from tagdrift.ledger.traces import Traces, find_traces
+from tagdrift.pipeline.intake.arrivals import take_in_arrivals
+from tagdrift.pipeline.intake.id_lists import catch_lists_up
+from tagdrift.pipeline.intake.manifest import Hydrated
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.posts.reasons import Reason
+from tagdrift.storage.manifest import HYDRATE, Manifest, Parts
+from tagdrift.storage.store import ArtifactStore, Writer
+from tagdrift.storage.tables import load_posts, rewritten, scan_parts, write_rows
+from tagdrift.storage.workspace import Workspace
+
+
+def erase_rows(workspace: Workspace, traces: Traces) -> None:
+    """Hold the lock `sources`."""
+    before = _data_files(workspace)
+    take_in_arrivals(workspace)  # so that collected posts are counted like any source's
+    if _data_files(workspace) != before:
+        traces = find_traces(workspace, traces.tombstones)
+    for store in workspace.stores():
+        for name, manifest in store.read_all(Manifest).items():
+            is_parts = "0" in manifest.files
+            if is_parts and _has_traces(store, manifest, traces):
+                _rewrite_table(store, name, traces.tombstones)
+    for key, hydrated in WorkspaceState(workspace).hydrated.items():
+        if _has_traces(store := workspace.source(key), hydrated, traces):
+            with store.writing() as writer:
+                writer.earlier_seconds = hydrated.seconds
+                writer.publish(HYDRATE, _without(writer, hydrated, traces))
+    catch_lists_up(workspace)
+
+
+def _data_files(workspace: Workspace) -> list[set[str]]:
+    return [store.data_files() for store in workspace.record_stores()]
+
+
+def _has_traces(store: ArtifactStore, manifest: Manifest, traces: Traces) -> bool:
+    return any(traces.are_in(store, name) for name in manifest.files.values())
+
+
+def _rewrite_table(store: ArtifactStore, name: str, tombstones: Tombstones) -> None:
+    with store.writing() as writer:
+        if table := store.read(name, Parts):
+            rows = scan_parts(store, table, pl.Schema()).collect()
+            writer.publish(
+                name, rewritten(writer, table, rows.filter(~tombstones.name(rows)).lazy())
+            )
+
+
+def _without(writer: Writer, manifest: Hydrated, traces: Traces) -> Hydrated:
+    if manifest.listed:  # its rows are made again from the answers, once it is seen to be behind
+        behind = {
+            group: listed.model_copy(update={"answers": None})
+            for group, listed in manifest.listed.items()
+        }
+        return manifest.model_copy(update={"listed": behind})
+    changed = manifest.model_copy(deep=True)
+    for week, height in manifest.kept.items():
+        if not traces.are_in(writer.store, manifest.files[week]):
+            continue
+        rows = load_posts(writer.store, manifest, role=week)
+        if len(left := rows.filter(~traces.tombstones.name(rows))):
+            changed.files[week], changed.kept[week] = (
+                write_rows(writer, week, left.lazy()),
+                len(left),
+            )
+        else:
+            del changed.files[week], changed.kept[week]
+        is_earlier = week in manifest.dropped_earlier and not manifest.dropped.get(week)
+        counts = changed.dropped_earlier if is_earlier else changed.dropped
+        erased = Counter({Reason.ERASED.value: height - len(left)})
+        counts[week] = dict(Counter(counts.get(week)) + erased)
+    return changed.model_copy(update={"weeks": list(changed.kept)})

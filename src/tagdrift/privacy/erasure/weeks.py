@@ -1,0 +1,114 @@
+"""Making a week again from its remaining rows, under every encoder and with the vectors it has."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from tagdrift.encoders.options import Pin
+from tagdrift.errors import ModelError
+from tagdrift.ledger.traces import Traces
+from tagdrift.pipeline.stage_list import LOCAL_STAGES
+from tagdrift.pipeline.stages.encode import ENCODE, UNDER_WAY, Encoded, encode_name
+from tagdrift.pipeline.stages.filter import FILTER
+from tagdrift.pipeline.stages.index import Indexed, index_name
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.vector_cache import Hashes, VectorCache, hashes_of
+from tagdrift.storage.store import Writer
+from tagdrift.storage.tables import load_posts
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
+
+log = logging.getLogger(__name__)
+
+
+def rebuild_week(workspace: Workspace, week: Week, with_shards: bool = True) -> int:
+    """Returns how many posts had to be encoded. What was not built before is not built now."""
+    store, encoded = workspace.week(week), 0
+    with store.writing() as writer:
+        if WorkspaceState(workspace).pruned(week):
+            writer.retract_data()  # in case the pruning was killed
+        elif store.data_files():
+            FILTER.run(workspace, week, force=True)
+        for name, indexed in store.read_all(Indexed, index_name("*")).items():
+            under = _under(workspace, indexed.pin) if with_shards else None
+            made = _encode_and_index(under, week) if under else None
+            if made is None:
+                writer.retract(name)
+            encoded += made or 0
+        _keep_only_vectors_in_use(WorkspaceState(workspace), writer, week)
+    return encoded
+
+
+def vectors_in(workspace: Workspace, weeks: list[Week]) -> int:
+    return sum(
+        len(VectorCache(store, each).hashes)
+        for store in map(workspace.week, weeks)
+        for each in store.read_all(Encoded, encode_name("*")).values()
+        if store.holds(each)
+    )
+
+
+def shard_entries(workspace: Workspace, traces: Traces) -> int:
+    return sum(
+        traces.files[store.location(each, "posts")]
+        for store in map(workspace.week, traces.weeks)
+        for each in store.read_all(Indexed, index_name("*")).values()
+    )
+
+
+def has_stray_vectors(workspace: Workspace, week: Week) -> bool:
+    """Whether a vector or a shard is of anything but the week's posts as they now are."""
+    store = workspace.week(week)
+    with store.writing():
+        filtered = FILTER.result(WorkspaceState(workspace), week)
+        in_use = _hashes_in_use(WorkspaceState(workspace), week)
+        posts = filtered and filtered.files["posts"]
+        return any(
+            not np.isin(VectorCache(store, each).hashes, in_use).all()
+            for each in store.read_all(Encoded, encode_name("*")).values()
+        ) or any(
+            each.files["posts"] != posts
+            for each in store.read_all(Indexed, index_name("*")).values()
+        )
+
+
+def _hashes_in_use(state: WorkspaceState, week: Week) -> Hashes:
+    store, filtered = state.workspace.week(week), FILTER.result(state, week)
+    return hashes_of(load_posts(store, filtered)["text"].to_list() if filtered else [])
+
+
+def _keep_only_vectors_in_use(state: WorkspaceState, writer: Writer, week: Week) -> None:
+    """Drops those of texts that the week no longer has, under every encoder and loading none."""
+    in_use = _hashes_in_use(state, week)
+    for name, stored in writer.store.read_all(Encoded, encode_name("*")).items():
+        cache = VectorCache(writer.store, stored if writer.store.holds(stored) else None)
+        if not len(kept := np.intersect1d(cache.hashes, in_use)):
+            writer.retract(name)
+        elif len(kept) < len(cache.hashes):
+            files = cache.save_in_order(writer, kept)
+            writer.publish(name, Encoded(fingerprint=UNDER_WAY, files=files, weeks=[week]))
+
+
+def _under(workspace: Workspace, pin: Pin) -> Workspace | None:
+    """The workspace with the encoder of `pin` in its settings, if that is still to be had."""
+    options = replace(workspace.settings.encoder, model=pin.model, max_tokens=pin.max_tokens)
+    former = replace(workspace, settings=workspace.settings.model_copy(update={"encoder": options}))
+    found = (
+        each for each in (workspace, former) if WorkspaceState(each).encoder == pin.fingerprint
+    )
+    return next(found, None)
+
+
+def _encode_and_index(workspace: Workspace, week: Week) -> int | None:
+    is_due = ENCODE.is_stale(WorkspaceState(workspace), week)
+    try:
+        for stage in LOCAL_STAGES:
+            stage.run(workspace, week)
+    except ModelError as error:
+        log.warning("%s has no shards until the next run. %s", week, error.cause)
+        return None
+    state = WorkspaceState(workspace)
+    if not (encoded := ENCODE.result(state, week)) or ENCODE.is_stale(state, week):
+        return None
+    return encoded.encoded if is_due else 0

@@ -1,0 +1,31 @@
+"""No erasure rewrites the user's inbox, so backups leave out its files with erased posts."""
+
+from pathlib import Path
+
+from tagdrift.ledger.tombstones import Tombstones
+from tagdrift.pipeline.intake.files import source_files, unread_files
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.sources.drafts import with_ids
+from tagdrift.sources.ids import is_id_list, read_ids
+from tagdrift.sources.options import ReadOptions
+from tagdrift.sources.reader import contents_of, read_rows
+from tagdrift.sources.streams import streams_of
+from tagdrift.storage.workspace import INBOX, Workspace
+
+
+def inbox_files_with_erased(workspace: Workspace, erased: Tombstones) -> list[Path]:
+    """Of those whose other rows are stored. One that was not read is the only copy of them."""
+    if not len(erased):
+        return []
+    unread = unread_files(WorkspaceState(workspace), [INBOX])
+    read = (file.path for file in source_files(workspace, [INBOX]) if file not in unread)
+    return [path for path in read if _names_any(path, workspace.settings.read, erased)]
+
+
+def _names_any(path: Path, options: ReadOptions, erased: Tombstones) -> bool:
+    # Drafts too, since a row that is dropped, as for having no hashtag, no longer has its author.
+    streams = streams_of(path, options.encoding)
+    drafts = (batch for stream in streams for batch in contents_of(stream, options).drafts())
+    names = (with_ids(batch).select("id", "author", "author_id") for batch in drafts)
+    rows = (read_ids if is_id_list(path, options) else read_rows)(path, options)
+    return any(erased.name(batch).any() for batches in (names, rows) for batch in batches)

@@ -1,1 +1,0 @@
-"""Results as plots and tables."""

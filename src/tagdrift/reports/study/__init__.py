@@ -1,1 +1,0 @@
-"""The study's report: findings, tables and figures, all computed from one `Results`."""

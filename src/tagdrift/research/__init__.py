@@ -1,0 +1,1 @@
+"""The study, change of meaning and adaptation. Only their own flows and commands import this."""

@@ -1,0 +1,1 @@
+"""Moving a language model to a later period."""

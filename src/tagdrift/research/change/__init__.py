@@ -1,0 +1,1 @@
+"""Which words and hashtags changed meaning, and when."""

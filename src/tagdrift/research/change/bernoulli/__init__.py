@@ -1,0 +1,1 @@
+"""Dynamic Bernoulli embeddings, and the timelines made of them."""

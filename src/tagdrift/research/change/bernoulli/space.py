@@ -1,0 +1,85 @@
+"""The static model of all periods together. Every period shares its context vectors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tagdrift.errors import UsageError
+from tagdrift.research.change.static_vectors import DIMENSIONS, MOST_TEXTS, WINDOW, word2vec
+from tagdrift.trends.geometry import unit
+from tagdrift.trends.periods import Period, lots, spaced, words_of
+from tagdrift.trends.sample import Vectors
+
+NEGATIVES = 10  # for each usage
+_FEWEST_USES, _FEWEST_WORDS = 3, 10
+_FREQUENT = 1e-3  # a word with a larger share of the text counts for less, as in word2vec
+_BACKGROUND = 1_000
+
+
+@dataclass(frozen=True)
+class Corpus:
+    texts: pl.Series  # spaced, in a random order
+    seed: int
+
+    @classmethod
+    def of(cls, periods: Sequence[Period], seed: int) -> "Corpus":
+        texts = pl.concat(each.spaced for each in periods).to_frame("text")
+        return cls(texts.sort(lots(texts["text"].to_list(), seed))["text"].head(MOST_TEXTS), seed)
+
+    @cached_property
+    def vocabulary(self) -> pl.DataFrame:
+        """Each `word` and its `count`."""
+        counts = words_of(self.texts).explode().drop_nulls().rename("word").value_counts()
+        return counts.filter(pl.col("count") >= _FEWEST_USES).sort("word")
+
+    def fit(self) -> Vectors:
+        """Each word's own vector, and its vector as context.
+
+        CBOW that sums its context has the same likelihood, and gensim's is far quicker than torch.
+        """
+        if self.vocabulary.height < _FEWEST_WORDS:
+            raise UsageError(
+                f"Only {self.vocabulary.height} words are used {_FEWEST_USES} times or more.",
+                "Give more text, or take a method on contextual vectors.",
+            )
+        kind = {"cbow_mean": 0, "negative": NEGATIVES, "sample": _FREQUENT, "alpha": 0.05}
+        model = word2vec(self.texts, DIMENSIONS, self.seed, min_count=_FEWEST_USES, **kind)
+        rows = [model.wv.key_to_index[word] for word in self.vocabulary["word"]]
+        return np.stack([model.syn1neg[rows], model.wv.vectors[rows]])
+
+
+class Space:
+    def __init__(self, corpus: Corpus, fitted: Vectors) -> None:
+        self.vocabulary, (vectors, as_context) = corpus.vocabulary, fitted
+        counts = self.vocabulary["count"].to_numpy()
+        ratio = _FREQUENT * counts.sum() / counts
+        kept = np.minimum(np.sqrt(ratio) + ratio, 1).astype(np.float32)
+        self._as_context = as_context * kept[:, None]
+        self._mean = vectors.mean(axis=0)
+        self._vectors = unit(vectors - self._mean)
+        self._rows = {word: row for row, word in enumerate(self.vocabulary["word"])}
+        # Places drawn at random from all periods, which stand for those where a word is not.
+        random = np.random.default_rng(corpus.seed)
+        texts = corpus.texts.filter(corpus.texts != "  ")
+        drawn = words_of(texts[random.integers(len(texts), size=_BACKGROUND)]).to_list()
+        places = ((words, int(random.integers(len(words)))) for words in drawn)
+        self.background = np.array([self._sum(each[:at], each[at + 1 :]) for each, at in places])
+
+    def contexts(self, usages: pl.DataFrame) -> Vectors:
+        """The sum of the vectors around each usage."""
+        text = pl.col("text").str
+        sides = usages.select(before=text.head("start"), after=text.slice("end"))
+        pairs = zip(*(words_of(spaced(side)).to_list() for side in sides), strict=True)
+        return np.array([self._sum(*pair) for pair in pairs], np.float32).reshape(-1, DIMENSIONS)
+
+    def likeness(self, vector: Vectors, rows: pl.Series) -> Vectors:
+        """Its cosine with the static vectors of some rows of the vocabulary."""
+        return self._vectors[rows.to_numpy()] @ unit(vector - self._mean)  # type: ignore[no-any-return]
+
+    def _sum(self, before: list[str], after: list[str]) -> Vectors:
+        around = (*before[-WINDOW:], *after[:WINDOW])
+        rows = [self._rows[word] for word in around if word in self._rows]
+        return self._as_context[rows].sum(axis=0)  # type: ignore[no-any-return]

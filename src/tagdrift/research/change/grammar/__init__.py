@@ -1,0 +1,1 @@
+"""Grammatical profiles."""

@@ -1,0 +1,114 @@
+"""From a sample to a ranking and a report, kept where an erasure finds them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import perf_counter
+from typing import Literal
+
+import polars as pl
+
+from tagdrift.digests import digest
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.training.store import weeks_behind
+from tagdrift.research.change.examples import portraits
+from tagdrift.research.change.gold import Agreement, agreement
+from tagdrift.research.change.methods import SCORERS
+from tagdrift.research.change.page import change_page, leading
+from tagdrift.research.periods import Origin, has_same_posts, weeks_of
+from tagdrift.storage.store import ArtifactStore
+from tagdrift.tracking.reports import Changed, change_store, changed_name
+from tagdrift.trends.options import ChangeOptions, Method, Subject
+from tagdrift.trends.ranking import may_leave, rank
+from tagdrift.trends.sample import Sample
+from tagdrift.trends.significance import SIGNIFICANT
+from tagdrift.weeks import Week, spans
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ranking: pl.DataFrame
+    agreement: Agreement | None
+    report: Path
+    changed: Changed
+
+
+@dataclass(frozen=True)
+class Analysis:
+    state: WorkspaceState
+    subject: Subject | Literal["timeline"]
+    origins: list[Origin]  # the periods, or one file of usages
+    method: Method
+    started: float = field(default_factory=perf_counter)
+
+    @property
+    def store(self) -> ArtifactStore:
+        return change_store(self.state.workspace, self.subject, [o.key for o in self.origins])
+
+    @property
+    def weeks(self) -> list[Week]:
+        """With those of the model, so that what it made goes when an erasure takes it."""
+        workspace = self.state.workspace
+        model = workspace.settings.change.model if self.subject == "words" else ""
+        return sorted({*weeks_of(self.origins), *weeks_behind(workspace, model)})
+
+    def is_current(self) -> bool:
+        return has_same_posts(self.state, weeks_of(self.origins))
+
+    def publish(self, sample: Sample, gold: pl.DataFrame | None = None) -> Outcome:
+        scorer = SCORERS[self.method]
+        ranking, model = rank(sample, scorer), scorer.model(sample.options)
+        judged = None if gold is None else agreement(ranking, gold)
+        shown = portraits(sample, leading(ranking))
+        changed = self.keep(
+            change_page(self.subject, self.method, model, sample, ranking, shown, judged),
+            ranking,
+            sample.options.model_copy(update={"model": model}),
+            dict(_metrics(ranking, judged)),
+            [] if gold is None else gold.rows(),
+        )
+        return Outcome(ranking, judged, self.store.path(changed, "report"), changed)
+
+    def keep(
+        self,
+        page: str,
+        table: pl.DataFrame,
+        options: ChangeOptions,
+        metrics: dict[str, float],
+        judgements: Sequence[object] = (),
+    ) -> Changed:
+        """`table` has a row for each `word`, with its `authors`."""
+        ends = dict.fromkeys(each.name for each in (self.origins[0], self.origins[-1]))
+        periods, asked = " to ".join(ends), options.model_dump() | {"method": self.method}
+        fingerprint = digest(self.store.folder.name, asked, sorted(table["word"]), list(judgements))
+        parameters = asked | {"subject": self.subject, "periods": periods}
+        parameters["parser"] = Path(options.parser).name
+        parameters |= {"weeks": spans(self.weeks)} if self.weeks else {}
+        with self.store.writing() as writer:
+            writer.earlier_seconds = perf_counter() - self.started
+            changed = Changed(
+                fingerprint=fingerprint,
+                weeks=self.weeks,
+                files={
+                    "report": writer.add("report.html", lambda file: file.write(page.encode())),
+                    "ranking": writer.add("ranking.jsonl", may_leave(table).write_ndjson),
+                },
+                title=f"{self.subject}, {periods}, {self.method} ({fingerprint[:6]})",
+                parameters={name: str(value) for name, value in parameters.items()},
+                metrics=metrics,
+            )
+            writer.publish(
+                changed_name(changed.fingerprint),
+                changed,
+                lambda: changed.fingerprint if self.is_current() else None,
+            )
+        return changed
+
+
+def _metrics(ranking: pl.DataFrame, judged: Agreement | None) -> Iterator[tuple[str, float]]:
+    yield from ranking["status"].value_counts().iter_rows()
+    yield "significant", ranking.filter(pl.col("p_value") < SIGNIFICANT).height
+    if judged and judged.rho:
+        yield from zip(("rho", "rho_low", "rho_high"), judged.rho, strict=True)
+    if judged and judged.accuracy is not None:
+        yield "accuracy", judged.accuracy

@@ -1,0 +1,1 @@
+"""The scorers of changed meaning that only `change` uses."""

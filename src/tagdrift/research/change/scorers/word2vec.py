@@ -1,0 +1,146 @@
+"""Static vectors: a skip-gram model for each period, and a map from one space to the other."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.errors import UsageError
+from tagdrift.research.change.static_vectors import DIMENSIONS, MOST_TEXTS, word2vec
+from tagdrift.trends.geometry import cosine_distance, unit
+from tagdrift.trends.options import ChangeOptions
+from tagdrift.trends.periods import Period, lots, words_of
+from tagdrift.trends.sample import Sample, Vectors
+from tagdrift.trends.scorer import Scorer, Scores
+from tagdrift.trends.significance import Figures
+from tagdrift.trends.vocabulary import forms_of
+
+Align = Callable[[Vectors, Vectors], Vectors]  # the matrix that takes the first rows to the second
+
+_FEWEST_ANCHORS = 20
+_ANCHORS_PER_DIMENSION = 5  # with fewer, a map fits them whatever they mean
+_WORDS_ALIKE = 100  # in frequency: their scores under shuffling tell one word's spread
+
+
+def procrustes(source: Vectors, target: Vectors) -> Vectors:
+    left, _, right = np.linalg.svd(source.T @ target)
+    return left @ right  # type: ignore[no-any-return]
+
+
+def cca(source: Vectors, target: Vectors) -> Vectors:
+    """Into the space in which both correlate most, and from there into the target's."""
+    bases = [np.linalg.svd(each, full_matrices=False)[0] for each in (source, target)]
+    left, _, right = np.linalg.svd(bases[0].T @ bases[1])
+    there = np.linalg.pinv(source) @ bases[0] @ left
+    back = np.linalg.pinv(np.linalg.pinv(target) @ bases[1] @ right.T)
+    return there @ back  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Aligned(Scorer):
+    """A shuffle costs two more models, so there are two shuffles and all words share them."""
+
+    align: Align
+
+    def model(self, options: ChangeOptions) -> str:
+        return "word2vec"
+
+    def __call__(self, sample: Sample) -> Scores:
+        targets = _targets(sample)
+        corpora = list(_with_shuffles([_corpus(each, sample) for each in sample.periods], sample))
+        shared = _shared(corpora, sample.options.fewest_usages)
+        others = sorted(shared.difference(targets))
+        anchors = others if 2 * len(others) > len(shared) else sorted(shared)
+        if len(anchors) < _FEWEST_ANCHORS:
+            raise UsageError(
+                f"The periods share {len(anchors)} words, too few to align two spaces by.",
+                "Give more text, or take a method on contextual vectors.",
+            )
+        dimensions = min(DIMENSIONS, len(anchors) // _ANCHORS_PER_DIMENSION)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            spaces = list(pool.map(partial(_space, dimensions, sample.options.seed), corpora))
+        distances = np.array(
+            [self._distances(spaces[at], spaces[at + 1], anchors, targets) for at in (0, 2, 4)]
+        )
+        true, chance = distances[0, len(anchors) :], distances[1:, len(anchors) :]
+        counts = [_fewer(spaces[:2], word) for word in [*anchors, *targets]]
+        p_values = _p_values(np.log(distances + 1e-9), np.array(counts))[len(anchors) :]
+        is_unseen = np.array(counts[len(anchors) :]) == 0  # each use lay within another phrase
+        true[is_unseen], p_values[is_unseen] = np.nan, 1
+        return Scores(true - chance.mean(axis=0) * sample.options.less_chance, p_values)
+
+    def _distances(self, earlier: Any, later: Any, anchors: list[str], words: list[str]) -> Figures:
+        """Of the anchors, then of the words, which as a rule have no say in the map."""
+        source, target = (
+            np.array([each[word] if word in each else each[0] * 0 for word in [*anchors, *words]])
+            for each in (earlier, later)
+        )
+        source, target = (unit(each) - unit(each).mean(axis=0) for each in (source, target))
+        size = len(anchors)
+        return cosine_distance(source @ self.align(source[:size], target[:size]), target)
+
+
+def _targets(sample: Sample) -> list[str]:
+    """Each word's token: as it is given if the texts have that, or else without its tag."""
+    known = set(sample.periods[0].vocabulary["word"])
+    forms = forms_of(list(sample.rows)).group_by("word", maintain_order=True).all()["form"]
+    tokens = ([_joined(form) for form in each] for each in forms)
+    return [each[0] if each[0] in known else each[-1] for each in tokens]
+
+
+def _joined(form: str) -> str:
+    return "_".join(form.split())
+
+
+def _corpus(period: Period, sample: Sample) -> pl.Series:
+    """A phrase of the sample becomes one token."""
+    phrases = [form for form in forms_of(list(sample.rows))["form"] if len(form.split()) > 1]
+    texts = period.texts["text"]
+    order = lots(texts.to_list(), sample.options.seed).rank("ordinal")
+    kept = period.spaced.filter(
+        (order <= MOST_TEXTS) | texts.is_in(sample.usages["text"].implode())
+    )
+    joined = [f" {_joined(form)} " for form in phrases]
+    return kept.str.replace_many(phrases, joined) if phrases else kept
+
+
+def _with_shuffles(corpora: list[pl.Series], sample: Sample) -> Iterator[pl.Series]:
+    """The true pair, then two pairs of the same sizes. Texts come in a random order."""
+    random, size = np.random.default_rng(sample.options.seed), len(corpora[0])
+    yield from (each[random.permutation(len(each))] for each in corpora)
+    both = pl.concat(corpora)
+    for _ in range(2):
+        mixed = both[random.permutation(len(both))]
+        yield from (mixed[:size], mixed[size:])
+
+
+def _space(dimensions: int, seed: int, texts: pl.Series) -> Any:
+    return word2vec(texts, dimensions, seed, sg=1, min_count=1).wv
+
+
+def _fewer(spaces: list[Any], word: str) -> int:
+    return min(each.get_vecattr(word, "count") if word in each else 0 for each in spaces)
+
+
+def _shared(corpora: list[pl.Series], fewest: int) -> set[str]:
+    counts = (words_of(texts).explode().value_counts() for texts in corpora)
+    return set.intersection(*(set(each.filter(pl.col("count") >= fewest)[:, 0]) for each in counts))
+
+
+def _p_values(logs: NDArray[np.float64], counts: NDArray[np.int_]) -> Figures:
+    """A word's excess over its shuffles, among the gaps between every word's two shuffles."""
+    from scipy.ndimage import uniform_filter1d
+
+    excess = logs[0] - logs[1:].mean(axis=0)
+    gaps = (logs[1] - logs[2]) * np.sqrt(3 / 4)  # which spreads them as widely as an excess
+    order, spread = counts.argsort(), np.empty_like(gaps)
+    spread[order] = np.sqrt(uniform_filter1d(gaps[order] ** 2, _WORDS_ALIKE)).clip(min=1e-9)
+    by_chance = np.sort(np.concatenate([gaps / spread, -gaps / spread]))
+    higher = len(by_chance) - by_chance.searchsorted(excess / spread)
+    return (1 + higher) / (1 + len(by_chance))  # type: ignore[no-any-return]

@@ -1,0 +1,136 @@
+"""Ranking words between two periods, or by their marked usages."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.digests import digest
+from tagdrift.encoders.options import Pin
+from tagdrift.encoders.pinning import model_folder, periods_taught
+from tagdrift.errors import SourceError, UsageError
+from tagdrift.pipeline.pins import pin_transformer
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.research.change.methods import SCORERS
+from tagdrift.research.change.publish import Analysis, Outcome
+from tagdrift.research.change.reading import read_with
+from tagdrift.research.corpora import read_gold, read_usages
+from tagdrift.research.periods import Origin, origins_of
+from tagdrift.storage.store import retry_on_swap
+from tagdrift.storage.tables import stored_array
+from tagdrift.storage.workspace import Workspace
+from tagdrift.trends.options import FOR_CHOSEN, FOR_FREQUENT, MOST_WORDS, ChangeOptions
+from tagdrift.trends.periods import Period
+from tagdrift.trends.sample import Encode, Reading, Sample
+from tagdrift.trends.vocabulary import newcomers, shared_words
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class WordsRequest:
+    """Either `periods` or `usages`."""
+
+    periods: tuple[str, str] | None = None
+    usages: Path | None = None
+    words: Sequence[str] = ()
+    gold: Path | None = None
+
+
+def change_words(workspace: Workspace, request: WordsRequest) -> Outcome:
+    options, encoding = workspace.settings.change, workspace.settings.read.encoding
+    gold = read_gold(request.gold, encoding) if request.gold else None
+    is_chosen = request.words or request.usages or request.gold
+    method = options.method or (FOR_CHOSEN if is_chosen else FOR_FREQUENT)
+
+    def attempt() -> Outcome:
+        state = WorkspaceState(workspace)
+        if request.usages:
+            analysis = Analysis(state, "words", [Origin.of(state, request.usages)], method)
+            sample = marked_sample(
+                workspace, request.usages, request.words, stored_encoder(analysis)
+            )
+        else:
+            assert request.periods
+            origins = origins_of(state, *request.periods)
+            analysis = Analysis(state, "words", origins, method)
+            periods = [origin.read(state) for origin in origins]
+            words = list(request.words) or ([] if gold is None else gold["word"].to_list())
+            words = _bounded(words or _frequent(periods, options))
+            prepared = SCORERS[method].prepared(periods, words, options)
+            sample = Sample.of_words(prepared, words, options, stored_encoder(analysis))
+        return analysis.publish(sample, gold)
+
+    return retry_on_swap(attempt)()
+
+
+def marked_sample(workspace: Workspace, path: Path, words: Sequence[str], encode: Encode) -> Sample:
+    usages = read_usages(path, workspace.settings.read.encoding)
+    names = _in_order(path, usages["period"].unique().to_list())
+    usages = usages.with_columns(
+        pl.col("period").replace_strict(names, [0, 1]), author=pl.lit(None, pl.String)
+    )
+    # For static vectors, whatever form a word takes in a text is the word.
+    text = pl.col("text")
+    named = pl.format("{} {} {}", text.str.head("start"), "word", text.str.slice("end"))
+    texts = usages.select("period", "author", text=named, document=pl.int_range(pl.len()))
+    periods = [Period.of(name, texts.filter(period=n)) for n, name in enumerate(names)]
+    words = _bounded(list(words) or usages["word"].unique().to_list())
+    return Sample.of_usages(periods, words, usages, workspace.settings.change, encode)
+
+
+def _in_order(path: Path, names: list[str]) -> list[str]:
+    if set(names) <= {"earlier", "later"}:
+        return ["earlier", "later"]
+    if len(names) != 2 or not all(name[:1].isdecimal() for name in names):
+        raise SourceError(
+            f"{path} has {len(names)} periods, and does not say which of two came first.",
+            "Give `period` as earlier or later, or as one of two years or dates.",
+        )
+    return sorted(names, key=lambda name: name.zfill(20) if name.isdecimal() else name)
+
+
+def _frequent(periods: Sequence[Period], options: ChangeOptions) -> list[str]:
+    earlier, later = periods
+    words = shared_words(earlier, later)["word"].head(options.words).to_list()
+    for one, other in ((later, earlier), (earlier, later)):
+        words += newcomers(one, other, options.fewest_usages)
+    if not words:
+        raise UsageError(
+            "The periods share no word of three letters or more.", "Check both, or give --words."
+        )
+    return words
+
+
+def _bounded(words: list[str]) -> list[str]:
+    if len(words := list(dict.fromkeys(words))) > MOST_WORDS:
+        raise UsageError(f"There are over {MOST_WORDS:,} words.", "Give fewer with --words.")
+    return words
+
+
+def stored_encoder(analysis: Analysis) -> Encode:
+    """It keeps the last sample's vectors, so that another method encodes nothing."""
+    workspace = analysis.state.workspace
+    options, device = workspace.settings.change, workspace.settings.device
+
+    def encode(usages: pl.DataFrame, reading: Reading) -> NDArray[np.float16]:
+        pin = pin_transformer(workspace, options.model, options.max_tokens)
+        if reading != "context":
+            _mention_unseen_periods(pin, [origin.name for origin in analysis.origins])
+        marks = usages["period", "author", "text", "start", "end"].rows()
+        fingerprint = digest(pin.fingerprint, options.layers, marks)
+        make = partial(read_with, pin, options.layers, device, usages, reading)
+        store, weeks = analysis.store, analysis.weeks
+        return stored_array(store, reading, fingerprint, weeks, make, analysis.is_current)
+
+    return encode
+
+
+def _mention_unseen_periods(pin: Pin, names: list[str]) -> None:
+    if (taught := periods_taught(model_folder(pin))) and taught != names:
+        log.warning("The model knows only %s and %s, and reads your two periods as those.", *taught)

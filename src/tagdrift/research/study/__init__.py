@@ -1,0 +1,1 @@
+"""Comparing methods over time, in the paper's three settings."""

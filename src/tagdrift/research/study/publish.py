@@ -1,0 +1,187 @@
+"""The report, its curves and the lists of posts: put in a store, and copied out of it."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+
+from tagdrift.digests import digest
+from tagdrift.errors import UsageError, WorkspaceError
+from tagdrift.evaluation.buckets import Setting
+from tagdrift.evaluation.options import CUTOFFS
+from tagdrift.research.study.design import Study
+from tagdrift.research.study.gather import Kept, encoder_label, gather, kept_scores, predictions_of
+from tagdrift.research.study.report.findings import findings_of
+from tagdrift.research.study.report.formats import FORMULA
+from tagdrift.research.study.report.page import report_files
+from tagdrift.research.study.report.results import Results
+from tagdrift.research.study.run import sample_of, split_off
+from tagdrift.storage.atomic import draft, put_in_place
+from tagdrift.storage.manifest import Manifest
+from tagdrift.storage.store import Writer, retry_on_swap
+from tagdrift.storage.workspace import INBOX, Workspace
+from tagdrift.tracking.plots import curve_colour
+from tagdrift.tracking.reports import (
+    LISTINGS,
+    REPORT,
+    Headline,
+    StudyCurve,
+    StudyFiles,
+    StudyReport,
+    curve_name,
+    report_store,
+)
+from tagdrift.weeks import Week, span
+
+_CURVE_METRICS = [*(f"recall_at_{k}" for k in CUTOFFS), "unseen_share", "posts_scored"]
+
+
+@retry_on_swap
+def publish_report(study: Study, failed: Sequence[str] = ()) -> Results:
+    """Replaces the preset's report with one made of all the scores that are current."""
+
+    now = study.again()
+    kept = kept_scores(now)
+    results = gather(now, kept, failed)
+    if not results.panels:
+        raise WorkspaceError("No job of the study has finished.", "See the errors above.")
+    with report_store(now.workspace, now.preset).writing() as writer:
+        _publish(now, writer, kept, results)
+    return results
+
+
+def require_exportable(workspace: Workspace, folder: Path) -> None:
+    """Before hours are spent on what could not be saved."""
+    if workspace.owns(folder) or folder.is_relative_to(workspace.root / INBOX):
+        raise UsageError(f"{folder} belongs to the workspace.", "Give --out another folder.")
+    with draft(folder) as path:
+        path.touch()
+
+
+def export(workspace: Workspace, preset: str, folder: Path) -> None:
+    """Overwrites an earlier export's files, and leaves any others in `folder` alone."""
+    store = report_store(workspace, preset)
+
+    def copy() -> None:
+        for manifest in (store.read(REPORT, StudyFiles), store.read(LISTINGS, StudyFiles)):
+            for role, name in manifest.files.items() if manifest else ():
+                with draft((folder / role).parent) as path:
+                    shutil.copyfile(store.checked(name), path)
+                    put_in_place(path, folder / role)
+
+    retry_on_swap(copy)()
+
+
+def _publish(study: Study, writer: Writer, kept: Kept, results: Results) -> None:
+    def inputs(now: Study) -> str:
+        return digest([now.filtered(week).files for week in now.weeks])
+
+    shared: dict[str, Any] = {"fingerprint": inputs(study), "weeks": study.weeks}
+    files = {
+        path: writer.add(Path(path).name, partial(_write_text, text))
+        for path, text in report_files(results).items()
+    }
+    files["results.parquet"] = writer.add("results.parquet", results.scores.write_parquet)
+    listings: dict[str, Callable[[BinaryIO], object]] = {
+        "predictions.parquet": _predictions(study, kept).write_parquet,
+        "post-ids.csv": pl.concat(_splits(study)).write_csv,
+    }
+    manifests: dict[str, Manifest] = {
+        REPORT: StudyReport(
+            **shared,
+            files=files,
+            parameters=_protocol(study) | {"weeks": span(study.weeks)},
+            headlines=list(_headlines(results)),
+            findings=[(each.claim, each.evidence) for each in findings_of(results)],
+        ),
+        LISTINGS: StudyFiles(
+            **shared, files={name: writer.add(name, write) for name, write in listings.items()}
+        ),
+    }
+    for method in results.methods:
+        for setting in Setting:
+            if points := _points(results, method, setting):
+                entry = results.entries[method]
+                manifests[curve_name(f"{method}.{setting.name.lower()}")] = StudyCurve(
+                    **shared,
+                    name=f"{method} {setting}",
+                    parameters={"method": method, "setting": setting}
+                    | entry.parameters
+                    | _protocol(study),
+                    points=points,
+                    colour=curve_colour(method, setting),
+                )
+    for name, manifest in manifests.items():
+        writer.publish(name, manifest, lambda: inputs(study.again()))
+    writer.retract(*writer.store.read_all(Manifest).keys() - manifests.keys())
+
+
+def _write_text(text: str, file: BinaryIO) -> None:
+    file.write(text.encode())
+
+
+def _protocol(study: Study) -> dict[str, str]:
+    options = study.options.model_dump(include={"train_weeks", "test_weeks", "held_out"})
+    protocol = {"preset": study.preset, "first_week": study.weeks[0], **options}
+    return {name: str(value) for name, value in protocol.items()}
+
+
+def _headlines(results: Results) -> Iterator[Headline]:
+    for method, setting in product(results.methods, Setting):
+        panel = results.panel_of(method)
+        if panel and (at_5 := panel.recall(method, setting)):
+            at_1 = panel.recall(method, setting, 1)
+            assert at_1
+            names = ("recall_at_1", "recall_at_5", "low", "high")
+            shares = (round(each / 100, 9) for each in (at_1.value, *at_5))
+            figures = dict(zip(names, shares, strict=True))
+            yield Headline(method=method, setting=setting, buckets=len(panel.buckets), **figures)
+
+
+def _points(results: Results, method: str, setting: Setting) -> dict[Week, dict[str, float]]:
+    """Held-out posts are placed at their bucket's last training week."""
+    return {
+        Week(row["test_week"] or results.buckets[row["bucket"] - 1].train[-1]): {
+            name: row[name] for name in _CURVE_METRICS
+        }
+        for row in results.rows(method=method, setting=setting).iter_rows(named=True)
+    }
+
+
+def _predictions(study: Study, kept: Kept) -> pl.DataFrame:
+    return pl.concat(
+        predictions_of(study, cell, tested).select(
+            pl.lit(cell.entrant.name).alias("method"),
+            pl.lit(encoder_label(study, cell.entrant.encoder), pl.String).alias("encoder"),
+            pl.lit(setting.value).alias("setting"),
+            pl.lit(cell.bucket.number).alias("bucket"),
+            pl.all(),
+        )
+        for cell, tested in kept.items()
+        if cell.keeps_predictions
+        for setting in cell.settings
+    )
+
+
+def _splits(study: Study) -> Iterator[pl.DataFrame]:
+    for bucket in study.buckets:
+        rows = study.posts(*bucket.train)
+        train, held_out = split_off(study, rows)
+        split = np.full(rows.height, "duplicate", dtype=object)
+        split[train], split[held_out] = "train", "held_out"
+        yield _listing(rows, bucket.number, split.tolist())
+        for week in bucket.test:
+            rows = study.posts(week)
+            split = np.full(rows.height, "unscored", dtype=object)
+            split[sample_of(study, rows)] = "test"
+            yield _listing(rows, bucket.number, split.tolist())
+
+
+def _listing(rows: pl.DataFrame, bucket: int, split: list[str]) -> pl.DataFrame:
+    as_text = pl.col("id").str.replace(f"({FORMULA})", "'${1}")
+    return rows.select(as_text, "week", bucket=pl.lit(bucket), split=pl.Series(split))

@@ -1,0 +1,139 @@
+"""Who takes part in a study, as the settings have it or as the paper had it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from tagdrift.digests import digest
+from tagdrift.evaluation.options import YARDSTICK
+from tagdrift.methods.options import (
+    KNN_DAILY,
+    KNN_METHODS,
+    YARDSTICKS,
+    BaselineOptions,
+    KnnOptions,
+    MethodOptions,
+    PaperRanker,
+)
+from tagdrift.research.study.options import METHODS, NEURAL_METHODS, Preset
+from tagdrift.settings.schema import Settings
+
+Part = Literal["methods", "daily", "ranking", "deletion", "encoders"]
+
+SERVED = "served"  # stands for the workspace's own encoder, whose vectors are already made
+DELETED_SHARES = (0.017, 0.2, 0.5, 0.8)
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A method, or a variation of the yardstick for one part of the report."""
+
+    name: str
+    part: Part
+    options: MethodOptions | BaselineOptions
+    encoder: str | None = None
+    deleted: float = 0  # the share of its store
+
+    @property
+    def job(self) -> str:
+        """Entrants that search the same vectors share a job, and so one search."""
+        if self.encoder is None:
+            return self.name
+        return "knn" if self.encoder == SERVED else f"knn-{_slug(self.encoder)}"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    methods: Mapping[str, MethodOptions | BaselineOptions]
+    encoder: str  # the yardstick's
+    unit_length: bool  # of the vectors that the study makes itself
+    neighbours: tuple[int, ...]
+    encoders: tuple[str, ...]
+    encoder_buckets: int | None
+    max_posts: int | None
+
+    def baseline(self, name: str) -> BaselineOptions:
+        options = self.methods[name]
+        assert isinstance(options, BaselineOptions)
+        return options
+
+    @property
+    def entrants(self) -> list[Entrant]:
+        """All that the report can show. A run takes some of them."""
+        yardstick, encoder = self.methods[YARDSTICK], self.encoder
+        assert isinstance(yardstick, KnnOptions)
+        searched = {YARDSTICK: encoder, **dict.fromkeys(KNN_METHODS, SERVED)}
+        others = dict.fromkeys([SERVED, *NEURAL_METHODS, *self.encoders])
+        return [
+            *(
+                Entrant(
+                    name,
+                    "daily" if name == KNN_DAILY else "methods",
+                    self.methods[name],
+                    searched.get(name),
+                )
+                for name in METHODS
+            ),
+            *(
+                Entrant(
+                    f"{ranker}-{k}",
+                    "ranking",
+                    yardstick.model_copy(update={"ranker": ranker, "neighbours": k}),
+                    encoder,
+                )
+                for ranker in get_args(PaperRanker)
+                for k in sorted({*self.neighbours, yardstick.neighbours})
+            ),
+            *(
+                Entrant(f"deleted-{share * 1000:.0f}", "deletion", yardstick, encoder, share)
+                for share in DELETED_SHARES
+            ),
+            *(
+                Entrant(f"encoder-{_slug(other)}", "encoders", yardstick, other)
+                for other in others
+                if other != encoder
+            ),
+        ]
+
+
+def recipe_of(settings: Settings, preset: Preset) -> Recipe:
+    study = settings.study
+    methods: dict[str, MethodOptions | BaselineOptions] = {
+        **YARDSTICKS,
+        **dict.fromkeys(KNN_METHODS, settings.knn.method),
+        **settings.baselines,
+    }
+    if preset == "default":
+        return Recipe(
+            methods=methods,
+            encoder=SERVED,
+            unit_length=True,
+            neighbours=study.neighbours,
+            encoders=study.encoders,
+            encoder_buckets=study.encoder_buckets,
+            max_posts=settings.evaluation.max_posts,
+        )
+    training = {
+        "model": study.paper.model,
+        "epochs": study.paper.epochs,
+        "learning_rate": 3e-5,
+        "batch_size": 36,
+        "max_posts": 10**9,  # all of them
+    }
+    for name in NEURAL_METHODS:
+        methods[name] = type(settings.baselines[name]).model_validate(training)
+    methods[YARDSTICK] = KnnOptions(ranker="frequency", neighbours=100, counting="pairs")
+    return Recipe(
+        methods=methods,
+        encoder="classifier",
+        unit_length=False,  # between unit vectors, L2 would be the cosine that the paper rejects
+        neighbours=(20, 50, 100, 1024, 2048),
+        encoders=(SERVED, *study.paper.encoders),
+        encoder_buckets=None,
+        max_posts=None,
+    )
+
+
+def _slug(encoder: str) -> str:
+    """Fit for a file's name and a log line, which a folder's path is not."""
+    return encoder if encoder in (SERVED, *NEURAL_METHODS) else digest(encoder)[:8]

@@ -1,0 +1,175 @@
+"""All that a study measured, and the comparisons that can fairly be made of it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.evaluation.bootstrap import Resampled, resample
+from tagdrift.evaluation.buckets import Bucket, Setting
+from tagdrift.evaluation.estimates import Estimate
+from tagdrift.evaluation.options import CUTOFFS, HEADLINE, YARDSTICK
+from tagdrift.methods.options import KNN, KNN_DAILY, KNN_METHODS
+from tagdrift.research.study.corpus import Corpus
+from tagdrift.weeks import Week
+
+RETRAINED = ("linear", "classifier", "seq2seq")
+OTHER_METRICS = {
+    "precision_at_5": "Precision@5",
+    "mrr_at_5": "MRR@5",
+    "ndcg_at_5": "nDCG@5",
+    "recall_at_5_rare": "R@5, rare hashtags",
+}
+
+# results.parquet. A score has a row for each setting it belongs to; one of the grid's has none.
+SCORES = pl.Schema(
+    {
+        "part": pl.String(),
+        "method": pl.String(),
+        "encoder": pl.String(),
+        "ranker": pl.String(),
+        "neighbours": pl.Int64(),
+        "deleted": pl.Float64(),
+        "setting": pl.String(),
+        "bucket": pl.Int64(),
+        "train_weeks": pl.String(),
+        "test_week": pl.String(),  # null for held-out posts
+        "posts_scored": pl.Int64(),
+        **{f"recall_at_{k}": pl.Float64() for k in CUTOFFS},
+        **dict.fromkeys(OTHER_METRICS, pl.Float64()),
+        "unseen_share": pl.Float64(),
+        "recall_at_5_old": pl.Float64(),  # on hashtags that the first bucket had
+        "recall_at_5_new": pl.Float64(),
+        "new_share": pl.Float64(),
+        "update_seconds": pl.Float64(),
+        "device": pl.String(),
+    }
+)
+
+TestSet = int | Week  # a test week, or the number of the bucket whose held-out posts they are
+# By method and setting, then by test set: a row for each post, a column for each cut-off.
+ByPost = Mapping[tuple[str, Setting], Mapping[TestSet, NDArray[np.float64]]]
+
+
+def test_sets(buckets: Iterable[Bucket], setting: Setting) -> list[TestSet]:
+    if setting is Setting.NON_TEMPORAL:
+        return [bucket.number for bucket in buckets]
+    return [week for bucket in buckets for week in bucket.test]
+
+
+class Panel:
+    """Methods that were all tested on the same buckets, in percent. The first is the reference."""
+
+    def __init__(self, methods: list[str], buckets: list[Bucket], by_post: ByPost) -> None:
+        self.methods, self.buckets = methods, buckets
+        self._recall: dict[tuple[str, Setting, int], Resampled] = {}
+        for settings in ([Setting.NON_TEMPORAL], [Setting.STATIC, Setting.ADAPTED]):
+            tests = test_sets(buckets, settings[0])
+            found = [
+                (method, setting)
+                for method in methods
+                for setting in settings
+                if by_post.get((method, setting), {}).keys() >= set(tests)
+            ]
+            weeks = [100 * np.hstack([by_post[key][test] for key in found]) for test in tests]
+            columns = ((*key, k) for key in found for k in CUTOFFS)
+            self._recall.update(zip(columns, resample(weeks), strict=True))
+
+    def recall(self, method: str, setting: Setting, k: int = 5) -> Estimate | None:
+        found = self._recall.get((method, setting, k))
+        return found.estimate if found else None
+
+    def gap(self, ours: tuple[str, Setting], theirs: tuple[str, Setting]) -> Estimate | None:
+        """The paired difference in recall@5."""
+        first, second = self._recall.get((*ours, 5)), self._recall.get((*theirs, 5))
+        return (first - second).estimate if first and second else None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """How the report describes a method, or the yardstick under another encoder."""
+
+    parameters: dict[str, str]
+    encoder: str | None
+
+
+@dataclass(frozen=True)
+class Results:
+    preset: str
+    buckets: list[Bucket]
+    corpus: Corpus
+    scores: pl.DataFrame
+    by_post: ByPost
+    entries: dict[str, Entry]
+    held_out: float
+    max_posts: int | None
+    failed: Sequence[str] = ()  # the jobs of this run that did
+
+    def rows(self, part: str = "methods", **wanted: object) -> pl.DataFrame:
+        return self.scores.filter(part=part, **wanted)
+
+    def mean(self, part: str = "methods", metric: str = HEADLINE, **wanted: object) -> float | None:
+        """In percent, over test weeks of equal weight."""
+        values = self.rows(part, **wanted)[metric].drop_nulls().to_numpy()
+        return 100 * float(values.mean()) if len(values) else None
+
+    @cached_property
+    def methods(self) -> list[str]:
+        return self.rows()["method"].unique(maintain_order=True).to_list()
+
+    @cached_property
+    def distinct_methods(self) -> list[str]:
+        """Without `knn` and `knn_text` where they are the yardstick, whose line they would hide."""
+        twins = [
+            each for each in KNN_METHODS if self.entries.get(each) == self.entries.get(YARDSTICK)
+        ]
+        return [method for method in self.methods if method not in twins]
+
+    @cached_property
+    def daily_panel(self) -> Panel | None:
+        """`knn_daily` is another protocol, and stands beside the weekly `knn` alone."""
+        weeks = set(self.rows("daily")["test_week"])
+        buckets = [bucket for bucket in self._covered(KNN) if weeks.issuperset(bucket.test)]
+        return Panel([KNN, KNN_DAILY], buckets, self.by_post) if buckets else None
+
+    @cached_property
+    def panels(self) -> list[Panel]:
+        """The widest first. A method that covers few buckets is compared on those alone."""
+        return self._panels(self.methods)
+
+    @property
+    def fullest_panel(self) -> Panel:
+        """The one in which most methods compare."""
+        return max(self.panels, key=lambda panel: len(panel.methods))
+
+    @cached_property
+    def encoder_panels(self) -> list[Panel]:
+        others = self.rows("encoders")["method"].unique(maintain_order=True)
+        panels = self._panels([YARDSTICK, *others])
+        return [panel for panel in panels if len(panel.methods) > 1] or panels
+
+    def panel_of(self, *methods: str) -> Panel | None:
+        panels = (*self.panels, *self.encoder_panels)
+        return next((panel for panel in panels if set(methods) <= set(panel.methods)), None)
+
+    def _panels(self, methods: Sequence[str]) -> list[Panel]:
+        covered = {method: self._covered(method) for method in methods}
+        spans = dict.fromkeys(tuple(buckets) for buckets in covered.values() if buckets)
+        return [
+            Panel([m for m in methods if set(covered[m]) >= set(span)], list(span), self.by_post)
+            for span in sorted(spans, key=len, reverse=True)
+        ]
+
+    def _covered(self, method: str) -> list[Bucket]:
+        return [
+            bucket
+            for bucket in self.buckets
+            if all(
+                test in self.by_post.get((method, setting), {})
+                for setting in (Setting.NON_TEMPORAL, Setting.ADAPTED)
+                for test in test_sets([bucket], setting)
+            )
+        ]

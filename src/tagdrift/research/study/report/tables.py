@@ -1,0 +1,249 @@
+"""The report's tables. Recall is in percent throughout."""
+
+from dataclasses import replace
+from statistics import fmean
+
+import polars as pl
+
+from tagdrift.evaluation.buckets import Setting
+from tagdrift.evaluation.options import CUTOFFS, HEADLINE, YARDSTICK
+from tagdrift.research.study.report.formats import SIGNED, Column, Table, Value
+from tagdrift.research.study.report.results import OTHER_METRICS, RETRAINED, Panel, Results
+from tagdrift.weeks import span
+
+TEMPORAL = (Setting.STATIC, Setting.ADAPTED)
+_RECALLS = [(setting, k) for setting in Setting for k in reversed(CUTOFFS)]
+_METHOD = Column("Method")
+
+
+def tables_of(results: Results) -> dict[str, list[Table]]:
+    """By section of the report."""
+    panels = list(enumerate(results.panels))
+    return {
+        "main": [
+            table
+            for place, panel in panels
+            for table in (_main(results, panel, place), _differences(results, panel, place))
+        ],
+        "metrics": [_other_metrics(results, *each) for each in panels],
+        "daily": [_daily(results, results.daily_panel)] if results.daily_panel else [],
+        "year": [_weekly(results)],
+        "grid": [grid(results, method) for method in grid_methods(results)],
+        "overlap": [_overlap(results)] if len(results.corpus.months) > 1 else [],
+        "novelty": [_novelty(results, *each) for each in panels],
+        "ranking": [ranking(results)],
+        "encoders": [_encoders(results, *each) for each in enumerate(results.encoder_panels)],
+        "deletion": [deletion(results)],
+        "cost": [cost(results)],
+        "corpus": [_corpus(results), _buckets(results)],
+    }
+
+
+def scope(results: Results, panel: Panel) -> str:
+    numbers = [str(bucket.number) for bucket in panel.buckets]
+    if len(results.buckets) == 1:
+        return "the one bucket"
+    if len(numbers) == len(results.buckets):
+        return f"all {len(numbers)} buckets"
+    return f"bucket{'s' if numbers[1:] else ''} {', '.join(numbers)} alone"
+
+
+def grid_methods(results: Results) -> list[str]:
+    """Those of which some bucket was tested on weeks outside the three settings."""
+    extra = set(results.rows().filter(pl.col("setting").is_null())["method"])
+    return [method for method in results.distinct_methods if method in extra]
+
+
+def grid(results: Results, method: str) -> Table:
+    weeks = [week for bucket in results.buckets for week in bucket.test]
+    found = results.rows(method=method).select("bucket", "test_week", 100 * pl.col(HEADLINE))
+    recall = {(bucket, week): value for bucket, week, value in found.iter_rows()}
+    rows: list[list[Value]] = [
+        [span(list(bucket.train)), *(recall.get((bucket.number, week)) for week in weeks)]
+        for bucket in results.buckets
+    ]
+    caption = f"Recall@5 of `{method}`: every training bucket against every test week."
+    return Table(f"grid-{method}", caption, [Column("Trained on"), *map(Column, weeks)], rows)
+
+
+def ranking(results: Results) -> Table:
+    rows = results.rows("ranking")
+    sizes, rankers = rows["neighbours"].unique().sort(), rows["ranker"].unique(maintain_order=True)
+    body: list[list[Value]] = [
+        [ranker, *(results.mean("ranking", ranker=ranker, neighbours=k) for k in sizes)]
+        for ranker in rankers
+    ]
+    columns = [Column("Ranker"), *(Column(f"K={k}") for k in sizes)]
+    return Table("ranking", "Recall@5 in Tw/A, by K and ranker.", columns, body, marks_best=True)
+
+
+def deletion(results: Results) -> Table:
+    def whole(method: str) -> list[Value]:
+        return [method, "none", *(results.mean(method=method, setting=each) for each in TEMPORAL)]
+
+    body = [whole(YARDSTICK)]
+    for share in results.rows("deletion")["deleted"].unique().sort():
+        recalls = (results.mean("deletion", deleted=share, setting=each) for each in TEMPORAL)
+        body.append([YARDSTICK, f"{100 * share:g}%", *recalls])
+    body += [whole(method) for method in results.panels[0].methods if method in RETRAINED]
+    caption = "Recall@5 with a random share of the store deleted."
+    return Table("deletion", caption, [_METHOD, Column("Deleted"), *map(Column, TEMPORAL)], body)
+
+
+def cost(results: Results) -> Table:
+    panel = results.fullest_panel
+    body: list[list[Value]] = []
+    for method in panel.methods:
+        rows = results.rows(method=method, setting=Setting.ADAPTED).filter(_is_tested_in(panel))
+        seconds = rows["update_seconds"].drop_nulls().to_list()
+        recall = panel.recall(method, Setting.ADAPTED)
+        devices = ", ".join(rows["device"].replace({"cuda": "GPU", "cpu": "CPU"}).unique().sort())
+        body.append([method, devices, fmean(seconds) if seconds else None, recall and recall.value])
+    columns = [_METHOD, Column("Ran on"), Column("Seconds", form=",.2f"), Column("Recall@5")]
+    caption = f"The mean cost of taking in a bucket, and Tw/A recall, on {scope(results, panel)}."
+    return Table("cost", caption, columns, body)
+
+
+def _numbered(name: str, place: int) -> str:
+    return f"{name}-{place + 1}" if place else name
+
+
+def _recall_table(name: str, caption: str, panel: Panel, first: Column, labels: list[str]) -> Table:
+    rows: list[list[Value]] = [
+        [label, *(panel.recall(method, setting, k) for setting, k in _RECALLS)]
+        for label, method in zip(labels, panel.methods, strict=True)
+    ]
+    columns = [first, *(Column(f"R@{k}", setting) for setting, k in _RECALLS)]
+    return Table(name, caption, columns, rows, marks_best=True)
+
+
+def _main(results: Results, panel: Panel, place: int) -> Table:
+    caption = f"Recall in percent on {scope(results, panel)}, with 95% intervals."
+    return _recall_table(_numbered("main", place), caption, panel, _METHOD, panel.methods)
+
+
+def _encoders(results: Results, place: int, panel: Panel) -> Table:
+    caption = f"Recall of the `{YARDSTICK}` recipe by encoder, on {scope(results, panel)}."
+    labels = [str(results.entries[method].encoder) for method in panel.methods]
+    return _recall_table(_numbered("encoders", place), caption, panel, Column("Encoder"), labels)
+
+
+def _differences(results: Results, panel: Panel, place: int) -> Table:
+    reference = panel.methods[0]
+    rows: list[list[Value]] = [
+        [
+            method,
+            *(
+                None if method == reference else panel.gap((method, each), (reference, each))
+                for each in Setting
+            ),
+            panel.gap((method, Setting.ADAPTED), (method, Setting.STATIC)),
+        ]
+        for method in panel.methods
+    ]
+    columns = [
+        _METHOD,
+        *(Column(setting, f"Minus {reference}", SIGNED) for setting in Setting),
+        Column("Tw/A minus Tw/oA", "Gain from adapting", SIGNED),
+    ]
+    caption = (
+        f"Paired differences in recall@5 on {scope(results, panel)}, in points. "
+        "One whose 95% interval leaves out 0 is significant."
+    )
+    return Table(_numbered("differences", place), caption, columns, rows)
+
+
+def _other_metrics(results: Results, place: int, panel: Panel) -> Table:
+    shared = replace(results, scores=results.scores.filter(_is_tested_in(panel)))
+    rows: list[list[Value]] = [
+        [
+            m,
+            *(
+                shared.mean(metric=each, method=m, setting=Setting.ADAPTED)
+                for each in OTHER_METRICS
+            ),
+        ]
+        for m in panel.methods
+    ]
+    caption = f"In percent, in Tw/A, on {scope(results, panel)}."
+    columns = [_METHOD, *map(Column, OTHER_METRICS.values())]
+    return Table(_numbered("metrics", place), caption, columns, rows, marks_best=True)
+
+
+def _daily(results: Results, panel: Panel) -> Table:
+    weekly = panel.methods[0], Setting.ADAPTED
+    rows: list[list[Value]] = [
+        [
+            method,
+            *(panel.recall(method, Setting.ADAPTED, k) for k in reversed(CUTOFFS)),
+            None if method == weekly[0] else panel.gap((method, Setting.ADAPTED), weekly),
+        ]
+        for method in panel.methods
+    ]
+    recalls = (Column(f"R@{k}") for k in reversed(CUTOFFS))
+    columns = [_METHOD, *recalls, Column("Gain in R@5", form=SIGNED)]
+    return Table("daily", f"Recall in percent, on {scope(results, panel)}.", columns, rows)
+
+
+def _weekly(results: Results) -> Table:
+    pairs = [(setting, method) for setting in TEMPORAL for method in results.distinct_methods]
+    rows: list[list[Value]] = [
+        [week, *(results.mean(method=m, setting=s, test_week=week) for s, m in pairs)]
+        for bucket in results.buckets
+        for week in bucket.test
+    ]
+    columns = [Column("Test week"), *(Column(method, setting) for setting, method in pairs)]
+    return Table("weekly", "Recall@5 in each test week.", columns, rows)
+
+
+def _overlap(results: Results) -> Table:
+    months, overlap = results.corpus.months, 100 * results.corpus.overlap
+    rows = [[month, *shares] for month, shares in zip(months, overlap.tolist(), strict=True)]
+    caption = "Of each month's distinct hashtags, the percentage also used in each other month."
+    return Table("overlap", caption, [Column("Month"), *map(Column, months)], rows)
+
+
+def _novelty(results: Results, place: int, panel: Panel) -> Table:
+    shared = replace(results, scores=results.scores.filter(_is_tested_in(panel)))
+    kinds = {"old": "Old hashtags", "new": "New hashtags"}
+    pairs = [(kind, setting) for kind in kinds for setting in TEMPORAL]
+    rows: list[list[Value]] = [
+        [m, *(shared.mean(metric=f"{HEADLINE}_{kind}", method=m, setting=s) for kind, s in pairs)]
+        for m in panel.methods
+    ]
+    columns = [_METHOD, *(Column(setting, kinds[kind]) for kind, setting in pairs)]
+    caption = f"Recall@5 on old and new hashtags, on {scope(results, panel)}."
+    return Table(_numbered("novelty", place), caption, columns, rows)
+
+
+def _is_tested_in(panel: Panel) -> pl.Expr:
+    return pl.col("test_week").is_in([str(week) for each in panel.buckets for week in each.test])
+
+
+def _corpus(results: Results) -> Table:
+    rows = list(results.corpus.statistics.items())
+    columns = [Column("Statistic"), Column("Value", form=".2f")]
+    return Table("corpus", "The posts of the study, after filtering.", columns, rows)
+
+
+def _buckets(results: Results) -> Table:
+    rows: list[list[Value]] = [
+        [
+            bucket.number,
+            span(list(bucket.train)),
+            facts.training_posts,
+            facts.hashtags,
+            span(list(bucket.test)),
+            facts.test_posts,
+            " ".join(f"#{hashtag}" for hashtag in facts.leading),
+        ]
+        for bucket, facts in zip(results.buckets, results.corpus.buckets, strict=True)
+    ]
+    columns = [
+        Column("Bucket"),
+        *(Column(label, "Training") for label in ("Weeks", "Posts", "Hashtags")),
+        *(Column(label, "Test") for label in ("Weeks", "Posts")),
+        Column("Most used in training"),
+    ]
+    caption = "The buckets. A hashtag is named only if several authors used it."
+    return Table("buckets", caption, columns, rows)

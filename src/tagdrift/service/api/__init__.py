@@ -1,1 +1,0 @@
-"""The HTTP API and its page. docs/api.md describes them."""

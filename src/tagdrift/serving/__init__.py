@@ -1,0 +1,1 @@
+"""Suggestions from the latest weeks, in Python and over HTTP. Imports no Prefect or MLflow."""

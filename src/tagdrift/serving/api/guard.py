@@ -1,0 +1,118 @@
+"""Who may ask, and how much. All of it is decided before a body is parsed."""
+
+import hmac
+import ipaddress
+import re
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tagdrift.serving.api.messages import MAX_BODY_BYTES
+from tagdrift.serving.options import ApiOptions
+
+MAX_REQUESTS_AT_ONCE = 256
+ERASURES = "/erasures"
+
+_TOO_LARGE = f"The body is over {MAX_BODY_BYTES:,} bytes. Send less at a time."
+
+
+def is_authorised(headers: Headers, options: ApiOptions) -> bool:
+    if options.token is None:
+        return True
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    wanted = options.token.get_secret_value()
+    return hmac.compare_digest(given.strip().encode(), wanted.encode()) and (
+        scheme.lower() == "bearer"
+    )
+
+
+def may_be_rebound(headers: Headers) -> bool:
+    """Whether it asked for a name. Another site can point its own name at this machine."""
+    name = re.sub(r":[0-9]*$", "", headers.get("host", "")).strip("[]").lower()
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return name != "localhost"
+    return False
+
+
+class Guard:
+    """Every method but GET needs the token, if one is set. Erasures always need one."""
+
+    def __init__(self, app: ASGIApp, options: ApiOptions) -> None:
+        self._app = app
+        self._options = options
+        self._in_hand = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        headers, only_reads = Headers(scope=scope), scope["method"] in ("GET", "HEAD")
+        if refusal := (
+            self._refuse_site(headers)
+            or (scope["path"].startswith(ERASURES) and self._refuse_erasure(headers))
+            or (not only_reads and self._refuse_work(headers))
+        ):
+            return await refusal(scope, receive, send)
+        self._in_hand += 1
+        try:
+            await self._app(scope, _limited(receive), send)
+        finally:
+            self._in_hand -= 1
+
+    def _refuse_site(self, headers: Headers) -> JSONResponse | None:
+        if self._options.token is None and may_be_rebound(headers):
+            return _refusal(403, "Ask for localhost or 127.0.0.1. Any other name needs a token.")
+        origin = headers.get("origin")
+        if origin is None or origin in self._options.allowed_origins:
+            return None
+        # A proxy may rewrite Host, so the browser's own word counts too.
+        is_ours = origin.partition("://")[2] == headers.get("host")
+        if is_ours or headers.get("sec-fetch-site") == "same-origin":
+            return None
+        return _refusal(403, "This origin is not allowed. Add it to `allowed_origins` in [api].")
+
+    def _refuse_erasure(self, headers: Headers) -> JSONResponse | None:
+        if self._options.token is None:
+            return _refusal(403, "Erasures need a token, and none is set. Set TAGDRIFT_API__TOKEN.")
+        return self._refuse_stranger(headers)
+
+    def _refuse_stranger(self, headers: Headers) -> JSONResponse | None:
+        if is_authorised(headers, self._options):
+            return None
+        cause = "The token is missing or wrong. Send `Authorization: Bearer TOKEN`."
+        return _refusal(401, cause, {"WWW-Authenticate": "Bearer"})
+
+    def _refuse_work(self, headers: Headers) -> JSONResponse | None:
+        if refusal := self._refuse_stranger(headers):
+            return refusal
+        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            return _refusal(413, _TOO_LARGE)
+        # Any page may post a form or plain text unasked. For JSON, a browser asks first.
+        if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+            return _refusal(415, "Send JSON, with `Content-Type: application/json`.")
+        if self._in_hand >= MAX_REQUESTS_AT_ONCE:
+            cause = f"{MAX_REQUESTS_AT_ONCE} requests are waiting already. Try again in a second."
+            return _refusal(429, cause, {"Retry-After": "1"})
+        return None
+
+
+def _refusal(status: int, detail: str, headers: dict[str, str] | None = None) -> JSONResponse:
+    return JSONResponse({"detail": detail}, status, headers)
+
+
+def _limited(receive: Receive) -> Receive:
+    """A chunked body states no length, so it is counted as it comes."""
+    size = 0
+
+    async def counting() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        if size > MAX_BODY_BYTES:
+            raise HTTPException(413, _TOO_LARGE)
+        return message
+
+    return counting

@@ -1,0 +1,99 @@
+"""What requests and answers hold, and the limits on them."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
+
+from tagdrift.serving.suggestions import Explained, Suggestion
+from tagdrift.sources.cells import well_formed
+from tagdrift.weeks import Week
+
+MAX_BODY_BYTES = 2 * 1024 * 1024
+MAX_TEXTS = 1_000
+MAX_CHARACTERS = 25_000  # the longest post on X
+MAX_AUTHOR_CHARACTERS = 500
+MAX_TOP = 100
+MAX_IDS_TO_ERASE = 10_000
+MAX_AUTHORS_TO_ERASE = 100
+
+_TIME_FOR_THE_WEEKLY_RUN = timedelta(days=1)
+
+# A client that cuts a text in the middle of an emoji sends half a surrogate pair.
+_MENDED = BeforeValidator(lambda value: well_formed(value) if isinstance(value, str) else value)
+Text = Annotated[str, Field(max_length=MAX_CHARACTERS), _MENDED]
+Author = Annotated[str, Field(max_length=MAX_AUTHOR_CHARACTERS), _MENDED]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_AUTHOR_CHARACTERS), _MENDED]
+
+
+class Question(BaseModel, extra="forbid", strict=True):
+    texts: list[Text] = Field(
+        max_length=MAX_TEXTS,
+        description="The posts. Their hashtags and links are ignored.",
+        examples=[["The bridge reopens on Monday"]],
+    )
+    top: int = Field(5, ge=1, le=MAX_TOP, description="The most hashtags to give for each text.")
+    authors: list[Author | None] | None = Field(
+        None,
+        max_length=MAX_TEXTS,
+        description="Who wrote each text, or null where that is unknown.",
+        examples=[None],
+    )
+    min_score: float = Field(0, ge=0, le=1, description="Leave out hashtags that score less.")
+    explain: bool = Field(False, description="Give the evidence for each hashtag.")
+
+    @model_validator(mode="after")
+    def _an_author_a_text(self) -> Self:
+        if self.authors is not None and len(self.authors) != len(self.texts):
+            raise ValueError("give as many `authors` as `texts`, with null where one is unknown")
+        return self
+
+
+class Result(BaseModel):
+    suggestions: list[Explained | Suggestion] = Field(
+        description="Best first. Empty if the text has no word."
+    )
+
+
+class Answer(BaseModel):
+    results: list[Result] = Field(description="One for each text, in the same order.")
+
+
+class Erasure(BaseModel, extra="forbid", strict=True):
+    ids: list[Name] = Field(
+        [],
+        max_length=MAX_IDS_TO_ERASE,
+        description="Ids or URLs of posts, as strings: a JSON number may have lost digits.",
+        examples=[["1363811206423248897"]],
+    )
+    authors: list[Name] = Field(
+        [],
+        max_length=MAX_AUTHORS_TO_ERASE,
+        description="Handles or stable ids. All their posts go, and any that arrive later.",
+    )
+
+
+class Queued(BaseModel):
+    id: str = Field(description="For GET /erasures/{id}. It tells nothing of the posts.")
+
+
+class Refusal(BaseModel):
+    detail: str = Field(description="The cause, and what to do about it.")
+
+
+class Health(BaseModel):
+    status: Literal["ok", "stale", "unfitted", "empty", "failing"] = Field(
+        description="`unfitted`: votes stand in for the learned ranker. `empty`: no week is built. "
+        "`failing`: the latest load failed."
+    )
+    weeks: list[str] | None = Field(None, description="The ISO weeks served, oldest first.")
+    stale: bool | None = Field(None, description="Whether a later week ended over a day ago.")
+    fitted: bool | None = Field(
+        None, description="Whether the learned ranker has a model. Null under a voting ranker."
+    )
+    encoder: str | None = Field(None, description="The model that the weeks were encoded with.")
+    problem: str | None = Field(None, description="Why it is `unfitted`, `empty` or `failing`.")
+
+
+def is_stale(newest: Week) -> bool:
+    return newest.shifted(1).end + _TIME_FOR_THE_WEEKLY_RUN < datetime.now(UTC)

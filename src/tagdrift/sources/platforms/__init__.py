@@ -1,1 +1,0 @@
-"""Clients of X, Bluesky and Mastodon."""

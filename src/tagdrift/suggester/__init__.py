@@ -1,1 +1,0 @@
-"""`suggest` and `tagdrift.open`: hashtags from the latest built weeks."""

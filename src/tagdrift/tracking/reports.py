@@ -1,0 +1,164 @@
+"""The reports that MLflow mirrors. Their manifests are here, so that any run can catch it up."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from tagdrift.digests import digest
+from tagdrift.evaluation.buckets import Setting
+from tagdrift.storage.manifest import Manifest
+from tagdrift.storage.store import ArtifactStore
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
+
+REPORT, LISTINGS = "report", "listings"
+
+
+class StudyCurve(Manifest, frozen=True):
+    """One method in one setting. It holds nothing of a post, so it outlives an erasure."""
+
+    on_erase: Literal["refit"] = "refit"
+    name: str
+    parameters: dict[str, str]
+    points: dict[Week, dict[str, float]]
+    colour: str
+
+
+class Headline(BaseModel, frozen=True):
+    """A method in a setting, over all the buckets that it covers. Recall runs from 0 to 1."""
+
+    method: str
+    setting: Setting
+    buckets: int
+    recall_at_1: float
+    recall_at_5: float
+    low: float  # the 95% interval of recall@5
+    high: float
+
+
+class StudyFiles(Manifest, frozen=True):
+    """Files to hand on, whose roles are their paths in the folder they are exported to.
+
+    `LISTINGS` is of this kind. Its files name posts, so they never go to MLflow.
+    """
+
+    on_erase: Literal["drop"] = "drop"
+
+
+class StudyReport(StudyFiles, frozen=True):
+    """Its files hold no post's text, id or author, and go to MLflow."""
+
+    parameters: dict[str, str]
+    headlines: list[Headline]
+    findings: list[tuple[str, str]]  # claim, evidence
+
+
+def report_store(workspace: Workspace, preset: str) -> ArtifactStore:
+    return workspace.study(f"{preset}.report")
+
+
+def curve_name(key: str) -> str:
+    return f"curve.{key}"
+
+
+class Changed(Manifest, frozen=True):
+    """One method's result. Its `report` quotes posts; its `ranking` may leave the workspace."""
+
+    on_erase: Literal["drop"] = "drop"
+    title: str
+    parameters: dict[str, str]
+    metrics: dict[str, float]
+
+
+def change_store(workspace: Workspace, subject: str, periods: Sequence[str]) -> ArtifactStore:
+    return workspace.study(f"change.{subject}.{digest(list(periods))}")
+
+
+def changed_name(key: str) -> str:
+    return f"changed.{key}"
+
+
+def stored_changes(workspace: Workspace) -> list[tuple[ArtifactStore, Changed]]:
+    return [
+        (store, changed)
+        for store in workspace.studies("change.*")
+        for changed in store.read_all(Changed, changed_name("*")).values()
+    ]
+
+
+@dataclass(frozen=True)
+class ReportRecord:
+    name: str
+    parameters: dict[str, str]
+    metrics: dict[str, float]
+    note: str
+    files: dict[str, Path]  # by artifact path
+    references: dict[str, str] = field(default_factory=dict)  # to what stays in the workspace
+
+    @property
+    def digest(self) -> str:
+        """Files are named by their contents, so a report that comes out the same is the same."""
+        names = {role: path.name for role, path in self.files.items()}
+        return digest(names | self.references, self.parameters)
+
+    def documents(self) -> dict[str, str | bytes]:
+        places = {"data-in-workspace.json": json.dumps(self.references)} if self.references else {}
+        return {**places, **{role: path.read_bytes() for role, path in self.files.items()}}
+
+
+def study_curves(workspace: Workspace) -> dict[str, StudyCurve]:
+    """By the name of their run."""
+    return {
+        curve.name + ("" if preset == "default" else f" ({preset})"): curve
+        for preset in _presets(workspace)
+        for curve in report_store(workspace, preset).read_all(StudyCurve, curve_name("*")).values()
+    }
+
+
+def study_reports(workspace: Workspace) -> list[ReportRecord]:
+    stores = {preset: report_store(workspace, preset) for preset in _presets(workspace)}
+    return [
+        ReportRecord(
+            name=preset,
+            parameters=report.parameters,
+            metrics={
+                f"{each.method}/{each.setting.replace('/', '')}/{name}": getattr(each, name)
+                for each in report.headlines
+                for name in ("recall_at_1", "recall_at_5", "buckets")
+            },
+            note="\n".join(f"- **{claim}** {more}" for claim, more in report.findings),
+            files={role: store.path(report, role) for role in report.files},
+        )
+        for preset, store in stores.items()
+        if (report := store.read(REPORT, StudyReport))
+    ]
+
+
+def change_reports(workspace: Workspace) -> list[ReportRecord]:
+    return [
+        ReportRecord(
+            name=changed.title,
+            parameters=changed.parameters,
+            metrics=changed.metrics | {"seconds": changed.seconds},
+            note="The report quotes texts, so it stays in the workspace. The artifacts say where.",
+            files={"ranking.jsonl": store.path(changed, "ranking")},
+            references={"report": workspace.portable(store.location(changed, "report"))},
+        )
+        for store, changed in stored_changes(workspace)
+    ]
+
+
+def reports_digest(workspace: Workspace) -> str:
+    curves = {
+        name: (each.parameters, each.points) for name, each in study_curves(workspace).items()
+    }
+    reports = *study_reports(workspace), *change_reports(workspace)
+    return digest(curves, [record.digest for record in reports])
+
+
+def _presets(workspace: Workspace) -> list[str]:
+    return [store.folder.stem for store in workspace.studies("*.report")]

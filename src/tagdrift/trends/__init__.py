@@ -1,0 +1,1 @@
+"""Which hashtags rose, fell or moved, and the distances that research shares."""

@@ -1,0 +1,130 @@
+import json
+import traceback
+
+import jsonschema
+import pytest
+from support.following import WEEK, follow, held, hidden_ids, is_anywhere, take_in
+from support.shared_data import shared_file
+from support.stand_ins import TOKEN, x_ids, x_post, x_refusal
+from support.workspaces import configure
+from support.x_jobs import JOBS
+
+from tagdrift.operations.backup import back_up
+from tagdrift.operations.restore import restore
+from tagdrift.platforms.answer_cache import save_answers
+from tagdrift.platforms.answers import Answer, Outcome
+from tagdrift.storage.workspace import Workspace
+
+IDS = x_ids(WEEK, 12)
+
+
+@pytest.fixture(autouse=True)
+def posts(workspace):
+    take_in(workspace, map(x_post, IDS))
+
+
+def test_each_reason_has_its_effect_and_what_was_hidden_comes_back(workspace, x):
+    workspace = configure(workspace, compliance__missing_days=1)
+    reasons = ["deleted", "protected", "suspended", "bounced", "never_heard_of", None, "scrub_geo"]
+    for reason, post_id in zip(reasons, IDS, strict=False):
+        x.say(reason, post_id)
+    x.results[IDS[7]] = {"action": "never_heard_of", "reason": "deleted", "redacted_at": "?"}
+    x.statuses = ["created", "in_progress"]
+    report = follow(workspace, "x")
+    assert (report.checked, report.erased, report.hidden, report.stop) == (12, 1, 6, None)
+    assert hidden_ids(workspace) == {*IDS[1:6], IDS[7]}
+    assert not is_anywhere(workspace, IDS[0])
+    assert is_anywhere(workspace, IDS[1])
+    assert len(x.transfers) == 2
+    assert TOKEN not in str(x.transfers)
+
+    x.results.clear()
+    assert follow(workspace, "x").restored == 6
+    assert (held(workspace), hidden_ids(workspace)) == (set(IDS[1:]), set())
+
+
+def test_any_id_of_an_edit_history_speaks_for_the_post(workspace, x):
+    first, second, third, listed, answered = x_ids(WEEK, 17)[12:]
+    history = [first, second, third]
+    edited = [x_post(first), x_post(third, edit_history_tweet_ids=history)]
+    take_in(workspace, [*edited, x_post(answered)], "edited.jsonl")
+    save_answers(workspace, WEEK, [Answer(listed, Outcome.FOUND, post=x_post(answered))])
+    x.say("deleted", second, listed)
+    assert follow(workspace, "x").erased == 3
+    take_in(workspace, [x_post(second)], "late.jsonl")
+    assert held(workspace) == set(IDS)
+    assert not any(is_anywhere(workspace, each) for each in [*history, listed])
+
+
+def test_numbered_rows_of_other_origin_are_not_sent(workspace, x):
+    row = {"created_at": WEEK.start.isoformat(), "text": "mine #own"}
+    take_in(workspace, [row | {"id": each} for each in ("7", "109876543210987654")], "own.jsonl")
+    follow(workspace, "x")
+    assert x.uploads == [sorted(IDS)]
+
+
+FAULTS = {
+    "has failed": lambda x: x.statuses.append("failed"),
+    "has expired": lambda x: x.statuses.append("expired"),
+    "is not done": lambda x: x.statuses.extend(["unheard_of"] * 99),
+    "no compliance job": lambda x: x.script.update(POST=[(200, {"errors": [{}]})]),
+    "lacks its id": lambda x: x.script.update(POST=[(200, {"data": {"id": "7"}})]),
+    "HTTP 403": lambda x: x.script.update(POST=[x_refusal(403, "client-forbidden", "No")]),
+    "HTTP 503": lambda x: x.script.update(GET=[(503, b"<html>")] * 2),
+    "PUT with HTTP 403": lambda x: x.store_status.update(PUT=403),
+    "GET with HTTP 404": lambda x: x.store_status.update(GET=404),
+    "not https": lambda x: setattr(x, "store_url", "file://"),
+}
+
+
+@pytest.mark.parametrize("cause", FAULTS)
+def test_a_job_that_goes_wrong_changes_nothing(workspace, x, cause):
+    x.say("protected", IDS[0])
+    follow(workspace, "x")
+    x.results.clear()
+    x.say("deleted", IDS[1])
+    FAULTS[cause](x)
+    report = follow(configure(workspace, compliance__x_wait_minutes=0.001), "x")
+    assert cause in report.stop.cause
+    assert "Signature" not in "".join(traceback.format_exception(report.stop))
+    assert (held(workspace), hidden_ids(workspace)) == (set(IDS), {IDS[0]})
+
+
+def test_an_older_backup_brings_no_hidden_post_back_before_x_does(workspace, x, tmp_path):
+    x.say("protected", IDS[0])
+    follow(workspace, "x")
+    back_up(workspace, tmp_path / "backup")
+    x.say("protected", IDS[1])
+    follow(workspace, "x")
+    restored = restore(tmp_path / "backup", Workspace.at(tmp_path / "restored")).workspace
+    follow(restored)
+    assert hidden_ids(restored) == set(IDS[:2])
+    x.results.clear()
+    assert follow(restored, "x").restored == 2
+
+
+def test_a_damaged_result_brings_nothing_back(workspace, x):
+    x.say("protected", IDS[0])
+    follow(workspace, "x")
+    x.results.clear()
+    x.extra_lines = [f'{{"id": "{IDS[0]}", "act']
+    assert follow(workspace, "x").unanswered == 12
+    assert hidden_ids(workspace) == {IDS[0]}
+
+
+@pytest.mark.parametrize("version", ["2.159", "2.167"])
+def test_the_stand_in_and_the_requests_follow_the_specification(workspace, x, version):
+    spec = json.loads(shared_file(f"reference/x-openapi-{version}.json").read_bytes())
+    operations = {"POST": spec["paths"][JOBS]["post"], "GET": spec["paths"][JOBS + "/{id}"]["get"]}
+
+    def validator(message):
+        schema = message["content"]["application/json"]["schema"]
+        return jsonschema.Draft4Validator(schema | {"components": spec["components"]})
+
+    x.statuses = ["in_progress"]
+    follow(workspace, "x")
+    assert [method for method, _ in x.replies] == ["POST", "GET", "GET"]
+    for method, body in x.replies:
+        validator(operations[method]["responses"]["200"]).validate(body)
+    assert not validator(operations["GET"]["responses"]["200"]).is_valid({"data": {"id": 7}})
+    validator(operations["POST"]["requestBody"]).validate(json.loads(x.requests[0][2]))

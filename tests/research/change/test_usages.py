@@ -1,0 +1,81 @@
+import numpy as np
+import polars as pl
+import pytest
+import torch
+from support.change_texts import period
+from transformers import AutoModel, AutoTokenizer
+
+from tagdrift.encoders.options import EncoderOptions
+from tagdrift.encoders.pinning import pin_model
+from tagdrift.research.change.siblings import Siblings
+from tagdrift.trends.options import ChangeOptions
+from tagdrift.trends.sample import Sample
+from tagdrift.trends.vocabulary import shared_words
+
+
+def marked(texts, word):
+    periods = [period(texts)] * 2
+    usages = Sample.of_words(periods, [word], ChangeOptions(fewest_usages=2), None).usages
+    return {(text[:a], text[a:b]) for text, a, b in usages["text", "start", "end"].rows()}
+
+
+@pytest.mark.parametrize(
+    ("texts", "word", "expected"),
+    [
+        (
+            ["Unmasked, a MASK.", "@mask mask", "masks"],
+            "Mask",
+            {("Unmasked, a ", "MASK"), ("@mask ", "mask")},
+        ),
+        (
+            ["a deep-learning b", "deep, deep learning"],
+            "deep learning",
+            {("a ", "deep-learning"), ("deep, ", "deep learning")},
+        ),
+        (["我戴口罩了", "口口罩"], "口罩", {("我戴", "口罩"), ("口", "口罩")}),
+        (["İİ plane", "a plane_nn"], "plane_nn", {("İİ ", "plane"), ("a ", "plane_nn")}),
+    ],
+)
+def test_a_word_is_found_whole_in_any_case_and_script(texts, word, expected):
+    assert marked(texts, word) == expected
+
+
+def test_all_of_a_long_text_counts_and_no_name_or_link_is_a_word():
+    text = " ".join(
+        f"The mask of @someone is number {n} at https://a.example/page." for n in range(99)
+    )
+    long = period([text])
+    assert " ".join(long.texts["text"]) == text
+    assert long.texts["text"].str.len_chars().max() <= 500
+    assert set(shared_words(long, long)["word"]) == {"mask", "number"}
+
+
+def test_the_sample_is_bounded_equal_and_seeded():
+    periods = [period([f"ba {n}" for n in range(size)]) for size in (20, 500)]
+
+    def drawn(**options):
+        return Sample.of_words(periods, ["ba"], ChangeOptions(**options), None).usages
+
+    assert drawn()["period"].to_list() == [0] * 20 + [1] * 20
+    assert drawn(usages=7).height == 14
+    assert drawn().equals(drawn())
+    assert not drawn()["text"].equals(drawn(seed=1)["text"])
+
+
+def test_a_vector_is_that_of_its_word_however_deep_in_its_text(reader):
+    tokenizer, model = AutoTokenizer.from_pretrained(reader), AutoModel.from_pretrained(reader)
+
+    def direct(text, tokens):
+        with torch.no_grad():
+            return model(**tokenizer(text, return_tensors="pt"))[0][0, tokens].mean(0).numpy()
+
+    deep = "be " * 5_000 + "ca da fa ba ga ha ja" + " bi" * 5_000
+    rows = [("ca xyz da", 3, 6), ("ca xyz da", 7, 9), (deep, 15_009, 15_011)]
+    usages = pl.DataFrame(rows, ["text", "start", "end"], orient="row")
+    found = Siblings(pin_model(EncoderOptions(str(reader), 9), 0), 8, "cpu").encode(usages)
+    expected = [
+        direct("ca xyz da", [2, 3, 4]),
+        direct("ca xyz da", [5]),
+        direct("ca da fa ba ga ha ja", [4]),
+    ]
+    np.testing.assert_allclose(found, expected, atol=0.1)

@@ -1,0 +1,109 @@
+"""The report's statistics, sentences and files."""
+
+import csv
+import io
+import re
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from support.drifting_posts import run_study
+from support.invented_posts import invent_posts
+from support.workspaces import build, configure, deliver
+
+from tagdrift.evaluation.bootstrap import resample
+from tagdrift.evaluation.buckets import Setting, buckets_of
+from tagdrift.evaluation.estimates import Estimate
+from tagdrift.research.study.corpus import describe
+from tagdrift.research.study.publish import export
+from tagdrift.research.study.report.findings import findings_of
+from tagdrift.research.study.report.formats import Column, Table, as_csv, as_latex
+from tagdrift.research.study.report.page import report_files
+from tagdrift.weeks import parse_weeks
+
+HOSTILE = r"=<script>alert(1)</script>\input{x}_50%&$"
+
+
+def test_the_bootstrap_is_paired_and_weighs_weeks_equally():
+    random = np.random.default_rng(1)
+    weeks = [random.random(size) < share for size, share in ((400, 0.2), (4_000, 0.6))]
+    ours, theirs = resample([np.column_stack([hits, hits - 0.01]) for hits in weeks])
+    value, low, high = ours.estimate
+    assert value == pytest.approx(np.mean([hits.mean() for hits in weeks]))
+    error = np.sqrt(sum(hits.var() / len(hits) for hits in weeks)) / 2
+    assert high - low == pytest.approx(2 * 1.96 * error, rel=0.1)
+    assert (ours - theirs).estimate == pytest.approx((0.01, 0.01, 0.01))
+    assert [gap.estimate.sign for gap in (ours - theirs, ours - ours, theirs - ours)] == [1, 0, -1]
+
+
+def test_overlap_is_the_share_of_a_months_hashtags_that_another_has():
+    def posts_of(week):
+        hashtags = ["both", "january"] if week.start.month == 1 else ["both", "a", "b", "c"]
+        post = {"created_at": week.start, "text": "two words", "hashtags": hashtags}
+        return pl.DataFrame([post | {"author": "someone", "author_id": "1"}])
+
+    corpus = describe(buckets_of(parse_weeks("2021-W01..2021-W09"), 2, 1), posts_of)
+    assert corpus.months == ["2021-01", "2021-02"]  # March has one week
+    assert corpus.overlap.tolist() == [[1, 0.5], [0.25, 1]]
+    assert corpus.overlap_after == {1: 0.25}
+    assert replace(corpus, months=["2020-11", "2021-02"]).overlap_after == {3: 0.25}
+    assert (corpus.statistics["Distinct hashtags"], corpus.statistics["Words a post"]) == (5, 2)
+
+
+def test_findings_follow_the_results(finished):
+    _, results = finished
+    assert findings_of(results)[0].claim == "Swapping in recent posts raises recall."
+    by_post = dict(results.by_post)
+    adapted, static = ("knn_paper", Setting.ADAPTED), ("knn_paper", Setting.STATIC)
+    by_post[adapted], by_post[static] = by_post[static], by_post[adapted]
+    first, second, *_ = findings_of(replace(results, by_post=by_post))
+    assert first.claim == "Swapping in recent posts lowers recall."
+    assert "loses to `linear`" in second.claim
+
+    warning = "`seq2seq` does no better than `most_common`."
+    assert warning not in [each.claim for each in findings_of(results)]
+    by_post["seq2seq", Setting.ADAPTED] = by_post["most_common", Setting.ADAPTED]
+    assert warning in [each.claim for each in findings_of(replace(results, by_post=by_post))]
+
+
+def test_the_page_has_every_section_and_needs_no_other_file(finished):
+    workspace, _ = finished
+    store = workspace.study("default.report")
+    (page,) = (path.read_text() for path in store.folder.glob("report-*.html"))
+    sections = dict(re.findall(r'<section id="(\w+)">(.*?)</section>', page, re.DOTALL))
+    drawn = ["year", "grid", "overlap", "novelty", "ranking", "deletion", "cost"]
+    assert next(iter(sections)) == "findings"
+    assert "<code>knn_paper</code> reaches" in sections["findings"]
+    assert all("<svg" in sections[name] for name in drawn)
+    assert all("<table" in sections[name] for name in [*drawn, "main", "encoders", "corpus"])
+    assert sections["main"].index("<bdi>knn_paper") < sections["main"].index("<bdi>linear")
+    assert not re.findall(r'(?:src|href)="(?!#|data:)|<script|<link', page)
+    assert str(workspace.root.parents[1]) not in page
+
+
+def test_what_users_wrote_stays_text(finished):
+    table = Table("t", "", [Column("Name"), Column("Gap")], [[HOSTILE, Estimate(-1.0, -2.0, 0.5)]])
+    _, row = csv.reader(io.StringIO(as_csv(table)))
+    assert row == [f"'{HOSTILE}", "-1.0", "-2.0", "0.5"]
+    assert r"\textbackslash{}input\{x\}\_50\%\&\$" in as_latex(table)
+
+    _, results = finished
+    facts = [replace(each, leading=[HOSTILE, "2021"]) for each in results.corpus.buckets]
+    files = report_files(replace(results, corpus=replace(results.corpus, buckets=facts)))
+    assert "#=&lt;script&gt;" in files["report.html"]
+    assert "<script" not in files["report.html"]
+    assert list(csv.reader(io.StringIO(files["tables/buckets.csv"])))[1][-1] == f"#{HOSTILE} #2021"
+
+
+def test_an_id_that_looks_like_a_formula_is_listed_as_text(workspace, tmp_path):
+    rows = invent_posts("2021-W01..2021-W04")
+    rows[0]["id"] = "=cmd()"
+    workspace = configure(workspace, retrain__methods=[], study__neighbours=[])
+    deliver(workspace, rows)
+    build(workspace)
+    run_study(workspace, ["knn_paper"])
+    export(workspace, "default", tmp_path / "out")
+    listed = pl.read_csv(tmp_path / "out/post-ids.csv")
+    assert listed.columns == ["id", "week", "bucket", "split"]
+    assert listed["id"].to_list() == ["'=cmd()", *(row["id"] for row in rows[1:])]

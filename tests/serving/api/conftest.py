@@ -1,0 +1,61 @@
+import shutil
+import threading
+from contextlib import ExitStack, contextmanager
+
+import httpx
+import pytest
+import uvicorn
+from support.invented_posts import invent_posts
+from support.workspaces import build, deliver, new_workspace
+
+from tagdrift.serving.api.app import create_app
+from tagdrift.serving.api.server import WORKERS, listen
+from tagdrift.serving.options import ApiOptions
+from tagdrift.storage.workspace import Workspace
+
+
+@pytest.fixture(scope="session")
+def served_root(tmp_path_factory, model):
+    """A workspace with 2021-W01 and 2021-W02 built, which no test may change."""
+    workspace = new_workspace(tmp_path_factory.mktemp("served"), model)
+    deliver(workspace, invent_posts("2021-W01..2021-W02", per_week=80))
+    build(workspace)
+    return workspace.root
+
+
+@pytest.fixture
+def changing(served_root, tmp_path):
+    return Workspace.open(shutil.copytree(served_root, tmp_path / "changing"))
+
+
+@contextmanager
+def running(root, **settings):
+    options = ApiOptions(**settings)
+    app = create_app(root, options, WORKERS)
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
+    with listen(options.host, 0, options) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            with httpx.Client(base_url=url, timeout=60, trust_env=False, verify=False) as client:
+                client.get("/health")
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture(scope="module")
+def api(served_root):
+    """A client of a real server with the default settings."""
+    with running(served_root) as client:
+        yield client
+
+
+@pytest.fixture
+def start_api(monkeypatch):
+    """Starts a server on a workspace, with `[api]` settings, and returns its client."""
+    monkeypatch.setattr("tagdrift.serving.api.follower.SECONDS_BETWEEN_LOOKS", 0.05)
+    with ExitStack() as stack:
+        yield lambda root, **settings: stack.enter_context(running(root, **settings))

@@ -1,0 +1,181 @@
+import shutil
+
+import pytest
+from support.invented_posts import TOPICS, invent_posts, text_about
+from support.tiny_models import save_tiny_encoder
+from support.workspaces import build, configure, deliver, new_workspace
+
+import tagdrift
+from tagdrift.encoders.transformer import TransformerEncoder
+from tagdrift.errors import SettingsError, UsageError, WorkspaceError
+from tagdrift.pipeline.intake.hydrate import hydrate_sources
+from tagdrift.pipeline.pins import pin_encoder
+from tagdrift.pipeline.stages.encode import ENCODE
+from tagdrift.pipeline.stages.filter import FILTER
+from tagdrift.pipeline.stages.index import INDEX
+from tagdrift.serving import snapshot
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory, model):
+    workspace = new_workspace(tmp_path_factory.mktemp("built"), model, knn__weeks=2)
+    rows = invent_posts("2021-W01..2021-W03", per_week=80)
+    for row in rows[::3]:
+        row["text"] = row["text"].replace("#Topic", "#TOPIC")
+    deliver(workspace, rows)
+    build(workspace)
+    return workspace.root
+
+
+@pytest.fixture
+def copy(built, tmp_path):
+    return Workspace.open(shutil.copytree(built, tmp_path / "copy"))
+
+
+@pytest.fixture
+def looking_at_once(monkeypatch):
+    monkeypatch.setattr("tagdrift.serving.suggester.SECONDS_BETWEEN_LOOKS", -1)
+
+
+def names(suggestions):
+    return [each.hashtag for each in suggestions]
+
+
+def test_results_follow_the_texts_and_come_best_first_in_the_commonest_spelling(built):
+    topics = [5, 0, 7, 5, 2]
+    results = tagdrift.open(built).suggest([text_about(topic) for topic in topics], top=3)
+    assert [result[0].hashtag for result in results] == [f"Topic{topic}" for topic in topics]
+    for result in results:
+        scores = [each.score for each in result]
+        assert len(set(names(result))) == 3
+        assert scores == sorted(scores, reverse=True)
+
+
+def test_hashtags_and_links_never_reach_the_query(built, monkeypatch):
+    suggester, encode, encoded = tagdrift.open(built), TransformerEncoder.encode, []
+    monkeypatch.setattr(
+        TransformerEncoder,
+        "encode",
+        lambda self, texts: encoded.extend(texts) or encode(self, texts),
+    )
+    suggester.suggest(["#one ba &amp; https://t.co/ab#c be＃two\nwww.example.org bi \ud83d"])
+    assert encoded == ["ba & be bi \ufffd"]
+
+
+@pytest.mark.parametrize(
+    "present", ["#Topic3", "#topic3", "＃ＴＯＰＩＣ３", "#topic3 #TOPIC3 #other"]
+)
+def test_a_hashtag_already_there_gives_its_place_to_the_next(built, present):
+    text = text_about(3)
+    (plain,) = tagdrift.open(built).suggest([text], top=3)
+    (tagged,) = tagdrift.open(built).suggest([f"{text} {present}"], top=2)
+    assert plain[0].hashtag == "Topic3"
+    assert tagged == plain[1:]
+
+
+def test_a_text_with_no_word_gets_nothing_and_keeps_its_place(built):
+    suggester, bare = tagdrift.open(built), ["", " \n", "#Topic1", "https://t.co/a", "🌱 !"]
+    results = suggester.suggest([*bare, text_about(1), "", text_about(2)], top=1)
+    assert list(map(names, results)) == [[], [], [], [], [], ["Topic1"], [], ["Topic2"]]
+    assert suggester.suggest(bare) == [[]] * len(bare)
+    assert suggester.suggest([]) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["ba be"], "list of texts"),
+        ([["ba", None]], "list of texts"),
+        ([["ba"], 0], "`top` is 0"),
+        ([["ba"], 5, []], "as many authors"),
+        ([["ba" * 50_001]], "100,000 characters"),
+    ],
+)
+def test_a_wrong_call_is_named(built, arguments, cause):
+    with pytest.raises(UsageError, match=cause):
+        tagdrift.open(built).suggest(*arguments)
+
+
+def test_it_follows_new_weeks_and_forgets_old_ones(copy, looking_at_once):
+    suggester = tagdrift.open(copy.root)
+    assert suggester.weeks == ["2021-W02", "2021-W03"]
+    rows = invent_posts("2021-W04..2021-W05", per_week=80)
+    deliver(copy, [row | {"text": row["text"].replace("#Topic", "#New")} for row in rows], "b.csv")
+    build(copy)
+    (found,) = suggester.suggest([text_about(4)], top=100)
+    assert suggester.weeks == ["2021-W04", "2021-W05"]
+    assert found[0].hashtag == "New4"
+    assert "Topic4" not in names(found)
+
+
+def test_a_half_edited_setting_keeps_the_weeks_loaded(copy, looking_at_once):
+    suggester = tagdrift.open(copy.root)
+    (copy.root / "tagdrift.toml").write_text("[knn")
+    assert names(suggester.suggest([text_about(1)], top=1)[0]) == ["Topic1"]
+    with pytest.raises(SettingsError, match="not valid TOML"):
+        suggester.refresh()
+
+
+def test_once_every_week_is_removed_it_stops_answering(copy, looking_at_once):
+    suggester = tagdrift.open(copy.root)
+    shutil.rmtree(copy.root / "weeks")
+    with pytest.raises(WorkspaceError, match="No week is built"):
+        suggester.suggest([text_about(1)])
+
+
+def test_files_swept_during_a_load_are_read_anew(copy, monkeypatch):
+    load_history, windows = snapshot.load_history, []
+
+    def rebuilt_first(workspace, window, encoder):
+        if not windows:
+            late = invent_posts("2021-W03", seed=1)
+            deliver(copy, [row | {"text": row["text"] + " #late"} for row in late], "late.csv")
+            build(copy)
+        windows.append(window)
+        return load_history(workspace, window, encoder)
+
+    monkeypatch.setattr(snapshot, "load_history", rebuilt_first)
+    assert "late" in names(tagdrift.open(copy.root).suggest([text_about(1)])[0])
+    assert len(windows) == 2
+
+
+def test_files_swept_after_a_load_go_on_answering(copy):
+    configure(copy, knn__ranker="exact-distance")  # the ranker that reads vectors from their files
+    loaded = snapshot.latest_snapshot(copy.root)
+    shutil.rmtree(copy.root / "weeks")
+    results = loaded.suggest([text_about(topic) for topic in range(TOPICS)], top=2)
+    assert all(f"Topic{topic}" in names(result) for topic, result in enumerate(results))
+
+
+def build_alone(workspace, week):
+    """One step of a run, which would also build the weeks that this one draws on."""
+    hydrate_sources(workspace)
+    pin_encoder(workspace)
+    for job in (FILTER.run, ENCODE.run, INDEX.run):
+        job(workspace, Week(week))
+
+
+def test_the_old_encoder_serves_until_the_new_window_is_whole(copy, model, tmp_path):
+    other = save_tiny_encoder(tmp_path / "other", seed=1)
+    suggester = tagdrift.open(copy.root)
+    changed = configure(copy, encoder__model=str(other))
+    for week, encoder in [("2021-W01", model), ("2021-W03", model), ("2021-W02", other)]:
+        build_alone(changed, week)
+        suggester.refresh()
+        for each in (suggester, tagdrift.open(copy.root)):
+            assert (each.encoder, each.weeks) == (str(encoder), ["2021-W02", "2021-W03"])
+            assert names(each.suggest([text_about(6)], top=1)[0]) == ["Topic6"]
+
+
+def test_a_week_that_only_the_new_encoder_has_does_not_shrink_the_window(copy, model, tmp_path):
+    other = save_tiny_encoder(tmp_path / "other", seed=1)
+    changed = configure(copy, encoder__model=str(other))
+    deliver(changed, invent_posts("2021-W04"), "b.csv")
+    build_alone(changed, "2021-W04")
+    suggester = tagdrift.open(copy.root)
+    assert (suggester.encoder, suggester.weeks) == (str(model), ["2021-W02", "2021-W03"])
+    build_alone(changed, "2021-W03")
+    suggester.refresh()
+    assert (suggester.encoder, suggester.weeks) == (str(other), ["2021-W03", "2021-W04"])

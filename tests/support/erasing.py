@@ -1,0 +1,23 @@
+"""Erasing without a command, and a post to erase."""
+
+from tagdrift.ledger.requests import queue
+from tagdrift.privacy.erasure.carry_out import carry_out
+from tagdrift.serving.suggester import Suggester
+from tagdrift.tracking.purge import purge_mlflow
+
+TEXT = "zuqmarkword xyqj wvk"
+SECRET = {
+    "id": "zuqmarkid",
+    "created_at": "2021-01-12T10:00:00Z",
+    "author": "ZuqMarkWriter",
+    "text": f"{TEXT} #ZuqMarkTag",
+}
+
+
+def erase(workspace, ids=(), authors=(), **options):
+    return carry_out(workspace, queue(workspace, ids, authors, **options), purge_mlflow)
+
+
+def suggests_secret(suggester):
+    suggester = suggester if isinstance(suggester, Suggester) else Suggester(suggester.root)
+    return "ZuqMarkTag" in [each.hashtag for each in suggester.suggest([TEXT], top=50)[0]]

@@ -1,0 +1,127 @@
+"""Real servers for tests: free ports, patience, and `tagdrift up` as a user starts it."""
+
+import socket
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import psutil
+from support.commands import TAGDRIFT
+
+PATIENCE = 300  # the machine may be very busy
+
+
+def free_ports(count):
+    with ExitStack() as held:
+        listeners = [
+            held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [listener.getsockname()[1] for listener in listeners]
+
+
+def eventually(condition, pause=0.3):
+    """What `condition` returns, once that is true. A server that is down counts as false."""
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        with suppress(httpx.TransportError):
+            if found := condition():
+                return found
+        time.sleep(pause)
+    raise AssertionError(f"still false after {PATIENCE} s")
+
+
+def is_gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Uis:
+    """Prefect's and MLflow's HTTP APIs, as their UIs call them."""
+
+    def __init__(self, prefect, mlflow, auth=None):
+        self.prefect, self.mlflow, self.auth = prefect, mlflow, auth
+
+    def ask_prefect(self, path, body=None):
+        method = "GET" if body is None else "POST"
+        answer = httpx.request(method, f"{self.prefect}/api{path}", json=body, **self._options)
+        return answer.raise_for_status().json()
+
+    def ask_mlflow(self, path, **query):
+        answer = httpx.get(f"{self.mlflow}/api/2.0/mlflow{path}", params=query, **self._options)
+        return answer.raise_for_status().json()
+
+    def deployment(self, name):
+        return self.ask_prefect(f"/deployments/name/{name}/{name}")
+
+    def trigger(self, name, **parameters):
+        path = f"/deployments/{self.deployment(name)['id']}/create_flow_run"
+        return self.ask_prefect(path, {"parameters": parameters})
+
+    def flow_runs(self, **conditions):
+        body = {"flow_runs": conditions, "sort": "EXPECTED_START_TIME_DESC"}
+        return self.ask_prefect("/flow_runs/filter", body)
+
+    def ended(self, run):
+        final = {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}
+        return eventually(lambda: self.flow_runs(id={"any_": [run["id"]]}, state=final))[0]
+
+    def mlflow_runs(self, experiment):
+        found = self.ask_mlflow("/experiments/get-by-name", experiment_name=experiment)
+        body = {"experiment_ids": [found["experiment"]["experiment_id"]]}
+        answer = httpx.post(f"{self.mlflow}/api/2.0/mlflow/runs/search", json=body, **self._options)
+        return [run["info"] for run in answer.raise_for_status().json().get("runs", [])]
+
+    @property
+    def _options(self):
+        return {"auth": self.auth, "timeout": 60}
+
+
+@dataclass
+class Up:
+    process: subprocess.Popen
+    output: Path
+    uis: Uis
+    api: str
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def child(self, argument):
+        (found,) = (each for each in self.descendants() if argument in arguments_of(each))
+        return found
+
+
+def arguments_of(process):
+    try:
+        return process.cmdline()
+    except psutil.NoSuchProcess:
+        return []
+
+
+@contextmanager
+def running_up(root, environment, command=("up",)):
+    ports = dict(zip(("prefect", "mlflow", "api"), free_ports(3), strict=True))
+    options = [f"--{name}-port={port}" for name, port in ports.items()]
+    prefect, mlflow, api = (f"http://127.0.0.1:{port}" for port in ports.values())
+    output = root.with_name("terminal.txt")
+    with output.open("w") as terminal:
+        process = subprocess.Popen(
+            [*TAGDRIFT, "--workspace", root, *command, *options],
+            env={"TAGDRIFT_UP__DAILY_SCHEDULE": "0 0 29 2 *"} | environment,  # not in a test
+            cwd=root.parent,
+            stdout=terminal,
+            stderr=terminal,
+        )
+    try:
+        eventually(lambda: process.poll() is not None or "Ctrl-C" in output.read_text())
+        assert process.poll() is None, output.read_text()
+        auth = "tagdrift", (root / "state/password").read_text()
+        yield Up(process, output, Uis(prefect, mlflow, auth), api)
+    finally:
+        process.kill()
+        process.wait()

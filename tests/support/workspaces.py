@@ -1,0 +1,77 @@
+"""Building workspaces without Prefect, and comparing what they hold."""
+
+import numpy as np
+import pytest
+from support.invented_posts import write_posts
+
+from tagdrift.operations.repair import heal
+from tagdrift.pipeline.intake.hydrate import hydrate_sources
+from tagdrift.pipeline.pins import pin_encoder
+from tagdrift.pipeline.plan import plan_weeks
+from tagdrift.pipeline.scores import scores_of
+from tagdrift.pipeline.stage_list import STAGES, first_stale_stage
+from tagdrift.pipeline.stages.filter import funnel_of, has_posts
+from tagdrift.pipeline.stages.index import INDEX
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.storage.tables import load_posts, load_vectors
+from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import parse_weeks
+
+ROUNDING = 1e-6  # of a score
+
+
+def new_workspace(root, model, **settings):
+    """Settings are given as in `knn__ranker="distance"`."""
+    workspace = Workspace.at(root)
+    workspace.create()
+    return configure(workspace, encoder__model=str(model), **settings)
+
+
+def configure(workspace, **settings):
+    changes = {name.replace("__", "."): value for name, value in settings.items()}
+    return workspace.save_settings(lambda _: changes)
+
+
+def deliver(workspace, rows, name="posts.csv"):
+    return write_posts(workspace.root / "inbox" / name, rows)
+
+
+def build(workspace, weeks=None):
+    """The jobs that the update flow calls. Returns the weeks that needed work."""
+    heal(workspace)
+    assert not hydrate_sources(workspace)
+    pin_encoder(workspace)
+    worked_on = []
+    while plan := plan_weeks(WorkspaceState(workspace), weeks and parse_weeks(weeks)):
+        assert len(worked_on) < 200, "the plan does not settle"
+        for week in plan:
+            for stage in STAGES:
+                stage.run(workspace, week)
+            worked_on.append(week)
+    return worked_on
+
+
+def assert_same_state(workspace, expected):
+    """Equal posts, vectors, funnels and scores, with nothing stale and no stray file."""
+    ours, theirs = WorkspaceState(workspace), WorkspaceState(expected)
+    assert ours.started_weeks == theirs.started_weeks
+    assert theirs.started_weeks
+    assert not [path for store in workspace.stores() for path in store.leftovers()]
+    for week in ours.started_weeks:
+        assert first_stale_stage(ours, week) is None
+        assert funnel_of(ours, week) == funnel_of(theirs, week)
+        assert scores_of(ours, week).keys() == scores_of(theirs, week).keys()
+        for method, scored in scores_of(theirs, week).items():
+            assert scores_of(ours, week)[method].metrics == pytest.approx(
+                scored.metrics, abs=ROUNDING
+            )
+        if has_posts(theirs, week):
+            pair = [
+                (each.workspace.week(week), INDEX.result(each, week)) for each in (ours, theirs)
+            ]
+            assert load_posts(*pair[0]).equals(load_posts(*pair[1]))
+            assert_same_vectors(load_vectors(*pair[0]), load_vectors(*pair[1]))
+
+
+def assert_same_vectors(ours, theirs):
+    np.testing.assert_array_max_ulp(np.asarray(ours), np.asarray(theirs), maxulp=1)
