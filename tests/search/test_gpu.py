@@ -5,7 +5,7 @@ import pytest
 
 faiss = pytest.importorskip("faiss")
 
-from search import clusters  # noqa: E402
+from support import clusters  # noqa: E402
 
 from tagdrift.search.gpu import gpu_count  # noqa: E402
 from tagdrift.search.neighbours import Search  # noqa: E402

@@ -138,7 +138,6 @@ METHOD_COLOURS = {
 def curve_colour(method: str, setting: Setting) -> str:
     """For MLflow, which has no dashes: the method's colour, paler in Tw/oA and darker in NT."""
     colour = np.array(to_rgb(METHOD_COLOURS[method]))
-    red, green, blue = dict(
-        zip(Setting, (0.6 * colour, 0.45 * colour + 0.55, colour), strict=True)
-    )[setting]
+    shades = dict(zip(Setting, (0.6 * colour, 0.45 * colour + 0.55, colour), strict=True))
+    red, green, blue = shades[setting]
     return to_hex((red, green, blue))

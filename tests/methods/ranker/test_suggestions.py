@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from service.api.conftest import running
+from support.api_server import running
 from support.habits import posts_with_habits
 from support.invented_posts import text_about
 from support.workspaces import build, configure, deliver

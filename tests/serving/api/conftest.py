@@ -1,16 +1,11 @@
 import shutil
-import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
-import httpx
 import pytest
-import uvicorn
+from support.api_server import running
 from support.invented_posts import invent_posts
 from support.workspaces import build, deliver, new_workspace
 
-from tagdrift.serving.api.app import create_app
-from tagdrift.serving.api.server import WORKERS, listen
-from tagdrift.serving.options import ApiOptions
 from tagdrift.storage.workspace import Workspace
 
 
@@ -26,24 +21,6 @@ def served_root(tmp_path_factory, model):
 @pytest.fixture
 def changing(served_root, tmp_path):
     return Workspace.open(shutil.copytree(served_root, tmp_path / "changing"))
-
-
-@contextmanager
-def running(root, **settings):
-    options = ApiOptions(**settings)
-    app = create_app(root, options, WORKERS)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
-    with listen(options.host, 0, options) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        thread = threading.Thread(target=server.run, args=[[listener]])
-        thread.start()
-        try:
-            with httpx.Client(base_url=url, timeout=60, trust_env=False, verify=False) as client:
-                client.get("/health")
-                yield client
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 @pytest.fixture(scope="module")
