@@ -11,7 +11,7 @@ from benchmarks.bench import Bench
 from benchmarks.corpus import week_name
 from benchmarks.processes import Usage
 from tagdrift.methods.interface import History
-from tagdrift.pipeline.configure import set_up
+from tagdrift.pipeline.configure import configure_run
 from tagdrift.pipeline.history import history_of
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.scores import scores_of
@@ -34,7 +34,7 @@ def new_workspace(root: Path, encoder: str, *sources: Path) -> Workspace:
     """With its encoder fetched and distilled, which a machine does once, and nothing read."""
     shutil.rmtree(root, ignore_errors=True)
     Workspace.at(root).create()
-    return with_sources(set_up(Workspace.open(root), encoder=encoder), *sources)
+    return with_sources(configure_run(Workspace.open(root), encoder=encoder), *sources)
 
 
 def with_sources(workspace: Workspace, *files: Path) -> Workspace:
@@ -94,7 +94,7 @@ def real_history(bench: Bench) -> History:
     weeks = [*map(week_name, range(max(6, bench.scaled(REAL_WEEKS))))]
     if bench.real_workspace:
         return history_of(WorkspaceState(Workspace.open(bench.real_workspace)), *weeks)
-    workspace = set_up(Workspace.at(bench.scratch / "real"), [str(bench.real_posts)])
+    workspace = configure_run(Workspace.at(bench.scratch / "real"), [str(bench.real_posts)])
     _build(workspace, weeks)
     return history_of(WorkspaceState(workspace), *weeks)
 

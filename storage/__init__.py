@@ -1,1 +1,1 @@
-"""The workspace on disk: manifests, locks and the DuckDB catalog."""
+"""The workspace on disk: artifact stores, manifests, checksums, locks and the DuckDB catalog."""

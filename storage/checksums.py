@@ -101,7 +101,7 @@ def has_spare(path: Path) -> bool:
         return False
 
 
-def mend_document(path: Path) -> bool:
+def repair_document(path: Path) -> bool:
     """Writes a document and its spare again from whichever is intact, if either is."""
     for copy in (path, spare_of(path)):
         try:

@@ -9,9 +9,10 @@ from pathlib import Path
 from tagdrift.errors import DamagedFile
 from tagdrift.storage.atomic import write_text
 from tagdrift.storage.checksums import matches_digest, read_document, spare_of, stamp
+from tagdrift.storage.identity import IDENTITY
 from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.store import ArtifactStore
-from tagdrift.storage.workspace import IDENTITY, Workspace
+from tagdrift.storage.workspace import Workspace
 
 _VERIFIED = "verified.json"  # the stamp that each data file had when it last matched its digest
 

@@ -29,6 +29,7 @@ class Parts(Manifest, frozen=True):
     rows: list[int] = []  # of each part
 
 
+# The manifests that the format itself knows, as their data may have no other copy.
 HYDRATE = "hydrate"
 LEDGER = "ledger"
 PRUNED = "pruned"

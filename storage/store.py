@@ -1,4 +1,4 @@
-"""The one way to write: new files, then a manifest that names them, then the old files go."""
+"""The artifact store, and the one way to write: new files, a manifest naming them, a sweep."""
 
 import fnmatch
 import logging
@@ -256,7 +256,9 @@ class Writer:
     def retract_data(self, keep: Collection[str] = ()) -> None:
         """Retracts whatever has files, under every encoder. Scores and counts stay."""
         manifests, keep = self.store.read_all(Manifest), {*keep, PRUNED}
-        self.retract(*(name for name, each in manifests.items() if each.files and name not in keep))
+        self.retract(
+            *(name for name, manifest in manifests.items() if manifest.files and name not in keep)
+        )
 
     def _mark_at_work(self) -> None:
         if self.store.owner:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,10 +13,6 @@ from tagdrift.digests import digest
 from tagdrift.storage.manifest import Manifest, Parts
 from tagdrift.storage.store import ArtifactStore, Writer
 from tagdrift.weeks import Week
-
-if TYPE_CHECKING:
-    pass
-
 
 Table = TypeVar("Table", bound=Parts)
 

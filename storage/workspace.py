@@ -2,9 +2,7 @@
 
 import logging
 import os
-import secrets
 import stat
-import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,29 +10,32 @@ from pathlib import Path
 from typing import Self
 
 from filelock import BaseFileLock
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
 from tagdrift.digests import digest
-from tagdrift.errors import DamagedFile, DamagedLedger, UsageError, WorkspaceError
+from tagdrift.errors import UsageError, WorkspaceError
 from tagdrift.settings.document import edit_document, parse_settings, read_document
 from tagdrift.settings.schema import Settings
 from tagdrift.storage import checksums
 from tagdrift.storage.atomic import write_text
+from tagdrift.storage.identity import (
+    BACKUP_MARK,
+    FORMAT,
+    IDENTITY,
+    Identity,
+    new_identity,
+    read_identity,
+)
 from tagdrift.storage.locks import lock_at
 from tagdrift.storage.manifest import ANSWERS, HYDRATE, LEDGER, Manifest
 from tagdrift.storage.store import ArtifactStore
 from tagdrift.weeks import Week
 
 log = logging.getLogger(__name__)
-
-FORMAT = 2
 SETTINGS = "tagdrift.toml"
 CATALOG = "catalog.duckdb"
 INBOX = "inbox"
 VARIABLE = "TAGDRIFT_WORKSPACE"
-
-IDENTITY = "workspace.json"
-BACKUP_MARK = "backup.json"  # in place of it, so that no command builds in a backup
 RESTORING = "restoring"  # in place of it, until a restore has finished
 STORE_FOLDERS = ("encoders", "erasures", "models", "platforms", "sources", "studies", "weeks")
 _SPARE = checksums.spare_of(Path(IDENTITY)).name
@@ -43,43 +44,6 @@ _OURS = (SETTINGS, CATALOG, IDENTITY, _SPARE, "locks", "state", *STORE_FOLDERS)
 
 def default_root() -> str:
     return os.environ.get(VARIABLE) or "workspace"
-
-
-class Identity(BaseModel, frozen=True):
-    format: int
-    id: str  # tells its runs from other workspaces' on a shared MLflow server
-    key: str = Field(repr=False)  # of the hashes that stand for erased and pruned posts; never sent
-
-    def is_of(self, other: "Identity") -> bool:
-        """Whether the two are one workspace, in whatever format."""
-        return (self.id, self.key) == (other.id, other.key)
-
-
-def new_identity() -> Identity:
-    """In format 1 until it has a ledger, so that a kill in between leaves a sound workspace."""
-    return Identity(format=1, id=uuid.uuid4().hex, key=secrets.token_hex(16))
-
-
-def read_identity(path: Path) -> Identity:
-    with suppress(OSError, ValidationError):  # before the checksum, which a later format may change
-        if (written := Identity.model_validate_json(path.read_bytes()).format) > FORMAT:
-            raise WorkspaceError(
-                f"{path} says format {written}, and this release reads up to {FORMAT}.",
-                "Upgrade tagdrift. If no later release wrote it, run `tagdrift repair`.",
-            )
-    try:
-        return Identity.model_validate_json(checksums.read_document(path) or b"")
-    except (DamagedFile, ValidationError):
-        raise unsound_ledger(
-            f"{checksums.damaged(path).cause} It holds the ledger's key."
-        ) from None
-
-
-def unsound_ledger(cause: str) -> DamagedLedger:
-    return DamagedLedger(
-        f"{cause} Erased posts could come back, so nothing is built or served.",
-        "Run `tagdrift repair`, which needs no backup.",
-    )
 
 
 @dataclass(frozen=True)

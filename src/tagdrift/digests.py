@@ -17,7 +17,7 @@ def digest(*parts: object) -> str:
 def file_digest(path: Path) -> str:
     """Of a file's contents, or of the names and contents of all that a folder holds."""
     if path.is_dir():
-        return digest({each.name: file_digest(each) for each in path.iterdir()})
+        return digest({entry.name: file_digest(entry) for entry in path.iterdir()})
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:_LENGTH]
 

@@ -1,4 +1,4 @@
-"""Mistakes that a user can mend.
+"""Mistakes that a user can fix.
 
 Messages reach Prefect's database and webhooks, so they never quote a post, its id or its author.
 """
@@ -49,7 +49,7 @@ class DamagedLedger(WorkspaceError):
 
 
 class TransientError(TagdriftError):
-    """A fault that may be gone in a minute, so flows try again."""
+    """An error that may be gone in a minute, so tasks retry it."""
 
 
 class ServerError(TagdriftError):

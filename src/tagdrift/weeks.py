@@ -93,5 +93,5 @@ def span(weeks: list[Week]) -> str:
 
 def spans(weeks: list[Week]) -> str:
     """Each run of consecutive weeks as a range, with commas between."""
-    runs = groupby(enumerate(sorted(weeks)), key=lambda each: each[1].shifted(-each[0]))
+    runs = groupby(enumerate(sorted(weeks)), key=lambda pair: pair[1].shifted(-pair[0]))
     return ", ".join(span([week for _, week in run]) for _, run in runs)

@@ -67,7 +67,9 @@ def test_a_wrong_import_is_undone_under_every_encoder(built, tmp_path, model):
 
     assert remove_source(workspace, str(wrong), drop_posts=False) == []
     workspace = Workspace.open(workspace.root)
-    assert [(each.number, each.posts) for each in list_sources(WorkspaceState(workspace))] == [
+    assert [
+        (source.number, source.posts) for source in list_sources(WorkspaceState(workspace))
+    ] == [
         (1, 240),
         (None, 160),
     ]
@@ -104,7 +106,9 @@ def test_pruned_weeks_stay_pruned_and_their_scores_stay(built):
     assert query(built, ALL_SCORES) == scores
     assert stored_ids(built) == {post["id"] for post in POSTS[80:]}
     assert len(list(built.root.rglob("vectors-*"))) == 4
-    assert [(each.state, each.posts) for each in week_statuses(WorkspaceState(built))][1:3] == [
+    assert [(status.state, status.posts) for status in week_statuses(WorkspaceState(built))][
+        1:3
+    ] == [
         ("pruned", 40),
         ("scored", 40),
     ]

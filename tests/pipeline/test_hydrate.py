@@ -6,7 +6,7 @@ import pytest
 from support.invented_posts import invent_posts, write_posts
 from support.workspaces import assert_same_state, build, configure, deliver, new_workspace
 
-from tagdrift.pipeline.configure import set_up
+from tagdrift.pipeline.configure import configure_run
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.stages.filter import FILTER, funnel_of
 from tagdrift.pipeline.state import WorkspaceState
@@ -87,7 +87,7 @@ def test_a_refused_file_holds_up_no_other(workspace):
 def test_folders_and_globs_are_watched_and_a_file_is_read_once(workspace, tmp_path, monkeypatch):
     write_posts(tmp_path / "dumps/a.csv", POSTS[:40])
     monkeypatch.chdir(tmp_path)
-    workspace = set_up(workspace, ["dumps", "dumps/*.csv"])
+    workspace = configure_run(workspace, ["dumps", "dumps/*.csv"])
     monkeypatch.chdir(workspace.root)
     write_posts(tmp_path / "dumps/b.csv", POSTS[40:80])
     build(workspace)

@@ -63,7 +63,7 @@ def predictions_for(monkeypatch):
     def run(workspace, week):
         recorded.clear()
         build(workspace)
-        posts, rows = next(each for each in recorded if Week.of(each[0]["created_at"][0]) == week)
+        posts, rows = next(call for call in recorded if Week.of(call[0]["created_at"][0]) == week)
         return {
             text: rows.filter(query=n)["hashtag"].to_list() for n, text in enumerate(posts["text"])
         }

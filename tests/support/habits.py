@@ -29,7 +29,7 @@ def posts_with_habits(weeks, per_week=140):
                     "id": f"habit-{week}-{number}",
                     "created_at": (week.start + timedelta(days=7 * number / per_week)).isoformat(),
                     "author": f"Writer{writer}",
-                    "text": " ".join([*words, *(f"#{each}" for each in hashtags)]),
+                    "text": " ".join([*words, *(f"#{name}" for name in hashtags)]),
                 }
             )
     return rows

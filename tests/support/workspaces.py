@@ -67,7 +67,7 @@ def assert_same_state(workspace, expected):
             )
         if has_posts(theirs, week):
             pair = [
-                (each.workspace.week(week), INDEX.result(each, week)) for each in (ours, theirs)
+                (state.workspace.week(week), INDEX.result(state, week)) for state in (ours, theirs)
             ]
             assert load_posts(*pair[0]).equals(load_posts(*pair[1]))
             assert_same_vectors(load_vectors(*pair[0]), load_vectors(*pair[1]))

@@ -66,7 +66,7 @@ def adapt(
     as_json: AsJson = False,
 ) -> None:
     """Adapt a masked language model to a later period."""
-    from tagdrift.pipeline.configure import made_on_trial
+    from tagdrift.pipeline.configure import provisional_workspace
     from tagdrift.research.adaptation import run
     from tagdrift.research.adaptation.plan import AdaptRequest
     from tagdrift.research.adaptation.robustness import robustness as with_repeats
@@ -89,7 +89,7 @@ def adapt(
             "--with-time-masking is for --method temporal-attention.", "Give both, or neither."
         )
     request = AdaptRequest(earlier, later, documents, listed_words(workspace, words))
-    with made_on_trial(workspace):
+    with provisional_workspace(workspace):
         adapted, repeats = (
             with_repeats(workspace, request) if robustness else (run.adapt(workspace, request), {})
         )

@@ -28,12 +28,12 @@ def backfill(
 ) -> None:
     """Rebuild weeks, and re-score those that draw on them."""
     from tagdrift.operations.backlog import require_rows_or_news
-    from tagdrift.pipeline.configure import set_up
+    from tagdrift.pipeline.configure import configure_run
     from tagdrift.pipeline.state import WorkspaceState
     from tagdrift.service.runtime import prefect_for
 
     named = parse_weeks(weeks)
-    workspace = set_up(open_workspace(context))
+    workspace = configure_run(open_workspace(context))
     require_rows_or_news(WorkspaceState(workspace), named)
     with prefect_for(workspace):
         from tagdrift.flows.update import backfill as backfill_flow

@@ -78,7 +78,7 @@ def words_command(
     as_json: AsJson = False,
 ) -> None:
     """Rank words by how much their meaning changed between two periods."""
-    from tagdrift.pipeline.configure import made_on_trial
+    from tagdrift.pipeline.configure import provisional_workspace
     from tagdrift.research.change.words import WordsRequest, change_words
 
     periods = (earlier, later) if earlier and later else None
@@ -91,7 +91,7 @@ def words_command(
     workspace = named_workspace(context)
     workspace = workspace.overriding("change", method=method, model=model_named(workspace, model))
     request = WordsRequest(periods, usages, listed_words(workspace, words), gold)
-    with made_on_trial(workspace):
+    with provisional_workspace(workspace):
         outcome = change_words(workspace, request)
     _conclude(workspace, outcome, "word", top, out, as_json)
 

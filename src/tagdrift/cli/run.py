@@ -42,10 +42,12 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Add sources, and bring their weeks up to date."""
-    from tagdrift.pipeline.configure import set_up
+    from tagdrift.pipeline.configure import configure_run
 
     named = None if weeks is None else parse_weeks(weeks)
-    workspace = set_up(named_workspace(context), paths or [], encoder, ranker, max_spend, named)
+    workspace = configure_run(
+        named_workspace(context), paths or [], encoder, ranker, max_spend, named
+    )
     update_weeks(workspace, named)
     conclude(workspace, named, as_json)
 

@@ -16,7 +16,7 @@ from tagdrift.digests import digest
 from tagdrift.errors import DamagedFile, WorkspaceError
 from tagdrift.posts.schema import POST
 from tagdrift.storage.atomic import draft, put_in_place
-from tagdrift.storage.workspace import BACKUP_MARK, Identity, read_identity
+from tagdrift.storage.identity import BACKUP_MARK, Identity, read_identity
 
 log = logging.getLogger(__name__)
 

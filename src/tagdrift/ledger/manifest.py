@@ -7,14 +7,9 @@ from pydantic import BaseModel, Field
 
 from tagdrift.digests import digest
 from tagdrift.errors import DamagedFile, DamagedLedger, WorkspaceError
+from tagdrift.storage.identity import BACKUP_MARK, IDENTITY, read_identity, unsound_ledger
 from tagdrift.storage.manifest import LEDGER, Counts, Manifest
-from tagdrift.storage.workspace import (
-    BACKUP_MARK,
-    IDENTITY,
-    Workspace,
-    read_identity,
-    unsound_ledger,
-)
+from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 

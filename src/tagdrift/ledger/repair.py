@@ -9,10 +9,11 @@ from tagdrift.errors import DamagedFile, DamagedLedger, UsageError
 from tagdrift.ledger.copies import ENTRY, LedgerCopy, copies_of
 from tagdrift.ledger.entries import Edit, editing_ledger, ledger_copy, save_ledger
 from tagdrift.ledger.manifest import LedgerManifest, ledger_manifest
-from tagdrift.storage.checksums import is_intact, mend_document
+from tagdrift.storage.checksums import is_intact, repair_document
+from tagdrift.storage.identity import BACKUP_MARK, IDENTITY, new_identity
 from tagdrift.storage.manifest import LEDGER
 from tagdrift.storage.store import Writer
-from tagdrift.storage.workspace import BACKUP_MARK, IDENTITY, Workspace, new_identity
+from tagdrift.storage.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ def repair_ledger(workspace: Workspace, given: Path | None, discard: bool) -> No
         _repair_key(workspace, discard)
         copies = [_read_given(workspace, given)] if given else []
         with workspace.swap_lock():
-            mend_document(workspace.ledger().manifest_path(LEDGER))
+            repair_document(workspace.ledger().manifest_path(LEDGER))
         try:
             ledger_manifest(workspace)
         except DamagedLedger as error:
@@ -43,7 +44,7 @@ def repair_ledger(workspace: Workspace, given: Path | None, discard: bool) -> No
 def _repair_key(workspace: Workspace, discard: bool) -> None:
     path = workspace.root / IDENTITY
     with suppress(DamagedLedger):
-        if mend_document(path) and workspace.identity:
+        if repair_document(path) and workspace.identity:
             return
     if not discard:
         raise DamagedLedger(

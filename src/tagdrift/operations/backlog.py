@@ -9,15 +9,6 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 
-def has_notices_due(workspace: Workspace) -> bool:
-    """Whether a stored post is yet to be erased, hidden or restored because of a notice."""
-    if not has_notices(workspace):
-        return False
-    from tagdrift.privacy.compliance.follow import notices_are_due
-
-    return notices_are_due(workspace)
-
-
 def has_work(state: WorkspaceState, weeks: list[Week] | None) -> bool:
     """With nothing to do, refuses look-ups that cannot be paid for, and weeks with no post."""
     if _has_news(state) or state.half_pruned():
@@ -26,7 +17,7 @@ def has_work(state: WorkspaceState, weeks: list[Week] | None) -> bool:
     if lookups.groups or (has_rows(state, weeks) and _is_behind(state, weeks)):
         return True
     # Last, as it reads every notice, and a run that starts for any reason reads them itself.
-    if has_notices_due(state.workspace):
+    if _has_notices_due(state.workspace):
         return True
     if lookups.refusal:
         raise lookups.refusal
@@ -57,3 +48,12 @@ def _is_behind(state: WorkspaceState, weeks: list[Week] | None) -> bool:
         if weeks_to_prune(state, keep):
             return True
     return bool(plan_weeks(state, weeks))
+
+
+def _has_notices_due(workspace: Workspace) -> bool:
+    """Whether a stored post is yet to be erased, hidden or restored because of a notice."""
+    if not has_notices(workspace):
+        return False
+    from tagdrift.privacy.compliance.follow import notices_are_due
+
+    return notices_are_due(workspace)

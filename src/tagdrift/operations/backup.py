@@ -3,7 +3,6 @@
 import shutil
 import sqlite3
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 from tagdrift.errors import UsageError
@@ -17,11 +16,12 @@ from tagdrift.privacy.inbox import inbox_files_with_erased
 from tagdrift.storage.atomic import put_in_place, remove
 from tagdrift.storage.checksums import damaged, write_document
 from tagdrift.storage.damage import verify
+from tagdrift.storage.identity import BACKUP_MARK, IDENTITY
 from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.store import ArtifactStore, retry_on_swap
-from tagdrift.storage.workspace import BACKUP_MARK, IDENTITY, INBOX, SETTINGS, Workspace
+from tagdrift.storage.workspace import INBOX, SETTINGS, Workspace
 
-STORES = ("prefect", "mlflow")
+SERVER_STORES = ("prefect", "mlflow")
 
 
 def back_up(workspace: Workspace, target: Path) -> list[Path]:
@@ -44,11 +44,11 @@ def back_up(workspace: Workspace, target: Path) -> list[Path]:
             left_out = inbox_files_with_erased(workspace, read_ledger(workspace).erased)
             for store in [*workspace.stores(), workspace.receipts()]:
                 place = copy / store.folder.relative_to(workspace.root)
-                retry_on_swap(partial(_copy_artifacts, store, place))()
+                _copy_artifacts(store, place)
             if (inbox := workspace.root / INBOX).is_dir():
                 copy_tree(inbox, copy / INBOX, left_out)
-        for name in STORES:
-            _copy_store(workspace.state(name), copy / "state" / name)
+        for name in SERVER_STORES:
+            _copy_run_history(workspace.state(name), copy / "state" / name)
         shutil.copy2(workspace.root / SETTINGS, copy)
         shutil.copy2(workspace.root / IDENTITY, copy / BACKUP_MARK)
         for damage in verify(Workspace.unchecked(copy), everything=True).damage:
@@ -67,6 +67,7 @@ def copy_tree(source: Path, target: Path, left_out: list[Path]) -> None:
     shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True, ignore=ignored)
 
 
+@retry_on_swap
 def _copy_artifacts(store: ArtifactStore, target: Path) -> None:
     remove(target)
     target.mkdir(parents=True)
@@ -78,8 +79,8 @@ def _copy_artifacts(store: ArtifactStore, target: Path) -> None:
         write_document(target / f"{name}.json", manifest.model_dump_json(indent=1))
 
 
-def _copy_store(store: Path, target: Path) -> None:
-    """The history of runs. A database that is being written is copied through SQLite."""
+def _copy_run_history(store: Path, target: Path) -> None:
+    """A database that is being written is copied through SQLite."""
     if not store.exists():
         return
     shutil.copytree(store, target, ignore=shutil.ignore_patterns("*.db", "*.db-*"))

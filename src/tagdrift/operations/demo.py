@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from tagdrift.errors import UsageError
-from tagdrift.pipeline.configure import set_up
+from tagdrift.pipeline.configure import configure_run
 from tagdrift.storage.atomic import write_text
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
@@ -73,7 +73,7 @@ def set_up_demo(root: Path) -> Workspace:
                 "Leave out --workspace, or name a new folder.",
             )
         write_text(sample, sample_csv(Week.of(datetime.now(UTC)).shifted(-1)))
-    workspace = set_up(workspace, [str(sample)])
+    workspace = configure_run(workspace, [str(sample)])
     return workspace.save_settings(lambda _: {"mlflow.experiment": "generated"})
 
 

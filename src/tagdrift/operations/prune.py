@@ -99,9 +99,9 @@ def _tombstones_of(state: WorkspaceState, week: Week) -> Tombstones:
     workspace, filtered = state.workspace, FILTER.result(state, week)
     frames = [load_posts(workspace.week(week), filtered)] if filtered else []
     frames += [
-        load_posts(workspace.source(key), each, role=week)
-        for key, each in state.rows(week).items()
-        if workspace.source(key).path(each, week).exists()
+        load_posts(workspace.source(key), source, role=week)
+        for key, source in state.rows(week).items()
+        if workspace.source(key).path(source, week).exists()
     ]
     return Tombstones.of(
         workspace.identity.key, (names for rows in frames for names in names_in(rows))

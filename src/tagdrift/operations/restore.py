@@ -10,23 +10,15 @@ from tagdrift.errors import DamagedFile, DamagedLedger, TagdriftError, UsageErro
 from tagdrift.ledger.copies import IS_ERASED, LedgerCopy, copies_of, is_backup_of
 from tagdrift.ledger.entries import Ledger, editing_ledger, ledger_copy
 from tagdrift.ledger.manifest import ledger_manifest
-from tagdrift.operations.backup import STORES, copy_tree
+from tagdrift.operations.backup import SERVER_STORES, copy_tree
 from tagdrift.pipeline.views import refresh_catalog
 from tagdrift.privacy.inbox import inbox_files_with_erased
 from tagdrift.storage.atomic import remove
 from tagdrift.storage.checksums import damaged, remove_document
 from tagdrift.storage.damage import verify
+from tagdrift.storage.identity import BACKUP_MARK, IDENTITY, Identity, read_identity
 from tagdrift.storage.manifest import LEDGER
-from tagdrift.storage.workspace import (
-    BACKUP_MARK,
-    IDENTITY,
-    INBOX,
-    RESTORING,
-    STORE_FOLDERS,
-    Identity,
-    Workspace,
-    read_identity,
-)
+from tagdrift.storage.workspace import INBOX, RESTORING, STORE_FOLDERS, Workspace
 from tagdrift.tracking.servers import is_up
 
 
@@ -51,7 +43,7 @@ def restore(backup: Path, workspace: Workspace) -> Restored:
     workspace.make_private()
     (root / RESTORING).touch()  # whatever is here from now on is a restore's, and may be replaced
     remove_document(root / IDENTITY)
-    for path in (*(root / name for name in STORE_FOLDERS), *map(workspace.state, STORES)):
+    for path in (*(root / name for name in STORE_FOLDERS), *map(workspace.state, SERVER_STORES)):
         remove(path)
     copy_tree(backup, root, [backup / BACKUP_MARK, copies_of(backup)[1], backup / INBOX])
     with editing_ledger(workspace) as edit:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tagdrift.errors import UsageError
-from tagdrift.pipeline.configure import made_on_trial, source_name
+from tagdrift.pipeline.configure import provisional_workspace, source_name
 from tagdrift.pipeline.intake.arrivals import take_in_arrivals
 from tagdrift.pipeline.intake.files import all_sources, source_files, unread_files
 from tagdrift.pipeline.stages.encode import ENCODE
@@ -38,7 +38,7 @@ def add_sources(workspace: Workspace, paths: Sequence[str]) -> None:
         for source in sources
         if source_files(workspace, [source]) or not (workspace.root / source).is_dir()
     ]
-    with made_on_trial(workspace), new_sources_on_trial(workspace, to_read):
+    with provisional_workspace(workspace), new_sources_on_trial(workspace, to_read):
         workspace.save_settings(lambda now: {"sources": [*dict.fromkeys([*now.sources, *sources])]})
 
 
@@ -46,17 +46,17 @@ def list_sources(state: WorkspaceState) -> list[SourceStatus]:
     current = all_sources(state.workspace)
     unread = [file.source for file in unread_files(state)]
     statuses = []
-    for source in dict.fromkeys([*current, *(each.source for each in state.hydrated.values())]):
-        read = [each for each in state.hydrated.values() if each.source == source]
-        weeks = [week for each in read for week in each.kept]
+    for source in dict.fromkeys([*current, *(file.source for file in state.hydrated.values())]):
+        read = [file for file in state.hydrated.values() if file.source == source]
+        weeks = [week for file in read for week in file.kept]
         statuses.append(
             SourceStatus(
                 number=current.index(source) + 1 if source in current else None,
                 source=source,
                 files_read=len(read),
                 files_unread=unread.count(source),
-                posts=sum(sum(each.kept.values()) for each in read),
-                bad_rows=sum(each.dropped_undated.get(bad, 0) for each in read for bad in BAD_ROWS),
+                posts=sum(sum(file.kept.values()) for file in read),
+                bad_rows=sum(file.dropped_undated.get(bad, 0) for file in read for bad in BAD_ROWS),
                 weeks=span(weeks) if weeks else None,
             )
         )
@@ -72,7 +72,7 @@ def remove_source(workspace: Workspace, path: str, drop_posts: bool) -> list[Wee
         take_in_arrivals(workspace)
         state, name = WorkspaceState(workspace), source_name(workspace, path)
         names = {path, name}
-        read = {key for key, each in state.hydrated.items() if names & {each.source, each.path}}
+        read = {key for key, file in state.hydrated.items() if names & {file.source, file.path}}
         read |= {file.key for file in source_files(workspace, [name])} & state.hydrated.keys()
         if not (names.intersection(workspace.settings.sources) or (drop_posts and read)):
             raise UsageError(f"{path} is not an added source.", "See `tagdrift sources list`.")

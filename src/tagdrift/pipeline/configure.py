@@ -21,7 +21,7 @@ from tagdrift.storage.workspace import INBOX, Workspace
 from tagdrift.weeks import Week
 
 
-def set_up(
+def configure_run(
     workspace: Workspace,
     paths: Sequence[str] = (),
     encoder: str | None = None,
@@ -29,7 +29,7 @@ def set_up(
     max_spend: float | None = None,
     weeks: list[Week] | None = None,
 ) -> Workspace:
-    """Reads the new sources and saves the new settings. If one is refused, nothing is kept."""
+    """Saves new settings, and new sources once hydration accepts them. Or else saves nothing."""
     changes = changes_for(workspace, encoder, ranker, max_spend)
     wanted = workspace.with_settings(changes)
     sources = [source_name(workspace, path) for path in paths]
@@ -41,9 +41,9 @@ def set_up(
     if wanted.settings.device == "cuda":
         resolve_device("cuda")
     unread = {file.source for file in unread_files(WorkspaceState(wanted), sources)}
-    new = [each for each in sources if each in unread or each not in workspace.settings.sources]
+    new = [name for name in sources if name in unread or name not in workspace.settings.sources]
 
-    with made_on_trial(workspace), ExitStack() as reading:
+    with provisional_workspace(workspace), ExitStack() as reading:
         if new:
             from tagdrift.pipeline.intake.hydrate import new_sources_on_trial
 
@@ -105,7 +105,7 @@ def model_as_recorded(workspace: Workspace, encoder: str) -> str:
 
 
 @contextmanager
-def made_on_trial(workspace: Workspace) -> Iterator[None]:
+def provisional_workspace(workspace: Workspace) -> Iterator[None]:
     """Makes the workspace, and takes a new one away again if it fails with nothing to keep."""
     root, is_new = workspace.root, not workspace.exists
     before = {root, *root.glob("*")} if root.exists() else set()

@@ -28,12 +28,6 @@ def new_pin(workspace: Workspace) -> Pin:
     return pin_model(replace(options, model=workspace.locate(options.model)), CLEANING_VERSION)
 
 
-def save_pin(workspace: Workspace, pin: Pin) -> None:
-    manifest = Pinned(fingerprint=pin.fingerprint, pin=as_recorded(workspace, pin))
-    with workspace.encoders().writing() as writer:
-        writer.publish(_name(workspace), manifest)
-
-
 def as_recorded(workspace: Workspace, pin: Pin) -> Pin:
     """The configured encoder's pin under its name in the settings, which survives a move."""
     return replace(pin, model=workspace.settings.encoder.model)
@@ -50,17 +44,15 @@ def check_own_model(workspace: Workspace, pin: Pin) -> None:
         workspace.model(folder.parent.name).checked(folder.name)
 
 
-def _name(workspace: Workspace) -> str:
-    return digest(asdict(workspace.settings.encoder), CLEANING_VERSION)
-
-
 def pin_encoder(workspace: Workspace) -> None:
     """Pins the model of the settings at first use, once it has been seen to work."""
     if saved_pin(workspace):
         return
     pin = new_pin(workspace)
     load_encoder(pin, workspace.settings.device)
-    save_pin(workspace, pin)
+    manifest = Pinned(fingerprint=pin.fingerprint, pin=as_recorded(workspace, pin))
+    with workspace.encoders().writing() as writer:
+        writer.publish(_name(workspace), manifest)
 
 
 def pin_transformer(workspace: Workspace, model: str, max_tokens: int) -> Pin:
@@ -70,3 +62,7 @@ def pin_transformer(workspace: Workspace, model: str, max_tokens: int) -> Pin:
             "A static encoder gives a word the same vector in every text.", "Name a transformer."
         )
     return pin_model(EncoderOptions(workspace.locate(model), max_tokens), CLEANING_VERSION)
+
+
+def _name(workspace: Workspace) -> str:
+    return digest(asdict(workspace.settings.encoder), CLEANING_VERSION)

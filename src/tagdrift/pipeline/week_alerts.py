@@ -29,7 +29,7 @@ def week_alerts(state: WorkspaceState, week: Week) -> Iterator[Alert]:
         )
 
     limits = state.settings.alerts
-    funnels = {each: funnel_of(state, each) for each in [*before, week]}
+    funnels = {other: funnel_of(state, other) for other in [*before, week]}
     posts = {
         other: funnel.kept
         for other, funnel in funnels.items()
@@ -39,7 +39,7 @@ def week_alerts(state: WorkspaceState, week: Week) -> Iterator[Alert]:
         text = f"{week} has {posts[week]:,} posts, against {usual:,.0f} in the weeks before."
         yield Alert("posts_fell", text, week)
 
-    scores = {each: scores_of(state, each).get("knn") for each in [*before, week]}
+    scores = {other: scores_of(state, other).get("knn") for other in [*before, week]}
     recall = {
         other: scored.metrics[HEADLINE]
         for other, scored in scores.items()
@@ -63,7 +63,7 @@ def _silent_sources(
 
 
 def _usual_if_fallen(values: Mapping[Week, float], week: Week, fall: float) -> float | None:
-    earlier = [value for each, value in values.items() if each != week]
+    earlier = [value for other, value in values.items() if other != week]
     if week not in values or len(earlier) < _WEEKS_TO_BE_USUAL:
         return None
     usual = median(earlier)

@@ -26,11 +26,11 @@ def read_document(path: Path) -> str:
 
 
 def parse_settings(document: str, path: Path) -> Settings:
-    remedy = "Mend it there or in its TAGDRIFT_ variable; docs/settings.md lists the settings."
+    remedy = "Fix it there or in its TAGDRIFT_ variable; docs/settings.md lists the settings."
     try:
         return Settings(**tomllib.loads(document))
     except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}.", "Mend that line.") from None
+        raise SettingsError(f"{path} is not valid TOML: {error}.", "Fix that line.") from None
     except pydantic_settings.SettingsError as error:
         raise SettingsError(f"{path}: {error}.", remedy) from None
     except ValidationError as error:

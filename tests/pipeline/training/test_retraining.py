@@ -12,7 +12,7 @@ from tagdrift.operations.backup import back_up
 from tagdrift.operations.prune import prune_weeks
 from tagdrift.operations.restore import restore
 from tagdrift.operations.sources import remove_source
-from tagdrift.pipeline.configure import set_up
+from tagdrift.pipeline.configure import configure_run
 from tagdrift.pipeline.scores import scores_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.status import State, week_statuses
@@ -83,7 +83,7 @@ def test_a_trained_encoder_scores_only_later_weeks_wherever_it_goes(built, tmp_p
     copy = shutil.copytree(folder, tmp_path / "copy")
     other = new_workspace(tmp_path / "other", copy)
     deliver(other, invent_posts("2021-W01..2021-W04"))
-    for workspace in (set_up(built, encoder=str(folder)), other):
+    for workspace in (configure_run(built, encoder=str(folder)), other):
         build(workspace)
         assert states(workspace) == [State.RESERVED] * 2 + [State.SCORED] * 2
         assert not scores_of(WorkspaceState(workspace), RESERVED[-1])
@@ -97,7 +97,7 @@ def test_a_trained_encoder_scores_only_later_weeks_wherever_it_goes(built, tmp_p
 
 def test_the_served_encoder_is_frozen_and_moves_with_its_workspace(built, tmp_path):
     first = train_encoder(built, RESERVED)
-    built = set_up(built, encoder=str(first.encoder_folder()))
+    built = configure_run(built, encoder=str(first.encoder_folder()))
     deliver(built, invent_posts("2021-W02", seed=1), "late.csv")
     build(built)
     second = train_encoder(built, RESERVED)

@@ -17,7 +17,8 @@ from tagdrift.pipeline.stages.filter import funnel_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.views import query
 from tagdrift.storage.damage import verify
-from tagdrift.storage.workspace import FORMAT, Workspace
+from tagdrift.storage.identity import FORMAT
+from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 

@@ -9,9 +9,10 @@ from tagdrift.ledger.manifest import ledger_manifest, require_sound_key
 from tagdrift.operations.repair.derived import drop_if_derived
 from tagdrift.privacy.backup_drafts import remove_abandoned_drafts
 from tagdrift.storage.atomic import draft, put_in_place, remove
-from tagdrift.storage.checksums import damaged, has_spare, matches_digest, mend_document
+from tagdrift.storage.checksums import damaged, has_spare, matches_digest, repair_document
 from tagdrift.storage.damage import Damage, verify
-from tagdrift.storage.workspace import IDENTITY, Workspace
+from tagdrift.storage.identity import IDENTITY
+from tagdrift.storage.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +21,7 @@ def heal(workspace: Workspace, everything: bool = False) -> None:
     """Comes before any writing. Reads the files that have changed, or else `everything`."""
     _upgrade(workspace)
     remove_abandoned_drafts(workspace)
-    if lost := _mend(workspace, everything):
+    if lost := _repair_unasked(workspace, everything):
         raise _refusal(workspace, lost)
 
 
@@ -33,7 +34,7 @@ def repair(workspace: Workspace, ledger: Path | None = None, discard: bool = Fal
         Workspace.open(workspace.root)  # which says why not
     repair_ledger(workspace, ledger, discard)
     _upgrade(workspace)
-    for damage in _mend(workspace, everything=True):
+    for damage in _repair_unasked(workspace, everything=True):
         if backup := _backup_holding(workspace, damage):
             put_back(backup / damage.path.relative_to(workspace.root), damage.path)
             log.info("Took %s from %s.", damage.path, backup)
@@ -62,7 +63,7 @@ def _upgrade(workspace: Workspace) -> None:
     workspace.upgrade()
 
 
-def _mend(workspace: Workspace, everything: bool) -> list[Damage]:
+def _repair_unasked(workspace: Workspace, everything: bool) -> list[Damage]:
     """Returns the damage that takes a backup or the user's word."""
     _renew_documents(workspace, everything)
     lost = []
@@ -81,14 +82,14 @@ def _mend(workspace: Workspace, everything: bool) -> list[Damage]:
 
 
 def _renew_documents(workspace: Workspace, everything: bool) -> None:
-    """Mends each from its spare, or gives it the spare and the checksum that it lacks."""
+    """Repairs each from its spare, or gives it the spare and the checksum that it lacks."""
     documents = [workspace.root / IDENTITY]
     for store in [*workspace.stores(), *[workspace.receipts()] * everything]:
         documents += map(store.manifest_path, store.manifest_names())
     for path in documents:
         if not has_spare(path):
             with workspace.swap_lock():
-                mend_document(path)
+                repair_document(path)
 
 
 def _backup_holding(workspace: Workspace, damage: Damage) -> Path | None:
