@@ -8,14 +8,15 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from datetime import timedelta
-from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from unittest.mock import Mock
 
 import pytest
 from prefect import flow, get_client
 from prefect.artifacts import Artifact
+from prefect.client.schemas.filters import LogFilter
 from prefect.flow_engine import run_flow
+from prefect.logging.handlers import APILogHandler
 from prefect.states import Scheduled
 from support.invented_posts import invent_posts, text_about
 from support.mlflow_runs import active_runs, client_of, curve_of
@@ -34,9 +35,10 @@ from tagdrift.pipeline.stage_list import first_stale_stage
 from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.stages.index import INDEX
+from tagdrift.pipeline.stages.trends import TRENDS
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.tasks import policy
-from tagdrift.tasks.filter import filter as filter_task
+from tagdrift.tasks.stages import STAGE_TASKS
 from tagdrift.tracking.records import is_mirrored
 from tagdrift.weeks import Week, parse_weeks
 
@@ -92,10 +94,7 @@ def test_a_week_leaves_an_artifact_and_the_two_uis_link_to_each_other(orchestrat
 def test_backfill_rebuilds_its_weeks_and_rescores_those_that_draw_on_them(orchestrated):
     deliver(orchestrated, invent_posts("2021-W01..2021-W06", per_week=16))
     build(orchestrated)
-    looks = [
-        partial(FILTER.result, WorkspaceState),
-        lambda state, week: score_of(state, week, "knn"),
-    ]
+    looks = [FILTER.result, lambda state, week: score_of(state, week, "knn")]
     before = [built_at(orchestrated, look) for look in looks]
 
     def redone():
@@ -108,13 +107,9 @@ def test_backfill_rebuilds_its_weeks_and_rescores_those_that_draw_on_them(orches
     assert redone() == [[], []]
     backfill("2021-W02")
     assert redone() == [["2021-W02"], parse_weeks("2021-W02..2021-W05")]
-    assert (
-        partial(ENCODE.result, ENCODE.result(WorkspaceState(orchestrated), Week("2021-W02"))) == 0
-    )
+    assert ENCODE.result(WorkspaceState(orchestrated), Week("2021-W02")).encoded == 0
     backfill("2021-W06", from_stage="encode")
-    assert (
-        partial(ENCODE.result, ENCODE.result(WorkspaceState(orchestrated), Week("2021-W06"))) == 16
-    )
+    assert ENCODE.result(WorkspaceState(orchestrated), Week("2021-W06")).encoded == 16
     assert [step for step, _ in curve_of(client_of(orchestrated))] == [2, 3, 4, 5, 6]
 
 
@@ -151,7 +146,7 @@ def test_daily_makes_the_week_under_way_searchable(orchestrated, alerts):
     assert run.name == "daily 2021-01-11"
     suggester = tagdrift.open(orchestrated.root)
     assert suggester.weeks == ["2021-W01", "2021-W02"]
-    assert "New3" in [each.hashtag for each in suggester.suggest([text_about(3)])[0]]
+    assert "New3" in [found.hashtag for found in suggester.suggest([text_about(3)])[0]]
     assert alerts == []
 
 
@@ -203,7 +198,7 @@ def test_update_fails_if_its_last_pass_leaves_a_week_stale(
     orchestrated, two_passes, monkeypatch, lost_indexes
 ):
     jobs = iter([Mock()] * lost_indexes + [INDEX.run])
-    monkeypatch.setattr("tagdrift.tasks.index.index_posts", lambda *given: next(jobs)(*given))
+    monkeypatch.setattr(INDEX, "run", lambda *given: next(jobs)(*given))
     deliver(orchestrated, POSTS[:40])
     failure = pytest.raises(WorkspaceError, match=r"2021-W01 \(index\)")
     with failure if lost_indexes == 2 else nullcontext():
@@ -211,18 +206,47 @@ def test_update_fails_if_its_last_pass_leaves_a_week_stale(
 
 
 def test_a_week_that_is_fed_all_through_a_run_is_no_failure(orchestrated, two_passes, monkeypatch):
-    arrivals = iter(POSTS[30:40])
+    arrivals, run_filter = iter(POSTS[30:40]), FILTER.run
 
     def filter_and_feed(workspace, week, force):
-        FILTER.run(workspace, week, force)
+        run_filter(workspace, week, force)
         post = next(arrivals)
         deliver(workspace, [post], f"{post['id']}.csv")
         hydrate_sources(workspace)  # as a run beside this one does
 
-    monkeypatch.setattr("tagdrift.tasks.filter.filter_posts", filter_and_feed)
+    monkeypatch.setattr(FILTER, "run", filter_and_feed)
     deliver(orchestrated, POSTS[:30])
     update()
     assert first_stale_stage(WorkspaceState(orchestrated), Week("2021-W01"))
+
+
+def test_trends_that_fail_fail_no_week_and_are_left_for_the_next_run(
+    orchestrated, monkeypatch, caplog
+):
+    monkeypatch.setattr(logging.getLogger("tagdrift"), "propagate", True)
+    deliver(orchestrated, POSTS[:80])
+    week, text = Week("2021-W02"), POSTS[50]["text"]
+    failing = Mock(side_effect=ValueError(f"cannot parse {text}"))
+    with monkeypatch.context() as fault:
+        fault.setattr(TRENDS, "build", failing)
+        assert update(return_state=True).is_completed()
+
+    state = WorkspaceState(orchestrated)
+    assert failing.call_count == 1
+    assert not TRENDS.result(state, week)
+    assert scores_of(state, week)
+    assert week in tagdrift.open(orchestrated.root).weeks
+    assert week in active_runs(client_of(orchestrated), "tagdrift-weeks")
+    assert "2021-W02 has no trends (ValueError)" in caplog.text
+    assert text not in caplog.text
+    APILogHandler.flush()
+    with get_client(sync_client=True) as client:
+        recorded = client.read_logs(LogFilter(level={"ge_": logging.WARNING}))
+    assert recorded
+    assert not [entry for entry in recorded if text in entry.message]
+
+    update()
+    assert TRENDS.result(WorkspaceState(orchestrated), week)
 
 
 def test_a_crash_hides_no_deferred_failure(caplog, monkeypatch):
@@ -267,9 +291,7 @@ def test_retention_prunes_at_the_end_of_a_run(orchestrated):
     build(orchestrated)
     configure(orchestrated, retention__weeks=4)
     update()
-    assert [week for week in orchestrated.weeks() if WorkspaceState(orchestrated).pruned(week)] == [
-        "2021-W01"
-    ]
+    assert list(filter(WorkspaceState(orchestrated).pruned, orchestrated.weeks())) == ["2021-W01"]
     assert is_mirrored(WorkspaceState(orchestrated))
     assert len(active_runs(client_of(orchestrated), "tagdrift-weeks")) == 5
 
@@ -278,16 +300,16 @@ def test_retention_prunes_at_the_end_of_a_run(orchestrated):
     ("error", "attempts"),
     [(OSError(errno.ESTALE, "stale"), 4), (OSError(errno.ENOSPC, "full"), 1), (KeyError(), 1)],
 )
-def test_only_passing_faults_are_retried(orchestrated, monkeypatch, error, attempts):
+def test_only_transient_errors_are_retried(orchestrated, monkeypatch, error, attempts):
     calls = []
 
     def failing(*arguments):
         calls.append(arguments)
         raise error
 
-    monkeypatch.setattr("tagdrift.tasks.filter.filter_posts", failing)
+    monkeypatch.setattr(FILTER, "run", failing)
     with pytest.raises(type(error)):
-        filter_task.with_options(retry_delay_seconds=0.01)(Week("2021-W01"), force=False)
+        STAGE_TASKS[FILTER].with_options(retry_delay_seconds=0.01)(Week("2021-W01"), False, False)
     assert len(calls) == attempts
 
 

@@ -97,5 +97,5 @@ def test_a_fault_is_neither_quoted_nor_logged(signed, monkeypatch, caplog, capfd
 
 
 def test_the_api_does_not_import_prefect(environment):
-    check = "import sys, tagdrift.service.api.app; sys.exit('prefect' in sys.modules)"
+    check = "import sys, tagdrift.serving.api.app; sys.exit('prefect' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], env=environment, check=True)
