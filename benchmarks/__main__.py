@@ -1,71 +1,43 @@
-"""Measures tagdrift at the paper's scale, beside what a user would assemble instead."""
+"""`python -m benchmarks NAME [arguments]`. Only the benchmark that is named is imported.
 
-import argparse
+Each is a module with `add_arguments(parser)`, and `run`, which takes those arguments by name.
+"""
+
 import sys
-import time
-import traceback
-from dataclasses import asdict
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from importlib import import_module
-from pathlib import Path
 
-import tagdrift.search  # noqa: F401 (sets how OpenMP waits, for the peers too)
-from benchmarks.bench import REAL_POSTS, Bench
-from benchmarks.plot import draw
-from benchmarks.results import load, machine, save, table
-from benchmarks.sections import SECTIONS
+import benchmarks
 
-
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("data", type=Path, help=f"the folder that holds {REAL_POSTS}")
-    parser.add_argument("scratch", type=Path, help="for workspaces and results; about 8 GB")
-    parser.add_argument(
-        "--only",
-        type=lambda names: names.split(","),
-        default=SECTIONS,
-        help=f"some of {','.join(SECTIONS)}; or none, to make just the table and the plot",
-    )
-    parser.add_argument("--scale", type=float, default=1, help="of every size, for a quick trial")
-    parser.add_argument("--encoder", default="static", help="for the generated weeks")
-    parser.add_argument("--real", type=Path, help=f"a built workspace of {REAL_POSTS}, to read")
-    arguments = parser.parse_args()
-    if unknown := sorted({*arguments.only} - {*SECTIONS, "none"}):
-        parser.error(f"there is no section {unknown[0]!r}")
-    if not (arguments.data / REAL_POSTS).is_file():
-        parser.error(f"there is no {REAL_POSTS} in {arguments.data}")
-    if not 0.01 <= arguments.scale <= 1:
-        parser.error("--scale runs from 0.01 to 1")
-    return arguments
+BENCHMARKS = {
+    "scale": "every stage at the paper's size, beside its peers",
+    "commands": "the time and peak memory of each command",
+    "hydration": "reading a dump of X API lines",
+    "encoding": "encoding, beside sentence-transformers",
+    "gpu": "the GPU tests and encoding, on a machine with no network",
+    "serving": "latency and throughput, beside a plain server",
+    "erasure": "an erasure, beside a rebuild",
+    "rankers": "recall@5 of the learned ranker's rivals and ablations",
+    "change": "the methods of semantic change, against a gold ranking",
+    "profiles": "grammatical profiling, from its authors' counts",
+    "timeline": "how often a planted change is dated correctly",
+    "adapt": "every adaptation method at one budget",
+}
 
 
-def run_section(bench: Bench, section: str) -> bool:
-    """One that fails costs no other its turn."""
-    print(f"Measuring {section}...", file=sys.stderr)
-    started, before = time.perf_counter(), machine()
-    try:
-        result = import_module(f"benchmarks.sections.{section}").measure(bench)
-    except Exception:
-        traceback.print_exc()
-        return False
-    seconds = time.perf_counter() - started
-    record = {"scale": bench.scale, "machine": before, "seconds": seconds, **asdict(result)}
-    save(bench.scratch, section, record)
-    print(f"That took {seconds:.0f} s.", file=sys.stderr)
-    return True
-
-
-def main() -> None:
-    given = parse_arguments()
-    bench = Bench(given.data, given.scratch.resolve(), given.scale, given.encoder, given.real)
-    bench.scratch.mkdir(parents=True, exist_ok=True)
-    failed = [name for name in SECTIONS if name in given.only and not run_section(bench, name)]
-    if results := load(bench.scratch, SECTIONS):
-        (bench.scratch / "performance.md").write_text(table(results), encoding="utf-8")
-        draw(results, bench.scratch / "performance.png")
-        print(table(results))
-    if failed:
-        sys.exit(f"Not measured: {', '.join(failed)}.")
+def main(command_line: list[str]) -> None:
+    parser = ArgumentParser("python -m benchmarks", description=benchmarks.__doc__)
+    names = parser.add_subparsers(dest="name", metavar="NAME", required=True)
+    parsers = {
+        name: names.add_parser(name, help=summary, formatter_class=RawDescriptionHelpFormatter)
+        for name, summary in BENCHMARKS.items()
+    }
+    name = parser.parse_args(command_line[:1]).name
+    benchmark, parser = import_module(f"benchmarks.{name}"), parsers[name]
+    parser.description = benchmark.__doc__
+    benchmark.add_arguments(parser)
+    benchmark.run(**vars(parser.parse_args(command_line[1:])))
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -1,4 +1,4 @@
-"""What a run of the benchmarks was asked for."""
+"""The arguments of the `scale` benchmark, as its sections take them."""
 
 from dataclasses import dataclass
 from pathlib import Path

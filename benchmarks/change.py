@@ -1,12 +1,9 @@
 """The figures of docs/change.md, on marked usages with a gold file, such as SemEval-2020 English.
 
-    python -m benchmarks.change FOLDER [--workspace DIR] [--methods blend,apd] [--model MODEL]
-
-FOLDER holds usages.jsonl.gz and gold.tsv. The workspace keeps the vectors for another run.
+The folder holds usages.jsonl.gz and gold.tsv. The workspace keeps the vectors for another run.
 """
 
-import argparse
-import time
+from argparse import ArgumentParser
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -17,6 +14,9 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
+from benchmarks.arguments import some_of
+from benchmarks.results import print_table
+from benchmarks.timing import stopwatch
 from tagdrift.neural.provenance import EARLIER, LATER
 from tagdrift.pipeline.pins import pin_transformer
 from tagdrift.pipeline.state import WorkspaceState
@@ -40,6 +40,7 @@ HEADER = [
     *("Method", "rho", "Shuffled", "rho, with chance left in", "Shuffled", "Accuracy"),
     *("Halves: raw p under 0.05", "Corrected", "Places of swapped words", "CPU seconds"),
 ]
+METHODS = [*get_args(VectorMethod), "procrustes", "cca", "bernoulli", "grammar"]
 CONTROLS = 5  # shuffles of the periods, and pairs of halves
 SWAPPED = [("attack_nn", "tree_nn"), ("bag_nn", "risk_nn"), ("land_nn", "word_nn")]
 
@@ -68,7 +69,8 @@ def regrouped(sample: Sample, usages: pl.DataFrame, texts: pl.DataFrame, seed: i
 
 
 def shuffled(sample: Sample, seed: int) -> Sample:
-    return regrouped(sample, sample.usages, pl.concat(each.texts for each in sample.periods), seed)
+    texts = pl.concat(period.texts for period in sample.periods)
+    return regrouped(sample, sample.usages, texts, seed)
 
 
 def halves(sample: Sample, seed: int) -> Sample:
@@ -100,10 +102,9 @@ def figures(sample: Sample, scorer: Scorer, gold: pl.DataFrame) -> Iterator[str]
     def rho_of(other: Sample) -> float:
         return agreement(rank(other, scorer), gold).rho.value
 
-    started = time.process_time()
-    ranking = rank(sample, scorer)
-    seconds, found = time.process_time() - started, agreement(ranking, gold)
-    seeds = range(CONTROLS)
+    with stopwatch() as elapsed:
+        ranking = rank(sample, scorer)
+    found, seeds = agreement(ranking, gold), range(CONTROLS)
     yield "{:.3f} ({:.2f} to {:.2f})".format(*found.rho)
     if ranking["p_value"].count() and not isinstance(scorer, Aligned):
         whole = replace(sample, options=sample.options.model_copy(update={"less_chance": False}))
@@ -126,36 +127,29 @@ def figures(sample: Sample, scorer: Scorer, gold: pl.DataFrame) -> Iterator[str]
         yield "; ".join(f"{first}, {second}" for first, second in places)
     else:
         yield from [""] * 3
-    yield f"{seconds:.1f}"
+    yield f"{elapsed.cpu_seconds:.1f}"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--workspace", default="change-benchmark")
-    parser.add_argument(
-        "--methods",
-        default=",".join([*get_args(VectorMethod), "procrustes", "cca", "bernoulli", "grammar"]),
-    )
+    parser.add_argument("--workspace", type=Workspace.at, default="change-benchmark")
+    parser.add_argument("--methods", type=some_of(SCORERS), default=METHODS)
     parser.add_argument("--model")
-    asked = parser.parse_args()
-    workspace = Workspace.at(asked.workspace).overriding("change", model=asked.model)
+
+
+def run(folder: Path, workspace: Workspace, methods: list[str], model: str | None) -> None:
+    workspace = workspace.overriding("change", model=model)
     workspace.create()
-    options, path = workspace.settings.change, asked.folder / "usages.jsonl.gz"
+    options, path = workspace.settings.change, folder / "usages.jsonl.gz"
     analysis = Analysis(WorkspaceState(workspace), "words", [Origin(path.name, path)], FOR_CHOSEN)
     sample = marked_sample(workspace, path, [], stored_encoder(analysis))
-    scorers = {name: SCORERS[name] for name in asked.methods.split(",")}
+    scorers = {name: SCORERS[name] for name in methods}
     if any(isinstance(scorer, Contextual) for scorer in scorers.values()):
-        started = time.process_time()
-        pin = pin_transformer(workspace, options.model, options.max_tokens)
-        encode = partial(read_with, pin, options.layers, workspace.settings.device)
-        sample = replace(sample, encode=remembering(sample, encode))
-        print(f"{sample.usages.height:,} usages: {time.process_time() - started:.0f} CPU seconds\n")
-    print("|", " | ".join(HEADER), "|\n" + "|---" * len(HEADER) + "|")
-    gold = read_gold(asked.folder / "gold.tsv", "utf-8")
-    for name, scorer in scorers.items():
-        print(f"| `{name}` |", " | ".join(figures(sample, scorer, gold)), "|", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        with stopwatch() as elapsed:
+            pin = pin_transformer(workspace, options.model, options.max_tokens)
+            encode = partial(read_with, pin, options.layers, workspace.settings.device)
+            sample = replace(sample, encode=remembering(sample, encode))
+        print(f"{sample.usages.height:,} usages: {elapsed.cpu_seconds:.0f} CPU seconds\n")
+    gold = read_gold(folder / "gold.tsv", "utf-8")
+    rows = ([f"`{name}`", *figures(sample, scorer, gold)] for name, scorer in scorers.items())
+    print_table(HEADER, rows)

@@ -3,9 +3,9 @@
 It needs only torch, transformers and sentence-transformers, so it runs on a bare GPU host.
 """
 
-import argparse
 import json
 import time
+from argparse import ArgumentParser
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ import torch
 from sentence_transformers import SentenceTransformer
 
 from benchmarks.results import Figure, Result, section_table
+from benchmarks.timing import seconds_of
 from tagdrift.encoders.interface import load_encoder
 from tagdrift.encoders.options import DEFAULT_MODEL, STATIC, EncoderOptions
 from tagdrift.encoders.pinning import model_folder, pin_model
@@ -61,7 +62,7 @@ def measure(texts: list[str], model: str = DEFAULT_MODEL, scale: float = 1) -> R
         | {name: rate / per_post for name, rate in _product_rates(ours).items()}
         for sample in map(draw, ROUNDS * [posts])
     ]
-    rates = {name: median(each[name] for each in rounds) for name in rounds[0]}
+    rates = {name: median(measured[name] for measured in rounds) for name in rounds[0]}
     precision = str(inference_dtype(ours.device)).removeprefix("torch.")
     pairs = {
         "Encoding, beside sentence-transformers as it comes": ("ours", "plain"),
@@ -83,9 +84,7 @@ def _draw(random: np.random.Generator, texts: list[str], count: int) -> list[str
 
 
 def _rate(encode: Encode, texts: list[str]) -> float:
-    started = time.perf_counter()
-    encode(texts)
-    return len(texts) / (time.perf_counter() - started)
+    return len(texts) / seconds_of(encode, texts)
 
 
 def _require_agreement(ours: Encode, theirs: Encode, texts: list[str]) -> None:
@@ -130,17 +129,14 @@ def _products_a_second(multiply: Callable[[], torch.Tensor]) -> float:
     return done / seconds
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "texts", type=Path, help="from: tagdrift sql --json 'SELECT text FROM posts'"
     )
     parser.add_argument("--scale", type=float, default=1, help="of the posts that a round encodes")
     parser.add_argument("--model", default=DEFAULT_MODEL)
-    arguments = parser.parse_args()
-    texts = [json.loads(line)["text"] for line in arguments.texts.read_bytes().splitlines()]
-    print(section_table(measure(texts, arguments.model, arguments.scale)))
 
 
-if __name__ == "__main__":
-    main()
+def run(texts: Path, scale: float, model: str) -> None:
+    rows = map(json.loads, texts.read_bytes().splitlines())
+    print(section_table(measure([row["text"] for row in rows], model, scale)))

@@ -5,23 +5,23 @@ The rebuild and the trainings are timed with --time-rivals; otherwise their time
 the workspace's manifests recorded, which leave out Prefect, tracking and start-up.
 """
 
-import argparse
 import json
 import os
 import shutil
 import subprocess
-import sys
-import tempfile
-import time
+from argparse import ArgumentParser
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
 import polars as pl
 
 import tagdrift
-from tagdrift.ledger.entries import editing_ledger
+from benchmarks.arguments import add_built_workspace
+from benchmarks.processes import command_line
+from benchmarks.results import print_table
+from benchmarks.timing import seconds_of, stopwatch
+from benchmarks.workspaces import temporary_copy
 from tagdrift.ledger.requests import queue
 from tagdrift.ledger.tombstones import Tombstones, post_names
 from tagdrift.pipeline.stages.filter import FILTER
@@ -33,26 +33,17 @@ from tagdrift.storage.tables import load_posts
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import span
 
-TAGDRIFT = [sys.executable, "-m", "tagdrift"]
 BASELINES = ("linear", "classifier")
+RIVALS = ("rebuild", *BASELINES)
+HEADER = ["Erased", "Posts", "Weeks", "Unserved", "Off the disk", "Rebuild / that"]
 SHARE = 0.017  # of the paper's posts, this many were deleted within its study
 
 
-@contextmanager
-def copy_of(workspace: Workspace) -> Iterator[Workspace]:
-    with tempfile.TemporaryDirectory() as folder:
-        copy = shutil.copytree(workspace.root, Path(folder) / "workspace")
-        with editing_ledger(Workspace.open(copy)) as edit:
-            edit.manifest.backups.clear()  # or these erasures would reach the real backups
-        os.sync()  # or the first write would wait for the copy's
-        yield Workspace.open(copy)
-
-
 def timed(workspace: Path, *arguments: object) -> tuple[float, str]:
-    started = time.perf_counter()
-    command = [*TAGDRIFT, "--workspace", workspace, *arguments]
-    done = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, text=True, check=True)
-    return time.perf_counter() - started, done.stdout
+    line = command_line(workspace, *arguments)
+    with stopwatch() as elapsed:
+        done = subprocess.run(line, stdout=subprocess.PIPE, text=True, check=True)
+    return elapsed.seconds, done.stdout
 
 
 def cases(state: WorkspaceState) -> dict[str, tuple[list[str], list[str]]]:
@@ -70,17 +61,17 @@ def cases(state: WorkspaceState) -> dict[str, tuple[list[str], list[str]]]:
 
 def until_unserved(original: Workspace, ids: list[str], authors: list[str]) -> float:
     """From the request to the first answer that honours it, in a process that is serving."""
-    with copy_of(original) as workspace:
+    with temporary_copy(original) as workspace:
         suggester = tagdrift.open(workspace.root)
         suggester.suggest(["The first text is slow"])
-        started = time.perf_counter()
-        queue(workspace, ids, authors)
-        suggester.suggest(["Our veterans deserve the best care"])
-        return time.perf_counter() - started
+        with stopwatch() as elapsed:
+            queue(workspace, ids, authors)
+            suggester.suggest(["Our veterans deserve the best care"])
+        return elapsed.seconds
 
 
 def until_off_disk(original: Workspace, ids: list[str], authors: list[str]) -> tuple[float, str]:
-    with copy_of(original) as workspace:
+    with temporary_copy(original) as workspace:
         (listing := workspace.root.with_name("ids.txt")).write_text("\n".join(ids))
         named = ["--ids", listing] if ids else ["--author", *authors]
         return timed(workspace.root, "erase", *named, "--yes", "--json")
@@ -89,9 +80,10 @@ def until_off_disk(original: Workspace, ids: list[str], authors: list[str]) -> t
 def recorded_rivals(state: WorkspaceState) -> dict[str, float]:
     workspace = state.workspace
     stores = [*workspace.record_stores(), *map(workspace.week, state.started_weeks)]
-    stages = (each for store in stores for each in store.read_all(Manifest).values())
+    manifests = (found for store in stores for found in store.read_all(Manifest).values())
     # A study's vectors lie among the weeks too, and no rebuild makes them.
-    seconds = {"rebuild": sum(each.seconds for each in stages if each.on_erase != "drop")}
+    rebuilt = (manifest for manifest in manifests if manifest.on_erase != "drop")
+    seconds = {"rebuild": sum(manifest.seconds for manifest in rebuilt)}
     models = stored_models(workspace).values()
     for method in BASELINES:
         if trainings := [model.seconds for model in models if model.method == method]:
@@ -100,7 +92,7 @@ def recorded_rivals(state: WorkspaceState) -> dict[str, float]:
 
 
 def time_rival(state: WorkspaceState, rival: str) -> float:
-    with copy_of(state.workspace) as workspace:
+    with temporary_copy(state.workspace) as workspace:
         if rival == "rebuild":
             for name in ("sources", "weeks", "models", "studies"):
                 shutil.rmtree(workspace.root / name, ignore_errors=True)
@@ -115,40 +107,31 @@ def matching_rate(rows: int = 2_000_000) -> float:
     ids = (pl.int_range(rows, eager=True) + 10**18).cast(pl.String)
     posts = pl.DataFrame({"id": ids, "author": ids.str.tail(5), "author_id": ids.str.tail(5)})
     tombstones = Tombstones.of("key", post_names(ids.head(1_000_000)))
-    started = time.perf_counter()
-    tombstones.name(posts)
-    return rows / (time.perf_counter() - started)
+    return rows / seconds_of(tombstones.name, posts)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workspace", type=Path, help="a built one, which is left as it is")
-    parser.add_argument("--time-rivals", nargs="+", choices=["rebuild", *BASELINES], default=[])
-    arguments = parser.parse_args()
-    state = WorkspaceState(Workspace.open(arguments.workspace))
-    rivals = recorded_rivals(state)
-    rivals |= {rival: time_rival(state, rival) for rival in arguments.time_rivals}
-    for rival in ("rebuild", *BASELINES):
-        how = "timed now" if rival in arguments.time_rivals else "from manifests"
-        print(
-            f"{rival}: {rivals[rival]:.1f} s, {how}" if rival in rivals else f"{rival}: no record"
-        )
-
-    print(
-        "\n| Erased | Posts | Weeks | Unserved | Off the disk | Rebuild / that |\n"
-        + "|---" * 6
-        + "|"
-    )
+def erasure_rows(state: WorkspaceState, rebuild_seconds: float) -> Iterator[list[str]]:
     for name, named in cases(state).items():
         unserved = until_unserved(state.workspace, *named)
         seconds, printed = until_off_disk(state.workspace, *named)
         receipt = json.loads(printed)
-        counts = f"{receipt['posts']:,} | {len(receipt['weeks'])}"
-        ratio = rivals["rebuild"] / seconds
-        print(f"| {name} | {counts} | {unserved:.2f} s | {seconds:.1f} s | {ratio:.0f} |")
+        counts = f"{receipt['posts']:,}", str(len(receipt["weeks"]))
+        times = f"{unserved:.2f} s", f"{seconds:.1f} s", f"{rebuild_seconds / seconds:.0f}"
+        yield [name, *counts, *times]
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_built_workspace(parser)
+    parser.add_argument("--time-rivals", nargs="+", choices=RIVALS, default=[])
+
+
+def run(workspace: Workspace, time_rivals: list[str]) -> None:
+    state = WorkspaceState(workspace)
+    rivals = recorded_rivals(state) | {rival: time_rival(state, rival) for rival in time_rivals}
+    for rival in RIVALS:
+        how = "timed now" if rival in time_rivals else "from manifests"
+        print(f"{rival}:", f"{rivals[rival]:.1f} s, {how}" if rival in rivals else "no record")
+    print()
+    print_table(HEADER, erasure_rows(state, rivals["rebuild"]))
     print(f"\nChecked against the ledger: {matching_rate():,.0f} rows a second.")
     print(f"Load: {os.getloadavg()[0]:.1f}")
-
-
-if __name__ == "__main__":
-    main()

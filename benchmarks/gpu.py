@@ -4,20 +4,21 @@
 sentence-transformers and pytest, and does more where all of tagdrift's libraries are installed.
 """
 
-import argparse
 import json
 import lzma
 import os
 import shutil
 import subprocess
 import sys
-import time
+from argparse import ArgumentParser
 from importlib.util import find_spec
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 from benchmarks import PAPERS_WEEK
 from benchmarks.results import Figure, Result, section_table
+from benchmarks.timing import stopwatch
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 MODEL, TEXTS = "all-MiniLM-L6-v2", "texts.json.xz"
@@ -38,14 +39,17 @@ def pack(data: Path, kit: Path) -> None:
     shutil.copytree(published, kit / MODEL, ignore=others, dirs_exist_ok=True)
     # In float16, as a GPU runs them, which halves the kit.
     weights = load_file(published / "model.safetensors").items()
-    narrow = {name: each.half() if each.is_floating_point() else each for name, each in weights}
+    narrow = {
+        name: tensor.half() if tensor.is_floating_point() else tensor for name, tensor in weights
+    }
     save_file(narrow, kit / MODEL / "model.safetensors", {"format": "pt"})
     posts = pl.read_parquet(data / REAL_POSTS, columns=["text"])
     posts.filter(pl.col("text").str.contains("#")).write_parquet(kit / REAL_POSTS)
     (kit / TEXTS).write_bytes(lzma.compress(json.dumps(real_texts(data / REAL_POSTS)).encode()))
 
 
-def run(kit: Path, scratch: Path, rehearsal: float | None) -> None:
+def run_kit(kit: Path, scratch: Path, rehearsal: float | None) -> None:
+    kit, scratch = kit.resolve(), scratch.resolve()
     sys.path.insert(0, str(CHECKOUT / "src"))
     os.environ |= {
         "HF_HUB_OFFLINE": "1",
@@ -70,7 +74,7 @@ def run(kit: Path, scratch: Path, rehearsal: float | None) -> None:
     print(tables, flush=True)
     if has_pipeline:
         options = "--only", "week", "--encoder", model, "--scale", scale
-        passed &= _python("benchmarks", kit, scratch, *options)
+        passed &= _python("benchmarks", "scale", kit, scratch, *options)
     else:
         print(f"FAISS's tests and the whole week need {', '.join(PIPELINE_LIBRARIES)}: not run.")
     sys.exit(0 if passed else "A test or a benchmark failed: see above.")
@@ -82,9 +86,10 @@ def _encode_a_week(texts: list[str], model: str, scale: float, device: str) -> R
     from tagdrift.encoders.pinning import pin_model
     from tagdrift.encoders.transformer import TransformerEncoder
 
-    week, started = list(islice(cycle(texts), round(scale * PAPERS_WEEK))), time.perf_counter()
-    TransformerEncoder(pin_model(EncoderOptions(model), cleaning=0)).encode(week)
-    figure = Figure("Loading the model and encoding", "s", time.perf_counter() - started)
+    week = list(islice(cycle(texts), round(scale * PAPERS_WEEK)))
+    with stopwatch() as elapsed:
+        TransformerEncoder(pin_model(EncoderOptions(model), cleaning=0)).encode(week)
+    figure = Figure("Loading the model and encoding", "s", elapsed.seconds)
     return Result(f"{len(week):,} real texts with {MODEL}, on {device}", [figure])
 
 
@@ -93,21 +98,17 @@ def _python(module: str, *arguments: object) -> bool:
     return subprocess.run(line, cwd=CHECKOUT, check=False).returncode == 0
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.gpu", description=__doc__)
+def add_arguments(parser: ArgumentParser) -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     packing, running = commands.add_parser("pack"), commands.add_parser("run")
     packing.add_argument("data", type=Path, help="the folder that holds the real posts")
     packing.add_argument("kit", type=Path, help="a folder to fill, with under 60 MB")
     running.add_argument("kit", type=Path)
     running.add_argument("scratch", type=Path, help="for workspaces and results")
-    running.add_argument("--rehearse", type=float, metavar="SCALE", help="smaller, GPU or none")
-    given = parser.parse_args()
-    if given.command == "pack":
-        pack(given.data, given.kit)
-    else:
-        run(given.kit.resolve(), given.scratch.resolve(), given.rehearse)
+    running.add_argument(
+        "--rehearse", dest="rehearsal", type=float, metavar="SCALE", help="smaller, GPU or none"
+    )
 
 
-if __name__ == "__main__":
-    main()
+def run(command: str, **arguments: Any) -> None:
+    (pack if command == "pack" else run_kit)(**arguments)

@@ -1,22 +1,21 @@
 """Times the hydration of a dump of X API v1.1 lines, beside a plain `json.loads` loop.
 
-    python benchmarks/hydration.py [--lines 100000 1000000]
-
 The posts are generated, about 4 KB each, in a temporary folder that needs 4 GB for a million.
 Each reader runs in a process of its own, so that its peak memory is its own.
 """
 
-import argparse
 import json
 import random
 import resource
-import sys
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
-from multiprocessing import get_context
 from pathlib import Path
+
+from benchmarks.processes import fresh_process, peak_megabytes
+from benchmarks.results import print_table
+from benchmarks.timing import stopwatch
 
 START = datetime(2021, 1, 4, tzinfo=UTC)
 DATE = "%a %b %d %H:%M:%S %z %Y"
@@ -108,28 +107,27 @@ def with_json_loads(path: Path) -> int:
     return kept
 
 
-def measured(reader, path: Path) -> tuple[int, float, float]:
-    started = time.perf_counter()
-    kept = reader(path)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return kept, time.perf_counter() - started, peak / (1e6 if sys.platform == "darwin" else 1e3)
+def measured(reader: Callable[[Path], int], path: Path) -> list[str]:
+    with stopwatch() as elapsed:
+        kept = reader(path)
+    peak = peak_megabytes(resource.getrusage(resource.RUSAGE_SELF))
+    return [f"{kept:,}", f"{elapsed.seconds:.1f}", f"{peak:.0f} MB"]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def reader_rows(lines: int) -> Iterator[list[str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        write_dump(path := Path(folder, "dump.jsonl"), lines)
+        size = f"{path.stat().st_size / 1e9:.2f} GB"
+        for name, reader in {"tagdrift": with_tagdrift, "json_loads": with_json_loads}.items():
+            with fresh_process() as process:
+                figures = process.submit(measured, reader, path).result()
+            yield [f"{lines:,}", size, name, *figures]
+
+
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--lines", type=int, nargs="+", default=[100_000, 1_000_000])
-    print("| Lines | File | Reader | Posts kept | Seconds | Peak memory |\n" + "|---" * 6 + "|")
-    for lines in parser.parse_args().lines:
-        with tempfile.TemporaryDirectory() as folder:
-            write_dump(path := Path(folder, "dump.jsonl"), lines)
-            for reader in (with_tagdrift, with_json_loads):
-                with ProcessPoolExecutor(1, get_context("spawn")) as process:
-                    kept, seconds, peak = process.submit(measured, reader, path).result()
-                print(
-                    f"| {lines:,} | {path.stat().st_size / 1e9:.2f} GB | {reader.__name__[5:]} "
-                    f"| {kept:,} | {seconds:.1f} | {peak:.0f} MB |"
-                )
 
 
-if __name__ == "__main__":
-    main()
+def run(lines: list[int]) -> None:
+    header = ["Lines", "File", "Reader", "Posts kept", "Seconds", "Peak memory"]
+    print_table(header, (row for count in lines for row in reader_rows(count)))

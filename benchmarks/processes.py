@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import resource
 import subprocess
 import sys
 import threading
@@ -15,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.results import Figure
+from benchmarks.timing import seconds_of
 
 SECONDS_BETWEEN_SAMPLES = 0.02
 
@@ -38,7 +40,7 @@ class Usage:
 
 def call(function: Callable[..., object], *arguments: object) -> Usage:
     """Leaves out the time to start Python and to import the function's module."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with fresh_process() as pool:
         with _watching(pool.submit(os.getpid).result()) as usage:
             usage.seconds = pool.submit(seconds_of, function, *arguments).result()
         return usage
@@ -46,11 +48,9 @@ def call(function: Callable[..., object], *arguments: object) -> Usage:
 
 def command(workspace: Path, *arguments: object) -> Usage:
     """A command of tagdrift's, from start to exit."""
-    line = [sys.executable, "-m", "tagdrift", "--workspace", workspace, *arguments]
+    line = command_line(workspace, *arguments)
     started = time.perf_counter()
-    process = subprocess.Popen(
-        list(map(str, line)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    )
+    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     with _watching(process.pid) as usage:
         _, log = process.communicate()
         usage.seconds = time.perf_counter() - started
@@ -59,10 +59,20 @@ def command(workspace: Path, *arguments: object) -> Usage:
     return usage
 
 
-def seconds_of(function: Callable[..., object], *arguments: object) -> float:
-    started = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - started
+def command_line(workspace: Path, *arguments: object) -> list[str]:
+    return python("-m", "tagdrift", "--workspace", workspace, *arguments)
+
+
+def python(*arguments: object) -> list[str]:
+    return [sys.executable, *map(str, arguments)]
+
+
+def fresh_process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def peak_megabytes(usage: resource.struct_rusage) -> float:
+    return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 @contextmanager

@@ -1,12 +1,10 @@
 """Grammatical profiling from its authors' own counts, which should give their figures.
 
-    python -m benchmarks.profiles FOLDER
-
-FOLDER holds gold.tsv and profile_{earlier,later}_{morph,synt}.json.
+The folder holds gold.tsv and profile_{earlier,later}_{morph,synt}.json.
 """
 
 import json
-import sys
+from argparse import ArgumentParser
 from collections import Counter
 from pathlib import Path
 from typing import get_args
@@ -26,8 +24,8 @@ def usages_of(folder: Path, period: str) -> dict[str, list[tuple[str, str]]]:
         for kind in ("morph", "synt")
     )
     return {
-        word: [(each, "") for each in Counter(morphology[word]).elements()]
-        + [("", each) for each in Counter(syntax[word]).elements()]
+        word: [(features, "") for features in Counter(morphology[word]).elements()]
+        + [("", relation) for relation in Counter(syntax[word]).elements()]
         for word in morphology
     }
 
@@ -43,6 +41,10 @@ def published_rho(folder: Path, profile: Profile) -> float:
     return agreement(ranking, read_gold(folder / "gold.tsv", "utf-8")).rho.value
 
 
-if __name__ == "__main__":
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path)
+
+
+def run(folder: Path) -> None:
     for profile in get_args(Profile):
-        print(f"{profile}: {published_rho(Path(sys.argv[1]), profile):.3f}")
+        print(f"{profile}: {published_rho(folder, profile):.3f}")

@@ -1,10 +1,9 @@
 """Recall@5 of the learned ranker's rivals, and of its evidence by piece, on a built workspace.
 
-`rivals` and `tune` need fastText: `uv run --with fasttext-wheel python -m benchmarks.rankers`.
+`rivals` and `tune` need fastText: `uv run --with fasttext-wheel python -m benchmarks rankers`.
 """
 
-import argparse
-import time
+from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import fmean
@@ -12,8 +11,11 @@ from statistics import fmean
 import numpy as np
 import polars as pl
 
+from benchmarks.arguments import add_built_workspace
 from benchmarks.peers.author_habits import AuthorHabits
 from benchmarks.peers.fasttext_model import FastText
+from benchmarks.results import print_table
+from benchmarks.timing import stopwatch
 from tagdrift.evaluation.evaluator import evaluate, metrics, outcomes, sample_by_id
 from tagdrift.evaluation.options import HEADLINE
 from tagdrift.methods.interface import History, Predictor, Queries
@@ -77,41 +79,39 @@ def trials() -> dict[str, Entrant]:
         tree | {"lr": 0.2, "wordNgrams": 2},
     ]
     return {
-        **{f"habits {each}": (LEARNED.weeks, partial(AuthorHabits, **each)) for each in habits},
-        **{f"fastText {each}": fasttext(**each) for each in settings},
+        **{f"habits {trial}": (LEARNED.weeks, partial(AuthorHabits, **trial)) for trial in habits},
+        **{f"fastText {trial}": fasttext(**trial) for trial in settings},
     }
 
 
 def scores(
     state: WorkspaceState, weeks: list[Week], entrants: dict[str, Entrant]
 ) -> Iterator[list[str]]:
-    yield ["Method", "Recall@5", "CPU seconds a week"]
     for name, (length, fitted) in entrants.items():
-        started, recalls = time.process_time(), []
-        for week in weeks:
-            history = history_of(state, *last_weeks(state, week, length))
-            recalls.append(evaluate(fitted(history), history, *test_set(state, week))[HEADLINE])
-        seconds = (time.process_time() - started) / len(weeks)
+        recalls = []
+        with stopwatch() as elapsed:
+            for week in weeks:
+                history = history_of(state, *last_weeks(state, week, length))
+                recalls.append(evaluate(fitted(history), history, *test_set(state, week))[HEADLINE])
+        seconds = elapsed.cpu_seconds / len(weeks)
         yield [name, f"{100 * fmean(recalls):.1f}", f"{seconds:.1f}"]
 
 
 def evidence(state: WorkspaceState, weeks: list[Week]) -> Iterator[list[str]]:
-    yield ["Left out", "With the author", "Text alone"]
-    found = [dict(without_each(state, week)) for week in weeks]
+    found = [dict(ablations(state, week)) for week in weeks]
     for name in found[0]:
-        recalls = 100 * np.mean([each[name] for each in found], axis=0)
+        recalls = 100 * np.mean([of_week[name] for of_week in found], axis=0)
         yield [name, *(f"{recall:.2f}" for recall in recalls)]
 
 
-def without_each(state: WorkspaceState, week: Week) -> Iterator[tuple[str, list[float]]]:
+def ablations(state: WorkspaceState, week: Week) -> Iterator[tuple[str, list[float]]]:
     """The model is fitted again without some pieces' signals. The candidates stay the same."""
     history = history_of(state, *window_before(state, week, LEARNED))
     past, (posts, vectors) = Past(history), test_set(state, week)
     examples, queries = examples_of(past, LEARNED), Queries.of(posts, vectors)
+    variants = queries, queries.anonymous()
     describer = Describer(past, LEARNED.evidence, LEARNED.neighbours)
-    described = [
-        describer.describe(each, lambda batch: batch) for each in (queries, queries.anonymous())
-    ]
+    described = [describer.describe(asked, lambda batch: batch) for asked in variants]
 
     def recall(predicted: pl.DataFrame) -> float:
         best = predicted.sort("query", "score", descending=[False, True], maintain_order=True)
@@ -124,7 +124,8 @@ def without_each(state: WorkspaceState, week: Week) -> Iterator[tuple[str, list[
         chances = RankerModel.fit(examples.evidence[:, kept], examples.is_used, signals).chances
         scored = (
             pl.concat(
-                each.pairs.with_columns(score=chances(each.evidence[:, kept])) for each in batches
+                batch.pairs.with_columns(score=chances(batch.evidence[:, kept]))
+                for batch in batches
             )
             for batches in described
         )
@@ -133,14 +134,14 @@ def without_each(state: WorkspaceState, week: Week) -> Iterator[tuple[str, list[
     for group in (("own_posts",), ("recent",), OF_AUTHORS):
         others = tuple(piece for piece in LEARNED.evidence if piece not in group)
         without = fit(LearnedOptions(evidence=others), history)
-        predicted = (without.predict(each, 5) for each in (queries, queries.anonymous()))
+        predicted = (without.predict(asked, 5) for asked in variants)
         yield f"{', '.join(group)}, with their candidates", list(map(recall, predicted))
     is_used = pl.col("hashtag").is_in(pl.col("truth"))
-    pairs = (pl.concat(each.pairs for each in batches) for batches in described)
-    perfect = (each.with_columns(truth=posts["hashtags"][each["query"]]) for each in pairs)
+    pairs = (pl.concat(batch.pairs for batch in batches) for batches in described)
+    perfect = (table.with_columns(truth=posts["hashtags"][table["query"]]) for table in pairs)
     yield (
         "(a perfect order)",
-        [recall(each.select("query", "hashtag", score=is_used)) for each in perfect],
+        [recall(table.select("query", "hashtag", score=is_used)) for table in perfect],
     )
 
 
@@ -151,23 +152,17 @@ def test_set(state: WorkspaceState, week: Week) -> tuple[pl.DataFrame, np.ndarra
     return posts[sample], load_vectors(*stored)[sample]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("part", choices=["rivals", "tune", "evidence"])
-    parser.add_argument("workspace")
+    add_built_workspace(parser)
     parser.add_argument("--every", type=int, default=4, help="test on every nth week")
-    asked = parser.parse_args()
-    state = WorkspaceState(Workspace.open(asked.workspace))
-    weeks = state.started_weeks[asked.every - 1 :: asked.every]
-    if asked.part == "evidence":
-        rows = evidence(state, weeks)
+
+
+def run(part: str, workspace: Workspace, every: int) -> None:
+    state = WorkspaceState(workspace)
+    weeks = state.started_weeks[every - 1 :: every]
+    if part == "evidence":
+        print_table(["Left out", "With the author", "Text alone"], evidence(state, weeks))
     else:
-        rows = scores(state, weeks, rivals() if asked.part == "rivals" else trials())
-    header = next(rows)
-    print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
-    for row in rows:
-        print("|", " | ".join(row), "|", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        entrants = rivals() if part == "rivals" else trials()
+        print_table(["Method", "Recall@5", "CPU seconds a week"], scores(state, weeks, entrants))

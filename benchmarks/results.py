@@ -1,9 +1,9 @@
-"""A section's figures, saved as JSON and shown as Markdown. It needs no other library."""
+"""Figures, saved as JSON and shown as Markdown. It needs no other library."""
 
 import json
 import os
 import platform
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -57,9 +57,22 @@ def table(results: dict[str, Result]) -> str:
 def section_table(result: Result) -> str:
     has_peers = any(figure.peer is not None for figure in result.figures)
     width = 4 if has_peers else 2
-    rows = [["", "tagdrift", "Beside", "Lead"], ["---"] * 4, *map(_cells, result.figures)]
-    lines = "".join(f"| {' | '.join(row[:width])} |\n" for row in rows)
-    return f"### {result.title}\n\n{lines}" + (f"\n{result.note}\n" if result.note else "")
+    rows = (_cells(figure)[:width] for figure in result.figures)
+    lines = "\n".join(_table_lines(["", "tagdrift", "Beside", "Lead"][:width], rows))
+    return f"### {result.title}\n\n{lines}\n" + (f"\n{result.note}\n" if result.note else "")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Iterable[str]]) -> None:
+    """Prints each row as soon as it has been measured."""
+    for line in _table_lines(header, rows):
+        print(line, flush=True)
+
+
+def _table_lines(header: Sequence[str], rows: Iterable[Iterable[str]]) -> Iterator[str]:
+    yield f"| {' | '.join(header)} |"
+    yield "|---" * len(header) + "|"
+    for row in rows:
+        yield f"| {' | '.join(row)} |"
 
 
 def _result(record: dict[str, Any]) -> Result:

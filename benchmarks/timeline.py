@@ -1,17 +1,16 @@
 """How often `change timeline` dates a change that is planted in real posts.
 
-    python -m benchmarks.timeline WORKSPACE 2021-W01..2021-W12
-
 Each planted word takes some usages of one frequent word, and from some period on, or in that one
 alone, those of another.
 """
 
-import argparse
+from argparse import ArgumentParser
 from itertools import product
 
 import numpy as np
 import polars as pl
 
+from benchmarks.arguments import add_built_workspace
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.research.change.bernoulli.space import Corpus, Space
 from tagdrift.research.change.bernoulli.timeline import timelines
@@ -24,13 +23,14 @@ from tagdrift.weeks import parse_weeks
 KINDS, USAGES, TRIALS = ("lasting", "one period", "none"), (10, 30), 25
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workspace")
-    parser.add_argument("weeks")
-    asked = parser.parse_args()
-    state, random = WorkspaceState(Workspace.open(asked.workspace)), np.random.default_rng(0)
-    periods = [Origin.of(state, week).read(state) for week in parse_weeks(asked.weeks)]
+def add_arguments(parser: ArgumentParser) -> None:
+    add_built_workspace(parser)
+    parser.add_argument("weeks", help="such as 2021-W01..2021-W12")
+
+
+def run(workspace: Workspace, weeks: str) -> None:
+    state, random = WorkspaceState(workspace), np.random.default_rng(0)
+    periods = [Origin.of(state, week).read(state) for week in parse_weeks(weeks)]
     counts = (
         pl.concat(map(content_words, periods))
         .group_by("word")
@@ -61,7 +61,3 @@ def main() -> None:
             f"{beyond_chance} beyond chance",
             flush=True,
         )
-
-
-if __name__ == "__main__":
-    main()

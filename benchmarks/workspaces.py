@@ -1,8 +1,12 @@
-"""The workspaces that sections share. Each is built when it is first needed."""
+"""Copies of workspaces, and those that the sections of `scale` build when they first need them."""
 
+import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -10,21 +14,18 @@ from benchmarks import PAPERS_WEEK, processes
 from benchmarks.bench import Bench
 from benchmarks.corpus import week_name
 from benchmarks.processes import Usage
+from tagdrift.ledger.entries import editing_ledger
 from tagdrift.methods.interface import History
 from tagdrift.pipeline.configure import configure_run
 from tagdrift.pipeline.history import history_of
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.scores import scores_of
-from tagdrift.pipeline.stage_list import first_stale_stage
-from tagdrift.pipeline.stages.encode import ENCODE
-from tagdrift.pipeline.stages.filter import FILTER
+from tagdrift.pipeline.stage_list import LOCAL_STAGES, first_stale_stage
 from tagdrift.pipeline.stages.fit import FIT
-from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
-WEEK_JOBS = {"filter": FILTER.run, "encode": ENCODE.run, "index": INDEX.run}
 EARLIER_WEEKS = 3  # fill every method's window, at the paper's size
 LAST_WEEK = week_name(EARLIER_WEEKS)
 REAL_WEEKS = 48
@@ -46,6 +47,17 @@ def copy_of(workspace: Workspace, root: Path) -> Workspace:
     return Workspace.open(shutil.copytree(workspace.root, root))
 
 
+@contextmanager
+def temporary_copy(workspace: Workspace, within: Path | None = None) -> Iterator[Workspace]:
+    """For a benchmark that changes it."""
+    with TemporaryDirectory(dir=within) as folder:
+        copy = copy_of(workspace, Path(folder, "workspace"))
+        with editing_ledger(copy) as edit:
+            edit.manifest.backups.clear()  # or an erasure would reach the real backups
+        os.sync()  # or the first write would wait for the copy's
+        yield copy
+
+
 def stored_vectors(history: History) -> np.ndarray:
     runs = np.array_split(np.arange(history.posts.height), 64)  # which bounds the wide copy
     return np.vstack([history.search.vectors(run).astype(np.float16) for run in runs])
@@ -57,8 +69,8 @@ def first_week(bench: Bench, posts: int) -> tuple[Workspace, dict[str, Usage]]:
     files = bench.generated(posts, weeks=1)
     workspace = new_workspace(bench.folder(f"week-of-{posts}"), bench.encoder, *files)
     usages = {"hydrate": processes.call(hydrate_sources, workspace)}
-    for stage, job in WEEK_JOBS.items():
-        usages[stage] = processes.call(job, workspace, week_name(0))
+    for stage in LOCAL_STAGES:
+        usages[stage.name] = processes.call(stage.run, workspace, week_name(0))
     return workspace, usages
 
 
@@ -102,8 +114,8 @@ def real_history(bench: Bench) -> History:
 def _build(workspace: Workspace, weeks: list[Week]) -> None:
     hydrate_sources(workspace)
     for week in weeks:
-        for job in WEEK_JOBS.values():
-            job(workspace, week)
+        for stage in LOCAL_STAGES:
+            stage.run(workspace, week)
 
 
 def _run_week_flow(workspace: Workspace, week: Week) -> None:

@@ -1,14 +1,53 @@
 """The parts of the benchmarks on which their figures rest. Nothing is timed."""
 
+import ast
+import subprocess
+import sys
+from argparse import ArgumentParser
+from importlib import import_module
+from inspect import signature
+from pathlib import Path
+
 import numpy as np
 import polars as pl
+import pytest
 from support import clusters
 from support.shared_data import shared_file
 
+from benchmarks.__main__ import BENCHMARKS, main
 from benchmarks.peers.plain_index import PlainIndex
 from benchmarks.plot import draw
 from benchmarks.profiles import published_rho
 from benchmarks.results import Figure, load, save, table
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+def test_every_module_imports_and_so_does_what_its_functions_import_later():
+    for path in (CHECKOUT / "benchmarks").rglob("*.py"):
+        import_module(".".join(path.relative_to(CHECKOUT).with_suffix("").parts))
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith(
+                ("tagdrift", "benchmarks")
+            ):
+                exec(ast.unparse(node), {})
+
+
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_a_benchmark_has_help_and_takes_the_arguments_that_it_declares(name, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([name, "--help"])
+    benchmark, parser = import_module(f"benchmarks.{name}"), ArgumentParser(add_help=False)
+    assert benchmark.__doc__ in capsys.readouterr().out
+    benchmark.add_arguments(parser)
+    signature(benchmark.run).bind(**{action.dest: None for action in parser._actions})
+
+
+@pytest.mark.parametrize(("names", "shown"), [([], BENCHMARKS), (["gpu"], ["pack", "run"])])
+def test_the_list_and_the_gpu_benchmark_start_with_no_library_installed(names, shown):
+    command = [sys.executable, "-S", "-E", "-m", "benchmarks", *names, "--help"]
+    printed = subprocess.check_output(command, cwd=CHECKOUT, text=True)
+    assert all(word in printed for word in shown)
 
 
 def test_the_plain_index_has_a_row_for_each_hashtag_and_sees_the_lists_that_it_is_said_to():
@@ -47,5 +86,5 @@ def test_the_table_and_the_plot_are_made_of_the_sections_that_were_saved(tmp_pat
 
 def test_grammatical_profiles_give_the_published_figures_from_the_published_counts():
     folder = shared_file("data/change/semeval_en")
-    found = [published_rho(folder, each) for each in ("morphology", "syntax", "max", "mean")]
+    found = [published_rho(folder, kind) for kind in ("morphology", "syntax", "max", "mean")]
     assert np.round(found, 3).tolist() == [0.218, 0.331, 0.320, 0.321]

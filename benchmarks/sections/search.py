@@ -1,7 +1,6 @@
 """Search and rank, beside the paper's plain design at the same recall@5."""
 
 import math
-import time
 
 import faiss
 import numpy as np
@@ -11,6 +10,7 @@ from benchmarks.bench import Bench
 from benchmarks.corpus import week_name
 from benchmarks.peers.plain_index import PlainIndex
 from benchmarks.results import Figure, Result
+from benchmarks.timing import stopwatch
 from benchmarks.workspaces import EARLIER_WEEKS, full_window, stored_vectors
 from tagdrift.evaluation.evaluator import evaluate, sample_by_id
 from tagdrift.methods.interface import History
@@ -40,23 +40,24 @@ def measure(bench: Bench) -> Result:
     held_out = stored + sample_by_id(weeks[-1].posts[stored:], QUERIES)
     truth, queries = weeks[-1].posts[held_out], last_vectors[held_out]
     posts = pl.concat(week.posts[:stored] for week in weeks)
-    vectors = [each[:stored] for each in all_vectors]
+    vectors = [matrix[:stored] for matrix in all_vectors]
 
     options = SearchOptions(exact_up_to=bench.scaled(SearchOptions().exact_up_to))
-    shards = [shard for each in vectors for shard in build_shards(each, options, "cpu")]
+    shards = [shard for matrix in vectors for shard in build_shards(matrix, options, "cpu")]
     history = History(posts, Search(shards, vectors, "cpu"))
-    predictor, started = fit(PAPERS_RANKER, history), time.perf_counter()
-    recall = evaluate(predictor, history, truth, queries)["recall_at_5"]
-    rate = len(queries) / (time.perf_counter() - started)
+    predictor = fit(PAPERS_RANKER, history)
+    with stopwatch() as elapsed:
+        recall = evaluate(predictor, history, truth, queries)["recall_at_5"]
+    rate = len(queries) / elapsed.seconds
     megabytes = sum(faiss.serialize_index(shard).nbytes for shard in shards) / 1e6
 
     rows = posts["hashtags"].list.len().sum()
     plain = PlainIndex(np.vstack(vectors), posts["hashtags"], lists=2 * math.isqrt(rows))
     nearest = history.search.brute_force(queries, TRUE_NEIGHBOURS).posts
     probes, expected = _tuned(plain, queries, nearest, truth, recall - ALLOWANCE)
-    started = time.perf_counter()
-    answers = plain.suggest(queries[:PEER_QUERIES], PAIRS, probes)
-    peer_rate = len(answers) / (time.perf_counter() - started)
+    with stopwatch() as elapsed:
+        answers = plain.suggest(queries[:PEER_QUERIES], PAIRS, probes)
+    peer_rate = len(answers) / elapsed.seconds
     if np.mean([set(one) == set(other) for one, other in zip(answers, expected)]) < 0.8:  # noqa: B905
         raise RuntimeError("The plain index does not answer as it was worked out to.")
 
@@ -65,10 +66,11 @@ def measure(bench: Bench) -> Result:
         Figure("Index memory, beside the plain design", "MB", megabytes, plain.megabytes),
         Figure("recall@5", "%", 100 * recall, 100 * _recall(expected, truth)),
     ]
+    stored_megabytes = sum(matrix.nbytes for matrix in vectors) / 1e6
     note = (
         f"The plain index has {rows:,} rows, probes {probes:,} of {plain.index.nlist:,} lists, "
         f"and is timed on {len(answers)} of the {len(queries):,} queries. Ours also reads its "
-        f"short lists from {sum(each.nbytes for each in vectors) / 1e6:,.0f} MB of stored vectors."
+        f"short lists from {stored_megabytes:,.0f} MB of stored vectors."
     )
     return Result(f"Search in {len(weeks)} generated weeks of {stored:,} posts", figures, note)
 

@@ -1,6 +1,5 @@
 """How the cost of a week grows with its posts."""
 
-import time
 from functools import reduce
 from operator import add
 
@@ -10,6 +9,7 @@ from benchmarks import PAPERS_WEEK
 from benchmarks.bench import Bench
 from benchmarks.corpus import week_name
 from benchmarks.results import Figure, Result
+from benchmarks.timing import seconds_of
 from benchmarks.workspaces import first_week
 from tagdrift.pipeline.history import history_of
 from tagdrift.pipeline.state import WorkspaceState
@@ -25,8 +25,7 @@ def measure(bench: Bench) -> Result:
         building.append(reduce(add, stages.values()).figure(f"Hydrate to index, {posts:,} posts"))
         week = history_of(WorkspaceState(workspace), week_name(0))
         spread = np.linspace(0, week.posts.height - 1, QUERIES, dtype=np.intp)
-        queries, started = week.search.vectors(spread).astype(np.float16), time.perf_counter()
-        week.search.nearest(queries, NEIGHBOURS)
-        each = 1e3 * (time.perf_counter() - started) / QUERIES
-        searching.append(Figure(f"A query in a batch, {posts:,} posts", "ms", each))
+        queries = week.search.vectors(spread).astype(np.float16)
+        milliseconds = 1e3 * seconds_of(week.search.nearest, queries, NEIGHBOURS) / QUERIES
+        searching.append(Figure(f"A query in a batch, {posts:,} posts", "ms", milliseconds))
     return Result("Growth with the size of a generated week", building + searching)

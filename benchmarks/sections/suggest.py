@@ -2,8 +2,8 @@
 
 from operator import attrgetter
 
+from benchmarks import SENTENCE
 from benchmarks.bench import Bench
-from benchmarks.commands import SENTENCE
 from benchmarks.processes import command
 from benchmarks.results import Result
 from benchmarks.workspaces import large_workspace

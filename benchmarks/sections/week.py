@@ -14,9 +14,9 @@ LABELS = {"ranker": "fit", "model": "retrain", "score": "evaluate", "trends": "e
 def measure(bench: Bench) -> Result:
     workspace, usage = add_last_week(bench)
     started = usage.samples[0][0]
-    manifests = [each for store in workspace.stores() for each in store.read_all(Manifest).items()]
+    manifests = [item for store in workspace.stores() for item in store.read_all(Manifest).items()]
     stages: dict[str, list[Manifest]] = defaultdict(list)
-    for name, manifest in sorted(manifests, key=lambda each: each[1].built_at):
+    for name, manifest in sorted(manifests, key=lambda item: item[1].built_at):
         if manifest.built_at.timestamp() > started:
             kind = name.partition(".")[0]
             stages[LABELS.get(kind, kind)].append(manifest)
@@ -29,9 +29,9 @@ def measure(bench: Bench) -> Result:
     rest = usage.seconds - sum(figure.ours for figure in figures)
     figures += [Figure("Prefect, MLflow and imports", "s", rest), usage.figure("The whole week")]
     scores = (
-        f"`{each.method}` {each.seconds:.0f} s"
-        for each in stages["evaluate"]
-        if "method" in each.model_extra
+        f"`{score.method}` {score.seconds:.0f} s"
+        for score in stages["evaluate"]
+        if "method" in score.model_extra
     )
     return Result(
         f"A generated week of {bench.scaled(PAPERS_WEEK):,} posts, after {EARLIER_WEEKS} like it",
