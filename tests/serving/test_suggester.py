@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -7,13 +8,14 @@ from support.workspaces import build, configure, deliver, new_workspace
 
 import tagdrift
 from tagdrift.encoders.transformer import TransformerEncoder
-from tagdrift.errors import SettingsError, UsageError, WorkspaceError
+from tagdrift.errors import DamagedFile, SettingsError, UsageError, WorkspaceError
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.stages.index import INDEX
-from tagdrift.serving import snapshot
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.serving import loaded_window
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
@@ -35,12 +37,12 @@ def copy(built, tmp_path):
 
 
 @pytest.fixture
-def looking_at_once(monkeypatch):
-    monkeypatch.setattr("tagdrift.serving.suggester.SECONDS_BETWEEN_LOOKS", -1)
+def refreshing_at_once(monkeypatch):
+    monkeypatch.setattr("tagdrift.serving.suggester.REFRESH_SECONDS", -1)
 
 
 def names(suggestions):
-    return [each.hashtag for each in suggestions]
+    return [found.hashtag for found in suggestions]
 
 
 def test_results_follow_the_texts_and_come_best_first_in_the_commonest_spelling(built):
@@ -48,7 +50,7 @@ def test_results_follow_the_texts_and_come_best_first_in_the_commonest_spelling(
     results = tagdrift.open(built).suggest([text_about(topic) for topic in topics], top=3)
     assert [result[0].hashtag for result in results] == [f"Topic{topic}" for topic in topics]
     for result in results:
-        scores = [each.score for each in result]
+        scores = [found.score for found in result]
         assert len(set(names(result))) == 3
         assert scores == sorted(scores, reverse=True)
 
@@ -98,7 +100,7 @@ def test_a_wrong_call_is_named(built, arguments, cause):
         tagdrift.open(built).suggest(*arguments)
 
 
-def test_it_follows_new_weeks_and_forgets_old_ones(copy, looking_at_once):
+def test_it_follows_new_weeks_and_forgets_old_ones(copy, refreshing_at_once):
     suggester = tagdrift.open(copy.root)
     assert suggester.weeks == ["2021-W02", "2021-W03"]
     rows = invent_posts("2021-W04..2021-W05", per_week=80)
@@ -110,7 +112,7 @@ def test_it_follows_new_weeks_and_forgets_old_ones(copy, looking_at_once):
     assert "Topic4" not in names(found)
 
 
-def test_a_half_edited_setting_keeps_the_weeks_loaded(copy, looking_at_once):
+def test_a_half_edited_setting_keeps_the_weeks_loaded(copy, refreshing_at_once):
     suggester = tagdrift.open(copy.root)
     (copy.root / "tagdrift.toml").write_text("[knn")
     assert names(suggester.suggest([text_about(1)], top=1)[0]) == ["Topic1"]
@@ -118,15 +120,32 @@ def test_a_half_edited_setting_keeps_the_weeks_loaded(copy, looking_at_once):
         suggester.refresh()
 
 
-def test_once_every_week_is_removed_it_stops_answering(copy, looking_at_once):
+def test_once_every_week_is_removed_it_stops_answering(copy, refreshing_at_once):
     suggester = tagdrift.open(copy.root)
     shutil.rmtree(copy.root / "weeks")
     with pytest.raises(WorkspaceError, match="No week is built"):
         suggester.suggest([text_about(1)])
 
 
+def test_after_a_refresh_finds_damage_nothing_is_answered_until_it_is_fixed(copy):
+    suggester = tagdrift.open(copy.root)
+    week = copy.week(Week("2021-W03"))
+    name = INDEX.result(WorkspaceState(copy), Week("2021-W03")).files["vectors"]
+    path = week.checked(name)
+    whole = path.read_bytes()
+    path.chmod(0o600)
+    with path.open("r+b") as mapped:
+        mapped.seek(-2, os.SEEK_END)
+        mapped.write(bytes(byte ^ 1 for byte in whole[-2:]))
+    for call in (suggester.refresh, lambda: suggester.suggest([text_about(1)])):
+        with pytest.raises(DamagedFile):
+            call()
+    path.write_bytes(whole)
+    assert names(suggester.suggest([text_about(1)], top=1)[0]) == ["Topic1"]
+
+
 def test_files_swept_during_a_load_are_read_anew(copy, monkeypatch):
-    load_history, windows = snapshot.load_history, []
+    load_history, windows = loaded_window.load_history, []
 
     def rebuilt_first(workspace, window, encoder):
         if not windows:
@@ -136,14 +155,14 @@ def test_files_swept_during_a_load_are_read_anew(copy, monkeypatch):
         windows.append(window)
         return load_history(workspace, window, encoder)
 
-    monkeypatch.setattr(snapshot, "load_history", rebuilt_first)
+    monkeypatch.setattr(loaded_window, "load_history", rebuilt_first)
     assert "late" in names(tagdrift.open(copy.root).suggest([text_about(1)])[0])
     assert len(windows) == 2
 
 
 def test_files_swept_after_a_load_go_on_answering(copy):
     configure(copy, knn__ranker="exact-distance")  # the ranker that reads vectors from their files
-    loaded = snapshot.latest_snapshot(copy.root)
+    loaded = loaded_window.load_window(copy.root)
     shutil.rmtree(copy.root / "weeks")
     results = loaded.suggest([text_about(topic) for topic in range(TOPICS)], top=2)
     assert all(f"Topic{topic}" in names(result) for topic, result in enumerate(results))
@@ -164,9 +183,9 @@ def test_the_old_encoder_serves_until_the_new_window_is_whole(copy, model, tmp_p
     for week, encoder in [("2021-W01", model), ("2021-W03", model), ("2021-W02", other)]:
         build_alone(changed, week)
         suggester.refresh()
-        for each in (suggester, tagdrift.open(copy.root)):
-            assert (each.encoder, each.weeks) == (str(encoder), ["2021-W02", "2021-W03"])
-            assert names(each.suggest([text_about(6)], top=1)[0]) == ["Topic6"]
+        for serving in (suggester, tagdrift.open(copy.root)):
+            assert (serving.encoder, serving.weeks) == (str(encoder), ["2021-W02", "2021-W03"])
+            assert names(serving.suggest([text_about(6)], top=1)[0]) == ["Topic6"]
 
 
 def test_a_week_that_only_the_new_encoder_has_does_not_shrink_the_window(copy, model, tmp_path):

@@ -14,7 +14,7 @@ def listen(host: str, port: int, port_option: str, missing_secret: str | None) -
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (socket.gaierror, UnicodeError):
         raise ServerError(f"{host} is not an address. Name one with --host.") from None
-    family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
+    family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
     if missing_secret and not ipaddress.ip_address(address[0]).is_loopback:
         raise SettingsError(
             f"Listening on {host} would let other machines in without credentials.",

@@ -13,7 +13,7 @@ MAX_TOP = 1_000
 MAX_CHARACTERS = 100_000
 
 
-def check(
+def check_arguments(
     texts: Sequence[str], top: int, authors: Sequence[str | None] | None, min_score: float
 ) -> None:
     if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):

@@ -7,17 +7,15 @@ import time
 from collections.abc import Sequence
 
 from tagdrift.errors import TagdriftError
-from tagdrift.serving.queries import check
-from tagdrift.serving.snapshot import Snapshot, latest_snapshot
+from tagdrift.serving.loaded_window import LoadedWindow, load_window
+from tagdrift.serving.queries import check_arguments
 from tagdrift.serving.suggestions import Suggestion, at_least
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
-__all__ = ["Suggester", "Suggestion"]
-
 log = logging.getLogger(__name__)
 
-SECONDS_BETWEEN_LOOKS = 1.0
+REFRESH_SECONDS = 1.0
 
 
 class Suggester:
@@ -28,9 +26,9 @@ class Suggester:
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
         self._root = Workspace.open(root).root
-        self._snapshot = latest_snapshot(self._root)
-        self._looked_at = time.monotonic()
+        self._loaded: LoadedWindow | None = None
         self._refreshing = threading.RLock()
+        self.refresh()
 
     @property
     def weeks(self) -> list[Week]:
@@ -53,27 +51,40 @@ class Suggester:
 
         With `explain`, each has its `evidence` and its nearest `posts` too.
         """
-        check(texts, top, authors, min_score)
+        check_arguments(texts, top, authors, min_score)
         found = self._current().suggest(texts, top, authors, explain)
-        return [at_least(min_score, each) for each in found]
+        return [at_least(min_score, suggestions) for suggestions in found]
 
     def refresh(self) -> None:
-        """Takes up new weeks and settings now. Otherwise that happens within a second."""
-        with self._refreshing:
-            self._snapshot = latest_snapshot(self._root, self._snapshot)
-            self._looked_at = time.monotonic()
+        """Loads new weeks and settings now. Otherwise that happens within a second."""
+        self._reload()
 
-    def _current(self) -> Snapshot:
-        is_due = time.monotonic() - self._looked_at > SECONDS_BETWEEN_LOOKS
+    def _reload(self) -> LoadedWindow:
+        """If it fails, the weeks loaded earlier stay, unless the error puts them in doubt."""
+        with self._refreshing:
+            try:
+                self._loaded = self._load(self._loaded)
+            except Exception as error:
+                if self._loaded and not self._loaded.survives(error):
+                    self._loaded = None
+                raise
+            finally:
+                self._refreshed_at = time.monotonic()
+            return self._loaded
+
+    def _load(self, known: LoadedWindow | None) -> LoadedWindow:
+        return load_window(self._root, known)
+
+    def _current(self) -> LoadedWindow:
+        is_due = time.monotonic() - self._refreshed_at > REFRESH_SECONDS
         # While one thread loads a new window, the others go on serving the old.
         if is_due and self._refreshing.acquire(blocking=False):
             try:
-                self.refresh()
+                return self._reload()
             except (TagdriftError, OSError) as error:
-                if not self._snapshot.outlasts(error):
+                if not self._loaded:
                     raise
                 log.warning("Still serving the weeks loaded earlier. %s", error)
-                self._looked_at = time.monotonic()
             finally:
                 self._refreshing.release()
-        return self._snapshot
+        return self._loaded or self._reload()

@@ -22,9 +22,9 @@ class NearPost:
 
 @dataclass(frozen=True, slots=True)
 class Explained(Suggestion):
-    evidence: dict[str, float]  # the weightiest first
+    evidence: dict[str, float]  # the largest first
     posts: list[NearPost] | None  # the nearest that have the hashtag; None where they are withheld
 
 
 def at_least(min_score: float, suggestions: Iterable[Suggestion]) -> list[Suggestion]:
-    return [each for each in suggestions if max(each.score, 0) >= min_score]
+    return [found for found in suggestions if max(found.score, 0) >= min_score]

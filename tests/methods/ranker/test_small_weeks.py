@@ -196,7 +196,7 @@ def test_with_no_model_status_and_health_say_so(fresh, tagdrift_command):
     workspace = fresh("few", invent_posts(last_week, per_week=6))
 
     def said():
-        health = Follower(workspace.root).state.health()
+        health = Follower(workspace.root).health()
         status = tagdrift_command("-w", workspace.root, "status", "--json")
         return health.status, health.fitted, "No ranker is fitted" in status.err
 

@@ -10,7 +10,7 @@ from support.invented_posts import TOPICS, invent_posts, text_about
 from support.workspaces import build, deliver
 
 import tagdrift
-from tagdrift.serving import snapshot
+from tagdrift.serving import loaded_window
 from tagdrift.serving.api.batcher import Batcher
 from tagdrift.weeks import Week
 
@@ -33,7 +33,7 @@ def test_it_answers_as_python_does(api, served_root):
     expected = tagdrift.open(served_root).suggest(texts, 2, authors)
     assert api.post("/suggest", json={"texts": texts, "top": 2, "authors": authors}).json() == {
         "results": [
-            {"suggestions": [{"hashtag": each.hashtag, "score": each.score} for each in result]}
+            {"suggestions": [{"hashtag": found.hashtag, "score": found.score} for found in result]}
             for result in expected
         ]
     }
@@ -44,9 +44,10 @@ def test_callers_at_once_each_get_their_own_answer(api):
         topics, top = [(caller + n) % TOPICS for n in range(caller**2)], 1 + caller % 2
         question = {"texts": list(map(text_about, topics)), "top": top}
         results = [
-            each["suggestions"] for each in api.post("/suggest", json=question).json()["results"]
+            result["suggestions"]
+            for result in api.post("/suggest", json=question).json()["results"]
         ]
-        assert [(len(each), each[0]["hashtag"]) for each in results] == [
+        assert [(len(result), result[0]["hashtag"]) for result in results] == [
             (top, f"Topic{topic}") for topic in topics
         ]
 
@@ -63,7 +64,7 @@ def test_waiting_requests_share_a_pass_and_a_long_one_takes_turns():
 
     async def ask(*questions):
         batcher = Batcher(suggest)
-        asked = [asyncio.create_task(batcher.suggest(each, 1, each)) for each in questions]
+        asked = [asyncio.create_task(batcher.suggest(texts, 1, texts)) for texts in questions]
         await asyncio.sleep(0)
         with batcher.working(workers=1):
             return await asyncio.gather(*asked)
@@ -104,7 +105,11 @@ def test_an_empty_workspace_is_served_from_its_first_week_to_its_last(workspace,
 
 def test_no_request_fails_or_waits_while_a_week_comes_in(changing, start_api, monkeypatch):
     api = start_api(changing.root)
-    load_history, loading, may_finish = snapshot.load_history, threading.Event(), threading.Event()
+    load_history, loading, may_finish = (
+        loaded_window.load_history,
+        threading.Event(),
+        threading.Event(),
+    )
 
     def held_up(*arguments):
         loading.set()
@@ -115,7 +120,7 @@ def test_no_request_fails_or_waits_while_a_week_comes_in(changing, start_api, mo
         while (hashtag := best(api, 3)) != "New3":
             assert hashtag == "Topic3"
 
-    monkeypatch.setattr(snapshot, "load_history", held_up)
+    monkeypatch.setattr(loaded_window, "load_history", held_up)
     rows = invent_posts("2021-W03", per_week=400)
     deliver(
         changing, [row | {"text": row["text"].replace("#Topic", "#New")} for row in rows], "b.csv"
@@ -128,7 +133,7 @@ def test_no_request_fails_or_waits_while_a_week_comes_in(changing, start_api, mo
         with ThreadPoolExecutor(4) as callers:
             asking = [callers.submit(ask_until_new) for _ in range(4)]
             may_finish.set()
-    assert [each.exception() for each in asking] == [None] * 4
+    assert [caller.exception() for caller in asking] == [None] * 4
     assert api.get("/health").json()["weeks"][-1] == "2021-W03"
 
 
@@ -145,7 +150,7 @@ def test_a_load_that_fails_keeps_the_old_weeks_and_shows(changing, start_api):
 
 def test_a_fault_in_a_library_quotes_no_text(api, monkeypatch, caplog, capfd):
     with monkeypatch.context() as patch:
-        patch.setattr(snapshot, "as_posts", lambda texts, _: float(texts[0]))
+        patch.setattr(loaded_window, "as_posts", lambda texts, _: float(texts[0]))
         response = api.post("/suggest", json={"texts": ["confidential"]})
     told = caplog.text + capfd.readouterr().err
     assert response.status_code == 500

@@ -4,7 +4,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.invented_posts import text_about
 
-from tagdrift.serving.snapshot import Snapshot, Suggestion
+from tagdrift.serving.loaded_window import LoadedWindow
+from tagdrift.serving.suggestions import Suggestion
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +40,7 @@ def test_a_typed_post_gets_hashtags_once_the_token_is_given(page, served_root, s
 
 
 def test_a_hashtag_stays_text(page, api, monkeypatch):
-    monkeypatch.setattr(Snapshot, "suggest", lambda *_: [[Suggestion("<b>bold</b>", 0.5)]])
+    monkeypatch.setattr(LoadedWindow, "suggest", lambda *_: [[Suggestion("<b>bold</b>", 0.5)]])
     page.goto(str(api.base_url))
     page.get_by_label("Type a post").fill("ba")
     expect(page.get_by_role("row")).to_contain_text("#<b>bold</b>")

@@ -16,7 +16,7 @@ from fastapi.security import HTTPBearer
 from tagdrift.errors import DamagedLedger
 from tagdrift.serving.api.batcher import Batcher, Suggestions
 from tagdrift.serving.api.erasures import erasure_routes
-from tagdrift.serving.api.follower import Follower, describe
+from tagdrift.serving.api.follower import Follower, NotServing, describe
 from tagdrift.serving.api.guard import (
     ERASURES,
     MAX_REQUESTS_AT_ONCE,
@@ -24,7 +24,14 @@ from tagdrift.serving.api.guard import (
     is_authorised,
     may_be_rebound,
 )
-from tagdrift.serving.api.messages import MAX_BODY_BYTES, Answer, Health, Question, Refusal, Result
+from tagdrift.serving.api.messages import (
+    MAX_BODY_BYTES,
+    Answer,
+    Health,
+    Question,
+    Result,
+    documented,
+)
 from tagdrift.serving.api.pages import page
 from tagdrift.serving.options import ApiOptions
 from tagdrift.serving.suggestions import Explained, Suggestion, at_least
@@ -51,12 +58,9 @@ def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
     def suggest_now(
         texts: Sequence[str], top: int, authors: Sequence[str | None], explain: bool
     ) -> Suggestions:
-        state = follower.state
-        if not state.snapshot:
-            raise HTTPException(503, state.problem, {"Retry-After": "5"})
         try:
-            return state.snapshot.suggest(texts, top, authors, explain)
-        except DamagedLedger as error:
+            return follower.suggest(texts, top, authors, explain=explain)
+        except (NotServing, DamagedLedger) as error:
             raise HTTPException(503, describe(error), {"Retry-After": "5"}) from None
         except Exception as error:
             log.error("A request failed: %s", describe(error))
@@ -79,7 +83,7 @@ def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
         summary="Hashtags for posts, from the most similar posts of the latest weeks.",
         version=version("tagdrift"),
         lifespan=lifespan,
-        exception_handlers={RequestValidationError: _first_fault},
+        exception_handlers={RequestValidationError: _first_error},
         docs_url=None,  # FastAPI's own pages run scripts from another host
         redoc_url=None,
     )
@@ -97,7 +101,7 @@ def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
         "/suggest",
         operation_id="suggest",
         response_description="The suggestions.",
-        responses={code: {"model": Refusal, "description": why} for code, why in _REFUSALS.items()},
+        responses=documented(_REFUSALS),
         # For the docs alone: the guard has checked the token by now.
         dependencies=[Security(HTTPBearer())] if options.token else [],
     )
@@ -105,13 +109,13 @@ def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
         """For each text, the best hashtags that it does not have yet."""
         authors = question.authors or [None] * len(question.texts)
         results = await batcher.suggest(question.texts, question.top, authors, question.explain)
-        kept = (at_least(question.min_score, each) for each in results)
-        return Answer(results=[Result(suggestions=list(map(shown, each))) for each in kept])
+        kept = (at_least(question.min_score, found) for found in results)
+        return Answer(results=[Result(suggestions=list(map(shown, found))) for found in kept])
 
     @app.get("/health", operation_id="health", response_description="The state of the server.")
     async def health(request: Request) -> Health:
         """Answers 200 while the server runs, and needs no token."""
-        found = follower.state.health()
+        found = follower.health()
         if is_authorised(request.headers, options):
             return found
         if may_be_rebound(request.headers):
@@ -122,15 +126,15 @@ def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
     return app
 
 
-async def _first_fault(request: Request, error: RequestValidationError) -> JSONResponse:
-    """FastAPI's own answer lists every fault, and quotes the input with each."""
-    fault = error.errors()[0]
-    if fault["type"] == "json_invalid":
-        detail = f"The body is not JSON, from character {fault['loc'][-1]} on."
-    elif fault["type"] == "extra_forbidden" and request.url.path == ERASURES:
+async def _first_error(request: Request, error: RequestValidationError) -> JSONResponse:
+    """FastAPI's own answer lists every error, and quotes the input with each."""
+    first = error.errors()[0]
+    if first["type"] == "json_invalid":
+        detail = f"The body is not JSON, from character {first['loc'][-1]} on."
+    elif first["type"] == "extra_forbidden" and request.url.path == ERASURES:
         detail = "The body takes only `ids` and `authors`."  # the other key may be an id
     else:
-        place = ".".join(map(str, fault["loc"][1:])) or "body"
-        problem = fault["msg"].removeprefix("Value error, ").replace(" after validation", "")
+        place = ".".join(map(str, first["loc"][1:])) or "body"
+        problem = first["msg"].removeprefix("Value error, ").replace(" after validation", "")
         detail = f"`{well_formed(place[:40])}`: {problem}."
     return JSONResponse({"detail": detail}, 422)

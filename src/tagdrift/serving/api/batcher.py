@@ -26,7 +26,7 @@ class _Part:
 
 
 class Batcher:
-    """A worker takes what is there. It never waits for company, so a lone request loses nothing."""
+    """A worker takes what is there. It never waits for more, so a lone request is not delayed."""
 
     def __init__(self, suggest: Suggest) -> None:
         self._suggest = suggest
@@ -56,18 +56,18 @@ class Batcher:
 
     def _work(self) -> None:
         while first := self._waiting.get():
-            waiting = self._with_company(first)
+            waiting = self._fill_batch(first)
             parts = [part for part in waiting if part.answer.set_running_or_notify_cancel()]
             for explain in (False, True):
                 if batch := [part for part in parts if part.explain is explain]:
                     self._answer(batch, explain)
 
-    def _with_company(self, first: _Part) -> list[_Part]:
+    def _fill_batch(self, first: _Part) -> list[_Part]:
         parts = [first]
         with suppress(queue.Empty):
             while sum(len(part.texts) for part in parts) < _TEXTS_AT_ONCE:
                 if (part := self._waiting.get_nowait()) is None:
-                    self._waiting.put(None)  # the word to stop is for a worker with empty hands
+                    self._waiting.put(None)  # the signal to stop is for an idle worker
                     break
                 parts.append(part)
         return parts

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from fastapi import APIRouter, HTTPException, Response, Security
 from fastapi.security import HTTPBearer
@@ -17,7 +16,7 @@ from tagdrift.ledger.receipts import Receipt
 from tagdrift.ledger.requests import queue, receipt
 from tagdrift.serving.api.follower import describe
 from tagdrift.serving.api.guard import ERASURES
-from tagdrift.serving.api.messages import MAX_BODY_BYTES, Erasure, Queued, Refusal
+from tagdrift.serving.api.messages import MAX_BODY_BYTES, Erasure, Queued, documented
 from tagdrift.storage.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -44,7 +43,7 @@ def erasure_routes(root: Path) -> APIRouter:
         status_code=202,
         operation_id="erase",
         response_description="The request is queued, and its posts are no longer served.",
-        responses=_refusals(401, 403, 409, 413, 422, 429),
+        responses=documented(_REFUSALS, 401, 403, 409, 413, 422, 429),
     )
     def erase(erasure: Erasure, response: Response) -> Queued:
         """Removes posts for good. It cannot be undone."""
@@ -60,7 +59,7 @@ def erasure_routes(root: Path) -> APIRouter:
         "/{id}",
         operation_id="erasure",
         response_description="The receipt. Its `outcome` is `queued` until the work is done.",
-        responses=_refusals(401, 403, 404, 409),
+        responses=documented(_REFUSALS, 401, 403, 404, 409),
     )
     def erasure(id: str, response: Response) -> Receipt:
         """The state of an erasure, and what it removed."""
@@ -91,7 +90,3 @@ def _writable(root: Path) -> Iterator[Workspace]:
             raise HTTPException(409, _READ_ONLY) from None
         log.error("A request about an erasure failed: %s", describe(error))
         raise HTTPException(500, describe(error)) from None
-
-
-def _refusals(*codes: int) -> dict[int | str, dict[str, Any]]:
-    return {code: {"model": Refusal, "description": _REFUSALS[code]} for code in codes}

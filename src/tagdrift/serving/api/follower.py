@@ -1,4 +1,4 @@
-"""Keeps the latest weeks loaded from a thread of its own, so that no request waits for a load."""
+"""The API's suggester, which loads in a thread of its own, so that no request waits for a load."""
 
 import logging
 import threading
@@ -6,81 +6,60 @@ import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from tagdrift.errors import TagdriftError
 from tagdrift.pipeline.served_window import NO_MODEL, NothingBuilt
-from tagdrift.serving.api.messages import Health, is_stale
-from tagdrift.serving.snapshot import Snapshot, latest_snapshot
-from tagdrift.serving.suggester import SECONDS_BETWEEN_LOOKS
-from tagdrift.weeks import span
+from tagdrift.serving.api.messages import Health
+from tagdrift.serving.loaded_window import LoadedWindow
+from tagdrift.serving.suggester import REFRESH_SECONDS, Suggester
+from tagdrift.weeks import Week, span
 
 log = logging.getLogger(__name__)
 
 _NOTHING_BUILT = "No week is built yet. Suggestions start by themselves once one is."
-_LONGEST_REST = 60.0
+_LONGEST_PAUSE = 60.0
+_TIME_FOR_THE_WEEKLY_RUN = timedelta(days=1)
 
 
-@dataclass(frozen=True)
-class State:
-    snapshot: Snapshot | None
-    problem: str | None = None
+class NotServing(TagdriftError):
+    """No window is loaded."""
+
+
+class Follower(Suggester):
+    """It also starts with nothing to serve, and reports a failed load in `health`."""
+
+    # One value, so that a request never sees a window with another moment's problem.
+    _status: tuple[LoadedWindow | None, str | None] = None, None
+
+    def refresh(self) -> None:
+        before, problem = self._status, None
+        try:
+            super().refresh()
+        except Exception as error:
+            problem = _NOTHING_BUILT if isinstance(error, NothingBuilt) else describe(error)
+        self._status = self._loaded, problem
+        if problem and problem != before[1]:
+            log.warning("%s", problem)
+        elif not problem and self._status != before:
+            log.info("Serving %s.", span(self.weeks))
 
     def health(self) -> Health:
-        if not self.snapshot:
-            is_empty = self.problem == _NOTHING_BUILT
-            return Health(
-                status="empty" if is_empty else "failing",
-                weeks=[],
-                stale=False,
-                problem=self.problem,
-            )
-        window = self.snapshot.window
-        stale = is_stale(max(window.full_weeks))
-        health = Health(
-            status="stale" if stale else "ok",
-            weeks=list(window.weeks),
-            stale=stale,
-            fitted=False if window.lacks_model else True if window.ranker else None,
-            encoder=window.pin.model,
-        )
-        if self.problem:
-            health.status, health.problem = "failing", self.problem
-        elif window.lacks_model and not stale:
+        loaded, problem = self._status
+        health = Health(status="failing", weeks=[], stale=False, problem=problem)
+        if not loaded:
+            health.status = "empty" if problem == _NOTHING_BUILT else "failing"
+            return health
+        window = loaded.window
+        health.weeks, health.encoder = list(window.weeks), window.pin.model
+        health.stale = _is_stale(max(window.full_weeks))
+        health.fitted = False if window.lacks_model else True if window.ranker else None
+        if not problem:
+            health.status = "stale" if health.stale else "ok"
+        if health.status == "ok" and window.lacks_model:
             health.status, health.problem = "unfitted", NO_MODEL
         return health
-
-
-class Follower:
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self.state = State(None)
-        self.look()
-
-    def look(self) -> None:
-        """Loads what has changed. If that fails, the weeks loaded earlier stay."""
-        before = self.state
-        try:
-            snapshot = latest_snapshot(self._root, before.snapshot)
-            if snapshot is not before.snapshot:
-                snapshot.suggest(["The first text is slow #always"], top=1)
-            self.state = State(snapshot)
-        except NothingBuilt:
-            self.state = State(None, _NOTHING_BUILT)
-        except Exception as error:
-            is_usable = before.snapshot and before.snapshot.outlasts(error)
-            self.state = State(before.snapshot if is_usable else None, describe(error))
-
-        now = self.state
-        if now.problem and now.problem != before.problem:
-            log.warning("%s", now.problem)
-        elif (
-            not now.problem
-            and now.snapshot
-            and (before.problem or now.snapshot is not before.snapshot)
-        ):
-            log.info("Serving %s.", span(list(now.snapshot.window.weeks)))
 
     @contextmanager
     def following(self) -> Iterator[None]:
@@ -92,13 +71,28 @@ class Follower:
             stopped.set()
 
     def _follow(self, stopped: threading.Event) -> None:
-        rest = SECONDS_BETWEEN_LOOKS
-        while not stopped.wait(rest):
+        pause = REFRESH_SECONDS
+        while not stopped.wait(pause):
             started = time.monotonic()
-            self.look()
+            self.refresh()
             # A load that fails slowly must not take the processor from requests again and again.
-            wasted = time.monotonic() - started if self.state.problem else 0
-            rest = min(SECONDS_BETWEEN_LOOKS + 10 * wasted, _LONGEST_REST)
+            wasted = time.monotonic() - started if self._status[1] else 0
+            pause = min(REFRESH_SECONDS + 10 * wasted, _LONGEST_PAUSE)
+
+    def _load(self, known: LoadedWindow | None) -> LoadedWindow:
+        if (loaded := super()._load(known)) is not known:
+            loaded.suggest(["The first text is slow #always"], top=1)
+        return loaded
+
+    def _current(self) -> LoadedWindow:
+        loaded, problem = self._status
+        if not loaded:
+            raise NotServing(str(problem))
+        return loaded
+
+
+def _is_stale(newest: Week) -> bool:
+    return newest.shifted(1).end + _TIME_FOR_THE_WEEKLY_RUN < datetime.now(UTC)
 
 
 def describe(error: Exception) -> str:

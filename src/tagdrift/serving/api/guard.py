@@ -44,7 +44,7 @@ class Guard:
     def __init__(self, app: ASGIApp, options: ApiOptions) -> None:
         self._app = app
         self._options = options
-        self._in_hand = 0
+        self._in_flight = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -56,11 +56,11 @@ class Guard:
             or (not only_reads and self._refuse_work(headers))
         ):
             return await refusal(scope, receive, send)
-        self._in_hand += 1
+        self._in_flight += 1
         try:
             await self._app(scope, _limited(receive), send)
         finally:
-            self._in_hand -= 1
+            self._in_flight -= 1
 
     def _refuse_site(self, headers: Headers) -> JSONResponse | None:
         if self._options.token is None and may_be_rebound(headers):
@@ -77,23 +77,23 @@ class Guard:
     def _refuse_erasure(self, headers: Headers) -> JSONResponse | None:
         if self._options.token is None:
             return _refusal(403, "Erasures need a token, and none is set. Set TAGDRIFT_API__TOKEN.")
-        return self._refuse_stranger(headers)
+        return self._refuse_unauthorised(headers)
 
-    def _refuse_stranger(self, headers: Headers) -> JSONResponse | None:
+    def _refuse_unauthorised(self, headers: Headers) -> JSONResponse | None:
         if is_authorised(headers, self._options):
             return None
         cause = "The token is missing or wrong. Send `Authorization: Bearer TOKEN`."
         return _refusal(401, cause, {"WWW-Authenticate": "Bearer"})
 
     def _refuse_work(self, headers: Headers) -> JSONResponse | None:
-        if refusal := self._refuse_stranger(headers):
+        if refusal := self._refuse_unauthorised(headers):
             return refusal
         if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
             return _refusal(413, _TOO_LARGE)
         # Any page may post a form or plain text unasked. For JSON, a browser asks first.
         if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             return _refusal(415, "Send JSON, with `Content-Type: application/json`.")
-        if self._in_hand >= MAX_REQUESTS_AT_ONCE:
+        if self._in_flight >= MAX_REQUESTS_AT_ONCE:
             cause = f"{MAX_REQUESTS_AT_ONCE} requests are waiting already. Try again in a second."
             return _refusal(429, cause, {"Retry-After": "1"})
         return None

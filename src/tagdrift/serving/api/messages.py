@@ -1,13 +1,12 @@
 """What requests and answers hold, and the limits on them."""
 
-from datetime import UTC, datetime, timedelta
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from tagdrift.serving.suggestions import Explained, Suggestion
 from tagdrift.sources.cells import well_formed
-from tagdrift.weeks import Week
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
 MAX_TEXTS = 1_000
@@ -17,13 +16,11 @@ MAX_TOP = 100
 MAX_IDS_TO_ERASE = 10_000
 MAX_AUTHORS_TO_ERASE = 100
 
-_TIME_FOR_THE_WEEKLY_RUN = timedelta(days=1)
-
 # A client that cuts a text in the middle of an emoji sends half a surrogate pair.
-_MENDED = BeforeValidator(lambda value: well_formed(value) if isinstance(value, str) else value)
-Text = Annotated[str, Field(max_length=MAX_CHARACTERS), _MENDED]
-Author = Annotated[str, Field(max_length=MAX_AUTHOR_CHARACTERS), _MENDED]
-Name = Annotated[str, Field(min_length=1, max_length=MAX_AUTHOR_CHARACTERS), _MENDED]
+_REPAIRED = BeforeValidator(lambda value: well_formed(value) if isinstance(value, str) else value)
+Text = Annotated[str, Field(max_length=MAX_CHARACTERS), _REPAIRED]
+Author = Annotated[str, Field(max_length=MAX_AUTHOR_CHARACTERS), _REPAIRED]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_AUTHOR_CHARACTERS), _REPAIRED]
 
 
 class Question(BaseModel, extra="forbid", strict=True):
@@ -95,5 +92,6 @@ class Health(BaseModel):
     problem: str | None = Field(None, description="Why it is `unfitted`, `empty` or `failing`.")
 
 
-def is_stale(newest: Week) -> bool:
-    return newest.shifted(1).end + _TIME_FOR_THE_WEEKLY_RUN < datetime.now(UTC)
+def documented(refusals: Mapping[int, str], *codes: int) -> dict[int | str, dict[str, Any]]:
+    """The OpenAPI `responses` of a route that refuses with these codes, or with all."""
+    return {code: {"model": Refusal, "description": refusals[code]} for code in codes or refusals}

@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse
 
 def page(name: str) -> Callable[[Request], Awaitable[HTMLResponse]]:
     """An endpoint for html/`name`.html, where only its own script and style may run."""
-    folder = files("tagdrift.serving.api") / "html"
+    folder = files(__package__) / "html"
     html = "".join((folder / f"{part}.html").read_text("utf-8") for part in ("head", name))
     policy = (
         f"default-src 'none'; script-src {_digest('script', html)}; "

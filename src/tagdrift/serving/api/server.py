@@ -13,7 +13,7 @@ from tagdrift.serving.options import ApiOptions
 log = logging.getLogger(__name__)
 
 WORKERS = 2
-_SECONDS_TO_FINISH = 2  # for the requests in hand, once told to stop
+_SECONDS_TO_FINISH = 2  # for the requests in flight, once told to stop
 
 
 def listen(host: str, port: int, options: ApiOptions) -> socket.socket:
