@@ -70,4 +70,4 @@ def test_a_hashtag_of_one_author_is_never_named():
 
 def test_without_authors_several_posts_are_enough():
     now = week_of(*[(None, ["often"])] * 3, (None, ["once"]))
-    assert [each.hashtag for each in rising(now, week_of((None, ["old"])))] == ["often"]
+    assert [row.hashtag for row in rising(now, week_of((None, ["old"])))] == ["often"]

@@ -30,7 +30,7 @@ def compare(
     options = ["--encoder", found.candidate.encoder] if encoder else []
     switch = command_line(served.root, "run", *options, *(["--ranker", ranker] if ranker else []))
     if as_json:
-        difference = {method: each._asdict() for method, each in found.difference.items()}
+        difference = {method: gap._asdict() for method, gap in found.difference.items()}
         print_json(asdict(found) | {"difference": difference, "switch": switch})
     else:
         _print(found)
@@ -45,7 +45,7 @@ def _print(found: "Comparison") -> None:
     print_table(["", "served", "candidate"], ([row, served[row], candidate[row]] for row in served))
     print()
     for method, gap in found.difference.items():
-        value, low, high = (f"{100 * each:+.1f}" for each in gap)
+        value, low, high = (f"{100 * share:+.1f}" for share in gap)
         print(f"{method}: {VERDICTS[gap.sign]}, {value} points (95% interval {low} to {high}).")
 
 
@@ -54,7 +54,7 @@ def _column(side: "Side") -> dict[str, str]:
     return {
         "encoder": side.encoder,
         "ranker": side.ranker,
-        **{f"{name} recall@5, %": f"{100 * each:.1f}" for name, each in side.recall_at_5.items()},
+        **{f"{name} recall@5, %": f"{100 * mean:.1f}" for name, mean in side.recall_at_5.items()},
         "posts encoded a second": f"{encoded:,.0f}" if encoded else "",
         "posts ranked a second": f"{side.posts_ranked_per_second:,.0f}",
         "seconds to fit, each week": f"{side.fit_seconds:.1f}",

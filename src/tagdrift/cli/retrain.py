@@ -1,13 +1,13 @@
 """`tagdrift retrain`."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tagdrift.cli.arguments import AsJson, open_workspace
 from tagdrift.cli.output import print_json
-from tagdrift.methods.options import Baseline
+from tagdrift.methods.registry import BASELINES
 from tagdrift.pipeline.scores import methods_to_score
 from tagdrift.pipeline.windows import window_before
 from tagdrift.weeks import Week, parse_weeks, span
@@ -26,7 +26,7 @@ def retrain(
         list[str] | None,
         typer.Option(
             metavar="NAMES",
-            help="Any of linear,classifier,seq2seq. Default: `methods` in [retrain].",
+            help=f"Any of {','.join(BASELINES)}. Default: `methods` in [retrain].",
         ),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Do not reuse stored models.")] = False,
@@ -54,7 +54,7 @@ def retrain(
         with prefect_for(workspace):
             from tagdrift.flows.retrain import retrain_baselines
 
-            retrain_baselines(span(list(plan)), cast(list[Baseline], chosen) or None, force)
+            retrain_baselines(span(list(plan)), chosen or None, force)
     else:
         print("Everything is up to date.", file=sys.stderr)
     statuses = week_statuses(WorkspaceState(workspace), list(plan))
@@ -67,13 +67,12 @@ def retrain(
 
 def announce(workspace: "Workspace", due: dict[str, list[list[Week]]]) -> None:
     """Checks each method's base model, and says how long its windows will take."""
-    from tagdrift.pipeline.training.baselines import estimate_seconds
-    from tagdrift.pipeline.training.on_request import check_base_model
+    from tagdrift.pipeline.training.baselines import check_base_model, estimate_seconds
 
     baselines = workspace.settings.baselines
     for method in due:
         check_base_model(workspace, baselines[method])
     for method, windows in due.items():
-        seconds = sum(estimate_seconds(workspace, baselines[method], each) for each in windows)
+        seconds = sum(estimate_seconds(workspace, baselines[method], weeks) for weeks in windows)
         if seconds >= 90:
             print(f"Training {method} takes roughly {seconds / 60:,.0f} minutes.", file=sys.stderr)

@@ -1,6 +1,6 @@
 """`tagdrift train-encoder`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -8,9 +8,6 @@ from tagdrift.cli.arguments import WEEKS_HELP, AsJson, open_workspace
 from tagdrift.cli.output import command_line, print_json, printable
 from tagdrift.cli.retrain import announce
 from tagdrift.weeks import parse_weeks, span
-
-if TYPE_CHECKING:
-    pass
 
 
 def train_encoder(

@@ -1,1 +1,1 @@
-"""How well a method did, and how the hashtags moved under it."""
+"""Scoring methods: protocols, the one evaluator, its metrics and their intervals."""

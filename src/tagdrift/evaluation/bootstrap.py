@@ -36,4 +36,4 @@ def resample(weeks: Sequence[NDArray[np.float64]]) -> list[Resampled]:
             times = np.bincount(random.integers(len(posts), size=len(posts)), minlength=len(posts))
             draw += times @ posts / len(posts) / len(weeks)
     values = np.mean([posts.mean(axis=0) for posts in weeks], axis=0)
-    return [Resampled(float(value), each) for value, each in zip(values, draws.T, strict=True)]
+    return [Resampled(float(value), column) for value, column in zip(values, draws.T, strict=True)]

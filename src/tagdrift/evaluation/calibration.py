@@ -1,4 +1,4 @@
-"""Whether scores are the chances that they claim to be."""
+"""Whether scores are the probabilities that they claim to be."""
 
 from typing import NamedTuple
 
@@ -28,5 +28,5 @@ def calibration(predictions: pl.DataFrame, truth: pl.Series) -> list[Bin]:
 
 def calibration_error(bins: list[Bin]) -> float:
     """The gap between score and use, averaged over suggestions."""
-    gaps = sum(abs(each.score - each.used) * each.suggestions for each in bins)
-    return round(gaps / sum(each.suggestions for each in bins), 6)
+    gaps = sum(abs(row.score - row.used) * row.suggestions for row in bins)
+    return round(gaps / sum(row.suggestions for row in bins), 6)

@@ -12,7 +12,7 @@ class Estimate(NamedTuple):
 
     @property
     def sign(self) -> int:
-        """Of a difference: 0 unless the whole interval lies on one side of nothing."""
+        """Of a difference: 0 unless the whole interval lies on one side of zero."""
         return int(self.low > 0) - int(self.high < 0)
 
 

@@ -1,12 +1,17 @@
 """The one evaluator: any predictor, post by post, against the hashtags really used."""
 
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from tagdrift.digests import text_hashes
 from tagdrift.evaluation.options import CUTOFFS
-from tagdrift.methods.interface import History, Predictor, Queries
+from tagdrift.methods.interface import PREDICTIONS, History, Predictor, Queries
 
 RARE = 3  # a hashtag that at most this many of the scored posts have
 
@@ -18,19 +23,60 @@ def sample_by_id(posts: pl.DataFrame, limit: int) -> NDArray[np.intp]:
     return np.sort(np.argsort(np.asarray(text_hashes(posts["id"].to_list())))[:limit])
 
 
-def questions(
-    posts: pl.DataFrame, vectors: NDArray[np.float16], limit: int
-) -> tuple[Queries, pl.Series]:
-    """A week's sample as a method is given it, and the hashtags that it should find."""
-    sample = sample_by_id(posts, limit)
-    return Queries.of(posts[sample], vectors[sample]), posts["hashtags"][sample]
+@dataclass(frozen=True)
+class EvaluationSet:
+    """Posts as a method is given them, and the hashtags that it should find."""
+
+    queries: Queries
+    truth: pl.Series
+
+    @classmethod
+    def sample(cls, posts: pl.DataFrame, vectors: NDArray[np.float16], limit: int) -> Self:
+        sample = sample_by_id(posts, limit)
+        return cls(Queries.of(posts[sample], vectors[sample]), posts["hashtags"][sample])
+
+
+@dataclass(frozen=True)
+class FittedMethod:
+    predictor: Predictor
+    seen: pl.Series  # the hashtags of its training posts
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    predictions: pl.DataFrame
+    outcomes: pl.DataFrame
+    seconds: float  # spent on predicting
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return metrics(self.outcomes)
+
+
+def score(
+    methods: Sequence[FittedMethod], test: EvaluationSet, batch_size: int | None = None
+) -> list[Evaluation]:
+    """How every command scores. All methods get a batch before the next, so may share a search."""
+    step = batch_size or max(len(test.queries), 1)
+    batches, seconds = [[PREDICTIONS.to_frame()] for _ in methods], [0.0 for _ in methods]
+    for first in range(0, len(test.queries), step):
+        for number, method in enumerate(methods):
+            started = time.perf_counter()
+            found = method.predictor.predict(test.queries[first : first + step], max(CUTOFFS))
+            seconds[number] += time.perf_counter() - started
+            batches[number].append(found.with_columns(pl.col("query") + first))
+    return [
+        Evaluation(found, outcomes(found, test.truth, method.seen), spent)
+        for method, found, spent in zip(methods, map(pl.concat, batches), seconds, strict=True)
+    ]
 
 
 def evaluate(
     predictor: Predictor, history: History, posts: pl.DataFrame, vectors: NDArray[np.float16]
 ) -> dict[str, float]:
-    predictions = predictor.predict(Queries.of(posts, vectors), top=max(CUTOFFS))
-    return metrics(outcomes(predictions, posts["hashtags"], seen=history.hashtags["hashtag"]))
+    """The metrics of one predictor on all of `posts`."""
+    test = EvaluationSet.sample(posts, vectors, posts.height)
+    return score([FittedMethod(predictor, history.hashtags["hashtag"])], test)[0].metrics
 
 
 def outcomes(predictions: pl.DataFrame, truth: pl.Series, seen: pl.Series) -> pl.DataFrame:
@@ -65,10 +111,8 @@ def metrics(outcomes: pl.DataFrame) -> dict[str, float]:
         if kind.height
     }
     top = max(CUTOFFS)
-    rank, best_ranks = (
-        pl.col("rank").filter(_is_within(top)),
-        pl.int_range(1, pl.len() + 1).head(top),
-    )
+    rank = pl.col("rank").filter(_is_within(top))
+    best_ranks = pl.int_range(1, pl.len() + 1).head(top)
     of_post = {
         **{f"precision_at_{k}": _is_within(k).sum() / k for k in CUTOFFS},
         f"mrr_at_{top}": (1 / rank.min()).fill_null(0),

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, Self
+from pathlib import Path
+from typing import Any, Protocol, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tagdrift.neural.devices import Device
 from tagdrift.search.neighbours import Search
 
 # What `predict` returns: for each query, by its position, distinct hashtags from the best down.
@@ -63,7 +65,19 @@ class Ranking(Predictor, Protocol):
     """A predictor that can be served."""
 
     def evidence(self, queries: Queries, predicted: pl.DataFrame) -> list[dict[str, float]]:
-        """For each of some rows that `predict` gave, what speaks for its hashtag, by kind."""
+        """For each of some rows that `predict` gave, what each feature group adds to it."""
+
+
+class Baseline(Predictor, Protocol):
+    """A predictor that needs no history once it is trained.
+
+    Its class also has `fit(posts, options)`, unless it is a `Network`, which is fine-tuned.
+    """
+
+    def save(self, folder: Path) -> None: ...
+
+    @classmethod
+    def load(cls, folder: Path, options: Any, device: Device) -> Self: ...
 
 
 def days_of(posts: pl.DataFrame) -> NDArray[np.float64]:
@@ -85,16 +99,22 @@ def hashtag_table(posts: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def for_every_query(ranking: pl.DataFrame, queries: int) -> pl.DataFrame:
+    """`PREDICTIONS` that give each query the same rows of `hashtag` and `score`."""
+    positions = pl.select(query=pl.int_range(queries, dtype=pl.UInt32))
+    return positions.join(ranking, how="cross", maintain_order="left_right")
+
+
 def ranked(
     scores: NDArray[np.float32], queries: NDArray[np.intp], hashtags: pl.Series, top: int
 ) -> pl.DataFrame:
     """`PREDICTIONS` from a table of scores: a row for each query, a column for each hashtag."""
     top = min(top, len(hashtags))
-    leaders = np.argpartition(-scores, top - 1, axis=1)[:, :top]
+    best = np.argpartition(-scores, top - 1, axis=1)[:, :top]
     columns = {
         "query": queries.repeat(top),
-        "hashtag": hashtags.gather(leaders.ravel()),
-        "score": np.take_along_axis(scores, leaders, axis=1).ravel(),
+        "hashtag": hashtags.gather(best.ravel()),
+        "score": np.take_along_axis(scores, best, axis=1).ravel(),
     }
     found = pl.DataFrame(columns, schema=PREDICTIONS)
     return found.sort("query", "score", "hashtag", descending=[False, True, False])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,9 @@ from scipy.linalg import lapack
 
 from tagdrift.methods.interface import PREDICTIONS, Queries, ranked
 from tagdrift.methods.options import LinearOptions
+from tagdrift.methods.sparse import Sparse, table, unit_tf_idf
+from tagdrift.neural.devices import Device
 from tagdrift.posts.words import words_of
-
-Sparse = Any
 
 # An exact solution is cubic in the posts. More than this are solved in parts, and averaged.
 _POSTS_PER_PART = 8_000
@@ -37,7 +37,8 @@ class Linear:
         uses = posts.select(hashtag="hashtags").with_row_index("post").explode("hashtag")
         hashtags = uses.group_by("hashtag").agg(share=pl.len() / posts.height).sort("hashtag")
         uses = uses.join(hashtags.with_row_index("column"), on="hashtag")
-        labels = _matrix(uses.with_columns(value=1), (posts.height, hashtags.height))
+        cells = uses["post"].to_numpy(), uses["column"].to_numpy()
+        labels = table(*cells, 1, (posts.height, hashtags.height))
         parts = -(-posts.height // _POSTS_PER_PART)
         weights = sum(
             _ridge(features[part::parts], labels[part::parts], options.penalty)
@@ -57,22 +58,21 @@ class Linear:
         return pl.concat(found)
 
     def save(self, folder: Path) -> None:
-        for name, table in (("terms", self.terms), ("hashtags", self.hashtags)):
-            with (folder / f"{name}.parquet").open("wb") as file:
-                table.write_parquet(file)
         entries = self.weights.tocoo()
-        with (folder / "weights.parquet").open("wb") as file:
-            pl.DataFrame(
-                {"term": entries.row, "column": entries.col, "value": entries.data}
-            ).write_parquet(file)
+        weights = pl.DataFrame({"term": entries.row, "column": entries.col, "value": entries.data})
+        frames = {"terms": self.terms, "hashtags": self.hashtags, "weights": weights}
+        for name, frame in frames.items():
+            with (folder / f"{name}.parquet").open("wb") as file:
+                frame.write_parquet(file)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, options: LinearOptions, device: Device) -> Self:
         terms, hashtags, entries = (
             pl.read_parquet((folder / f"{name}.parquet").read_bytes())
             for name in ("terms", "hashtags", "weights")
         )
-        return cls(terms, hashtags, _matrix(entries, (terms.height, hashtags.height), row="term"))
+        rows, columns, values = (column.to_numpy() for column in entries)
+        return cls(terms, hashtags, table(rows, columns, values, (terms.height, hashtags.height)))
 
 
 def _term_counts(texts: pl.Series) -> pl.DataFrame:
@@ -95,19 +95,10 @@ def _vocabulary(counts: pl.DataFrame, posts: int) -> pl.DataFrame:
 
 
 def _tf_idf(counts: pl.DataFrame, terms: pl.DataFrame, posts: int) -> Sparse:
-    value = pl.col("value")
-    entries = (
-        counts.join(terms.with_row_index("column"), on="term")
-        .sort("post", "column")
-        .with_columns(value=(1 + pl.col("count").log()) * pl.col("idf"))
-        .with_columns(value / value.pow(2).sum().over("post").sqrt())
-    )
-    return _matrix(entries, (posts, terms.height))
-
-
-def _matrix(entries: pl.DataFrame, shape: tuple[int, int], row: str = "post") -> Sparse:
-    places = entries[row].to_numpy(), entries["column"].to_numpy()
-    return sparse.csr_array((entries["value"].to_numpy(), places), shape, dtype=np.float32)
+    entries = counts.join(terms.with_row_index("column"), on="term").sort("post", "column")
+    rows, columns = entries["post"].to_numpy(), entries["column"].to_numpy()
+    weights = ((1 + entries["count"].log()) * entries["idf"]).to_numpy()
+    return table(rows, columns, unit_tf_idf(weights, rows), (posts, terms.height))
 
 
 def _ridge(features: Sparse, labels: Sparse, penalty: float) -> Sparse:

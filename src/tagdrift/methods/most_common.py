@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from tagdrift.methods.interface import History, Queries
+from tagdrift.methods.interface import History, Queries, for_every_query
+from tagdrift.methods.options import MethodOptions
 
 
 class MostCommon:
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, options: MethodOptions) -> None:
         by_use = history.hashtags.sort("posts", "hashtag", descending=[True, False])
         self._ranking = by_use.select("hashtag", score=pl.col("posts") / history.posts.height)
 
     def predict(self, queries: Queries, top: int) -> pl.DataFrame:
-        positions = pl.select(query=pl.int_range(len(queries), dtype=pl.UInt32))
-        return positions.join(self._ranking.head(top), how="cross", maintain_order="left_right")
+        return for_every_query(self._ranking.head(top), len(queries))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,9 @@ import torch
 from numpy.typing import NDArray
 
 from tagdrift.methods.interface import Queries, hashtag_table
+from tagdrift.methods.options import NeuralOptions
 from tagdrift.neural.batching import batches_by_length, padded
+from tagdrift.neural.devices import Device, resolve_device
 from tagdrift.neural.own_layers.saving import save_model
 from tagdrift.neural.pretrained import load_model, load_tokenizer, token_ids, token_limit
 
@@ -19,7 +21,7 @@ _HASHTAGS = "hashtags.parquet"
 
 
 class Network(ABC):
-    """A predictor, and once `prepare` has given it examples, a `Learner`."""
+    """A `Baseline`, and once `prepare` has given it examples, a `Learner`."""
 
     auto_class: ClassVar[Any]
     rate_factors: ClassVar[dict[str, float]] = {}
@@ -51,6 +53,10 @@ class Network(ABC):
         self.tokenizer.save_pretrained(folder)
         with (folder / _HASHTAGS).open("wb") as file:
             self.hashtags.write_parquet(file)
+
+    @classmethod
+    def load(cls, folder: Path, options: NeuralOptions, device: Device) -> Self:
+        return cls(folder, options.max_tokens, resolve_device(device))
 
     def tokenize(self, texts: pl.Series) -> list[list[int]]:
         return token_ids(self.tokenizer, texts.to_list(), self._limit)

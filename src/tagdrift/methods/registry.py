@@ -1,47 +1,66 @@
-"""From a method's options to its predictor."""
+"""Every method, by name. Settings, stages, status and the contract tests all go by this table."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Literal
 
-from tagdrift.methods.interface import History, Predictor, Ranking
-from tagdrift.methods.knn import Knn
-from tagdrift.methods.most_common import MostCommon
-from tagdrift.methods.options import KnnOptions, LearnedOptions, MethodOptions, MostCommonOptions
+from pydantic import BaseModel
 
-if TYPE_CHECKING:  # LightGBM takes a second to import, and only the learned ranker needs it
-    from tagdrift.methods.ranker.model import RankerModel
+from tagdrift.methods.options import (
+    KNN,
+    KNN_DAILY,
+    KNN_TEXT,
+    ClassifierOptions,
+    KnnOptions,
+    LearnedOptions,
+    LinearOptions,
+    MethodOptions,
+    Seq2SeqOptions,
+)
 
-
-def fit(method: MethodOptions, history: History) -> Predictor:
-    if isinstance(method, MostCommonOptions):
-        return MostCommon(history)
-    return ranking(method, history, learn(method, history))
-
-
-def learn(method: KnnOptions | LearnedOptions, history: History) -> "RankerModel | None":
-    """None for a ranker that learns nothing, or a history that is too short."""
-    if isinstance(method, KnnOptions):
-        return None
-    from tagdrift.methods.ranker import ranker
-
-    return ranker.learn(method, history)
+# A week is predicted from the weeks before it; so, but without its authors; or day by day.
+ScoringProtocol = Literal["weekly", "text", "daily"]
 
 
-def ranking(
-    method: KnnOptions | LearnedOptions, history: History, weights: "RankerModel | None"
-) -> Ranking:
-    return rankings(method, history, weights)(history.posts.height)
+@dataclass(frozen=True)
+class Method:
+    """Its class is a `Baseline` if its options say `is_trained`, and is stored by `retrain`.
+
+    Any other is a `Predictor` that is made as `Class(history, options)`, and is scored every week.
+    """
+
+    class_path: str  # within this package. It is named, as `status` must not import it
+    options: MethodOptions = field(default_factory=MethodOptions)
+    table: str | None = None  # of the settings, which replaces `options`
+    protocol: ScoringProtocol = "weekly"
+
+    @property
+    def predictor_class(self) -> Any:
+        return resolve_name(f"{__package__}.{self.class_path}")
 
 
-def rankings(
-    method: KnnOptions | LearnedOptions, history: History, weights: "RankerModel | None"
-) -> Callable[[int], Ranking]:
-    """Gives the ranking that draws on the history's posts before a position."""
-    if isinstance(method, LearnedOptions) and weights:
-        from tagdrift.methods.ranker.features.state import Past
-        from tagdrift.methods.ranker.ranker import Learned
+METHODS = {
+    KNN: Method("knn:Knn", LearnedOptions(), table="knn"),
+    KNN_TEXT: Method("knn:Knn", LearnedOptions(), table="knn", protocol="text"),
+    KNN_DAILY: Method("knn:Knn", LearnedOptions(), table="knn", protocol="daily"),
+    # With no table, a method's curve means the same in every workspace.
+    "knn_paper": Method("knn:Knn", KnnOptions(ranker="frequency", neighbours=20, weeks=3)),
+    "most_common": Method("most_common:MostCommon"),
+    "linear": Method("linear:Linear", LinearOptions(), table="linear"),
+    "classifier": Method("classifier:Classifier", ClassifierOptions(), table="classifier"),
+    "seq2seq": Method("seq2seq:Seq2Seq", Seq2SeqOptions(), table="seq2seq"),
+}
 
-        past = Past(history)
-        return lambda post: Learned(past.before(post), method, weights)
-    votes = method.fallback if isinstance(method, LearnedOptions) else method
-    return lambda post: Knn(history.before(post), votes)
+BASELINES = tuple(name for name, method in METHODS.items() if method.options.is_trained)
+
+# Settings and forms offer the names, which mypy cannot work out.
+if TYPE_CHECKING:
+    BaselineName = str
+else:
+    BaselineName = Literal[BASELINES]
+
+
+class RetrainOptions(BaseModel, frozen=True, extra="forbid"):
+    """The `[retrain]` table of the settings."""
+
+    methods: tuple[BaselineName, ...] = ("linear",)

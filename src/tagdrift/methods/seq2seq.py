@@ -12,7 +12,7 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from tagdrift.methods.interface import PREDICTIONS, Queries
+from tagdrift.methods.interface import PREDICTIONS, Queries, for_every_query
 from tagdrift.methods.network import Network
 from tagdrift.neural.batching import padded
 from tagdrift.neural.beam_search import beam_search
@@ -61,9 +61,7 @@ class Seq2Seq(Network):
                 bar.update(len(positions))
         # Where the beams hold too few distinct hashtags, the most used ones come last.
         common = self.hashtags.sort("posts", "hashtag", descending=[True, False]).head(top)
-        spare = pl.select(query=pl.int_range(len(rows), dtype=pl.UInt32)).join(
-            common.select("hashtag", score=0.0), how="cross", maintain_order="left_right"
-        )
+        spare = for_every_query(common.select("hashtag", score=0.0), len(rows))
         return (
             pl.concat([*written, spare])
             .group_by("query", "hashtag", maintain_order=True)
@@ -78,14 +76,14 @@ class Seq2Seq(Network):
     ) -> pl.DataFrame:
         with mixed_precision(self.device):
             found = beam_search(self.model, inputs, beams, _LONGEST_HASHTAG)
-        written = [each for of_query in found for each in of_query]
+        written = [beam for of_query in found for beam in of_query]
         texts = (
-            self.tokenizer.decode(list(each.tokens), skip_special_tokens=True) for each in written
+            self.tokenizer.decode(list(beam.tokens), skip_special_tokens=True) for beam in written
         )
         columns = {
             "query": positions.repeat([len(of_query) for of_query in found]),
             "hashtag": ["#" + hashtag_key("".join(text.split())) for text in texts],
-            "score": np.exp([each.log_probability for each in written]),
+            "score": np.exp([beam.log_probability for beam in written]),
         }
         hashtag = find_hashtags(pl.col("hashtag")).list.first()
         return pl.DataFrame(columns, schema=PREDICTIONS).with_columns(hashtag=hashtag).drop_nulls()

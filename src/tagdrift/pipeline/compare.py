@@ -11,13 +11,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagdrift.errors import UsageError
-from tagdrift.evaluation.bootstrap import resample
+from tagdrift.evaluation.bootstrap import Resampled, resample
 from tagdrift.evaluation.estimates import Estimate
-from tagdrift.evaluation.evaluator import outcomes, questions, recall_by_post
+from tagdrift.evaluation.evaluator import EvaluationSet, recall_by_post, score
 from tagdrift.evaluation.options import CUTOFFS
+from tagdrift.evaluation.protocols import Backtest
 from tagdrift.methods.interface import History
 from tagdrift.methods.options import KNN, KNN_TEXT
-from tagdrift.methods.registry import ranking
+from tagdrift.methods.registry import METHODS
 from tagdrift.pipeline.history import history_in_memory, history_of
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.plan import require_current
@@ -79,18 +80,14 @@ def compare(served: Workspace, candidate: Workspace, asked: Sequence[Week] | Non
     for done, week in enumerate(weeks, start=1):
         trials.append([_trial(side, week) for side in sides])
         log.info("[%d/%d] %s is scored.", done, len(weeks), week)
-    recalls = resample([np.hstack([each.recalls for each in pair]) for pair in trials])
+    recalls = resample([np.hstack([trial.recalls for trial in pair]) for pair in trials])
     before, after = (dict(zip(_METHODS, half, strict=True)) for half in (recalls[:2], recalls[2:]))
-    ours, theirs = zip(*trials, strict=True)
+    served_trials, candidate_trials = zip(*trials, strict=True)
     return Comparison(
         weeks=weeks,
-        posts=sum(len(each.recalls) for each in ours),
-        served=_side(
-            WorkspaceState(served), {name: each.value for name, each in before.items()}, ours
-        ),
-        candidate=_side(
-            WorkspaceState(candidate), {name: each.value for name, each in after.items()}, theirs
-        ),
+        posts=sum(len(trial.recalls) for trial in served_trials),
+        served=_side(served, before, served_trials),
+        candidate=_side(candidate, after, candidate_trials),
         difference={method: (after[method] - before[method]).estimate for method in _METHODS},
     )
 
@@ -103,7 +100,7 @@ def _weeks(states: list[WorkspaceState], asked: Sequence[Week] | None) -> list[W
         for week in asked or state.started_weeks
         if has_posts(state, week)
         and is_representative(state, week, last_weeks(state, week, fixed_window(state)))
-        and not any(each.is_reserved(week) for each in states)
+        and not any(side.is_reserved(week) for side in states)
     ]
     if not weeks:
         raise UsageError(
@@ -120,25 +117,23 @@ def _trial(workspace: Workspace, week: Week) -> _Trial:
     state = WorkspaceState(workspace)
     window = window_before(state, week, state.methods[KNN])
     require_current(state, [*window, week], FILTER)
-    for each in [*window, week]:
-        if ENCODE.is_stale(state, each):
-            ENCODE.run(workspace, each)
+    for needed in [*window, week]:
+        if ENCODE.is_stale(state, needed):
+            ENCODE.run(workspace, needed)
     return _score(WorkspaceState(workspace), window, week)
 
 
 def _score(state: WorkspaceState, window: list[Week], week: Week) -> _Trial:
-    history, started = _history(state, window), time.perf_counter()
-    weights = ranker_through(state, window[-1], history)
+    options, history, started = state.methods[KNN], _history(state, window), time.perf_counter()
+    model = ranker_through(state, window[-1], options, history)
     stored = stored_ranker(state, window[-1])
     fit_seconds = stored.seconds if stored else time.perf_counter() - started
 
-    queries, truth = questions(*_encoded(state, week), state.settings.evaluation.max_posts)
-    predictor, started = ranking(state.settings.knn.method, history, weights), time.perf_counter()
-    predicted = [predictor.predict(each, max(CUTOFFS)) for each in (queries, queries.anonymous())]
-    seconds = time.perf_counter() - started
-    seen = history.hashtags["hashtag"]
-    recalls = [recall_by_post(outcomes(each, truth, seen), max(CUTOFFS)) for each in predicted]
-    return _Trial(np.column_stack(recalls), fit_seconds, seconds)
+    backtest = Backtest(options, model, history)
+    test = EvaluationSet.sample(*_encoded(state, week), state.settings.evaluation.max_posts)
+    results = score([backtest.under(METHODS[method].protocol) for method in _METHODS], test)
+    recalls = [recall_by_post(result.outcomes, max(CUTOFFS)) for result in results]
+    return _Trial(np.column_stack(recalls), fit_seconds, sum(result.seconds for result in results))
 
 
 def _history(state: WorkspaceState, window: list[Week]) -> History:
@@ -150,23 +145,22 @@ def _history(state: WorkspaceState, window: list[Week]) -> History:
 
 
 def _encoded(state: WorkspaceState, week: Week) -> tuple[pl.DataFrame, NDArray[np.float16]]:
-    store, filtered, encoded = (
-        state.workspace.week(week),
-        FILTER.result(state, week),
-        ENCODE.result(state, week),
-    )
+    filtered, encoded = FILTER.result(state, week), ENCODE.result(state, week)
     if not (filtered and encoded) or ENCODE.is_stale(state, week):
         raise InputsChanged
+    store = state.workspace.week(week)
     return load_posts(store, filtered), load_vectors(store, encoded)
 
 
-def _side(state: WorkspaceState, recalls: dict[str, float], trials: Sequence[_Trial]) -> Side:
-    seconds_each = encoding_seconds(state, state.started_weeks)
+def _side(workspace: Workspace, recalls: dict[str, Resampled], trials: Sequence[_Trial]) -> Side:
+    state = WorkspaceState(workspace)
+    seconds_per_post = encoding_seconds(state, state.started_weeks)
+    rates = (trial.recalls.size / trial.ranking_seconds for trial in trials)
     return Side(
         encoder=state.settings.encoder.model,
         ranker=state.settings.knn.ranker,
-        recall_at_5=recalls,
-        posts_encoded_per_second=1 / seconds_each if seconds_each else None,
-        fit_seconds=fmean(each.fit_seconds for each in trials),
-        posts_ranked_per_second=median(each.recalls.size / each.ranking_seconds for each in trials),
+        recall_at_5={method: recall.value for method, recall in recalls.items()},
+        posts_encoded_per_second=1 / seconds_per_post if seconds_per_post else None,
+        fit_seconds=fmean(trial.fit_seconds for trial in trials),
+        posts_ranked_per_second=median(rates),
     )

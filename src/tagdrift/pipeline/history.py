@@ -1,7 +1,6 @@
 """Built weeks, loaded as the history that a method is fitted on."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -21,9 +20,6 @@ from tagdrift.storage.tables import load_posts, load_vectors
 from tagdrift.storage.workspace import Workspace
 from tagdrift.trends.hashtags import EncodedPosts
 from tagdrift.weeks import Week
-
-if TYPE_CHECKING:
-    pass
 
 
 def encoded_posts(state: WorkspaceState, periods: Sequence[Sequence[Week]]) -> list[EncodedPosts]:

@@ -6,7 +6,7 @@ from itertools import dropwhile
 
 from tagdrift.encoders.options import Pin
 from tagdrift.errors import WorkspaceError
-from tagdrift.methods.options import RANKER_VERSION, LearnedOptions, filled
+from tagdrift.methods.options import RANKER_VERSION
 from tagdrift.methods.small_weeks import small_weeks
 from tagdrift.pipeline.pins import located, saved_pin
 from tagdrift.pipeline.stages.filter import built_size
@@ -32,7 +32,7 @@ class Window:
     weeks: dict[Week, Indexed]  # oldest first
     ranker: Ranked | None = None
     small: frozenset[Week] = frozenset()  # those of its weeks that take no place in it
-    lacks_model: bool = False  # the settings ask for the learned ranker, and votes stand in
+    lacks_model: bool = False  # the settings ask for the learned ranker, and votes are used
 
     @property
     def full_weeks(self) -> list[Week]:
@@ -42,8 +42,8 @@ class Window:
 
 def served_window(workspace: Workspace) -> Window:
     """The newest built weeks. After a change of encoder, the old one's until the new has them."""
-    method, holdings = workspace.settings.knn.method, WorkspaceState(workspace)
-    sizes = {week: built_size(holdings, week) for week in holdings.started_weeks}
+    method, state = workspace.settings.knn.method, WorkspaceState(workspace)
+    sizes = {week: built_size(state, week) for week in state.started_weeks}
     small = frozenset(small_weeks({week: posts for week, posts in sizes.items() if posts}))
 
     @cache
@@ -57,7 +57,7 @@ def served_window(workspace: Workspace) -> Window:
 
     def reach_from(start: Week | None) -> list[Week]:
         weeks = dropwhile(lambda week: start and week > start, reversed(sizes))
-        return filled(method, filter(shards, weeks), posts_in, small)
+        return method.window(filter(shards, weeks), posts_in, small)
 
     newest = reach_from(None)
     if not newest:
@@ -76,20 +76,20 @@ def served_window(workspace: Workspace) -> Window:
         pin = configured if configured and is_configured else weeks[max(weeks)].pin
         return Window(located(workspace, pin), weeks, small=small.intersection(weeks))
 
-    def claim(window: Window) -> tuple[object, ...]:
+    def preference(window: Window) -> tuple[object, ...]:
         built_at = max(indexed.built_at for indexed in window.weeks.values())
         extent = len(window.weeks.keys() - small), max(window.full_weeks), len(window.weeks)
         return *extent, window.pin == configured, built_at
 
-    window = max(map(window_of, starts), key=claim)
-    if not isinstance(method, LearnedOptions):
+    window = max(map(window_of, starts), key=preference)
+    if not method.is_learned:
         return window
     ranker = _last_fitted(workspace, window)
     return replace(window, ranker=ranker, lacks_model=ranker is None)
 
 
 def _last_fitted(workspace: Workspace, window: Window) -> Ranked | None:
-    """An earlier week's stands in while the newest week's is being fitted, or if it cannot be."""
+    """An earlier week's is used while the newest week's is being fitted, or if it cannot be."""
     for store in map(workspace.week, reversed(window.weeks)):
         found = store.read(ranker_name(window.pin.fingerprint), Ranked)
         if found and found.files and found.version == RANKER_VERSION:

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any, Literal
 
 from tagdrift.digests import digest
-from tagdrift.methods.options import KNN, BaselineOptions, LearnedOptions, MethodOptions, filled
+from tagdrift.methods.options import KNN, MethodOptions
 from tagdrift.methods.small_weeks import small_weeks, up_to
 from tagdrift.pipeline.stage import StoredStage
 from tagdrift.pipeline.stages.filter import FILTER, built_size, has_posts
@@ -31,12 +31,10 @@ def digests_of(window: Mapping[Week, Indexed]) -> dict[Week, str]:
     return {week: digest(indexed.files) for week, indexed in window.items()}
 
 
-def window_before(
-    state: WorkspaceState, week: Week, method: MethodOptions | BaselineOptions
-) -> list[Week]:
+def window_before(state: WorkspaceState, week: Week, method: MethodOptions) -> list[Week]:
     """The weeks that a method draws on for `week`."""
     earlier, small = _weeks_before(state, week), small_before(state, week)
-    return sorted(filled(method, earlier, partial(built_size, state), small))
+    return sorted(method.window(earlier, partial(built_size, state), small))
 
 
 def window_through(state: WorkspaceState, week: Week) -> list[Week]:
@@ -57,9 +55,9 @@ def weeks_drawn_on(state: WorkspaceState, week: Week) -> set[Week]:
 
 @per_state
 def fixed_window(state: WorkspaceState) -> int:
-    """The most weeks that a result needs. The learned ranker makes do with what there is."""
+    """The most weeks that a result needs. The learned ranker uses whatever there is."""
     methods = state.settings.methods.values()
-    fixed = (method.weeks for method in methods if not isinstance(method, LearnedOptions))
+    fixed = (method.weeks for method in methods if not method.is_learned)
     return max(TREND_WEEKS, state.settings.knn.weeks or 0, *fixed)
 
 
@@ -80,8 +78,8 @@ def small_before(state: WorkspaceState, week: Week) -> set[Week]:
     return {small for small, shown_by in small_weeks_of(state).items() if shown_by < week}
 
 
-def passed_over(window: Mapping[Week, Indexed]) -> list[Week]:
-    """The weeks from which the learned ranker takes neither examples nor the time."""
+def small_in(window: Mapping[Week, Indexed]) -> list[Week]:
+    """The weeks from which the learned ranker takes neither examples nor its current time."""
     return sorted(small_weeks({week: indexed.posts for week, indexed in sorted(window.items())}))
 
 

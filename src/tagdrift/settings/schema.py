@@ -1,21 +1,21 @@
 """Every setting. docs/settings.md explains them."""
 
+from typing import cast
+
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from tagdrift.alerts import AlertOptions
 from tagdrift.encoders.options import EncoderOptions
 from tagdrift.evaluation.options import EvaluationOptions
 from tagdrift.methods.options import (
-    KNN_METHODS,
-    YARDSTICKS,
     BaselineOptions,
     ClassifierOptions,
     KnnSettings,
     LinearOptions,
     MethodOptions,
-    RetrainOptions,
     Seq2SeqOptions,
 )
+from tagdrift.methods.registry import BASELINES, METHODS, RetrainOptions
 from tagdrift.neural.devices import Device
 from tagdrift.operations.options import RetentionOptions
 from tagdrift.pipeline.options import ClusterOptions
@@ -68,15 +68,21 @@ class Settings(BaseSettings):
     compliance: ComplianceOptions = ComplianceOptions()
 
     @property
-    def methods(self) -> dict[str, MethodOptions | BaselineOptions]:
+    def methods(self) -> dict[str, MethodOptions]:
         """What is scored every week, by name."""
-        retrained = {str(name): self.baselines[name] for name in self.retrain.methods}
-        return {**dict.fromkeys(KNN_METHODS, self.knn.method), **YARDSTICKS, **retrained}
+        names = *(name for name in METHODS if name not in BASELINES), *self.retrain.methods
+        return {name: self.options_of(name) for name in names}
 
     @property
     def baselines(self) -> dict[str, BaselineOptions]:
         """The methods that are trained, whether or not `retrain.methods` names them."""
-        return {"linear": self.linear, "classifier": self.classifier, "seq2seq": self.seq2seq}
+        return {name: cast(BaselineOptions, self.options_of(name)) for name in BASELINES}
+
+    def options_of(self, method: str) -> MethodOptions:
+        table = METHODS[method].table
+        if table == "knn":
+            return self.knn.method
+        return getattr(self, table) if table else METHODS[method].options
 
     @classmethod
     def settings_customise_sources(

@@ -1,4 +1,4 @@
-"""The pieces of evidence, and the arithmetic under them, against plain computations."""
+"""The feature groups, and the arithmetic under them, against plain computations."""
 
 import math
 from collections import Counter
@@ -12,13 +12,13 @@ from scipy import sparse
 
 from tagdrift.evaluation.evaluator import evaluate
 from tagdrift.methods.interface import History, Queries
-from tagdrift.methods.options import Evidence, LearnedOptions
-from tagdrift.methods.ranker.candidates import Describer
-from tagdrift.methods.ranker.features import PIECES
-from tagdrift.methods.ranker.features.state import Past
-from tagdrift.methods.ranker.features.tables import cells, leaders
+from tagdrift.methods.options import FeatureGroupName, LearnedOptions
+from tagdrift.methods.ranker.candidates import FeatureExtractor
+from tagdrift.methods.ranker.features import FEATURE_GROUPS
+from tagdrift.methods.ranker.features.state import FeatureState
 from tagdrift.methods.ranker.features.terms import TermIndex
-from tagdrift.methods.registry import fit
+from tagdrift.methods.ranking import fit
+from tagdrift.methods.sparse import cells, top_cells
 from tagdrift.pipeline.history import history_of
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
@@ -37,18 +37,18 @@ def next_week(learnt):
     return load_posts(*stored), load_vectors(*stored)
 
 
-def described(past, queries, pieces=tuple(PIECES)):
-    (found,) = Describer(past, pieces, 20).describe(queries, lambda each: each)
+def candidates_of(state, queries, groups=tuple(FEATURE_GROUPS)):
+    (found,) = FeatureExtractor(state, groups, 20).map_batches(queries, lambda batch: batch)
     return found
 
 
-def test_the_settings_name_every_piece():
-    assert tuple(PIECES) == get_args(Evidence)
+def test_the_settings_name_every_feature_group():
+    assert tuple(FEATURE_GROUPS) == get_args(FeatureGroupName)
 
 
-@pytest.mark.parametrize("piece", PIECES)
-def test_each_piece_can_rank_alone(history, next_week, piece):
-    predictor = fit(LearnedOptions(evidence=(piece,)), history)
+@pytest.mark.parametrize("group", FEATURE_GROUPS)
+def test_each_feature_group_can_rank_alone(history, next_week, group):
+    predictor = fit(LearnedOptions(evidence=(group,)), history)
     assert evaluate(predictor, history, *next_week)["recall_at_5"] > 0.05
     unsigned = Queries.of(*next_week)[:1].anonymous()
     predicted = predictor.predict(unsigned, 5)
@@ -56,18 +56,19 @@ def test_each_piece_can_rank_alone(history, next_week, piece):
 
 
 @pytest.mark.parametrize("worded", [100_000, 150])
-def test_an_earlier_past_is_as_if_the_later_posts_had_never_been(
+def test_an_earlier_state_is_as_if_the_later_posts_had_never_been(
     history, next_week, worded, monkeypatch
 ):
-    monkeypatch.setattr("tagdrift.methods.ranker.features.state.WORDED_POSTS", worded)
+    monkeypatch.setattr("tagdrift.methods.ranker.features.state.INDEXED_POSTS", worded)
     queries = Queries.of(*next_week)
     cut, whole = (
-        described(past, queries) for past in (Past(history).before(200), Past(history.before(200)))
+        candidates_of(state, queries)
+        for state in (FeatureState(history).before(200), FeatureState(history.before(200)))
     )
     assert cut.pairs.equals(whole.pairs)
-    np.testing.assert_allclose(cut.evidence, whole.evidence, atol=1e-5)
+    np.testing.assert_allclose(cut.features, whole.features, atol=1e-5)
     assert np.isfinite(
-        cut.evidence[:, [not each.endswith("since_last") for each in cut.signals]]
+        cut.features[:, [not name.endswith("since_last") for name in cut.feature_names]]
     ).all()
 
 
@@ -87,8 +88,8 @@ def test_a_hashtag_is_found_spelt_out_in_any_script(history, next_week, text, ha
     )
     queries = Queries.of(*next_week)[:1]
     queries = Queries(queries.posts.with_columns(text=pl.lit(text)), queries.vectors)
-    found = described(Past(History(posts, history.search)), queries, ["spelling"])
-    is_spelt = found.evidence[:, found.signals.index("spelling.phrase")] > 0
+    found = candidates_of(FeatureState(History(posts, history.search)), queries, ["spelling"])
+    is_spelt = found.features[:, found.feature_names.index("spelling.phrase")] > 0
     assert found.pairs.filter(is_spelt)["hashtag"].to_list() == [hashtag]
 
 
@@ -104,7 +105,7 @@ def test_wording_is_the_cosine_of_tf_idf_over_words_and_pairs():
 
     def vector(words):
         weights = {term: math.log(32 / (1 + counts[term])) for term in terms(words)}
-        return {term: each / math.hypot(*weights.values()) for term, each in weights.items()}
+        return {term: idf / math.hypot(*weights.values()) for term, idf in weights.items()}
 
     expected = [
         [
@@ -119,9 +120,9 @@ def test_wording_is_the_cosine_of_tf_idf_over_words_and_pairs():
 
 
 @pytest.mark.parametrize("density", [0.02, 0.9])
-def test_leaders_and_cells_agree_with_a_dense_table(density):
+def test_top_cells_and_cells_agree_with_a_dense_table(density):
     table = sparse.random_array((30, 50), density=density, dtype=np.float32, format="csr", rng=0)
-    dense, (rows, columns) = table.toarray(), leaders(table, 3)
+    dense, (rows, columns) = table.toarray(), top_cells(table, 3)
     best = {
         (row, column)
         for row in range(30)

@@ -13,7 +13,9 @@ import tagdrift
 from tagdrift.methods.small_weeks import small_weeks
 from tagdrift.operations.prune import weeks_to_prune
 from tagdrift.pipeline.compare import compare
+from tagdrift.pipeline.stages.evaluate import score_of
 from tagdrift.pipeline.stages.fit import FIT
+from tagdrift.pipeline.stages.trends import TRENDS
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.week_alerts import week_alerts
 from tagdrift.pipeline.windows import small_weeks_of, window_before, window_through
@@ -115,10 +117,10 @@ def test_strays_leave_the_next_real_weeks_scores_as_they_would_be(copy, strayed,
     found, wanted = WorkspaceState(ours), WorkspaceState(copy)
     for method in ("knn", "knn_text", "knn_paper"):
         for metric in ("recall_at_1", "recall_at_5", "calibration_error"):
-            expected = wanted.scored(AFTER, method).metrics.get(metric, 0)
-            figure = found.scored(AFTER, method).metrics.get(metric, 0)
+            expected = score_of(wanted, AFTER, method).metrics.get(metric, 0)
+            figure = score_of(found, AFTER, method).metrics.get(metric, 0)
             assert figure == pytest.approx(expected, abs=0.03)
-    assert found.trends(AFTER).turnover == wanted.trends(AFTER).turnover
+    assert TRENDS.result(found, AFTER).turnover == TRENDS.result(wanted, AFTER).turnover
     assert weeks_to_prune(found, keep=4) == REAL[:1]
 
 

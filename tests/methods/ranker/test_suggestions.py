@@ -23,7 +23,7 @@ def suggester(learnt):
 
 
 def names(suggestions):
-    return [each.hashtag for each in suggestions]
+    return [suggestion.hashtag for suggestion in suggestions]
 
 
 def test_the_author_counts_and_an_unknown_one_is_as_none(suggester):
@@ -57,10 +57,10 @@ def test_an_answer_does_not_depend_on_its_batch(suggester, monkeypatch):
 @pytest.mark.parametrize(
     "text", ["ሰላም ለዓለም", "今日は晴れです", "½", "a", "ba " * 33_000, "x" * 99_000]
 )
-def test_an_odd_text_gets_chances_too(suggester, text):
+def test_an_odd_text_gets_probabilities_too(suggester, text):
     (found,) = suggester.suggest([text], explain=True)
     assert found
-    assert all(0 <= each.score <= 1 and len(each.hashtag) <= 40 for each in found)
+    assert all(0 <= suggestion.score <= 1 and len(suggestion.hashtag) <= 40 for suggestion in found)
 
 
 def test_texts_without_a_word_get_nothing(suggester):
@@ -85,8 +85,10 @@ def test_an_explanation_names_what_counted_and_the_nearest_posts(suggester):
     assert len(similarities) == 3
     assert similarities == sorted(similarities, reverse=True)
 
-    def log_odds_less_evidence(each):
-        return math.log(each.score / (1 - each.score)) - sum(each.evidence.values())
+    def log_odds_less_evidence(suggestion):
+        return math.log(suggestion.score / (1 - suggestion.score)) - sum(
+            suggestion.evidence.values()
+        )
 
     assert log_odds_less_evidence(topic) == pytest.approx(log_odds_less_evidence(sign), abs=0.2)
 
@@ -96,7 +98,7 @@ def test_the_command_explains_and_takes_a_least_score(learnt, tagdrift_command):
         return tagdrift_command("-w", learnt.root, "suggest", TEXT, "--author", "writer3", *options)
 
     (row,) = suggest("--explain", "--json", "--min-score", "0.4").rows
-    assert [set(each) for each in row["suggestions"]] == [
+    assert [set(suggestion) for suggestion in row["suggestions"]] == [
         {"hashtag", "score", "evidence", "posts"}
     ] * 2
     assert row["suggestions"][0]["posts"][0]["text"] in suggest("--explain").out
@@ -125,7 +127,7 @@ def test_with_too_little_history_near_posts_vote(workspace):
     assert tagdrift.open(workspace.root).suggest([TEXT], explain=True) == found
 
 
-def test_damaged_weights_are_named_and_a_run_makes_lost_ones_again(copy, suggester):
+def test_a_damaged_model_is_named_and_a_run_fits_a_lost_one_again(copy, suggester):
     (weights,) = copy.week(Week("2021-W04")).folder.glob("ranker-*.txt")
     weights.write_text(weights.read_text()[:900])
     with pytest.raises(WorkspaceError, match=r"ranker-.*is damaged"):

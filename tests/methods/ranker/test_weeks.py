@@ -46,15 +46,17 @@ def fresh(tmp_path, model):
     return built
 
 
-def test_the_author_helps_and_scores_are_chances(learnt):
-    scores = {name: each.metrics for name, each in scores_of(WorkspaceState(learnt), LAST).items()}
+def test_the_author_helps_and_scores_are_probabilities(learnt):
+    scores = {
+        name: scored.metrics for name, scored in scores_of(WorkspaceState(learnt), LAST).items()
+    }
     signed, unsigned, paper = (scores[name] for name in ("knn", "knn_text", "knn_paper"))
     assert signed["recall_at_5"] > 0.95 > unsigned["recall_at_5"] > paper["recall_at_5"]
     assert signed["recall_at_5_unseen"] > 0.9 > paper["recall_at_5_unseen"]
     assert max(signed["calibration_error"], unsigned["calibration_error"]) < 0.08  # of 140 posts
 
 
-def test_the_weights_hold_numbers_and_the_names_of_signals(learnt):
+def test_the_model_holds_numbers_and_the_names_of_features(learnt):
     held = trees(learnt, LAST)
     assert "habits.uses_3d" in held
     assert not re.search("topic|sign[0-9]|writer|habit-|[qxzkw]{9}", held, re.IGNORECASE)
@@ -75,10 +77,9 @@ def test_only_the_daily_score_knows_a_hashtag_born_that_week(copy, tagdrift_comm
 @pytest.mark.parametrize("shards", SHARDS)
 def test_1_no_later_post_reaches_a_fit_a_week_or_a_day(fresh, monkeypatch, shards):
     """From Thursday of the last week on, every post gets another hashtag."""
-    thursday, recorded = "2021-01-28", []
+    thursday, recorded, outcomes = "2021-01-28", [], evaluator.outcomes
     monkeypatch.setattr(
-        "tagdrift.pipeline.stages.evaluate.outcomes",
-        lambda found, truth, seen: recorded.append(found) or evaluator.outcomes(found, truth, seen),
+        evaluator, "outcomes", lambda found, *rest: recorded.append(found) or outcomes(found, *rest)
     )
 
     def last_week_of(posts):
@@ -110,7 +111,7 @@ def test_3_an_erasure_fits_the_served_ranker_again_and_drops_the_others(copy, fr
 
     texts, authors = list(map(text_about, range(8))), ["writer1"] * 8
     ours, theirs = (
-        tagdrift.open(each.root).suggest(texts, 2, authors) for each in (copy, expected)
+        tagdrift.open(workspace.root).suggest(texts, 2, authors) for workspace in (copy, expected)
     )
     for found, wanted in zip(chain(*ours), chain(*theirs), strict=True):
         assert (found.hashtag, found.score) == (
@@ -120,7 +121,8 @@ def test_3_an_erasure_fits_the_served_ranker_again_and_drops_the_others(copy, fr
     build(copy)
     for method in ("knn", "knn_text", "knn_daily"):
         found, wanted = (
-            score_of(WorkspaceState(each), LAST, method).metrics for each in (copy, expected)
+            score_of(WorkspaceState(workspace), LAST, method).metrics
+            for workspace in (copy, expected)
         )
         assert found["recall_at_5"] == pytest.approx(wanted["recall_at_5"], abs=0.02)
 
@@ -171,7 +173,7 @@ def test_a_week_that_fills_after_pruning_is_scored_whole(copy):
     deliver(copy, fifth[20:], "rest.csv")
     assert build(copy) == [week]
     assert {
-        each.metrics["posts_scored"] for each in scores_of(WorkspaceState(copy), week).values()
+        scored.metrics["posts_scored"] for scored in scores_of(WorkspaceState(copy), week).values()
     } == {140}
     assert FIT.result(WorkspaceState(copy), week).weeks == parse_weeks("2021-W02..2021-W05")
     assert scores_of(WorkspaceState(copy), LAST) == earlier

@@ -39,7 +39,7 @@ def encoder_files(workspace):
     return list(workspace.root.glob("models/encoder-*/*"))
 
 
-def test_an_erasure_takes_the_checkpoint_of_an_heir(inheriting, monkeypatch):
+def test_an_erasure_takes_the_checkpoint_of_a_descendant(inheriting, monkeypatch):
     def kill():
         raise KeyboardInterrupt
 
@@ -52,14 +52,14 @@ def test_an_erasure_takes_the_checkpoint_of_an_heir(inheriting, monkeypatch):
     assert not encoder_files(inheriting)
 
 
-def test_an_heir_under_way_is_not_finished_after_an_erasure(inheriting, monkeypatch):
+def test_a_descendant_under_way_is_not_finished_after_an_erasure(inheriting, monkeypatch):
     at_second_step(monkeypatch, lambda: erase(inheriting, [AN_EARLY_POST], allow_costly=True))
     with pytest.raises(ModelError):
         train_encoder(inheriting, LATE)
     assert not encoder_files(inheriting)
 
 
-def test_an_heir_is_still_found_once_its_ancestor_has_been_trained_again(inheriting, model):
+def test_a_descendant_is_still_found_once_its_ancestor_has_been_trained_again(inheriting, model):
     train_encoder(inheriting, LATE)
     workspace = configure(inheriting, classifier__model=str(model), classifier__seed=1)
     train_encoder(workspace, EARLY)

@@ -102,7 +102,7 @@ def test_the_served_encoder_is_frozen_and_moves_with_its_workspace(built, tmp_pa
     build(built)
     second = train_encoder(built, RESERVED)
     third = train_encoder(configure(built, classifier__seed=1), RESERVED)
-    kept = [each.name in built.model_names() for each in (first, second, third)]
+    kept = [encoder.name in built.model_names() for encoder in (first, second, third)]
     assert kept == [True, False, True]
     prune_weeks(built, [Week("2021-W01")])
 
@@ -119,7 +119,7 @@ def test_models_are_registered_by_reference_once(tracked, built):
 
     def versions():
         found = client.search_model_versions()
-        return {(each.name, each.tags["weeks"]): each for each in found}, len(found)
+        return {(version.name, version.tags["weeks"]): version for version in found}, len(found)
 
     mirror_all(built)
     registered, count = versions()

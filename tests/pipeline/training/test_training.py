@@ -9,8 +9,10 @@ from support.kills import kill_training
 from support.workspaces import build, configure, deliver
 
 from tagdrift.errors import ModelError, RetrainingFailed
+from tagdrift.evaluation import evaluator
 from tagdrift.evaluation.splits import without_held_out
 from tagdrift.methods import linear
+from tagdrift.methods.classifier import Classifier
 from tagdrift.methods.interface import Queries
 from tagdrift.methods.options import LinearOptions
 from tagdrift.neural import training
@@ -18,7 +20,6 @@ from tagdrift.neural.beam_search import beam_search
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.stages.retrain import RETRAIN
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.training import fine_tune
 from tagdrift.pipeline.training.baselines import trained_model
 from tagdrift.storage.tables import load_posts
 from tagdrift.weeks import Week, parse_weeks
@@ -67,15 +68,15 @@ def test_a_baseline_learns_the_rule_and_gives_five_distinct_hashtags(
         built = configure(built, **{f"{method}__model": str(writers[family])})
     model = train(built, method)
     *found, for_nonsense = suggestions(model.predictor, [*TEXTS, "ꙮ"])
-    assert [each[0] for each in found] == [f"topic{topic}" for topic in range(TOPICS)]
-    assert all(len(set(each)) == len(each) == 5 for each in [*found, for_nonsense])
+    assert [names[0] for names in found] == [f"topic{topic}" for topic in range(TOPICS)]
+    assert all(len(set(names)) == len(names) == 5 for names in [*found, for_nonsense])
     assert model.manifest.weeks == WEEKS
     assert train(built, method).manifest.built_at == model.manifest.built_at
     if method != "linear":
         losses = [loss for _, loss in model.manifest.loss_curve]
         assert np.mean(losses[-5:]) < 0.7 * np.mean(losses[:5])
     if method == "seq2seq":
-        written = {name for each in suggestions(model.predictor, TEXTS, top=30) for name in each}
+        written = {name for names in suggestions(model.predictor, TEXTS, top=30) for name in names}
         assert written - set(posts_of(built)["hashtags"].explode())
 
 
@@ -126,7 +127,7 @@ def test_no_test_post_reaches_training(built, method):
 def test_the_best_epoch_is_kept_and_validation_posts_are_not_trained_on(built, monkeypatch):
     states, validated, trained = [], set(), set()
     scores = iter([0.2, 0.9, 0.4])
-    prepare, predict = fine_tune.Classifier.prepare, fine_tune.Classifier.predict
+    prepare, predict = Classifier.prepare, Classifier.predict
 
     def noting_prepare(self, posts):
         trained.update(posts["text"])
@@ -137,9 +138,9 @@ def test_the_best_epoch_is_kept_and_validation_posts_are_not_trained_on(built, m
         states.append(self.network["head"].weight.detach().clone())
         return predict(self, queries, top)
 
-    monkeypatch.setattr(fine_tune.Classifier, "prepare", noting_prepare)
-    monkeypatch.setattr(fine_tune.Classifier, "predict", noting_predict)
-    monkeypatch.setattr(fine_tune, "metrics", lambda _: {"recall_at_5": next(scores)})
+    monkeypatch.setattr(Classifier, "prepare", noting_prepare)
+    monkeypatch.setattr(Classifier, "predict", noting_predict)
+    monkeypatch.setattr(evaluator, "metrics", lambda _: {"recall_at_5": next(scores)})
     model = train(built, "classifier")
     assert model.manifest.best_step == model.manifest.validation_curve[1][0]
     kept = model.predictor.network["head"].weight
@@ -206,8 +207,8 @@ def test_beam_search_scores_are_the_models_own(built, writers, family):
     for row, found in zip(
         rows, beam_search(network.model, network.inputs(rows), 7, 16), strict=True
     ):
-        assert len({each.tokens for each in found}) == 7
-        for each in found:
-            labels = torch.tensor([each.tokens[1:]])
+        assert len({beam.tokens for beam in found}) == 7
+        for beam in found:
+            labels = torch.tensor([beam.tokens[1:]])
             loss = network.model(**network.inputs([row]), labels=labels).loss.item()
-            assert each.log_probability == pytest.approx(-loss * labels.numel(), abs=1e-3)
+            assert beam.log_probability == pytest.approx(-loss * labels.numel(), abs=1e-3)

@@ -11,6 +11,7 @@ from support.workspaces import build, configure, deliver
 
 from tagdrift.encoders.pinning import note_training
 from tagdrift.errors import UsageError
+from tagdrift.evaluation import evaluator
 from tagdrift.evaluation.buckets import Setting, buckets_of, spread
 from tagdrift.methods.classifier import Classifier
 from tagdrift.methods.linear import Linear
@@ -19,7 +20,6 @@ from tagdrift.operations.prune import prune_weeks
 from tagdrift.pipeline import history
 from tagdrift.pipeline.scores import scores_of
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.research.study import run
 from tagdrift.research.study.design import Study
 from tagdrift.research.study.options import METHODS
 from tagdrift.research.study.publish import export, publish_report
@@ -82,7 +82,7 @@ def test_a_shared_search_ranks_as_a_search_of_its_own(finished, unstudied):
         for w in ("2021-W04", "2021-W08")
     ]
     shared = finished[1].mean("ranking", ranker="frequency", neighbours=3)
-    assert shared == pytest.approx(100 * np.mean([each["recall_at_5"] for each in weekly]))
+    assert shared == pytest.approx(100 * np.mean([metrics["recall_at_5"] for metrics in weekly]))
     assert shared != finished[1].mean(method="knn_paper", setting=ADAPTED)
 
 
@@ -196,10 +196,10 @@ def test_a_study_starts_after_the_weeks_that_its_encoder_saw(unstudied, model, t
 def test_a_stopped_job_keeps_its_model_and_the_scores_it_had_made(unstudied, monkeypatch):
     study = Study(unstudied)
     job = next(job for job in study.jobs() if job.name == "linear")
-    real = run.metrics
+    real = evaluator.metrics
     calls = iter(range(2))
     with monkeypatch.context() as stopping:
-        stopping.setattr(run, "metrics", lambda found: (next(calls), real(found))[1])
+        stopping.setattr(evaluator, "metrics", lambda found: (next(calls), real(found))[1])
         with pytest.raises(StopIteration):
             run_job(study, job)
     monkeypatch.delattr(Linear, "fit")
@@ -233,7 +233,7 @@ def test_every_file_is_owned_and_pruning_drops_what_lists_posts(studied):
     assert files
     assert set(files) <= owned
     vectors = studied.week(Week("2021-W08")).read_all(Manifest, "study-vectors.*").values()
-    assert [each.weeks for each in vectors] == 2 * [
+    assert [manifest.weeks for manifest in vectors] == 2 * [
         [*parse_weeks("2021-W01..2021-W03"), "2021-W08"]
     ]
 

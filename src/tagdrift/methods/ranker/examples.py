@@ -1,4 +1,4 @@
-"""What the ranker learns from: a window's newest posts, each described from the time before it."""
+"""The ranker's training set: a window's newest posts, with features from the time before them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from tagdrift.methods.interface import Queries
 from tagdrift.methods.options import LearnedOptions
-from tagdrift.methods.ranker.candidates import Candidates, Describer, Descriptions
-from tagdrift.methods.ranker.features.feature import Places
-from tagdrift.methods.ranker.features.state import Past, runs
-from tagdrift.methods.ranker.model import WRONG_PER_SAMPLED
+from tagdrift.methods.ranker.candidates import Candidates, FeatureExtractor, FeatureMatrix
+from tagdrift.methods.ranker.features.feature import Positions
+from tagdrift.methods.ranker.features.state import FeatureState, runs
+from tagdrift.methods.ranker.model import NEGATIVE_SAMPLING
 
 FEWEST_POSTS = 150
 
@@ -20,39 +20,39 @@ FEWEST_POSTS = 150
 _WEEKS, _POSTS_OF_WEEKS = 4, 5_000
 _DAYS, _POSTS_OF_DAYS = 3, 1_500
 _DAYS_AMONG = 14  # the busiest of the last so many
-_UNSIGNED_PERCENT = 35  # these lose their author, so that one model serves both kinds of request
+_ANONYMOUS_PERCENT = 35  # these lose their author, so that one model serves both kinds of request
 
 
 @dataclass(frozen=True)
 class Examples:
-    evidence: Descriptions
+    features: FeatureMatrix
     is_used: NDArray[np.bool_]
-    signals: list[str]
+    feature_names: list[str]
 
 
-def examples_of(past: Past, options: LearnedOptions) -> Examples | None:
-    """None if the past is too short to learn from."""
-    if not (episodes := _latest_episodes(past)):
+def training_examples(state: FeatureState, options: LearnedOptions) -> Examples | None:
+    """None if the history is too short to learn from."""
+    if not (splits := _latest_splits(state)):
         return None
-    parts = [part for start, posts in episodes for part in _examples(past, options, start, posts)]
+    parts = [part for start, posts in splits for part in _examples(state, options, start, posts)]
     is_used = np.concatenate([part.is_used for part in parts])
     if is_used.all() or not is_used.any():
         return None
-    return Examples(np.vstack([part.evidence for part in parts]), is_used, parts[0].signals)
+    return Examples(np.vstack([part.features for part in parts]), is_used, parts[0].feature_names)
 
 
-def _latest_episodes(past: Past) -> list[tuple[int, Places]]:
+def _latest_splits(state: FeatureState) -> list[tuple[int, Positions]]:
     """Where the newest weeks hold too few posts, those of the last week that had enough."""
-    for end in range(len(past.full_weeks), 0, -1):
-        episodes = list(_episodes(past, past.full_weeks[:end]))
-        if len({post for _, posts in episodes for post in posts.tolist()}) >= FEWEST_POSTS:
-            return episodes
+    for end in range(len(state.full_weeks), 0, -1):
+        splits = list(_splits(state, state.full_weeks[:end]))
+        if len({post for _, posts in splits for post in posts.tolist()}) >= FEWEST_POSTS:
+            return splits
     return []
 
 
-def _episodes(past: Past, weeks: list[range]) -> Iterator[tuple[int, Places]]:
+def _splits(state: FeatureState, weeks: list[range]) -> Iterator[tuple[int, Positions]]:
     """Each week or day to learn from: its first post, and a sample of its posts."""
-    day, end = past.days.astype(int), weeks[-1].stop
+    day, end = state.days.astype(int), weeks[-1].stop
     days = [
         posts
         for posts in runs(day)
@@ -64,26 +64,30 @@ def _episodes(past: Past, weeks: list[range]) -> Iterator[tuple[int, Places]]:
     ahead = weeks[1:][-_WEEKS:] or [range(posts.start, end) for posts in days[:1]]
     for spans, posts in ((ahead, _POSTS_OF_WEEKS), (busiest, _POSTS_OF_DAYS)):
         for span in spans:
-            ids = past.posts["id"][span.start : span.stop]
-            yield span.start, span.start + np.sort(_lots(ids).argsort()[: posts // len(spans)])
+            ids = state.posts["id"][span.start : span.stop]
+            yield span.start, span.start + np.sort(_hashes(ids).argsort()[: posts // len(spans)])
 
 
-def _examples(past: Past, options: LearnedOptions, start: int, at: Places) -> list[Examples]:
-    posts = past.posts[at]
-    is_signed = pl.Series(_lots(posts["id"]) % 100 >= _UNSIGNED_PERCENT)
-    posts = posts.with_columns(pl.when(is_signed).then(pl.col("author", "author_id")).name.keep())
-    queries = Queries.of(posts, past.search.vectors(at).astype(np.float16))
+def _examples(
+    state: FeatureState, options: LearnedOptions, start: int, at: Positions
+) -> list[Examples]:
+    posts = state.posts[at]
+    keeps_author = pl.Series(_hashes(posts["id"]) % 100 >= _ANONYMOUS_PERCENT)
+    posts = posts.with_columns(
+        pl.when(keeps_author).then(pl.col("author", "author_id")).name.keep()
+    )
+    queries = Queries.of(posts, state.search.vectors(at).astype(np.float16))
 
     def labelled(candidates: Candidates) -> Examples:
         pairs = posts.select("id", "hashtags")[candidates.pairs["query"]].hstack(candidates.pairs)
         is_used = pairs.select(pl.col("hashtag").is_in(pl.col("hashtags"))).to_series().to_numpy()
-        kept = is_used | (_lots(pairs["id"] + pairs["hashtag"]) % WRONG_PER_SAMPLED == 0)
-        return Examples(candidates.evidence[kept], is_used[kept], candidates.signals)
+        kept = is_used | (_hashes(pairs["id"] + pairs["hashtag"]) % NEGATIVE_SAMPLING == 0)
+        return Examples(candidates.features[kept], is_used[kept], candidates.feature_names)
 
-    describer = Describer(past.before(start), options.evidence, options.neighbours)
-    return describer.describe(queries, labelled)
+    extractor = FeatureExtractor(state.before(start), options.evidence, options.neighbours)
+    return extractor.map_batches(queries, labelled)
 
 
-def _lots(names: pl.Series) -> NDArray[np.uint64]:
-    """Drawn by name, so that one post coming or going changes no other's lot."""
+def _hashes(names: pl.Series) -> NDArray[np.uint64]:
+    """For sampling by hash, so that adding or removing one post changes no other's draw."""
     return names.hash().to_numpy()

@@ -1,4 +1,4 @@
-"""The model that turns a candidate's evidence into the chance that its hashtag is used."""
+"""The LightGBM model: from a candidate's features to the probability that it is used."""
 
 from typing import Self
 
@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.methods.ranker.candidates import Descriptions
+from tagdrift.methods.ranker.candidates import FeatureMatrix
 
-# Training sees one wrong candidate in this many, which overstates every odds as many times.
-WRONG_PER_SAMPLED = 4
+# Training sees one negative candidate in this many, which multiplies the odds by as much.
+NEGATIVE_SAMPLING = 4
 
 _TREES = 100
 _PARAMETERS = {
@@ -36,27 +36,29 @@ class RankerModel:
     def __init__(self, trees: str) -> None:
         self.trees = trees  # LightGBM's own text format
         self._booster = lightgbm.Booster(model_str=trees)
-        self.signals: list[str] = self._booster.feature_name()
-        self._piece_of = np.array([signal.partition(".")[0] for signal in self.signals])
-        self.pieces: list[str] = list(dict.fromkeys(self._piece_of.tolist()))
+        self.feature_names: list[str] = self._booster.feature_name()
+        self._group_of = np.array([name.partition(".")[0] for name in self.feature_names])
+        self.groups: list[str] = list(dict.fromkeys(self._group_of.tolist()))
 
     @classmethod
-    def fit(cls, evidence: Descriptions, is_used: NDArray[np.bool_], signals: list[str]) -> Self:
-        examples = lightgbm.Dataset(evidence, is_used, feature_name=signals)
+    def fit(
+        cls, features: FeatureMatrix, is_used: NDArray[np.bool_], feature_names: list[str]
+    ) -> Self:
+        examples = lightgbm.Dataset(features, is_used, feature_name=feature_names)
         return cls(lightgbm.train(_PARAMETERS, examples, _TREES).model_to_string())
 
-    def chances(self, evidence: Descriptions) -> NDArray[np.float64]:
-        odds = np.exp(self._predict(evidence, raw_score=True)) / WRONG_PER_SAMPLED
+    def probabilities(self, features: FeatureMatrix) -> NDArray[np.float64]:
+        odds = np.exp(self._predict(features, raw_score=True)) / NEGATIVE_SAMPLING
         return odds / (1 + odds)
 
-    def contributions(self, evidence: Descriptions) -> pl.DataFrame:
-        """What each piece adds to each candidate's log-odds, beside an average candidate's."""
-        by_signal = self._predict(evidence, pred_contrib=True)[:, :-1]
+    def contributions(self, features: FeatureMatrix) -> pl.DataFrame:
+        """What each feature group adds to a candidate's log-odds, beside an average one's."""
+        by_feature = self._predict(features, pred_contrib=True)[:, :-1]
         return pl.DataFrame(
-            {piece: by_signal[:, self._piece_of == piece].sum(axis=1) for piece in self.pieces}
+            {group: by_feature[:, self._group_of == group].sum(axis=1) for group in self.groups}
         )
 
-    def _predict(self, evidence: Descriptions, **kind: bool) -> NDArray[np.float64]:
-        if not len(evidence):  # which LightGBM refuses
+    def _predict(self, features: FeatureMatrix, **kind: bool) -> NDArray[np.float64]:
+        if not len(features):  # which LightGBM refuses
             return np.empty(0)
-        return np.asarray(self._booster.predict(evidence, num_threads=1, **kind))
+        return np.asarray(self._booster.predict(features, num_threads=1, **kind))

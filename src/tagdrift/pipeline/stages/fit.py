@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from tagdrift.digests import digest
-from tagdrift.methods.options import KNN, RANKER_VERSION, LearnedOptions
+from tagdrift.methods.options import KNN, RANKER_VERSION, MethodOptions
 from tagdrift.pipeline.stage import StoredStage
 from tagdrift.pipeline.stages.filter import has_posts
 from tagdrift.pipeline.stages.index import Indexed, indexes_of
@@ -13,7 +13,7 @@ from tagdrift.pipeline.windows import (
     Windowed,
     digests_of,
     outlasts_pruning,
-    passed_over,
+    small_in,
     window_through,
 )
 from tagdrift.storage.store import Writer
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class Ranked(Windowed, frozen=True):
-    """The ranker's weights. There is no file if its weeks held too little to learn from."""
+    """The ranker's model. There is no file if its weeks held too little to learn from."""
 
     version: int
 
@@ -45,7 +45,7 @@ class FitRanker(StoredStage[Ranked]):
         return ranker_name(state.encoder)
 
     def fingerprint(self, state: WorkspaceState, week: Week) -> str | None:
-        if not (isinstance(state.methods[KNN], LearnedOptions) and has_posts(state, week)):
+        if not (state.methods[KNN].is_learned and has_posts(state, week)):
             return None
         window = window_through(state, week)
         built = indexes_of(state, window)
@@ -63,11 +63,11 @@ FIT = FitRanker()
 
 
 def fit_fingerprint(state: WorkspaceState, window: Mapping[Week, Indexed]) -> str:
-    return digest(digests_of(window), _settings(state), *passed_over(window))
+    return digest(digests_of(window), _settings(state), *small_in(window))
 
 
 def fit_on(state: WorkspaceState, writer: Writer, window: Mapping[Week, Indexed]) -> Ranked:
-    from tagdrift.methods.registry import learn
+    from tagdrift.methods.ranking import learn
     from tagdrift.pipeline.history import load_history
 
     history = load_history(state.workspace, window, window[max(window)].pin.fingerprint)
@@ -88,13 +88,15 @@ def stored_ranker(state: WorkspaceState, week: Week) -> Ranked | None:
     return None if FIT.is_stale(state, week) else FIT.result(state, week)
 
 
-def ranker_through(state: WorkspaceState, week: Week, history: "History") -> "RankerModel | None":
-    """The stage's result for the window that ends with `week`, made here if it is not stored."""
-    from tagdrift.methods.registry import learn
+def ranker_through(
+    state: WorkspaceState, week: Week, options: MethodOptions, history: "History"
+) -> "RankerModel | None":
+    """The model of the window that ends with `week`: the stored one, or else one fitted here."""
+    from tagdrift.methods.ranking import learn
 
-    if ranked := stored_ranker(state, week):
+    if options == state.methods[KNN] and (ranked := stored_ranker(state, week)):
         return load_ranker(state.workspace, ranked)
-    return learn(state.settings.knn.method, history)
+    return learn(options, history)
 
 
 def load_ranker(workspace: Workspace, ranked: Ranked) -> "RankerModel | None":

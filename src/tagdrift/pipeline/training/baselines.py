@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 import polars as pl
 
 from tagdrift.errors import UsageError
 from tagdrift.evaluation.evaluator import sample_by_id
 from tagdrift.evaluation.splits import without_held_out
-from tagdrift.methods.interface import Predictor
-from tagdrift.methods.linear import Linear
-from tagdrift.methods.options import BaselineOptions, LinearOptions
+from tagdrift.methods.interface import Baseline
+from tagdrift.methods.options import BaselineOptions, NeuralOptions
+from tagdrift.methods.registry import METHODS
 from tagdrift.neural.devices import resolve_device
 from tagdrift.pipeline.history import posts_of
 from tagdrift.pipeline.stages.filter import FILTER, posts_in
@@ -31,39 +32,25 @@ from tagdrift.storage.store import InputsChanged, Writer, retry_on_swap
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, span
 
-# For the default models. The CPU's rates were timed on one core; the GPU's are guesses.
-_POSTS_PER_SECOND = {
-    "linear": {"cpu": 2_000},
-    "classifier": {"cpu": 65, "cuda": 1_500},
-    "seq2seq": {"cpu": 13, "cuda": 500},
-}
-
 
 @dataclass(frozen=True)
 class TrainedModel:
     workspace: Workspace
     name: str
+    options: BaselineOptions
     manifest: Trained
 
     @cached_property
-    def predictor(self) -> Predictor:
-        if self.manifest.method == "linear":
-            return Linear.load(self._folder)
-        from tagdrift.pipeline.training.fine_tune import NETWORKS
-
-        device = resolve_device(self.workspace.settings.device)
-        max_tokens = int(self.manifest.parameters["max_tokens"])
-        return NETWORKS[self.manifest.method](self._folder, max_tokens, device)
+    def predictor(self) -> Baseline:
+        kind: type[Baseline] = METHODS[self.options.method].predictor_class
+        return kind.load(self.encoder_folder(), self.options, self.workspace.settings.device)
 
     def encoder_folder(self) -> Path:
-        """A neural model as an ordinary Hugging Face folder."""
-        return self._folder
-
-    @property
-    def _folder(self) -> Path:
+        """Where it is saved. A neural model's is an ordinary Hugging Face folder."""
         return self.workspace.model(self.name).path(self.manifest, "model")
 
 
+@retry_on_swap
 def trained_model(
     workspace: Workspace,
     options: BaselineOptions,
@@ -79,48 +66,49 @@ def trained_model(
     """
     weeks = sorted(weeks)
     name = as_encoder or model_name(options.method, weeks, held_out)
-
-    def attempt() -> Trained:
-        with workspace.model(name).writing() as writer:
-            state, stored = WorkspaceState(workspace), stored_model(workspace, name)
-            planned = Trained(
-                fingerprint=wanted_model(state, options, weeks, held_out),
-                weeks=list(weeks),
-                on_erase="refit" if isinstance(options, LinearOptions) else "drop",
-                inputs=inputs_of(state, weeks),
-                is_encoder=bool(as_encoder),
-                method=options.method,
-                parameters=options.model_dump(exclude={"weeks"}),
-                held_out=held_out,
-            )
-            if force or not stored or stored.fingerprint != planned.fingerprint:
-                _train(state, writer, planned, options)
-            writer.retract(CHECKPOINT)
-            if not (stored := stored_model(workspace, name)):
-                raise InputsChanged
-            return stored
-
-    return TrainedModel(workspace, name, retry_on_swap(attempt)())
+    with workspace.model(name).writing() as writer:
+        state, stored = WorkspaceState(workspace), stored_model(workspace, name)
+        planned = Trained(
+            fingerprint=wanted_model(state, options, weeks, held_out),
+            weeks=list(weeks),
+            on_erase="drop" if options.is_neural else "refit",
+            inputs=inputs_of(state, weeks),
+            is_encoder=bool(as_encoder),
+            method=options.method,
+            parameters=options.model_dump(exclude={"weeks"}),
+            held_out=held_out,
+        )
+        if force or not stored or stored.fingerprint != planned.fingerprint:
+            _train(state, writer, planned, options)
+        writer.retract(CHECKPOINT)
+        if not (stored := stored_model(workspace, name)):
+            raise InputsChanged
+        return TrainedModel(workspace, name, options, stored)
 
 
 def current_model(
-    state: WorkspaceState, options: BaselineOptions, weeks: Sequence[Week]
+    state: WorkspaceState, options: BaselineOptions, weeks: Sequence[Week], held_out: float = 0.0
 ) -> TrainedModel | None:
-    name = model_name(options.method, weeks)
+    name = model_name(options.method, weeks, held_out)
     stored = stored_model(state.workspace, name)
-    is_current = stored and stored.fingerprint == wanted_model(state, options, weeks)
-    return TrainedModel(state.workspace, name, stored) if stored and is_current else None
+    is_current = stored and stored.fingerprint == wanted_model(state, options, weeks, held_out)
+    return TrainedModel(state.workspace, name, options, stored) if stored and is_current else None
 
 
 def estimate_seconds(
     workspace: Workspace, options: BaselineOptions, weeks: Sequence[Week]
 ) -> float:
     """Roughly, and for a model of the default one's size."""
-    posts = min(posts_in(WorkspaceState(workspace), weeks), options.max_posts)
-    rates = _POSTS_PER_SECOND[options.method]
-    if isinstance(options, LinearOptions):
-        return posts / rates["cpu"]
-    return posts * options.epochs / rates[resolve_device(workspace.settings.device)]
+    device = resolve_device(workspace.settings.device) if options.is_neural else "cpu"
+    return options.training_seconds(posts_in(WorkspaceState(workspace), weeks), device)
+
+
+def check_base_model(workspace: Workspace, options: BaselineOptions) -> None:
+    """Loads the model that training would start from, so that a wrong one is refused at once."""
+    if options.is_neural:
+        from tagdrift.pipeline.training.fine_tune import base_network
+
+        base_network(workspace, cast(NeuralOptions, options))
 
 
 def _train(
@@ -129,20 +117,22 @@ def _train(
     workspace = state.workspace
 
     def wanted() -> str | None:
-        if not isinstance(options, LinearOptions) and is_lost(workspace, options.model):
+        if options.is_neural and is_lost(workspace, str(planned.parameters["model"])):
             return None
         return wanted_model(WorkspaceState(workspace), options, planned.weeks, planned.held_out)
 
     posts = _training_posts(state, planned, options.max_posts)
-    if isinstance(options, LinearOptions):
-        folder = writer.add_folder("model", Linear.fit(posts, options).save)
-        done = planned.model_copy(update={"files": {"model": folder}, "posts": posts.height})
-    else:
+    if options.is_neural:
         from tagdrift.pipeline.training.checkpoints import naming_lack_of_memory
         from tagdrift.pipeline.training.fine_tune import fine_tune
 
         with naming_lack_of_memory(options.method):
-            done = fine_tune(workspace, writer, planned, posts, options, wanted)
+            neural = cast(NeuralOptions, options)
+            done = fine_tune(workspace, writer, planned, posts, neural, wanted)
+    else:
+        fitted: Baseline = METHODS[options.method].predictor_class.fit(posts, options)
+        files = {"model": writer.add_folder("model", fitted.save)}
+        done = planned.model_copy(update={"files": files, "posts": posts.height})
     writer.publish(MODEL, done, wanted)
 
 

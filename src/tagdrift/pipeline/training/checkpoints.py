@@ -1,4 +1,4 @@
-"""The training loop, with its checkpoints on the model's own store."""
+"""The training loop, with its checkpoints in the model's own store."""
 
 import logging
 from collections.abc import Callable, Iterator

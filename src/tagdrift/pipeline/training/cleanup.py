@@ -56,7 +56,7 @@ def _is_in_use(workspace: Workspace, name: str) -> bool:
     models += [*settings.study.encoders, settings.study.paper.model, *settings.study.paper.encoders]
     with suppress(NothingBuilt):
         models.append(served_window(workspace).pin.model)
-    # An erasure finds a model's heirs through it, so it must last as long as they do.
+    # An erasure finds a model's descendants through it, so it must last as long as they do.
     for store in map(workspace.model, workspace.model_names()):
         models += [base_model(store, entry) for entry in (MODEL, CHECKPOINT)]
     folder = f"{workspace.model(name).folder}/"

@@ -10,14 +10,12 @@ import torch
 from tagdrift.encoders.options import Pin
 from tagdrift.encoders.pinning import model_folder, note_training
 from tagdrift.errors import ModelError, UsageError
-from tagdrift.evaluation.evaluator import metrics, outcomes
-from tagdrift.evaluation.options import CUTOFFS, HEADLINE
+from tagdrift.evaluation.evaluator import EvaluationSet, FittedMethod, score
+from tagdrift.evaluation.options import HEADLINE
 from tagdrift.evaluation.splits import without_held_out
-from tagdrift.methods.classifier import Classifier
-from tagdrift.methods.interface import Queries
 from tagdrift.methods.network import Network
-from tagdrift.methods.options import ClassifierOptions, Seq2SeqOptions
-from tagdrift.methods.seq2seq import Seq2Seq
+from tagdrift.methods.options import NeuralOptions
+from tagdrift.methods.registry import METHODS
 from tagdrift.neural.devices import resolve_device
 from tagdrift.neural.pretrained import loading
 from tagdrift.neural.training import Recipe
@@ -28,22 +26,19 @@ from tagdrift.storage.store import Writer
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import span
 
-NETWORKS: dict[str, type[Network]] = {"classifier": Classifier, "seq2seq": Seq2Seq}
 _VALIDATION_SHARE = 0.05
 _FEWEST_TO_VALIDATE, _MOST_TO_VALIDATE = 10, 2_000
 
 
-def base_network(
-    workspace: Workspace, options: ClassifierOptions | Seq2SeqOptions
-) -> tuple[Network, Pin]:
+def base_network(workspace: Workspace, options: NeuralOptions) -> tuple[Network, Pin]:
     """The model that training starts from, or a message that says why it cannot."""
     device = resolve_device(workspace.settings.device)
     pin = pin_transformer(workspace, options.model, options.max_tokens)
     torch.manual_seed(options.seed)  # a part that the model lacks and never uses is drawn
-    remedy = f"Set `{options.method}.model` to one such as {type(options)().model}."
+    method = METHODS[options.method]
+    remedy = f"Set `{options.method}.model` to one such as {dict(method.options)['model']}."
     with loading(options.model, f"the {options.method} baseline", remedy):
-        kind = NETWORKS[options.method]
-        return kind(model_folder(pin), options.max_tokens, device), pin
+        return method.predictor_class(model_folder(pin), options.max_tokens, device), pin
 
 
 def fine_tune(
@@ -51,7 +46,7 @@ def fine_tune(
     writer: Writer,
     planned: Trained,
     posts: pl.DataFrame,
-    options: ClassifierOptions | Seq2SeqOptions,
+    options: NeuralOptions,
     wanted: Callable[[], str | None],
 ) -> Trained:
     """Writes the model's folder, and returns `planned` with all that training has found."""
@@ -68,11 +63,12 @@ def fine_tune(
         )
     network.prepare(posts)
 
+    no_vectors = np.empty((validation.height, 0), dtype=np.float16)
+    test = EvaluationSet.sample(validation, no_vectors, validation.height)
+
     def validate() -> float:
-        queries = Queries.of(validation, np.empty((validation.height, 0), dtype=np.float16))
-        predictions = network.predict(queries, max(CUTOFFS))
-        seen = network.hashtags["hashtag"]
-        return metrics(outcomes(predictions, validation["hashtags"], seen))[HEADLINE]
+        (result,) = score([FittedMethod(network, network.hashtags["hashtag"])], test)
+        return result.metrics[HEADLINE]
 
     def save(folder: Path) -> None:
         network.save(folder)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from tagdrift.errors import UsageError
-from tagdrift.methods.options import FEWEST_NEURAL_POSTS, BaselineOptions, LinearOptions
+from tagdrift.methods.options import FEWEST_NEURAL_POSTS
 from tagdrift.pipeline.scores import score_fingerprint, score_of
 from tagdrift.pipeline.stages.filter import FILTER, has_posts, posts_in
 from tagdrift.pipeline.state import WorkspaceState
@@ -47,14 +47,6 @@ def plan_retraining(
         for week in scorable:
             plan.setdefault(week, []).append(method)
     return dict(sorted(plan.items()))
-
-
-def check_base_model(workspace: Workspace, options: BaselineOptions) -> None:
-    """Loads the model that training would start from, so that a wrong one is refused at once."""
-    if not isinstance(options, LinearOptions):
-        from tagdrift.pipeline.training.fine_tune import base_network
-
-        base_network(workspace, options)
 
 
 def encoder_weeks(state: WorkspaceState, weeks: Sequence[Week]) -> list[Week]:

@@ -14,6 +14,9 @@ from tagdrift.storage.store import ArtifactStore
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, span
 
+MODEL, CHECKPOINT = "model", "checkpoint"
+ADAPTED = "adapted"  # how the name of an adapted model starts
+
 
 class Fitted(Manifest, frozen=True):
     """What a model and a checkpoint on the way to it have in common."""
@@ -48,15 +51,6 @@ class Adapted(Trained, frozen=True):
     held_out: float = 0
     perplexity: dict[str, Gain] = {}  # by the kind of held-out text
     dating: dict[str, float] = {}
-
-
-MODEL = "model"
-
-
-CHECKPOINT = "checkpoint"
-
-
-ADAPTED = "adapted"  # how the name of an adapted model starts
 
 
 def model_name(method: str, weeks: Sequence[Week], held_out: float = 0.0) -> str:

@@ -10,7 +10,7 @@ from tagdrift.digests import digest
 from tagdrift.errors import UsageError
 from tagdrift.evaluation.buckets import Bucket, Setting, buckets_of, spread
 from tagdrift.evaluation.options import YARDSTICK
-from tagdrift.methods.options import KNN, KNN_METHODS, RANKER_VERSION, LearnedOptions
+from tagdrift.methods.options import KNN, KNN_METHODS
 from tagdrift.pipeline.pins import saved_pin
 from tagdrift.pipeline.stages.filter import FILTER, Filtered, has_posts, posts_in
 from tagdrift.pipeline.state import WorkspaceState
@@ -47,8 +47,8 @@ class Cell:
 
     @property
     def settings(self) -> list[Setting]:
-        every = self.bucket.settings_of(self.week)
-        return [each for each in every if each in _SETTINGS_OF.get(self.entrant.part, Setting)]
+        scored = _SETTINGS_OF.get(self.entrant.part, Setting)
+        return [setting for setting in self.bucket.settings_of(self.week) if setting in scored]
 
     @property
     def keeps_predictions(self) -> bool:
@@ -71,7 +71,7 @@ class Job:
 
 
 class Study:
-    """One look at a workspace, as a `Survey` is. Too little data is refused here, up front."""
+    """One look at a workspace, like `WorkspaceState`. Too little data is refused here, up front."""
 
     def __init__(
         self, workspace: Workspace, weeks: Sequence[Week] | None = None, preset: Preset = "default"
@@ -100,7 +100,7 @@ class Study:
                 continue
             for cell in self.cells(entrant, self._buckets_for(entrant)):
                 cells.setdefault((entrant.job, cell.bucket), []).append(cell)
-        jobs = [Job(name, bucket, tuple(each)) for (name, bucket), each in cells.items()]
+        jobs = [Job(name, bucket, tuple(group)) for (name, bucket), group in cells.items()]
         return sorted(jobs, key=lambda job: job.name not in QUICK_METHODS)
 
     @cached_property
@@ -111,7 +111,7 @@ class Study:
         weeks = [None, *(week for bucket in buckets for week in bucket.test)]
         cells = [Cell(entrant, bucket, week) for bucket in buckets for week in weeks]
         is_quickest = entrant.name in QUICK_METHODS and entrant.name not in KNN_METHODS
-        if is_quickest or (entrant.name == KNN and not isinstance(entrant.options, LearnedOptions)):
+        if is_quickest or (entrant.name == KNN and not entrant.options.is_learned):
             return cells  # every bucket against every test week
         return [cell for cell in cells if cell.settings]
 
@@ -139,7 +139,7 @@ class Study:
             cell.week and self._files([cell.week]),
             cell.holds_out and self.options.held_out,
             self.recipe.max_posts,
-            *([RANKER_VERSION] if isinstance(entrant.options, LearnedOptions) else []),
+            *entrant.options.code_version,
         )
 
     def weeks_of(self, cell: Cell) -> list[Week]:

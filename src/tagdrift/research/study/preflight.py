@@ -8,8 +8,7 @@ from tagdrift.neural.devices import resolve_device
 from tagdrift.pipeline.stage_list import first_stale_stage
 from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.pipeline.stages.filter import FILTER
-from tagdrift.pipeline.training.baselines import estimate_seconds
-from tagdrift.pipeline.training.store import model_name, stored_model, wanted_model
+from tagdrift.pipeline.training.baselines import current_model, estimate_seconds
 from tagdrift.research.study.design import Job, Study
 from tagdrift.research.study.options import NEURAL_METHODS
 from tagdrift.research.study.recipe import SERVED
@@ -54,15 +53,14 @@ def time_estimate(study: Study, jobs: Sequence[Job]) -> str | None:
     for name, number in trainings:
         options, share = study.recipe.baseline(name), study.options.held_out
         weeks = study.buckets[number - 1].train
-        stored = stored_model(study.workspace, model_name(name, weeks, share))
-        if not stored or stored.fingerprint != wanted_model(study.state, options, weeks, share):
+        if not current_model(study.state, options, weeks, share):
             seconds[name] += round(estimate_seconds(study.workspace, options, weeks))
     for _, week in encodings:
         passes = _PREDICTING_PER_EPOCH["classifier"]
         seconds["other encoders"] += round(passes * _epoch(study, "classifier", [week]))
     if not seconds:
         return None
-    parts = ", ".join(f"{name} {_duration(each)}" for name, each in sorted(seconds.items()))
+    parts = ", ".join(f"{name} {_duration(spent)}" for name, spent in sorted(seconds.items()))
     device = "GPU" if resolve_device(study.workspace.settings.device) == "cuda" else "CPU"
     return (
         f"The neural work should take roughly {_duration(seconds.total())} on this {device} "

@@ -1,15 +1,15 @@
-"""Who takes part in a study, as the settings have it or as the paper had it."""
+"""The methods that a study compares, under the workspace's settings or the paper's."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, cast, get_args
 
 from tagdrift.digests import digest
 from tagdrift.evaluation.options import YARDSTICK
+from tagdrift.methods import registry
 from tagdrift.methods.options import (
     KNN_DAILY,
     KNN_METHODS,
-    YARDSTICKS,
     BaselineOptions,
     KnnOptions,
     MethodOptions,
@@ -30,9 +30,13 @@ class Entrant:
 
     name: str
     part: Part
-    options: MethodOptions | BaselineOptions
+    options: MethodOptions
     encoder: str | None = None
-    deleted: float = 0  # the share of its store
+    deleted: float = 0  # the share of its training posts
+
+    @property
+    def method(self) -> registry.Method:
+        return registry.METHODS[self.name if self.name in METHODS else YARDSTICK]
 
     @property
     def job(self) -> str:
@@ -44,7 +48,7 @@ class Entrant:
 
 @dataclass(frozen=True)
 class Recipe:
-    methods: Mapping[str, MethodOptions | BaselineOptions]
+    methods: Mapping[str, MethodOptions]
     encoder: str  # the yardstick's
     unit_length: bool  # of the vectors that the study makes itself
     neighbours: tuple[int, ...]
@@ -53,15 +57,12 @@ class Recipe:
     max_posts: int | None
 
     def baseline(self, name: str) -> BaselineOptions:
-        options = self.methods[name]
-        assert isinstance(options, BaselineOptions)
-        return options
+        return cast(BaselineOptions, self.methods[name])
 
     @property
     def entrants(self) -> list[Entrant]:
         """All that the report can show. A run takes some of them."""
-        yardstick, encoder = self.methods[YARDSTICK], self.encoder
-        assert isinstance(yardstick, KnnOptions)
+        yardstick, encoder = cast(KnnOptions, self.methods[YARDSTICK]), self.encoder
         searched = {YARDSTICK: encoder, **dict.fromkeys(KNN_METHODS, SERVED)}
         others = dict.fromkeys([SERVED, *NEURAL_METHODS, *self.encoders])
         return [
@@ -98,11 +99,7 @@ class Recipe:
 
 def recipe_of(settings: Settings, preset: Preset) -> Recipe:
     study = settings.study
-    methods: dict[str, MethodOptions | BaselineOptions] = {
-        **YARDSTICKS,
-        **dict.fromkeys(KNN_METHODS, settings.knn.method),
-        **settings.baselines,
-    }
+    methods = {name: settings.options_of(name) for name in METHODS}
     if preset == "default":
         return Recipe(
             methods=methods,

@@ -10,12 +10,12 @@ class Tested(Manifest, frozen=True):
 
     on_erase: Literal["drop"] = "drop"
     metrics: dict[str, float]
-    update_seconds: float | None  # what taking the bucket in cost, where that is known
+    update_seconds: float | None  # to encode, index and fit the bucket, where that is known
     device: str
 
 
 class StudyVectors(Manifest, frozen=True):
-    """A week under an encoder that is compared and never served. It lies on the week's store."""
+    """A week under an encoder that is compared and never served. It is in the week's store."""
 
     on_erase: Literal["drop"] = "drop"
 

@@ -30,15 +30,15 @@ class WeekVectors:
 
     def of(self, *weeks: Week) -> NDArray[np.float16]:
         """A row for each of those weeks' posts, in order."""
-        shelf_of = self._study.workspace.week
-        return np.concatenate([load_vectors(shelf_of(week), self._made(week)) for week in weeks])
+        store_of = self._study.workspace.week
+        return np.concatenate([load_vectors(store_of(week), self._made(week)) for week in weeks])
 
     def seconds(self, *weeks: Week) -> float | None:
         """What encoding them cost."""
         if self._encoder != SERVED:
             return sum(self._made(week).seconds for week in weeks)
-        each = encoding_seconds(self._study.state, self._study.weeks)
-        return each and each * posts_in(self._study.state, weeks)
+        per_post = encoding_seconds(self._study.state, self._study.weeks)
+        return per_post and per_post * posts_in(self._study.state, weeks)
 
     def _made(self, week: Week) -> Manifest:
         study = self._study

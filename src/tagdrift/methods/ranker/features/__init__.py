@@ -1,24 +1,25 @@
-"""Every kind of evidence that a hashtag suits a post. Each can be added or removed alone."""
+"""The ranker's feature groups. Each can be added or removed alone."""
 
 from tagdrift.methods.ranker.features import (
     authors,
     hashtags,
-    invention,
     neighbours,
+    new_hashtags,
+    profiles,
     spelling,
-    wording,
 )
-from tagdrift.methods.ranker.features.feature import Piece
+from tagdrift.methods.ranker.features.feature import FeatureGroup
 
-PIECES: dict[str, Piece] = {
+# By the names of `knn.evidence`. A group's docstring says what speaks for a hashtag.
+FEATURE_GROUPS: dict[str, FeatureGroup] = {
     "meaning": neighbours.meaning,
     "wording": neighbours.wording,
     "recent": neighbours.recent,
-    "centre": wording.centre,
-    "keywords": wording.keywords,
+    "centre": profiles.centre,
+    "keywords": profiles.keywords,
     "popularity": hashtags.popularity,
     "spelling": spelling.spelling,
-    "invented": invention.invented,
+    "invented": new_hashtags.invented,
     "own_posts": authors.own_posts,
     "habits": authors.habits,
     "peers": authors.peers,

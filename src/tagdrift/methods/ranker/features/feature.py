@@ -1,4 +1,4 @@
-"""The shape of a piece of evidence: it studies a past once, then gives signals for any posts."""
+"""A feature group is fitted on a history once, and then gives features for any batch of posts."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,34 +7,34 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from tagdrift.methods.ranker.features.batch import Batch
-from tagdrift.methods.ranker.features.state import Past
-from tagdrift.methods.ranker.features.tables import Floats, Sparse, cells, leaders
+from tagdrift.methods.ranker.features.batch import QueryBatch
+from tagdrift.methods.ranker.features.state import FeatureState
+from tagdrift.methods.sparse import Floats, Sparse, cells, top_cells
 
-Places = NDArray[np.intp]
+Positions = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Signal:
-    """A number for any pair of a post and a hashtag, and the pairs that it puts forward."""
+class FeatureColumn:
+    """A number for any pair of a post and a hashtag, and the pairs that it makes candidates."""
 
-    at: Callable[[Places, Places], Floats]
-    nominees: tuple[Places, Places] | None = None
-
-
-Signals = dict[str, Signal]
-Reader = Callable[[Batch], Signals]
-Piece = Callable[[Past], Reader]
+    at: Callable[[Positions, Positions], Floats]
+    candidates: tuple[Positions, Positions] | None = None
 
 
-def of_pair(table: Sparse, nominates: int = 0) -> Signal:
+Features = dict[str, FeatureColumn]
+Transform = Callable[[QueryBatch], Features]
+FeatureGroup = Callable[[FeatureState], Transform]
+
+
+def of_pair(table: Sparse, top: int = 0) -> FeatureColumn:
     """From a table of posts by hashtags, whose highest few in each row become candidates."""
-    return Signal(partial(cells, table), leaders(table, nominates) if nominates else None)
+    return FeatureColumn(partial(cells, table), top_cells(table, top) if top else None)
 
 
-def of_hashtag(values: Floats) -> Signal:
-    return Signal(lambda _, hashtag: values[hashtag])
+def of_hashtag(values: Floats) -> FeatureColumn:
+    return FeatureColumn(lambda _, hashtag: values[hashtag])
 
 
-def of_post(values: Floats) -> Signal:
-    return Signal(lambda post, _: values[post])
+def of_post(values: Floats) -> FeatureColumn:
+    return FeatureColumn(lambda post, _: values[post])

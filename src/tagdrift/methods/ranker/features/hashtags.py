@@ -2,27 +2,34 @@
 
 import numpy as np
 
-from tagdrift.methods.ranker.features.batch import Batch
-from tagdrift.methods.ranker.features.feature import Reader, Signal, Signals, of_hashtag, of_post
-from tagdrift.methods.ranker.features.state import Past
-from tagdrift.methods.ranker.features.tables import inverse, row_of_cells
+from tagdrift.methods.ranker.features.batch import QueryBatch
+from tagdrift.methods.ranker.features.feature import (
+    FeatureColumn,
+    Features,
+    Transform,
+    of_hashtag,
+    of_post,
+)
+from tagdrift.methods.ranker.features.state import FeatureState
+from tagdrift.methods.sparse import inverse, row_of_cells
 
-_NOMINATED = 6
-_LONGEST_GAP = 7  # days; a ranker has learnt from no longer one
+_CANDIDATES = 6
+_LONGEST_GAP = 7  # days; the longest in any training example
 
 
-def popularity(past: Past) -> Reader:
-    """It is much used, by many, or of late."""
-    hashtag, ages = past.uses.indices, past.ages[row_of_cells(past.uses)]
-    count = np.bincount(hashtag, minlength=past.width).astype(np.float32)
-    each = inverse(count)
-    faded = {days: past.faded(days) for days in (1, 4, 20)}
-    shares = {days: each @ past.uses / each.sum() for days, each in faded.items()}
-    newest, oldest = np.full(past.width, np.inf, np.float32), np.zeros(past.width, np.float32)
+def popularity(state: FeatureState) -> Transform:
+    """The hashtag is used often, by many authors, or recently."""
+    hashtag, ages = state.uses.indices, state.ages[row_of_cells(state.uses)]
+    count = np.bincount(hashtag, minlength=state.width).astype(np.float32)
+    per_use = inverse(count)
+    decay = {days: state.decay(days) for days in (1, 4, 20)}
+    shares = {days: weights @ state.uses / weights.sum() for days, weights in decay.items()}
+    newest, oldest = np.full(state.width, np.inf, np.float32), np.zeros(state.width, np.float32)
     np.minimum.at(newest, hashtag, ages)
     np.maximum.at(oldest, hashtag, ages)
-    mean_age = np.bincount(hashtag, ages, past.width) * each
-    authors = np.bincount(past.used_by_authors.indices, minlength=past.width)
+    mean_age = np.bincount(hashtag, ages, state.width) * per_use
+    mean_square_age = np.bincount(hashtag, ages**2, state.width) * per_use
+    authors = np.bincount(state.used_by_authors.indices, minlength=state.width)
     known = {
         "posts": count,
         **{f"share_{days}d": share for days, share in shares.items()},
@@ -30,19 +37,19 @@ def popularity(past: Past) -> Reader:
         "trend": (shares[4] + 1e-5) / (shares[20] + 1e-5),
         "days_since_last": newest,
         "days_since_first": oldest,
-        "spread": np.sqrt((np.bincount(hashtag, ages**2, past.width) * each - mean_age**2).clip(0)),
+        "spread": np.sqrt((mean_square_age - mean_age**2).clip(0)),
         "authors": authors,
-        "authors_per_post": authors * each,
-        "hashtags_per_post": np.diff(past.uses.indptr) @ past.uses * each,
+        "authors_per_post": authors * per_use,
+        "hashtags_per_post": np.diff(state.uses.indptr) @ state.uses * per_use,
     }
-    leading = np.argsort(-shares[4], kind="stable")[: min(_NOMINATED, len(past.names))]
+    leading = np.argsort(-shares[4], kind="stable")[: min(_CANDIDATES, len(state.names))]
 
-    def read(batch: Batch) -> Signals:
-        nominees = np.arange(batch.size).repeat(len(leading)), np.tile(leading, batch.size)
-        signals = {name: of_hashtag(values) for name, values in known.items()}
-        return signals | {
-            "share_4d": Signal(signals["share_4d"].at, nominees),
-            "gap": of_post((batch.days - past.now).clip(0, _LONGEST_GAP)),
+    def transform(batch: QueryBatch) -> Features:
+        candidates = np.arange(batch.size).repeat(len(leading)), np.tile(leading, batch.size)
+        features = {name: of_hashtag(values) for name, values in known.items()}
+        return features | {
+            "share_4d": FeatureColumn(features["share_4d"].at, candidates),
+            "gap": of_post((batch.days - state.now).clip(0, _LONGEST_GAP)),
         }
 
-    return read
+    return transform

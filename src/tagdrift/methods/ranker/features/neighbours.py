@@ -1,39 +1,45 @@
-"""The votes of earlier posts that are like this one."""
+"""The votes of earlier posts that are similar to a query."""
 
 import numpy as np
 
-from tagdrift.methods.ranker.features.batch import Pool
-from tagdrift.methods.ranker.features.feature import Reader, Signal, Signals, of_pair, of_post
-from tagdrift.methods.ranker.features.state import Past
-from tagdrift.methods.ranker.features.tables import Floats
+from tagdrift.methods.ranker.features.batch import NeighbourPool
+from tagdrift.methods.ranker.features.feature import (
+    FeatureColumn,
+    Features,
+    Transform,
+    of_pair,
+    of_post,
+)
+from tagdrift.methods.ranker.features.state import FeatureState
+from tagdrift.methods.sparse import Floats
 
 _SHARP, _BROAD = 0.03, 0.12  # temperatures
 
 
-def voting(pool: Pool, likeness: Floats, nominates: int) -> Signals:
-    """Shares of the vote, and how alike a hashtag's posts are whatever their rivals."""
-    sharp, best = pool.votes(likeness, _SHARP)
-    broad, _ = pool.votes(likeness, _BROAD)
+def vote_features(pool: NeighbourPool, similarity: Floats, top: int) -> Features:
+    """Shares of the vote, and the similarity of a hashtag's posts whatever the others'."""
+    sharp, best = pool.votes(similarity, _SHARP)
+    broad, _ = pool.votes(similarity, _BROAD)
     return {
-        "votes": of_pair(broad, nominates),
+        "votes": of_pair(broad, top),
         "closest_votes": of_pair(sharp),
-        "likeness": Signal(
-            lambda post, tag: best[post] + _SHARP * np.log(sharp[post, tag] + 1e-30)
+        "likeness": FeatureColumn(
+            lambda post, hashtag: best[post] + _SHARP * np.log(sharp[post, hashtag] + 1e-30)
         ),
         "best": of_post(best),
     }
 
 
-def meaning(_: Past) -> Reader:
-    """Posts with a close vector have it."""
-    return lambda batch: voting(batch.nearest, batch.nearest.meaning, nominates=8)
+def meaning(_: FeatureState) -> Transform:
+    """Posts with a close vector have the hashtag."""
+    return lambda batch: vote_features(batch.nearest, batch.nearest.meaning, top=8)
 
 
-def wording(_: Past) -> Reader:
-    """Posts with the same rare words have it."""
-    return lambda batch: voting(batch.nearest, batch.nearest.wording, nominates=8)
+def wording(_: FeatureState) -> Transform:
+    """Posts with the same rare words have the hashtag."""
+    return lambda batch: vote_features(batch.nearest, batch.nearest.wording, top=8)
 
 
-def recent(_: Past) -> Reader:
-    """Recent posts that are close in both ways have it."""
-    return lambda batch: voting(batch.nearest, batch.nearest.blend, nominates=25)
+def recent(_: FeatureState) -> Transform:
+    """Recent posts that are close in both ways have the hashtag."""
+    return lambda batch: vote_features(batch.nearest, batch.nearest.blend, top=25)

@@ -3,27 +3,27 @@
 import numpy as np
 import polars as pl
 
-from tagdrift.methods.ranker.features.batch import Batch
-from tagdrift.methods.ranker.features.feature import Reader, Signals, of_hashtag, of_pair
-from tagdrift.methods.ranker.features.state import INVENTED, Past
-from tagdrift.methods.ranker.features.tables import Sparse, inverse, scaled_rows, table, with_values
+from tagdrift.methods.ranker.features.batch import QueryBatch
+from tagdrift.methods.ranker.features.feature import Features, Transform, of_hashtag, of_pair
+from tagdrift.methods.ranker.features.state import NEW_HASHTAGS, FeatureState
 from tagdrift.methods.ranker.features.terms import MIXER
+from tagdrift.methods.sparse import Sparse, inverse, scaled_rows, table, with_values
 from tagdrift.posts.words import LONGEST_TEXT, runs_of
 
 _BITS, _LETTERS = 20, 4
 
 
-def spelling(past: Past) -> Reader:
-    """The post has its words or its letters."""
-    names = past.names.extend_constant("", INVENTED)
-    column_of = {name.replace("_", ""): column for column, name in enumerate(past.names)}
-    letters = _letter_runs(names)
-    rarity = np.log((1 + len(names)) / np.bincount(letters.indices)[letters.indices])
-    weighted = with_values(letters, rarity)
-    by_run = scaled_rows(weighted, inverse(weighted.sum(axis=1))).T.tocsr()
+def spelling(state: FeatureState) -> Transform:
+    """The post has the hashtag's words or its letters."""
+    names = state.names.extend_constant("", NEW_HASHTAGS)
+    column_of = {name.replace("_", ""): column for column, name in enumerate(state.names)}
+    letters = _character_ngrams(names)
+    idf = np.log((1 + len(names)) / np.bincount(letters.indices)[letters.indices])
+    weighted = with_values(letters, idf)
+    by_ngram = scaled_rows(weighted, inverse(weighted.sum(axis=1))).T.tocsr()
     lengths = names.str.len_chars().to_numpy().astype(np.float32)
 
-    def read(batch: Batch) -> Signals:
+    def transform(batch: QueryBatch) -> Features:
         spelt = {
             (post, column_of[key]): max(rarities[first:end])
             for post, (words, rarities) in enumerate(batch.words)
@@ -31,17 +31,17 @@ def spelling(past: Past) -> Reader:
             if key in column_of
         }
         posts, columns = np.array(list(spelt), dtype=np.intp).reshape(-1, 2).T
-        phrases = table(posts, columns, list(spelt.values()), (batch.size, past.width))
+        phrases = table(posts, columns, list(spelt.values()), (batch.size, state.width))
         return {
-            "phrase": of_pair(phrases, nominates=8),
-            "letters": of_pair(_letter_runs(batch.posts["text"]) @ by_run, nominates=8),
+            "phrase": of_pair(phrases, top=8),
+            "letters": of_pair(_character_ngrams(batch.posts["text"]) @ by_ngram, top=8),
             "length": of_hashtag(lengths),
         }
 
-    return read
+    return transform
 
 
-def _letter_runs(texts: pl.Series) -> Sparse:
+def _character_ngrams(texts: pl.Series) -> Sparse:
     """A one for each run of four letters in each text, ignoring case, accents and spaces."""
     plain = pl.first().str.head(LONGEST_TEXT).str.normalize("NFKD").str.to_lowercase()
     letters = texts.to_frame().select(plain.str.replace_all(r"[^\p{L}\p{N}]+", "")).to_series()

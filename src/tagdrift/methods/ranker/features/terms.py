@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.methods.ranker.features.tables import (
+from tagdrift.methods.sparse import (
     Floats,
     Sparse,
     above,
     by_rows,
-    inverse,
     table,
+    unit_tf_idf,
     with_values,
 )
 
@@ -47,7 +47,7 @@ def _starts_of_runs(values: Hashes) -> NDArray[np.intp]:
 @dataclass(frozen=True)
 class TermIndex:
     hashes: Hashes  # rising
-    having: Sparse  # terms by posts. A last, empty row stands for every other term
+    incidence: Sparse  # terms by posts. A last, empty row stands for every other term
 
     @classmethod
     def of(cls, words: pl.Series) -> Self:
@@ -61,30 +61,27 @@ class TermIndex:
         )
 
     def before(self, post: int) -> Self:
-        return type(self)(self.hashes, self.having[:, :post])
+        return type(self)(self.hashes, self.incidence[:, :post])
 
     @cached_property
     def postings(self) -> Sparse:
         """Terms by posts, whose columns are the posts' `vectors`."""
-        weights = self._rarity.repeat(self._counts)
-        posts = self.having.indices
-        weights *= inverse(np.sqrt(np.bincount(posts, weights**2)))[posts]
+        weights = unit_tf_idf(self._idf.repeat(self._counts), self.incidence.indices)
         weights[(self._counts > _MOST_POSTS).repeat(self._counts)] = 0
-        return above(0, with_values(self.having, weights))
+        return above(0, with_values(self.incidence, weights))
 
     def vectors(self, words: pl.Series) -> Sparse:
         """Of unit length, less the terms that are too common to search by, or not there."""
         hashes, rows = _terms_in(words)
         terms = self._find(hashes)
-        weights, counts = self._rarity[terms], self._counts[terms]
-        weights *= inverse(np.sqrt(np.bincount(rows, weights**2)))[rows]
+        weights, counts = unit_tf_idf(self._idf[terms], rows), self._counts[terms]
         kept = (counts > 0) & (counts <= _MOST_POSTS)
         return table(rows[kept], terms[kept], weights[kept], (len(words), len(self.hashes)))
 
     def rarity(self, words: pl.Series) -> Floats:
         """Of single words: 1 for one that no post has, and 0 for one that all have."""
         terms = self._find(words.str.to_lowercase().hash().to_numpy() >> _ROW_BITS)
-        return np.asarray(self._rarity[terms] / self._rarity[-1])
+        return np.asarray(self._idf[terms] / self._idf[-1])
 
     def _find(self, hashes: Hashes) -> NDArray[np.intp]:
         places = np.searchsorted(self.hashes, hashes)
@@ -92,8 +89,8 @@ class TermIndex:
 
     @cached_property
     def _counts(self) -> NDArray[np.intp]:
-        return np.diff(np.asarray(self.having.indptr))
+        return np.diff(np.asarray(self.incidence.indptr))
 
     @cached_property
-    def _rarity(self) -> Floats:
-        return np.asarray(np.log((2 + self.having.shape[1]) / (1 + self._counts)), np.float32)
+    def _idf(self) -> Floats:
+        return np.asarray(np.log((2 + self.incidence.shape[1]) / (1 + self._counts)), np.float32)

@@ -5,14 +5,14 @@ import polars as pl
 import pytest
 
 from tagdrift.methods.interface import PREDICTIONS, History, Queries
-from tagdrift.methods.options import KnnOptions, MostCommonOptions
-from tagdrift.methods.registry import fit
+from tagdrift.methods.most_common import MostCommon
+from tagdrift.methods.options import KnnOptions, MethodOptions
+from tagdrift.methods.ranking import fit
 from tagdrift.search.building import build_shards
 from tagdrift.search.neighbours import Search
 from tagdrift.search.options import SearchOptions
 
 RANKERS = ["frequency", "distance", "exact-distance"]
-METHODS = [*(KnnOptions(ranker=ranker) for ranker in RANKERS), MostCommonOptions()]
 
 
 def on_circle(angles):
@@ -43,7 +43,6 @@ NEAREST_FIRST = history_of(
         (KnnOptions(ranker="exact-distance", neighbours=4), ["y", "z", "far", "m"], 1),
         (KnnOptions(neighbours=4, counting="pairs"), ["y", "z", "far", "m"], 0.25),
         (KnnOptions(neighbours=5, counting="pairs"), ["m", "y", "z", "far"], 0.4),
-        (MostCommonOptions(), ["far", "m", "outside", "y", "z"], 0.5),
     ],
 )
 def test_order_and_ties(method, hashtags, first_score):
@@ -52,14 +51,22 @@ def test_order_and_ties(method, hashtags, first_score):
     assert predicted["score"][0] == pytest.approx(first_score)
 
 
+def test_most_common_goes_by_use_and_then_by_name():
+    predicted = MostCommon(NEAREST_FIRST, MethodOptions()).predict(queries_of(on_circle([0.0])), 5)
+    assert predicted["hashtag"].to_list() == ["far", "m", "outside", "y", "z"]
+    assert predicted["score"][0] == pytest.approx(0.5)
+
+
 def test_the_commonest_spelling_is_kept():
     assert NEAREST_FIRST.hashtags.row(0) == ("far", "Far", 3)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("ranker", RANKERS)
 @pytest.mark.parametrize("count", [0, 3])
-def test_every_method_has_one_shape(method, count):
-    predicted = fit(method, NEAREST_FIRST).predict(queries_of(on_circle(np.arange(count))), top=2)
+def test_every_ranker_has_one_shape(ranker, count):
+    predicted = fit(KnnOptions(ranker=ranker), NEAREST_FIRST).predict(
+        queries_of(on_circle(np.arange(count))), top=2
+    )
     assert predicted.schema == PREDICTIONS
     assert predicted["query"].to_list() == sorted([*range(count)] * 2)
 

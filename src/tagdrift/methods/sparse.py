@@ -1,4 +1,4 @@
-"""The few operations on sparse tables that evidence is made of."""
+"""Operations on sparse matrices, for the ranker's features and the linear baseline."""
 
 from typing import Any
 
@@ -57,12 +57,17 @@ def unit_rows(source: Sparse) -> Sparse:
     return scaled_rows(source, inverse(np.sqrt(with_values(source, source.data**2).sum(axis=1))))
 
 
+def unit_tf_idf(weights: Floats, texts: Integers) -> Floats:
+    """Each term's weight, scaled so that its text's vector has unit length."""
+    return weights * inverse(np.sqrt(np.bincount(texts, weights**2)))[texts]
+
+
 def inverse(values: Floats) -> Floats:
-    """Of zero, zero."""
+    """1 / x, and 0 where x is 0."""
     return np.divide(1, values, out=np.zeros(values.shape, np.float32), where=values > 1e-30)
 
 
-def leaders(source: Sparse, count: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def top_cells(source: Sparse, count: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Where each row's `count` highest positive cells are. Ties go to the first column."""
     rows, lengths = row_of_cells(source), np.diff(source.indptr)
     # A positive float's bits are in its order, so one partition settles value and column at once.
