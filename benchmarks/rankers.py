@@ -21,11 +21,11 @@ from tagdrift.evaluation.options import HEADLINE
 from tagdrift.methods.interface import History, Predictor, Queries
 from tagdrift.methods.linear import Linear
 from tagdrift.methods.options import LearnedOptions, LinearOptions
-from tagdrift.methods.ranker.candidates import Describer
-from tagdrift.methods.ranker.examples import examples_of
-from tagdrift.methods.ranker.features.state import Past
+from tagdrift.methods.ranker.candidates import FeatureExtractor
+from tagdrift.methods.ranker.examples import training_examples
+from tagdrift.methods.ranker.features.state import FeatureState
 from tagdrift.methods.ranker.model import RankerModel
-from tagdrift.methods.registry import fit
+from tagdrift.methods.ranking import fit
 from tagdrift.pipeline.history import history_of
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
@@ -105,26 +105,30 @@ def evidence(state: WorkspaceState, weeks: list[Week]) -> Iterator[list[str]]:
 
 
 def ablations(state: WorkspaceState, week: Week) -> Iterator[tuple[str, list[float]]]:
-    """The model is fitted again without some pieces' signals. The candidates stay the same."""
+    """The model is fitted again without some feature groups. The candidates stay the same."""
     history = history_of(state, *window_before(state, week, LEARNED))
-    past, (posts, vectors) = Past(history), test_set(state, week)
-    examples, queries = examples_of(past, LEARNED), Queries.of(posts, vectors)
+    past, (posts, vectors) = FeatureState(history), test_set(state, week)
+    examples, queries = training_examples(past, LEARNED), Queries.of(posts, vectors)
     variants = queries, queries.anonymous()
-    describer = Describer(past, LEARNED.evidence, LEARNED.neighbours)
-    described = [describer.describe(asked, lambda batch: batch) for asked in variants]
+    extractor = FeatureExtractor(past, LEARNED.evidence, LEARNED.neighbours)
+    described = [extractor.map_batches(asked, lambda batch: batch) for asked in variants]
 
     def recall(predicted: pl.DataFrame) -> float:
         best = predicted.sort("query", "score", descending=[False, True], maintain_order=True)
         return metrics(outcomes(best, posts["hashtags"], past.names))[HEADLINE]
 
-    groups = [(), *((piece,) for piece in LEARNED.evidence), ("meaning", "wording", "recent")]
+    groups = [(), *((name,) for name in LEARNED.evidence), ("meaning", "wording", "recent")]
     for group in groups:
-        kept = [n for n, name in enumerate(examples.signals) if name.split(".")[0] not in group]
-        signals = [examples.signals[place] for place in kept]
-        chances = RankerModel.fit(examples.evidence[:, kept], examples.is_used, signals).chances
+        kept = [
+            n for n, name in enumerate(examples.feature_names) if name.split(".")[0] not in group
+        ]
+        feature_names = [examples.feature_names[place] for place in kept]
+        probabilities = RankerModel.fit(
+            examples.features[:, kept], examples.is_used, feature_names
+        ).probabilities
         scored = (
             pl.concat(
-                batch.pairs.with_columns(score=chances(batch.evidence[:, kept]))
+                batch.pairs.with_columns(score=probabilities(batch.features[:, kept]))
                 for batch in batches
             )
             for batches in described
@@ -132,7 +136,7 @@ def ablations(state: WorkspaceState, week: Week) -> Iterator[tuple[str, list[flo
         yield ", ".join(group) or "nothing", list(map(recall, scored))
 
     for group in (("own_posts",), ("recent",), OF_AUTHORS):
-        others = tuple(piece for piece in LEARNED.evidence if piece not in group)
+        others = tuple(name for name in LEARNED.evidence if name not in group)
         without = fit(LearnedOptions(evidence=others), history)
         predicted = (without.predict(asked, 5) for asked in variants)
         yield f"{', '.join(group)}, with their candidates", list(map(recall, predicted))

@@ -19,8 +19,8 @@ from tagdrift.methods.interface import History
 from tagdrift.pipeline.configure import configure_run
 from tagdrift.pipeline.history import history_of
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
-from tagdrift.pipeline.scores import scores_of
 from tagdrift.pipeline.stage_list import LOCAL_STAGES, first_stale_stage
+from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.stages.fit import FIT
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.workspace import Workspace

@@ -8,7 +8,7 @@ from tagdrift.errors import RetrainingFailed
 from tagdrift.flows.failures import deferred_failures
 from tagdrift.flows.update import Weeks
 from tagdrift.flows.watched import watched_flow
-from tagdrift.methods.options import Baseline
+from tagdrift.methods.registry import BaselineName
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.on_request import plan_retraining
 from tagdrift.tasks.policy import current_workspace
@@ -21,7 +21,7 @@ from tagdrift.weeks import Week, parse_weeks
 @watched_flow("retrain", run_name="retrain {weeks}")
 def retrain_baselines(
     weeks: Weeks | Literal["newest"] = "newest",
-    methods: list[Baseline] | None = None,
+    methods: list[BaselineName] | None = None,
     force: bool = False,
 ) -> None:
     """Trains baselines on the weeks before each of these, and scores them on it.

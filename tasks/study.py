@@ -3,7 +3,7 @@ from contextlib import nullcontext
 
 from prefect.artifacts import create_markdown_artifact
 
-from tagdrift.research.study.design import Job, Study
+from tagdrift.research.study.design import Study, StudyJob
 from tagdrift.research.study.publish import publish_report
 from tagdrift.research.study.report.findings import findings_of
 from tagdrift.research.study.run import run_job
@@ -11,7 +11,7 @@ from tagdrift.tasks.policy import gpu_turn, stage_task
 from tagdrift.tracking.catching_up import catch_up
 
 
-def score(study: Study, job: Job) -> None:
+def score(study: Study, job: StudyJob) -> None:
     """A task named for the job. It is given nothing, as Prefect would walk through a study."""
 
     def study_job() -> None:

@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from tagdrift.errors import SettingsError, WorkspaceError
-from tagdrift.pipeline.scores import score_settings
+from tagdrift.pipeline.stages.evaluate import score_settings
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.settings.schema import Settings
 from tagdrift.storage.workspace import Workspace

@@ -7,8 +7,8 @@ from benchmarks.results import Figure, Result
 from benchmarks.workspaces import real_history, stored_vectors
 from tagdrift.evaluation.evaluator import evaluate
 from tagdrift.methods.interface import History
-from tagdrift.methods.options import YARDSTICKS
-from tagdrift.methods.registry import fit
+from tagdrift.methods.ranking import fit
+from tagdrift.methods.registry import METHODS
 from tagdrift.search.building import build_shards
 from tagdrift.search.options import SearchOptions
 from tagdrift.search.shards import is_exact
@@ -18,7 +18,7 @@ QUERY_SHARE = 1 / 8  # the latest posts
 
 
 def measure(bench: Bench) -> Result:
-    real, ranker = real_history(bench), YARDSTICKS["knn_paper"]
+    real, ranker = real_history(bench), METHODS["knn_paper"].options
     stored = round(real.posts.height * (1 - QUERY_SHARE))
     vectors, queries = np.split(stored_vectors(real), [stored])
     shards, recalls, neighbours = [], [], []

@@ -15,7 +15,7 @@ from benchmarks.workspaces import EARLIER_WEEKS, full_window, stored_vectors
 from tagdrift.evaluation.evaluator import evaluate, sample_by_id
 from tagdrift.methods.interface import History
 from tagdrift.methods.options import KnnOptions
-from tagdrift.methods.registry import fit
+from tagdrift.methods.ranking import fit
 from tagdrift.pipeline.history import history_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.search.building import build_shards

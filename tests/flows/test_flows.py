@@ -30,9 +30,9 @@ from tagdrift.flows.update import backfill, update
 from tagdrift.flows.week import build_week
 from tagdrift.flows.weekly import weekly
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
-from tagdrift.pipeline.scores import score_of, scores_of
 from tagdrift.pipeline.stage_list import first_stale_stage
 from tagdrift.pipeline.stages.encode import ENCODE
+from tagdrift.pipeline.stages.evaluate import score_of, scores_of
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.stages.trends import TRENDS

@@ -10,7 +10,7 @@ from support.workspaces import build, deliver, new_workspace
 
 from tagdrift.operations.backlog import has_work
 from tagdrift.operations.prune import prune_weeks, weeks_to_prune
-from tagdrift.pipeline.scores import scores_of
+from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.stages.filter import funnel_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage import atomic

@@ -12,11 +12,11 @@ from support.workspaces import assert_same_state, build, configure, deliver, new
 import tagdrift
 from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import WorkspaceError
-from tagdrift.methods.ranker.ranker import Learned
+from tagdrift.methods.ranker.ranker import LearnedRanker
 from tagdrift.pipeline.history import load_history
-from tagdrift.pipeline.scores import scores_of
 from tagdrift.pipeline.stages import encode
 from tagdrift.pipeline.stages.encode import ENCODE
+from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.stages.filter import funnel_of
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
@@ -53,7 +53,7 @@ def in_week(week, posts=POSTS):
 @pytest.fixture
 def predictions_for(monkeypatch):
     """Builds a workspace, and returns what `knn` predicted for each text of one week."""
-    recorded, predict = [], Learned.predict
+    recorded, predict = [], LearnedRanker.predict
 
     def recording(self, queries, top):
         assert queries.posts.columns == ["text", "author", "author_id", "created_at"]
@@ -68,7 +68,7 @@ def predictions_for(monkeypatch):
             text: rows.filter(query=n)["hashtag"].to_list() for n, text in enumerate(posts["text"])
         }
 
-    monkeypatch.setattr(Learned, "predict", recording)
+    monkeypatch.setattr(LearnedRanker, "predict", recording)
     return run
 
 

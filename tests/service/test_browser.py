@@ -19,7 +19,7 @@ from support.running import PATIENCE, eventually, is_gone, running_up
 
 from tagdrift.flows.deployments import DEPLOYED
 from tagdrift.operations.demo import sample_csv
-from tagdrift.pipeline import scores
+from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
@@ -113,9 +113,9 @@ def drawn_curve(page, curves):
     return list(zip(*drawn, strict=True))
 
 
-def scores_of(root):
+def knn_recalls(root):
     state = WorkspaceState(Workspace.open(root))
-    scored = [scores.scores_of(state, week).get("knn") for week in state.weeks]
+    scored = [scores_of(state, week).get("knn") for week in state.weeks]
     return [each.metrics["recall_at_5"] for each in scored if each]
 
 
@@ -152,7 +152,7 @@ def test_from_an_empty_workspace_to_a_retriggered_week(up, root, page, model, mo
     curves = f"{uis.mlflow}/#/experiments/{experiment}/runs"
     curves += "?compareRunsMode=CHART&workflowType=machine_learning"
     before = drawn_curve(page, curves)
-    assert [value for _, value in before] == pytest.approx(scores_of(root))
+    assert [value for _, value in before] == pytest.approx(knn_recalls(root))
 
     # The late posts come, and the week is retriggered from the form.
     (root / "inbox/late.csv").write_text(header + "".join(sorted(late)))
@@ -172,7 +172,7 @@ def test_from_an_empty_workspace_to_a_retriggered_week(up, root, page, model, mo
 
     after = drawn_curve(page, curves)
     assert [step for step, _ in after] == sorted({step for step, _ in before})
-    assert [value for _, value in after] == pytest.approx(scores_of(root))
+    assert [value for _, value in after] == pytest.approx(knn_recalls(root))
     assert after != before
     photograph(page, "mlflow-refreshed-curve")
 

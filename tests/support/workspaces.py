@@ -8,8 +8,8 @@ from tagdrift.operations.repair import heal
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.plan import plan_weeks
-from tagdrift.pipeline.scores import scores_of
 from tagdrift.pipeline.stage_list import STAGES, first_stale_stage
+from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.stages.filter import funnel_of, has_posts
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState

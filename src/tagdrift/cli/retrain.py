@@ -8,7 +8,7 @@ import typer
 from tagdrift.cli.arguments import AsJson, open_workspace
 from tagdrift.cli.output import print_json
 from tagdrift.methods.registry import BASELINES
-from tagdrift.pipeline.scores import methods_to_score
+from tagdrift.pipeline.stages.evaluate import methods_to_score
 from tagdrift.pipeline.windows import window_before
 from tagdrift.weeks import Week, parse_weeks, span
 

@@ -3,10 +3,9 @@
 from collections.abc import Collection, Sequence
 
 from tagdrift.errors import UsageError, WorkspaceError
-from tagdrift.pipeline.scores import scores_of
 from tagdrift.pipeline.stage import Stage
 from tagdrift.pipeline.stage_list import LOCAL_STAGES, StageName, first_stale_stage, is_forced
-from tagdrift.pipeline.stages.evaluate import EVALUATE
+from tagdrift.pipeline.stages.evaluate import EVALUATE, scores_of
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.windows import fixed_window, last_weeks, weeks_drawn_on

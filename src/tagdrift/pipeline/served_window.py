@@ -27,7 +27,7 @@ class NothingBuilt(WorkspaceError):
 
 
 @dataclass(frozen=True)
-class Window:
+class ServedWindow:
     pin: Pin
     weeks: dict[Week, Indexed]  # oldest first
     ranker: Ranked | None = None
@@ -40,7 +40,7 @@ class Window:
         return [week for week in self.weeks if week not in self.small] or list(self.weeks)
 
 
-def served_window(workspace: Workspace) -> Window:
+def served_window(workspace: Workspace) -> ServedWindow:
     """The newest built weeks. After a change of encoder, the old one's until the new has them."""
     method, state = workspace.settings.knn.method, WorkspaceState(workspace)
     sizes = {week: built_size(state, week) for week in state.started_weeks}
@@ -68,15 +68,15 @@ def served_window(workspace: Workspace) -> Window:
     starts = {encoder: week for week in reversed(newest) for encoder in shards(week)}
     configured = saved_pin(workspace)
 
-    def window_of(encoder: str) -> Window:
+    def window_of(encoder: str) -> ServedWindow:
         reach = reversed(reach_from(starts[encoder]))
         weeks = {week: shards(week)[encoder] for week in reach if encoder in shards(week)}
         # The same model may have moved to another folder since it made these shards.
         is_configured = configured is not None and configured.fingerprint == encoder
         pin = configured if configured and is_configured else weeks[max(weeks)].pin
-        return Window(located(workspace, pin), weeks, small=small.intersection(weeks))
+        return ServedWindow(located(workspace, pin), weeks, small=small.intersection(weeks))
 
-    def preference(window: Window) -> tuple[object, ...]:
+    def preference(window: ServedWindow) -> tuple[object, ...]:
         built_at = max(indexed.built_at for indexed in window.weeks.values())
         extent = len(window.weeks.keys() - small), max(window.full_weeks), len(window.weeks)
         return *extent, window.pin == configured, built_at
@@ -88,7 +88,7 @@ def served_window(workspace: Workspace) -> Window:
     return replace(window, ranker=ranker, lacks_model=ranker is None)
 
 
-def _last_fitted(workspace: Workspace, window: Window) -> Ranked | None:
+def _last_fitted(workspace: Workspace, window: ServedWindow) -> Ranked | None:
     """An earlier week's is used while the newest week's is being fitted, or if it cannot be."""
     for store in map(workspace.week, reversed(window.weeks)):
         found = store.read(ranker_name(window.pin.fingerprint), Ranked)

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 
-from tagdrift.pipeline.scores import score_of, scores_of
 from tagdrift.pipeline.stage import Stage
 from tagdrift.pipeline.stage_list import first_stale_stage
+from tagdrift.pipeline.stages.evaluate import score_of, scores_of
 from tagdrift.pipeline.stages.filter import FILTER, funnel_of, has_posts
 from tagdrift.pipeline.stages.fit import FIT
 from tagdrift.pipeline.state import WorkspaceState

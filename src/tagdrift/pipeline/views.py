@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.methods.options import KNN_DAILY
-from tagdrift.pipeline.scores import scores_of
+from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage import catalog

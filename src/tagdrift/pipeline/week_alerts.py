@@ -7,7 +7,7 @@ from statistics import median
 from tagdrift.alerts import Alert
 from tagdrift.evaluation.options import HEADLINE
 from tagdrift.pipeline.intake.files import all_sources
-from tagdrift.pipeline.scores import scores_of
+from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.stages.filter import funnel_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.status import percent

@@ -12,10 +12,10 @@ from tagdrift.encoders.interface import load_encoder
 from tagdrift.errors import DamagedFile, DamagedLedger
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.methods.interface import PREDICTIONS, History, Queries, Ranking
-from tagdrift.methods.registry import ranking
+from tagdrift.methods.ranking import ranking
 from tagdrift.pipeline.history import load_history
 from tagdrift.pipeline.pins import check_own_model
-from tagdrift.pipeline.served_window import NothingBuilt, Window, served_window
+from tagdrift.pipeline.served_window import NothingBuilt, ServedWindow, served_window
 from tagdrift.pipeline.stages.fit import load_ranker
 from tagdrift.posts.hashtags import hashtag_key
 from tagdrift.posts.words import spelling_in
@@ -35,7 +35,7 @@ Prediction = tuple[int, str, float]  # a row of `PREDICTIONS`: query, hashtag, s
 class LoadedWindow:
     """It goes on answering after its files have been swept, less the posts of the ledger."""
 
-    def __init__(self, workspace: Workspace, window: Window, files: list[Path]) -> None:
+    def __init__(self, workspace: Workspace, window: ServedWindow, files: list[Path]) -> None:
         self.window, self._settings = window, workspace.settings
         self._files = files  # some are mapped, so damage to them would reach the answers
         self._history = load_history(workspace, window.weeks, window.pin.fingerprint)

@@ -12,6 +12,7 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from tagdrift.digests import text_hashes
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import CUTOFFS, YARDSTICK
 from tagdrift.methods.options import KNN_DAILY
@@ -133,11 +134,13 @@ METHOD_COLOURS = {
     "seq2seq": "#cc79a7",
     "most_common": "#8a8f98",
 }
+_SPARE_COLOURS = "#332288", "#882255", "#999933", "#661100", "#aa4499"  # for other methods
 
 
 def curve_colour(method: str, setting: Setting) -> str:
     """For MLflow, which has no dashes: the method's colour, paler in Tw/oA and darker in NT."""
-    colour = np.array(to_rgb(METHOD_COLOURS[method]))
+    spare = _SPARE_COLOURS[text_hashes([method])[0] % len(_SPARE_COLOURS)]
+    colour = np.array(to_rgb(METHOD_COLOURS.get(method, spare)))
     shades = dict(zip(Setting, (0.6 * colour, 0.45 * colour + 0.55, colour), strict=True))
     red, green, blue = shades[setting]
     return to_hex((red, green, blue))

@@ -4,9 +4,9 @@ import json
 from dataclasses import asdict, dataclass, field
 
 from tagdrift.digests import digest
-from tagdrift.pipeline.scores import scores_of
 from tagdrift.pipeline.stage_list import STAGES, first_stale_stage
 from tagdrift.pipeline.stages.encode import ENCODE
+from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.stages.filter import FILTER, funnel_of
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.stages.trends import TRENDS, Trends

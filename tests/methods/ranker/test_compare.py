@@ -8,7 +8,7 @@ from support.workspaces import build, configure
 
 import tagdrift
 from tagdrift.encoders.transformer import TransformerEncoder
-from tagdrift.pipeline.scores import score_of
+from tagdrift.pipeline.stages.evaluate import score_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.on_request import train_encoder
 from tagdrift.weeks import Week, parse_weeks

@@ -14,7 +14,7 @@ import tagdrift
 from tagdrift.evaluation import evaluator
 from tagdrift.ledger.requests import queue
 from tagdrift.operations.prune import prune_weeks, weeks_to_prune
-from tagdrift.pipeline.scores import score_of, scores_of
+from tagdrift.pipeline.stages.evaluate import score_of, scores_of
 from tagdrift.pipeline.stages.fit import FIT
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.windows import window_through

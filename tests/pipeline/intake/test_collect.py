@@ -14,7 +14,7 @@ from tagdrift.operations.sources import remove_source
 from tagdrift.pipeline.intake.arrivals import has_arrivals
 from tagdrift.pipeline.intake.files import COLLECTOR
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
-from tagdrift.pipeline.scores import scores_of
+from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.stages.filter import Funnel, funnel_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.week_alerts import week_alerts

@@ -5,7 +5,7 @@ from support.invented_posts import invent_posts
 from support.mlflow_runs import client_of, curve_of
 from support.workspaces import build, configure, deliver
 
-from tagdrift.pipeline.scores import scores_of
+from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import stored_models
 from tagdrift.weeks import Week

@@ -13,7 +13,7 @@ from tagdrift.operations.prune import prune_weeks
 from tagdrift.operations.restore import restore
 from tagdrift.operations.sources import remove_source
 from tagdrift.pipeline.configure import configure_run
-from tagdrift.pipeline.scores import scores_of
+from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.status import State, week_statuses
 from tagdrift.pipeline.training.on_request import train_encoder

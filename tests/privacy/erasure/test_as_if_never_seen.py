@@ -29,7 +29,7 @@ from tagdrift.operations.prune import prune_weeks, weeks_to_prune
 from tagdrift.operations.repair import repair
 from tagdrift.operations.restore import restore
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
-from tagdrift.pipeline.scores import score_of, scores_of
+from tagdrift.pipeline.stages.evaluate import score_of, scores_of
 from tagdrift.pipeline.stages.filter import FILTER, funnel_of
 from tagdrift.pipeline.stages.index import Indexed
 from tagdrift.pipeline.state import WorkspaceState

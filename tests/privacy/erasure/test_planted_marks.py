@@ -20,8 +20,7 @@ from support.tiny_models import save_tiny_encoder, save_tiny_seq2seq
 from support.workspaces import build, configure, deliver
 
 from tagdrift.operations.backup import back_up
-from tagdrift.pipeline.scores import scores_of
-from tagdrift.pipeline.stages.evaluate import EVALUATE
+from tagdrift.pipeline.stages.evaluate import EVALUATE, scores_of
 from tagdrift.pipeline.stages.retrain import RETRAIN
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.on_request import train_encoder

@@ -18,7 +18,7 @@ from tagdrift.methods.linear import Linear
 from tagdrift.methods.seq2seq import Seq2Seq
 from tagdrift.operations.prune import prune_weeks
 from tagdrift.pipeline import history
-from tagdrift.pipeline.scores import scores_of
+from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.research.study.design import Study
 from tagdrift.research.study.options import METHODS

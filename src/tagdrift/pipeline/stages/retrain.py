@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from tagdrift.errors import ModelError, RetrainingFailed, UsageError
-from tagdrift.pipeline.scores import methods_to_score, score_fingerprint, score_of
 from tagdrift.pipeline.stage import Stage
+from tagdrift.pipeline.stages.evaluate import methods_to_score, score_fingerprint, score_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.cleanup import drop_model, drop_outdated_models
 from tagdrift.pipeline.training.store import model_name

@@ -5,7 +5,7 @@ from functools import partial
 
 from tagdrift.errors import UsageError
 from tagdrift.methods.options import FEWEST_NEURAL_POSTS
-from tagdrift.pipeline.scores import score_fingerprint, score_of
+from tagdrift.pipeline.stages.evaluate import score_fingerprint, score_of
 from tagdrift.pipeline.stages.filter import FILTER, has_posts, posts_in
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.baselines import TrainedModel, trained_model

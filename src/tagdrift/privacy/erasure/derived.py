@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tagdrift.pipeline.pins import Pinned
-from tagdrift.pipeline.scores import score_name, scores_of
 from tagdrift.pipeline.served_window import NothingBuilt, served_window
 from tagdrift.pipeline.stages.encode import encode_name
+from tagdrift.pipeline.stages.evaluate import score_name, scores_of
 from tagdrift.pipeline.stages.fit import ranker_name
 from tagdrift.pipeline.stages.index import Indexed, index_name
 from tagdrift.pipeline.stages.trends import TRENDS

@@ -17,7 +17,7 @@ from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.windows import small_weeks_of
 from tagdrift.research.study.options import METHODS, NEURAL_METHODS, QUICK_METHODS, Preset
 from tagdrift.research.study.recipe import SERVED, Entrant, recipe_of
-from tagdrift.research.study.store import Tested
+from tagdrift.research.study.store import StudyScore
 from tagdrift.storage.store import ArtifactStore, InputsChanged
 from tagdrift.storage.tables import load_posts
 from tagdrift.storage.workspace import Workspace
@@ -61,7 +61,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Job:
+class StudyJob:
     name: str
     bucket: Bucket
     cells: tuple[Cell, ...]
@@ -88,7 +88,7 @@ class Study:
         """The same study, as the workspace is by now."""
         return Study(self.workspace, self.asked, self.preset)
 
-    def jobs(self, methods: Iterable[str] = ()) -> list[Job]:
+    def jobs(self, methods: Iterable[str] = ()) -> list[StudyJob]:
         """The quick ones first. Neural methods are added to the quick ones named, or to all."""
         chosen = self._chosen(set(methods))
         encoders = {*self.recipe.encoders, *chosen.intersection(NEURAL_METHODS)}
@@ -100,7 +100,7 @@ class Study:
                 continue
             for cell in self.cells(entrant, self._buckets_for(entrant)):
                 cells.setdefault((entrant.job, cell.bucket), []).append(cell)
-        jobs = [Job(name, bucket, tuple(group)) for (name, bucket), group in cells.items()]
+        jobs = [StudyJob(name, bucket, tuple(group)) for (name, bucket), group in cells.items()]
         return sorted(jobs, key=lambda job: job.name not in QUICK_METHODS)
 
     @cached_property
@@ -118,15 +118,15 @@ class Study:
     def store(self, job: str, bucket: Bucket) -> ArtifactStore:
         return self.workspace.study(f"{self.preset}.{job}.{span(list(bucket.train))}")
 
-    def kept(self, cell: Cell) -> Tested | None:
+    def kept(self, cell: Cell) -> StudyScore | None:
         """The cell's score, if it is current."""
         store = self.store(cell.entrant.job, cell.bucket)
-        found = store.read(cell.name, Tested)
+        found = store.read(cell.name, StudyScore)
         if not (found and found.fingerprint == self.fingerprint(cell) and store.holds(found)):
             return None
         return found if found.files or not cell.keeps_predictions else None
 
-    def due(self, job: Job) -> list[Cell]:
+    def due(self, job: StudyJob) -> list[Cell]:
         return [cell for cell in job.cells if not self.kept(cell)]
 
     def fingerprint(self, cell: Cell) -> str:

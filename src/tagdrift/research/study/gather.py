@@ -12,17 +12,16 @@ from tagdrift.encoders.options import STATIC, is_static, source_model
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.evaluator import metrics, outcomes, recall_by_post
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE
-from tagdrift.methods.options import KnnOptions, LearnedOptions
 from tagdrift.research.study.corpus import describe
 from tagdrift.research.study.design import Cell, Study
 from tagdrift.research.study.options import NEURAL_METHODS
 from tagdrift.research.study.recipe import SERVED, Entrant
 from tagdrift.research.study.report.results import OTHER_METRICS, SCORES, Entry, Results, TestSet
-from tagdrift.research.study.store import Tested
+from tagdrift.research.study.store import StudyScore
 from tagdrift.storage.tables import load_posts
 from tagdrift.weeks import span
 
-Kept = dict[Cell, Tested]
+Kept = dict[Cell, StudyScore]
 
 
 def kept_scores(study: Study) -> Kept:
@@ -30,7 +29,7 @@ def kept_scores(study: Study) -> Kept:
     return {cell: tested for cell in cells if (tested := study.kept(cell))}
 
 
-def predictions_of(study: Study, cell: Cell, tested: Tested) -> pl.DataFrame:
+def predictions_of(study: Study, cell: Cell, tested: StudyScore) -> pl.DataFrame:
     return load_posts(study.store(cell.entrant.job, cell.bucket), tested, "predictions")
 
 
@@ -98,14 +97,14 @@ def _outcomes(predictions: pl.DataFrame, old: pl.Series) -> pl.DataFrame:
 
 
 def _rows(
-    study: Study, cell: Cell, tested: Tested, figures: dict[str, float]
+    study: Study, cell: Cell, tested: StudyScore, figures: dict[str, float]
 ) -> Iterator[dict[str, object]]:
     entrant, options = cell.entrant, cell.entrant.options
-    knn = options.model_dump() if isinstance(options, KnnOptions | LearnedOptions) else {}
+    parameters = options.model_dump()
     settings: list[str | None] = [each.value for each in cell.settings]
     for setting in settings or [None]:
         yield {
-            **{name: value for name, value in (knn | figures).items() if name in SCORES},
+            **{name: value for name, value in (parameters | figures).items() if name in SCORES},
             "posts_scored": int(figures["posts_scored"]),
             "part": entrant.part,
             "method": entrant.name,

@@ -9,7 +9,7 @@ from tagdrift.pipeline.stage_list import first_stale_stage
 from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.training.baselines import current_model, estimate_seconds
-from tagdrift.research.study.design import Job, Study
+from tagdrift.research.study.design import Study, StudyJob
 from tagdrift.research.study.options import NEURAL_METHODS
 from tagdrift.research.study.recipe import SERVED
 from tagdrift.weeks import Week, span
@@ -34,7 +34,7 @@ def require_built(study: Study) -> None:
         )
 
 
-def time_estimate(study: Study, jobs: Sequence[Job]) -> str | None:
+def time_estimate(study: Study, jobs: Sequence[StudyJob]) -> str | None:
     """Of the neural work among `jobs`, if there is any."""
     seconds: Counter[str] = Counter()
     trainings: set[tuple[str, int]] = set()

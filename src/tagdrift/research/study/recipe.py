@@ -47,7 +47,7 @@ class Entrant:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class StudyRecipe:
     methods: Mapping[str, MethodOptions]
     encoder: str  # the yardstick's
     unit_length: bool  # of the vectors that the study makes itself
@@ -97,11 +97,11 @@ class Recipe:
         ]
 
 
-def recipe_of(settings: Settings, preset: Preset) -> Recipe:
+def recipe_of(settings: Settings, preset: Preset) -> StudyRecipe:
     study = settings.study
     methods = {name: settings.options_of(name) for name in METHODS}
     if preset == "default":
-        return Recipe(
+        return StudyRecipe(
             methods=methods,
             encoder=SERVED,
             unit_length=True,
@@ -120,7 +120,7 @@ def recipe_of(settings: Settings, preset: Preset) -> Recipe:
     for name in NEURAL_METHODS:
         methods[name] = type(settings.baselines[name]).model_validate(training)
     methods[YARDSTICK] = KnnOptions(ranker="frequency", neighbours=100, counting="pairs")
-    return Recipe(
+    return StudyRecipe(
         methods=methods,
         encoder="classifier",
         unit_length=False,  # between unit vectors, L2 would be the cosine that the paper rejects

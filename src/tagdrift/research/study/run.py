@@ -27,9 +27,9 @@ from tagdrift.methods.ranking import learn
 from tagdrift.neural.devices import resolve_device
 from tagdrift.pipeline.history import history_in_memory
 from tagdrift.pipeline.training.baselines import trained_model
-from tagdrift.research.study.design import Cell, Job, Study
+from tagdrift.research.study.design import Cell, Study, StudyJob
 from tagdrift.research.study.recipe import Entrant
-from tagdrift.research.study.store import Tested
+from tagdrift.research.study.store import StudyScore
 from tagdrift.research.study.vectors import WeekVectors, pin_named
 from tagdrift.storage.store import Writer, retry_on_swap
 from tagdrift.weeks import Week, span
@@ -59,7 +59,7 @@ class _TimedFit:
 
 
 @retry_on_swap
-def run_job(study: Study, job: Job) -> int:
+def run_job(study: Study, job: StudyJob) -> int:
     """Makes the job's scores that are not kept, and returns how many.
 
     A baseline's job reads only the filtered posts, and writes only its model and its own store.
@@ -84,7 +84,7 @@ def sample_of(study: Study, rows: pl.DataFrame) -> NDArray[np.intp]:
 
 
 class _JobRunner:
-    def __init__(self, study: Study, job: Job, writer: Writer) -> None:
+    def __init__(self, study: Study, job: StudyJob, writer: Writer) -> None:
         self._study, self._bucket, self._writer = study, job.bucket, writer
         encoder = job.cells[0].entrant.encoder
         self._vectors = WeekVectors(study, encoder) if encoder else None
@@ -117,7 +117,7 @@ class _JobRunner:
                 .select("id", "week", "hashtags", pl.col("predicted").fill_null([]))
             )
             files["predictions"] = writer.add("predictions.parquet", listing.write_parquet)
-        manifest = Tested(
+        manifest = StudyScore(
             fingerprint=study.fingerprint(cell),
             files=files,
             weeks=study.weeks_of(cell),

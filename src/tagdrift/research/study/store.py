@@ -5,7 +5,7 @@ from typing import Literal
 from tagdrift.storage.manifest import Manifest
 
 
-class Tested(Manifest, frozen=True):
+class StudyScore(Manifest, frozen=True):
     """One method, trained on one bucket, on one set of test posts. It may keep `predictions`."""
 
     on_erase: Literal["drop"] = "drop"
