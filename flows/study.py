@@ -52,5 +52,5 @@ def study(
     if failed:
         raise JobsFailed(
             f"{len(failed)} of {len(due)} jobs failed, first {failed[0]}. The report has the rest.",
-            "Mend the cause given above, and run the study again: it redoes only those.",
+            "Fix the cause given above, and run the study again: it redoes only those.",
         )

@@ -1,3 +1,5 @@
+"""The task that adapts a language model."""
+
 from prefect.artifacts import create_markdown_artifact
 
 from tagdrift.research.adaptation.options import Method

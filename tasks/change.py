@@ -1,10 +1,11 @@
+"""The task that ranks words or hashtags by their change."""
+
 from typing import cast, get_args
 
 from prefect.artifacts import create_markdown_artifact
 
 from tagdrift.errors import UsageError
-from tagdrift.research.change.hashtags import change_hashtags
-from tagdrift.research.change.words import WordsRequest, change_words
+from tagdrift.research.change.run import WordsRequest, change_hashtags, change_words
 from tagdrift.tasks.policy import current_workspace, gpu_turn, stage_task
 from tagdrift.trends.options import FOR_FREQUENT, Method, Subject, VectorMethod
 
@@ -15,15 +16,15 @@ def rank_change(subject: Subject, earlier: str, later: str, method: Method | Non
     if subject == "words":
         chosen = workspace.overriding("change", method=method)
         with gpu_turn(workspace):
-            outcome = change_words(chosen, WordsRequest((earlier, later)))
+            result = change_words(chosen, WordsRequest((earlier, later)))
     elif method in (None, *get_args(VectorMethod)):
         by = cast(VectorMethod, method or FOR_FREQUENT)
-        outcome = change_hashtags(workspace, earlier, later, by)
+        result = change_hashtags(workspace, earlier, later, by)
     else:
         raise UsageError(f"`{method}` is for words only.", "Leave the method empty for hashtags.")
     # No word is named here: an erasure could not take it out of Prefect again.
-    lines = [f"- {name}: {value:,.0f}" for name, value in outcome.changed.metrics.items()]
+    lines = [f"- {name}: {value:,.0f}" for name, value in result.changed.metrics.items()]
     lines.append(
-        f"\nThe ranking is in MLflow, and the report is `{workspace.portable(outcome.report)}`."
+        f"\nThe ranking is in MLflow, and the report is `{workspace.portable(result.report)}`."
     )
-    create_markdown_artifact("\n".join(lines), f"change-{subject}", outcome.changed.title)
+    create_markdown_artifact("\n".join(lines), f"change-{subject}", result.changed.title)

@@ -1,3 +1,5 @@
+"""The tasks of a study: one for each job, and the report."""
+
 from collections.abc import Sequence
 from contextlib import nullcontext
 
@@ -26,5 +28,5 @@ def report(study: Study, failed: Sequence[str]) -> None:
     """Writes the report from every kept score, and mirrors it and the curves to MLflow."""
     findings = findings_of(publish_report(study, failed))
     catch_up(study.workspace)
-    summary = "\n".join(f"- **{each.claim}** {each.evidence}" for each in findings)
+    summary = "\n".join(f"- **{finding.claim}** {finding.evidence}" for finding in findings)
     create_markdown_artifact(summary, f"study-{study.preset}", "What the study found")

@@ -95,7 +95,7 @@ def test_chunks_and_workers_keep_the_order_and_count_each_text_once(model, monke
     expected, done = encoded(model), []
     monkeypatch.setitem(transformer._TEXTS_PER_CHUNK, device, 7)
     with ThreadPoolExecutor(3) as pool:
-        monkeypatch.setattr(transformer, "workers", lambda _: workers.Workers(pool, 3))
+        monkeypatch.setattr(transformer, "workers", lambda _: workers.DevicePool(pool, 3))
         encoder = TransformerEncoder(pinned(model), device)
         assert_alike(encoder.encode(TEXTS, done.append), expected)
         assert encoder.encode([]).shape == (0, 32)
@@ -108,7 +108,9 @@ def test_each_core_gets_a_worker_and_other_threads_keep_theirs():
     try:
         pool, size = workers._on_cores()
         with pool, ThreadPoolExecutor(1) as later:
-            threads = [each.submit(torch.get_num_threads).result() for each in (pool, later)]
+            threads = [
+                executor.submit(torch.get_num_threads).result() for executor in (pool, later)
+            ]
     finally:
         torch.set_num_threads(before)
     assert (size, threads) == (2, [1, 2])

@@ -5,7 +5,7 @@ import random
 import polars as pl
 from support.invented_posts import TOPICS, WORDS, words_of
 
-from tagdrift.trends.periods import Period
+from tagdrift.research.periods import Period
 
 SWAPPED = words_of(0)[0], words_of(1)[0]
 TARGETS = [word for topic in range(TOPICS) for word in words_of(topic)[:2]]

@@ -2,6 +2,7 @@
 
 import sys
 from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,8 +22,7 @@ from tagdrift.research.adaptation.options import Method, Perturbation, Templates
 
 if TYPE_CHECKING:
     from tagdrift.evaluation.estimates import Gain
-    from tagdrift.research.adaptation.robustness import Survival
-    from tagdrift.research.adaptation.run import AdaptedModel
+    from tagdrift.research.adaptation.run import AdaptedModel, Survival
 
 
 _SHOWN = 10
@@ -69,7 +69,6 @@ def adapt(
     from tagdrift.pipeline.configure import provisional_workspace
     from tagdrift.research.adaptation import run
     from tagdrift.research.adaptation.plan import AdaptRequest
-    from tagdrift.research.adaptation.robustness import robustness as with_repeats
     from tagdrift.tracking.catching_up import catch_up_if_tracked
 
     workspace = named_workspace(context)
@@ -91,7 +90,9 @@ def adapt(
     request = AdaptRequest(earlier, later, documents, listed_words(workspace, words))
     with provisional_workspace(workspace):
         adapted, repeats = (
-            with_repeats(workspace, request) if robustness else (run.adapt(workspace, request), {})
+            run.robustness(workspace, request)
+            if robustness
+            else (run.adapt(workspace, request), {})
         )
     if as_json:
         print_json(_summary(adapted, repeats))
@@ -129,16 +130,20 @@ def _fields(gain: "Gain") -> dict[str, object]:
 
 
 def _explain(adapted: "AdaptedModel") -> None:
-    lesson = adapted.explanation()
-    if lesson["words"]:
-        print(printable(f"Flagged words: {', '.join(map(str, lesson['words']))}"), end="\n\n")
-    if lesson["tuples"]:
-        by_pivot = groupby(lesson["tuples"], key=lambda each: each[0])
+    explanation = adapted.explanation()
+    if explanation["words"]:
+        print(printable(f"Flagged words: {', '.join(map(str, explanation['words']))}"), end="\n\n")
+    if explanation["tuples"]:
+        by_pivot = groupby(explanation["tuples"], key=itemgetter(0))
         columns = (zip(*rows, strict=True) for _, rows in islice(by_pivot, _SHOWN))
-        rows = ([", ".join(dict.fromkeys(words)) for words in each] for each in columns)
+        rows = ([", ".join(dict.fromkeys(words)) for words in pivot] for pivot in columns)
         print_table(["pivot", "earlier anchors", "later anchors"], rows)
-        print("", *map(printable, lesson["prompts"][:3]), sep="\n  ")
-        print(f"\nAll {len(lesson['prompts']):,} prompts:", printable(adapted.lesson), end="\n\n")
+        print("", *map(printable, explanation["prompts"][:3]), sep="\n  ")
+        print(
+            f"\nAll {len(explanation['prompts']):,} prompts:",
+            printable(adapted.explanation_file),
+            end="\n\n",
+        )
 
 
 def _print_scores(adapted: "AdaptedModel") -> None:

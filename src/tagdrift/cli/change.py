@@ -23,8 +23,8 @@ from tagdrift.errors import UsageError
 from tagdrift.trends.options import FOR_FREQUENT, Method, VectorMethod
 
 if TYPE_CHECKING:
-    from tagdrift.research.change.bernoulli.timeline import Timeline
-    from tagdrift.research.change.publish import Outcome
+    from tagdrift.research.change.publish import ChangeResult
+    from tagdrift.research.change.timeline import Timeline
     from tagdrift.storage.workspace import Workspace
 
 change = typer.Typer(help="Find the words and hashtags that changed meaning.")
@@ -79,7 +79,7 @@ def words_command(
 ) -> None:
     """Rank words by how much their meaning changed between two periods."""
     from tagdrift.pipeline.configure import provisional_workspace
-    from tagdrift.research.change.words import WordsRequest, change_words
+    from tagdrift.research.change.run import WordsRequest, change_words
 
     periods = (earlier, later) if earlier and later else None
     if not (periods or usages):
@@ -92,8 +92,8 @@ def words_command(
     workspace = workspace.overriding("change", method=method, model=model_named(workspace, model))
     request = WordsRequest(periods, usages, listed_words(workspace, words), gold)
     with provisional_workspace(workspace):
-        outcome = change_words(workspace, request)
-    _conclude(workspace, outcome, "word", top, out, as_json)
+        result = change_words(workspace, request)
+    _print_result(workspace, result, "word", top, out, as_json)
 
 
 @change.command("hashtags")
@@ -107,11 +107,11 @@ def hashtags_command(
     as_json: AsJson = False,
 ) -> None:
     """Rank hashtags by how far their posts moved, and list those born and dead."""
-    from tagdrift.research.change.hashtags import change_hashtags
+    from tagdrift.research.change.run import change_hashtags
 
     workspace = open_workspace(context)
-    outcome = change_hashtags(workspace, earlier, later, method)
-    _conclude(workspace, outcome, "hashtag", top, out, as_json)
+    result = change_hashtags(workspace, earlier, later, method)
+    _print_result(workspace, result, "hashtag", top, out, as_json)
 
 
 @change.command("timeline")
@@ -128,18 +128,16 @@ def timeline_command(
 
     from tagdrift.research.change.timeline import change_timeline
 
-    followed = change_timeline(
-        workspace, [w for each in words for w in each.split(",")], weeks, period
-    )
-    rows = list(zip(followed.timelines, followed.moved_most, strict=True))
+    result = change_timeline(workspace, ",".join(words).split(","), weeks, period)
+    rows = list(zip(result.timelines, result.moved_most, strict=True))
     if as_json:
-        for each, week in rows:
-            print_json({"word": each.word, "moved_most": week and str(week)})
+        for timeline, week in rows:
+            print_json({"word": timeline.word, "moved_most": week and str(week)})
     else:
         header = "word", "moved most", "beyond chance", "neighbours then"
         print_table(header, (_timeline_row(*row) for row in rows))
         print()
-    _hand_over(workspace, followed.report, out, as_json)
+    _deliver_report(workspace, result.report, out, as_json)
 
 
 def _timeline_row(timeline: "Timeline", week: str | None) -> list[str]:
@@ -149,21 +147,26 @@ def _timeline_row(timeline: "Timeline", week: str | None) -> list[str]:
     return [timeline.word, week, verdict, ", ".join(timeline.moved_most.neighbours)]
 
 
-def _conclude(
-    workspace: "Workspace", outcome: "Outcome", key: str, top: int, out: Path | None, as_json: bool
+def _print_result(
+    workspace: "Workspace",
+    result: "ChangeResult",
+    key: str,
+    top: int,
+    out: Path | None,
+    as_json: bool,
 ) -> None:
-    ranking, notes = outcome.ranking.drop("authors"), sys.stderr if as_json else sys.stdout
+    ranking, notes = result.ranking.drop("authors"), sys.stderr if as_json else sys.stdout
     if as_json:
         for row in ranking.iter_rows(named=True):
             print_json({key: row["word"]} | row)
     else:
-        _print(outcome, key, top)
-    if outcome.agreement:
-        print(outcome.agreement, file=notes)
-    _hand_over(workspace, outcome.report, out, as_json)
+        _print(result, key, top)
+    if result.agreement:
+        print(result.agreement, file=notes)
+    _deliver_report(workspace, result.report, out, as_json)
 
 
-def _hand_over(workspace: "Workspace", report: Path, out: Path | None, as_json: bool) -> None:
+def _deliver_report(workspace: "Workspace", report: Path, out: Path | None, as_json: bool) -> None:
     from tagdrift.tracking.catching_up import catch_up_if_tracked
 
     if out:
@@ -174,8 +177,8 @@ def _hand_over(workspace: "Workspace", report: Path, out: Path | None, as_json: 
     catch_up_if_tracked(workspace)
 
 
-def _print(outcome: "Outcome", key: str, top: int) -> None:
-    scored = outcome.ranking.filter(status="scored")
+def _print(result: "ChangeResult", key: str, top: int) -> None:
+    scored = result.ranking.filter(status="scored")
     rows = [
         [word, f"{score:z.3f}", "" if p is None else f"{p:.4f}", f"{earlier:,}", f"{later:,}"]
         for word, score, p, earlier, later in scored[
@@ -189,13 +192,13 @@ def _print(outcome: "Outcome", key: str, top: int) -> None:
     print_table(header, rows[:top])
     print()
     for status, title in _UNSCORED.items():
-        listed = outcome.ranking.filter(status=status).iter_rows(named=True)
+        listed = result.ranking.filter(status=status).iter_rows(named=True)
         form = "{word} ({earlier} to {later})" if status == "rare" else "{word}"
         if words := [form.format(**row) for row in listed]:
             more = f", and {len(words) - top} more" if len(words) > top else ""
             print(printable(f"{title}: {', '.join(words[:top])}{more}"))
     if scored["p_value"].count():
-        found = int(outcome.changed.metrics["significant"])
+        found = int(result.changed.metrics["significant"])
         print(f"{found} of {len(rows)} changed by more than chance explains (corrected p < 0.05).")
 
 
@@ -203,11 +206,11 @@ def listed_words(workspace: "Workspace", given: list[str] | None) -> list[str]:
     from tagdrift.research.corpora import read_words
 
     words = []
-    for each in given or ():
+    for item in given or ():
         # Unlike a Path, this takes a list too long to be a name.
-        is_file = each.endswith((".txt", ".csv", ".tsv")) or os.path.isfile(each)  # noqa: PTH113
+        is_file = item.endswith((".txt", ".csv", ".tsv")) or os.path.isfile(item)  # noqa: PTH113
         encoding = workspace.settings.read.encoding
-        words += read_words(Path(each).expanduser(), encoding) if is_file else each.split(",")
+        words += read_words(Path(item).expanduser(), encoding) if is_file else item.split(",")
     if not (words := list(filter(None, map(str.strip, words)))) and given:
         raise UsageError("--words names no word.", "Leave it out to rank the frequent words.")
     return words

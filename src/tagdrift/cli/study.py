@@ -57,10 +57,10 @@ def study(
             export(workspace, preset, folder)
             raise
     export(workspace, preset, folder)
-    _conclude(workspace, preset, folder, as_json)
+    _print_result(workspace, preset, folder, as_json)
 
 
-def _conclude(workspace: "Workspace", preset: Preset, folder: Path, as_json: bool) -> None:
+def _print_result(workspace: "Workspace", preset: Preset, folder: Path, as_json: bool) -> None:
     from tagdrift.evaluation.buckets import Setting
     from tagdrift.pipeline.status import percent
     from tagdrift.tracking.reports import REPORT, StudyReport, report_store
@@ -72,11 +72,16 @@ def _conclude(workspace: "Workspace", preset: Preset, folder: Path, as_json: boo
             print_json(headline.model_dump())
         return
     rows: dict[tuple[str, int], dict[Setting, float]] = {}
-    for each in report.headlines:
-        rows.setdefault((each.method, each.buckets), {})[each.setting] = each.recall_at_5
+    for headline in report.headlines:
+        rows.setdefault((headline.method, headline.buckets), {})[headline.setting] = (
+            headline.recall_at_5
+        )
     print_table(
         ["recall@5, %", "buckets", *Setting],
-        ([*key, *(percent(found.get(each)) for each in Setting)] for key, found in rows.items()),
+        (
+            [*key, *(percent(found.get(setting)) for setting in Setting)]
+            for key, found in rows.items()
+        ),
     )
     if len({buckets for _, buckets in rows}) > 1:
         print("Rows of different buckets do not compare. The report sets them on equal weeks.")

@@ -1,1 +1,1 @@
-"""Text to vectors. This room needs only torch and transformers, so it runs on any GPU host."""
+"""Text to vectors. This package needs only torch and transformers, so it runs on any GPU host."""

@@ -47,10 +47,10 @@ def frequency_ranks(tokenizer: Tokenizer) -> NDArray[np.float64]:
     model = json.loads(tokenizer.to_str())["model"]
     ids = range(max(tokenizer.get_vocab().values()) + 1)
     prefix = model.get("continuing_subword_prefix") or ""
-    spelled = tokenizer.decode_batch([[each] for each in ids], skip_special_tokens=True)
+    spelled = tokenizer.decode_batch([[token_id] for token_id in ids], skip_special_tokens=True)
     tokens = [token.strip().removeprefix(prefix) for token in spelled]
-    is_word = np.array([len(each) > 1 and not _RESERVED.fullmatch(each) for each in tokens])
-    is_wide = np.array([len(each) == 1 and east_asian_width(each) == "W" for each in tokens])
+    is_word = np.array([len(token) > 1 and not _RESERVED.fullmatch(token) for token in tokens])
+    is_wide = np.array([len(token) == 1 and east_asian_width(token) == "W" for token in tokens])
 
     order = np.array(ids)
     if model["type"] == "Unigram":

@@ -43,7 +43,7 @@ def note_training(folder: Path, last_week: str | None, periods: Sequence[str] = 
     (folder / _TRAINING).write_text(json.dumps({"trained_through": last_week, "periods": periods}))
 
 
-def periods_taught(folder: Path) -> list[str]:
+def training_periods(folder: Path) -> list[str]:
     return list(_training(folder).get("periods", ()))
 
 

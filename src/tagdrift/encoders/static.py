@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from tagdrift.encoders.options import Pin
 from tagdrift.encoders.token_table import token_table
 from tagdrift.neural.devices import Device
-from tagdrift.neural.lengths import head
+from tagdrift.neural.inputs import head
 
 # Tokenising is most of the cost, and a batch tokenises each of its distinct words once.
 _TEXTS_PER_BATCH = 65_536
@@ -69,9 +69,11 @@ class StaticEncoder:
             is_pretokenized=True,
             add_special_tokens=False,
         )
-        ids = np.fromiter(chain.from_iterable(each.ids for each in sequences), np.int32)
-        owners = np.fromiter(chain.from_iterable(each.word_ids for each in sequences), np.int64)
-        owners += np.repeat(starts, [len(each) for each in sequences])
+        ids = np.fromiter(chain.from_iterable(sequence.ids for sequence in sequences), np.int32)
+        owners = np.fromiter(
+            chain.from_iterable(sequence.word_ids for sequence in sequences), np.int64
+        )
+        owners += np.repeat(starts, [len(sequence) for sequence in sequences])
         tokens, columns = np.unique(ids, return_inverse=True)
         ends = np.searchsorted(owners, np.arange(len(words) + 1))
         return tokens, _counts(columns, ends, len(tokens))

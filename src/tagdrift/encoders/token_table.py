@@ -19,7 +19,7 @@ from tokenizers import Tokenizer
 from tagdrift.encoders.options import Pin, source_model
 from tagdrift.errors import ModelError
 from tagdrift.neural.devices import Device
-from tagdrift.neural.vocabulary import is_made_up
+from tagdrift.neural.inputs import is_placeholder_tokenizer
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,9 @@ def _read(path: Path) -> TokenTable | None:
     except (FileNotFoundError, SafetensorError):  # a damaged one is made again
         return None
     tokenizer = Tokenizer.from_buffer(arrays["tokenizer"].tobytes())
-    if is_made_up(tokenizer.get_vocab_size(), len(tokenizer.get_added_tokens_decoder())):
+    if is_placeholder_tokenizer(
+        tokenizer.get_vocab_size(), len(tokenizer.get_added_tokens_decoder())
+    ):
         return None  # distilling it again says what is wrong with the model
     return TokenTable(tokenizer, arrays["vectors"])
 

@@ -9,11 +9,11 @@ from tokenizers import Tokenizer, normalizers
 
 from tagdrift.encoders.pooling import read_config
 from tagdrift.errors import ModelError
-from tagdrift.neural.lengths import head
+from tagdrift.neural.inputs import head
 from tagdrift.neural.pretrained import load_tokenizer, token_ids, token_limit
 
 
-class Tokenizing:
+class TextTokenizer:
     def __init__(self, folder: Path, model: Any, max_tokens: int) -> None:
         self._tokenizer = load_tokenizer(folder)
         self.pad_id: int = self._tokenizer.pad_token_id or 0
@@ -32,7 +32,7 @@ class Tokenizing:
         prompted = [head(self._prompt + text, self._limit) for text in texts]
         cased = [text.lower() for text in prompted] if self._lower else prompted
         if self._compiled:  # on every core, with no offsets and outside Python's lock
-            return [each.ids for each in self._compiled.encode_batch_fast(cased)]
+            return [encoding.ids for encoding in self._compiled.encode_batch_fast(cased)]
         with self._turn:
             return token_ids(self._tokenizer, cased, self._limit)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tagdrift.encoders.options import Pin
 from tagdrift.encoders.pinning import model_folder
 from tagdrift.encoders.pooling import Pooling
-from tagdrift.encoders.tokenizing import Tokenizing
+from tagdrift.encoders.tokenizing import TextTokenizer
 from tagdrift.errors import ModelError
 from tagdrift.neural.batching import TOKENS_PER_BATCH, batches_by_length, padded
 from tagdrift.neural.cpu_kernels import speed_up
@@ -37,7 +37,7 @@ class TransformerEncoder:
             model = load_model(folder, inference_dtype(self.device))
             self._model = text_encoder(model).to(self.device)
             self._pooling = Pooling(folder, pin.unit_length).to(self.device)
-            self.tokenize = Tokenizing(folder, self._model, pin.max_tokens)
+            self.tokenize = TextTokenizer(folder, self._model, pin.max_tokens)
             self.dimension: int = workers(self.device).pool.submit(self._warm_up).result()
 
     def encode(
@@ -85,7 +85,7 @@ class TransformerEncoder:
     def _embed(self, rows: Rows) -> NDArray[np.float16]:
         ids, mask = padded(rows, self.tokenize.pad_id)
         if self.device == "cuda":
-            ids, mask = (each.pin_memory().cuda(non_blocking=True) for each in (ids, mask))
+            ids, mask = (tensor.pin_memory().cuda(non_blocking=True) for tensor in (ids, mask))
         tokens = self._model(input_ids=ids, attention_mask=mask).last_hidden_state
         vectors: NDArray[np.float16] = self._pooling(tokens, mask).half().cpu().numpy()
         if not np.isfinite(vectors).all():

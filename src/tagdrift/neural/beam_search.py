@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import torch
 
 
-class Written(NamedTuple):
+class Hypothesis(NamedTuple):
     log_probability: float
     tokens: tuple[int, ...]
     parent: int  # the row of the beam that it grew from
@@ -27,7 +27,7 @@ def beam_search(
     end: int | None = None,
     together: int = 1,
     may_start: Callable[[tuple[int, ...]], bool] = lambda _: True,
-) -> list[list[Written]]:
+) -> list[list[Hypothesis]]:
     """For each input, at most `beams` sequences that came to an `end`, the likeliest first.
 
     Each run of `together` inputs counts as one, whose logits are the mean of theirs.
@@ -40,13 +40,13 @@ def beam_search(
         "cache" if "cache" in signature(model.forward).parameters else "past_key_values"
     )
     start, end = (config.decoder_start_token_id,), config.eos_token_id if end is None else end
-    live = [(row, Written(0.0, start, row)) for row in range(len(mask) // together)]
+    live = [(row, Hypothesis(0.0, start, row)) for row in range(len(mask) // together)]
 
     def spread(rows: list[int]) -> torch.Tensor:
-        each = torch.tensor(rows)[:, None] * together + torch.arange(together)
-        return each.flatten().to(mask.device)
+        members = torch.tensor(rows)[:, None] * together + torch.arange(together)
+        return members.flatten().to(mask.device)
 
-    finished: list[list[Written]] = [[] for _ in live]
+    finished: list[list[Hypothesis]] = [[] for _ in live]
     for _ in range(max_tokens):
         rows = spread([row for row, _ in live])
         last = torch.tensor([beam.tokens[-1:] for _, beam in live]).to(mask.device)
@@ -60,13 +60,13 @@ def beam_search(
         logits = step.logits[:, -1].float().unflatten(0, (-1, together)).mean(1)
         likeliest = logits.log_softmax(1).topk(min(beams, logits.shape[1]))
         options = zip(live, likeliest.values.tolist(), likeliest.indices.tolist(), strict=True)
-        grown: list[list[Written]] = [[] for _ in finished]
+        grown: list[list[Hypothesis]] = [[] for _ in finished]
         for parent, ((row, beam), gains, tokens) in enumerate(options):
             for gain, token in zip(gains, tokens, strict=True):
-                longer = Written(beam.log_probability + gain, (*beam.tokens, token), parent)
+                longer = Hypothesis(beam.log_probability + gain, (*beam.tokens, token), parent)
                 if may_start(longer.tokens[1:]):
                     (finished if token == end else grown)[row].append(longer)
-        finished = [nlargest(beams, each) for each in finished]
+        finished = [nlargest(beams, ended) for ended in finished]
         live = [
             (row, beam)
             for row, ended in enumerate(finished)

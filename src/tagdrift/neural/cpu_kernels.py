@@ -8,8 +8,8 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.activations import GELUActivation
 from transformers.masking_utils import eager_mask
 
+from tagdrift.neural.added_layers.interface import ALTERABLE, added_layers
 from tagdrift.neural.batching import TOKENS_PER_BATCH
-from tagdrift.neural.own_layers.interface import ALTERABLE, own_layers
 
 _SHORT_ATTENTION = "tagdrift_short"
 # Their attention has no position bias, grouped heads or capped scores.
@@ -32,7 +32,7 @@ def speed_up(model: Any) -> None:
                 setattr(parent, name, PackedLinear(child))
         if isinstance(getattr(parent, "intermediate_act_fn", None), GELUActivation):
             _fuse_gelu(parent)
-    if model.config.model_type in _PLAIN_ATTENTION and not own_layers(model):
+    if model.config.model_type in _PLAIN_ATTENTION and not added_layers(model):
         AttentionInterface.register(_SHORT_ATTENTION, _short_attention)
         AttentionMaskInterface.register(_SHORT_ATTENTION, eager_mask)
         model.set_attn_implementation(_SHORT_ATTENTION)

@@ -10,18 +10,17 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
+from tagdrift.neural.added_layers.interface import added_layers, context_inputs, require_plain
+from tagdrift.neural.added_layers.saving import save_model
 from tagdrift.neural.batching import TOKENS_PER_BATCH, batches_by_length, padded
-from tagdrift.neural.own_layers.interface import own_layers, require_plain, telling
-from tagdrift.neural.own_layers.saving import save_model
+from tagdrift.neural.inputs import TIME_TOKENS, UNDATED, TextContext, time_ids
 from tagdrift.neural.pretrained import (
-    limit_beside_time,
+    limit_with_time_token,
     load_model,
     load_tokenizer,
     loading,
     token_ids,
 )
-from tagdrift.neural.provenance import UNDATED, Provenance
-from tagdrift.neural.time_tokens import TIME_TOKENS, time_ids
 
 NO_LABEL = -100
 
@@ -31,7 +30,7 @@ class Cloze(NamedTuple):
 
     ids: list[int]
     labels: list[int]  # the true token at each gap, and `NO_LABEL` elsewhere
-    provenance: Provenance = Provenance()
+    context: TextContext = TextContext()
 
 
 class MaskedLM:
@@ -46,7 +45,7 @@ class MaskedLM:
             if self.tokenizer.mask_token_id is None or self.model.config.is_encoder_decoder:
                 raise ValueError("it does not fill gaps")
         self.model.to(device)
-        self._limit = limit_beside_time(self.tokenizer, self.model, max_tokens)
+        self._limit = limit_with_time_token(self.tokenizer, self.model, max_tokens)
         self.time_ids = time_ids(self.tokenizer)
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
@@ -66,27 +65,27 @@ class MaskedLM:
 
     def logits(self, clozes: Sequence[Cloze]) -> tuple[torch.Tensor, torch.Tensor]:
         """At each gap, and its label. The head is a third of a small model, so it sees no more."""
-        ids, mask, provenances = self._inputs(clozes)
-        labels = padded([each.labels for each in clozes], NO_LABEL)[0].to(self.device)
+        ids, mask, contexts = self._inputs(clozes)
+        labels = padded([cloze.labels for cloze in clozes], NO_LABEL)[0].to(self.device)
         is_gap = labels != NO_LABEL
 
         def keep_gaps(_module: object, _inputs: object, output: Any) -> None:
             output.last_hidden_state = output.last_hidden_state[is_gap][None]
 
         with self.model.base_model.register_forward_hook(keep_gaps):
-            output = self.model(ids, attention_mask=mask, **telling(self.model, provenances))
+            output = self.model(ids, attention_mask=mask, **context_inputs(self.model, contexts))
         return output.logits[0].float(), labels[is_gap]
 
     def training_loss(self, clozes: Sequence[Cloze]) -> torch.Tensor:
         loss = torch.nn.functional.cross_entropy(*self.logits(clozes))
-        layers = own_layers(self.model)
+        layers = added_layers(self.model)
         return loss + layers.penalty(self.model, *self._inputs(clozes)) if layers else loss
 
     @torch.no_grad()
     def losses(self, clozes: Sequence[Cloze]) -> NDArray[np.float64]:
         """For each text, the sum of its gaps' cross-entropies, and their number."""
         found = np.zeros((len(clozes), 2))
-        found[:, 1] = [len(each.labels) - each.labels.count(NO_LABEL) for each in clozes]
+        found[:, 1] = [len(cloze.labels) - cloze.labels.count(NO_LABEL) for cloze in clozes]
         for batch in self._batches(clozes):
             asked = self.logits([clozes[place] for place in batch])
             losses = torch.nn.functional.cross_entropy(*asked, reduction="none").cpu().numpy()
@@ -114,17 +113,17 @@ class MaskedLM:
 
     def _inputs(
         self, clozes: Sequence[Cloze]
-    ) -> tuple[torch.Tensor, torch.Tensor, list[Provenance]]:
-        ids, mask = padded([each.ids for each in clozes], self.tokenizer.pad_token_id or 0)
-        return ids.to(self.device), mask.to(self.device), [each.provenance for each in clozes]
+    ) -> tuple[torch.Tensor, torch.Tensor, list[TextContext]]:
+        ids, mask = padded([cloze.ids for cloze in clozes], self.tokenizer.pad_token_id or 0)
+        return ids.to(self.device), mask.to(self.device), [cloze.context for cloze in clozes]
 
     def _batches(self, clozes: Sequence[Cloze]) -> list[NDArray[np.intp]]:
-        lengths = [len(each.ids) for each in clozes]
+        lengths = [len(cloze.ids) for cloze in clozes]
         return list(batches_by_length(lengths, TOKENS_PER_BATCH[self.device]))
 
 
 def timed(text: Cloze, time: Cloze) -> Cloze:
     """Where the time token is a gap, the model's other layers must not give it away."""
     ids, labels = ([row[0], *slot, *row[1:]] for row, slot in zip(text[:2], time[:2], strict=True))
-    period = text.provenance.period if time.labels == [NO_LABEL] else UNDATED
-    return Cloze(ids, labels, text.provenance._replace(period=period))
+    period = text.context.period if time.labels == [NO_LABEL] else UNDATED
+    return Cloze(ids, labels, text.context._replace(period=period))

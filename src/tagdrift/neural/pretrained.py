@@ -9,9 +9,8 @@ import torch
 import transformers
 
 from tagdrift.errors import ModelError
-from tagdrift.neural.lengths import head
-from tagdrift.neural.own_layers.saving import read_config, restore_layers
-from tagdrift.neural.vocabulary import is_made_up
+from tagdrift.neural.added_layers.saving import read_config, restore_layers
+from tagdrift.neural.inputs import head, is_placeholder_tokenizer
 
 
 @contextmanager
@@ -33,7 +32,7 @@ def load_tokenizer(folder: Path) -> Any:
     tokenizer = transformers.AutoTokenizer.from_pretrained(
         folder, config=config, trust_remote_code=False
     )
-    if is_made_up(len(tokenizer), len(tokenizer.added_tokens_decoder)):
+    if is_placeholder_tokenizer(len(tokenizer), len(tokenizer.added_tokens_decoder)):
         raise ModelError(
             f"The model in {folder} has no tokenizer, so it would read every text alike.",
             "Put its tokenizer's files, such as tokenizer.json, beside the weights.",
@@ -71,7 +70,7 @@ def token_limit(tokenizer: Any, model: Any, *wanted: int | None) -> int:
     return min(limit for limit in limits if limit and limit > 0)
 
 
-def limit_beside_time(tokenizer: Any, model: Any, wanted: int) -> int:
+def limit_with_time_token(tokenizer: Any, model: Any, wanted: int) -> int:
     """One short of what it can read, so that a time token fits and changes no text."""
     return min(wanted, token_limit(tokenizer, model) - 1)
 

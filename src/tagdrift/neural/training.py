@@ -36,13 +36,13 @@ class Learner(Protocol):
 
     @property
     def rate_factors(self) -> Mapping[str, float]:
-        """Parameters, by name, that learn at a multiple of the recipe's rate."""
+        """Parameters, by name, that learn at a multiple of the base rate."""
 
     def loss(self, examples: NDArray[np.intp]) -> torch.Tensor: ...
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Hyperparameters:
     epochs: int
     batch_size: int
     learning_rate: float
@@ -62,7 +62,7 @@ class Progress:
 
 def train(
     learner: Learner,
-    recipe: Recipe,
+    hyperparameters: Hyperparameters,
     validate: Callable[[], float],
     *,
     device: Literal["cpu", "cuda"],
@@ -71,38 +71,40 @@ def train(
     save_checkpoint: SaveCheckpoint,
 ) -> Progress:
     """Leaves the network as it was at the check at which `validate` was highest."""
-    run = _Run(learner, recipe, device)
+    trainer = _Trainer(learner, hyperparameters, device)
     if resume_from:
-        run.resume(resume_from)
-    progress, saved_at = run.progress, time.monotonic()
-    checks = recipe.epochs * recipe.checks
-    checked_steps = {len(run.batches) * number // checks for number in range(1, checks + 1)}
-    with progress_bar(label, len(run.batches) - progress.step, "steps") as bar:
-        while progress.step < len(run.batches):
-            run.take_step(label)
+        trainer.resume(resume_from)
+    progress, saved_at = trainer.progress, time.monotonic()
+    checks = hyperparameters.epochs * hyperparameters.checks
+    checked_steps = {len(trainer.batches) * number // checks for number in range(1, checks + 1)}
+    with progress_bar(label, len(trainer.batches) - progress.step, "steps") as bar:
+        while progress.step < len(trainer.batches):
+            trainer.take_step(label)
             if progress.step in checked_steps:
                 learner.network.eval()
-                run.note_validation(validate())
+                trainer.note_validation(validate())
             bar.update()
             if time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
-                save_checkpoint(run.save)
+                save_checkpoint(trainer.save)
                 saved_at = time.monotonic()
-    if not any(score >= recipe.worst for _, score in progress.validation_curve):
+    if not any(score >= hyperparameters.worst for _, score in progress.validation_curve):
         raise _diverged(label, "it does far worse on held-out text than it did before")
-    learner.network.load_state_dict(run.best)
+    learner.network.load_state_dict(trainer.best)
     return progress
 
 
-class _Run:
-    def __init__(self, learner: Learner, recipe: Recipe, device: Literal["cpu", "cuda"]) -> None:
+class _Trainer:
+    def __init__(
+        self, learner: Learner, hyperparameters: Hyperparameters, device: Literal["cpu", "cuda"]
+    ) -> None:
         self.progress = Progress()
-        self.batches = list(_batches(learner.lengths, recipe))
+        self.batches = list(_batches(learner.lengths, hyperparameters))
         self.best: dict[str, torch.Tensor] = {}
-        self._learner, self._recipe, self._device = learner, recipe, device
+        self._learner, self._recipe, self._device = learner, hyperparameters, device
         by_factor: dict[float, list[torch.Tensor]] = {}
         for name, parameter in learner.network.named_parameters():
             by_factor.setdefault(learner.rate_factors.get(name, 1.0), []).append(parameter)
-        groups = [{"params": each, "factor": factor} for factor, each in by_factor.items()]
+        groups = [{"params": params, "factor": factor} for factor, params in by_factor.items()]
         self._optimizer = torch.optim.AdamW(groups, fused=True)
 
     def take_step(self, label: str) -> None:
@@ -136,7 +138,7 @@ class _Run:
     def note_validation(self, score: float) -> None:
         progress = self.progress
         progress.validation_curve.append((progress.step, score))
-        if score >= max(each for _, each in progress.validation_curve):
+        if score >= max(earlier for _, earlier in progress.validation_curve):
             progress.best_step = progress.step
             state = self._learner.network.state_dict()
             self.best = {name: value.to("cpu", copy=True) for name, value in state.items()}
@@ -157,15 +159,17 @@ class _Run:
         self.best, self.progress = state["best"], Progress(**state["progress"])
 
 
-def _batches(lengths: Sequence[int], recipe: Recipe) -> Iterator[NDArray[np.intp]]:
+def _batches(
+    lengths: Sequence[int], hyperparameters: Hyperparameters
+) -> Iterator[NDArray[np.intp]]:
     """Every epoch's batches: shuffled, yet of like length, so that little goes into padding."""
-    draw, sizes = np.random.default_rng(recipe.seed), np.asarray(lengths)
-    pool = np.arange(len(sizes)) // (recipe.batch_size * _BATCHES_SORTED_TOGETHER)
-    for _ in range(recipe.epochs):
+    draw, sizes = np.random.default_rng(hyperparameters.seed), np.asarray(lengths)
+    pool = np.arange(len(sizes)) // (hyperparameters.batch_size * _BATCHES_SORTED_TOGETHER)
+    for _ in range(hyperparameters.epochs):
         order = draw.permutation(len(sizes))
         order = order[np.lexsort((sizes[order], pool))]
-        for start in draw.permutation(np.arange(0, len(order), recipe.batch_size)):
-            yield order[start : start + recipe.batch_size]
+        for start in draw.permutation(np.arange(0, len(order), hyperparameters.batch_size)):
+            yield order[start : start + hyperparameters.batch_size]
 
 
 def _diverged(label: str, sign: str) -> ModelError:

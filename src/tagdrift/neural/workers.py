@@ -19,12 +19,12 @@ _GPU_STREAMS = 2  # the GPU works on one while the other is filled or emptied
 _starting = threading.Lock()
 
 
-class Workers(NamedTuple):
+class DevicePool(NamedTuple):
     pool: Executor
     size: int
 
 
-def workers(device: Literal["cpu", "cuda"]) -> Workers:
+def workers(device: Literal["cpu", "cuda"]) -> DevicePool:
     """The process's own, so that callers side by side share the device and do not fight for it."""
     with _starting:
         return _started(device, os.getpid())
@@ -76,12 +76,12 @@ def map_ahead(
 
 
 @cache
-def _started(device: Literal["cpu", "cuda"], _process: int) -> Workers:
+def _started(device: Literal["cpu", "cuda"], _process: int) -> DevicePool:
     """By process, as a fork takes no threads along."""
     return _on_streams() if device == "cuda" else _on_cores()
 
 
-def _on_cores() -> Workers:
+def _on_cores() -> DevicePool:
     """Torch's own threads meet after every operation, so one that loses its core stalls all."""
     cores = torch.get_num_threads()
     pool, all_started = ThreadPoolExecutor(cores, "encode"), threading.Barrier(cores)
@@ -93,12 +93,12 @@ def _on_cores() -> Workers:
 
     list(pool.map(work_alone, range(cores)))
     torch.set_num_threads(cores)  # for threads that start later, such as one that trains
-    return Workers(pool, cores)
+    return DevicePool(pool, cores)
 
 
-def _on_streams() -> Workers:
+def _on_streams() -> DevicePool:
     def take_a_stream() -> None:
         torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
 
     torch.backends.cuda.enable_cudnn_sdp(False)  # it compiles anew for each length of text
-    return Workers(ThreadPoolExecutor(_GPU_STREAMS, "encode", take_a_stream), _GPU_STREAMS)
+    return DevicePool(ThreadPoolExecutor(_GPU_STREAMS, "encode", take_a_stream), _GPU_STREAMS)

@@ -58,7 +58,7 @@ def read_documents(path: Path, encoding: str) -> list[pl.DataFrame]:
     if not any(rows.values()):
         raise SourceError(f"{path} names no document.", remedy)
     schema = dict.fromkeys(names, pl.Int64)
-    return [pl.DataFrame(sorted(each), schema, orient="row") for each in rows.values()]
+    return [pl.DataFrame(sorted(documents), schema, orient="row") for documents in rows.values()]
 
 
 def read_usages(path: Path, encoding: str) -> pl.DataFrame:
@@ -123,7 +123,7 @@ def read_table(stream: Stream, names: Sequence[str]) -> Iterator[tuple[int, list
         if (place == 0 or len(header) > 1) and not any(cell[:1].isdecimal() for cell in header)
     )
     # A comma comes last, as it may be a decimal one.
-    by_position = next((each for each in "\t;|" if lines and each in lines[-1]), ",")
+    by_position = next((sign for sign in "\t;|" if lines and sign in lines[-1]), ",")
     place, separator, header = next(headers, (-1, by_position, list(names)))
     rows = csv.reader(lines[place + 1 :], delimiter=separator, skipinitialspace=True)
     for cells in rows:

@@ -1,85 +1,89 @@
-"""The two periods that `change` and `adapt` take: each a text file, or a range of built weeks."""
+"""A period's texts, and the words in them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
-from typing import Self
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, TypeVar
 
 import polars as pl
 
-from tagdrift.errors import UsageError
-from tagdrift.pipeline.history import posts_of
-from tagdrift.pipeline.plan import require_current
-from tagdrift.pipeline.stages.filter import FILTER, has_posts
-from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.training.store import inputs_of
-from tagdrift.posts.schema import who_wrote
-from tagdrift.research.corpora import read_parses, read_texts
-from tagdrift.trends.periods import Period
-from tagdrift.weeks import Week, looks_like_weeks, parse_weeks, span
+from tagdrift.posts.hashtags import composed
+from tagdrift.posts.words import WORD
+
+Texts = TypeVar("Texts", pl.Expr, pl.Series)
+
+LONGEST_PASSAGE = 500  # characters
+
+# A link or a mention is one token, so that no part of it is taken for a word.
+_TOKEN = rf"https?://\S+|@\w+|{WORD}"
+_UP_TO = rf".{{1,{LONGEST_PASSAGE}}}"
+_PASSAGE = re.compile(rf"{_UP_TO}$|{_UP_TO}[.!?\u3002]\s|{_UP_TO}\s|{_UP_TO}", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Origin:
-    """Where a period's texts are. With no path, in those of its weeks that hold posts."""
-
+class Period:
     name: str
-    path: Path | None = None
-    weeks: tuple[Week, ...] = ()
+    texts: pl.DataFrame  # distinct `text`, with its `document`, and `author` and `handle` or null
+    tokens: pl.DataFrame | None = None  # of the texts that are parsed: see `conllu.TOKENS`
 
     @classmethod
-    def of(cls, state: WorkspaceState, given: str | Path) -> Self:
-        if isinstance(given, Path) or not looks_like_weeks(given):
-            return cls(Path(given).name, Path(given).expanduser())
-        named = parse_weeks(given)
-        if not (weeks := tuple(filter(partial(has_posts, state), named))):
-            raise UsageError(
-                f"No week of {given} is built, unpruned and holds posts.", "See `tagdrift status`."
-            )
-        require_current(state, sorted(set(named).intersection(state.weeks)), FILTER)
-        return cls(span(list(weeks)), weeks=weeks)
-
-    @property
-    def key(self) -> str:
-        return str(self.path.resolve()) if self.path else self.name
-
-    def read(self, state: WorkspaceState) -> Period:
-        if not self.path:
-            return period_of(self.name, [posts_of(state, week) for week in self.weeks])
-        encoding = state.settings.read.encoding
-        if (tokens := read_parses(self.path, encoding)) is not None:
-            return Period.of_tokens(self.name, tokens)
-        return Period.of(self.name, read_texts(self.path, encoding))
-
-
-def origins_of(state: WorkspaceState, earlier: str | Path, later: str | Path) -> list[Origin]:
-    first, second = Origin.of(state, earlier), Origin.of(state, later)
-    if first.weeks and second.weeks and first.weeks[-1] >= second.weeks[0]:
-        raise UsageError(
-            f"{first.name} does not end before {second.name} starts.",
-            "Name the earlier weeks first, and no week twice.",
+    def of(cls, name: str, texts: pl.DataFrame) -> Self:
+        """A long text is cut into passages, so that all of it counts."""
+        text = pl.col("text")
+        is_long = text.str.len_chars() > LONGEST_PASSAGE
+        numbered = _with_authors(texts).with_columns(text=composed(text)).with_row_index("place")
+        long = numbered.filter(is_long)
+        passages = pl.Series(map(_PASSAGE.findall, long["text"]), dtype=pl.List(pl.String))
+        cut = pl.concat(
+            [numbered.filter(~is_long), long.with_columns(text=passages).explode("text")]
         )
-    if first.name == second.name:  # files of two folders
-        return [replace(o, name="/".join(Path(o.key).parts[-2:])) for o in (first, second)]
-    return [first, second]
+        kept = cut.sort("place", maintain_order=True).with_columns(text.str.strip_chars())
+        return cls(
+            name,
+            kept.filter(text != "").unique("text", keep="first", maintain_order=True).drop("place"),
+        )
+
+    @classmethod
+    def of_tokens(cls, name: str, tokens: pl.DataFrame) -> Self:
+        """Sentences stay whole, as the tokens' offsets count in them."""
+        firsts = tokens.unique("text", keep="first", maintain_order=True)["text", "document"]
+        kept = tokens.join(firsts, on="document", how="semi").drop("document")
+        return cls(name, _with_authors(firsts), kept)
+
+    def __len__(self) -> int:
+        return self.texts.height
+
+    @cached_property
+    def spaced(self) -> pl.Series:
+        return spaced(self.texts["text"])
+
+    @cached_property
+    def vocabulary(self) -> pl.DataFrame:
+        """Each `word`, and how many `texts` have it."""
+        words = self.spaced.to_frame("word").lazy().select(distinct_words(pl.col("word")))
+        counted = words.explode("word").drop_nulls().group_by("word").agg(texts=pl.len())
+        return counted.collect(engine="streaming")
 
 
-def weeks_of(origins: Sequence[Origin]) -> list[Week]:
-    return [week for origin in origins for week in origin.weeks]
+def _with_authors(texts: pl.DataFrame) -> pl.DataFrame:
+    unknown = (name for name in ("author", "handle") if name not in texts)
+    return texts.with_columns(pl.lit(None, pl.String).alias(name) for name in unknown)
 
 
-def has_same_posts(then: WorkspaceState, weeks: Sequence[Week]) -> bool:
-    """Whether the weeks still hold just the posts that were read."""
-    now = WorkspaceState(then.workspace)
-    is_stale = any(FILTER.is_stale(now, week) for week in weeks)
-    return inputs_of(now, weeks) == inputs_of(then, weeks) and not is_stale
+def written_tokens(texts: pl.Series) -> pl.Series:
+    return texts.str.extract_all(_TOKEN)
 
 
-def period_of(name: str, weekly: Sequence[pl.DataFrame]) -> Period:
-    columns = {
-        "document": pl.int_range(pl.len()),
-        "author": who_wrote(),
-        "handle": pl.col("author"),
-    }
-    return Period.of(name, pl.concat(weekly).select("text", **columns))
+def spaced(texts: pl.Series) -> pl.Series:
+    """In lower case with a space around each token, so that any word or phrase is a substring."""
+    tokens = pl.col("text").str.extract_all(_TOKEN).list.join(" ").str.to_lowercase()
+    frame = texts.to_frame("text").lazy().select(pl.format(" {} ", tokens))
+    return frame.collect(engine="streaming").to_series()
+
+
+def words_of(spaced_text: Texts) -> Texts:
+    return spaced_text.str.extract_all(r"[^ ]+")
+
+
+def distinct_words(spaced_text: pl.Expr) -> pl.Expr:
+    return words_of(spaced_text).list.unique()

@@ -49,5 +49,7 @@ class NarrowedSearch(Search):
     def _narrowed(self, found: Neighbours, k: int) -> Neighbours:
         posts = self._narrow[found.posts]
         order = np.argsort(posts == MISSING, kind="stable")[:, :k]
-        posts, distances = (np.take_along_axis(each, order, 1) for each in (posts, found.distances))
+        posts, distances = (
+            np.take_along_axis(array, order, 1) for array in (posts, found.distances)
+        )
         return Neighbours(posts, np.where(posts == MISSING, np.inf, distances))

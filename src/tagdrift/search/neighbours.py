@@ -57,7 +57,7 @@ class Search:
         batches = np.array_split(queries, -(-len(queries) // _QUERIES_AT_ONCE))
         found = [self._in_shards(_wide(batch), k) for batch in batches]
         return Neighbours(
-            np.vstack([each.posts for each in found]), np.vstack([each.distances for each in found])
+            np.vstack([part.posts for part in found]), np.vstack([part.distances for part in found])
         )
 
     def brute_force(self, queries: NDArray[np.float16], k: int) -> Neighbours:

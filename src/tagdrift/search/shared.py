@@ -12,10 +12,8 @@ class SharedSearch(Search):
     _last: tuple[tuple[bytes, int], int, Neighbours] | None = None
 
     def nearest(self, queries: NDArray[np.float16], k: int) -> Neighbours:
-        asked, last = (
-            (queries.tobytes(), self._searched),
-            self._last,
-        )  # another thread may change it
+        asked = queries.tobytes(), self._searched
+        last = self._last  # read once, as another thread may change it
         if not (last and last[0] == asked and last[1] >= k):
             self._last = last = asked, k, super().nearest(queries, k)
         found = last[2]

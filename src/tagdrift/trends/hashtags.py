@@ -2,15 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from tagdrift.posts.schema import who_wrote
+from tagdrift.trends.distances import Statistic, of_means
 from tagdrift.trends.options import ChangeOptions
-from tagdrift.trends.periods import Period, lots
-from tagdrift.trends.sample import Reading, Sample, count, draw
+from tagdrift.trends.ranking import (
+    Sample,
+    count_usages,
+    draw_usages,
+    permutation_scores,
+    random_keys,
+    rank,
+)
 
 
 @dataclass(frozen=True)
@@ -22,16 +30,25 @@ class EncodedPosts:
     vectors: NDArray[np.float16]
 
 
-def hashtag_sample(
-    weeks: Sequence[EncodedPosts], options: ChangeOptions, periods: Sequence[Period] = ()
-) -> Sample:
+def rank_hashtags(weeks: Sequence[EncodedPosts], options: ChangeOptions) -> pl.DataFrame:
+    """By how far the mean vector of their posts moved."""
+    sample = hashtag_sample(weeks, options)
+
+    def measure(hashtag: str) -> Statistic:
+        vectors = post_vectors(weeks, sample.usages[sample.rows[hashtag]])
+        return of_means(vectors.astype(np.float32))
+
+    return rank(sample, partial(permutation_scores, measure=measure))
+
+
+def hashtag_sample(weeks: Sequence[EncodedPosts], options: ChangeOptions) -> Sample:
     """The most used hashtags of both periods, and the most used of those that one all but lacks."""
     uses = pl.concat(
         week.posts.select(
             word="hashtags",
             period=week.period,
             author=who_wrote(),
-            lot=lots(week.posts["id"].to_list(), options.seed),
+            random_key=random_keys(week.posts["id"].to_list(), options.seed),
             week=number,
             row=pl.int_range(pl.len()),
         ).explode("word")
@@ -45,19 +62,13 @@ def hashtag_sample(
         .otherwise(pl.max_horizontal(earlier, later))
     )
     counts = (
-        count(uses)
+        count_usages(uses)
         .filter(size >= options.fewest_usages)
         .sort(size, "word", descending=[True, False])
         .filter(pl.int_range(pl.len()).over(is_scored, earlier > 0, later > 0) < options.words)
     )
-    drawn = draw(uses, counts, options)
-    starts = np.cumsum([0, *(week.posts.height for week in weeks)])
-    texts = pl.concat(week.posts["text"] for week in weeks)
-    places = starts[drawn["week"].to_numpy()] + drawn["row"].to_numpy()
+    return Sample(counts, draw_usages(uses, counts, options), options)
 
-    def stored(usages: pl.DataFrame, _reading: Reading) -> NDArray[np.float16]:
-        return np.array([weeks[week].vectors[row] for week, row in usages["week", "row"].rows()])
 
-    return Sample(
-        periods, counts, drawn.with_columns(text=texts[places], start=0, end=0), options, stored
-    )
+def post_vectors(weeks: Sequence[EncodedPosts], usages: pl.DataFrame) -> NDArray[np.float16]:
+    return np.array([weeks[week].vectors[row] for week, row in usages["week", "row"].rows()])

@@ -1,4 +1,4 @@
-"""The settings of `tagdrift change`."""
+"""The settings of `tagdrift change`, of which the trends stage reads those for sampling."""
 
 from typing import Literal
 
@@ -16,7 +16,7 @@ Subject = Literal["words", "hashtags"]
 FOR_CHOSEN: VectorMethod = "blend"
 FOR_FREQUENT: VectorMethod = "means"
 MOST_WORDS = 10_000
-SAMPLING = {"words", "usages", "fewest_usages", "less_chance", "seed"}  # hashtags heed these too
+SAMPLING = {"words", "usages", "fewest_usages", "less_chance", "seed"}  # also for hashtags
 
 
 class ChangeOptions(BaseModel, frozen=True, extra="forbid"):

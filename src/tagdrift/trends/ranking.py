@@ -1,24 +1,100 @@
-"""Every word with its verdict, the most changed first."""
+"""A sample of each word's usages in two periods, and the words ranked by how much they changed."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple, TypeVar
+
+import numpy as np
 import polars as pl
 
-from tagdrift.trends.popularity import may_be_named
-from tagdrift.trends.sample import Sample
-from tagdrift.trends.scorer import Scorer
-from tagdrift.trends.significance import corrected
+from tagdrift.digests import text_hashes
+from tagdrift.neural.inputs import EARLIER, LATER
+from tagdrift.trends.distances import Statistic, Statistics
+from tagdrift.trends.options import ChangeOptions
+from tagdrift.trends.popularity import authors_behind, may_be_named
+from tagdrift.trends.significance import corrected, permutation_test
 
 STATUS = pl.Enum(["scored", "new", "gone", "rare", "absent"])
-_FIGURES = pl.Schema({"score": pl.Float64, "p_value": pl.Float64, "raw_p_value": pl.Float64})
+_STATISTICS = pl.Schema({"score": pl.Float64, "p_value": pl.Float64, "raw_p_value": pl.Float64})
 
 
-def rank(sample: Sample, scorer: Scorer) -> pl.DataFrame:
+@dataclass(frozen=True)
+class Sample:
+    """The usages that stand for each word: bounded, seeded, and equally many of each period."""
+
+    counts: pl.DataFrame  # each `word`'s `earlier` and `later` usages, and their `authors`
+    usages: pl.DataFrame  # ordered by `word` and `period`
+    options: ChangeOptions
+
+    @cached_property
+    def rows(self) -> dict[str, slice]:
+        """Where the usages of each word that has enough are."""
+        sizes = self.usages.group_by("word", maintain_order=True).len()
+        ends = sizes["len"].cum_sum()
+        return {
+            word: slice(end - n, end) for (word, n), end in zip(sizes.rows(), ends, strict=True)
+        }
+
+
+AnySample = TypeVar("AnySample", bound=Sample)
+
+
+class Scores(NamedTuple):
+    """For each word of the sample's `rows`. Higher means more change."""
+
+    scores: Statistics
+    p_values: Statistics | None  # before correction. None if shuffling is no test of this score
+    notes: Sequence[str] | None = None  # what moved, in words
+
+
+def random_keys(names: Sequence[str], seed: int) -> pl.Series:
+    """Sort keys for a random order in which a name's place does not depend on the others."""
+    return pl.Series(np.asarray(text_hashes(f"{seed} {name}" for name in names)))
+
+
+def count_usages(usages: pl.DataFrame) -> pl.DataFrame:
+    period = pl.col("period")
+    return usages.group_by("word").agg(
+        earlier=(period == EARLIER).sum(), later=(period == LATER).sum(), authors=authors_behind()
+    )
+
+
+def draw_usages(usages: pl.DataFrame, counts: pl.DataFrame, options: ChangeOptions) -> pl.DataFrame:
+    size = pl.min_horizontal("earlier", "later", options.usages)
+    sizes = counts.select("word", size=size).filter(pl.col("size") >= options.fewest_usages)
+    ordered = usages.join(sizes, on="word", maintain_order="left").sort(
+        "word", "period", "random_key", maintain_order=True
+    )
+    is_drawn = pl.int_range(pl.len()).over("word", "period") < pl.col("size")
+    return ordered.filter(is_drawn).drop("size")
+
+
+def permutation_scores(
+    sample: Sample,
+    measure: Callable[[str], Statistic],
+    keeps_breadth: bool = False,
+) -> Scores:
+    """What shuffled periods would score is taken off: sampling noise, and the word's breadth."""
+    words, latest = list(sample.rows), lru_cache(maxsize=1)(measure)
+    sizes = [rows.stop - rows.start for rows in sample.rows.values()]
+    result = permutation_test(
+        lambda n, splits: latest(words[n])(splits), sizes, sample.options.seed
+    )
+    is_net = sample.options.less_chance and not keeps_breadth
+    return Scores(result.scores - result.by_chance * is_net, result.p_values)
+
+
+def rank(sample: AnySample, scorer: Callable[[AnySample], Scores]) -> pl.DataFrame:
     """`word`, `score`, `p_value`, `raw_p_value`, `status`, the sample's counts, and any `moved`."""
-    figures, notes = _FIGURES.to_frame(), None
+    statistics, notes = _STATISTICS.to_frame(), None
     if sample.rows:
         scores, raw, notes = scorer(sample)
         tests = [[None] * len(scores)] * 2 if raw is None else [corrected(raw), raw]
-        figures = pl.DataFrame(dict(zip(_FIGURES, [scores, *tests], strict=True)), _FIGURES)
-    named = figures.with_columns(word=pl.Series(list(sample.rows), dtype=pl.String))
+        statistics = pl.DataFrame(
+            dict(zip(_STATISTICS, [scores, *tests], strict=True)), _STATISTICS
+        )
+    named = statistics.with_columns(word=pl.Series(list(sample.rows), dtype=pl.String))
     moved = [] if notes is None else [pl.Series("moved", notes, pl.String)]
     scored = named.with_columns(moved).drop_nans("score")
     earlier, later = pl.col("earlier"), pl.col("later")
@@ -32,11 +108,11 @@ def rank(sample: Sample, scorer: Scorer) -> pl.DataFrame:
     return (
         sample.counts.join(scored, on="word", how="left")
         .with_columns(status=status.cast(STATUS))
-        .select("word", *_FIGURES, "status", earlier, later, "authors", "^moved$")
+        .select("word", *_STATISTICS, "status", earlier, later, "authors", "^moved$")
         .sort("status", -pl.col("score"), -(earlier + later).cast(pl.Int64), "word")
     )
 
 
-def may_leave(ranking: pl.DataFrame) -> pl.DataFrame:
+def shareable(ranking: pl.DataFrame) -> pl.DataFrame:
     """The rows that may be shown outside the workspace."""
     return ranking.filter(may_be_named("word")).drop("authors")

@@ -1,13 +1,11 @@
-"""Telling change from chance, by shuffling the periods."""
+"""A sequential permutation test of the periods, and the correction for many words."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Splits = NDArray[np.bool_]  # a row for each way to divide the usages in half: True is later
-Figures = NDArray[np.float64]
+from tagdrift.trends.distances import Splits, Statistics
 
 SIGNIFICANT = 0.05
 
@@ -18,13 +16,13 @@ _ENOUGH_TIES = 10  # shuffles that score as high as the true periods, which sett
 _BEYOND_DOUBT = 0.01
 
 
-class Tested(NamedTuple):
-    scores: Figures
-    by_chance: Figures  # the mean score under shuffled periods
-    p_values: Figures
+class PermutationResult(NamedTuple):
+    scores: Statistics
+    by_chance: Statistics  # the mean score under shuffled periods
+    p_values: Statistics
 
 
-def corrected(p_values: Figures) -> Figures:
+def corrected(p_values: Statistics) -> Statistics:
     """Benjamini and Hochberg's: under 0.05, about 5% of the words found are false finds."""
     from scipy.stats import false_discovery_control
 
@@ -39,9 +37,9 @@ def _halves(usages: int) -> Splits:
     return np.arange(usages) >= usages // 2
 
 
-def shuffle_test(
-    score: Callable[[int, Splits], Figures], sizes: Sequence[int], seed: int
-) -> Tested:
+def permutation_test(
+    score: Callable[[int, Splits], Statistics], sizes: Sequence[int], seed: int
+) -> PermutationResult:
     """`score` takes a word's number. A word is shuffled only for as long as it is in doubt."""
     random = np.random.default_rng(seed)
     scores, totals, ties, shuffles = np.zeros((4, len(sizes)))
@@ -61,4 +59,4 @@ def shuffle_test(
         in_doubt = (ties < _ENOUGH_TIES) & (shuffles < _SHUFFLES_PER_WORD * len(sizes))
         in_doubt &= corrected((1 + ties) / (1 + shuffles)) > _BEYOND_DOUBT
         target = 2 * target + 1
-    return Tested(scores, totals / shuffles, (1 + ties) / (1 + shuffles))
+    return PermutationResult(scores, totals / shuffles, (1 + ties) / (1 + shuffles))

@@ -16,15 +16,14 @@ from transformers import AutoModelForMaskedLM, AutoModelForSeq2SeqLM, AutoTokeni
 from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import pin_model
 from tagdrift.encoders.transformer import TransformerEncoder
+from tagdrift.neural.inputs import TextContext
 from tagdrift.neural.masked_lm import MaskedLM
-from tagdrift.neural.provenance import Provenance
-from tagdrift.research.adaptation.masking import with_gaps
+from tagdrift.research.adaptation.masking import losses_of, masked, perplexity
 from tagdrift.research.adaptation.options import Method
-from tagdrift.research.adaptation.perplexity import losses_of, perplexity
 from tagdrift.research.adaptation.splits import split
 from tagdrift.research.adaptation.tuples import tuples_of
-from tagdrift.research.change.reading import read_with
-from tagdrift.trends.periods import Period
+from tagdrift.research.change.contextual import encode_usages
+from tagdrift.research.periods import Period
 
 
 def chance(folder, text, words):
@@ -43,7 +42,7 @@ def chance_of_later_company(folder, start=""):
 
 @pytest.mark.parametrize("by", ["frequency", "diversity", "context"])
 def test_tuples_find_the_planted_change(masked_lm, by):
-    encode = partial(read_with, pin_model(EncoderOptions(str(masked_lm)), 0), 8, "cpu")
+    encode = partial(encode_usages, pin_model(EncoderOptions(str(masked_lm)), 0), 8, "cpu")
     tuples = tuples_of([period(EARLIER_TEXTS), period(LATER_TEXTS)], by, 1, encode)
     assert len(tuples) == 25
     assert all(w == "mask" and u in TOPICS[0] and v in TOPICS[1] for w, u, v in tuples)
@@ -72,7 +71,7 @@ def test_prompts_teach_the_planted_change(adapt, periods, masked_lm, monkeypatch
     )
     assert found["prompts"][0] == prompt.format(after)
     then, now = (
-        chance(each, prompt.format("[MASK]"), TOPICS[1]) for each in (masked_lm, found["model"])
+        chance(folder, prompt.format("[MASK]"), TOPICS[1]) for folder in (masked_lm, found["model"])
     )
     assert now > 3 * then
 
@@ -134,7 +133,7 @@ def test_perplexity_is_that_of_the_whole_model_and_gaps_are_the_same_for_all(mas
 
     def clozes():
         rows = enumerate(model.tokenize(texts))
-        return [with_gaps(model, row, Provenance(), np.random.default_rng(n)) for n, row in rows]
+        return [masked(model, row, TextContext(), np.random.default_rng(n)) for n, row in rows]
 
     plain = clozes()
     whole = [
@@ -143,12 +142,12 @@ def test_perplexity_is_that_of_the_whole_model_and_gaps_are_the_same_for_all(mas
     ]
     assert np.divide(*model.losses(plain).T) == pytest.approx(whole, abs=1e-4)
     forwards, backwards = (
-        losses_of(model, period(each).texts, 1, 3) for each in (texts, texts[::-1])
+        losses_of(model, period(ordered).texts, 1, 3) for ordered in (texts, texts[::-1])
     )
     assert perplexity(forwards) == pytest.approx(perplexity(backwards), 1e-5)
     model.add_time_tokens()
-    assert [each.ids[1] for each in clozes()] == [model.time_ids[1]] * len(texts)
-    assert [each.ids[2:] for each in clozes()] == [each.ids[1:] for each in plain]
+    assert [cloze.ids[1] for cloze in clozes()] == [model.time_ids[1]] * len(texts)
+    assert [cloze.ids[2:] for cloze in clozes()] == [cloze.ids[1:] for cloze in plain]
 
 
 def test_no_document_or_text_is_on_both_sides_of_a_split():
@@ -157,10 +156,10 @@ def test_no_document_or_text_is_on_both_sides_of_a_split():
     earlier, later = split(periods, held_out=50)
     assert (len(earlier.test), len(later.test)) == (50, 50)
     aside = set(pl.concat([earlier.test, earlier.validation, later.test, later.validation])["text"])
-    for each, size in ((earlier, 6), (later, 5)):
-        assert aside.isdisjoint(each.train.texts["text"])
-        documents = {int(text[5:]) // size for text in each.test.vstack(each.validation)["text"]}
-        assert documents.isdisjoint(each.train.texts["document"])
+    for part, size in ((earlier, 6), (later, 5)):
+        assert aside.isdisjoint(part.train.texts["text"])
+        documents = {int(text[5:]) // size for text in part.test.vstack(part.validation)["text"]}
+        assert documents.isdisjoint(part.train.texts["document"])
 
 
 @pytest.mark.gpu

@@ -15,9 +15,8 @@ from support.workspaces import build, configure, deliver
 from tagdrift.evaluation.estimates import Estimate, Gain
 from tagdrift.flows.adapt import adapt as adapt_flow
 from tagdrift.neural import training
-from tagdrift.research.adaptation import robustness
-from tagdrift.research.adaptation.perturbations import perturbed
-from tagdrift.research.adaptation.prompts import MANUAL
+from tagdrift.research.adaptation import run as adapting
+from tagdrift.research.adaptation.prompts import MANUAL, perturbed
 from tagdrift.weeks import parse_weeks
 
 
@@ -40,7 +39,7 @@ def test_a_killed_run_resumes_to_the_same_model(adapt, periods, tmp_path, monkey
 
 
 def test_mistakes_are_named_before_training(adapt, periods, model, tmp_path, monkeypatch):
-    monkeypatch.delattr(training._Run, "take_step")
+    monkeypatch.delattr(training._Trainer, "take_step")
     few = write_texts(tmp_path / "few.txt", LATER_TEXTS[:10])
     foreign = write_texts(tmp_path / "foreign.txt", [f"ganz anders {n}" for n in range(50)])
     documents = write_texts(tmp_path / "documents.csv", ["Period;Lines;First_line", "later;890;0"])
@@ -106,7 +105,7 @@ def test_templates_lose_their_order_or_half_their_words_and_keep_their_fields():
     for template in MANUAL:
         reordered, deleted = (perturbed(template, how, 0) for how in ("reordered", "deleted"))
         words, shuffled, left = (
-            re.findall(r"\w+", re.sub("{.*?}", "", each)) for each in (template, reordered, deleted)
+            re.findall(r"\w+", re.sub("{.*?}", "", text)) for text in (template, reordered, deleted)
         )
         assert shuffled != words
         assert (sorted(shuffled), len(left)) == (sorted(words), len(words) // 2)
@@ -125,8 +124,8 @@ def test_robustness_repeats_the_adaptation_and_resumes_in_a_repeat(
     assert adapt(*arguments).status == 130
     (found,) = adapt(*arguments, "--json").rows
     assert steps == [*range(12), *range(8), *range(7, 12), *range(12)]
-    lessons = [json.loads(each.read_text()) for each in tmp_path.glob("*/models/*/lesson-*")]
-    assert len({each["prompts"][0] for each in lessons}) == 3
+    explanations = [json.loads(path.read_text()) for path in tmp_path.glob("*/models/*/lesson-*")]
+    assert len({explanation["prompts"][0] for explanation in explanations}) == 3
     assert list(found["robustness"]) == ["reordered", "deleted"]
     assert found["robustness"]["deleted"]["after"] != found["perplexity"]["later"]["after"]
     assert "of the gain survives" in adapt(*arguments).out
@@ -142,6 +141,6 @@ def test_what_survives_is_a_share_of_a_gain_that_is_sure(workspace, monkeypatch,
         gain = Gain(50, 10, after, Estimate(after / 10 - 1, -1, high))
         return SimpleNamespace(manifest=SimpleNamespace(perplexity={"later": gain}))
 
-    monkeypatch.setattr(robustness, "adapt", scored)
-    _, found = robustness.robustness(workspace.overriding("adapt", method="prompts"), None)
-    assert [each.share for each in found.values()] == pytest.approx(shares)
+    monkeypatch.setattr(adapting, "adapt", scored)
+    _, found = adapting.robustness(workspace.overriding("adapt", method="prompts"), None)
+    assert [survival.share for survival in found.values()] == pytest.approx(shares)

@@ -12,7 +12,7 @@ from support.workspaces import build, configure, deliver
 
 from tagdrift.flows.change import change as change_flow
 from tagdrift.operations.prune import prune_weeks
-from tagdrift.research.change.siblings import Siblings
+from tagdrift.research.change.contextual import UsageEncoder
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.reports import stored_changes
 from tagdrift.weeks import Week
@@ -32,7 +32,7 @@ def test_two_files_give_a_ranking_a_report_and_vectors_for_the_next_method(
     assert f"<mark>{SWAPPED[0]}</mark>" in page
     assert page.count("<svg") == 12
 
-    monkeypatch.delattr(Siblings, "encode")
+    monkeypatch.delattr(UsageEncoder, "encode")
     assert "4 of 16 changed" in change(*files, *WORDS, "--method", "means").out
 
 
@@ -71,7 +71,9 @@ def test_a_list_of_words_loses_none_and_like_named_files_keep_their_results(chan
     assert change(*pair, "--words", "???", "--json").rows[0]["status"] == "absent"
     kept = stored_changes(Workspace.open(tmp_path / "workspace"))
     assert len(kept) == 3
-    assert "2019/posts.txt to 2020/posts.txt" in {each.parameters["periods"] for _, each in kept}
+    assert "2019/posts.txt to 2020/posts.txt" in {
+        changed.parameters["periods"] for _, changed in kept
+    }
 
 
 def usages_of(files, names=("earlier", "later")):

@@ -5,7 +5,7 @@ import sys
 import pytest
 from support.change_texts import write_texts
 
-from tagdrift.research.change.grammar import parsing
+from tagdrift.research.change.scorers import parsing
 
 NOUNS = {"lass": "lass", "lasses": "lass", "mouse": "mouse", "mice": "mouse", "tree": "tree"}
 

@@ -10,14 +10,14 @@ from support.change_texts import SWAPPED, TARGETS, invent_texts, period
 
 from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import pin_model
+from tagdrift.research.change.contextual import encode_usages
 from tagdrift.research.change.gold import agreement
 from tagdrift.research.change.methods import SCORERS
-from tagdrift.research.change.reading import read_with
-from tagdrift.research.change.scorers import gaussians, senses, word2vec
-from tagdrift.trends import distances
+from tagdrift.research.change.sample import TextSample
+from tagdrift.research.change.scorers import measures, word2vec
+from tagdrift.trends.distances import of_means
 from tagdrift.trends.options import ChangeOptions, VectorMethod
 from tagdrift.trends.ranking import rank
-from tagdrift.trends.sample import Sample
 
 CONTEXTUAL = get_args(VectorMethod)
 RANDOM = np.random.default_rng(0)
@@ -32,14 +32,12 @@ def measured(measure, earlier=EARLIER, later=LATER):
 
 
 def test_distances_equal_their_definitions():
-    assert measured(distances.of_means) == pytest.approx(
-        cosine(EARLIER.mean(0), LATER.mean(0)), 1e-4
-    )
+    assert measured(of_means) == pytest.approx(cosine(EARLIER.mean(0), LATER.mean(0)), 1e-4)
     pairwise = cdist(EARLIER, LATER, "cosine").mean()
-    assert measured(distances.average_pairwise) == pytest.approx(pairwise, 1e-4)
+    assert measured(measures.average_pairwise) == pytest.approx(pairwise, 1e-4)
     # Trading 40% of two tight clouds leaves a fifth of the gap between their means.
     assert measured(
-        distances.swap, np.float32([[0, 0]] * 10), np.float32([[3, 4]] * 10)
+        measures.swap, np.float32([[0, 0]] * 10), np.float32([[3, 4]] * 10)
     ) == pytest.approx(4, 1e-4)
 
 
@@ -48,7 +46,7 @@ def test_gaussians_equal_their_definitions(monkeypatch):
         RANDOM.multivariate_normal(x.mean(0), np.cov(x.T, bias=True), 20_000)
         for x in (EARLIER, LATER)
     )
-    assert measured(gaussians.sampled) == pytest.approx(
+    assert measured(measures.gaussian_draws) == pytest.approx(
         np.abs(np.subtract(*draws)).max(1).mean(), 0.04
     )
 
@@ -56,9 +54,9 @@ def test_gaussians_equal_their_definitions(monkeypatch):
         ratio = p.var(0) / q.var(0)
         return np.sum(ratio - np.log(ratio) + (p.mean(0) - q.mean(0)) ** 2 / q.var(0) - 1) / 2
 
-    monkeypatch.setattr(gaussians, "_VARIANCE_FLOOR", 0)
+    monkeypatch.setattr(measures, "_VARIANCE_FLOOR", 0)
     both = (divergence(EARLIER, LATER) + divergence(LATER, EARLIER)) / 2
-    assert measured(gaussians.jeffreys) == pytest.approx(both, 1e-3)
+    assert measured(measures.jeffreys) == pytest.approx(both, 1e-3)
 
 
 def test_senses_are_found_and_counted():
@@ -66,10 +64,10 @@ def test_senses_are_found_and_counted():
         return np.repeat(np.eye(3, 6, dtype=np.float32), counts, axis=0) + 0.01 * EARLIER
 
     expected = jensenshannon([20, 10, 0], [5, 10, 15])
-    assert measured(senses.jensen_shannon, of([20, 10, 0]), of([5, 10, 15])) == pytest.approx(
+    assert measured(measures.jensen_shannon, of([20, 10, 0]), of([5, 10, 15])) == pytest.approx(
         expected, 1e-4
     )
-    assert measured(senses.jensen_shannon, EARLIER * 0 + 1, EARLIER * 0 + 1) == 0
+    assert measured(measures.jensen_shannon, EARLIER * 0 + 1, EARLIER * 0 + 1) == 0
 
 
 def test_alignments_undo_the_maps_that_they_assume():
@@ -83,8 +81,8 @@ def test_alignments_undo_the_maps_that_they_assume():
 @pytest.fixture(scope="module")
 def planted(reader):
     periods = period(invent_texts(0, 1600)), period(invent_texts(1, 1600, SWAPPED))
-    encode = partial(read_with, pin_model(EncoderOptions(str(reader)), 0), 8, "cpu")
-    return Sample.of_words(periods, TARGETS, ChangeOptions(usages=30), encode)
+    encode = partial(encode_usages, pin_model(EncoderOptions(str(reader)), 0), 8, "cpu")
+    return TextSample.of_words(periods, TARGETS, ChangeOptions(usages=30), encode)
 
 
 @pytest.mark.parametrize("method", [*CONTEXTUAL, "procrustes", "cca", "bernoulli"])
@@ -111,7 +109,9 @@ def unchanged(words, earlier, later):
             2, size=(drawn.height, 1)
         )
 
-    return Sample.of_usages([], usages["word"].unique().to_list(), usages, ChangeOptions(), encode)
+    return TextSample.of_usages(
+        [], usages["word"].unique().to_list(), usages, ChangeOptions(), encode
+    )
 
 
 @pytest.mark.parametrize("method", CONTEXTUAL)

@@ -9,8 +9,9 @@ from support.workspaces import deliver
 
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.stages.filter import FILTER
-from tagdrift.research.change.bernoulli.space import NEGATIVES, Corpus
-from tagdrift.research.change.bernoulli.walk import Walk
+from tagdrift.research.change.scorers.bernoulli import PooledCorpus
+from tagdrift.research.change.scorers.random_walk import RandomWalk
+from tagdrift.research.change.scorers.word2vec import NEGATIVES
 from tagdrift.tracking.reports import stored_changes
 from tagdrift.weeks import parse_weeks
 
@@ -38,7 +39,7 @@ def test_a_path_is_the_likeliest_under_the_random_walk():
 
     orders = np.array([np.arange(47), random.permutation(47)])
     expected = [minimize(loss, np.zeros(12), (order,)).x.reshape(3, 4) for order in orders]
-    found = Walk(contexts, background, sizes, step).paths(orders)
+    found = RandomWalk(contexts, background, sizes, step).paths(orders)
     np.testing.assert_allclose(found, expected, atol=0.005)
 
 
@@ -69,7 +70,7 @@ def test_a_change_in_one_of_twelve_periods_is_dated(timeline, workspace, tmp_pat
     dates = ["2021-W08", "2021-W08", "2021-W03", "2021-W03", None]
     assert rows == [{"word": w, "moved_most": d} for w, d in zip(words, dates, strict=True)]
 
-    monkeypatch.setattr(Corpus, "fit", None)  # the static model is kept
+    monkeypatch.setattr(PooledCorpus, "fit", None)  # the static model is kept
     lines = timeline(
         words[0], spelt(STEADY), "<script>", "--out", tmp_path / "page.html"
     ).out.split("\n")

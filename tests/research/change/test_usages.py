@@ -7,15 +7,15 @@ from transformers import AutoModel, AutoTokenizer
 
 from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import pin_model
-from tagdrift.research.change.siblings import Siblings
+from tagdrift.research.change.contextual import UsageEncoder
+from tagdrift.research.change.sample import TextSample
+from tagdrift.research.vocabulary import shared_words
 from tagdrift.trends.options import ChangeOptions
-from tagdrift.trends.sample import Sample
-from tagdrift.trends.vocabulary import shared_words
 
 
 def marked(texts, word):
     periods = [period(texts)] * 2
-    usages = Sample.of_words(periods, [word], ChangeOptions(fewest_usages=2), None).usages
+    usages = TextSample.of_words(periods, [word], ChangeOptions(fewest_usages=2), None).usages
     return {(text[:a], text[a:b]) for text, a, b in usages["text", "start", "end"].rows()}
 
 
@@ -33,7 +33,11 @@ def marked(texts, word):
             {("a ", "deep-learning"), ("deep, ", "deep learning")},
         ),
         (["我戴口罩了", "口口罩"], "口罩", {("我戴", "口罩"), ("口", "口罩")}),
-        (["İİ plane", "a plane_nn"], "plane_nn", {("İİ ", "plane"), ("a ", "plane_nn")}),
+        (
+            ["İİ plane", "a plane_nn"],
+            "plane_nn",
+            {("İİ ", "plane"), ("a ", "plane_nn")},
+        ),
     ],
 )
 def test_a_word_is_found_whole_in_any_case_and_script(texts, word, expected):
@@ -54,7 +58,7 @@ def test_the_sample_is_bounded_equal_and_seeded():
     periods = [period([f"ba {n}" for n in range(size)]) for size in (20, 500)]
 
     def drawn(**options):
-        return Sample.of_words(periods, ["ba"], ChangeOptions(**options), None).usages
+        return TextSample.of_words(periods, ["ba"], ChangeOptions(**options), None).usages
 
     assert drawn()["period"].to_list() == [0] * 20 + [1] * 20
     assert drawn(usages=7).height == 14
@@ -72,7 +76,7 @@ def test_a_vector_is_that_of_its_word_however_deep_in_its_text(reader):
     deep = "be " * 5_000 + "ca da fa ba ga ha ja" + " bi" * 5_000
     rows = [("ca xyz da", 3, 6), ("ca xyz da", 7, 9), (deep, 15_009, 15_011)]
     usages = pl.DataFrame(rows, ["text", "start", "end"], orient="row")
-    found = Siblings(pin_model(EncoderOptions(str(reader), 9), 0), 8, "cpu").encode(usages)
+    found = UsageEncoder(pin_model(EncoderOptions(str(reader), 9), 0), 8, "cpu").encode(usages)
     expected = [
         direct("ca xyz da", [2, 3, 4]),
         direct("ca xyz da", [5]),

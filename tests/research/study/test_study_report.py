@@ -62,9 +62,9 @@ def test_findings_follow_the_results(finished):
     assert "loses to `linear`" in second.claim
 
     warning = "`seq2seq` does no better than `most_common`."
-    assert warning not in [each.claim for each in findings_of(results)]
+    assert warning not in [finding.claim for finding in findings_of(results)]
     by_post["seq2seq", Setting.ADAPTED] = by_post["most_common", Setting.ADAPTED]
-    assert warning in [each.claim for each in findings_of(replace(results, by_post=by_post))]
+    assert warning in [finding.claim for finding in findings_of(replace(results, by_post=by_post))]
 
 
 def test_the_page_has_every_section_and_needs_no_other_file(finished):
@@ -89,7 +89,7 @@ def test_what_users_wrote_stays_text(finished):
     assert r"\textbackslash{}input\{x\}\_50\%\&\$" in as_latex(table)
 
     _, results = finished
-    facts = [replace(each, leading=[HOSTILE, "2021"]) for each in results.corpus.buckets]
+    facts = [replace(bucket, leading=[HOSTILE, "2021"]) for bucket in results.corpus.buckets]
     files = report_files(replace(results, corpus=replace(results.corpus, buckets=facts)))
     assert "#=&lt;script&gt;" in files["report.html"]
     assert "<script" not in files["report.html"]

@@ -84,12 +84,10 @@ def _changes(state: WorkspaceState, weeks: list[Week]) -> list[HashtagChange]:
     import polars as pl
 
     from tagdrift.pipeline.history import encoded_posts
-    from tagdrift.trends.distances import of_means
-    from tagdrift.trends.hashtags import hashtag_sample
-    from tagdrift.trends.ranking import may_leave, rank
-    from tagdrift.trends.scorer import Contextual
+    from tagdrift.trends.hashtags import rank_hashtags
+    from tagdrift.trends.ranking import shareable
 
-    sample = hashtag_sample(encoded_posts(state, [weeks[:-1], weeks[-1:]]), state.settings.change)
-    ranking = may_leave(rank(sample, Contextual(of_means)))
+    posts = encoded_posts(state, [weeks[:-1], weeks[-1:]])
+    ranking = shareable(rank_hashtags(posts, state.settings.change))
     leading = ranking.filter(pl.int_range(pl.len()).over("status") < _LISTED)
     return [HashtagChange(**row) for row in leading.iter_rows(named=True)]

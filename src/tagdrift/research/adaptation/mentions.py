@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.neural.own_layers.social import DIMENSIONS, NEIGHBOURS, account_keys
-from tagdrift.trends.periods import Period
+from tagdrift.neural.added_layers.dcwe import DIMENSIONS, NEIGHBOURS, account_keys
+from tagdrift.research.periods import Period
 
 _MENTION = r"\B@[\w.@-]*\w"  # also Bluesky's name.host and Mastodon's name@host
 _MOST_EDGES = 200_000  # the most used
@@ -25,7 +25,7 @@ class Graph(NamedTuple):
 
 def mentions(periods: Sequence[Period]) -> pl.DataFrame:
     """How many `texts` of each `author` name each other `account`, which need not be an author."""
-    posts = pl.concat(each.texts for each in periods).drop_nulls("author")
+    posts = pl.concat(period.texts for period in periods).drop_nulls("author")
     handle = pl.col("handle").str.to_lowercase().str.strip_prefix("@")
     owners = posts.select(handle, account="author").unique("handle", keep="last")
     handles = pl.col("text").str.to_lowercase().str.extract_all(_MENTION).list.unique()

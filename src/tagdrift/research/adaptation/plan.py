@@ -18,9 +18,9 @@ from tagdrift.pipeline.training.store import ADAPTED, is_lost
 from tagdrift.research.adaptation.options import AdaptOptions
 from tagdrift.research.adaptation.splits import Split, split
 from tagdrift.research.corpora import read_documents
-from tagdrift.research.periods import Origin, has_same_posts, origins_of, weeks_of
+from tagdrift.research.origins import Origin, has_same_posts, origins_of, weeks_of
+from tagdrift.research.periods import Period
 from tagdrift.storage.workspace import Workspace
-from tagdrift.trends.periods import Period
 from tagdrift.weeks import Week
 
 
@@ -55,7 +55,7 @@ class Plan:
             periods = list(map(_in_documents, periods, documents))
         splits = split(periods, settings.adapt.held_out)
         base = pin_transformer(workspace, settings.adapt.model, settings.adapt.max_tokens)
-        texts = [digest_of(part) for each in splits for part in (each.train.texts, each.test)]
+        texts = [digest_of(part) for held in splits for part in (held.train.texts, held.test)]
         options = settings.model_dump(
             include={"adapt": True, "change": {"words", "layers", "seed"}}
         )
@@ -109,8 +109,6 @@ def _labels(origin: Origin) -> tuple[str, str]:
     if origin.weeks:
         middle = origin.weeks[len(origin.weeks) // 2].start + timedelta(days=3)
         return f"{middle:%B %Y}", f"{middle.day} {middle:%B %Y}"
-    year, stem = (
-        re.search(r"(?<![0-9])[12][0-9]{3}(?![0-9])", origin.name),
-        origin.name.partition(".")[0],
-    )
+    year = re.search(r"(?<![0-9])[12][0-9]{3}(?![0-9])", origin.name)
+    stem = origin.name.partition(".")[0]
     return year[0] if year else stem, stem

@@ -1,5 +1,6 @@
-"""Training on sentences that state how a pivot's company changed."""
+"""Training on sentences that state how a pivot's anchors changed."""
 
+import random
 import re
 from collections.abc import Sequence
 
@@ -11,12 +12,12 @@ from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import model_folder, pin_model
 from tagdrift.errors import ModelError
 from tagdrift.neural.beam_search import beam_search
+from tagdrift.neural.inputs import LATER
 from tagdrift.neural.pretrained import load_model, load_tokenizer, loading
-from tagdrift.neural.provenance import LATER
-from tagdrift.research.adaptation.interface import Lesson, Material
-from tagdrift.research.adaptation.perturbations import perturbed
+from tagdrift.research.adaptation.interface import AdaptInputs, TrainingSet
+from tagdrift.research.adaptation.options import Perturbation
 from tagdrift.research.adaptation.tuples import tuples_of
-from tagdrift.trends.periods import Period
+from tagdrift.research.periods import Period
 
 # The authors' own, which are inputs to the model and so are kept word for word.
 MANUAL = (
@@ -28,32 +29,36 @@ _FIELDS = "{u}", "{T1}", "{v}", "{T2}"  # T5 writes what comes before each
 _SLOTS = [f"<extra_id_{number}>" for number in range(len(_FIELDS) + 1)]
 _BEAMS, _MOST_TOKENS, _TUPLES, _SENTENCE = 20, 18, 10, 300
 
+_WORD = re.compile(r"(?<![{\w])\w+")  # and not a field
 
-def prompts(material: Material) -> Lesson:
-    options, (first, second) = material.options, material.labels
-    tuples = tuples_of(material.periods, options.tuples, options.pivots, material.encode)
-    templates = MANUAL if options.templates == "manual" else learn_templates(material, tuples)
+
+def prompts(inputs: AdaptInputs) -> TrainingSet:
+    options, (first, second) = inputs.options, inputs.labels
+    tuples = tuples_of(inputs.periods, options.tuples, options.pivots, inputs.encode)
+    templates = MANUAL if options.templates == "manual" else learn_templates(inputs, tuples)
     if how := options.perturbation:
-        templates = [perturbed(each, how, options.seed) for each in templates]
+        templates = [perturbed(template, how, options.seed) for template in templates]
     filled = (
-        each.format(w=w, u=u, v=v, T1=first, T2=second) for w, u, v in tuples for each in templates
+        template.format(w=w, u=u, v=v, T1=first, T2=second)
+        for w, u, v in tuples
+        for template in templates
     )
     texts = list(dict.fromkeys(filled))
-    return Lesson(
+    return TrainingSet(
         {LATER: pl.DataFrame({"text": texts, "author": None})}, tuples=tuples, prompts=texts
     )
 
 
-def learn_templates(material: Material, tuples: Sequence[tuple[str, str, str]]) -> list[str]:
+def learn_templates(inputs: AdaptInputs, tuples: Sequence[tuple[str, str, str]]) -> list[str]:
     """One beam search for all tuples together, between a real sentence of each anchor."""
-    name, device = material.options.template_model, material.model.device
+    name, device = inputs.options.template_model, inputs.model.device
     folder = model_folder(pin_model(EncoderOptions(name), cleaning=0))
     remedy = "Set `adapt.template_model` to a T5, or take --templates manual."
     with loading(name, "a writer of templates", remedy):
         tokenizer = load_tokenizer(folder)
         model = load_model(folder, torch.float32, transformers.AutoModelForSeq2SeqLM).to(device)
         slots = list(map(tokenizer.get_vocab().__getitem__, _SLOTS))
-    (earlier, later), (first, second) = material.periods, material.labels
+    (earlier, later), (first, second) = inputs.periods, inputs.labels
     gapped = " ".join(f"{slot} {field}" for slot, field in zip(_SLOTS, _FIELDS, strict=False))
     texts = [
         _sentence(earlier, u)
@@ -67,17 +72,17 @@ def learn_templates(material: Material, tuples: Sequence[tuple[str, str, str]]) 
         opened = [token for token in tokens if token in special]
         return tokens[0] == slots[0] and opened == slots[: len(opened)]
 
-    inputs = tokenizer(texts, padding=True, return_tensors="pt", return_token_type_ids=False)
-    (written,) = beam_search(
+    batch = tokenizer(texts, padding=True, return_tensors="pt", return_token_type_ids=False)
+    (hypotheses,) = beam_search(
         model,
-        dict(inputs.to(device)),
+        dict(batch.to(device)),
         _BEAMS,
         _MOST_TOKENS,
         slots[-1],
         len(texts),
         fills_slots_in_order,
     )
-    found = (_template(tokenizer.decode(each.tokens[1:])) for each in written)
+    found = (_template(tokenizer.decode(hypothesis.tokens[1:])) for hypothesis in hypotheses)
     if not (templates := list(dict.fromkeys(filter(None, found)))):
         raise ModelError(f"{name} wrote no template.", remedy)
     return templates[: len(MANUAL)]
@@ -94,3 +99,17 @@ def _template(written: str) -> str | None:
         return None
     parts = (f"{fill} {field}" for fill, field in zip(fills.groups(), _FIELDS, strict=True))
     return " ".join(" ".join(parts).split())
+
+
+def perturbed(template: str, how: Perturbation, seed: int) -> str:
+    """Its words in another order, or half of them gone. Fields and punctuation stay in place."""
+    words, draw = _WORD.findall(template), random.Random(f"{seed} {template}")
+    changed = list(words)
+    if how == "deleted":
+        for place in draw.sample(range(len(words)), (len(words) + 1) // 2):
+            changed[place] = ""
+    elif len(set(words)) < 2:  # they have no other order, so they go after the last field
+        return " ".join([*_WORD.sub("", template).split(), *words])
+    while changed == words and len(set(words)) > 1:
+        draw.shuffle(changed)
+    return " ".join(_WORD.sub(lambda _: changed.pop(0), template).split())

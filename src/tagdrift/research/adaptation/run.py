@@ -3,7 +3,10 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, get_args
 
+from tagdrift.errors import UsageError
+from tagdrift.evaluation.estimates import Gain
 from tagdrift.pipeline.training.cleanup import drop_model
 from tagdrift.pipeline.training.store import (
     ADAPTED,
@@ -14,6 +17,7 @@ from tagdrift.pipeline.training.store import (
     inputs_of,
     stored_model,
 )
+from tagdrift.research.adaptation.options import Perturbation
 from tagdrift.research.adaptation.plan import AdaptRequest, Plan
 from tagdrift.storage.store import InputsChanged, retry_on_swap
 from tagdrift.storage.workspace import Workspace
@@ -25,10 +29,10 @@ _TASK = "periods", "perturbation"
 class AdaptedModel:
     manifest: Adapted
     folder: Path
-    lesson: Path  # its words, tuples and prompts, which may tell of posts and so stay on its store
+    explanation_file: Path  # words, tuples and prompts, which may reveal posts and so stay here
 
     def explanation(self) -> dict[str, list[str] | list[list[str]]]:
-        return dict(json.loads(self.lesson.read_bytes()))
+        return dict(json.loads(self.explanation_file.read_bytes()))
 
 
 @retry_on_swap
@@ -71,3 +75,27 @@ def _planned(plan: Plan) -> Adapted:
         method=options.method,
         parameters=parameters,
     )
+
+
+class Survival(NamedTuple):
+    gain: Gain  # on the later period
+    share: float | None  # of the fall in perplexity. None if the intact prompts gained nothing sure
+
+
+def robustness(
+    workspace: Workspace, request: AdaptRequest
+) -> tuple[AdaptedModel, dict[Perturbation, Survival]]:
+    """Adapts again with perturbed prompts. Each repeat resumes, and is tracked and erased."""
+    options = workspace.settings.adapt
+    if options.method != "prompts" or options.perturbation:
+        raise UsageError(
+            "--robustness is for --method prompts, with intact templates.",
+            "Give both, and leave the setting `perturbation` out.",
+        )
+    intact, found = adapt(workspace, request), {}
+    whole = intact.manifest.perplexity["later"].change
+    for how in get_args(Perturbation):
+        repeated = adapt(workspace.overriding("adapt", perturbation=how), request)
+        gain = repeated.manifest.perplexity["later"]
+        found[how] = Survival(gain, gain.change.value / whole.value if whole.sign < 0 else None)
+    return intact, found

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from tagdrift.errors import UsageError
-from tagdrift.trends.periods import Period, lots
+from tagdrift.research.periods import Period
+from tagdrift.trends.ranking import random_keys
 
 _FEWEST_DOCUMENTS = 20
 _MOST_TO_VALIDATE = 100
@@ -46,7 +47,7 @@ def _parts(period: Period, held_out: int) -> tuple[pl.DataFrame, pl.DataFrame, p
             f"{period.name} has {documents.height} distinct documents, too few to split.",
             f"Give at least {_FEWEST_DOCUMENTS}, and thousands if you can.",
         )
-    order = documents.sort(lots(documents["text"].to_list(), seed=0))
+    order = documents.sort(random_keys(documents["text"].to_list(), seed=0))
 
     def leading(among: pl.DataFrame, texts: int, share: float) -> pl.DataFrame:
         before = pl.col("size").cum_sum() - pl.col("size")

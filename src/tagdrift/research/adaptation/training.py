@@ -1,4 +1,4 @@
-"""Teaching a model its method's lesson, and scoring it before and after."""
+"""Training a model on its method's training set, and scoring it before and after."""
 
 import json
 import logging
@@ -14,25 +14,25 @@ from tagdrift.digests import digest
 from tagdrift.encoders.pinning import model_folder, note_training
 from tagdrift.evaluation.estimates import Gain
 from tagdrift.neural.devices import resolve_device
+from tagdrift.neural.inputs import EARLIER, LATER
 from tagdrift.neural.masked_lm import MaskedLM
-from tagdrift.neural.provenance import EARLIER, LATER
-from tagdrift.neural.training import Recipe
+from tagdrift.neural.training import Hyperparameters
 from tagdrift.pipeline.training.checkpoints import train_resumably
 from tagdrift.pipeline.training.store import Adapted, weeks_behind
-from tagdrift.research.adaptation.interface import Material, Pupil
+from tagdrift.research.adaptation.interface import AdaptInputs, MaskedLMLearner
+from tagdrift.research.adaptation.masking import Losses, gain, losses_of, perplexity
 from tagdrift.research.adaptation.methods import METHODS
-from tagdrift.research.adaptation.perplexity import Losses, gain, losses_of, perplexity
 from tagdrift.research.adaptation.plan import Plan, digest_of
-from tagdrift.research.change.reading import read_with
+from tagdrift.research.change.contextual import encode_usages
+from tagdrift.research.periods import spaced
+from tagdrift.research.vocabulary import forms_of
 from tagdrift.storage.store import Writer
 from tagdrift.storage.tables import stored_array
-from tagdrift.trends.periods import spaced
-from tagdrift.trends.vocabulary import forms_of
 
 log = logging.getLogger(__name__)
 
 _CHECKS = 6
-_RUINED = 3  # times the perplexity that it started with
+_DIVERGED = 3  # times the perplexity that it started with
 
 
 def train_and_score(plan: Plan, writer: Writer, planned: Adapted) -> Adapted:
@@ -43,26 +43,26 @@ def train_and_score(plan: Plan, writer: Writer, planned: Adapted) -> Adapted:
     def validation_perplexity() -> float:
         return perplexity(losses_of(model, plan.splits[LATER].validation, LATER, seeds=1))
 
-    periods = [each.train for each in plan.splits]
-    encode = partial(read_with, base, settings.change.layers, settings.device)
-    material = Material(model, periods, plan.labels, plan.words, options, settings.change, encode)
-    lesson = METHODS[options.method](material)
-    at_first = validation_perplexity()  # with whatever the method has added
-    pupil = Pupil(model, lesson, options)
+    periods = [split.train for split in plan.splits]
+    encode = partial(encode_usages, base, settings.change.layers, settings.device)
+    inputs = AdaptInputs(model, periods, plan.labels, plan.words, options, settings.change, encode)
+    training_set = METHODS[options.method](inputs)
+    initial = validation_perplexity()  # with whatever the method has added
+    learner = MaskedLMLearner(model, training_set, options)
     # The loop keeps the highest score, so it is given a log-likelihood.
-    worst = -float(np.log(_RUINED * at_first))
+    worst = -float(np.log(_DIVERGED * initial))
     found = train_resumably(
         writer,
         planned,
         base,
-        pupil,
-        Recipe(1, options.batch_size, options.rate, options.seed, _CHECKS, worst),
+        learner,
+        Hyperparameters(1, options.batch_size, options.rate, options.seed, _CHECKS, worst),
         validate=lambda: -float(np.log(validation_perplexity())),
         wanted=plan.wanted,
         device=model.device,
         label=options.method,
     )
-    lesson.finish()
+    training_set.finish()
     model.model.eval()
 
     def save(folder: Path) -> None:
@@ -71,14 +71,14 @@ def train_and_score(plan: Plan, writer: Writer, planned: Adapted) -> Adapted:
         note_training(folder, last or None, [origin.name for origin in plan.origins])
 
     explanation = json.dumps(
-        {name: getattr(lesson, name) for name in ("words", "tuples", "prompts")},
+        {name: getattr(training_set, name) for name in ("words", "tuples", "prompts")},
         indent=1,
         ensure_ascii=False,
     )
     found |= {
-        "perplexity": _gains(plan, _losses_before(plan), _losses(plan, model), lesson.words),
+        "perplexity": _gains(plan, _losses_before(plan), _losses(plan, model), training_set.words),
         "dating": _dating(plan, model) if model.time_ids else {},
-        "posts": len(pupil.lengths),
+        "posts": len(learner.lengths),
         "files": {
             "model": writer.add_folder("model", save),
             "lesson": writer.add("lesson.txt", lambda file: file.write(explanation.encode())),
@@ -89,9 +89,11 @@ def train_and_score(plan: Plan, writer: Writer, planned: Adapted) -> Adapted:
 
 def _losses(plan: Plan, model: MaskedLM) -> Losses:
     """The earlier period's held-out texts, then the later's."""
-    log.info("Scoring %s held-out texts.", f"{sum(len(each.test) for each in plan.splits):,}")
+    log.info("Scoring %s held-out texts.", f"{sum(len(split.test) for split in plan.splits):,}")
     seeds = plan.options.mask_seeds
-    return np.vstack([losses_of(model, each.test, n, seeds) for n, each in enumerate(plan.splits)])
+    return np.vstack(
+        [losses_of(model, split.test, n, seeds) for n, split in enumerate(plan.splits)]
+    )
 
 
 def _base_model(plan: Plan) -> MaskedLM:
@@ -101,7 +103,7 @@ def _base_model(plan: Plan) -> MaskedLM:
 
 def _losses_before(plan: Plan) -> Losses:
     """Every method that starts from one model shares them."""
-    workspace, tests = plan.state.workspace, [digest_of(each.test) for each in plan.splits]
+    workspace, tests = plan.state.workspace, [digest_of(split.test) for split in plan.splits]
     fingerprint = digest(tests, plan.base.fingerprint, plan.options.mask_seeds)
     return stored_array(
         workspace.study(f"adapt.{fingerprint}"),
@@ -114,7 +116,7 @@ def _losses_before(plan: Plan) -> Losses:
 
 
 def _gains(plan: Plan, before: Losses, after: Losses, words: Sequence[str]) -> dict[str, Gain]:
-    texts, documents = pl.concat(each.test for each in plan.splits)["text", "document"]
+    texts, documents = pl.concat(split.test for split in plan.splits)["text", "document"]
     is_later = np.arange(len(texts)) >= len(plan.splits[EARLIER].test)
     groups = {"earlier": ~is_later, "later": is_later}
     if words:
@@ -128,7 +130,7 @@ def _gains(plan: Plan, before: Losses, after: Losses, words: Sequence[str]) -> d
 
 
 def _dating(plan: Plan, model: MaskedLM) -> dict[str, float]:
-    dates = (model.dates(each.test["text"].to_list()).argmax(1) for each in plan.splits)
+    dates = (model.dates(split.test["text"].to_list()).argmax(1) for split in plan.splits)
     is_right = [guesses == period for period, guesses in enumerate(dates)]
-    sizes = [len(each) for each in is_right]
+    sizes = [len(verdicts) for verdicts in is_right]
     return {"accuracy": float(np.concatenate(is_right).mean()), "majority": max(sizes) / sum(sizes)}

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from tagdrift.errors import UsageError
 from tagdrift.research.adaptation.options import Tuples
-from tagdrift.trends.geometry import unit
-from tagdrift.trends.periods import Period
-from tagdrift.trends.sample import Encode, some_usages
-from tagdrift.trends.vocabulary import content_words, shared_words
+from tagdrift.research.change.sample import Encode, sample_usages
+from tagdrift.research.periods import Period
+from tagdrift.research.vocabulary import content_words, shared_words
+from tagdrift.trends.distances import unit
 
 _PIVOTS = _CANDIDATES = 100  # the authors' k
 _ANCHORS = 5  # of each period, for a pivot
@@ -25,7 +25,7 @@ Affinities = NDArray[np.floating]  # a row for each pivot, and a column for each
 
 class Pivot(NamedTuple):
     word: str
-    merit: float
+    score: float
     earlier: list[str]  # its anchors, the best first
     later: list[str]
 
@@ -40,7 +40,7 @@ def tuples_of(
     if words:
         pivots = _by_context(periods, words, encode) if by == "context" else _by_pmi(periods, words)
     if by != "frequency":
-        pivots.sort(key=lambda pivot: -pivot.merit)
+        pivots.sort(key=lambda pivot: -pivot.score)
     found = [
         (pivot.word, before, after)
         for pivot in pivots[:count]
@@ -56,7 +56,7 @@ def tuples_of(
 
 
 def _by_pmi(periods: Sequence[Period], words: list[str]) -> list[Pivot]:
-    """A pivot's merit is how little its two lists of anchors overlap."""
+    """A pivot's score is how little its two lists of anchors overlap."""
     lists = []
     for period in periods:
         anchors = _anchors(period)
@@ -75,19 +75,21 @@ def _by_context(periods: Sequence[Period], words: list[str], encode: Encode) -> 
     place = {anchor: number for number, anchor in enumerate(anchors)}
     cosines, lists = [], []
     for period, its_own in zip(periods, own, strict=True):
-        usages = some_usages([period], anchors, _USAGES)
+        usages = sample_usages([period], anchors, _USAGES)
         encoded = encode(usages, "context")
         vectors = np.zeros((len(anchors), encoded.shape[1]), dtype=np.float32)
         np.add.at(vectors, [place[word] for word in usages["word"]], encoded)
         cosines.append(unit(vectors[[place[word] for word in words]]) @ unit(vectors).T)
-        lists.append(_nearest(words, its_own, cosines[-1][:, [place[each] for each in its_own]]))
+        lists.append(
+            _nearest(words, its_own, cosines[-1][:, [place[anchor] for anchor in its_own]])
+        )
     pivots = []
     for word, shifts, earlier, later in zip(words, cosines[1] - cosines[0], *lists, strict=True):
         shift: Callable[[str], float] = dict(zip(anchors, shifts, strict=True)).__getitem__
         if earlier and later:
-            merit = np.mean(list(map(shift, later))) - np.mean(list(map(shift, earlier)))
+            score = np.mean(list(map(shift, later))) - np.mean(list(map(shift, earlier)))
             best = sorted(earlier, key=shift), sorted(later, key=shift, reverse=True)
-            pivots.append(Pivot(word, float(merit), *best))
+            pivots.append(Pivot(word, float(score), *best))
     return pivots
 
 
@@ -103,7 +105,10 @@ def _pmi(period: Period, words: list[str], anchors: list[str]) -> Affinities:
     vocabulary = list(dict.fromkeys([*words, *anchors]))
     counter = CountVectorizer(analyzer=str.split, binary=True, vocabulary=vocabulary)
     has = counter.fit_transform(period.spaced).tocsc()
-    pivots, others = has[:, : len(words)], has[:, [counter.vocabulary_[each] for each in anchors]]
+    pivots, others = (
+        has[:, : len(words)],
+        has[:, [counter.vocabulary_[anchor] for anchor in anchors]],
+    )
     expected = np.outer(pivots.sum(axis=0), others.sum(axis=0)) / len(period)
     with np.errstate(divide="ignore"):
         return np.asarray(np.log((pivots.T @ others).toarray() / expected))

@@ -8,7 +8,7 @@ import polars as pl
 from tagdrift.errors import UsageError
 from tagdrift.evaluation.bootstrap import RESAMPLES, Resampled
 from tagdrift.evaluation.estimates import Estimate
-from tagdrift.trends.vocabulary import untagged
+from tagdrift.research.vocabulary import untagged
 
 _FEWEST_WORDS = 3
 
@@ -43,12 +43,8 @@ def agreement(ranking: pl.DataFrame, gold: pl.DataFrame) -> Agreement:
             f"Only {both.height} of the {gold.height} gold words have a score.",
             "Check that they are spelt as the ranked words are.",
         )
-    labelled = both.with_columns(guess=pl.col("score") > pl.col("score").mean()).drop_nulls(
-        "binary"
-    )
-    accuracy, changed = labelled.select(
-        (pl.col("guess") == pl.col("binary")).mean(), pl.col("binary").mean()
-    ).row(0)
+    guess, label = pl.col("score") > pl.col("score").mean(), pl.col("binary")
+    accuracy, changed = both.select((guess == label).mean(), label.mean()).row(0)
     majority = None if changed is None else max(changed, 1 - changed)
     pairs = both.select("score", "graded").drop_nulls()
     return Agreement(both.height, gold.height - both.height, _rho(pairs), accuracy, majority)

@@ -1,4 +1,4 @@
-"""From a sample to a ranking and a report, kept where an erasure finds them."""
+"""From a sample to a ranking and a report, stored where an erasure finds them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,22 +11,21 @@ import polars as pl
 from tagdrift.digests import digest
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import weeks_behind
-from tagdrift.research.change.examples import portraits
 from tagdrift.research.change.gold import Agreement, agreement
 from tagdrift.research.change.methods import SCORERS
-from tagdrift.research.change.page import change_page, leading
-from tagdrift.research.periods import Origin, has_same_posts, weeks_of
+from tagdrift.research.change.report import change_page
+from tagdrift.research.change.sample import TextSample
+from tagdrift.research.origins import Origin, has_same_posts, weeks_of
 from tagdrift.storage.store import ArtifactStore
 from tagdrift.tracking.reports import Changed, change_store, changed_name
 from tagdrift.trends.options import ChangeOptions, Method, Subject
-from tagdrift.trends.ranking import may_leave, rank
-from tagdrift.trends.sample import Sample
+from tagdrift.trends.ranking import rank, shareable
 from tagdrift.trends.significance import SIGNIFICANT
 from tagdrift.weeks import Week, spans
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ChangeResult:
     ranking: pl.DataFrame
     agreement: Agreement | None
     report: Path
@@ -55,21 +54,20 @@ class Analysis:
     def is_current(self) -> bool:
         return has_same_posts(self.state, weeks_of(self.origins))
 
-    def publish(self, sample: Sample, gold: pl.DataFrame | None = None) -> Outcome:
+    def publish(self, sample: TextSample, gold: pl.DataFrame | None = None) -> ChangeResult:
         scorer = SCORERS[self.method]
         ranking, model = rank(sample, scorer), scorer.model(sample.options)
         judged = None if gold is None else agreement(ranking, gold)
-        shown = portraits(sample, leading(ranking))
-        changed = self.keep(
-            change_page(self.subject, self.method, model, sample, ranking, shown, judged),
+        changed = self.save(
+            change_page(self.subject, self.method, model, sample, ranking, judged),
             ranking,
             sample.options.model_copy(update={"model": model}),
             dict(_metrics(ranking, judged)),
             [] if gold is None else gold.rows(),
         )
-        return Outcome(ranking, judged, self.store.path(changed, "report"), changed)
+        return ChangeResult(ranking, judged, self.store.path(changed, "report"), changed)
 
-    def keep(
+    def save(
         self,
         page: str,
         table: pl.DataFrame,
@@ -78,7 +76,7 @@ class Analysis:
         judgements: Sequence[object] = (),
     ) -> Changed:
         """`table` has a row for each `word`, with its `authors`."""
-        ends = dict.fromkeys(each.name for each in (self.origins[0], self.origins[-1]))
+        ends = dict.fromkeys(origin.name for origin in (self.origins[0], self.origins[-1]))
         periods, asked = " to ".join(ends), options.model_dump() | {"method": self.method}
         fingerprint = digest(self.store.folder.name, asked, sorted(table["word"]), list(judgements))
         parameters = asked | {"subject": self.subject, "periods": periods}
@@ -91,7 +89,7 @@ class Analysis:
                 weeks=self.weeks,
                 files={
                     "report": writer.add("report.html", lambda file: file.write(page.encode())),
-                    "ranking": writer.add("ranking.jsonl", may_leave(table).write_ndjson),
+                    "ranking": writer.add("ranking.jsonl", shareable(table).write_ndjson),
                 },
                 title=f"{self.subject}, {periods}, {self.method} ({fingerprint[:6]})",
                 parameters={name: str(value) for name, value in parameters.items()},

@@ -30,7 +30,7 @@ class BucketFacts:
 
 
 @dataclass(frozen=True)
-class Corpus:
+class CorpusStatistics:
     statistics: dict[str, int | float]
     buckets: list[BucketFacts]
     months: list[str]
@@ -45,7 +45,9 @@ class Corpus:
         return {lag: float(self.overlap[lags == lag].mean()) for lag in found}
 
 
-def describe(buckets: Sequence[Bucket], posts_of: Callable[[Week], pl.DataFrame]) -> Corpus:
+def describe(
+    buckets: Sequence[Bucket], posts_of: Callable[[Week], pl.DataFrame]
+) -> CorpusStatistics:
     """Holds one bucket in memory at a time."""
     totals: Counter[str] = Counter()
     authors: set[str] = set()
@@ -86,7 +88,7 @@ def describe(buckets: Sequence[Bucket], posts_of: Callable[[Week], pl.DataFrame]
     months = [month for month in _whole_months(buckets) if month in by_month]
     sets = [by_month[month] for month in months]
     overlap = np.array([[len(row & column) / len(row) for column in sets] for row in sets])
-    return Corpus(statistics, facts, months, overlap)
+    return CorpusStatistics(statistics, facts, months, overlap)
 
 
 def _whole_months(buckets: Sequence[Bucket]) -> list[str]:

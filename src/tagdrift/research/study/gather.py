@@ -21,6 +21,14 @@ from tagdrift.research.study.store import StudyScore
 from tagdrift.storage.tables import load_posts
 from tagdrift.weeks import span
 
+# Of the metrics against the first bucket's hashtags: those that are reported, and as what.
+_REPORTED = {
+    **{name: name for name in OTHER_METRICS},
+    f"{HEADLINE}_seen": f"{HEADLINE}_old",
+    f"{HEADLINE}_unseen": f"{HEADLINE}_new",
+    "unseen_share": "new_share",
+}
+
 Kept = dict[Cell, StudyScore]
 
 
@@ -45,14 +53,8 @@ def gather(study: Study, kept: Kept, failed: Sequence[str] = ()) -> Results:
             for setting in cell.settings:
                 by_post[cell.entrant.name, setting][cell.week or cell.bucket.number] = recalls
             since_first = metrics(found)
-            renamed = {
-                f"{HEADLINE}_seen": f"{HEADLINE}_old",
-                f"{HEADLINE}_unseen": f"{HEADLINE}_new",
-                "unseen_share": "new_share",
-            }
-            figures |= {name: since_first[name] for name in OTHER_METRICS if name in since_first}
             figures |= {
-                new: since_first[name] for name, new in renamed.items() if name in since_first
+                new: since_first[name] for name, new in _REPORTED.items() if name in since_first
             }
         rows += _rows(study, cell, tested, figures)
     return Results(
@@ -84,9 +86,8 @@ def _without_path(model: str) -> str:
 
 def _entry(study: Study, entrant: Entrant) -> Entry:
     encoder = encoder_label(study, entrant.encoder)
-    options = entrant.options.model_dump(
-        exclude={"weeks", "window_posts"}
-    )  # the bucket decides those
+    # The bucket decides the window.
+    options = entrant.options.model_dump(exclude={"weeks", "window_posts"})
     parameters = {name: _without_path(str(value)) for name, value in options.items()}
     return Entry(parameters | ({"encoder": encoder} if encoder else {}), encoder)
 
@@ -101,7 +102,7 @@ def _rows(
 ) -> Iterator[dict[str, object]]:
     entrant, options = cell.entrant, cell.entrant.options
     parameters = options.model_dump()
-    settings: list[str | None] = [each.value for each in cell.settings]
+    settings: list[str | None] = [setting.value for setting in cell.settings]
     for setting in settings or [None]:
         yield {
             **{name: value for name, value in (parameters | figures).items() if name in SCORES},

@@ -44,7 +44,6 @@ _CURVE_METRICS = [*(f"recall_at_{k}" for k in CUTOFFS), "unseen_share", "posts_s
 @retry_on_swap
 def publish_report(study: Study, failed: Sequence[str] = ()) -> Results:
     """Replaces the preset's report with one made of all the scores that are current."""
-
     now = study.again()
     kept = kept_scores(now)
     results = gather(now, kept, failed)
@@ -63,18 +62,15 @@ def require_exportable(workspace: Workspace, folder: Path) -> None:
         path.touch()
 
 
+@retry_on_swap
 def export(workspace: Workspace, preset: str, folder: Path) -> None:
     """Overwrites an earlier export's files, and leaves any others in `folder` alone."""
     store = report_store(workspace, preset)
-
-    def copy() -> None:
-        for manifest in (store.read(REPORT, StudyFiles), store.read(LISTINGS, StudyFiles)):
-            for role, name in manifest.files.items() if manifest else ():
-                with draft((folder / role).parent) as path:
-                    shutil.copyfile(store.checked(name), path)
-                    put_in_place(path, folder / role)
-
-    retry_on_swap(copy)()
+    for manifest in (store.read(REPORT, StudyFiles), store.read(LISTINGS, StudyFiles)):
+        for role, name in manifest.files.items() if manifest else ():
+            with draft((folder / role).parent) as path:
+                shutil.copyfile(store.checked(name), path)
+                put_in_place(path, folder / role)
 
 
 def _publish(study: Study, writer: Writer, kept: Kept, results: Results) -> None:
@@ -97,7 +93,7 @@ def _publish(study: Study, writer: Writer, kept: Kept, results: Results) -> None
             files=files,
             parameters=_protocol(study) | {"weeks": span(study.weeks)},
             headlines=list(_headlines(results)),
-            findings=[(each.claim, each.evidence) for each in findings_of(results)],
+            findings=[(finding.claim, finding.evidence) for finding in findings_of(results)],
         ),
         LISTINGS: StudyFiles(
             **shared, files={name: writer.add(name, write) for name, write in listings.items()}
@@ -138,7 +134,7 @@ def _headlines(results: Results) -> Iterator[Headline]:
             at_1 = panel.recall(method, setting, 1)
             assert at_1
             names = ("recall_at_1", "recall_at_5", "low", "high")
-            shares = (round(each / 100, 9) for each in (at_1.value, *at_5))
+            shares = (round(percent / 100, 9) for percent in (at_1.value, *at_5))
             figures = dict(zip(names, shares, strict=True))
             yield Headline(method=method, setting=setting, buckets=len(panel.buckets), **figures)
 

@@ -1,1 +1,1 @@
-"""The scorers of changed meaning that only `change` uses."""
+"""The ways to score a change of meaning."""

@@ -1,23 +1,101 @@
-"""How far a word's grammatical profile moved."""
+"""Grammatical profiles (Giulianelli, Kutuzov and Pivovarova), and how far a word's moved."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tagdrift.errors import UsageError
-from tagdrift.research.change.grammar.parsing import has_grammar, parse, parsed_for
-from tagdrift.research.change.grammar.profiles import Marks
+from tagdrift.research.change.sample import TextSample
+from tagdrift.research.change.scorers.interface import Scorer
+from tagdrift.research.change.scorers.parsing import has_grammar, parse, parsed_for
 from tagdrift.research.conllu import TOKENS
-from tagdrift.trends.options import ChangeOptions
-from tagdrift.trends.periods import Period
-from tagdrift.trends.sample import Sample
-from tagdrift.trends.scorer import Scorer, Scores, against_shuffles
-from tagdrift.trends.significance import Figures, Splits
+from tagdrift.research.periods import Period
+from tagdrift.trends.distances import Statistic, Statistics, cosine_distance
+from tagdrift.trends.options import ChangeOptions, Profile
+from tagdrift.trends.ranking import Scores, permutation_scores
+
+Counts = NDArray[np.float64]  # of each value, on the last axis
+
+RELATION = "Relation"
+_RARE = 0.05  # of a category's count, in both periods together
+_NAMED, _NOTABLE = 2, 0.05  # categories, and the share of usages that must have moved in one
+_PLAIN = {
+    **{"Sing": "singular", "Plur": "plural", "Pres": "present", "Past": "past", "Fin": "finite"},
+    **{"Inf": "infinitive", "Part": "participle", "Ger": "gerund", "Pass": "passive"},
+    **{"Prog": "progressive", "Perf": "perfect"},
+    **{"nsubj": "subject", "obj": "object", "dobj": "object", "pobj": "object of a preposition"},
+    **{"obl": "oblique", "nmod": "noun modifier", "amod": "adjective", "conj": "conjunct"},
+    **{"compound": "part of a compound", "ROOT": "root", "appos": "apposition"},
+    **{"attr": "predicate", "xcomp": "complement", "advcl": "adverbial clause"},
+    **{"npadvmod": "adverbial", "nsubjpass": "passive subject", "nsubj:pass": "passive subject"},
+}
 
 
-class Profiles(Scorer):
+def _feature_values(features: str, relation: str) -> list[tuple[str, str]]:
+    """Each is a category and its value."""
+    pairs = (feature.partition("=")[::2] for feature in features.split("|"))
+    return [(category, value) for category, value in [*pairs, (RELATION, relation)] if value]
+
+
+@dataclass(frozen=True)
+class GrammaticalProfile:
+    """The features and relations of a word's usages, but for each category's rare values."""
+
+    names: list[tuple[str, str]]
+    table: Counts  # a row for each usage
+    categories: dict[str, list[int]]  # their columns
+    fewest: int  # usages that a category needs in each period. Fewer are mostly a parser's slips
+
+    @classmethod
+    def of(cls, usages: Iterable[tuple[str, str]], fewest: int) -> Self:
+        """From each usage's features and relation."""
+        rows = [set(_feature_values(*usage)) for usage in usages]
+        names = sorted(set[tuple[str, str]]().union(*rows))
+        table = np.array([[name in row for name in names] for row in rows], dtype=np.float64)
+        totals, categories = table.sum(axis=0), {}
+        for category in dict(names):
+            own = [place for place, name in enumerate(names) if name[0] == category]
+            categories[category] = [at for at in own if totals[at] > _RARE * totals[own].sum()]
+        return cls(names, table, categories, fewest)
+
+    def distances(self, earlier: Counts, later: Counts) -> dict[str, Statistics]:
+        return {
+            category: cosine_distance(earlier[..., own], later[..., own])
+            * (np.minimum(earlier[..., own].sum(-1), later[..., own].sum(-1)) >= self.fewest)
+            for category, own in self.categories.items()
+        }
+
+    def score(self, earlier: Counts, later: Counts, profile: Profile) -> Statistics:
+        distances, none = self.distances(earlier, later), np.zeros(earlier.shape[:-1])
+        syntax = distances.pop(RELATION, none)
+        morphology = np.max([none, *distances.values()], axis=0)
+        both = {"max": np.maximum(morphology, syntax), "mean": (morphology + syntax) / 2}
+        return (both | {"morphology": morphology, "syntax": syntax})[profile]
+
+    def moves(self, earlier: Counts, later: Counts) -> str:
+        """In the categories that moved most: the value that lost most, and the one that gained."""
+        distances, found = self.distances(earlier, later), []
+        for category in sorted(distances, key=lambda name: -distances[name]):
+            if not distances[category]:
+                break
+            own = [place for place, name in enumerate(self.names) if name[0] == category]
+            before, after = (counts[own] / counts[own].sum() for counts in (earlier, later))
+            ends = (after - before).argmin(), (after - before).argmax()
+            if (after - before).max() >= _NOTABLE:
+                values = ((self.names[own[at]][1], before[at], after[at]) for at in ends)
+                described = (
+                    f"{_PLAIN.get(v, v)} ({old:.0%} → {new:.0%})" for v, old, new in values
+                )
+                found.append(f"{category}: {' to '.join(described)}")
+        return "; ".join(found[:_NAMED])
+
+
+class ProfileDistance(Scorer):
     def model(self, options: ChangeOptions) -> str:
         return f"{Path(options.parser).name} for plain text"
 
@@ -25,34 +103,35 @@ class Profiles(Scorer):
         self, periods: Sequence[Period], words: Sequence[str], options: ChangeOptions
     ) -> Sequence[Period]:
         """Parsed, so that a word is found by its lemma, in the plural too."""
-        if all(each.tokens is None for each in periods):
-            return [parsed_for(each, words, options.parser, options.seed) for each in periods]
-        for each in periods:
-            if each.tokens is None or not has_grammar(each.tokens):
+        if all(period.tokens is None for period in periods):
+            return [parsed_for(period, words, options.parser, options.seed) for period in periods]
+        for period in periods:
+            if period.tokens is None or not has_grammar(period.tokens):
                 raise UsageError(
-                    f"{each.name} is not annotated, and two parsers' labels do not compare.",
+                    f"{period.name} is not annotated, and two parsers' labels do not compare.",
                     "Give two CoNLL-U files from one parser, or two periods of plain text.",
                 )
         return periods
 
-    def __call__(self, sample: Sample) -> Scores:
+    def __call__(self, sample: TextSample) -> Scores:
         annotated, fewest = _annotated(sample), sample.options.fewest_usages
-        marks = {
-            word: Marks.of(annotated[rows].rows(), fewest) for word, rows in sample.rows.items()
+        profiles = {
+            word: GrammaticalProfile.of(annotated[rows].rows(), fewest)
+            for word, rows in sample.rows.items()
         }
 
-        def measure(word: str) -> Callable[[Splits], Figures]:
-            own, profile = marks[word], sample.options.profile
-            return lambda splits: own.score(~splits @ own.table, splits @ own.table, profile)
+        def measure(word: str) -> Statistic:
+            own, kind = profiles[word], sample.options.profile
+            return lambda splits: own.score(~splits @ own.table, splits @ own.table, kind)
 
         notes = [
-            each.moves(*(half.sum(axis=0) for half in np.split(each.table, 2)))
-            for each in marks.values()
+            profile.moves(*(half.sum(axis=0) for half in np.split(profile.table, 2)))
+            for profile in profiles.values()
         ]
-        return against_shuffles(sample, measure)._replace(notes=notes)
+        return permutation_scores(sample, measure)._replace(notes=notes)
 
 
-def _annotated(sample: Sample) -> pl.DataFrame:
+def _annotated(sample: TextSample) -> pl.DataFrame:
     """Each usage's `features` and `relation`. Of a phrase, those of its last word."""
     usages, known = sample.usages.select("period", "text", last=pl.col("end") - 1), []
     for number, period in enumerate(sample.periods):

@@ -12,14 +12,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagdrift.errors import UsageError
-from tagdrift.research.change.static_vectors import DIMENSIONS, MOST_TEXTS, word2vec
-from tagdrift.trends.geometry import cosine_distance, unit
+from tagdrift.research.change.sample import TextSample
+from tagdrift.research.change.scorers.interface import Scorer
+from tagdrift.research.periods import Period, words_of
+from tagdrift.research.vocabulary import forms_of
+from tagdrift.trends.distances import Statistics, Vectors, cosine_distance, unit
 from tagdrift.trends.options import ChangeOptions
-from tagdrift.trends.periods import Period, lots, words_of
-from tagdrift.trends.sample import Sample, Vectors
-from tagdrift.trends.scorer import Scorer, Scores
-from tagdrift.trends.significance import Figures
-from tagdrift.trends.vocabulary import forms_of
+from tagdrift.trends.ranking import Scores, random_keys
+
+DIMENSIONS, WINDOW = 100, 5
+NEGATIVES = 10  # for each usage, in Bernoulli embeddings
+MOST_TEXTS = 300_000  # in one model, besides those that a method cannot do without
+_FEWEST_EPOCHS, _MOST_EPOCHS, _TEXTS_TO_SEE = 5, 50, 50_000  # few texts take more epochs
 
 Align = Callable[[Vectors, Vectors], Vectors]  # the matrix that takes the first rows to the second
 
@@ -28,14 +32,27 @@ _ANCHORS_PER_DIMENSION = 5  # with fewer, a map fits them whatever they mean
 _WORDS_ALIKE = 100  # in frequency: their scores under shuffling tell one word's spread
 
 
+def word2vec(spaced: pl.Series, dimensions: int, seed: int, **kind: float) -> Any:
+    """Trains a model, at one budget for every method that needs one."""
+    from gensim.models import Word2Vec
+
+    words: dict[str, str] = {}  # one copy of each
+    sentences = [[words.setdefault(word, word) for word in text.split()] for text in spaced]
+    epochs = min(max(_TEXTS_TO_SEE // len(spaced), _FEWEST_EPOCHS), _MOST_EPOCHS)
+    sizes = {"vector_size": dimensions, "window": WINDOW, "epochs": epochs}
+    # More threads for one model would make it differ from run to run.
+    return Word2Vec(sentences, workers=1, seed=seed, **sizes, **kind)
+
+
 def procrustes(source: Vectors, target: Vectors) -> Vectors:
-    left, _, right = np.linalg.svd(source.T @ target)
-    return left @ right  # type: ignore[no-any-return]
+    from scipy.linalg import orthogonal_procrustes
+
+    return np.asarray(orthogonal_procrustes(source, target)[0])
 
 
 def cca(source: Vectors, target: Vectors) -> Vectors:
     """Into the space in which both correlate most, and from there into the target's."""
-    bases = [np.linalg.svd(each, full_matrices=False)[0] for each in (source, target)]
+    bases = [np.linalg.svd(vectors, full_matrices=False)[0] for vectors in (source, target)]
     left, _, right = np.linalg.svd(bases[0].T @ bases[1])
     there = np.linalg.pinv(source) @ bases[0] @ left
     back = np.linalg.pinv(np.linalg.pinv(target) @ bases[1] @ right.T)
@@ -43,7 +60,7 @@ def cca(source: Vectors, target: Vectors) -> Vectors:
 
 
 @dataclass(frozen=True)
-class Aligned(Scorer):
+class AlignedWord2Vec(Scorer):
     """A shuffle costs two more models, so there are two shuffles and all words share them."""
 
     align: Align
@@ -51,9 +68,11 @@ class Aligned(Scorer):
     def model(self, options: ChangeOptions) -> str:
         return "word2vec"
 
-    def __call__(self, sample: Sample) -> Scores:
+    def __call__(self, sample: TextSample) -> Scores:
         targets = _targets(sample)
-        corpora = list(_with_shuffles([_corpus(each, sample) for each in sample.periods], sample))
+        corpora = list(
+            _with_shuffles([_corpus(period, sample) for period in sample.periods], sample)
+        )
         shared = _shared(corpora, sample.options.fewest_usages)
         others = sorted(shared.difference(targets))
         anchors = others if 2 * len(others) > len(shared) else sorted(shared)
@@ -75,34 +94,40 @@ class Aligned(Scorer):
         true[is_unseen], p_values[is_unseen] = np.nan, 1
         return Scores(true - chance.mean(axis=0) * sample.options.less_chance, p_values)
 
-    def _distances(self, earlier: Any, later: Any, anchors: list[str], words: list[str]) -> Figures:
+    def _distances(
+        self, earlier: Any, later: Any, anchors: list[str], words: list[str]
+    ) -> Statistics:
         """Of the anchors, then of the words, which as a rule have no say in the map."""
         source, target = (
-            np.array([each[word] if word in each else each[0] * 0 for word in [*anchors, *words]])
-            for each in (earlier, later)
+            np.array(
+                [space[word] if word in space else space[0] * 0 for word in [*anchors, *words]]
+            )
+            for space in (earlier, later)
         )
-        source, target = (unit(each) - unit(each).mean(axis=0) for each in (source, target))
+        source, target = (
+            unit(vectors) - unit(vectors).mean(axis=0) for vectors in (source, target)
+        )
         size = len(anchors)
         return cosine_distance(source @ self.align(source[:size], target[:size]), target)
 
 
-def _targets(sample: Sample) -> list[str]:
+def _targets(sample: TextSample) -> list[str]:
     """Each word's token: as it is given if the texts have that, or else without its tag."""
     known = set(sample.periods[0].vocabulary["word"])
     forms = forms_of(list(sample.rows)).group_by("word", maintain_order=True).all()["form"]
-    tokens = ([_joined(form) for form in each] for each in forms)
-    return [each[0] if each[0] in known else each[-1] for each in tokens]
+    tokens = ([_joined(form) for form in spellings] for spellings in forms)
+    return [spellings[0] if spellings[0] in known else spellings[-1] for spellings in tokens]
 
 
 def _joined(form: str) -> str:
     return "_".join(form.split())
 
 
-def _corpus(period: Period, sample: Sample) -> pl.Series:
+def _corpus(period: Period, sample: TextSample) -> pl.Series:
     """A phrase of the sample becomes one token."""
     phrases = [form for form in forms_of(list(sample.rows))["form"] if len(form.split()) > 1]
     texts = period.texts["text"]
-    order = lots(texts.to_list(), sample.options.seed).rank("ordinal")
+    order = random_keys(texts.to_list(), sample.options.seed).rank("ordinal")
     kept = period.spaced.filter(
         (order <= MOST_TEXTS) | texts.is_in(sample.usages["text"].implode())
     )
@@ -110,10 +135,10 @@ def _corpus(period: Period, sample: Sample) -> pl.Series:
     return kept.str.replace_many(phrases, joined) if phrases else kept
 
 
-def _with_shuffles(corpora: list[pl.Series], sample: Sample) -> Iterator[pl.Series]:
+def _with_shuffles(corpora: list[pl.Series], sample: TextSample) -> Iterator[pl.Series]:
     """The true pair, then two pairs of the same sizes. Texts come in a random order."""
     random, size = np.random.default_rng(sample.options.seed), len(corpora[0])
-    yield from (each[random.permutation(len(each))] for each in corpora)
+    yield from (texts[random.permutation(len(texts))] for texts in corpora)
     both = pl.concat(corpora)
     for _ in range(2):
         mixed = both[random.permutation(len(both))]
@@ -125,15 +150,17 @@ def _space(dimensions: int, seed: int, texts: pl.Series) -> Any:
 
 
 def _fewer(spaces: list[Any], word: str) -> int:
-    return min(each.get_vecattr(word, "count") if word in each else 0 for each in spaces)
+    return min(space.get_vecattr(word, "count") if word in space else 0 for space in spaces)
 
 
 def _shared(corpora: list[pl.Series], fewest: int) -> set[str]:
     counts = (words_of(texts).explode().value_counts() for texts in corpora)
-    return set.intersection(*(set(each.filter(pl.col("count") >= fewest)[:, 0]) for each in counts))
+    return set.intersection(
+        *(set(counted.filter(pl.col("count") >= fewest)[:, 0]) for counted in counts)
+    )
 
 
-def _p_values(logs: NDArray[np.float64], counts: NDArray[np.int_]) -> Figures:
+def _p_values(logs: NDArray[np.float64], counts: NDArray[np.int_]) -> Statistics:
     """A word's excess over its shuffles, among the gaps between every word's two shuffles."""
     from scipy.ndimage import uniform_filter1d
 

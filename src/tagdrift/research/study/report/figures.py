@@ -113,7 +113,7 @@ def _overlap(results: Results) -> Figure | None:
     _heatmap(pairs, others, months, months, (0.8 * np.nanmin(others), np.nanmax(others)))
     pairs.set(title="Shared hashtags, %", ylabel="Hashtags of", xlabel="Also used in")
     lags = list(corpus.overlap_after)
-    by_lag.plot(lags, [100 * each for each in corpus.overlap_after.values()], "o-", color=_INK)
+    by_lag.plot(lags, [100 * share for share in corpus.overlap_after.values()], "o-", color=_INK)
     by_lag.set(title="Already in use n months before, %", xlabel="n")
     by_lag.set_ylim(0, 1.1 * by_lag.get_ylim()[1])
     by_lag.set_xticks(lags[:: math.ceil(len(lags) / _MOST_TICKS)])
@@ -159,9 +159,8 @@ def _deletion(results: Results) -> Figure:
     figure = Figure(figsize=(_WIDTH, 3.6))
     shares = results.rows("deletion")["deleted"].unique().sort()
     shades = matplotlib.colormaps["RdPu"](np.linspace(0.35, 0.9, len(shares)))
-    rival = [method for method in ("classifier", "linear") if method in results.panels[0].methods][
-        :1
-    ]
+    compared = results.panels[0].methods
+    rival = [method for method in ("classifier", "linear") if method in compared][:1]
     for axes, setting in zip(figure.subplots(1, 2), tables.TEMPORAL, strict=True):
         for share, shade in zip(shares, shades, strict=True):
             wanted: dict[str, Any] = {"part": "deletion", "deleted": share, "setting": setting}
@@ -186,7 +185,7 @@ def _cost(results: Results) -> Figure:
             axes.plot(
                 *np.array([seconds, recall]), marker, ms=9, color=colour, label=label, clip_on=False
             )
-    axes.set(xscale="log", xlabel="Seconds to take in a bucket", ylabel="Recall@5 in Tw/A, %")
+    axes.set(xscale="log", xlabel="Seconds to update with a bucket", ylabel="Recall@5 in Tw/A, %")
     axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     _legend(figure, axes.get_lines())

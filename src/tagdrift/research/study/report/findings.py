@@ -32,7 +32,7 @@ def findings_of(results: Results) -> list[Finding]:
         *_adaptation(results, panel),
         *_retraining(results),
         *_served(results),
-        *_below_the_floor(results),
+        *_below_most_common(results),
         *_random_split(panel),
         *_novelty(results),
         *_turnover(results),
@@ -44,7 +44,7 @@ def findings_of(results: Results) -> list[Finding]:
 
 
 def _points(gap: Estimate) -> str:
-    value, low, high = (number(each, SIGNED) for each in gap)
+    value, low, high = (number(bound, SIGNED) for bound in gap)
     return f"{value} points, 95% interval {low} to {high}"
 
 
@@ -108,7 +108,7 @@ def _served(results: Results) -> Iterator[Finding]:
         )
 
 
-def _below_the_floor(results: Results) -> Iterator[Finding]:
+def _below_most_common(results: Results) -> Iterator[Finding]:
     for method in RETRAINED:
         panel = results.panel_of(method, "most_common")
         gap = panel and panel.gap((method, ADAPTED), ("most_common", ADAPTED))
@@ -223,10 +223,10 @@ def _cost(results: Results) -> Iterator[Finding]:
         cheapest = min(costs, key=lambda method: costs[method][0])
         weeks, weekly = len(results.buckets[0].train), ""
         if weeks > 1 and YARDSTICK in costs:
-            each = costs[YARDSTICK][0] / weeks
-            weekly = f" Run weekly, {_OURS} takes in just the new week: {each:,.1f} s."
+            per_week = costs[YARDSTICK][0] / weeks
+            weekly = f" Run weekly, {_OURS} indexes just the new week: {per_week:,.1f} s."
         yield Finding(
             "cost",
-            f"`{cheapest}` is the quickest to take in a bucket.",
+            f"`{cheapest}` is the quickest to update with a bucket.",
             f"That costs {_listed(parts)}{_where(results, results.fullest_panel)}.{weekly}",
         )

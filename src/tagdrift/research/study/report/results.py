@@ -13,7 +13,7 @@ from tagdrift.evaluation.buckets import Bucket, Setting
 from tagdrift.evaluation.estimates import Estimate
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE, YARDSTICK
 from tagdrift.methods.options import KNN, KNN_DAILY, KNN_METHODS
-from tagdrift.research.study.corpus import Corpus
+from tagdrift.research.study.corpus import CorpusStatistics
 from tagdrift.weeks import Week
 
 RETRAINED = ("linear", "classifier", "seq2seq")
@@ -100,7 +100,7 @@ class Entry:
 class Results:
     preset: str
     buckets: list[Bucket]
-    corpus: Corpus
+    corpus: CorpusStatistics
     scores: pl.DataFrame
     by_post: ByPost
     entries: dict[str, Entry]
@@ -124,7 +124,9 @@ class Results:
     def distinct_methods(self) -> list[str]:
         """Without `knn` and `knn_text` where they are the yardstick, whose line they would hide."""
         twins = [
-            each for each in KNN_METHODS if self.entries.get(each) == self.entries.get(YARDSTICK)
+            method
+            for method in KNN_METHODS
+            if self.entries.get(method) == self.entries.get(YARDSTICK)
         ]
         return [method for method in self.methods if method not in twins]
 

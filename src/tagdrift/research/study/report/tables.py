@@ -1,6 +1,7 @@
 """The report's tables. Recall is in percent throughout."""
 
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 
 import polars as pl
@@ -20,19 +21,17 @@ def tables_of(results: Results) -> dict[str, list[Table]]:
     """By section of the report."""
     panels = list(enumerate(results.panels))
     return {
-        "main": [
-            table
-            for place, panel in panels
-            for table in (_main(results, panel, place), _differences(results, panel, place))
-        ],
-        "metrics": [_other_metrics(results, *each) for each in panels],
+        "main": [make(results, *numbered) for numbered in panels for make in (_main, _differences)],
+        "metrics": [_other_metrics(results, *numbered) for numbered in panels],
         "daily": [_daily(results, results.daily_panel)] if results.daily_panel else [],
         "year": [_weekly(results)],
         "grid": [grid(results, method) for method in grid_methods(results)],
         "overlap": [_overlap(results)] if len(results.corpus.months) > 1 else [],
-        "novelty": [_novelty(results, *each) for each in panels],
+        "novelty": [_novelty(results, *numbered) for numbered in panels],
         "ranking": [ranking(results)],
-        "encoders": [_encoders(results, *each) for each in enumerate(results.encoder_panels)],
+        "encoders": [
+            _encoders(results, *numbered) for numbered in enumerate(results.encoder_panels)
+        ],
         "deletion": [deletion(results)],
         "cost": [cost(results)],
         "corpus": [_corpus(results), _buckets(results)],
@@ -79,11 +78,15 @@ def ranking(results: Results) -> Table:
 
 def deletion(results: Results) -> Table:
     def whole(method: str) -> list[Value]:
-        return [method, "none", *(results.mean(method=method, setting=each) for each in TEMPORAL)]
+        return [
+            method,
+            "none",
+            *(results.mean(method=method, setting=setting) for setting in TEMPORAL),
+        ]
 
     body = [whole(YARDSTICK)]
     for share in results.rows("deletion")["deleted"].unique().sort():
-        recalls = (results.mean("deletion", deleted=share, setting=each) for each in TEMPORAL)
+        recalls = (results.mean("deletion", deleted=share, setting=setting) for setting in TEMPORAL)
         body.append([YARDSTICK, f"{100 * share:g}%", *recalls])
     body += [whole(method) for method in results.panels[0].methods if method in RETRAINED]
     caption = "Recall@5 with a random share of the store deleted."
@@ -100,7 +103,9 @@ def cost(results: Results) -> Table:
         devices = ", ".join(rows["device"].replace({"cuda": "GPU", "cpu": "CPU"}).unique().sort())
         body.append([method, devices, fmean(seconds) if seconds else None, recall and recall.value])
     columns = [_METHOD, Column("Ran on"), Column("Seconds", form=",.2f"), Column("Recall@5")]
-    caption = f"The mean cost of taking in a bucket, and Tw/A recall, on {scope(results, panel)}."
+    caption = (
+        f"The mean cost of an update with a bucket, and Tw/A recall, on {scope(results, panel)}."
+    )
     return Table("cost", caption, columns, body)
 
 
@@ -117,7 +122,7 @@ def _recall_table(name: str, caption: str, panel: Panel, first: Column, labels: 
     return Table(name, caption, columns, rows, marks_best=True)
 
 
-def _main(results: Results, panel: Panel, place: int) -> Table:
+def _main(results: Results, place: int, panel: Panel) -> Table:
     caption = f"Recall in percent on {scope(results, panel)}, with 95% intervals."
     return _recall_table(_numbered("main", place), caption, panel, _METHOD, panel.methods)
 
@@ -128,19 +133,14 @@ def _encoders(results: Results, place: int, panel: Panel) -> Table:
     return _recall_table(_numbered("encoders", place), caption, panel, Column("Encoder"), labels)
 
 
-def _differences(results: Results, panel: Panel, place: int) -> Table:
+def _differences(results: Results, place: int, panel: Panel) -> Table:
     reference = panel.methods[0]
-    rows: list[list[Value]] = [
-        [
-            method,
-            *(
-                None if method == reference else panel.gap((method, each), (reference, each))
-                for each in Setting
-            ),
-            panel.gap((method, Setting.ADAPTED), (method, Setting.STATIC)),
-        ]
-        for method in panel.methods
-    ]
+
+    def row(method: str) -> list[Value]:
+        gaps = [panel.gap((method, setting), (reference, setting)) for setting in Setting]
+        gain = panel.gap((method, Setting.ADAPTED), (method, Setting.STATIC))
+        return [method, *(None if method == reference else gap for gap in gaps), gain]
+
     columns = [
         _METHOD,
         *(Column(setting, f"Minus {reference}", SIGNED) for setting in Setting),
@@ -150,20 +150,15 @@ def _differences(results: Results, panel: Panel, place: int) -> Table:
         f"Paired differences in recall@5 on {scope(results, panel)}, in points. "
         "One whose 95% interval leaves out 0 is significant."
     )
-    return Table(_numbered("differences", place), caption, columns, rows)
+    return Table(_numbered("differences", place), caption, columns, list(map(row, panel.methods)))
 
 
 def _other_metrics(results: Results, place: int, panel: Panel) -> Table:
     shared = replace(results, scores=results.scores.filter(_is_tested_in(panel)))
+    mean = partial(shared.mean, setting=Setting.ADAPTED)
     rows: list[list[Value]] = [
-        [
-            m,
-            *(
-                shared.mean(metric=each, method=m, setting=Setting.ADAPTED)
-                for each in OTHER_METRICS
-            ),
-        ]
-        for m in panel.methods
+        [method, *(mean(metric=metric, method=method) for metric in OTHER_METRICS)]
+        for method in panel.methods
     ]
     caption = f"In percent, in Tw/A, on {scope(results, panel)}."
     columns = [_METHOD, *map(Column, OTHER_METRICS.values())]
@@ -217,7 +212,9 @@ def _novelty(results: Results, place: int, panel: Panel) -> Table:
 
 
 def _is_tested_in(panel: Panel) -> pl.Expr:
-    return pl.col("test_week").is_in([str(week) for each in panel.buckets for week in each.test])
+    return pl.col("test_week").is_in(
+        [str(week) for bucket in panel.buckets for week in bucket.test]
+    )
 
 
 def _corpus(results: Results) -> Table:

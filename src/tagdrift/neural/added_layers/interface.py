@@ -1,4 +1,4 @@
-"""How added layers join a published model, whose own code stays as it is."""
+"""How added layers attach to a published model, whose own code stays as it is."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from tagdrift.errors import ModelError
-from tagdrift.neural.provenance import Provenance
+from tagdrift.neural.inputs import TextContext
 
-NAME = "own_layers"  # as a part of the model
+NAME = "own_layers"  # the submodule's, which saved models and checkpoints record
 ALTERABLE = "bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta"
 
 
-class OwnLayers(nn.Module):
+class AddedLayers(nn.Module):
     """They rewrite the model's inputs, and keep nothing between calls: threads share them."""
 
     kind: ClassVar[str]
@@ -23,18 +23,18 @@ class OwnLayers(nn.Module):
         self.sizes = sizes  # with the model, all that it takes to make them again
 
     def rewrite(
-        self, model: Any, ids: Tensor, mask: Tensor, provenances: Sequence[Provenance]
+        self, model: Any, ids: Tensor, mask: Tensor, contexts: Sequence[TextContext]
     ) -> dict[str, Tensor | None]:
         """The inputs to add or replace."""
         raise NotImplementedError
 
     def penalty(
-        self, model: Any, ids: Tensor, mask: Tensor, provenances: Sequence[Provenance]
+        self, model: Any, ids: Tensor, mask: Tensor, contexts: Sequence[TextContext]
     ) -> Tensor:
         """What training adds to the loss."""
         return torch.zeros((), device=ids.device)
 
-    def join(self, model: Any) -> Self:
+    def attach(self, model: Any) -> Self:
         base = model.base_model
         base.add_module(NAME, self.to(base.device, base.dtype).train(base.training))
         base.register_forward_pre_hook(self._before, with_kwargs=True)
@@ -45,26 +45,26 @@ class OwnLayers(nn.Module):
     ) -> tuple[tuple[()], dict[str, Any]]:
         inputs = dict(zip(["input_ids"], positional, strict=False)) | inputs
         ids, mask = inputs["input_ids"], inputs.get("attention_mask")
-        provenances = inputs.pop("provenances", None) or [Provenance()] * len(ids)
+        contexts = inputs.pop("contexts", None) or [TextContext()] * len(ids)
         mask = torch.ones_like(ids) if mask is None else mask
-        return (), inputs | self.rewrite(model, ids, mask, provenances)
+        return (), inputs | self.rewrite(model, ids, mask, contexts)
 
 
-def own_layers(model: Any) -> OwnLayers | None:
+def added_layers(model: Any) -> AddedLayers | None:
     return getattr(model.base_model, NAME, None)
 
 
-def telling(model: Any, provenances: Sequence[Provenance]) -> dict[str, Sequence[Provenance]]:
+def context_inputs(model: Any, contexts: Sequence[TextContext]) -> dict[str, Sequence[TextContext]]:
     """An input for the models that take it."""
-    return {"provenances": provenances} if own_layers(model) else {}
+    return {"contexts": contexts} if added_layers(model) else {}
 
 
-def periods_of(provenances: Sequence[Provenance], device: torch.device) -> Tensor:
-    return torch.tensor([each.period for each in provenances], device=device)
+def periods_of(contexts: Sequence[TextContext], device: torch.device) -> Tensor:
+    return torch.tensor([context.period for context in contexts], device=device)
 
 
 def require_plain(model: Any, name: str) -> None:
-    if found := own_layers(model):
+    if found := added_layers(model):
         raise ModelError(
             f"{name} has the layers of {found.kind} already.",
             "Start from a model that has none, or go on with --method finetune.",

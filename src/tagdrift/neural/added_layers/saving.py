@@ -10,18 +10,18 @@ from typing import Any
 import transformers
 from safetensors.torch import load_file, save_file
 
-from tagdrift.neural.own_layers.attention import TemporalAttention
-from tagdrift.neural.own_layers.interface import NAME, own_layers
-from tagdrift.neural.own_layers.offsets import Offsets
+from tagdrift.neural.added_layers.attention import TemporalAttention
+from tagdrift.neural.added_layers.dcwe import Offsets
+from tagdrift.neural.added_layers.interface import NAME, added_layers
 
-_KINDS = {each.kind: each for each in (TemporalAttention, Offsets)}
+_KINDS = {layers.kind: layers for layers in (TemporalAttention, Offsets)}
 _CONFIG, _WEIGHTS = "config.json", f"{NAME}.safetensors"
 
 
 def save_model(model: Any, folder: Path) -> None:
-    published = {name: each for name, each in model.state_dict().items() if NAME not in name}
+    published = {name: tensor for name, tensor in model.state_dict().items() if NAME not in name}
     model.save_pretrained(folder, state_dict=published)
-    if layers := own_layers(model):
+    if layers := added_layers(model):
         save_file(layers.state_dict(), folder / _WEIGHTS)
         base = json.loads((folder / _CONFIG).read_bytes())
         config = {"model_type": "tagdrift", NAME: layers.kind, "sizes": layers.sizes, "base": base}
@@ -44,7 +44,7 @@ def restore_layers(model: Any, folder: Path) -> None:
     # Those of a model's last layers are spare when it is cut short.
     if layers.load_state_dict(load_file(folder / _WEIGHTS), strict=False).missing_keys:
         raise ValueError("some of its weights are missing")
-    layers.join(model)
+    layers.attach(model)
 
 
 def _described(folder: Path) -> dict[str, Any] | None:

@@ -1,4 +1,4 @@
-"""Contextual vectors: what a model makes of one word in one text."""
+"""Contextual vectors: a model's output for one word in one text."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,21 +11,22 @@ from numpy.typing import NDArray
 from tagdrift.encoders.options import Pin
 from tagdrift.encoders.pinning import model_folder
 from tagdrift.errors import ModelError
+from tagdrift.neural.added_layers.interface import added_layers, context_inputs
 from tagdrift.neural.batching import TOKENS_PER_BATCH, batches_by_length, padded
 from tagdrift.neural.cpu_kernels import speed_up
 from tagdrift.neural.devices import Device, inference_dtype, resolve_device
-from tagdrift.neural.own_layers.interface import own_layers, telling
+from tagdrift.neural.inputs import TextContext, time_ids
+from tagdrift.neural.masked_lm import MaskedLM
 from tagdrift.neural.pretrained import (
-    limit_beside_time,
+    limit_with_time_token,
     load_model,
     load_tokenizer,
     loading,
     text_encoder,
 )
-from tagdrift.neural.provenance import Provenance
-from tagdrift.neural.time_tokens import time_ids
 from tagdrift.neural.workers import work_through
 from tagdrift.progress import progress_bar
+from tagdrift.research.change.sample import ModelOutput
 
 _CONTEXT = 1_000  # characters on each side of a word, past which a text is not even tokenised
 _TEXTS_AT_ONCE = 4_096
@@ -33,9 +34,28 @@ _TEXTS_AT_ONCE = 4_096
 Ids = tuple[int, ...]
 
 
-class Window(NamedTuple):
+def encode_usages(
+    pin: Pin, layers: int, device: Device, usages: pl.DataFrame, output: ModelOutput
+) -> NDArray[np.float16]:
+    """A row of the model's output for each usage."""
+    if output != "dates":
+        return UsageEncoder(pin, layers, device).encode(usages, is_timed=output == "timed")
+    model = MaskedLM(pin.model, model_folder(pin), pin.max_tokens, resolve_device(device))
+    if not model.time_ids:
+        raise ModelError(
+            f"{pin.model} has no time tokens.",
+            "Give --model a folder that `tagdrift adapt` made with time masking.",
+        )
+    # From a little before the word, so that it is in view however long the text.
+    text = pl.col("text").str
+    reach = 2 * pin.max_tokens * text.len_chars() // text.len_bytes()  # a token is over two bytes
+    texts = usages.select(text.slice((pl.col("start") - reach).clip(lower_bound=0)))["text"]
+    return model.dates(texts.to_list()).astype(np.float16)
+
+
+class TokenWindow(NamedTuple):
     ids: Ids
-    provenance: Provenance
+    context: TextContext
 
 
 class Target(NamedTuple):
@@ -43,7 +63,7 @@ class Target(NamedTuple):
     tokens: slice  # of its window
 
 
-class Siblings:
+class UsageEncoder:
     def __init__(self, pin: Pin, layers: int, device: Device) -> None:
         self._pin, self._device = pin, resolve_device(device)
         folder = model_folder(pin)
@@ -52,7 +72,7 @@ class Siblings:
             self._compiled = self._tokenizer.backend_tokenizer
             model = load_model(folder, inference_dtype(self._device), layers=layers)
             self._model = text_encoder(model).to(self._device)
-            self._limit = limit_beside_time(self._tokenizer, self._model, pin.max_tokens)
+            self._limit = limit_with_time_token(self._tokenizer, self._model, pin.max_tokens)
         self._compiled.no_padding()
         self._compiled.no_truncation()
         if self._device == "cpu":
@@ -65,28 +85,28 @@ class Siblings:
         as of their `period` and `author`.
         """
         times = time_ids(self._tokenizer)
-        if is_timed and not (times or own_layers(self._model)):
+        if is_timed and not (times or added_layers(self._model)):
             raise ModelError(
                 f"{self._pin.model} has no time tokens, and no layers for time.",
                 "Give --model a folder made by time-masking, temporal-attention or dcwe.",
             )
-        targets: dict[Window, list[Target]] = {}
-        told = usages["period", "author"].rows() if is_timed else [()] * usages.height
+        targets: dict[TokenWindow, list[Target]] = {}
+        known = usages["period", "author"].rows() if is_timed else [()] * usages.height
         for ids, (usage, tokens) in self._windows(usages):
-            provenance = Provenance(*told[usage])
+            context = TextContext(*known[usage])
             if times:
-                ids = ids[0], times[provenance.period], *ids[1:]
+                ids = ids[0], times[context.period], *ids[1:]
                 tokens = slice(tokens.start + 1, tokens.stop + 1)
-            targets.setdefault(Window(ids, provenance), []).append(Target(usage, tokens))
+            targets.setdefault(TokenWindow(ids, context), []).append(Target(usage, tokens))
         windows = list(targets)
         vectors = np.empty((usages.height, self._model.config.hidden_size), dtype=np.float16)
 
-        def fill(batch: Sequence[Window]) -> None:
+        def fill(batch: Sequence[TokenWindow]) -> None:
             for window, tokens in zip(batch, self._states(batch), strict=True):
                 for target in targets[window]:
                     vectors[target.usage] = tokens[target.tokens].mean(axis=0)
 
-        lengths = [len(each.ids) for each in windows]
+        lengths = [len(window.ids) for window in windows]
         places = batches_by_length(lengths, TOKENS_PER_BATCH[self._device])
         batches = ([windows[place] for place in batch] for batch in places)
         with progress_bar("Encoding", len(windows), "texts") as bar:
@@ -106,14 +126,16 @@ class Siblings:
         )
         for chunk in near.group_by("text", maintain_order=True).all().iter_slices(_TEXTS_AT_ONCE):
             encodings = self._compiled.encode_batch(chunk["text"].to_list())
-            for encoding, marks in zip(encodings, chunk.drop("text").rows(), strict=True):
-                own = [place for place, mark in enumerate(encoding.sequence_ids) if mark == 0]
+            for encoding, spans in zip(encodings, chunk.drop("text").rows(), strict=True):
+                own = [
+                    place for place, sequence in enumerate(encoding.sequence_ids) if sequence == 0
+                ]
                 ids, (head, tail) = encoding.ids, (own[0], own[-1] + 1) if own else (0, 1)
                 ends = np.array([end for _, end in encoding.offsets[head:tail]])
                 starts = np.array([start for start, _ in encoding.offsets[head:tail]])
                 room = self._limit - (len(ids) - len(ends))
-                for usage, start, end in zip(*marks, strict=True):
-                    # A mark on what the tokenizer drops, such as a space, takes the next token.
+                for usage, start, end in zip(*spans, strict=True):
+                    # A span on what the tokenizer drops, such as a space, takes the next token.
                     first = min(int(ends.searchsorted(start, side="right")), len(ends) - 1)
                     size = min(max(int(starts.searchsorted(end)) - first, 1), room)
                     cut = max(0, min(first - (room - size) // 2, len(ends) - room))
@@ -122,13 +144,13 @@ class Siblings:
                     yield window, Target(usage, slice(place, place + size))
 
     @torch.inference_mode()
-    def _states(self, windows: Sequence[Window]) -> NDArray[np.float32]:
-        rows, provenances = zip(*windows, strict=True)
+    def _states(self, windows: Sequence[TokenWindow]) -> NDArray[np.float32]:
+        rows, contexts = zip(*windows, strict=True)
         ids, mask = (
-            each.to(self._device) for each in padded(rows, self._tokenizer.pad_token_id or 0)
+            tensor.to(self._device) for tensor in padded(rows, self._tokenizer.pad_token_id or 0)
         )
         output = self._model(
-            input_ids=ids, attention_mask=mask, **telling(self._model, provenances)
+            input_ids=ids, attention_mask=mask, **context_inputs(self._model, contexts)
         )
         states: NDArray[np.float32] = output.last_hidden_state.float().cpu().numpy()
         return states

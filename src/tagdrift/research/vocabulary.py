@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from tagdrift.trends.periods import Period, spaced
+from tagdrift.research.periods import Period, spaced
 
 _MOST_NEWCOMERS = 40
 _EXPECTED = 10  # uses at the other period's rate, for a word's absence to mean something

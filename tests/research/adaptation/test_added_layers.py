@@ -17,22 +17,21 @@ from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import pin_model
 from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import ModelError
+from tagdrift.neural.added_layers.attention import TemporalAttention
+from tagdrift.neural.added_layers.dcwe import Offsets, account_keys
+from tagdrift.neural.added_layers.interface import ALTERABLE, added_layers
+from tagdrift.neural.added_layers.saving import save_model
+from tagdrift.neural.inputs import EARLIER, LATER, UNDATED, TextContext
 from tagdrift.neural.masked_lm import NO_LABEL, Cloze, MaskedLM
-from tagdrift.neural.own_layers.attention import TemporalAttention
-from tagdrift.neural.own_layers.interface import ALTERABLE, own_layers
-from tagdrift.neural.own_layers.offsets import Offsets
-from tagdrift.neural.own_layers.saving import save_model
-from tagdrift.neural.own_layers.social import account_keys
 from tagdrift.neural.pretrained import load_model
-from tagdrift.neural.provenance import EARLIER, LATER, UNDATED, Provenance
-from tagdrift.research.adaptation.masking import with_gaps
+from tagdrift.research.adaptation.masking import masked
 from tagdrift.research.adaptation.mentions import graph_of, mentions
-from tagdrift.trends.periods import Period
+from tagdrift.research.periods import Period
 from tagdrift.weeks import parse_weeks
 
 IDS = torch.tensor([[2, 7, 8, 9, 3], [2, 6, 3, 0, 0]])
 MASK = torch.tensor([[1, 1, 1, 1, 1], [1, 1, 1, 0, 0]])
-TOLD = [Provenance(LATER), Provenance(EARLIER)]
+CONTEXTS = [TextContext(LATER), TextContext(EARLIER)]
 
 
 def tiny(architecture):
@@ -42,23 +41,25 @@ def tiny(architecture):
     return transformers.AutoModelForMaskedLM.from_config(config).eval()
 
 
-def states(model, ids=IDS, mask=MASK, told=TOLD):
-    return model.base_model(ids, attention_mask=mask, provenances=told).last_hidden_state
+def states(model, ids=IDS, mask=MASK, contexts=CONTEXTS):
+    return model.base_model(ids, attention_mask=mask, contexts=contexts).last_hidden_state
 
 
 @pytest.mark.parametrize("residual", [False, True])
 def test_temporal_attention_equals_its_formula(residual):
     model, seen = tiny("bert"), []
-    layers = TemporalAttention(model, residual).join(model)
+    layers = TemporalAttention(model, residual).attach(model)
     torch.nn.init.normal_(layers.periods.weight)
     attention = model.bert.encoder.layer[1].attention.self
     attention.register_forward_hook(lambda _, given, made: seen.extend([given[0], made[0]]))
     states(model)
-    for inputs, outputs, size, told in zip(*seen, MASK.sum(1), TOLD, strict=True):
-        time = layers.maps[1](layers.periods(torch.full([size], told.period)))
-        parts = [each(inputs[:size]) for each in (attention.query, attention.key, attention.value)]
+    for inputs, outputs, size, context in zip(*seen, MASK.sum(1), CONTEXTS, strict=True):
+        time = layers.maps[1](layers.periods(torch.full([size], context.period)))
+        parts = [
+            linear(inputs[:size]) for linear in (attention.query, attention.key, attention.value)
+        ]
         for head in (slice(0, 4), slice(4, 8)):
-            q, k, v, t = (each[:, head] for each in (*parts, time))
+            q, k, v, t = (part[:, head] for part in (*parts, time))
             middle = t.T @ t / torch.linalg.norm(t) + residual * torch.eye(4)
             expected = (q @ middle @ k.T / 4**0.5).softmax(1) @ v
             torch.testing.assert_close(outputs[:size, head], expected, atol=1e-4, rtol=1e-4)
@@ -70,11 +71,11 @@ def test_a_text_depends_on_its_period_and_not_on_its_batch_or_on_being_saved(
     architecture, kind, tmp_path
 ):
     model = tiny(architecture)
-    layers = kind(model).join(model)
-    for each in layers.state_dict().values():
-        each.copy_(torch.randn(each.shape))
+    layers = kind(model).attach(model)
+    for tensor in layers.state_dict().values():
+        tensor.copy_(torch.randn(tensor.shape))
     together = states(model)
-    alone = [states(model, IDS[1:, :3], MASK[1:, :3], [each])[0] for each in TOLD]
+    alone = [states(model, IDS[1:, :3], MASK[1:, :3], [context])[0] for context in CONTEXTS]
     torch.testing.assert_close(together[1, :3], alone[1], atol=1e-4, rtol=1e-4)
     assert not torch.allclose(*alone, atol=0.01)
 
@@ -87,31 +88,31 @@ def test_a_text_depends_on_its_period_and_not_on_its_batch_or_on_being_saved(
 
 def test_offsets_move_only_their_words_and_pay_both_penalties():
     model = tiny("bert")
-    layers = Offsets(model).join(model)
+    layers = Offsets(model).attach(model)
     layers.movable[[6, 7]] = True
     layers.penalties[:] = torch.tensor([10, 100])
     for network, offset in zip(layers.networks, (1, 3), strict=True):
         torch.nn.init.constant_(network[-1].bias, offset)
-    moved = layers.rewrite(model, IDS, MASK, TOLD)["inputs_embeds"]
+    moved = layers.rewrite(model, IDS, MASK, CONTEXTS)["inputs_embeds"]
     offsets = (moved - model.get_input_embeddings()(IDS)).mean(2)
     torch.testing.assert_close(offsets, torch.tensor([[0.0, 3, 0, 0, 0], [0, 1, 0, 0, 0]]))
     # There are as many dimensions as tokens, and the first period is its own predecessor.
-    assert layers.penalty(model, IDS, MASK, TOLD).item() == 10 * (9 + 1) + 100 * (4 + 0)
+    assert layers.penalty(model, IDS, MASK, CONTEXTS).item() == 10 * (9 + 1) + 100 * (4 + 0)
 
 
 def test_a_text_that_is_being_dated_does_not_tell_the_attention_its_period(masked_lm):
     model, random = MaskedLM("tiny", masked_lm, 96, "cpu"), np.random.default_rng(0)
     model.add_time_tokens()
-    clozes = [with_gaps(model, [2, 7, 3], Provenance(EARLIER), random, 0.5) for _ in range(20)]
-    found = {(each.labels[1] == NO_LABEL, each.provenance.period) for each in clozes}
+    clozes = [masked(model, [2, 7, 3], TextContext(EARLIER), random, 0.5) for _ in range(20)]
+    found = {(cloze.labels[1] == NO_LABEL, cloze.context.period) for cloze in clozes}
     assert found == {(True, EARLIER), (False, UNDATED)}
 
 
-def chance_of_mask(model, topic, provenance):
+def chance_of_mask(model, topic, context):
     ids = model.tokenize([" ".join([*TOPICS[topic][:2], "[MASK]", *TOPICS[topic][2:4]])])[0]
     labels = [NO_LABEL] * len(ids)
     labels[3] = model.tokenizer.convert_tokens_to_ids("mask")
-    return np.exp(-model.losses([Cloze(ids, labels, provenance)])[0, 0])
+    return np.exp(-model.losses([Cloze(ids, labels, context)])[0, 0])
 
 
 def test_offsets_learn_the_planted_change(adapt, periods, monkeypatch):
@@ -119,11 +120,11 @@ def test_offsets_learn_the_planted_change(adapt, periods, monkeypatch):
     options = "--method", "dcwe", "--learning-rate", 0.002, "--steps", 200, "--json"
     (found,) = adapt(*periods, *options).rows
     model = MaskedLM("adapted", Path(found["model"]), 96, "cpu")
-    assert own_layers(model.model).social is None
+    assert added_layers(model.model).social is None
     for topic, other in ((EARLIER, LATER), (LATER, EARLIER)):
-        own, foreign = (chance_of_mask(model, topic, Provenance(each)) for each in (topic, other))
+        own, foreign = (chance_of_mask(model, topic, TextContext(side)) for side in (topic, other))
         assert own > 2 * foreign
-    assert own_layers(model.model).penalties.tolist() == pytest.approx([0.01, 0.01])
+    assert added_layers(model.model).penalties.tolist() == pytest.approx([0.01, 0.01])
     for method in ("dcwe", "time-masking"):
         again = adapt(*periods, "--method", method, "--model", found["model"])
         assert "has the layers of dcwe already" in again.err
@@ -176,7 +177,7 @@ def test_mentions_find_an_author_by_handle_and_join_both_ways():
     graph = graph_of(found, 0)
     own, *others = graph.neighbours[graph.keys.searchsorted(account_keys(["1"])[0])]
     assert graph.keys[own] == account_keys(["1"])[0]
-    assert {graph.keys[each] for each in others if each >= 0} == set(account_keys(["2", "3"]))
+    assert {graph.keys[place] for place in others if place >= 0} == set(account_keys(["2", "3"]))
 
 
 def test_social_offsets_learn_two_circles_and_go_with_an_erasure(
@@ -206,8 +207,8 @@ def test_social_offsets_learn_two_circles_and_go_with_an_erasure(
     folder = Path(found["model"])
     model = MaskedLM("adapted", folder, 96, "cpu")
     own, foreign, stranger, nobody = (
-        chance_of_mask(model, 2, Provenance(author=each))
-        for each in ("zuqwriter11", "zuqwriter01", "new", None)
+        chance_of_mask(model, 2, TextContext(author=author))
+        for author in ("zuqwriter11", "zuqwriter01", "new", None)
     )
     assert own > 1.25 * foreign
     assert stranger == nobody

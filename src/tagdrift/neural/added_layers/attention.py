@@ -9,13 +9,13 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from tagdrift.neural.own_layers.interface import OwnLayers, periods_of
-from tagdrift.neural.provenance import UNDATED, Provenance
+from tagdrift.neural.added_layers.interface import AddedLayers, periods_of
+from tagdrift.neural.inputs import UNDATED, TextContext
 
 _IMPLEMENTATION = "tagdrift_temporal"
 
 
-class TemporalAttention(OwnLayers):
+class TemporalAttention(AddedLayers):
     kind = "temporal-attention"
 
     def __init__(self, model: Any, residual: int = False) -> None:
@@ -27,20 +27,23 @@ class TemporalAttention(OwnLayers):
         if residual:  # small, so that the model starts much as it was
             nn.init.normal_(self.periods.weight, std=model.config.initializer_range)
 
-    def join(self, model: Any) -> Self:
+    def attach(self, model: Any) -> Self:
         AttentionInterface.register(_IMPLEMENTATION, _attend)
         AttentionMaskInterface.register(_IMPLEMENTATION, sdpa_mask)
         model.set_attn_implementation(_IMPLEMENTATION)
-        attending = (each for each in model.base_model.modules() if hasattr(each, "scaling"))
+        attending = (module for module in model.base_model.modules() if hasattr(module, "scaling"))
         for depth, module in enumerate(attending):
             module.depth, module.is_residual = depth, bool(self.sizes["residual"])
-        return super().join(model)
+        return super().attach(model)
 
     def rewrite(
-        self, model: Any, ids: Tensor, mask: Tensor, provenances: Sequence[Provenance]
+        self, model: Any, ids: Tensor, mask: Tensor, contexts: Sequence[TextContext]
     ) -> dict[str, Tensor | None]:
-        periods = self.periods(periods_of(provenances, ids.device))
-        return {"times": torch.stack([each(periods) for each in self.maps]), "sizes": mask.sum(1)}
+        periods = self.periods(periods_of(contexts, ids.device))
+        return {
+            "times": torch.stack([linear(periods) for linear in self.maps]),
+            "sizes": mask.sum(1),
+        }
 
 
 def _attend(

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from tagdrift.research.change.bernoulli.space import NEGATIVES
-from tagdrift.trends.sample import Vectors
+from tagdrift.research.change.scorers.word2vec import NEGATIVES
+from tagdrift.trends.distances import Vectors
 
 _SPREAD = 1.0  # the prior's standard deviation, of the vector itself
 _NEWTON_STEPS, _MOST_ITERATIONS = 15, 40
 
 
-class Walk:
+class RandomWalk:
     """`sizes` counts each period's usages, and `step` is the prior's deviation between two."""
 
     def __init__(
@@ -60,7 +60,7 @@ class Walk:
         present = softplus(-(usages @ path[..., None]).squeeze(-1)) * self._is_real
         absent = softplus(path @ self._background.T).mean(-1) * NEGATIVES * self._sizes
         terms = present, absent, self._deviations(path).square() / 2
-        return torch.stack([each.sum(-1).sum(dtype=torch.float64) for each in terms]).sum()
+        return torch.stack([term.sum(-1).sum(dtype=torch.float64) for term in terms]).sum()
 
     def _deviations(self, path: Tensor) -> Tensor:
         """The prior holds the path's mean near zero. Holding its start would make it drift."""

@@ -10,8 +10,9 @@ import polars as pl
 from tagdrift.errors import ModelError
 from tagdrift.progress import progress_bar
 from tagdrift.research.conllu import TOKENS
-from tagdrift.trends.periods import Period, lots
-from tagdrift.trends.vocabulary import untagged
+from tagdrift.research.periods import Period
+from tagdrift.research.vocabulary import untagged
+from tagdrift.trends.ranking import random_keys
 
 MOST_TEXTS = 100_000  # parsed in a period
 _STEM = 3  # letters, at least
@@ -58,9 +59,9 @@ def parsed_for(period: Period, words: Sequence[str], parser: str, seed: int) -> 
     stems = [f" {lemma[: max(_STEM, len(lemma) - 2)]}" for lemma in lemmas]
     vocabulary = period.vocabulary["word"].filter(period.vocabulary["word"].str.len_chars() < 30)
     alone = _pipeline(parser).pipe(vocabulary, batch_size=512, disable=["parser"])
-    irregular = [f" {each.text} " for each in alone if each[0].lemma_.lower() in lemmas]
+    irregular = [f" {parsed.text} " for parsed in alone if parsed[0].lemma_.lower() in lemmas]
     texts = period.texts["text"].filter(period.spaced.str.contains_any([*stems, *irregular]))
-    drawn = texts[lots(texts.to_list(), seed).arg_sort()[:MOST_TEXTS]]
+    drawn = texts[random_keys(texts.to_list(), seed).arg_sort()[:MOST_TEXTS]]
     return Period(period.name, period.texts, parse(drawn.to_list(), parser))
 
 

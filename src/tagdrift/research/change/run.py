@@ -1,9 +1,8 @@
-"""Ranking words between two periods, or by their marked usages."""
+"""Ranking words or hashtags by how much they changed between two periods."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,22 +11,32 @@ from numpy.typing import NDArray
 
 from tagdrift.digests import digest
 from tagdrift.encoders.options import Pin
-from tagdrift.encoders.pinning import model_folder, periods_taught
+from tagdrift.encoders.pinning import model_folder, training_periods
 from tagdrift.errors import SourceError, UsageError
+from tagdrift.pipeline.history import encoded_posts
 from tagdrift.pipeline.pins import pin_transformer
+from tagdrift.pipeline.plan import require_current
+from tagdrift.pipeline.stages.encode import ENCODE
+from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.research.change.methods import SCORERS
-from tagdrift.research.change.publish import Analysis, Outcome
-from tagdrift.research.change.reading import read_with
+from tagdrift.research.change.publish import Analysis, ChangeResult
+from tagdrift.research.change.sample import Encode, ModelOutput, TextSample
 from tagdrift.research.corpora import read_gold, read_usages
-from tagdrift.research.periods import Origin, origins_of
+from tagdrift.research.origins import Origin, origins_of, period_of, weeks_of
+from tagdrift.research.periods import Period
+from tagdrift.research.vocabulary import newcomers, shared_words
 from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.tables import stored_array
 from tagdrift.storage.workspace import Workspace
-from tagdrift.trends.options import FOR_CHOSEN, FOR_FREQUENT, MOST_WORDS, ChangeOptions
-from tagdrift.trends.periods import Period
-from tagdrift.trends.sample import Encode, Reading, Sample
-from tagdrift.trends.vocabulary import newcomers, shared_words
+from tagdrift.trends.options import (
+    FOR_CHOSEN,
+    FOR_FREQUENT,
+    MOST_WORDS,
+    ChangeOptions,
+    VectorMethod,
+)
+from tagdrift.weeks import parse_weeks, span
 
 log = logging.getLogger(__name__)
 
@@ -42,34 +51,49 @@ class WordsRequest:
     gold: Path | None = None
 
 
-def change_words(workspace: Workspace, request: WordsRequest) -> Outcome:
+@retry_on_swap
+def change_words(workspace: Workspace, request: WordsRequest) -> ChangeResult:
     options, encoding = workspace.settings.change, workspace.settings.read.encoding
     gold = read_gold(request.gold, encoding) if request.gold else None
     is_chosen = request.words or request.usages or request.gold
     method = options.method or (FOR_CHOSEN if is_chosen else FOR_FREQUENT)
-
-    def attempt() -> Outcome:
-        state = WorkspaceState(workspace)
-        if request.usages:
-            analysis = Analysis(state, "words", [Origin.of(state, request.usages)], method)
-            sample = marked_sample(
-                workspace, request.usages, request.words, stored_encoder(analysis)
-            )
-        else:
-            assert request.periods
-            origins = origins_of(state, *request.periods)
-            analysis = Analysis(state, "words", origins, method)
-            periods = [origin.read(state) for origin in origins]
-            words = list(request.words) or ([] if gold is None else gold["word"].to_list())
-            words = _bounded(words or _frequent(periods, options))
-            prepared = SCORERS[method].prepared(periods, words, options)
-            sample = Sample.of_words(prepared, words, options, stored_encoder(analysis))
-        return analysis.publish(sample, gold)
-
-    return retry_on_swap(attempt)()
+    state = WorkspaceState(workspace)
+    if request.usages:
+        analysis = Analysis(state, "words", [Origin.of(state, request.usages)], method)
+        sample = marked_sample(workspace, request.usages, request.words, stored_encoder(analysis))
+    else:
+        assert request.periods
+        analysis = Analysis(state, "words", origins_of(state, *request.periods), method)
+        periods = [origin.read(state) for origin in analysis.origins]
+        words = list(request.words) or ([] if gold is None else gold["word"].to_list())
+        words = _bounded(words or _frequent(periods, options))
+        prepared = SCORERS[method].prepared(periods, words, options)
+        sample = TextSample.of_words(prepared, words, options, stored_encoder(analysis))
+    return analysis.publish(sample, gold)
 
 
-def marked_sample(workspace: Workspace, path: Path, words: Sequence[str], encode: Encode) -> Sample:
+@retry_on_swap
+def change_hashtags(
+    workspace: Workspace, earlier: str, later: str, method: VectorMethod = FOR_FREQUENT
+) -> ChangeResult:
+    """By the vectors that are stored for their posts."""
+    state, settings = WorkspaceState(workspace), workspace.settings
+    origins = origins_of(state, span(parse_weeks(earlier)), span(parse_weeks(later)))
+    for stage in (ENCODE, INDEX):
+        require_current(state, weeks_of(origins), stage)
+    weeks = encoded_posts(state, [origin.weeks for origin in origins])
+    periods = [
+        period_of(origin.name, [week.posts for week in weeks if week.period == number])
+        for number, origin in enumerate(origins)
+    ]
+    analysis = Analysis(state, "hashtags", origins, method)
+    options = settings.change.model_copy(update={"model": settings.encoder.model})
+    return analysis.publish(TextSample.of_hashtags(periods, weeks, options))
+
+
+def marked_sample(
+    workspace: Workspace, path: Path, words: Sequence[str], encode: Encode
+) -> TextSample:
     usages = read_usages(path, workspace.settings.read.encoding)
     names = _in_order(path, usages["period"].unique().to_list())
     usages = usages.with_columns(
@@ -81,7 +105,7 @@ def marked_sample(workspace: Workspace, path: Path, words: Sequence[str], encode
     texts = usages.select("period", "author", text=named, document=pl.int_range(pl.len()))
     periods = [Period.of(name, texts.filter(period=n)) for n, name in enumerate(names)]
     words = _bounded(list(words) or usages["word"].unique().to_list())
-    return Sample.of_usages(periods, words, usages, workspace.settings.change, encode)
+    return TextSample.of_usages(periods, words, usages, workspace.settings.change, encode)
 
 
 def _in_order(path: Path, names: list[str]) -> list[str]:
@@ -118,19 +142,24 @@ def stored_encoder(analysis: Analysis) -> Encode:
     workspace = analysis.state.workspace
     options, device = workspace.settings.change, workspace.settings.device
 
-    def encode(usages: pl.DataFrame, reading: Reading) -> NDArray[np.float16]:
+    def encode(usages: pl.DataFrame, output: ModelOutput) -> NDArray[np.float16]:
         pin = pin_transformer(workspace, options.model, options.max_tokens)
-        if reading != "context":
+        if output != "context":
             _mention_unseen_periods(pin, [origin.name for origin in analysis.origins])
-        marks = usages["period", "author", "text", "start", "end"].rows()
-        fingerprint = digest(pin.fingerprint, options.layers, marks)
-        make = partial(read_with, pin, options.layers, device, usages, reading)
+        rows = usages["period", "author", "text", "start", "end"].rows()
+        fingerprint = digest(pin.fingerprint, options.layers, rows)
+
+        def make() -> NDArray[np.float16]:  # only now is torch imported
+            from tagdrift.research.change.contextual import encode_usages
+
+            return encode_usages(pin, options.layers, device, usages, output)
+
         store, weeks = analysis.store, analysis.weeks
-        return stored_array(store, reading, fingerprint, weeks, make, analysis.is_current)
+        return stored_array(store, output, fingerprint, weeks, make, analysis.is_current)
 
     return encode
 
 
 def _mention_unseen_periods(pin: Pin, names: list[str]) -> None:
-    if (taught := periods_taught(model_folder(pin))) and taught != names:
-        log.warning("The model knows only %s and %s, and reads your two periods as those.", *taught)
+    if (known := training_periods(model_folder(pin))) and known != names:
+        log.warning("The model knows only %s and %s, and reads your two periods as those.", *known)

@@ -1,1 +1,0 @@
-"""Dynamic Bernoulli embeddings, and the timelines made of them."""

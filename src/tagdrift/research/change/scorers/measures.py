@@ -1,0 +1,136 @@
+"""Measures of how far apart two periods' contextual vectors of a word lie."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagdrift.trends.distances import (
+    Splits,
+    Statistic,
+    Statistics,
+    Vectors,
+    means,
+    of_means,
+    unit,
+)
+from tagdrift.trends.significance import shuffled
+
+_SHUFFLES = 100
+_SWAPS, _SWAPPED_SHARE = 20, 0.4
+
+_DRAWS = 1_000
+_VARIANCE_FLOOR = 0.05  # as a share of a dimension's variance over both periods
+
+_MOST_SENSES = 8
+
+
+def average_pairwise(vectors: Vectors) -> Statistic:
+    """The mean cosine of all pairs across periods is the product of the two mean unit vectors."""
+    units = unit(vectors)
+    return lambda splits: 1 - np.vecdot(*means(units, splits), dtype=np.float64)
+
+
+def blend(vectors: Vectors) -> Statistic:
+    """Of APD and PRT, since each fails on corpora where the other does well.
+
+    With equal weights, a very broad word could outrank one whose meaning was replaced.
+    """
+    pairwise, between_means = average_pairwise(vectors), of_means(vectors)
+    by_chance = between_means(shuffled(len(vectors), _SHUFFLES, np.random.default_rng(0))).mean()
+    return lambda splits: (pairwise(splits) + 2 * (between_means(splits) - by_chance)) / 3
+
+
+def swap(vectors: Vectors) -> Statistic:
+    """How much the distance of the means changes when some usages trade periods."""
+    half, random = len(vectors) // 2, np.random.default_rng(0)
+    centred = vectors - vectors.mean(axis=0)
+    products = centred @ centred.T
+    stays = np.where(np.arange(half) < round(_SWAPPED_SHARE * half), -1, 1).astype(np.float32)
+    trades = random.permuted(np.tile(stays, (_SWAPS, 2, 1)), axis=2).reshape(_SWAPS, -1)
+    sides = np.vstack([np.ones_like(trades[0]), trades]) * np.repeat([-1, 1], half).astype(
+        np.float32
+    )
+
+    def score(splits: Splits) -> Statistics:
+        places = splits.argsort(axis=1, kind="stable").argsort(axis=1)  # with the earlier first
+        signs = sides[:, places].reshape(-1, len(vectors))
+        squares = np.vecdot(signs @ products, signs).clip(min=0).reshape(len(sides), -1)
+        distance, *swapped = np.sqrt(squares, dtype=np.float64) / half
+        return np.abs(distance - swapped).mean(axis=0)  # type: ignore[no-any-return]
+
+    return score
+
+
+def gaussian_draws(vectors: Vectors) -> Statistic:
+    """The mean Chebyshev distance between draws from two Gaussians (Aida and Bollegala).
+
+    A draw is the mean plus a random mix of the centred vectors, so no matrix is factorised, and
+    another split moves every draw along one direction. Covariances are full, and divided by
+    n, which offsets the noise in the means.
+    """
+    half, centred = len(vectors) // 2, vectors - vectors.mean(axis=0)
+    mix = _normal(len(vectors)) / np.float32(np.sqrt(half))
+    spread = mix @ centred
+
+    def score(splits: Splits) -> Statistics:
+        lengths = 2 + (2 * splits - 1).astype(np.float32) @ mix.T
+        gaps, found = np.empty_like(spread), []
+        for length, earlier in zip(lengths, means(centred, splits)[0], strict=True):
+            np.multiply(length[:, None], earlier, out=gaps)
+            gaps += spread
+            found.append(np.abs(gaps, out=gaps).max(axis=1).mean(dtype=np.float64))
+        return np.array(found)
+
+    return score
+
+
+def jeffreys(vectors: Vectors) -> Statistic:
+    """The mean of both Kullback-Leibler divergences between diagonal Gaussians."""
+    standard = (vectors - vectors.mean(axis=0)) / vectors.std(axis=0).clip(min=1e-6)
+
+    def score(splits: Splits) -> Statistics:
+        centres, squares = np.array(means(standard, splits)), np.array(means(standard**2, splits))
+        first, second = squares - centres**2 + _VARIANCE_FLOOR
+        gap = (centres[0] - centres[1]) ** 2
+        terms = (first + gap) / second + (second + gap) / first - 2
+        return terms.sum(axis=1, dtype=np.float64) / 4  # type: ignore[no-any-return]
+
+    return score
+
+
+@lru_cache(maxsize=4)
+def _normal(size: int) -> Vectors:
+    """The same for every word, so that the luck of the draw does not reorder them."""
+    return np.random.default_rng(0).standard_normal((_DRAWS, size), dtype=np.float32)
+
+
+def jensen_shannon(vectors: Vectors) -> Statistic:
+    """The distance, in natural logarithms. Senses are found with no regard to the periods."""
+    from scipy.spatial.distance import jensenshannon
+
+    senses = senses_of(vectors)
+    membership = (senses[:, None] == np.unique(senses)).astype(np.float32)
+
+    def score(splits: Splits) -> Statistics:
+        shares = np.array(means(membership, splits), dtype=np.float64).round(6).clip(min=0)
+        return np.asarray(jensenshannon(*shares, axis=1))
+
+    return score
+
+
+def senses_of(vectors: Vectors) -> NDArray[np.int32]:
+    """Ward's clusters, as many as gives the best silhouette."""
+    from scipy.cluster.hierarchy import fcluster, ward
+    from scipy.spatial.distance import squareform
+    from sklearn.metrics import silhouette_score
+
+    units = unit(vectors).astype(np.float64)
+    condensed = np.sqrt(squareform(2 - 2 * units @ units.T, checks=False).clip(min=0).round(6))
+    tree, distances = ward(condensed), squareform(condensed)
+    cuts = [fcluster(tree, n, "maxclust") for n in range(2, min(_MOST_SENSES, len(units) // 2) + 1)]
+    return max(
+        (senses for senses in cuts if senses.max() > 1),
+        key=lambda senses: silhouette_score(distances, senses, metric="precomputed"),
+        default=np.ones(len(units), dtype=np.int32),
+    )
