@@ -17,23 +17,23 @@ import polars as pl
 from benchmarks.arguments import some_of
 from benchmarks.results import print_table
 from benchmarks.timing import stopwatch
-from tagdrift.neural.provenance import EARLIER, LATER
+from tagdrift.neural.inputs import EARLIER, LATER
 from tagdrift.pipeline.pins import pin_transformer
 from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.research.change.contextual import encode_usages
 from tagdrift.research.change.gold import agreement
 from tagdrift.research.change.methods import SCORERS
 from tagdrift.research.change.publish import Analysis
-from tagdrift.research.change.reading import read_with
-from tagdrift.research.change.scorers.word2vec import Aligned
-from tagdrift.research.change.words import marked_sample, stored_encoder
+from tagdrift.research.change.run import marked_sample, stored_encoder
+from tagdrift.research.change.sample import Encode, ModelOutput, TextSample
+from tagdrift.research.change.scorers.interface import Contextual, Scorer
+from tagdrift.research.change.scorers.word2vec import AlignedWord2Vec
 from tagdrift.research.corpora import read_gold
-from tagdrift.research.periods import Origin
+from tagdrift.research.origins import Origin
+from tagdrift.research.periods import Period
 from tagdrift.storage.workspace import Workspace
 from tagdrift.trends.options import FOR_CHOSEN, VectorMethod
-from tagdrift.trends.periods import Period
 from tagdrift.trends.ranking import rank
-from tagdrift.trends.sample import Encode, Reading, Sample
-from tagdrift.trends.scorer import Contextual, Scorer
 from tagdrift.trends.significance import SIGNIFICANT
 
 HEADER = [
@@ -45,11 +45,11 @@ CONTROLS = 5  # shuffles of the periods, and pairs of halves
 SWAPPED = [("attack_nn", "tree_nn"), ("bag_nn", "risk_nn"), ("land_nn", "word_nn")]
 
 
-def remembering(known: Sample, encode: Encode) -> Encode:
+def remembering(known: TextSample, encode: Encode) -> Encode:
     """Takes the sample's vectors where it can, so that a control encodes only what is new."""
-    vectors = dict(zip(known.usages["text", "start"].rows(), known.read("context"), strict=True))
+    vectors = dict(zip(known.usages["text", "start"].rows(), known.encoded("context"), strict=True))
 
-    def look_up(usages: pl.DataFrame, reading: Reading) -> np.ndarray:
+    def look_up(usages: pl.DataFrame, reading: ModelOutput) -> np.ndarray:
         keys = usages["text", "start"].rows()
         new = usages.filter(pl.Series([key not in vectors for key in keys]))
         if new.height:
@@ -59,27 +59,29 @@ def remembering(known: Sample, encode: Encode) -> Encode:
     return look_up
 
 
-def regrouped(sample: Sample, usages: pl.DataFrame, texts: pl.DataFrame, seed: int) -> Sample:
+def regrouped(
+    sample: TextSample, usages: pl.DataFrame, texts: pl.DataFrame, seed: int
+) -> TextSample:
     """With each word's usages, and the texts, dealt at random to two periods."""
     side = pl.int_range(pl.len()).shuffle(seed) % 2
     dealt = texts.with_columns(period=side)
     periods = [Period(str(n), dealt.filter(period=n).drop("period")) for n in (EARLIER, LATER)]
     usages = usages.with_columns(period=side.over("word"))
-    return Sample.of_usages(periods, list(sample.rows), usages, sample.options, sample.encode)
+    return TextSample.of_usages(periods, list(sample.rows), usages, sample.options, sample.encode)
 
 
-def shuffled(sample: Sample, seed: int) -> Sample:
+def shuffled(sample: TextSample, seed: int) -> TextSample:
     texts = pl.concat(period.texts for period in sample.periods)
     return regrouped(sample, sample.usages, texts, seed)
 
 
-def halves(sample: Sample, seed: int) -> Sample:
+def halves(sample: TextSample, seed: int) -> TextSample:
     period = EARLIER if seed % 2 else LATER
     usages = sample.usages.filter(period=period)
     return regrouped(sample, usages, sample.periods[period].texts, seed)
 
 
-def with_swap(sample: Sample, pair: tuple[str, str]) -> Sample:
+def with_swap(sample: TextSample, pair: tuple[str, str]) -> TextSample:
     """In the later period each of two words stands where the other did."""
     other = dict(zip(pair, reversed(pair), strict=True))
     word, text = pl.col("word").replace(other), pl.col("text")
@@ -93,20 +95,20 @@ def with_swap(sample: Sample, pair: tuple[str, str]) -> Sample:
     usages = pl.concat([sample.usages.filter(~is_swapped), swapped])
     earlier, later = sample.periods
     later = Period(later.name, later.texts.with_columns(text.str.replace_many(other)))
-    return Sample.of_usages(
+    return TextSample.of_usages(
         [earlier, later], list(sample.rows), usages, sample.options, sample.encode
     )
 
 
-def figures(sample: Sample, scorer: Scorer, gold: pl.DataFrame) -> Iterator[str]:
-    def rho_of(other: Sample) -> float:
+def figures(sample: TextSample, scorer: Scorer, gold: pl.DataFrame) -> Iterator[str]:
+    def rho_of(other: TextSample) -> float:
         return agreement(rank(other, scorer), gold).rho.value
 
     with stopwatch() as elapsed:
         ranking = rank(sample, scorer)
     found, seeds = agreement(ranking, gold), range(CONTROLS)
     yield "{:.3f} ({:.2f} to {:.2f})".format(*found.rho)
-    if ranking["p_value"].count() and not isinstance(scorer, Aligned):
+    if ranking["p_value"].count() and not isinstance(scorer, AlignedWord2Vec):
         whole = replace(sample, options=sample.options.model_copy(update={"less_chance": False}))
         yield f"{fmean(rho_of(shuffled(sample, seed)) for seed in seeds):.2f}"
         yield f"{rho_of(whole):.3f}"
@@ -147,7 +149,7 @@ def run(folder: Path, workspace: Workspace, methods: list[str], model: str | Non
     if any(isinstance(scorer, Contextual) for scorer in scorers.values()):
         with stopwatch() as elapsed:
             pin = pin_transformer(workspace, options.model, options.max_tokens)
-            encode = partial(read_with, pin, options.layers, workspace.settings.device)
+            encode = partial(encode_usages, pin, options.layers, workspace.settings.device)
             sample = replace(sample, encode=remembering(sample, encode))
         print(f"{sample.usages.height:,} usages: {elapsed.cpu_seconds:.0f} CPU seconds\n")
     gold = read_gold(folder / "gold.tsv", "utf-8")

@@ -12,7 +12,7 @@ from typing import get_args
 import polars as pl
 
 from tagdrift.research.change.gold import agreement
-from tagdrift.research.change.grammar.profiles import Marks
+from tagdrift.research.change.scorers.grammar import GrammaticalProfile
 from tagdrift.research.corpora import read_gold
 from tagdrift.trends.options import Profile
 
@@ -34,7 +34,7 @@ def published_rho(folder: Path, profile: Profile) -> float:
     earlier, later = usages_of(folder, "earlier"), usages_of(folder, "later")
     scores = []
     for word, usages in earlier.items():
-        marks = Marks.of([*usages, *later[word]], fewest=1)
+        marks = GrammaticalProfile.of([*usages, *later[word]], fewest=1)
         counts = marks.table[: len(usages)].sum(axis=0), marks.table[len(usages) :].sum(axis=0)
         scores.append(float(marks.score(*counts, profile)))
     ranking = pl.DataFrame({"word": list(earlier), "score": scores})

@@ -12,12 +12,12 @@ import polars as pl
 
 from benchmarks.arguments import add_built_workspace
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.research.change.bernoulli.space import Corpus, Space
-from tagdrift.research.change.bernoulli.timeline import timelines
-from tagdrift.research.periods import Origin
+from tagdrift.research.change.scorers.bernoulli import PooledCorpus, StaticEmbeddings
+from tagdrift.research.change.timeline import timelines
+from tagdrift.research.origins import Origin
+from tagdrift.research.periods import Period
+from tagdrift.research.vocabulary import content_words
 from tagdrift.storage.workspace import Workspace
-from tagdrift.trends.periods import Period
-from tagdrift.trends.vocabulary import content_words
 from tagdrift.weeks import parse_weeks
 
 KINDS, USAGES, TRIALS = ("lasting", "one period", "none"), (10, 30), 25
@@ -37,8 +37,8 @@ def run(workspace: Workspace, weeks: str) -> None:
         .agg(pl.col("texts").min(), n=pl.len())
     )
     frequent = counts.filter(pl.col("texts") >= max(USAGES), n=len(periods))["word"].sort()
-    corpus = Corpus.of(periods, seed=0)
-    space = Space(corpus, corpus.fit())
+    corpus = PooledCorpus.of(periods, seed=0)
+    space = StaticEmbeddings(corpus, corpus.fit())
     for kind, size in product(KINDS, USAGES):
         errors, beyond_chance = [], 0
         for _ in range(TRIALS):

@@ -5,7 +5,7 @@ from tagdrift.neural import training
 
 def kill_training(monkeypatch, at):
     """Checkpoints every step. Returns the steps begun, of which number `at` is killed."""
-    take_step, steps = training._Run.take_step, []
+    take_step, steps = training._Trainer.take_step, []
 
     def step_until_killed(run, label):
         steps.append(run.progress.step)
@@ -14,5 +14,5 @@ def kill_training(monkeypatch, at):
         take_step(run, label)
 
     monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    monkeypatch.setattr(training._Run, "take_step", step_until_killed)
+    monkeypatch.setattr(training._Trainer, "take_step", step_until_killed)
     return steps

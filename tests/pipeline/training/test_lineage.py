@@ -25,14 +25,14 @@ def inheriting(built, ancestor):
 
 
 def at_second_step(monkeypatch, happen):
-    take_step = training._Run.take_step
+    take_step = training._Trainer.take_step
 
     def interrupted(run, label):
         if run.progress.step == 1:
             happen()
         take_step(run, label)
 
-    monkeypatch.setattr(training._Run, "take_step", interrupted)
+    monkeypatch.setattr(training._Trainer, "take_step", interrupted)
 
 
 def encoder_files(workspace):

@@ -179,7 +179,7 @@ def test_a_full_gpu_is_a_failure_of_that_method_alone(built, monkeypatch):
     def too_large(*_):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(training._Run, "take_step", too_large)
+    monkeypatch.setattr(training._Trainer, "take_step", too_large)
     with pytest.raises(RetrainingFailed, match="batch_size"):
         RETRAIN.run(built, Week("2021-W04"), methods=["classifier"])
 

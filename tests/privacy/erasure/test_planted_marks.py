@@ -27,9 +27,8 @@ from tagdrift.pipeline.training.on_request import train_encoder
 from tagdrift.platforms import collector
 from tagdrift.platforms.clients import jetstream
 from tagdrift.platforms.options import TOKEN_VARIABLE
-from tagdrift.research.change.hashtags import change_hashtags
+from tagdrift.research.change.run import WordsRequest, change_hashtags, change_words
 from tagdrift.research.change.timeline import change_timeline
-from tagdrift.research.change.words import WordsRequest, change_words
 from tagdrift.weeks import Week
 
 MARKED, LAST = Week("2021-W02"), Week("2021-W04")

@@ -9,7 +9,7 @@ import torch
 
 from tagdrift.encoders.options import Pin
 from tagdrift.errors import ModelError
-from tagdrift.neural.training import Learner, Recipe, train
+from tagdrift.neural.training import Hyperparameters, Learner, train
 from tagdrift.pipeline.training.store import CHECKPOINT, Checkpoint, Trained
 from tagdrift.storage.store import Writer
 
@@ -21,7 +21,7 @@ def train_resumably(
     planned: Trained,
     base: Pin,
     learner: Learner,
-    recipe: Recipe,
+    recipe: Hyperparameters,
     *,
     validate: Callable[[], float],
     wanted: Callable[[], str | None],

@@ -18,7 +18,7 @@ from tagdrift.methods.options import NeuralOptions
 from tagdrift.methods.registry import METHODS
 from tagdrift.neural.devices import resolve_device
 from tagdrift.neural.pretrained import loading
-from tagdrift.neural.training import Recipe
+from tagdrift.neural.training import Hyperparameters
 from tagdrift.pipeline.pins import pin_transformer
 from tagdrift.pipeline.training.checkpoints import train_resumably
 from tagdrift.pipeline.training.store import Trained
@@ -79,7 +79,7 @@ def fine_tune(
         planned,
         base,
         network,
-        Recipe(options.epochs, options.batch_size, options.learning_rate, options.seed),
+        Hyperparameters(options.epochs, options.batch_size, options.learning_rate, options.seed),
         validate=validate,
         wanted=wanted,
         device=network.device,
