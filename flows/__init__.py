@@ -10,7 +10,7 @@ NO_TELEMETRY = {
 }
 _LOGS = {
     "PREFECT_LOGGING_EXTRA_LOGGERS": "tagdrift",
-    "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",  # jobs also run outside flows
+    "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",  # stages also run outside flows
 }
 PREFECT_VARIABLES = NO_TELEMETRY | _LOGS
 for _name, _value in PREFECT_VARIABLES.items():

@@ -8,12 +8,10 @@ from tagdrift.flows.failures import deferred_failures
 from tagdrift.flows.watched import watched_flow
 from tagdrift.pipeline.stage_list import LOCAL_STAGES
 from tagdrift.privacy.compliance.follow import Report
-from tagdrift.tasks import erase as erasing
-from tagdrift.tasks.check_files import check_files
-from tagdrift.tasks.compliance import follow
-from tagdrift.tasks.finish_erasures import finish_erasures
-from tagdrift.tasks.hydrate import hydrate
+from tagdrift.tasks.data import check_files, hydrate
 from tagdrift.tasks.policy import current_workspace
+from tagdrift.tasks.privacy import erase as erase_task
+from tagdrift.tasks.privacy import finish_erasures, follow
 from tagdrift.tasks.stages import run_stage
 from tagdrift.tasks.track import track_run
 
@@ -33,20 +31,20 @@ def compliance(max_share: Share | None = None) -> list[Report]:
         check_files(everything=False)
         finish_erasures()
         refused = hydrate(files=True, force=False)  # dumps and the spool carry deletions
-        reports = [act_on(None, max_share)]
+        reports = [comply_with(None, max_share)]
         if not reports[0].stop:
             platforms = dict.fromkeys(current_workspace().settings.compliance.platforms)
-            reports += [act_on(platform, max_share) for platform in platforms]
+            reports += [comply_with(platform, max_share) for platform in platforms]
         failures += [report.stop for report in reports if report.stop]
         failures += [*refused, *finish_erasures()]
     return reports
 
 
-def act_on(platform: str | None, max_share: float | None = None) -> Report:
+def comply_with(platform: str | None, max_share: float | None = None) -> Report:
     """Only served weeks are rebuilt, which is what brings a restored post back."""
     report: Report = follow(platform, max_share)
     if report.request:
-        erasing.erase(report.request)
+        erase_task(report.request)
     for week in report.to_rebuild:
         for stage in LOCAL_STAGES:
             run_stage(stage, week, force=False, afresh=False)
@@ -63,6 +61,6 @@ def erase(request: RequestId) -> None:
         request: The id that POST /erasures answered with. It tells nothing of the posts.
     """
     check_files(everything=False)
-    erasing.erase(request)
+    erase_task(request)
     with deferred_failures() as failures:
         failures += finish_erasures()  # so that a burst of requests takes one run

@@ -57,7 +57,7 @@ def deployment_of(
         name = f"{flow.name}-{short_id}"
         existing = _read(client, f"{flow.name}/{name}")
     is_active = not existing or all(
-        each.active for each in existing.schedules if each.slug == _SCHEDULE
+        schedule.active for schedule in existing.schedules if schedule.slug == _SCHEDULE
     )
     cron = schedules(workspace).get(flow.name)
     return RunnerDeployment.from_flow(

@@ -9,7 +9,7 @@ from tagdrift.flows.week import build_week
 from tagdrift.pipeline.intake.lookup_plan import LookupPlan, plan_lookups, platform_of
 from tagdrift.pipeline.stage_list import StageName
 from tagdrift.platforms.answers import PlatformError
-from tagdrift.tasks.hydrate import hydrate
+from tagdrift.tasks.data import hydrate
 from tagdrift.tasks.policy import current_workspace
 from tagdrift.tracking.mirror import Links
 from tagdrift.weeks import Week

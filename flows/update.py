@@ -13,9 +13,9 @@ from tagdrift.errors import DamagedFile, RetrainingFailed, TagdriftError, Worksp
 from tagdrift.evaluation.options import HEADLINE
 from tagdrift.flows.cluster import share_out
 from tagdrift.flows.failures import deferred_failures
-from tagdrift.flows.intake import finish_any_erasures, take_in
 from tagdrift.flows.lookups import Lookups
 from tagdrift.flows.watched import watched_flow
+from tagdrift.flows.week import finish_any_erasures, ingest
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.plan import plan_weeks, require_rows
 from tagdrift.pipeline.stage_list import StageName, first_stale_stage
@@ -25,9 +25,8 @@ from tagdrift.pipeline.status import percent, week_status
 from tagdrift.platforms.answers import PLATFORMS
 from tagdrift.progress import time_left
 from tagdrift.storage.manifest import HYDRATE
-from tagdrift.tasks.check_files import check_files
+from tagdrift.tasks.data import check_files, prune
 from tagdrift.tasks.policy import current_workspace
-from tagdrift.tasks.prune import prune
 from tagdrift.tasks.track import track_run
 from tagdrift.tracking.mirror import Links
 from tagdrift.weeks import RANGE_PATTERN, Week, parse_weeks
@@ -42,7 +41,7 @@ _PASSES = 5
 
 @watched_flow("update", run_name="update {weeks}")
 def update(weeks: Weeks | Literal["all"] = "all") -> None:
-    """Takes in what is new in the sources, and builds the weeks that are stale.
+    """Reads what is new in the sources, and builds the weeks that are stale.
 
     Args:
         weeks: One ISO week or a range of them, such as 2021-W01..2021-W12, or all.
@@ -53,7 +52,7 @@ def update(weeks: Weeks | Literal["all"] = "all") -> None:
 
 @watched_flow("backfill", run_name="backfill {weeks}")
 def backfill(weeks: Weeks, force: bool = True, from_stage: StageName = "filter") -> None:
-    """Takes in what is new in the sources, rebuilds weeks, and re-scores those that draw on them.
+    """Reads what is new in the sources, rebuilds weeks, and re-scores those that draw on them.
 
     Args:
         weeks: One ISO week, such as 2021-W08, or a range, such as 2021-W01..2021-W12.
@@ -71,7 +70,7 @@ def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: StageName | N
     settings = current_workspace().settings
     built: dict[Week, Links | None] = {}
     with deferred_failures() as failures:
-        refused = take_in(afresh)
+        refused = ingest(afresh)
         lookups = Lookups(is_named, afresh, failures)
         try:
             pin_encoder(current_workspace())

@@ -11,14 +11,13 @@ from prefect.client.schemas.objects import Flow as StoredFlow
 from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import ObjectNotFound
 
-from tagdrift.alerts import Alert, send_alert
+from tagdrift.alerts import Alert
 from tagdrift.errors import SettingsError
 from tagdrift.flows.liveness import note_end, note_start
 from tagdrift.flows.signing_in import workspace_flow
 from tagdrift.settings.document import alert_settings
 from tagdrift.storage.workspace import SETTINGS, Workspace, default_root
-from tagdrift.tasks.policy import current_workspace
-from tagdrift.tracking.servers import find_servers
+from tagdrift.tasks.policy import alert_about_run, current_workspace
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -52,7 +51,7 @@ def alert_on_failure(
         return  # someone pressed Ctrl-C, and knows
     try:
         workspace = current_workspace()
-    except SettingsError:  # which may be just what the run failed of
+    except SettingsError:  # which may be just what the run failed on
         root = Path(default_root())
         workspace = Workspace(root, alert_settings(root / SETTINGS))
     # A runner knows the run as it was before it was named after its week.
@@ -60,5 +59,4 @@ def alert_on_failure(
         flow_run = client.read_flow_run(flow_run.id)
     # The error itself stays in Prefect: an unforeseen one might quote a post.
     text = f"The run “{flow_run.name}” of {flow.name} has {(state.name or 'failed').lower()}."
-    link = find_servers(workspace).flow_run_link(flow_run.id)
-    send_alert(workspace.settings.alerts, Alert("run_failed", text, link=link))
+    alert_about_run(workspace, flow_run.id, Alert("run_failed", text))

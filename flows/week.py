@@ -1,12 +1,16 @@
-"""The flow that builds, scores and records one week."""
+"""The flow that builds, scores and records one week, and what must come before any week."""
 
-from tagdrift.errors import RetrainingFailed
+from tagdrift.errors import RetrainingFailed, TagdriftError
+from tagdrift.flows.compliance import comply_with
 from tagdrift.flows.failures import deferred_failures
-from tagdrift.flows.intake import finish_any_erasures, take_in
 from tagdrift.flows.signing_in import workspace_flow
+from tagdrift.ledger.manifest import ledger_manifest
+from tagdrift.pipeline.intake.arrivals import has_notices
 from tagdrift.pipeline.stage_list import STAGES, StageName, is_forced
 from tagdrift.storage.manifest import HYDRATE
-from tagdrift.tasks.hydrate import hydrate
+from tagdrift.tasks.data import check_files, hydrate
+from tagdrift.tasks.policy import current_workspace
+from tagdrift.tasks.privacy import finish_erasures
 from tagdrift.tasks.stages import run_stage
 from tagdrift.tasks.track import track, track_run
 from tagdrift.tracking.mirror import Links
@@ -23,13 +27,13 @@ def build_week(
         week: An ISO week, such as 2021-W08.
         from_stage: Redo this stage and those after it, even if they are current.
         look_up: Ask the platform for the week's listed ids that are due.
-        standalone: Take in the sources first, and extend the curves last. A caller that does both
+        standalone: Read the sources first, and extend the curves last. A caller that does both
             once for many weeks turns it off.
     """
     afresh = from_stage == HYDRATE
     with deferred_failures() as failures:
         if standalone:
-            failures += take_in(afresh)
+            failures += ingest(afresh)
         failures += hydrate(files=False, force=afresh, ids_of=week if look_up else None)
         for stage in STAGES:
             try:
@@ -41,3 +45,22 @@ def build_week(
             failures += finish_any_erasures()
             track_run({week: links})
     return links
+
+
+def ingest(afresh: bool) -> list[TagdriftError]:
+    """Reads new files, and the deletions that came with them. Returns what was refused.
+
+    An erasure that fails here is tried again at the run's end.
+    """
+    check_files(everything=False)
+    finish_any_erasures()  # while the rows that tell their weeks are still there
+    refused: list[TagdriftError] = [*hydrate(files=True, force=afresh)]
+    finish_any_erasures()  # a file may have brought an erased post under a new id
+    # So that what a stream has deleted is never built.
+    if has_notices(current_workspace()) and (stop := comply_with(None).stop):
+        refused.append(stop)
+    return refused
+
+
+def finish_any_erasures() -> list[TagdriftError]:
+    return finish_erasures() if ledger_manifest(current_workspace()).pending else []

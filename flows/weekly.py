@@ -4,7 +4,7 @@ from prefect.runtime import flow_run
 
 from tagdrift.flows.update import bring_up_to_date
 from tagdrift.flows.watched import watched_flow
-from tagdrift.tasks.alert import check_week
+from tagdrift.tasks.track import check_week
 from tagdrift.weeks import Week
 
 

@@ -1,4 +1,4 @@
-"""What all tasks share: their workspace, what they retry, and the limit on GPU work."""
+"""What all tasks share: their workspace, alerts, what they retry, and the limit on GPU work."""
 
 import errno
 from collections.abc import Callable, Iterator
@@ -13,6 +13,7 @@ from prefect.concurrency.sync import concurrency
 from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
 
+from tagdrift.alerts import Alert, send_alert
 from tagdrift.errors import TagdriftError, TransientError
 from tagdrift.neural.devices import resolve_device
 from tagdrift.storage.workspace import Workspace, default_root
@@ -33,10 +34,9 @@ def current_workspace() -> Workspace:
     return replace(workspace, flow_run=flow_run.id)
 
 
-def is_transient(error: object) -> bool:
-    if isinstance(error, TransientError | ConnectionError | TimeoutError):
-        return True
-    return isinstance(error, OSError) and error.errno in _TRANSIENT
+def alert_about_run(workspace: Workspace, flow_run_id: object, alert: Alert) -> None:
+    link = find_servers(workspace).flow_run_link(flow_run_id)
+    send_alert(workspace.settings.alerts, replace(alert, link=link))
 
 
 def stage_task(work: Callable[Parameters, Result]) -> Task[Parameters, Result]:
@@ -77,4 +77,7 @@ def gpu_turn(workspace: Workspace) -> Iterator[None]:
 
 
 def _failed_transiently(_task: Any, _run: Any, state: State[Any]) -> bool:
-    return is_transient(state.data)
+    error = state.data
+    if isinstance(error, TransientError | ConnectionError | TimeoutError):
+        return True
+    return isinstance(error, OSError) and error.errno in _TRANSIENT

@@ -1,4 +1,4 @@
-"""A task for each stage of the list."""
+"""A task for each stage of the list, and those that let several workers encode one week."""
 
 import logging
 from contextlib import nullcontext
@@ -6,21 +6,34 @@ from contextlib import nullcontext
 from prefect import Task
 
 from tagdrift.errors import DamagedFile, TagdriftError
+from tagdrift.pipeline import cluster
 from tagdrift.pipeline.stage import Stage
 from tagdrift.pipeline.stage_list import STAGES
+from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.tasks.policy import current_workspace, gpu_turn, stage_task
 from tagdrift.weeks import Week
 
 log = logging.getLogger(__name__)
 
 
+class OptionalStageFailed(TagdriftError):
+    """It is not retried, and fails no week."""
+
+
 def _task_of(stage: Stage) -> Task[[Week, bool, bool], None]:
     def run(week: Week, force: bool, afresh: bool) -> None:
         workspace = current_workspace()
-        if afresh:
-            stage.clear_cache(workspace, week)
-        with gpu_turn(workspace) if stage.may_use_gpu else nullcontext():
-            stage.run(workspace, week, force)
+        try:
+            if afresh:
+                stage.clear_cache(workspace, week)
+            with gpu_turn(workspace) if stage.may_use_gpu else nullcontext():
+                stage.run(workspace, week, force)
+        except Exception as error:
+            if not stage.is_optional or isinstance(error, DamagedFile):
+                raise
+            # Prefect records a task's error, and an unforeseen one might quote a post.
+            cause = error.cause if isinstance(error, TagdriftError) else type(error).__name__
+            raise OptionalStageFailed(cause) from None
 
     run.__name__ = run.__qualname__ = stage.name
     return stage_task(run)
@@ -32,9 +45,20 @@ STAGE_TASKS = {stage: _task_of(stage) for stage in STAGES}
 def run_stage(stage: Stage, week: Week, force: bool, afresh: bool) -> None:
     try:
         STAGE_TASKS[stage](week, force, afresh)
-    except Exception as error:
-        if not stage.is_optional or isinstance(error, DamagedFile):
-            raise
-        # An unforeseen error might quote a post, so only its kind is given.
-        cause = error.cause if isinstance(error, TagdriftError) else type(error).__name__
-        log.warning("%s has no %s (%s). The next run tries again.", week, stage.name, cause)
+    except OptionalStageFailed as error:
+        log.warning("%s has no %s (%s). The next run tries again.", week, stage.name, error)
+
+
+@stage_task
+def split(week: Week, most_posts: int, afresh: bool) -> list[range]:
+    """Cuts the posts that have no vector yet, or all of them if `afresh`, into ranges of rows."""
+    workspace = current_workspace()
+    if afresh:
+        ENCODE.clear_cache(workspace, week)
+    return cluster.split_week(workspace, week, most_posts)
+
+
+@stage_task
+def encode_part(week: Week, rows: range) -> None:
+    """Encodes some of the week's rows, while other workers encode the rest."""
+    cluster.encode_part(current_workspace(), week, rows)

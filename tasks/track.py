@@ -1,10 +1,13 @@
+"""The tasks that record weeks and runs, and alert on them."""
+
 from prefect.artifacts import create_markdown_artifact
 
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.status import bad_rows, week_statuses
 from tagdrift.pipeline.views import refresh_catalog
+from tagdrift.pipeline.week_alerts import week_alerts
 from tagdrift.tasks.artifacts import run_summary, week_summary
-from tagdrift.tasks.policy import current_workspace, stage_task
+from tagdrift.tasks.policy import alert_about_run, current_workspace, stage_task
 from tagdrift.tracking.catching_up import catch_up, despite_outage
 from tagdrift.tracking.mirror import Links, mirror_week
 from tagdrift.weeks import Week
@@ -33,3 +36,11 @@ def track_run(built: dict[Week, Links | None]) -> None:
     state = WorkspaceState(workspace)
     summary = run_summary(week_statuses(state, sorted(built)), built, bad_rows(state))
     create_markdown_artifact(summary, "latest-run", "The weeks that this run worked on")
+
+
+@stage_task
+def check_week(week: Week) -> None:
+    """Alerts if the week never came, or if its posts or its recall fell sharply."""
+    workspace = current_workspace()
+    for alert in week_alerts(WorkspaceState(workspace), week):
+        alert_about_run(workspace, workspace.flow_run, alert)

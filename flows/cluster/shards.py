@@ -8,9 +8,8 @@ from prefect_ray import RayTaskRunner
 from tagdrift.flows.cluster.workers import Workers, enlist
 from tagdrift.pipeline.stage_list import LOCAL_STAGES, StageName, is_forced
 from tagdrift.pipeline.stages.encode import ENCODE
-from tagdrift.tasks.cluster import encode_part, split
 from tagdrift.tasks.policy import current_workspace
-from tagdrift.tasks.stages import STAGE_TASKS
+from tagdrift.tasks.stages import STAGE_TASKS, encode_part, split
 from tagdrift.weeks import Week
 
 log = logging.getLogger(__name__)

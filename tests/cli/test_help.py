@@ -8,3 +8,9 @@ def test_every_command_is_listed_once_and_the_weekly_pipeline_comes_first(tagdri
     names = [line.split()[0] for line in listing.splitlines() if line.startswith("  ")]
     assert names[:2] == ["demo", "run"]
     assert sorted(names) == sorted(get_command(app).commands)
+
+
+def test_a_mistyped_command_is_offered_the_nearest(tagdrift_command):
+    mistyped = tagdrift_command("stauts")
+    assert mistyped.status == 2
+    assert "Did you mean 'status'" in mistyped.err

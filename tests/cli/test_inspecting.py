@@ -69,7 +69,7 @@ def test_mistakes_get_two_lines(workspace, tagdrift_command, arguments, cause):
 
 def test_doctor_names_what_is_wrong(workspace, tagdrift_command, tmp_path):
     findings = tagdrift_command("-w", workspace.root, "doctor", "--json").rows
-    assert [each["check"] for each in findings if each["ok"]] == [
+    assert [found["check"] for found in findings if found["ok"]] == [
         *("versions", "gpu", "disk", "ledger", "files", "model", "prefect", "mlflow")
     ]
     configure(workspace, encoder__model=str(tmp_path / "gone"))

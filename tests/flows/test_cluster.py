@@ -127,8 +127,8 @@ def test_a_backfill_on_two_nodes_equals_a_local_one_though_a_worker_is_killed(
     eventually(lambda: task_states("shards") == wanted)
 
     assert not files_with(ray_folder, ["zuqmark"])
-    processes = [each for raylet in raylets for each in (raylet, *raylet.children())]
-    ends = {each.laddr.ip for process in processes for each in process.net_connections()}
+    processes = [process for raylet in raylets for process in (raylet, *raylet.children())]
+    ends = {end.laddr.ip for process in processes for end in process.net_connections()}
     assert ends
     assert all(ipaddress.ip_address(end.removeprefix("::ffff:")).is_loopback for end in ends)
 

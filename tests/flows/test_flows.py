@@ -182,7 +182,7 @@ def test_a_week_is_built_inside_a_flow_of_the_users_own(orchestrated):
 
 def test_update_reads_the_files_once_for_all_its_weeks(orchestrated, monkeypatch):
     reading = Mock(wraps=hydrate_sources)
-    monkeypatch.setattr("tagdrift.tasks.hydrate.hydrate_sources", reading)
+    monkeypatch.setattr("tagdrift.tasks.data.hydrate_sources", reading)
     deliver(orchestrated, POSTS[:80])
     update()
     assert reading.call_count == 1

@@ -116,7 +116,7 @@ def drawn_curve(page, curves):
 def knn_recalls(root):
     state = WorkspaceState(Workspace.open(root))
     scored = [scores_of(state, week).get("knn") for week in state.weeks]
-    return [each.metrics["recall_at_5"] for each in scored if each]
+    return [score.metrics["recall_at_5"] for score in scored if score]
 
 
 def test_from_an_empty_workspace_to_a_retriggered_week(up, root, page, model, monkeypatch):

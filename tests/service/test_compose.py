@@ -68,7 +68,7 @@ def test_nothing_starts_without_credentials_and_they_are_made_only_once(checkout
 
 def test_ports_are_on_loopback_and_nobody_is_root(compose):
     services = compose["services"].values()
-    assert [port["host_ip"] for each in services for port in each.get("ports", [])] == [
+    assert [port["host_ip"] for service in services for port in service.get("ports", [])] == [
         "127.0.0.1"
     ] * 3
     for service in services:
@@ -95,9 +95,9 @@ def process(command, **options):
         yield started
     finally:
         with suppress(psutil.NoSuchProcess):
-            for each in [*psutil.Process(started.pid).children(recursive=True), started]:
+            for process in [*psutil.Process(started.pid).children(recursive=True), started]:
                 with suppress(psutil.NoSuchProcess):
-                    each.kill()
+                    process.kill()
         started.wait()
 
 
@@ -152,7 +152,7 @@ def test_each_service_runs_against_postgresql(compose, tmp_path, environment, mo
     running = {}
 
     def is_healthy(name):
-        assert all(each.poll() is None for each in running.values())
+        assert all(process.poll() is None for process in running.values())
         kind, *check = services[name]["healthcheck"]["test"]
         options = {"shell": kind == "CMD-SHELL", "env": environment, "capture_output": True}
         return subprocess.run(check, **options).returncode == 0
@@ -175,7 +175,7 @@ def test_each_service_runs_against_postgresql(compose, tmp_path, environment, mo
         )
         password = services["prefect"]["environment"]["TAGDRIFT_UP__PASSWORD"]
         uis = Uis(prefect, mlflow, ("tagdrift", password))
-        (inbox,) = (each for each in services["runner"]["volumes"] if each["type"] == "bind")
+        (inbox,) = (mount for mount in services["runner"]["volumes"] if mount["type"] == "bind")
         write_posts(Path(inbox["target"], "posts.csv"), invent_posts("2021-W01..2021-W02"))
         assert uis.ended(uis.trigger("weekly"))["state_name"] == "Completed"
 

@@ -1,4 +1,6 @@
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -6,6 +8,7 @@ import pytest
 from prefect import get_client
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.exceptions import PrefectHTTPStatusError
+from prefect.flows import load_flow_from_entrypoint
 from prefect.settings import get_current_settings
 from prefect.states import Completed, Crashed, Pending, Running, Scheduled
 from support.workspaces import configure, new_workspace
@@ -68,6 +71,44 @@ def test_every_parameter_is_described_and_none_can_name_a_path(client, deploy, f
                 )
 
 
+RELEASED_ENTRY_POINTS = {
+    "tagdrift.flows.weekly.weekly": ("weekly", []),
+    "tagdrift.flows.daily.daily": ("daily", []),
+    "tagdrift.flows.update.backfill": ("backfill", ["weeks", "force", "from_stage"]),
+    "tagdrift.flows.retrain.retrain_baselines": ("retrain", ["weeks", "methods", "force"]),
+    "tagdrift.flows.retrain.train_encoder": ("train-encoder", ["weeks"]),
+    "tagdrift.flows.study.study": ("study", ["weeks", "methods", "preset"]),
+    "tagdrift.flows.change.change": ("change", ["earlier", "later", "subject", "method"]),
+    "tagdrift.flows.adapt.adapt": ("adapt", ["earlier", "later", "method"]),
+    "tagdrift.flows.compliance.compliance": ("compliance", ["max_share"]),
+    "tagdrift.flows.compliance.erase": ("erase", ["request"]),
+}
+
+
+@pytest.mark.parametrize("entry_point", RELEASED_ENTRY_POINTS)
+def test_a_deployment_that_is_already_registered_still_finds_its_flow(entry_point):
+    flow = load_flow_from_entrypoint(entry_point, use_placeholder_flow=False)
+    assert (flow.name, list(flow.parameters.properties)) == RELEASED_ENTRY_POINTS[entry_point]
+    assert flow in DEPLOYED
+
+
+@pytest.mark.parametrize("stage", ["hydrate", "filter", "encode", "index", "fit", "evaluate"])
+def test_backfill_takes_and_offers_each_released_stage(stage):
+    parameters = {"weeks": "2021-W01", "force": True, "from_stage": stage}
+    assert backfill.validate_parameters(parameters) == parameters
+    assert stage in backfill.parameters.properties["from_stage"]["enum"]
+
+
+def test_the_weekly_pipeline_loads_no_research_but_its_options(environment):
+    flows = "tagdrift.flows.update, tagdrift.flows.weekly, tagdrift.flows.daily"
+    command = [sys.executable, "-c", f"import sys, {flows}; print(*sys.modules)"]
+    loaded = subprocess.check_output(command, env=environment, text=True).split()
+    research = {name for name in loaded if name.startswith("tagdrift.research.")}
+    options = {name for name in research if name.endswith(".options")}
+    assert "tagdrift.flows.daily" in loaded
+    assert research - options <= {name.removesuffix(".options") for name in options}
+
+
 def test_the_schedule_follows_the_settings_and_a_pause_stays(client, deploy, orchestrated):
     deployment = deploy(weekly)
     (schedule,) = client.read_deployment(deployment).schedules
@@ -80,7 +121,7 @@ def test_the_schedule_follows_the_settings_and_a_pause_stays(client, deploy, orc
         deploy(weekly, configure(orchestrated, up__schedule="5 1 * * 2"))
     )
     assert again.paused
-    assert [(each.schedule.cron, each.active) for each in again.schedules] == [("5 1 * * 2", False)]
+    assert [(kept.schedule.cron, kept.active) for kept in again.schedules] == [("5 1 * * 2", False)]
 
 
 def test_a_missed_day_of_compliance_is_made_up_for(client, deploy, orchestrated):

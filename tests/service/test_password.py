@@ -9,8 +9,7 @@ from support.workspaces import configure
 from tagdrift.flows.signing_in import workspace_flow
 from tagdrift.service.password import kept_password, password_file
 from tagdrift.service.stack import Stack
-from tagdrift.tracking.servers import announced
-from tagdrift.tracking.turn import mlflow_turn
+from tagdrift.tracking.servers import announced, mlflow_session
 
 
 @pytest.mark.parametrize(
@@ -72,7 +71,7 @@ def test_a_flow_that_is_called_signs_in_to_no_other_prefect(workspace, monkeypat
 
 def test_a_program_keeps_the_password_of_its_own_mlflow(workspace, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", "theirs")
-    with announced(workspace, Stack(workspace).servers()), mlflow_turn(workspace):
+    with announced(workspace, Stack(workspace).servers()), mlflow_session(workspace):
         assert os.environ["MLFLOW_TRACKING_PASSWORD"] == kept_password(workspace)
     assert os.environ["MLFLOW_TRACKING_PASSWORD"] == "theirs"
     assert "MLFLOW_TRACKING_USERNAME" not in os.environ

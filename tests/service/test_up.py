@@ -74,7 +74,7 @@ def demo(up, root, model, monkeypatch):
 
 
 def crashes_reported(alerts, run):
-    return [each["text"] for each in alerts.received if each["link"].endswith(run["id"])]
+    return [alert["text"] for alert in alerts.received if alert["link"].endswith(run["id"])]
 
 
 def assert_nothing_is_left_running(uis):
@@ -154,7 +154,7 @@ def test_a_command_uses_the_servers_and_waits_while_one_starts_again(up, demo, e
     assert "Prefect was killed" in up.output.read_text()
     (run,) = up.uis.flow_runs(name={"any_": [f"backfill {week}"]})
     assert run["state_name"] == "Completed"
-    (rebuilt,) = (each for each in up.uis.mlflow_runs("generated-weeks") if each not in before)
+    (rebuilt,) = (found for found in up.uis.mlflow_runs("generated-weeks") if found not in before)
     tags = up.uis.ask_mlflow("/runs/get", run_id=rebuilt["run_id"])["run"]["data"]["tags"]
     # The command was given no port, so it has this one from the running `up`.
     assert any(tag["value"].startswith(f"{up.uis.prefect}/runs/") for tag in tags)

@@ -92,7 +92,7 @@ class Up:
         return psutil.Process(self.process.pid).children(recursive=True)
 
     def child(self, argument):
-        (found,) = (each for each in self.descendants() if argument in arguments_of(each))
+        (found,) = (child for child in self.descendants() if argument in arguments_of(child))
         return found
 
 

@@ -1,6 +1,7 @@
 """The list of commands, and the options that come before any of them."""
 
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,11 +23,16 @@ _PLAIN: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None}
 class _LazyCommands(TyperGroup):
     """A command is the function, or the group, of its name in the module of its name."""
 
+    def __init__(self, **options: Any) -> None:
+        # Only the names, which is all that Typer needs for its "Did you mean".
+        options["commands"] = dict.fromkeys(chain.from_iterable(COMMANDS.values()))
+        super().__init__(**options)
+
     def list_commands(self, ctx: Any) -> list[str]:
-        return [name for names in COMMANDS.values() for name in names]
+        return list(self.commands)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in self.commands:
             return None
         name = cmd_name.replace("-", "_")
         command = getattr(import_module(f"tagdrift.cli.{name}"), name)
@@ -38,7 +44,7 @@ class _LazyCommands(TyperGroup):
         return get_group(parent).commands[cmd_name]
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        width = max(map(len, self.list_commands(ctx)))
+        width = max(map(len, self.commands))
         room = formatter.width - width - 4
         for title, names in COMMANDS.items():
             helps = (self.get_command(ctx, name).get_short_help_str(room) for name in names)

@@ -1,20 +1,14 @@
 """`tagdrift backfill`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from tagdrift.cli.arguments import (
-    WEEKS_HELP,
-    AsJson,
-    open_workspace,
-)
-from tagdrift.cli.run import conclude
+from tagdrift.cli.arguments import WEEKS_HELP, AsJson, open_workspace
+from tagdrift.cli.building import print_summary
 from tagdrift.pipeline.stage_list import StageName
+from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.weeks import parse_weeks, span
-
-if TYPE_CHECKING:
-    pass
 
 
 def backfill(
@@ -29,7 +23,6 @@ def backfill(
     """Rebuild weeks, and re-score those that draw on them."""
     from tagdrift.operations.backlog import require_rows_or_news
     from tagdrift.pipeline.configure import configure_run
-    from tagdrift.pipeline.state import WorkspaceState
     from tagdrift.service.runtime import prefect_for
 
     named = parse_weeks(weeks)
@@ -39,4 +32,4 @@ def backfill(
         from tagdrift.flows.update import backfill as backfill_flow
 
         backfill_flow(span(named), force=True, from_stage=from_stage)
-    conclude(workspace, named, as_json)
+    print_summary(workspace, named, as_json)

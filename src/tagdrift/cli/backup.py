@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tagdrift.cli.arguments import open_workspace
-from tagdrift.cli.output import printable
+from tagdrift.cli.output import print_left_out, print_lines
 
 
 def backup(
@@ -17,10 +17,5 @@ def backup(
     from tagdrift.operations.backup import back_up
 
     left_out = back_up(open_workspace(context), target)
-    print(printable(f"Backed up to {target}."))
-    name_left_out(left_out)
-
-
-def name_left_out(files: list[Path]) -> None:
-    for path in files:
-        print(printable(f"Left out {path}: it holds erased posts. Its other rows are stored."))
+    print_lines(f"Backed up to {target}.")
+    print_left_out(left_out)

@@ -30,8 +30,7 @@ def compliance(
         reports = compliance_flow(max_share)
     rows = [{name: getattr(report, name) for name in _COLUMNS} for report in reports]
     if as_json:
-        for row in rows:
-            print_json(row)
+        print_json(*rows)
         return
     print_table(_COLUMNS, [list(row.values()) for row in rows])
     if not workspace.settings.compliance.platforms:

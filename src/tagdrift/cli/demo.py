@@ -1,17 +1,17 @@
 """`tagdrift demo`."""
 
 import os
+import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
+from tagdrift.cli.arguments import ApiPort, MlflowPort, PrefectPort, address_variables
+from tagdrift.cli.building import print_summary, update_weeks
 from tagdrift.cli.output import printable
-from tagdrift.cli.run import conclude, update_weeks
-from tagdrift.cli.up import ApiPort, MlflowPort, PrefectPort, address_variables, become_up
-
-if TYPE_CHECKING:
-    pass
+from tagdrift.storage.workspace import Workspace
 
 
 def demo(
@@ -31,7 +31,15 @@ def demo(
     update_weeks(workspace, None)
     (suggestions,) = Suggester(workspace.root).suggest([EXAMPLE], top=3)
     print("These posts are generated, so their scores say nothing about real ones.\n")
-    print(EXAMPLE, "->", *(printable(f"#{each.hashtag}") for each in suggestions), end="\n\n")
-    conclude(workspace, None, as_json=False, example=EXAMPLE)
+    print(EXAMPLE, "->", *(printable(f"#{found.hashtag}") for found in suggestions), end="\n\n")
+    print_summary(workspace, None, as_json=False, example=EXAMPLE)
     if up:
-        become_up(workspace, environment)
+        _become_up(workspace, environment)
+
+
+def _become_up(workspace: Workspace, environment: Mapping[str, str]) -> NoReturn:
+    """Replaces this process, so that the gigabytes it built with are not held for weeks."""
+    print(f"\nTo retrigger a week, run `backfill` in Prefect with {workspace.weeks()[-2]}.\n")
+    sys.stdout.flush()
+    command = [sys.executable, "-m", "tagdrift", "--workspace", str(workspace.root), "up"]
+    os.execve(sys.executable, command, environment)

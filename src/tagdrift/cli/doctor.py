@@ -4,10 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tagdrift.cli.arguments import (
-    AsJson,
-    unchecked_workspace,
-)
+from tagdrift.cli.arguments import AsJson, unchecked_workspace
 from tagdrift.cli.output import print_json, print_table
 
 
@@ -23,10 +20,9 @@ def doctor(
 
     findings = list(examine(unchecked_workspace(context), verify))
     if as_json:
-        for finding in findings:
-            print_json(finding)
+        print_json(*findings)
     else:
-        rows = [(each.check, "ok" if each.ok else "PROBLEM", each.detail) for each in findings]
+        rows = [(found.check, "ok" if found.ok else "PROBLEM", found.detail) for found in findings]
         print_table(["check", "result", "detail"], rows)
     if not all(finding.ok for finding in findings):
         raise typer.Exit(1)

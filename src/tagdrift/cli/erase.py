@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tagdrift.cli.arguments import AsJson, open_workspace
-from tagdrift.cli.output import print_json, printable
-from tagdrift.cli.receipts import posts_counted, receipt_lines, say
+from tagdrift.cli.output import print_json, print_lines, print_notice
+from tagdrift.cli.receipts import posts_counted, receipt_lines
 from tagdrift.errors import UsageError
-from tagdrift.ledger.manifest import ledger_manifest
+from tagdrift.ledger.manifest import Request, ledger_manifest
+from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, span
 
 if TYPE_CHECKING:
     from tagdrift.ledger.tombstones import Tombstones
-    from tagdrift.storage.workspace import Workspace
 
 
 _POSTS_SHOWN = 10
@@ -42,7 +42,6 @@ def erase(
     as_json: AsJson = False,
 ) -> None:
     """Remove posts for good, and print a receipt."""
-    from tagdrift.ledger.manifest import Request
     from tagdrift.ledger.requests import queue_tombstones
     from tagdrift.privacy.erasure.carry_out import carry_out
     from tagdrift.tracking.purge import purge_mlflow
@@ -58,48 +57,48 @@ def erase(
     elif ids or id_files or authors:
         raise UsageError("--complete takes no post or author.", "Run the two separately.")
     elif not (requests := list(incomplete := ledger_manifest(workspace).incomplete)):
-        say("No erasure is incomplete.")
+        print_notice("No erasure is incomplete.")
     elif not yes:
         weeks = [week for request in incomplete.values() for week in request.weeks]
         removed = [place for request in incomplete.values() for place in request.removed]
         _confirm(workspace, weeks, f"Complete {len(requests)} erasures?", removed)
 
-    receipts = [carry_out(workspace, each, purge_mlflow, allow_costly=True) for each in requests]
+    receipts = [carry_out(workspace, name, purge_mlflow, allow_costly=True) for name in requests]
     for receipt in receipts:
         if as_json:
             print_json(receipt.model_dump())
         else:
-            print(*map(printable, receipt_lines(receipt)), sep="\n")
+            print_lines(*receipt_lines(receipt))
     if any(receipt.to_complete for receipt in receipts):
         raise typer.Exit(_INCOMPLETE)
 
 
 def _tombstones(
-    workspace: "Workspace", ids: list[str], files: list[Path], authors: list[str]
+    workspace: Workspace, ids: list[str], files: list[Path], authors: list[str]
 ) -> "Tombstones":
     from tagdrift.ledger.id_files import read_id_file
     from tagdrift.ledger.own_ids import AmbiguousId
     from tagdrift.ledger.requests import AmbiguousHandle, tombstones_for
 
-    listed = [each for path in files for each in read_id_file(workspace, path)]
+    listed = [post_id for path in files for post_id in read_id_file(workspace, path)]
     try:
         return tombstones_for(workspace, [*ids, *listed], authors)
     except AmbiguousHandle as error:
-        say(*(f"  {account}" for account in error.accounts))
+        print_notice(*(f"  {account}" for account in error.accounts))
         raise
     except AmbiguousId as error:
         shown = ((name, author, text[:_TEXT_SHOWN]) for name, author, text in error.posts.rows())
-        say(*("  " + "  ".join(filter(None, row)) for row in shown))
+        print_notice(*("  " + "  ".join(filter(None, row)) for row in shown))
         raise
 
 
-def _show_matches(workspace: "Workspace", tombstones: "Tombstones") -> list[Week]:
+def _show_matches(workspace: Workspace, tombstones: "Tombstones") -> list[Week]:
     from tagdrift.ledger.traces import follow_traces
 
     traces = follow_traces(workspace, tombstones)
     posts = traces.posts.sort("week", "id")
     shown = posts.head(_POSTS_SHOWN).select("week", "id", "author", "author_id").iter_rows()
-    say(
+    print_notice(
         f"Matched {posts_counted(posts.height)}." if traces.weeks else "No stored post matches.",
         *("  " + "  ".join(filter(None, row)) for row in shown),
         *([f"  and {more:,} more"] if (more := posts.height - _POSTS_SHOWN) > 0 else []),
@@ -110,17 +109,17 @@ def _show_matches(workspace: "Workspace", tombstones: "Tombstones") -> list[Week
 
 
 def _confirm(
-    workspace: "Workspace", weeks: list[Week], question: str, removed: Sequence[str] = ()
+    workspace: Workspace, weeks: list[Week], question: str, removed: Sequence[str] = ()
 ) -> None:
     from tagdrift.privacy.erasure.derived import derived_from
 
     derived = derived_from(workspace, weeks, rebuilt=False, removed=removed)
-    for place, each in {each.place: each for each in derived}.items():
-        if each.is_served:
-            say(f"Trained on them, and kept until another encoder is served: {place}")
-        elif each.is_costly:
-            say(f"Trained on them, and will be deleted: {place}")
-    for report in sorted({each.place for each in derived if ".report/" in each.place}):
-        say(f"Made of them, and will be deleted: {report}")
+    for place, result in {result.place: result for result in derived}.items():
+        if result.is_served:
+            print_notice(f"Trained on them, and kept until another encoder is served: {place}")
+        elif result.is_costly:
+            print_notice(f"Trained on them, and will be deleted: {place}")
+    for report in sorted({result.place for result in derived if ".report/" in result.place}):
+        print_notice(f"Made of them, and will be deleted: {report}")
     if not typer.confirm(question, err=True):
         raise UsageError("Nothing was erased.")

@@ -27,17 +27,15 @@ def lookups(
     groups = outcomes_by_group(workspace, None if weeks is None else parse_weeks(weeks))
     if outcome:
         for _, ids in groups:
-            for row in ids.filter(ids["outcome"].is_in(list(map(str, outcome)))).iter_rows(
-                named=True
-            ):
+            listed = ids.filter(ids["outcome"].is_in(list(map(str, outcome))))
+            for row in listed.iter_rows(named=True):
                 print_json(row) if as_json else print(printable(row["id"]))
         return
-    counts = [count_outcomes(*each) for each in groups]
+    counts = [count_outcomes(*group) for group in groups]
     if as_json:
-        for each in counts:
-            print_json(each)
+        print_json(*counts)
         return
-    totals = [sum(getattr(each, name) for each in counts) for name in Outcome]
+    totals = [sum(getattr(count, name) for count in counts) for name in Outcome]
     print_table(["platform", "week", *Outcome], [*map(astuple, counts), ["all", "", *totals]])
     budget = Budget(workspace)
     print(f"Spent on X: at most {dollars(budget.spent)}. The ceiling is {dollars(budget.ceiling)}.")

@@ -1,4 +1,4 @@
-"""Results on stdout."""
+"""Results on stdout, and notices on stderr."""
 
 import os
 import re
@@ -17,9 +17,22 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _NUMBER = re.compile(r"[-\d,.]*( [kMGT]?B)?")
 
 
-def print_json(row: object) -> None:
-    """A line of UTF-8 JSON, whatever the locale. Times end in Z, and NaN is null."""
-    sys.stdout.buffer.write(_JSON.encode(row) + b"\n")
+def print_json(*rows: object) -> None:
+    """A line of UTF-8 JSON for each, whatever the locale. Times end in Z, and NaN is null."""
+    sys.stdout.buffer.write(_JSON.encode_lines(rows))
+
+
+def print_lines(*lines: str) -> None:
+    print(*map(printable, lines), sep="\n")
+
+
+def print_notice(*lines: str) -> None:
+    print(*map(printable, lines), sep="\n", file=sys.stderr)
+
+
+def print_left_out(files: Iterable[Path]) -> None:
+    for path in files:
+        print_lines(f"Left out {path}: it holds erased posts. Its other rows are stored.")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,15 +1,11 @@
 """`tagdrift read`."""
 
-import sys
 from typing import Annotated
 
 import typer
 
-from tagdrift.cli.arguments import (
-    AsJson,
-    workspace_to_read,
-)
-from tagdrift.cli.output import print_json, print_table
+from tagdrift.cli.arguments import AsJson, workspace_to_read
+from tagdrift.cli.output import print_json, print_notice, print_table
 
 _POSTS_SHOWN = 10
 _TEXT_SHOWN = 60
@@ -30,13 +26,12 @@ def read(
             for post in posts[_POST_COLUMNS].iter_rows(named=True):
                 print_json(post)
         else:
+            first = posts[_POST_COLUMNS].head(_POSTS_SHOWN - len(shown))
             shown += [
                 (post_id, f"{time:%F %R}", author, text[:_TEXT_SHOWN], " ".join(hashtags))
-                for post_id, time, author, text, hashtags in posts[_POST_COLUMNS]
-                .head(_POSTS_SHOWN - len(shown))
-                .iter_rows()
+                for post_id, time, author, text, hashtags in first.iter_rows()
             ]
     if shown:
         print_table(_POST_COLUMNS, shown)
     if len(shown) == _POSTS_SHOWN:
-        print(f"These are the first {_POSTS_SHOWN}; --json prints all.", file=sys.stderr)
+        print_notice(f"These are the first {_POSTS_SHOWN}; --json prints all.")

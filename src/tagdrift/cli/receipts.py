@@ -1,24 +1,23 @@
 """Erasures' receipts, in words."""
 
-import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tagdrift.cli.output import printable
+from tagdrift.cli.output import print_notice
+from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import span
 
 if TYPE_CHECKING:
     from tagdrift.ledger.receipts import Receipt
-    from tagdrift.storage.workspace import Workspace
 
 
-def finish_erasures(workspace: "Workspace") -> None:
+def finish_erasures(workspace: Workspace) -> None:
     """Before any command's own work: those that were killed, queued or restored."""
     from tagdrift.privacy.erasure.carry_out import finish_pending
     from tagdrift.tracking.purge import purge_mlflow
 
     for receipt in finish_pending(workspace, purge_mlflow):
-        say("Finished an erasure that was waiting.", *receipt_lines(receipt))
+        print_notice("Finished an erasure that was waiting.", *receipt_lines(receipt))
 
 
 def receipt_lines(receipt: "Receipt") -> Iterator[str]:
@@ -57,7 +56,3 @@ def _kind_of(place: str) -> str:
 
 def posts_counted(count: int) -> str:
     return f"{count:,} post{'' if count == 1 else 's'}"
-
-
-def say(*lines: str) -> None:
-    print(*map(printable, lines), sep="\n", file=sys.stderr)

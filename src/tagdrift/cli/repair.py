@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tagdrift.cli.arguments import open_workspace, unchecked_workspace
-from tagdrift.cli.output import command_line, printable
+from tagdrift.cli.output import command_line, print_lines
 
 
 def repair(
@@ -26,4 +26,4 @@ def repair(
 
     repair(unchecked_workspace(context), ledger, discard)
     root = open_workspace(context).root  # which carries out the erasures that it has gained
-    print(printable(f"No damaged file is left. Next: {command_line(root, 'run')}"))
+    print_lines(f"No damaged file is left. Next: {command_line(root, 'run')}")

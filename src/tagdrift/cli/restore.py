@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from tagdrift.cli.arguments import open_workspace, unchecked_workspace
-from tagdrift.cli.backup import name_left_out
-from tagdrift.cli.output import command_line, printable
+from tagdrift.cli.output import command_line, print_left_out, print_lines
 
 
 def restore(
@@ -20,12 +19,11 @@ def restore(
 
     restored = restore(backup, unchecked_workspace(context))
     root = open_workspace(context).root  # which erases again what was erased since the backup
-    print(printable(f"Restored to {root}."))
-    name_left_out(restored.left_out)
-    print(
+    print_lines(f"Restored to {root}.")
+    print_left_out(restored.left_out)
+    print_lines(
         f"It has the erasures up to {restored.erasures_until.astimezone(UTC):%F %T} UTC.",
         "If anything was erased later, while this backup was out of reach, it has come back.",
         "Erase it again, or add the newer ledger of another backup or of the old workspace:",
-        printable(f"  {command_line(root, 'repair', '--ledger', 'FOLDER')}"),
-        sep="\n",
+        f"  {command_line(root, 'repair', '--ledger', 'FOLDER')}",
     )

@@ -1,21 +1,17 @@
 """`tagdrift runner`."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import typer
 
 from tagdrift.cli.arguments import named_workspace
 from tagdrift.errors import SettingsError
 
-if TYPE_CHECKING:
-    pass
-
 
 def runner(context: typer.Context) -> None:
     """Serve the deployments alone, to a Prefect server in the settings."""
     from tagdrift.service.runtime import prefect_for
-    from tagdrift.tracking.servers import find_servers, only_one
+    from tagdrift.tracking.servers import find_servers, single_instance
 
     workspace = named_workspace(context)
     if not find_servers(workspace).prefect_api:
@@ -24,7 +20,11 @@ def runner(context: typer.Context) -> None:
             "Set `api_url` under [prefect], or use `tagdrift up`, which starts one.",
         )
     workspace.create()
-    with suppress(KeyboardInterrupt), only_one(workspace, "runner"), prefect_for(workspace, "INFO"):
+    with (
+        suppress(KeyboardInterrupt),
+        single_instance(workspace, "runner"),
+        prefect_for(workspace, "INFO"),
+    ):
         from tagdrift.service.runner import serve_deployments
 
         serve_deployments(workspace)

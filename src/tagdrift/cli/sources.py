@@ -6,8 +6,13 @@ from typing import Annotated
 import typer
 
 from tagdrift.cli.arguments import AsJson, named_workspace, open_workspace, workspace_to_read
-from tagdrift.cli.output import command_line, print_json, print_table, printable
-from tagdrift.cli.run import update_weeks
+from tagdrift.cli.building import update_weeks
+from tagdrift.cli.output import (
+    command_line,
+    print_json,
+    print_lines,
+    print_table,
+)
 
 sources = typer.Typer(help="Add, list and remove the files and folders that runs read.")
 
@@ -22,7 +27,7 @@ def add_sources(
 
     workspace = named_workspace(context)
     sources.add_sources(workspace, paths)
-    print(printable(f"Added. To build their weeks now: {command_line(workspace.root, 'run')}"))
+    print_lines(f"Added. To build their weeks now: {command_line(workspace.root, 'run')}")
 
 
 @sources.command("list")
@@ -33,8 +38,7 @@ def list_sources(context: typer.Context, as_json: AsJson = False) -> None:
 
     statuses = sources.list_sources(WorkspaceState(workspace_to_read(context)))
     if as_json:
-        for status in statuses:
-            print_json(status)
+        print_json(*statuses)
     else:
         print_table(
             ["", "source", "files read", "unread", "posts", "bad rows", "weeks"],

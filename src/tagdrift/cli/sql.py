@@ -4,10 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tagdrift.cli.arguments import (
-    AsJson,
-    workspace_to_read,
-)
+from tagdrift.cli.arguments import AsJson, workspace_to_read
 from tagdrift.cli.output import print_json, print_table
 
 

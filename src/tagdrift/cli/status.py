@@ -1,15 +1,9 @@
 """`tagdrift status`."""
 
-import sys
-
 import typer
 
-from tagdrift.cli.arguments import (
-    AsJson,
-    SomeWeeks,
-    workspace_to_read,
-)
-from tagdrift.cli.output import file_size, print_json, printable
+from tagdrift.cli.arguments import AsJson, SomeWeeks, workspace_to_read
+from tagdrift.cli.output import file_size, print_json, print_lines, print_notice
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.weeks import parse_weeks
 
@@ -27,17 +21,15 @@ def status(context: typer.Context, weeks: SomeWeeks = None, as_json: AsJson = Fa
     statuses = week_statuses(state, named)
     warn_if_no_model(workspace)
     if waiting := len(ledger_manifest(workspace).pending):
-        print(
-            f"Erasures waiting for the next run: {waiting}. Their posts are counted, not served.",
-            file=sys.stderr,
+        print_notice(
+            f"Erasures waiting for the next run: {waiting}. Their posts are counted, not served."
         )
     if as_json:
-        for each in statuses:
-            print_json(each)
+        print_json(*statuses)
         return
     print_weeks(statuses)
     if bad := bad_rows(state):
         print(f"Rows of no week: {describe_drops(bad)}. `sources list` says whose they are.")
-    size = file_size(sum(each.bytes for each in statuses))
-    print(printable(f"These weeks take {size} in {workspace.root}."))
-    print(printable(f"The encoder is {workspace.settings.encoder.model}."))
+    size = file_size(sum(week.bytes for week in statuses))
+    print_lines(f"These weeks take {size} in {workspace.root}.")
+    print_lines(f"The encoder is {workspace.settings.encoder.model}.")

@@ -1,6 +1,5 @@
 """`tagdrift suggest`."""
 
-import sys
 from collections.abc import Iterator
 from itertools import islice
 from typing import Annotated
@@ -8,12 +7,12 @@ from typing import Annotated
 import typer
 
 from tagdrift.cli.arguments import AsJson, workspace_to_read
-from tagdrift.cli.output import print_json, printable
+from tagdrift.cli.output import print_json, print_notice, printable
 from tagdrift.errors import UsageError
 from tagdrift.serving.suggestions import Explained, Suggestion
 
 _TEXTS_AT_ONCE = 4_096
-_PIECES_SHOWN, _CHARACTERS_SHOWN = 5, 100
+_EVIDENCE_SHOWN, _CHARACTERS_SHOWN = 5, 100
 
 
 def suggest(
@@ -50,17 +49,17 @@ def suggest(
     while batch := list(islice(texts, _TEXTS_AT_ONCE)):
         authors = [author] * len(batch)
         found = suggester.suggest(batch, top, authors, min_score=min_score, explain=explain)
-        for each_text, suggestions in zip(batch, found, strict=True):
+        for line, suggestions in zip(batch, found, strict=True):
             if as_json:
                 print_json({"suggestions": suggestions})
             elif file and not explain:
-                print(*(printable(f"#{each.hashtag}") for each in suggestions))
+                print(*(printable(f"#{found.hashtag}") for found in suggestions))
             elif file:
-                print(printable(each_text.strip()), *_described(suggestions), "", sep="\n")
+                print(printable(line.strip()), *_described(suggestions), "", sep="\n")
             elif suggestions:
                 print(*_described(suggestions), sep="\n")
             elif min_score and suggester.suggest(batch, 1, authors)[0]:
-                print(f"No hashtag scores {min_score:g} or more.", file=sys.stderr)
+                print_notice(f"No hashtag scores {min_score:g} or more.")
             else:
                 raise UsageError(
                     "There is nothing to suggest for that text.",
@@ -69,12 +68,12 @@ def suggest(
 
 
 def _described(suggestions: list[Suggestion]) -> Iterator[str]:
-    for each in suggestions:
-        yield printable(f"{each.score:.2f}  #{each.hashtag}")
-        if isinstance(each, Explained):
-            weightiest = islice(each.evidence.items(), _PIECES_SHOWN)
-            yield "      " + ", ".join(f"{name} {weight:+.2f}" for name, weight in weightiest)
-            for post in each.posts or ():
+    for found in suggestions:
+        yield printable(f"{found.score:.2f}  #{found.hashtag}")
+        if isinstance(found, Explained):
+            largest = islice(found.evidence.items(), _EVIDENCE_SHOWN)
+            yield "      " + ", ".join(f"{name} {weight:+.2f}" for name, weight in largest)
+            for post in found.posts or ():
                 about = f"{post.similarity:.2f}  {post.created_at:%Y-%m-%d}  {post.author or '-'}"
                 yield printable(f"      {about}  {post.text[:_CHARACTERS_SHOWN]}")
 

@@ -1,12 +1,11 @@
 """The table of weeks."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from statistics import fmean
 
-from tagdrift.cli.output import file_size, print_table
+from tagdrift.cli.output import file_size, print_notice, print_table
 from tagdrift.evaluation.options import HEADLINE, PROTOCOLS
 from tagdrift.methods.options import KNN_DAILY
 from tagdrift.pipeline.served_window import NO_MODEL, NothingBuilt, served_window
@@ -36,16 +35,16 @@ def print_weeks(statuses: Sequence[WeekStatus], last: int | None = None) -> None
 def warn_if_no_model(workspace: Workspace) -> None:
     with suppress(NothingBuilt):
         if served_window(workspace).lacks_model:
-            print(NO_MODEL, file=sys.stderr)
+            print_notice(NO_MODEL)
 
 
 def _rows(statuses: Sequence[WeekStatus], methods: list[str]) -> Iterator[list[str]]:
     # A run of weeks without a single row takes one line: one stray date can make hundreds.
-    for is_gap, run in groupby(statuses, key=lambda each: not (each.rows_in or each.bytes)):
+    for is_gap, run in groupby(statuses, key=lambda week: not (week.rows_in or week.bytes)):
         weeks = list(run)
         for status in weeks[:1] if is_gap else weeks:
             yield [
-                span([each.week for each in weeks]) if is_gap else status.week,
+                span([empty.week for empty in weeks]) if is_gap else status.week,
                 status.label,
                 f"{status.rows_in:,}",
                 f"{status.posts:,}",

@@ -39,7 +39,7 @@ class Child:
     def require_alive(self) -> None:
         if self._process.poll() is not None:
             raise ServerError(
-                f"{self.title} {self._ending()} as it started: {self._last_words()}",
+                f"{self.title} {self._ending()} as it started: {self._last_output()}",
                 f"Its log is {self.log_file}.",
             )
 
@@ -92,7 +92,7 @@ class Child:
         status = self._process.returncode
         return f"was killed (signal {-status})" if status < 0 else f"stopped (status {status})"
 
-    def _last_words(self) -> str:
+    def _last_output(self) -> str:
         """A command's own two lines, or the end of a traceback."""
         lines = self.log_file.read_text(errors="replace").strip().splitlines()
         return " ".join(lines if len(lines) <= 2 else lines[-1:])[:500] or "it gave no reason."

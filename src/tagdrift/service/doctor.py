@@ -24,13 +24,13 @@ _ENOUGH_DISK = 1e9
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     check: str
     ok: bool
     detail: str
 
 
-def examine(workspace: Workspace, every_file: bool = False) -> Iterator[Finding]:
+def examine(workspace: Workspace, every_file: bool = False) -> Iterator[CheckResult]:
     checks: dict[str, Callable[[Workspace], str]] = {
         "versions": versions,
         "gpu": gpu,
@@ -43,9 +43,9 @@ def examine(workspace: Workspace, every_file: bool = False) -> Iterator[Finding]
     }
     for name, check in checks.items():
         try:
-            yield Finding(name, True, check(workspace))
+            yield CheckResult(name, True, check(workspace))
         except TagdriftError as error:
-            yield Finding(name, False, f"{error.cause} {error.remedy}")
+            yield CheckResult(name, False, f"{error.cause} {error.remedy}")
 
 
 def versions(_: Workspace) -> str:
@@ -122,5 +122,5 @@ def _server(api: str | None, name: str) -> str:
     try:
         httpx.get(f"{api.rstrip('/')}/health", timeout=5).raise_for_status()
     except (httpx.HTTPError, httpx.InvalidURL):
-        raise ServerError(f"{name} does not answer.", "Start it, or mend its address.") from None
+        raise ServerError(f"{name} does not answer.", "Start it, or fix its address.") from None
     return f"{name} answers"

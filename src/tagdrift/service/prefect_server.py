@@ -7,6 +7,13 @@ from http import HTTPStatus
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+# Written one by one, events keep SQLite locked, and each call that is refused waits two seconds.
+BATCHED_EVENTS = {
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "1000",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "1000",
+}
+_PAUSES = tuple(0.01 * 1.4**n for n in range(16))  # about 5 s in all
+
 
 def prefect_app(credentials: str) -> ASGIApp:
     """On the database that PREFECT_ variables name. Call it before anything imports Prefect."""
@@ -26,13 +33,10 @@ def prefect_app(credentials: str) -> ASGIApp:
     return retried_when_busy(create_app(final=True))
 
 
-_PAUSES = tuple(0.01 * 1.4**n for n in range(16))  # about 5 s in all
-
-
 def retried_when_busy(app: ASGIApp) -> ASGIApp:
-    """Sends such a request in again, as the client would: its transaction was rolled back."""
+    """Repeats a request that found SQLite locked (503), whose transaction was rolled back."""
 
-    async def patient(scope: Scope, receive: Receive, send: Send) -> None:
+    async def retrying(scope: Scope, receive: Receive, send: Send) -> None:
         body: list[Message] = []
 
         async def was_busy(may_retry: bool) -> bool:
@@ -65,11 +69,4 @@ def retried_when_busy(app: ASGIApp) -> ASGIApp:
         await was_busy(may_retry=False)
         return None
 
-    return patient
-
-
-# Written one by one, events keep SQLite locked, and each call that is refused waits two seconds.
-BATCHED_EVENTS = {
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "1000",
-    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "1000",
-}
+    return retrying

@@ -1,4 +1,4 @@
-"""Putting Prefect's record right after a kill or downtime. The workspace needs no repair."""
+"""Correcting Prefect's record after a kill or downtime. The workspace needs no repair."""
 
 import logging
 from collections.abc import Collection
@@ -20,6 +20,7 @@ from tagdrift.storage.workspace import Workspace
 log = logging.getLogger(__name__)
 
 _BEGUN = (StateType.RUNNING, StateType.CANCELLING)
+_UNFINISHED = {"type": {"any_": [StateType.SCHEDULED, StateType.PENDING, *_BEGUN]}}
 _CUT_SHORT = (StateType.CRASHED, StateType.CANCELLED)
 _CRASHES_TO_GIVE_UP = 3  # a run that kills its runner would otherwise be started for ever
 _KILLED = "Its process was killed. What it had built is kept, and the next run goes on from there."
@@ -60,7 +61,7 @@ def make_up_for_downtime(client: SyncPrefectClient, workspace: Workspace, schedu
     past.sort(key=lambda run: (run.expected_start_time, run.created))
 
     deployment = client.read_deployment(scheduled)
-    if deployment.paused or not any(each.active for each in deployment.schedules):
+    if deployment.paused or not any(schedule.active for schedule in deployment.schedules):
         return
     due = last_tick(schedules(workspace)[client.read_flow(deployment.flow_id).name], now)
     done_until = (past[-1].expected_start_time if past else deployment.created) or now
@@ -74,8 +75,7 @@ def make_up_for_downtime(client: SyncPrefectClient, workspace: Workspace, schedu
 
 
 def is_under_way(client: SyncPrefectClient, deployment: UUID) -> bool:
-    state = {"type": {"any_": [StateType.SCHEDULED, StateType.PENDING, *_BEGUN]}}
-    return bool(_runs(client, deployment_id={"any_": [deployment]}, state=state))
+    return bool(_runs(client, deployment_id={"any_": [deployment]}, state=_UNFINISHED))
 
 
 def _end(client: SyncPrefectClient, run: FlowRun) -> None:
@@ -85,11 +85,10 @@ def _end(client: SyncPrefectClient, run: FlowRun) -> None:
 
 
 def _end_parts(client: SyncPrefectClient, run: FlowRun) -> None:
-    unfinished = {"type": {"any_": [StateType.SCHEDULED, StateType.PENDING, *_BEGUN]}}
-    for subflow in _runs(client, parent_flow_run_id={"any_": [run.id]}, state=unfinished):
+    for subflow in _runs(client, parent_flow_run_id={"any_": [run.id]}, state=_UNFINISHED):
         _end_parts(client, subflow)
         client.set_flow_run_state(subflow.id, Crashed(message=_KILLED), force=True)
-    tasks = TaskRunFilter.model_validate({"flow_run_id": {"any_": [run.id]}, "state": unfinished})
+    tasks = TaskRunFilter.model_validate({"flow_run_id": {"any_": [run.id]}, "state": _UNFINISHED})
     for task in client.read_task_runs(task_run_filter=tasks):
         client.set_task_run_state(task.id, Crashed(message=_KILLED), force=True)
 

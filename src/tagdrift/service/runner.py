@@ -49,15 +49,15 @@ def serve_deployments(workspace: Workspace) -> None:
             make_up_for_downtime(client, workspace, ids[name])
 
     heartbeat(workspace).parent.mkdir(exist_ok=True)
-    chores = _Chores(workspace, runner, ids[erase.name])
-    _every(0.5, chores.beat)
-    _every(1, chores.start_erasures)
-    _every(5, chores.end_killed_runs)
-    _every(20, chores.catch_mlflow_up)
+    jobs = _PeriodicJobs(workspace, runner, ids[erase.name])
+    _every(0.5, jobs.beat)
+    _every(1, jobs.start_erasures)
+    _every(5, jobs.end_killed_runs)
+    _every(20, jobs.catch_mlflow_up)
     asyncio.run(runner.start(webserver=False))
 
 
-class _Chores:
+class _PeriodicJobs:
     def __init__(self, workspace: Workspace, runner: Runner, erase_deployment: UUID) -> None:
         self._workspace = workspace
         self._runner = runner
@@ -72,7 +72,7 @@ class _Chores:
             heartbeat(self._workspace).touch()
 
     def start_erasures(self) -> None:
-        """At the second sight, as a command or a flow carries its own request out at once."""
+        """Only when seen twice, as a command or a flow carries its own request out at once."""
         now, pending = time.monotonic(), pending_requests(self._workspace)
         due = [request for request in pending if self._erasures_due.get(request, now) < now]
         self._erasures_due = {request: self._erasures_due.get(request, now) for request in pending}
@@ -87,7 +87,7 @@ class _Chores:
                 self._erasures_due[due[0]] = now + _SECONDS_BETWEEN_TRIES
 
     def end_killed_runs(self) -> None:
-        """At the second sight: Prefect reports the death of our own children, and goes first."""
+        """Only when seen twice: Prefect reports the death of our own children, and goes first."""
         dead = {run for run, is_alive in noted_runs(self._workspace).items() if not is_alive}
         for run in dead & self._found_dead:
             with get_client(sync_client=True) as client:
@@ -104,14 +104,14 @@ class _Chores:
             self._has_mirrored = True
 
 
-def _every(seconds: float, chore: Callable[[], None]) -> None:
-    name = chore.__name__
+def _every(seconds: float, job: Callable[[], None]) -> None:
+    name = job.__name__
 
     def repeat() -> None:
         was_failing = False
         while True:
             try:
-                chore()
+                job()
                 was_failing = False
             except Exception as error:  # a server is down; the message may hold its address
                 if not was_failing:

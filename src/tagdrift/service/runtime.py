@@ -6,7 +6,6 @@ Prefect reads its settings on import, so import the flows inside `prefect_for`.
 import os
 import secrets
 import shutil
-import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -14,7 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tagdrift.errors import ServerError, WorkspaceError
-from tagdrift.service.prefect_server import BATCHED_EVENTS
+from tagdrift.service.prefect_server import BATCHED_EVENTS, retried_when_busy
+from tagdrift.serving.listening import listen
 from tagdrift.storage.workspace import VARIABLE, Workspace
 from tagdrift.tracking.servers import bypass_proxy, find_servers, is_up, opening_store
 
@@ -87,8 +87,7 @@ def _require_answer(workspace: Workspace, name: str) -> None:
 @contextmanager
 def _embedded_server(workspace: Workspace) -> Iterator[None]:
     """Prefect's own temporary server is a child process: slower to start, and left by a kill."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    with listen("127.0.0.1", 0, "--port", missing_secret=None) as listener:
         password = f"tagdrift:{secrets.token_urlsafe()}"
         with opening_store(workspace, "prefect") as folder:
             for name in [name for name in os.environ if name.startswith("PREFECT_API_")]:
@@ -104,8 +103,6 @@ def _embedded_server(workspace: Workspace) -> Iterator[None]:
             )
             import uvicorn
             from prefect.server.api.server import create_app
-
-            from tagdrift.service.prefect_server import retried_when_busy
 
             server = uvicorn.Server(
                 uvicorn.Config(retried_when_busy(create_app(ephemeral=True)), log_config=None)

@@ -12,11 +12,11 @@ from tagdrift.service.children import Child
 from tagdrift.service.runtime import SECONDS_TO_START
 from tagdrift.service.stack import Stack
 from tagdrift.storage.workspace import Workspace
-from tagdrift.tracking.servers import announced, only_one, opening_store
+from tagdrift.tracking.servers import announced, opening_store, single_instance
 
 log = logging.getLogger(__name__)
 
-_GLANCE = 0.2
+_POLL_SECONDS = 0.2
 
 
 @contextmanager
@@ -24,7 +24,7 @@ def started(workspace: Workspace, stack: Stack) -> Iterator[list[Child]]:
     """Yields once every part answers. Makes the workspace if there is none."""
     with ExitStack() as running:
         if workspace.exists:  # or its ports would be blamed
-            running.enter_context(only_one(workspace, "up"))
+            running.enter_context(single_instance(workspace, "up"))
         stack.require_ports()
         workspace.create()
         running.enter_context(announced(workspace, stack.servers()))
@@ -44,7 +44,7 @@ def started(workspace: Workspace, stack: Stack) -> Iterator[list[Child]]:
 
 def keep_running(children: Sequence[Child]) -> NoReturn:
     while True:
-        time.sleep(_GLANCE)
+        time.sleep(_POLL_SECONDS)
         for child in children:
             child.revive()
 
@@ -65,11 +65,11 @@ def _await_answers(children: Sequence[Child], watching: Sequence[Child]) -> None
     needed = [child for child in [*children, *watching] if child.answers]
     for child in children:
         while child.answers and not child.answers():
-            for each in needed:
-                each.require_alive()
+            for other in needed:
+                other.require_alive()
             if time.monotonic() > deadline:
                 raise ServerError(
                     f"{child.title} has not answered in {SECONDS_TO_START} seconds.",
                     f"Its log is {child.log_file}.",
                 )
-            time.sleep(_GLANCE)
+            time.sleep(_POLL_SECONDS)

@@ -1,6 +1,8 @@
-"""Bringing MLflow level with the workspace. Doing it twice changes nothing."""
+"""Mirroring the workspace to MLflow. Doing it twice changes nothing."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import PROTOCOLS
@@ -18,9 +20,8 @@ from tagdrift.tracking.plots import (
 )
 from tagdrift.tracking.records import Curve, WeekRecord, curves, note_mirrored, week_record
 from tagdrift.tracking.reports import ReportRecord, change_reports, study_curves, study_reports
-from tagdrift.tracking.servers import Servers
+from tagdrift.tracking.servers import Servers, mlflow_session
 from tagdrift.tracking.store import DIGEST, NOTE, Experiment, Run
-from tagdrift.tracking.turn import mlflow_turn
 from tagdrift.weeks import Week
 
 _COLOUR = "mlflow.runColor"  # or MLflow draws one at random, and curves may look alike
@@ -33,89 +34,86 @@ class Links:
 
 
 def mirror_week(workspace: Workspace, week: Week) -> Links | None:
-    with mlflow_turn(workspace) as servers:
+    with mlflow_session(workspace) as servers:
         record = week_record(WorkspaceState(workspace), week)
         if not record:
             return None
-        weeks = Experiment(workspace, servers, "weeks", key="week")
+        weeks = Experiment(workspace, servers, "weeks")
         run = _mirror_week(weeks, servers, record, weeks.runs(week).get(week, []))
         return Links(weeks.link(run), weeks.link_to_current(week))
 
 
 def mirror_all(workspace: Workspace) -> None:
     """Every week, which catches up after an outage, and each curve, model and study."""
-    with mlflow_turn(workspace) as servers:
+    with mlflow_session(workspace) as servers:
         state = WorkspaceState(workspace)
-        weeks = Experiment(workspace, servers, "weeks", key="week")
-        runs = weeks.runs()
-        for week in state.started_weeks:
-            existing = runs.pop(week, [])
-            if record := week_record(state, week):
-                _mirror_week(weeks, servers, record, existing)
-        _retire_all(weeks, runs)
+        experiment = partial(Experiment, workspace, servers)
+        weeks = experiment("weeks")
+        with weeks.syncing() as runs:
+            for week in state.started_weeks:
+                existing = runs.pop(week, [])  # a week that is being rebuilt keeps them
+                if record := week_record(state, week):
+                    _mirror_week(weeks, servers, record, existing)
 
-        methods = Experiment(workspace, servers, "curves", key="method")
+        methods = experiment("curves")
         methods.make()  # `up` prints a link to it, also before any week is scored
-        runs = methods.runs()
-        for curve in curves(state):
-            run = _mirror_curve(methods, curve, runs.pop(curve.method, []))
-            methods.tag(run, {_COLOUR: curve_colour(curve.method, Setting.ADAPTED)})
-        _retire_all(methods, runs)
+        with methods.syncing() as runs:
+            for curve in curves(state):
+                colour = curve_colour(curve.method, Setting.ADAPTED)
+                _mirror_curve(methods, curve, colour, runs.pop(curve.method, []))
         mirror_models(workspace, servers)
-        _mirror_studies(workspace, servers)
-        changes = Experiment(workspace, servers, "change", key="analysis")
-        _mirror_reports(changes, change_reports(workspace))
+        if drawn := study_curves(workspace):
+            study = experiment("study")
+            with study.syncing() as runs:
+                for name, line in drawn.items():
+                    curve = Curve(name, line.parameters, line.points)
+                    _mirror_curve(study, curve, line.colour, runs.pop(name, []))
+            _mirror_reports(experiment("study-reports"), study_reports(workspace))
+        _mirror_reports(experiment("change"), change_reports(workspace))
         note_mirrored(state, servers)
 
 
-def _mirror_studies(workspace: Workspace, servers: Servers) -> None:
-    drawn = study_curves(workspace)
-    if not drawn:
-        return
-    settings = Experiment(workspace, servers, "study", key="curve")
-    runs = settings.runs()
-    for name, curve in drawn.items():
-        line = Curve(name, curve.parameters, curve.points)
-        run = _mirror_curve(settings, line, runs.pop(name, []))
-        settings.tag(run, {_COLOUR: curve.colour})
-    _retire_all(settings, runs)
-
-    reports = Experiment(workspace, servers, "study-reports", key="report")
-    _mirror_reports(reports, study_reports(workspace))
-
-
 def _mirror_reports(reports: Experiment, records: list[ReportRecord]) -> None:
-    runs = reports.runs()
-    for record in records:
-        existing = runs.pop(record.name, [])
-        run = next((run for run in existing if run.data.tags.get(DIGEST) == record.digest), None)
-        if not run:
-            run = reports.start(record.name, record.parameters, {NOTE: record.note[:5000]})
-            now = run.info.start_time
-            reports.log(run, [(name, value, now, 0) for name, value in record.metrics.items()])
-            reports.attach(run, record.documents())
-            reports.finish(run)
-            reports.tag(run, {DIGEST: record.digest})
-        _retire_others(reports, existing, keep=run)
-    _retire_all(reports, runs)
+    with reports.syncing() as runs:
+        for record in records:
+            existing = runs.pop(record.name, [])
+            run = _complete(existing).get(record.digest) or _record(
+                reports, record.name, record, record.documents(), {NOTE: record.note[:5000]}
+            )
+            reports.retire(existing, but=run)
 
 
 def _mirror_week(weeks: Experiment, servers: Servers, record: WeekRecord, runs: list[Run]) -> Run:
-    whole = {run.data.tags[DIGEST]: run for run in runs if DIGEST in run.data.tags}
-    if record.is_pruned and whole:  # a run from before says more than could be said now
-        return next(iter(whole.values()))
-    run = whole.get(record.digest)
-    if not run:
-        run = weeks.start(record.week, record.parameters, tags={})
-        now = run.info.start_time
-        weeks.log(run, [(name, value, now, 0) for name, value in record.metrics.items()])
-        weeks.attach(run, record.documents | _plots(record))
-        weeks.finish(run)
-        weeks.tag(run, {DIGEST: record.digest})  # last, as it marks the run as whole
+    complete = _complete(runs)
+    if record.is_pruned and complete:  # a run from before says more than could be said now
+        return next(iter(complete.values()))
+    run = complete.get(record.digest) or _record(
+        weeks, record.week, record, record.documents | _plots(record), tags={}
+    )
     if record.flow_run:
         link = servers.flow_run_link(record.flow_run)
         weeks.tag(run, {"prefect.flow_run": link, NOTE: f"Built by [this Prefect run]({link})."})
-    _retire_others(weeks, runs, keep=run)
+    weeks.retire(runs, but=run)
+    return run
+
+
+def _complete(runs: list[Run]) -> dict[str, Run]:
+    """By the digest of what they mirror."""
+    return {run.data.tags[DIGEST]: run for run in runs if DIGEST in run.data.tags}
+
+
+def _record(
+    experiment: Experiment,
+    name: str,
+    record: WeekRecord | ReportRecord,
+    documents: Mapping[str, str | bytes],
+    tags: Mapping[str, str],
+) -> Run:
+    run = experiment.start(name, record.parameters, tags)
+    now = run.info.start_time
+    experiment.log(run, [(metric, value, now, 0) for metric, value in record.metrics.items()])
+    experiment.attach(run, documents)
+    experiment.finish(run, record.digest)
     return run
 
 
@@ -129,14 +127,14 @@ def _plots(record: WeekRecord) -> dict[str, str]:
         plots["plots/hashtag-turnover.svg"] = hashtag_turnover(week, trends.turnover)
     if trends and trends.rising:
         plots["plots/rising-hashtags.svg"] = rising_hashtags(week, trends.rising)
-    if trends and (moved := [each for each in trends.changes if each.status == "scored"]):
+    if trends and (moved := [row for row in trends.changes if row.status == "scored"]):
         plots["plots/moved-hashtags.svg"] = moved_hashtags(
-            week, [(each.word, each.score or 0, each.p_value or 1) for each in moved]
+            week, [(row.word, row.score or 0, row.p_value or 1) for row in moved]
         )
     return plots
 
 
-def _mirror_curve(methods: Experiment, curve: Curve, runs: list[Run]) -> Run:
+def _mirror_curve(methods: Experiment, curve: Curve, colour: str, runs: list[Run]) -> None:
     wanted = {
         (name, value, int(week.start.timestamp()) * 1000, curve.step(week))
         for week, metrics in curve.points.items()
@@ -153,16 +151,5 @@ def _mirror_curve(methods: Experiment, curve: Curve, runs: list[Run]) -> Run:
     if logged != wanted or run.info.status != "FINISHED":
         methods.log(run, sorted(wanted - logged))
         methods.finish(run)
-    _retire_others(methods, runs, keep=run)
-    return run
-
-
-def _retire_others(experiment: Experiment, runs: list[Run], keep: Run) -> None:
-    for run in runs:
-        if run is not keep:
-            experiment.retire(run)
-
-
-def _retire_all(experiment: Experiment, runs: dict[str, list[Run]]) -> None:
-    for each in runs.values():
-        _retire_others(experiment, each, keep=None)
+    methods.retire(runs, but=run)
+    methods.tag(run, {_COLOUR: colour})

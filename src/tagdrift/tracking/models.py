@@ -16,7 +16,7 @@ _REFERENCE = "reference"
 
 def mirror_models(workspace: Workspace, servers: Servers) -> None:
     """A run and a registered version for each stored model, and none for one that has gone."""
-    models = Experiment(workspace, servers, "models", key="model")
+    models = Experiment(workspace, servers, "models")
     runs, stored = models.runs(), stored_models(workspace)
     # An erasure keeps the training curves of the models that it removes, so it must come first.
     gone = () if ledger_manifest(workspace).pending else runs
@@ -26,7 +26,7 @@ def mirror_models(workspace: Workspace, servers: Servers) -> None:
         for run in runs.get(name, []):
             if run not in current and ERASED not in run.data.tags:
                 models.unregister(run)
-                models.retire(run)
+                models.retire([run])
         if wanted and not current:
             _record(models, workspace, name, stored[name], servers)
 
@@ -52,8 +52,7 @@ def _record(
         ADAPTED if isinstance(model, Adapted) else "encoder" if model.is_encoder else model.method
     )
     models.register(run, f"{workspace.settings.mlflow.experiment}-{kind}", _REFERENCE, reference)
-    models.finish(run)
-    models.tag(run, {DIGEST: model_digest(model)})  # last, as it marks the run as whole
+    models.finish(run, model_digest(model))
 
 
 def _points(model: Trained, run: Run) -> list[Point]:
@@ -64,7 +63,7 @@ def _points(model: Trained, run: Run) -> list[Point]:
     }
     if isinstance(model, Adapted):
         curves["validation_perplexity"] = [
-            (n, math.exp(-each)) for n, each in model.validation_curve
+            (n, math.exp(-score)) for n, score in model.validation_curve
         ]
         curves |= {f"dating_{name}": [(0, share)] for name, share in model.dating.items()}
         for name, gain in model.perplexity.items():

@@ -1,4 +1,4 @@
-"""A week's plots, as SVG whose words stay text: the browser has fonts for every script."""
+"""The methods' colours, and a week's plots: SVG whose words stay text, for the browser's fonts."""
 
 import io
 import warnings
@@ -19,22 +19,33 @@ from tagdrift.methods.options import KNN_DAILY
 from tagdrift.trends.significance import SIGNIFICANT
 from tagdrift.weeks import Week
 
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+METHOD_COLOURS = {
+    YARDSTICK: "#0072b2",
+    "knn": "#d55e00",
+    "knn_text": "#56b4e9",
+    "knn_daily": "#000000",
+    "linear": "#009e73",
+    "classifier": "#e69f00",
+    "seq2seq": "#cc79a7",
+    "most_common": "#8a8f98",
+}
+_SPARE_COLOURS = "#332288", "#882255", "#999933", "#661100", "#aa4499"  # for other methods
 _STRONG, _FAINT = "#1f6fb2", "#b4c3d1"
-
-
 _LINES = _STRONG, "#e69f00", "#009e73"
-
-
 _WIDTH = 8  # inches, as are the margins
-
-
 _LEFT, _RIGHT, _TOP, _BOTTOM = 2.5, 0.3, 0.75, 0.4
-
-
 _LONGEST_LABEL = 28
-
-
 _SHARE = "{:.1%}"
+
+
+def curve_colour(method: str, setting: Setting) -> str:
+    """For MLflow, which has no dashes: the method's colour, paler in Tw/oA and darker in NT."""
+    spare = _SPARE_COLOURS[text_hashes([method])[0] % len(_SPARE_COLOURS)]
+    colour = np.array(to_rgb(METHOD_COLOURS.get(method, spare)))
+    shades = dict(zip(Setting, (0.6 * colour, 0.45 * colour + 0.55, colour), strict=True))
+    red, green, blue = shades[setting]
+    return to_hex((red, green, blue))
 
 
 def recall_by_method(week: Week, scores: Mapping[str, Mapping[str, float]]) -> str:
@@ -121,26 +132,3 @@ def _svg(figure: Figure) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(text, format="svg", metadata={"Date": None})
     return text.getvalue()
-
-
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-METHOD_COLOURS = {
-    YARDSTICK: "#0072b2",
-    "knn": "#d55e00",
-    "knn_text": "#56b4e9",
-    "knn_daily": "#000000",
-    "linear": "#009e73",
-    "classifier": "#e69f00",
-    "seq2seq": "#cc79a7",
-    "most_common": "#8a8f98",
-}
-_SPARE_COLOURS = "#332288", "#882255", "#999933", "#661100", "#aa4499"  # for other methods
-
-
-def curve_colour(method: str, setting: Setting) -> str:
-    """For MLflow, which has no dashes: the method's colour, paler in Tw/oA and darker in NT."""
-    spare = _SPARE_COLOURS[text_hashes([method])[0] % len(_SPARE_COLOURS)]
-    colour = np.array(to_rgb(METHOD_COLOURS.get(method, spare)))
-    shades = dict(zip(Setting, (0.6 * colour, 0.45 * colour + 0.55, colour), strict=True))
-    red, green, blue = shades[setting]
-    return to_hex((red, green, blue))

@@ -1,4 +1,4 @@
-"""Taking out of MLflow what an erased post may have put there: a hashtag, or a model's version."""
+"""Removing from MLflow what an erased post may have put there: a hashtag, or a model's version."""
 
 import json
 import logging
@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from tagdrift.pipeline.training.store import stored_models
 from tagdrift.storage.workspace import Workspace
-from tagdrift.tracking.servers import Servers
-from tagdrift.tracking.turn import mlflow_turn
+from tagdrift.tracking.servers import Servers, mlflow_session
 from tagdrift.weeks import Week, parse_weeks
 
 if TYPE_CHECKING:
@@ -27,7 +26,7 @@ _NAMING_HASHTAGS = [
 def purge_mlflow(workspace: Workspace, weeks: Collection[Week]) -> int | None:
     """Retired runs too, since MLflow only hides them. Returns the files removed, or None."""
     try:
-        with mlflow_turn(workspace) as servers:
+        with mlflow_session(workspace) as servers:
             stores = [servers] if workspace.settings.mlflow.tracking_uri else []
             if (workspace.state("mlflow") / "ready").exists():  # also one that a server replaced
                 stores.append(servers.model_copy(update={"mlflow_api": None}))
@@ -43,15 +42,15 @@ def _purge(workspace: Workspace, servers: Servers, weeks: set[Week]) -> int:
     from tagdrift.tracking.store import ERASED, Experiment
 
     removed = 0
-    weekly = Experiment(workspace, servers, "weeks", key="week")
+    weekly = Experiment(workspace, servers, "weeks")
     for run in weekly.every_run():
         trends = weekly.read(run, _TRENDS) if run.data.tags["week"] >= min(weeks) else None
         if trends and weeks.intersection(json.loads(trends)["weeks"]):
             removed += weekly.detach(run, [*_NAMING_HASHTAGS, _TRENDS])  # last, as it is looked for
-    for name, key in {"study-reports": "report", "change": "analysis"}.items():
-        reports = Experiment(workspace, servers, name, key)
+    for name in ("study-reports", "change"):
+        reports = Experiment(workspace, servers, name)
         removed += sum(reports.detach(run) for run in _drawing_on(reports, weeks))
-    models, stored = Experiment(workspace, servers, "models", key="model"), stored_models(workspace)
+    models, stored = Experiment(workspace, servers, "models"), stored_models(workspace)
     for run in _drawing_on(models, weeks):
         if run.info.lifecycle_stage == "active" and run.data.tags["model"] not in stored:
             models.unregister(run)
@@ -63,6 +62,6 @@ def _purge(workspace: Workspace, servers: Servers, weeks: set[Week]) -> int:
 def _drawing_on(experiment: "Experiment", weeks: set[Week]) -> list["Run"]:
     def weeks_of(run: "Run") -> set[Week]:
         ranges = filter(None, run.data.params.get("weeks", "").split(","))
-        return {week for each in ranges for week in parse_weeks(each)}
+        return {week for named in ranges for week in parse_weeks(named)}
 
     return [run for run in experiment.every_run() if weeks & weeks_of(run)]

@@ -55,11 +55,8 @@ def week_record(state: WorkspaceState, week: Week) -> WeekRecord | None:
     if not (filtered or pruned) or first_stale_stage(state, week):
         return None
     encoded, indexed = ENCODE.result(state, week), INDEX.result(state, week)
-    scores, trends, funnel = (
-        scores_of(state, week),
-        TRENDS.result(state, week),
-        funnel_of(state, week),
-    )
+    scores, trends = scores_of(state, week), TRENDS.result(state, week)
+    funnel = funnel_of(state, week)
     manifests = {
         name: made for stage in STAGES for name, made in stage.results(state, week).items()
     }
@@ -77,10 +74,10 @@ def week_record(state: WorkspaceState, week: Week) -> WeekRecord | None:
     for method, scored in scores.items():
         metrics |= {f"{method}/{name}": value for name, value in scored.metrics.items()}
 
-    documents = {f"manifests/{name}.json": _json(each) for name, each in manifests.items()}
+    documents = {f"manifests/{name}.json": _json(made) for name, made in manifests.items()}
     documents["funnel.json"] = json.dumps(asdict(funnel), indent=1)
     if trends and trends.changes:
-        changes = [each.model_dump() for each in trends.changes]
+        changes = [change.model_dump() for change in trends.changes]
         documents["changed-hashtags.json"] = json.dumps(changes, indent=1)
     if indexed:  # by reference: a copy of posts or vectors would outlive an erasure
         folder = state.workspace.portable(state.workspace.week(week).folder)
@@ -91,7 +88,7 @@ def week_record(state: WorkspaceState, week: Week) -> WeekRecord | None:
         parameters={"week": week, **_parameters(state, state.settings.knn.method.model_dump())},
         metrics=metrics,
         scores={method: scored.metrics for method, scored in scores.items()},
-        calibration={name: each.calibration for name, each in scores.items() if each.calibration},
+        calibration={name: got.calibration for name, got in scores.items() if got.calibration},
         trends=trends,
         documents=documents,
         flow_run=max(manifests.values(), key=lambda manifest: manifest.built_at).flow_run,

@@ -126,8 +126,8 @@ def study_reports(workspace: Workspace) -> list[ReportRecord]:
             name=preset,
             parameters=report.parameters,
             metrics={
-                f"{each.method}/{each.setting.replace('/', '')}/{name}": getattr(each, name)
-                for each in report.headlines
+                f"{row.method}/{row.setting.replace('/', '')}/{name}": getattr(row, name)
+                for row in report.headlines
                 for name in ("recall_at_1", "recall_at_5", "buckets")
             },
             note="\n".join(f"- **{claim}** {more}" for claim, more in report.findings),
@@ -154,7 +154,7 @@ def change_reports(workspace: Workspace) -> list[ReportRecord]:
 
 def reports_digest(workspace: Workspace) -> str:
     curves = {
-        name: (each.parameters, each.points) for name, each in study_curves(workspace).items()
+        name: (curve.parameters, curve.points) for name, curve in study_curves(workspace).items()
     }
     reports = *study_reports(workspace), *change_reports(workspace)
     return digest(curves, [record.digest for record in reports])

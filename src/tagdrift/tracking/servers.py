@@ -82,7 +82,7 @@ def servers_in_settings(workspace: Workspace) -> Servers:
 def announced(workspace: Workspace, servers: Servers) -> Iterator[None]:
     """Has every command on the workspace use `servers`, for as long as this process lives."""
     note = workspace.state("servers.json")
-    with only_one(workspace, "up"):
+    with single_instance(workspace, "up"):
         write_private(note, servers.model_dump_json())
         try:
             yield
@@ -91,7 +91,7 @@ def announced(workspace: Workspace, servers: Servers) -> Iterator[None]:
 
 
 @contextmanager
-def only_one(workspace: Workspace, command: str) -> Iterator[None]:
+def single_instance(workspace: Workspace, command: str) -> Iterator[None]:
     try:
         held = workspace.lock(command).acquire(timeout=1)
     except Timeout:
@@ -116,6 +116,19 @@ def opening_store(workspace: Workspace, name: str) -> Iterator[Path]:
         folder.chmod(0o700)  # Prefect's holds Secret blocks beside their key
         yield folder
         (folder / "ready").touch()
+
+
+@contextmanager
+def mlflow_session(workspace: Workspace) -> Iterator[Servers]:
+    """Lets one writer at a time at a workspace's MLflow.
+
+    It is signed in for the block alone: MLflow sends the password to any server that it calls.
+    """
+    with workspace.lock("tracking"):
+        servers = find_servers(workspace)
+        bypass_proxy()
+        with with_variables(servers.credentials_of("MLFLOW")):
+            yield servers
 
 
 def is_up(workspace: Workspace) -> bool:

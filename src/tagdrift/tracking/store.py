@@ -1,8 +1,10 @@
 """One workspace's runs in one MLflow experiment, on a server or in the workspace's own store."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -21,6 +23,15 @@ Point = tuple[str, float, int, int]  # metric, value, time in milliseconds, step
 NOTE = "mlflow.note.content"
 DIGEST = "tagdrift.digest"
 ERASED = "tagdrift.erased"  # on the run of a model that an erasure removed
+# Each experiment's name, and the tag that tells its runs apart.
+_KEYS = {
+    "weeks": "week",
+    "curves": "method",
+    "models": "model",
+    "study": "curve",
+    "study-reports": "report",
+    "change": "analysis",
+}
 _OWNER = "tagdrift.workspace"
 # Resolved by whichever server is started on the store, so that the workspace can be moved.
 _SERVED = "mlflow-artifacts:/"
@@ -38,15 +49,15 @@ def embedded_store(workspace: Workspace) -> tuple[str, Path]:
 
 
 class Experiment:
-    """Runs here are told apart by one tag, `key`, and each value of it has one active run."""
+    """Its runs are told apart by one tag, its key, and each value of that has one active run."""
 
-    def __init__(self, workspace: Workspace, servers: Servers, name: str, key: str) -> None:
+    def __init__(self, workspace: Workspace, servers: Servers, name: str) -> None:
         uri = servers.mlflow_api
         self._artifacts: Path | None = None
         if not uri:
             uri, self._artifacts = embedded_store(workspace)
         self._client = MlflowClient(uri, registry_uri=uri)
-        self._key, self._owner = key, workspace.identity.id
+        self._key, self._owner = _KEYS[name], workspace.identity.id
         self._name, self._ui = f"{workspace.settings.mlflow.experiment}-{name}", servers.mlflow_ui
 
     def make(self) -> str:
@@ -59,6 +70,13 @@ class Experiment:
         for run in self._search(value):
             found.setdefault(run.data.tags[self._key], []).append(run)
         return found
+
+    @contextmanager
+    def syncing(self) -> Iterator[dict[str, list[Run]]]:
+        """The active runs. The block pops those of the values it mirrors; the rest are retired."""
+        runs = self.runs()
+        yield runs
+        self.retire(chain.from_iterable(runs.values()))
 
     def every_run(self) -> list[Run]:
         """Retired ones too."""
@@ -108,14 +126,18 @@ class Experiment:
             if run.data.tags.get(name) != text:
                 self._client.set_tag(run.info.run_id, name, text)
 
-    def finish(self, run: Run) -> None:
+    def finish(self, run: Run, digest: str | None = None) -> None:
+        """The digest of what it mirrors is set last, as it marks the run as complete."""
         self._client.set_terminated(run.info.run_id)
+        self.tag(run, {DIGEST: digest} if digest else {})
 
-    def retire(self, run: Run) -> None:
+    def retire(self, runs: Iterable[Run], but: Run = None) -> None:
         """MLflow cannot take back a point or a parameter, so a run that is wrong is replaced."""
-        current = self.link_to_current(run.data.tags[self._key])
-        self.tag(run, {NOTE: f"Out of date. See [the current run]({current})."})
-        self._client.delete_run(run.info.run_id)
+        for run in runs:
+            if run is not but:
+                current = self.link_to_current(run.data.tags[self._key])
+                self.tag(run, {NOTE: f"Out of date. See [the current run]({current})."})
+                self._client.delete_run(run.info.run_id)
 
     def register(self, run: Run, name: str, artifact: str, tags: Mapping[str, str]) -> None:
         """Makes one of the run's artifacts a new version of the registered model `name`."""
@@ -135,9 +157,8 @@ class Experiment:
         return f"{self._page}/{run.info.run_id}?{_TRAINING_PAGES}"
 
     def link_to_current(self, value: str) -> str:
-        return f"{self._page}?{_TRAINING_PAGES}&searchFilter=" + quote(
-            f"tags.{self._key} = '{value}'"
-        )
+        condition = quote(f"tags.{self._key} = '{value}'")
+        return f"{self._page}?{_TRAINING_PAGES}&searchFilter={condition}"
 
     def _repository(self, run: Run) -> Any:
         uri = run.info.artifact_uri
@@ -148,8 +169,8 @@ class Experiment:
     def _attached(self, run: Run, folder: str | None = None) -> list[str]:
         return [
             name
-            for each in self._repository(run).list_artifacts(folder)
-            for name in (self._attached(run, each.path) if each.is_dir else [each.path])
+            for entry in self._repository(run).list_artifacts(folder)
+            for name in (self._attached(run, entry.path) if entry.is_dir else [entry.path])
         ]
 
     def _search(self, value: str | None, view: int = ViewType.ACTIVE_ONLY) -> Iterator[Run]:
