@@ -23,5 +23,5 @@ class Outcome:
 
 def run_in_process(capfd, arguments):
     capfd.readouterr()
-    status = cli.run([str(argument) for argument in arguments])
+    status = cli.run_command([str(argument) for argument in arguments])
     return Outcome(status, *capfd.readouterr())

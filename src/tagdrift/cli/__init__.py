@@ -16,10 +16,10 @@ def main() -> None:
     # Importing torch or Prefect makes millions of objects that the collector would keep revisiting.
     gc.set_threshold(200_000, 20, 100)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    sys.exit(run_command(sys.argv[1:]))
 
 
-def run(arguments: list[str]) -> int:
+def run_command(arguments: list[str]) -> int:
     """Runs one command, and returns its exit status."""
     import typer
 
