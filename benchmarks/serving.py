@@ -8,6 +8,7 @@ import asyncio
 import random
 import socket
 import statistics
+import sys
 import time
 from argparse import ArgumentParser
 from collections import defaultdict
@@ -26,6 +27,7 @@ from benchmarks.processes import command_line, python
 from benchmarks.results import print_table
 from benchmarks.timing import seconds_of, stopwatch
 from benchmarks.workspaces import temporary_copy
+from tagdrift.encoders.options import is_static
 from tagdrift.pipeline.intake.preview import kept_posts
 from tagdrift.pipeline.served_window import served_window
 from tagdrift.storage.workspace import Workspace
@@ -47,6 +49,8 @@ def server(command: list[str]) -> Iterator[str]:
                     if probe.connect_ex(address) == 0:
                         break
                 time.sleep(0.2)
+            else:
+                sys.exit("A server ended before it listened: see above.")
             yield f"http://127.0.0.1:{address[1]}"
         finally:
             process.terminate()
@@ -159,5 +163,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(workspace: Workspace, posts: Path, rounds: int) -> None:
+    if is_static(workspace.settings.encoder.model):
+        sys.exit("The plain server cannot load a static encoder. Name a transformer's workspace.")
     with temporary_copy(workspace) as copy:
         compare(copy.root, posts, rounds)
