@@ -1,4 +1,4 @@
-# docs/compose.md has the command that makes .env, and says what has been tried.
+# docs/guides/compose.md has the command that makes .env, and says what has been tried.
 name: tagdrift
 
 x-service: &service
@@ -34,7 +34,7 @@ services:
     user: postgres
     environment:
       POSTGRES_USER: tagdrift
-      POSTGRES_PASSWORD: ${DATABASE_PASSWORD:?make .env as docs/compose.md shows}
+      POSTGRES_PASSWORD: ${DATABASE_PASSWORD:?make .env as docs/guides/compose.md shows}
       POSTGRES_DB: prefect
     configs:
       - { source: databases, target: /docker-entrypoint-initdb.d/databases.sql }
@@ -47,7 +47,7 @@ services:
     <<: *app
     command: [python, -m, tagdrift.service.hosting, prefect, --host, 0.0.0.0, --port, "4200"]
     environment:
-      TAGDRIFT_UP__PASSWORD: ${UI_PASSWORD:?make .env as docs/compose.md shows}
+      TAGDRIFT_UP__PASSWORD: ${UI_PASSWORD:?make .env as docs/guides/compose.md shows}
       PREFECT_HOME: /data/prefect
       PREFECT_SERVER_UI_STATIC_DIRECTORY: /data/prefect/ui
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://tagdrift:${DATABASE_PASSWORD}@postgres:5432/prefect
@@ -107,7 +107,7 @@ services:
     environment:
       <<: *workspace
       TAGDRIFT_DEVICE: cpu # only the runner has the GPU
-      TAGDRIFT_API__TOKEN: ${API_TOKEN:?make .env as docs/compose.md shows}
+      TAGDRIFT_API__TOKEN: ${API_TOKEN:?make .env as docs/guides/compose.md shows}
     ports: ["127.0.0.1:${API_PORT:-8000}:8000"]
     volumes: ["workspace:/data/workspace", "models:/data/models", "backups:/data/backups"] # it writes queued erasures
     depends_on: { runner: { condition: service_healthy } } # which makes the workspace

@@ -1,4 +1,4 @@
-"""The table of docs/adapt.md: every method at one budget, on two periods of text.
+"""The adaptation table of docs/quality.md: every method at one budget, on two periods of text.
 
 The folder holds earlier.txt.gz, later.txt.gz and documents.tsv.gz. A second run trains nothing.
 """

@@ -1,4 +1,4 @@
-"""The figures of docs/change.md, on marked usages with a gold file, such as SemEval-2020 English.
+"""The figures of docs/quality.md, on marked usages with a gold file, such as SemEval-2020 English.
 
 The folder holds usages.jsonl.gz and gold.tsv. The workspace keeps the vectors for another run.
 """

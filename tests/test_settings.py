@@ -63,7 +63,7 @@ def setting_names(options):
 
 
 def test_every_setting_is_documented():
-    pages = " ".join(page.read_text() for page in Path(__file__).parents[1].glob("docs/*.md"))
+    pages = " ".join(page.read_text() for page in Path(__file__).parents[1].glob("docs/**/*.md"))
     missing = [
         name for name in setting_names(Settings()) if not re.search(rf"[`.]{name}(`| =)", pages)
     ]

@@ -38,7 +38,7 @@ def resolve(folder):
 
 def make_credentials(folder):
     program("openssl")
-    command = re.search(r"```sh\n(.*)\n```", (PROJECT / "docs/compose.md").read_text())[1]
+    command = re.search(r"```sh\n(.*)\n```", (PROJECT / "docs/guides/compose.md").read_text())[1]
     return subprocess.run(["sh", "-c", command], cwd=folder, capture_output=True)
 
 
@@ -57,7 +57,7 @@ def compose(checkout):
 
 
 def test_nothing_starts_without_credentials_and_they_are_made_only_once(checkout):
-    assert "make .env as docs/compose.md shows" in resolve(checkout).stderr
+    assert "make .env as docs/guides/compose.md shows" in resolve(checkout).stderr
     make_credentials(checkout).check_returncode()
     made = (checkout / ".env").read_text()
     assert len(set(re.findall(r"=([0-9a-f]{48})\n", made))) == 3

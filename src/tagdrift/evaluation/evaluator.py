@@ -97,7 +97,7 @@ def outcomes(predictions: pl.DataFrame, truth: pl.Series, seen: pl.Series) -> pl
 
 
 def metrics(outcomes: pl.DataFrame) -> dict[str, float]:
-    """docs/results.md defines them. A kind of hashtag that no post has gets no figure."""
+    """docs/reference/metrics.md defines them. A kind of hashtag that no post has gets no figure."""
     kinds = {
         "": outcomes,
         "_seen": outcomes.filter("seen"),

@@ -76,5 +76,5 @@ def no_post_error(source: str, files: Iterable[Tally]) -> SourceError:
     lines = tallies[0].bad_lines if len(tallies) == 1 else None
     return SourceError(
         f"{source} yields no post: dropped {describe_drops(dropped, lines)}.",
-        _REMEDIES.get(dropped.most_common(1)[0][0], "docs/sources.md explains each reason."),
+        _REMEDIES.get(dropped.most_common(1)[0][0], "docs/guides/sources.md explains each reason."),
     )

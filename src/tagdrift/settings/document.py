@@ -26,7 +26,9 @@ def read_document(path: Path) -> str:
 
 
 def parse_settings(document: str, path: Path) -> Settings:
-    remedy = "Fix it there or in its TAGDRIFT_ variable; docs/settings.md lists the settings."
+    remedy = (
+        "Fix it there or in its TAGDRIFT_ variable; docs/reference/settings.md lists the settings."
+    )
     try:
         return Settings(**tomllib.loads(document))
     except tomllib.TOMLDecodeError as error:

@@ -1,4 +1,4 @@
-"""Every setting. docs/settings.md explains them."""
+"""Every setting. docs/reference/settings.md explains them."""
 
 from typing import cast
 
