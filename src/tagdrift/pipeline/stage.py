@@ -18,6 +18,9 @@ class Stage(ABC):
     is_local: ClassVar[bool] = False
     is_optional: ClassVar[bool] = False  # its failure fails no week, and the next run tries again
     may_use_gpu: ClassVar[bool] = True
+    # A glob of those of its manifests that say nothing of any post, such as scores.
+    # An erasure leaves them, unless they have files.
+    anonymous_results: ClassVar[str] = ""
 
     @abstractmethod
     def is_stale(self, state: WorkspaceState, week: Week) -> bool: ...

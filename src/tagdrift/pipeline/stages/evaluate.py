@@ -42,8 +42,13 @@ class Scored(Windowed, frozen=True):
     outlives_posts: bool = False  # made on request, by a model that an erasure has since reached
 
 
+def score_name(method: str) -> str:
+    return f"score.{method}"
+
+
 class Evaluate(Stage):
     name = "evaluate"
+    anonymous_results = score_name("*")
 
     def is_stale(self, state: WorkspaceState, week: Week) -> bool:
         return bool(methods_to_score(state, week))
@@ -70,10 +75,6 @@ class Evaluate(Stage):
 
 
 EVALUATE = Evaluate()
-
-
-def score_name(method: str) -> str:
-    return f"score.{method}"
 
 
 def score_of(state: WorkspaceState, week: Week, method: str) -> Scored | None:

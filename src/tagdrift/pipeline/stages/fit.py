@@ -40,6 +40,7 @@ class FitRanker(StoredStage[Ranked]):
 
     name = "fit"
     manifest = Ranked
+    anonymous_results = ranker_name("*")
 
     def key(self, state: WorkspaceState) -> str:
         return ranker_name(state.encoder)
