@@ -18,12 +18,11 @@ from tagdrift.ledger.copies import ENTRY, IS_ERASED, LedgerCopy, is_backup_of
 from tagdrift.ledger.manifest import LedgerManifest, Request, ledger_manifest
 from tagdrift.ledger.tombstones import Tombstones
 from tagdrift.posts.reasons import Reason
+from tagdrift.posts.schema import first_reason
 from tagdrift.storage.manifest import LEDGER
 from tagdrift.storage.store import Writer, retry_on_swap
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
-
-__all__ = ["IS_ERASED", "Edit", "Ledger", "editing_ledger", "read_ledger"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,15 +49,13 @@ class Ledger:
         """`ROW`s, with the erased ones among the dropped."""
         if not len(self.erased):
             return rows
-        is_erased = self.erased.name(rows) & rows["dropped"].is_null()
-        erased = pl.when(is_erased).then(pl.lit(Reason.ERASED.value))
+        erased = first_reason({Reason.ERASED: self.erased.name(rows)})
         return rows.with_columns(dropped=pl.coalesce("dropped", erased))
 
 
 @retry_on_swap
 def read_ledger(workspace: Workspace) -> Ledger:
     """The same object for as long as the entries are the same."""
-
     name = ledger_manifest(workspace).files.get("entries")
     key = workspace.identity.key if workspace.exists else ""  # a restore only merges hashes
     return _load(key, workspace.ledger().folder / name if name else None)

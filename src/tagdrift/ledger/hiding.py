@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from tagdrift.ledger.entries import IS_ERASED, editing_ledger, read_ledger
+from tagdrift.ledger.copies import IS_ERASED
+from tagdrift.ledger.entries import editing_ledger, read_ledger
 from tagdrift.ledger.tombstones import ACCOUNT, Tombstones, hashes_in, post_names
-from tagdrift.ledger.traces import find_traces
-from tagdrift.storage.store import ArtifactStore
+from tagdrift.ledger.traces import matching_posts
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
@@ -27,8 +27,7 @@ def hide(
     entries = pl.DataFrame({"hash": tombstones.hashes}).with_columns(
         since=pl.lit((since or datetime.now(UTC)).astimezone(UTC)), reason=pl.lit(reason)
     )
-    is_new = ~read_ledger(workspace).hidden.has(tombstones.hashes)
-    weeks = _weeks_of(workspace, Tombstones(tombstones.key, tombstones.hashes[is_new]))
+    weeks = _weeks_of(workspace, tombstones - read_ledger(workspace).hidden)
     if len(tombstones):
         with editing_ledger(workspace) as edit:
             # The wait before a missing post is erased starts again when its reason changes.
@@ -42,10 +41,7 @@ def hide(
 def unhide(
     workspace: Workspace, ids: Iterable[str] = (), authors: Iterable[str] = ()
 ) -> list[Week]:
-    tombstones = _tombstones(workspace, ids, authors)
-    tombstones = Tombstones(
-        tombstones.key, tombstones.hashes[read_ledger(workspace).hidden.has(tombstones.hashes)]
-    )
+    tombstones = _tombstones(workspace, ids, authors) & read_ledger(workspace).hidden
     if not len(tombstones):
         return []
     with workspace.lock("sources"):  # or rows that arrive meanwhile could stay left out
@@ -59,8 +55,7 @@ def unhide(
 def hidden(workspace: Workspace) -> pl.DataFrame:
     """A row for each stored post and each entry that hides it `by` its id or its author."""
     ledger = read_ledger(workspace)
-    stores = _sources(workspace) if len(ledger.hidden) else []
-    rows = find_traces(workspace, ledger.hidden, stores).rows.drop_nulls("week")
+    rows = _source_rows(workspace, ledger.hidden)
     posts = rows.unique(["id", "created_at", "author_id"], maintain_order=True)
     entries = ledger.entries.filter(~IS_ERASED).drop("request")
     return pl.concat(
@@ -82,9 +77,8 @@ def _is_hidden_by(tombstones: Tombstones) -> pl.Expr:
 
 
 def _weeks_of(workspace: Workspace, tombstones: Tombstones) -> list[Week]:
-    rows = find_traces(workspace, tombstones, _sources(workspace) if len(tombstones) else []).rows
-    return sorted(map(Week, rows["week"].drop_nulls().unique()))
+    return sorted(map(Week, _source_rows(workspace, tombstones)["week"].unique()))
 
 
-def _sources(workspace: Workspace) -> list[ArtifactStore]:
-    return [workspace.source(key) for key in workspace.source_keys()]
+def _source_rows(workspace: Workspace, tombstones: Tombstones) -> pl.DataFrame:
+    return matching_posts(workspace, tombstones, [*map(workspace.source, workspace.source_keys())])

@@ -1,4 +1,4 @@
-"""A file of ids to erase. Unlike a source, it is taken whole or not at all."""
+"""A file of ids to erase. Unlike a source, it is accepted whole or not at all."""
 
 from dataclasses import replace
 from functools import cache, partial
@@ -19,13 +19,14 @@ from tagdrift.sources.reader import contents_of, has_day_first
 from tagdrift.sources.streams import Stream, streams_of
 from tagdrift.storage.workspace import Workspace
 
+_ONE_WORD = r"^[^\s,;\x00-\x1f]+$"
 _NOTHING_ERASED = "Nothing was erased. Give an id or a link on each line, or a column named id."
 
 
 def read_id_file(workspace: Workspace, path: Path) -> list[str]:
-    """Any list of ids, or any file of posts, that `run` takes; or ids of one's own, one a line."""
+    """Any list of ids, or any file of posts, that `run` reads; or ids of one's own, one a line."""
     streams = streams_of(path, workspace.settings.read.encoding)
-    ids = [each for stream in streams for each in _ids(workspace, stream)]
+    ids = [post_id for stream in streams for post_id in _ids(workspace, stream)]
     if not ids:
         raise SourceError(f"{path} holds no id.", _NOTHING_ERASED)
     return ids
@@ -39,21 +40,17 @@ def _ids(workspace: Workspace, stream: Stream) -> list[str]:
     batches = [with_ids(drafts) for drafts in contents.drafts()]
     if not batches:
         return []
-    rows = pl.concat(each.select("id", "line", "dropped") for each in batches)
+    rows = pl.concat(batch.select("id", "line", "dropped") for batch in batches)
     check_ids(rows, stream, options.round_ids)
     post_id = pl.col("id")
     is_timed = untimed(rows["id"])["second"].is_not_null()
     ids, rows = rows["id"], rows.with_columns(unwrapped(rows["id"]))
     is_a_platforms = post_id.str.contains(r"^[0-9]+$") | id_in_url(post_id).is_not_null()
-    faults = {
-        "is not an id or a post's link.": (pl.col("dropped") == "malformed")
-        | ~post_id.fill_null("").str.contains(r"^[^\s,;\x00-\x1f]+$")
-        # Among a platform's ids, anything else is a slip.
-        | ((is_a_platforms.mean() >= 0.5) & ~is_a_platforms & ~is_timed),
-    }
-    for cause, holds in faults.items():
-        if len(bad := rows.filter(holds)):
-            raise stream.error(cause, _NOTHING_ERASED, bad["line"][0])
+    is_bad = (pl.col("dropped") == "malformed") | ~post_id.fill_null("").str.contains(_ONE_WORD)
+    # Among a platform's ids, anything else is a slip.
+    is_bad |= (is_a_platforms.mean() >= 0.5) & ~is_a_platforms & ~is_timed
+    if len(bad := rows.filter(is_bad)):
+        raise stream.error("is not an id or a post's link.", _NOTHING_ERASED, bad["line"][0])
     if (place := first_cut(workspace, rows["id"])) is not None:
         raise stream.error(f"has an id that {CUT}", _NOTHING_ERASED, rows["line"][place])
     has_posts = not (contents.header and contents.header.missing)
@@ -81,7 +78,5 @@ def _starts_with_a_name(stream: Stream) -> bool:
 def _lines(stream: Stream) -> pl.DataFrame:
     lines = pl.DataFrame({"id": list(stream.lines())}, {"id": pl.String})
     absent = dict.fromkeys(("url", "author", "author_id", "dropped"), pl.lit(None, pl.String))
-    numbered = lines.with_row_index("line", 1).with_columns(
-        pl.col("id").str.strip_chars(), **absent
-    )
-    return numbered.filter(pl.col("id") != "")
+    ids = lines.with_columns(pl.col("id").str.strip_chars(), **absent)
+    return ids.with_row_index("line", 1).filter(pl.col("id") != "")

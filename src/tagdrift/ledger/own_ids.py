@@ -22,7 +22,7 @@ from tagdrift.ledger.tombstones import (
     timed_id,
     untimed,
 )
-from tagdrift.ledger.traces import find_traces
+from tagdrift.ledger.traces import find_traces, matching_posts
 from tagdrift.posts.identity import is_bare_date, is_repeat, particulars
 from tagdrift.posts.names import is_issued, plain_ids
 from tagdrift.posts.schema import TELLING_START
@@ -30,7 +30,7 @@ from tagdrift.storage.manifest import HYDRATE
 from tagdrift.storage.workspace import Workspace
 
 _TEXT_DIGITS, _AUTHOR_DIGITS = 8, 4
-_SETTLED = "settled "  # before an id that has named one post. It marks no row
+_SETTLED = "settled "  # before an id that has named one post. It matches no row
 
 
 class AmbiguousId(UsageError):
@@ -55,16 +55,14 @@ def exact_ids(posts: pl.DataFrame) -> pl.Series:
 
 
 def names_of_ids(workspace: Workspace, ids: pl.Series) -> Iterator[pl.Series]:
-    """What marks the one post of each id. An id of no stored post is marked as it is given."""
+    """The names of the one post of each id. An id of no stored post is its own name."""
     given = ids.to_frame("given").with_row_index("place")
     timed = given.hstack(untimed(ids)).drop_nulls("second")
     # An id of one's own may only look timed.
     asked = pl.concat([timed, given.with_columns(id="given")], how="diagonal")
     own = asked.filter(~is_issued(pl.col("id")))
     tombstones = Tombstones.of(workspace.identity.key, [POST + own["id"]])
-    stored = find_traces(workspace, tombstones, None if len(tombstones) else []).rows.drop_nulls(
-        "week"
-    )
+    stored = matching_posts(workspace, tombstones)
     zone = workspace.settings.read.timezone
     meant = _meant(own, stored, zone)
     yield from own_names(meant, zone)
@@ -73,7 +71,7 @@ def names_of_ids(workspace: Workspace, ids: pl.Series) -> Iterator[pl.Series]:
     others = stored.select("id", second=pl.col("created_at").dt.epoch("s"))
     settled = [meant["place"], timed.join(others, on=["id", "second"], how="semi")["place"]]
     unmatched = given.filter(~pl.col("place").is_in(pl.concat(settled).implode()))["given"]
-    # A request that is made again must not bar every later post with its id.
+    # A request that is made again must not exclude every later post with its id.
     yield _SETTLED + meant["id"]
     is_repeated = read_ledger(workspace).erased.has(hashed(tombstones.key, _SETTLED + unmatched))
     yield from post_names(unmatched.filter(~is_repeated))
@@ -126,14 +124,13 @@ def _cut_short(workspace: Workspace, ids: pl.Series) -> Iterator[pl.DataFrame]:
         is_like |= cut.str.len_chars() >= TELLING_START
         spellings = pl.concat([ids, plain_ids(ids)]).to_frame("whole")
         found = rows.join(spellings, how="cross").filter(whole.str.starts_with(cut), is_like)
-        if len(named := found.join(_held(workspace, found["whole"]), on="whole", how="anti")):
+        if len(
+            named := found.join(_stored_whole(workspace, found["whole"]), on="whole", how="anti")
+        ):
             yield named
 
 
-def _held(workspace: Workspace, ids: pl.Series) -> pl.DataFrame:
+def _stored_whole(workspace: Workspace, ids: pl.Series) -> pl.DataFrame:
     """Those of `ids` that are stored whole, and so were not cut."""
-    tombstones = Tombstones.of(workspace.identity.key, post_names(ids))
-    rows = find_traces(workspace, tombstones, None if len(tombstones) else []).rows.drop_nulls(
-        "week"
-    )
+    rows = matching_posts(workspace, Tombstones.of(workspace.identity.key, post_names(ids)))
     return ids.filter(plain_ids(ids).is_in(plain_ids(rows["id"]).implode())).to_frame("whole")

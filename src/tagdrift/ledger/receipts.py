@@ -36,17 +36,31 @@ class Receipt(BaseModel, frozen=True):
     outside_reach: list[str] = []
     to_complete: str | None = None  # the command, if it is incomplete
 
+    @property
+    def removed_kinds(self) -> list[str]:
+        """Such as `linear`, `trends` and `studies`."""
+        return sorted(set(map(_kind_of, self.removed)))
 
-class _Kept(Manifest, frozen=True):
+
+def _kind_of(place: str) -> str:
+    """A place is a model's whole store, or one result in a store."""
+    folder, store, *result = place.split("/")
+    if not result:
+        return store.partition("-")[0]
+    return result[0].partition(".")[0] if re.fullmatch(r"\d{4}-W\d\d", store) else folder
+
+
+class _StoredReceipt(Manifest, frozen=True):
     receipt: Receipt
 
 
 def save_receipt(workspace: Workspace, receipt: Receipt) -> None:
     """It has no file, and one writer: so no lock, and no sweep of thousands of others."""
-    kept = _Kept(fingerprint=receipt.request, receipt=receipt)
-    Writer(workspace.receipts()).publish(receipt.request, kept)
+    stored = _StoredReceipt(fingerprint=receipt.request, receipt=receipt)
+    Writer(workspace.receipts()).publish(receipt.request, stored)
 
 
 def read_receipt(workspace: Workspace, request: str) -> Receipt | None:
-    kept = re.fullmatch("[0-9a-f]{32}", request) and workspace.receipts().read(request, _Kept)
-    return kept.receipt if kept else None
+    is_request = re.fullmatch("[0-9a-f]{32}", request)
+    stored = is_request and workspace.receipts().read(request, _StoredReceipt)
+    return stored.receipt if stored else None

@@ -11,10 +11,10 @@ from tagdrift.ledger.manifest import Request, ledger_manifest
 from tagdrift.ledger.own_ids import names_of_ids
 from tagdrift.ledger.receipts import Outcome, Receipt, read_receipt
 from tagdrift.ledger.tombstones import ACCOUNT, HANDLE, LONE_HANDLE, Tombstones
-from tagdrift.ledger.traces import follow_traces, tables
+from tagdrift.ledger.traces import follow_traces, stored_columns
 from tagdrift.posts.names import (
     ACCOUNT_LINK,
-    PROFILES,
+    ANY_PROFILE,
     id_in_url,
     plain_account,
     plain_authors,
@@ -79,35 +79,36 @@ def receipt(workspace: Workspace, request: str) -> Receipt | None:
 
 
 def tombstones_for(workspace: Workspace, ids: Iterable[str], authors: Iterable[str]) -> Tombstones:
-    posts, accounts = checked(ids, "Id"), checked(authors, "Author")
+    posts, accounts = _validated(ids, "Id"), _validated(authors, "Author")
     if posts.is_empty() and accounts.is_empty():
         raise UsageError("No post or author is named.", "Give an id, a link or an author.")
     if len(places := _is_profile(posts).arg_true()):
         raise UsageError(f"Id {places[0] + 1} is a profile's link.", "Give it as an author.")
     if (place := first_cut(workspace, posts)) is not None:
         raise UsageError(f"Id {place + 1} {CUT}", "Nothing was erased. Copy it from the original.")
-    key = workspace.identity.key
-    names = retry_on_swap(
-        lambda: [*names_of_ids(workspace, posts), *_authors(workspace, accounts)]
-    )()
-    tombstones = Tombstones.of(key, names)
+    tombstones = Tombstones.of(workspace.identity.key, _names(workspace, posts, accounts))
     # The post may be stored under another id: a later edit's, or its home server's.
     aliases = [*map(workspace.lookups, workspace.lookup_groups()), workspace.collected()]
     return follow_traces(workspace, tombstones, aliases).tombstones if len(posts) else tombstones
 
 
-def checked(values: Iterable[str], what: str) -> pl.Series:
+@retry_on_swap
+def _names(workspace: Workspace, posts: pl.Series, accounts: pl.Series) -> list[pl.Series]:
+    return [*names_of_ids(workspace, posts), *_authors(workspace, accounts)]
+
+
+def _validated(values: Iterable[str], what: str) -> pl.Series:
     names = without_formatting(pl.Series(list(values), dtype=pl.String).str.strip_chars())
     name = pl.col("name")
-    faults = {
+    problems = {
         "is empty": name.fill_null("") == "",
         f"is over {_LONGEST_NAME:,} characters": name.str.len_chars() > _LONGEST_NAME,
         "was rounded, as by a spreadsheet": is_rounded(name),
     }
-    for fault, holds in faults.items():
+    for problem, holds in problems.items():
         if len(places := names.to_frame("name").select(holds).to_series().arg_true()):
             raise UsageError(
-                f"{what} {places[0] + 1} {fault}. Nothing was erased.",
+                f"{what} {places[0] + 1} {problem}. Nothing was erased.",
                 "Copy it from the original, as text.",
             )
     return names
@@ -119,9 +120,7 @@ def first_cut(workspace: Workspace, ids: pl.Series) -> int | None:
     cut = ids.to_frame("id").with_row_index("place").filter(looks_cut(post_id))
     if cut.is_empty():
         return None
-    found = (table for _, table in tables(workspace.record_stores()))
-    stored = [table.select("id") for table in found if "id" in table.collect_schema()]
-    numbers = pl.concat([cut.lazy().select("id").clear(), *stored])
+    numbers = stored_columns(workspace.record_stores(), "id")
     lead = post_id.str.head(15).cast(pl.Int64, strict=False).alias("lead")
     leads = pl.concat([cut.select(lead), cut.select(lead - 1)]).to_series()  # cut, or rounded up
     near = numbers.with_columns(lead).filter(pl.col("lead").is_in(leads.implode())).collect()
@@ -132,23 +131,20 @@ def first_cut(workspace: Workspace, ids: pl.Series) -> int | None:
 
 def _is_profile(links: pl.Series) -> pl.Series:
     link = pl.col("link")
-    is_profile = link.str.contains("|".join(f"(?:{shape})" for shape in PROFILES))
-    return links.to_frame("link").select(is_profile & id_in_url(link).is_null()).to_series()
+    is_profile = link.str.contains(ANY_PROFILE) & id_in_url(link).is_null()
+    return links.to_frame("link").select(is_profile).to_series()
 
 
 def _authors(workspace: Workspace, given: pl.Series) -> Iterator[pl.Series]:
-    """A known account is marked by its stable id, so whoever takes its handle later is not."""
+    """A known account is named by its stable id, which spares whoever takes its handle later."""
     if given.is_empty():
         return
     known = _known_accounts(workspace)
     name, stable_ids = pl.col("given"), known["author_id"].implode()
     is_stable = name.is_in(known["written"].implode()) | name.str.contains(ACCOUNT_LINK)
-    named = given.to_frame("given").select(
-        given=pl.when(is_stable).then(plain_account(name)).otherwise(name),
-        handle=plain_handle(
-            pl.when(is_stable).then(plain_account(name)).otherwise(name)
-        ).str.normalize("NFC"),
-    )
+    plain = pl.when(is_stable).then(plain_account(name)).otherwise(name)
+    handle = plain_handle(plain).str.normalize("NFC")
+    named = given.to_frame("given").select(given=plain, handle=handle)
     known = known.drop("written").unique()
     is_id = name.is_in(stable_ids)
     by_handle = named.filter(~is_id).join(known, on="handle")
@@ -157,25 +153,20 @@ def _authors(workspace: Workspace, given: pl.Series) -> Iterator[pl.Series]:
             raise AmbiguousHandle(sorted(accounts["author_id"]))
     accounts_named = pl.concat([named.filter(is_id)["given"], by_handle["author_id"]])
     unshared = known.filter(pl.col("handle").is_unique())
+    is_named = pl.col("author_id").is_in(accounts_named.implode())
     unknown = named.filter(~is_id).join(known, on="handle", how="anti")
     yield ACCOUNT + accounts_named
-    yield (
-        LONE_HANDLE + unshared.filter(pl.col("author_id").is_in(accounts_named.implode()))["handle"]
-    )
+    yield LONE_HANDLE + unshared.filter(is_named)["handle"]
     yield ACCOUNT + unknown["given"]
     yield HANDLE + unknown["handle"]
 
 
 def _known_accounts(workspace: Workspace) -> pl.DataFrame:
     """Each plain `handle` and `author_id` that go together, with the id as it is `written`."""
-    columns = ["author", "author_id"]
-    found = (table for _, table in tables(workspace.stores()))
-    frames = [
-        table.select(columns).unique()
-        for table in found
-        if set(columns) <= set(table.collect_schema())
-    ]
-    empty = pl.LazyFrame(schema=dict.fromkeys(columns, pl.String))
-    pairs = pl.concat([empty, *frames]).unique().collect()
+    pairs = (
+        stored_columns(workspace.stores(), "author", "author_id")
+        .unique()
+        .collect(engine="streaming")
+    )
     accounts = plain_authors(pairs).with_columns(written=pairs["author_id"])
     return accounts.rename({"author": "handle"}).drop_nulls("author_id")

@@ -1,11 +1,11 @@
-"""Keyed hashes of what names a post or an account, the same under each of its spellings.
+"""Tombstones: keyed hashes of the names of a post or an account, under each of its spellings.
 
 A ledger cannot be hashed again. So a row may be given more names, but never loses one.
 """
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -48,7 +48,7 @@ class Tombstones:
 
     @classmethod
     def of(cls, key: str, names: Iterable[pl.Series]) -> Self:
-        return cls.of_hashes(key, [hashed(key, each.drop_nulls().unique()) for each in names])
+        return cls.of_hashes(key, [hashed(key, column.drop_nulls().unique()) for column in names])
 
     @classmethod
     def of_ids(cls, key: str, rows: pl.DataFrame) -> Self:
@@ -66,6 +66,12 @@ class Tombstones:
     def __or__(self, other: "Tombstones") -> Self:
         return self.of_hashes(self.key, [self.hashes, other.hashes])
 
+    def __and__(self, other: "Tombstones") -> Self:
+        return replace(self, hashes=self.hashes[other.has(self.hashes)])
+
+    def __sub__(self, other: "Tombstones") -> Self:
+        return replace(self, hashes=self.hashes[~other.has(self.hashes)])
+
     def has(self, hashes: Hashes) -> NDArray[np.bool_]:
         if not len(self):
             return np.zeros(len(hashes), dtype=bool)
@@ -74,17 +80,17 @@ class Tombstones:
         return found
 
     def name(self, rows: pl.DataFrame) -> pl.Series:
-        """Whether each row is marked, by its `NAMING_COLUMNS` or by what it says."""
-        is_marked = pl.repeat(False, rows.height, eager=True)
+        """Whether each row has a tombstone, by its `NAMING_COLUMNS` or by its content."""
+        is_match = pl.repeat(False, rows.height, eager=True)
         for names in names_in(rows) if len(self) else ():
             distinct = names.drop_nulls().unique()
-            if len(marked := distinct.filter(self.has(hashed(self.key, distinct)))):
-                is_marked |= names.is_in(marked.implode()).fill_null(False)
-        return is_marked
+            if len(found := distinct.filter(self.has(hashed(self.key, distinct)))):
+                is_match |= names.is_in(found.implode()).fill_null(False)
+        return is_match
 
 
 def hashes_in(key: str, rows: pl.DataFrame) -> pl.DataFrame:
-    """Each `hash` that would mark a row, with that `row`'s position."""
+    """Each `hash` that would match a row, with that `row`'s position."""
     frames = (names.to_frame("name").with_row_index("row").drop_nulls() for names in names_in(rows))
     names = pl.concat(frames)
     distinct = names.select(pl.col("name").unique())
@@ -93,7 +99,7 @@ def hashes_in(key: str, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def names_in(rows: pl.DataFrame) -> Iterator[pl.Series]:
-    """Columns of names, any one of which marks its row."""
+    """Columns of names, a tombstone for any one of which matches its row."""
     absent = {"author", "author_id"}.difference(rows.columns)
     rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
     written = rows.select(pl.col("author").str.to_lowercase(), "author_id")
@@ -110,11 +116,11 @@ def names_in(rows: pl.DataFrame) -> Iterator[pl.Series]:
             yield ACCOUNT + plain.str.extract(r"^at://(did:[^/]+)/")
             yield from _author_names(owners_in(ids), authors["author_id"])
     if {"id", "created_at", "text"} <= set(rows.columns):
-        told = particulars(rows)
-        yield told.select(_BY_CONTENT).to_series()
-        if not told["is_issued"].all():
+        fields = particulars(rows)
+        yield fields.select(_BY_CONTENT).to_series()
+        if not fields["is_issued"].all():
             own = pl.when(~pl.col("is_issued"))
-            yield from told.select(time=own.then(_BY_TIME), wording=own.then(_BY_WORDING))
+            yield from fields.select(time=own.then(_BY_TIME), wording=own.then(_BY_WORDING))
 
 
 def _author_names(authors: pl.DataFrame, stable_ids: pl.Series) -> pl.DataFrame:
@@ -144,9 +150,9 @@ def _record_names(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def post_names(ids: pl.Series) -> list[pl.Series]:
-    """What marks the posts of `ids`, which may be timed.
+    """The names of the posts of `ids`, which may be timed.
 
-    A Bluesky link by handle or by DID also marks the post where only the other is stored.
+    A Bluesky link by handle or by DID also names the post where only the other is stored.
     """
     timed = untimed(ids).drop_nulls("second")
     plain = plain_ids(pl.concat([ids, timed.filter(is_issued(pl.col("id")))["id"]]))
@@ -183,14 +189,14 @@ def wording_names(rows: pl.DataFrame) -> pl.Series:
 
 
 def own_names(posts: pl.DataFrame, zone: str) -> list[pl.Series]:
-    """What marks just these posts, and no others with their ids. They have their `cleaned` text."""
+    """Names of just these posts, and of no others with their ids. They need a `cleaned` text."""
     timed = particulars(posts.filter(~is_bare_date(posts["created_at"], zone)))
     wordings = (wording_names(posts.with_columns(text=text)) for text in ("text", "cleaned"))
     return [*timed.select(_BY_TIME), *wordings]
 
 
 def content_names(posts: pl.DataFrame, zone: str) -> list[pl.Series]:
-    """What marks a source's rows under any id. They have their `cleaned` text too."""
+    """Names that match a source's rows under any id. They need a `cleaned` text too."""
     by_handle = posts.with_columns(author_id=pl.when(pl.col("author").is_null()).then("author_id"))
     copies = pl.concat([posts, by_handle])
     # A day tells little: the text must be whole, with its hashtags, and have an author.

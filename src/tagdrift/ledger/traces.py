@@ -1,4 +1,4 @@
-"""Finding marked posts in every table of a workspace, whatever its kind."""
+"""Finding the rows that tombstones match, in every table of a workspace."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -31,7 +31,7 @@ _IS_A_PLATFORMS = pl.col("listed_id").is_not_null() | is_issued(pl.col("id"))
 @dataclass
 class Traces:
     tombstones: Tombstones
-    rows: pl.DataFrame  # a `TRACE` for each marked row; only a post's has a week
+    rows: pl.DataFrame  # a `TRACE` for each matched row; only a post's has a week
     zone: str
     stores: Counter[str] = field(default_factory=Counter)
     pruned: set[Week] = field(default_factory=set)  # weeks that held one before they were pruned
@@ -51,17 +51,20 @@ class Traces:
         return store.folder / name in self.files
 
 
-def tables(stores: Iterable[ArtifactStore]) -> Iterator[tuple[Path, pl.LazyFrame]]:
+def tables(store: ArtifactStore) -> Iterator[tuple[Path, pl.LazyFrame]]:
     """Each Parquet file that a manifest names."""
-    for store in stores:
-        for name in sorted(store.data_files()):
-            path = store.folder / name
-            # One that is lost for good holds nothing; one that was swapped has a successor.
-            if path.suffix == ".parquet" and (path.exists() or name not in store.data_files()):
-                yield (
-                    path,
-                    pl.scan_parquet(store.checked(name), glob=False, hive_partitioning=False),
-                )
+    for name in sorted(store.data_files()):
+        path = store.folder / name
+        # One that is lost for good holds nothing; one that was swapped has a successor.
+        if path.suffix == ".parquet" and (path.exists() or name not in store.data_files()):
+            yield path, pl.scan_parquet(store.checked(name), glob=False, hive_partitioning=False)
+
+
+def stored_columns(stores: Iterable[ArtifactStore], *columns: str) -> pl.LazyFrame:
+    """Those text columns, from every table that has them all."""
+    found = (table for store in stores for _, table in tables(store))
+    frames = [table.select(columns) for table in found if {*columns} <= {*table.collect_schema()}]
+    return pl.concat([pl.LazyFrame(schema=dict.fromkeys(columns, pl.String)), *frames])
 
 
 @retry_on_swap
@@ -70,21 +73,33 @@ def find_traces(
 ) -> Traces:
     traces = Traces(tombstones, TRACE.to_frame(), workspace.settings.read.timezone)
     found = [TRACE.to_frame()]
-    for path, table in tables(workspace.stores() if among is None else among):
-        traces.files_checked += 1
-        if len(rows := _marked(table, tombstones)):
-            found.append(rows)
-            traces.files[path] = rows.height
-            traces.stores[_store_of(workspace, path)] += rows.height
+    for store in workspace.stores() if among is None else among:
+        for path, table in tables(store):
+            traces.files_checked += 1
+            if len(rows := _matching_rows(table, tombstones)):
+                found.append(rows)
+                traces.files[path] = rows.height
+                traces.stores[_label_of(workspace, store)] += rows.height
     traces.rows = pl.concat(found, how="diagonal").rechunk()
-    traces.pruned = {week for week in workspace.weeks() if _held(workspace.week(week), tombstones)}
+    traces.pruned = {
+        week for week in workspace.weeks() if _was_pruned_from(workspace.week(week), tombstones)
+    }
     return traces
+
+
+def matching_posts(
+    workspace: Workspace, tombstones: Tombstones, among: list[ArtifactStore] | None = None
+) -> pl.DataFrame:
+    """A `TRACE` for each stored copy of a post."""
+    if not len(tombstones):
+        return TRACE.to_frame()
+    return find_traces(workspace, tombstones, among).rows.drop_nulls("week")
 
 
 def follow_traces(
     workspace: Workspace, tombstones: Tombstones, among: list[ArtifactStore] | None = None
 ) -> Traces:
-    """Also marks what a marked row says, and each of its ids: a list's, a version's, a copy's."""
+    """Adds tombstones for a matched row's content and other ids: a list's, an edit's, a copy's."""
     while True:
         traces = find_traces(workspace, tombstones, among)
         wider = tombstones | Tombstones.of_ids(tombstones.key, traces.rows.filter(_IS_A_PLATFORMS))
@@ -95,7 +110,7 @@ def follow_traces(
         tombstones = wider
 
 
-def _marked(table: pl.LazyFrame, tombstones: Tombstones) -> pl.DataFrame:
+def _matching_rows(table: pl.LazyFrame, tombstones: Tombstones) -> pl.DataFrame:
     if "versions" in table.collect_schema():  # each id of an edited post stands for the post
         table = table.explode("versions", empty_as_null=True).rename({"versions": "listed_id"})
     columns = table.collect_schema().names()
@@ -106,24 +121,24 @@ def _marked(table: pl.LazyFrame, tombstones: Tombstones) -> pl.DataFrame:
         week = pl.when(pl.col("reason").is_null()).then(week)
     said = [name for name in ("created_at", "text") if name in columns]
     rows = table.select(*naming, *said, *{"reason"}.intersection(columns)).collect()
-    is_marked = tombstones.name(rows)
-    found = rows.filter(is_marked).select(
+    is_match = tombstones.name(rows)
+    found = rows.filter(is_match).select(
         *naming, *said, week=week, is_as_written="week" not in columns
     )
     if len(found) and {"text", "spellings"} <= set(columns):
-        spellings = table.select("spellings").collect().filter(is_marked)
+        spellings = table.select("spellings").collect().filter(is_match)
         texts = spellings.with_columns(found["text"].fill_null(""))
         found = found.with_columns(cleaned=cleaned_texts(texts))
     return found
 
 
-def _held(store: ArtifactStore, tombstones: Tombstones) -> bool:
+def _was_pruned_from(store: ArtifactStore, tombstones: Tombstones) -> bool:
     pruned = store.read(PRUNED, Manifest)
     return bool(
         pruned and pruned.files and tombstones.has(np.load(store.path(pruned, "marks"))).any()
     )
 
 
-def _store_of(workspace: Workspace, path: Path) -> str:
-    folders = path.relative_to(workspace.root).parts
-    return folders[1] if folders[0] == "platforms" else folders[0]
+def _label_of(workspace: Workspace, store: ArtifactStore) -> str:
+    """What a receipt counts it under: the folder that holds all the stores of its kind."""
+    return (store.folder if store == workspace.collected() else store.folder.parent).name

@@ -12,8 +12,9 @@ import polars as pl
 from tagdrift.ledger.entries import editing_ledger, read_ledger
 from tagdrift.ledger.tombstones import Tombstones
 from tagdrift.platforms.answers import PLATFORMS, Answer, Outcome
+from tagdrift.platforms.spool import with_weeks
 from tagdrift.posts.reasons import Reason
-from tagdrift.posts.schema import POST, week_of
+from tagdrift.posts.schema import POST, first_reason, week_of
 from tagdrift.sources.post_ids import snowflake_time
 from tagdrift.sources.reader import rows_from_objects
 from tagdrift.storage.manifest import ANSWERS, Parts
@@ -45,12 +46,11 @@ def save_answers(workspace: Workspace, group: str, answers: Sequence[Answer]) ->
         in_week = pl.when(week_of() == group).then("created_at")
         rows = rows.with_columns(pl.coalesce(in_week, snowflake_time(pl.col("listed_id"))))
     with workspace.lookups(group).writing() as writer:
-        erased, rows = _parted(workspace, rows)
+        erased, rows = _without_erased(workspace, rows)
         table = appended(writer, writer.store.read(ANSWERS, Parts) or Parts(), rows)
         if erased:  # so that the lists are seen to be behind, and lose those ids
             table = table.model_copy(update={"fingerprint": uuid.uuid4().hex})
-        held = {*table.weeks, *rows.select(week_of()).to_series().drop_nulls()}
-        writer.publish(ANSWERS, table.model_copy(update={"weeks": sorted(held)}))
+        writer.publish(ANSWERS, with_weeks(table, rows, "created_at"))
 
 
 def keep_answers(workspace: Workspace, group: str, listed: pl.LazyFrame) -> None:
@@ -65,7 +65,7 @@ def keep_answers(workspace: Workspace, group: str, listed: pl.LazyFrame) -> None
                 writer.retract(ANSWERS)
 
 
-def _parted(workspace: Workspace, rows: pl.DataFrame) -> tuple[bool, pl.DataFrame]:
+def _without_erased(workspace: Workspace, rows: pl.DataFrame) -> tuple[bool, pl.DataFrame]:
     """Whether any is erased, and the others. Each id of such a post joins the ledger."""
     tombstones = read_ledger(workspace).erased
     if not (is_erased := tombstones.name(rows)).any():
@@ -78,16 +78,18 @@ def _parted(workspace: Workspace, rows: pl.DataFrame) -> tuple[bool, pl.DataFram
 
 def _rows_of(answers: Sequence[Answer]) -> pl.DataFrame:
     heads = pl.DataFrame(
-        [(each.listed_id, each.outcome.value, each.reason) for each in answers],
+        [(answer.listed_id, answer.outcome.value, answer.reason) for answer in answers],
         schema=dict(list(ANSWER.items())[:3]),
         orient="row",
     )
     # An id with no post yields a row too, which keeps the two frames in step.
-    posts = pl.concat(rows_from_objects(each.post for each in answers)).unique("line", keep="first")
+    posts = pl.concat(rows_from_objects(answer.post for answer in answers)).unique(
+        "line", keep="first"
+    )
     rows = heads.with_columns(line=pl.int_range(1, pl.len() + 1)).join(
         posts, on="line", how="left", maintain_order="left"
     )
-    unread = pl.when(pl.col("text").is_null()).then(pl.lit(Reason.MALFORMED.value))
+    unread = first_reason({Reason.MALFORMED: pl.col("text").is_null()})
     is_found = pl.col("outcome") == Outcome.FOUND.value
     return rows.with_columns(
         reason=pl.when(is_found).then(pl.coalesce("dropped", unread)).otherwise("reason"),

@@ -42,7 +42,7 @@ def objects_in(value: object) -> list[dict[str, Any]]:
 
 def is_list_of(value: object, key: str) -> TypeGuard[list[dict[str, Any]]]:
     """Whether it is an array of objects with `key`. No other reply shows a post to be missing."""
-    return isinstance(value, list) and all(isinstance(each, dict) and key in each for each in value)
+    return isinstance(value, list) and all(isinstance(item, dict) and key in item for item in value)
 
 
 class Client(Protocol):

@@ -1,7 +1,7 @@
 """The collector: Jetstream's events go to a spool, together with the cursor that follows them.
 
-The spool is no input of any week, so a build is never overtaken by the stream. `collected.py`
-takes it in when a run starts.
+The spool is no input of any week, so a build is never overtaken by the stream. A run merges
+it into the weeks' rows when it starts.
 """
 
 import logging
@@ -17,15 +17,14 @@ from tagdrift.digests import digest
 from tagdrift.errors import UsageError
 from tagdrift.ledger.entries import read_ledger
 from tagdrift.platforms.clients.jetstream import REPLAY, Event, follow, is_numbered
-from tagdrift.platforms.manifests import REMOVALS, SPOOL, Spool
+from tagdrift.platforms.manifests import SPOOL, Spool
 from tagdrift.platforms.options import CollectOptions
-from tagdrift.platforms.spool import REMOVAL, SPOOLED, with_weeks
+from tagdrift.platforms.spool import REMOVAL, SPOOLED, append_notices, with_weeks
 from tagdrift.posts.reasons import BAD_ROWS, Reason
-from tagdrift.posts.schema import ROW
+from tagdrift.posts.schema import ROW, first_reason
 from tagdrift.posts.tally import Tally
 from tagdrift.sources.notices import DELETED
 from tagdrift.sources.reader import rows_from_objects
-from tagdrift.storage.manifest import Parts
 from tagdrift.storage.tables import appended
 from tagdrift.storage.workspace import Workspace
 
@@ -52,19 +51,19 @@ def collect(workspace: Workspace, changes: Mapping[str, object]) -> None:
 
 def _follow(workspace: Workspace) -> None:
     options, tally = workspace.settings.platforms, Tally()
-    held: list[Event] = []
+    buffer: list[Event] = []
     size, saved_at, reported_at = 0, time.monotonic(), time.monotonic()
     with closing(follow(options, _cursor(workspace))) as events:
         log.info("Collecting from %s.", options.collect.url.host)
         try:
             for event in events:
                 if event:
-                    held.append(event)
+                    buffer.append(event)
                     size += event.size
-                is_full = len(held) >= MAX_EVENTS_HELD or size >= MAX_BYTES_HELD
+                is_full = len(buffer) >= MAX_EVENTS_HELD or size >= MAX_BYTES_HELD
                 if is_full or time.monotonic() - saved_at >= options.collect.save_seconds:
                     # Let go first: a save that is cut short is replayed, and never made twice.
-                    batch, held, size, saved_at = held, [], 0, time.monotonic()
+                    batch, buffer, size, saved_at = buffer, [], 0, time.monotonic()
                     _save(workspace, batch, tally)
                 if saved_at - reported_at >= _REPORT_SECONDS:
                     log.info("So far: %s.", tally)
@@ -72,7 +71,7 @@ def _follow(workspace: Workspace) -> None:
         except KeyboardInterrupt:
             pass
         finally:
-            _save(workspace, held, tally)
+            _save(workspace, buffer, tally)
             log.info("Stopped: %s.", tally)
 
 
@@ -100,15 +99,12 @@ def _save(workspace: Workspace, events: Sequence[Event], tally: Tally) -> None:
     if not events:
         return
     options = workspace.settings.platforms.collect
-    removals = pl.DataFrame(
-        [
-            (each.deleted_id, each.did, each.account_status or DELETED, each.seen_at, None, None)
-            for each in events
-            if each.deleted_id or each.account_status
-        ],
-        schema=REMOVAL,
-        orient="row",
-    )
+    notices = [
+        (event.deleted_id, event.did, event.account_status or DELETED, event.seen_at, None, None)
+        for event in events
+        if event.deleted_id or event.account_status
+    ]
+    removals = pl.DataFrame(notices, schema=REMOVAL, orient="row")
     rows = _rows_of(events, removals, options)
     with workspace.collected().writing() as writer:
         ledger = read_ledger(workspace)  # under the lock, so that no erasure falls in between
@@ -122,14 +118,11 @@ def _save(workspace: Workspace, events: Sequence[Event], tally: Tally) -> None:
         spool = writer.store.read(SPOOL, Spool) or Spool()
         number = pl.lit(spool.saves + 1, pl.Int64).alias("save")
         if len(removals):  # first, as recording one twice does no harm
-            table = appended(
-                writer, writer.store.read(REMOVALS, Parts) or Parts(), removals.with_columns(number)
-            )
-            writer.publish(REMOVALS, with_weeks(table, removals, "seen_at"))
+            append_notices(writer, removals.with_columns(number))
         spooled = spooled.with_columns(number).select(SPOOLED.names()).cast(SPOOLED)
         spool = with_weeks(appended(writer, spool, spooled), spooled, "created_at")
         place: dict[str, object] = {"saves": spool.saves + 1}
-        if last := next((each for each in reversed(events) if each.cursor), None):
+        if last := next((event for event in reversed(events) if event.cursor), None):
             place |= {"cursor": last.cursor, "heard_at": last.seen_at}
             place |= {"stream": _stream_name(options)}
         writer.publish(SPOOL, spool.model_copy(update=place))
@@ -145,10 +138,10 @@ def _rows_of(
     notes = pl.DataFrame(
         {
             "line": range(1, len(events) + 1),
-            "seen_at": pl.Series([each.seen_at for each in events], dtype=ROW["created_at"]),
+            "seen_at": pl.Series([event.seen_at for event in events], dtype=ROW["created_at"]),
             "is_wanted": [
-                not wanted or any(f"{said.lower()}-".startswith(wanted) for said in each.languages)
-                for each in events
+                not wanted or any(f"{tag.lower()}-".startswith(wanted) for tag in event.languages)
+                for event in events
             ],
         }
     )
@@ -161,12 +154,11 @@ def _rows_of(
         Reason.OTHER_LANGUAGE: moment.is_not_null() & ~pl.col("is_wanted"),
         Reason.DELETED: pl.col("id").is_in(removals["id"].drop_nulls().implode()),
     }
-    found = (pl.when(holds).then(pl.lit(reason.value)) for reason, holds in reasons.items())
     has_week = ~pl.col("dropped").is_in([Reason.BACKDATED.value, *map(str, BAD_ROWS)])
     return (
-        pl.concat(rows_from_objects(each.post for each in events))
+        pl.concat(rows_from_objects(event.post for event in events))
         .join(notes, on="line", maintain_order="left")
-        .with_columns(dropped=pl.coalesce(*found, "dropped"))
+        .with_columns(dropped=pl.coalesce(first_reason(reasons), "dropped"))
         .with_columns(pl.when(has_week.fill_null(True)).then(moment))
         .select(ROW.names())
     )

@@ -1,4 +1,4 @@
-"""The manifests of look-ups and of the collector. Imports no data library."""
+"""The collector's manifests. Imports no data library."""
 
 from datetime import datetime
 
@@ -6,7 +6,7 @@ from tagdrift.storage.manifest import Parts
 
 
 class Spool(Parts, frozen=True):
-    """What the collector has saved and no run has taken in, and where it is in the stream."""
+    """What the collector has saved and no run has merged yet, and where it is in the stream."""
 
     saves: int = 0
     stream: str | None = None

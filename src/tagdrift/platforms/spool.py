@@ -8,6 +8,7 @@ from tagdrift.platforms.manifests import REMOVALS
 from tagdrift.posts.schema import POST, week_of
 from tagdrift.sources.notices import NOTICE
 from tagdrift.storage.manifest import Parts
+from tagdrift.storage.store import Writer
 from tagdrift.storage.tables import Table, appended, scan_parts
 from tagdrift.storage.workspace import Workspace
 
@@ -31,8 +32,12 @@ def record_notices(workspace: Workspace, notices: pl.LazyFrame) -> None:
         rows = new.with_columns(save=pl.lit(None, pl.Int64)).collect(engine="streaming")
         queue_other_versions(workspace, rows)
         if len(rows := rows.filter(~read_ledger(workspace).erased.name(rows))):
-            table = appended(writer, writer.store.read(REMOVALS, Parts) or Parts(), rows)
-            writer.publish(REMOVALS, with_weeks(table, rows, "seen_at"))
+            append_notices(writer, rows)
+
+
+def append_notices(writer: Writer, rows: pl.DataFrame) -> None:
+    table = appended(writer, writer.store.read(REMOVALS, Parts) or Parts(), rows)
+    writer.publish(REMOVALS, with_weeks(table, rows, "seen_at"))
 
 
 def with_weeks(table: Table, rows: pl.DataFrame, moment: str) -> Table:

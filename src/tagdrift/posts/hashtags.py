@@ -14,7 +14,7 @@ _KEYCAP = rf"[{_SIGN}][\ufe0f\u20e3]+"
 # A link ends where ASCII does, as scripts without spaces run straight on after one.
 _LINK = r"(?:(?i-u:https?://|\bwww\.)|(?:[a-zA-Z0-9-]+\.)+[a-z]{2,}/)[!-~\p{Latin}]*"
 
-# Polars has no look-around. So a candidate takes in what may disqualify it on either side,
+# Polars has no look-around. So a candidate includes what may disqualify it on either side,
 # and is a hashtag if nothing of that is left on it.
 _BEFORE = rf"[{_BODY}&--\ufe0e\ufe0f]"
 _CANDIDATE = rf"{_LINK}|{_KEYCAP}|{_BEFORE}?(?:[{_SIGN}][{_BODY}]+)+(?:[{_SIGN}]|://[!-~]*)?"

@@ -23,11 +23,12 @@ ACCOUNT_LINK = (
     rf"(?i)^(?:{_X_HOST}/(?:i/user/|intent/user\?user_id=)|id:(?:twitter\.com:)?)([0-9]+)/?$"
     r"|^(?:https?://)?bsky\.app/profile/(did:[^/?#]+)/?$"
 )
-PROFILES = {
+_PROFILES = {
     rf"(?i)^(?:{_X_HOST}(?:/#!)?|(?:https?://)?bsky\.app/profile)/@?([^/?#]+).*": "$1",
     r"^https?://([^/]+)/(?:@|users/)([^/@?#]+)/?(?:[?#].*)?$": "$2@$1",
     r"^https?://[^/]+/@([^/@]+@[^/@?#]+)/?$": "$1",
 }
+ANY_PROFILE = "|".join(f"(?:{shape})" for shape in _PROFILES)
 
 
 def id_in_url(url: pl.Expr) -> pl.Expr:
@@ -68,7 +69,7 @@ def unlinked(ids: pl.Series) -> pl.Series:
 
 def plain_handle(author: pl.Expr) -> pl.Expr:
     """In lower case, and taken out of a profile's link."""
-    for shape, handle in PROFILES.items():
+    for shape, handle in _PROFILES.items():
         author = author.str.replace(shape, handle)
     return author.str.strip_prefix("@").str.to_lowercase()
 
@@ -85,12 +86,11 @@ def plain_authors(rows: pl.DataFrame) -> pl.DataFrame:
         pl.col(name) if name in rows else pl.repeat(None, pl.len(), dtype=pl.String).alias(name)
         for name in ("author", "author_id")
     )
-    if not given.select(
-        (author.str.contains("[/:]") | account.str.contains("^x|[/:]")).any()
-    ).item():
+    is_spelt_otherwise = author.str.contains("[/:]") | account.str.contains("^x|[/:]")
+    if not given.select(is_spelt_otherwise.any()).item():
         return given.with_columns(author.str.to_lowercase())
     is_account = author.str.contains(ACCOUNT_LINK)
-    is_profile = account.str.contains("|".join(f"(?:{shape})" for shape in PROFILES))
+    is_profile = account.str.contains(ANY_PROFILE)
     profile = pl.when(is_profile & ~account.str.contains(ACCOUNT_LINK)).then(account)
     return given.select(
         author=plain_handle(pl.coalesce(pl.when(~is_account).then(author), profile)),

@@ -32,5 +32,5 @@ class Reason(StrEnum):
     RARE_HASHTAGS = "rare_hashtags"
 
 
-# Faults of the file rather than choices of ours: the first few are located by line.
+# Errors in the file rather than choices of ours: the first few are located by line.
 BAD_ROWS = (Reason.MALFORMED, Reason.NO_ID, Reason.BAD_DATE, Reason.FUTURE_DATE, Reason.NO_TEXT)

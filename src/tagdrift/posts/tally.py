@@ -1,4 +1,4 @@
-"""The account of a source's rows: how many there were, and why some were dropped."""
+"""How many rows a source had, and why some were dropped."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -46,10 +46,8 @@ class Tally:
                 self.bad_lines[reason] = lines[:_LINES_LOCATED]
 
     def __str__(self) -> str:
-        dropped = (
-            f"; dropped {describe_drops(self.dropped, self.bad_lines)}" if self.dropped else ""
-        )
-        return f"{self.rows:,} rows, {self.kept:,} kept{dropped}"
+        drops = describe_drops(self.dropped, self.bad_lines)
+        return f"{self.rows:,} rows, {self.kept:,} kept" + (f"; dropped {drops}" if drops else "")
 
 
 def describe_drops(dropped: Mapping[str, int], lines: Mapping[str, list[int]] | None = None) -> str:
@@ -66,7 +64,7 @@ def describe_drops(dropped: Mapping[str, int], lines: Mapping[str, list[int]] | 
 
 
 def no_post_error(source: str, files: Iterable[Tally]) -> SourceError:
-    """Says why a source whose files have these tallies yields no post."""
+    """Says why a source whose files have these counts yields no post."""
     tallies = list(files)
     dropped = sum((tally.dropped for tally in tallies), Counter[str]())
     if not tallies:

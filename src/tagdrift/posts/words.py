@@ -35,7 +35,7 @@ def runs_of(words: list[str]) -> Iterator[tuple[str, int, int]]:
 def spelling_in(text: str, key: str) -> str:
     """A hashtag that was made of the text's words, in their own case."""
     words = pl.select(written_words(pl.lit(text))).item().to_list()
-    return next(("".join(words[a:b]) for each, a, b in runs_of(words) if each == key), key)
+    return next(("".join(words[a:b]) for run, a, b in runs_of(words) if run == key), key)
 
 
 def _normal(text: pl.Expr) -> pl.Expr:

@@ -27,13 +27,12 @@ def remove_abandoned_drafts(workspace: Workspace) -> None:
     for parent in {Path(backup).parent for backup in backups}:
         for folder in parent.glob(f"{DRAFTS}/"):
             with suppress(OSError, WorkspaceError):  # under way, or another account's
-                entries = (
-                    Workspace(folder, workspace.settings).ledger().read(LEDGER, LedgerManifest)
-                )
+                ledger = Workspace(folder, workspace.settings).ledger()
+                entries = ledger.read(LEDGER, LedgerManifest)
                 if entries and backups.intersection(entries.backups):
                     with _locked(folder, wait=False):
                         # Until the posts are gone, the ledger must tell whose they are.
-                        for path in sorted(folder.iterdir(), key=lambda p: p.name == "erasures"):
+                        for path in sorted(folder.iterdir(), key=ledger.folder.is_relative_to):
                             remove(path)
                         folder.rmdir()
 

@@ -29,6 +29,7 @@ from tagdrift.pipeline.training.baselines import trained_model
 from tagdrift.pipeline.training.on_request import train_encoder
 from tagdrift.privacy.erasure.carry_out import carry_out, finish_pending
 from tagdrift.storage import atomic
+from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.purge import purge_mlflow
 from tagdrift.weeks import Week
@@ -270,3 +271,23 @@ def test_hiding_can_be_undone(built):
     build(built)
     assert suggests_secret(built)
     assert hidden(built).is_empty()
+
+
+def test_any_result_that_says_refit_goes_but_scores_and_curves_stay(built):
+    leading = Manifest(fingerprint="", on_erase="refit", hashtag="zuqmarktag")
+    curve = Manifest(fingerprint="", on_erase="refit", weeks=[SECOND])
+    for store, name, manifest in [
+        (built.week(FIRST), "leading", leading),
+        (built.week(SECOND), "leading", leading),
+        (built.week(THIRD), "leading", leading.model_copy(update={"weeks": [SECOND, THIRD]})),
+        (built.study("paper.report"), "curve.knn", curve),
+    ]:
+        with store.writing() as writer:
+            writer.publish(name, manifest)
+    scores = built.week(THIRD).read_all(Manifest, "score.*")
+    done = erase(built, [SECRET["id"]])
+    assert [week for week in built.weeks() if built.week(week).read("leading", Manifest)] == [FIRST]
+    assert {"leading", "linear", "trends"} <= set(done.removed_kinds)
+    assert scores
+    assert built.week(THIRD).read_all(Manifest, "score.*").keys() == scores.keys()
+    assert built.study("paper.report").read("curve.knn", Manifest)

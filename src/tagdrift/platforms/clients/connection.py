@@ -1,4 +1,4 @@
-"""HTTP for every platform: rate limits are waited out, and faults retried, both within bounds.
+"""HTTP for every platform: rate limits are waited out, and transient errors retried, within bounds.
 
 URLs hold post ids and headers hold tokens, so nothing of httpx's own gets out of this module:
 neither its exceptions nor its log lines.
@@ -88,15 +88,20 @@ class Connection:
     def get(self, path: str, query: Query) -> Reply:
         return self.send("GET", path, params=query)
 
-    def send(self, method: str, path: str, **request: Any) -> Reply:
-        """A reply that asking again would not change."""
+    def send(
+        self,
+        method: str,
+        path: str,
+        check: Callable[[Reply], None] = Reply.raise_if_passing,
+        **request: Any,
+    ) -> Reply:
+        """A reply that asking again would not change. `check` raises for any other."""
 
-        def attempt() -> Reply:
-            reply = self.send_once(method, path, **request)
-            reply.raise_if_passing()
+        def checked_reply() -> Reply:
+            check(reply := self.send_once(method, path, **request))
             return reply
 
-        return self.persist(attempt)
+        return self.persist(checked_reply)
 
     def persist(self, attempt: Callable[[], Result]) -> Result:
         """Repeats `attempt` while it raises `Fault`."""

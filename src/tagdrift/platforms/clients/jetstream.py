@@ -1,4 +1,4 @@
-"""Following Bluesky's Jetstream, in either of its versions, from a cursor and through faults."""
+"""Following either version of Bluesky's Jetstream from a cursor, across reconnections."""
 
 import logging
 import time
@@ -45,19 +45,19 @@ class Event:
     account_status: str | None = None  # active, deleted, deactivated, takendown and so on
 
 
-class _Commit(Struct, kw_only=True):
+class _FrameCommit(Struct, kw_only=True):
     operation: str = ""
     collection: str = ""
     rkey: str = ""
     record: Any = None
 
 
-class _Envelope(_Commit, kw_only=True):
+class _Envelope(_FrameCommit, kw_only=True):
     """Version 1 nests the commit and counts microseconds. Version 2 is flat and numbered."""
 
     did: str
     time_us: int | None = None
-    commit: _Commit | None = None
+    commit: _FrameCommit | None = None
     seq: int | None = None
     time: datetime | None = None
     account: Account | None = None
@@ -81,14 +81,14 @@ def follow(options: PlatformOptions, cursor: int | None) -> Generator[Event | No
                 if event and event.cursor:
                     cursor, failures = event.cursor, 0
                 yield event
-            fault = "silence"
+            cause = "silence"
         except _CursorTooOld:
-            cursor, fault = None, "it no longer holds the events since the last one saved"
+            cursor, cause = None, "it no longer holds the events since the last one saved"
         except (OSError, WebSocketException) as error:
-            fault = type(error).__name__
+            cause = type(error).__name__
         failures += 1
         pause = pause_after(failures, options)
-        log.warning("Lost Jetstream (%s). Connecting again in %.0f s.", fault, pause)
+        log.warning("Lost Jetstream (%s). Connecting again in %.0f s.", cause, pause)
         yield None
         time.sleep(pause)
 

@@ -59,14 +59,14 @@ class MastodonClient:
             try:
                 statuses = _statuses(self._connection(host), list(dict.fromkeys(local.values())))
                 return [
-                    found_or_missing(each, statuses[key]) if key in statuses else unanswered(each)
-                    for each, key in local.items()
+                    found_or_missing(uri, statuses[key]) if key in statuses else unanswered(uri)
+                    for uri, key in local.items()
                 ]
             except PlatformError:
                 self._unusable[host] = "server_down"
             except _Unusable as reason:
                 self._unusable[host] = str(reason)
-        return [unanswered(each, self._unusable[host]) for each in ids]
+        return [unanswered(uri, self._unusable[host]) for uri in ids]
 
     def _connection(self, host: str) -> Connection:
         if host not in self._open:
@@ -86,8 +86,8 @@ def _statuses(connection: Connection, ids: list[str]) -> dict[str, dict[str, Any
     """Only the ids that were answered for, with None for a status that was left out."""
     reply = connection.get("api/v1/statuses", {"id[]": ids})
     if reply.status in (404, 405):  # before version 4.3, statuses are asked for one by one
-        replies = {each: connection.get(f"api/v1/statuses/{each}", {}) for each in ids}
-        missing = [each for each, reply in replies.items() if _is_not_found(reply)]
+        replies = {key: connection.get(f"api/v1/statuses/{key}", {}) for key in ids}
+        missing = [key for key, reply in replies.items() if _is_not_found(reply)]
         found = [reply for reply in replies.values() if reply.status == 200 and reply.field("id")]
         return dict.fromkeys(missing) | {str(reply.field("id")): reply.body for reply in found}
     if reply.status != 200 or not is_list_of(reply.body, "id"):

@@ -63,9 +63,11 @@ class XClient:
         posts = objects_in(reply.field("data"))
         self._meter.release(len(ids) - len(posts))
         answers = {post_id: found_or_missing(post_id, None) for post_id in ids}
-        answers |= {each.listed_id: each for each in _failed(reply) if each.listed_id in answers}
-        answers |= {each.listed_id: each for post in posts for each in _versions(post)}
-        answers |= {each.listed_id: each for post in posts for each in _versions(post)[:1]}
+        answers |= {
+            answer.listed_id: answer for answer in _failed(reply) if answer.listed_id in answers
+        }
+        answers |= {answer.listed_id: answer for post in posts for answer in _versions(post)}
+        answers |= {answer.listed_id: answer for post in posts for answer in _versions(post)[:1]}
         return list(answers.values())
 
 
@@ -78,7 +80,7 @@ def connect(options: PlatformOptions, token: str | None) -> Connection:
 
 
 def raise_if_stopped(reply: Reply, options: PlatformOptions, doing: str) -> None:
-    """For what waiting would not mend. X's own words are left out, as they quote ids."""
+    """For what waiting would not fix. X's own words are left out, as they quote ids."""
     is_capped = _kind(reply.field("type")) == "usage-capped"
     if is_capped or reply.field("title") == "UsageCapExceeded":
         period = "daily" if reply.field("period") == "Daily" else "monthly"
@@ -118,4 +120,4 @@ def _versions(post: dict[str, Any]) -> list[Answer]:
     history = post.get("edit_history_tweet_ids") or post.get("edit_history_post_ids")
     history = history if isinstance(history, list) else []
     marked = post | {"edit_history_tweet_ids": history}  # by which the readers know the layout
-    return [found_or_missing(str(each), marked) for each in (post.get("id"), *history)]
+    return [found_or_missing(str(version), marked) for version in (post.get("id"), *history)]

@@ -5,13 +5,14 @@ import time
 from collections.abc import Collection
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import httpx
 import msgspec
 
 from tagdrift.platforms.answers import PlatformError
-from tagdrift.platforms.clients.connection import Connection, Reply, pause_after
+from tagdrift.platforms.clients.connection import Connection, pause_after
 from tagdrift.platforms.clients.x import connect, raise_if_stopped
 from tagdrift.platforms.options import PlatformOptions
 
@@ -20,13 +21,13 @@ _BYTES_A_RESULT = 500
 _LATER = "Nothing of X's was changed. Run again later."
 
 
-class _Job(msgspec.Struct):
+class _ComplianceJob(msgspec.Struct):
     id: str
     upload_url: str
     download_url: str
 
 
-class _Result(msgspec.Struct):
+class _ResultLine(msgspec.Struct):
     id: str | int
     action: str | None = None
     reason: str | None = None
@@ -44,7 +45,7 @@ def run_job(
     with closing(connect(options, token)) as api:
         created = _ask(api, options, "POST", _JOBS, json={"type": "tweets", "name": "tagdrift"})
         job = _job_in(created)
-        listing = "".join(f"{each}\n" for each in ids).encode()
+        listing = "".join(f"{post_id}\n" for post_id in ids).encode()
         text = {"Content-Type": "text/plain"}
         _transfer(options, "PUT", job.upload_url, 0, content=listing, headers=text)
         done = _wait_for(api, options, job, wait_seconds)
@@ -55,12 +56,8 @@ def run_job(
 def _ask(
     api: Connection, options: PlatformOptions, method: str, path: str, **request: Any
 ) -> dict[str, Any]:
-    def attempt() -> Reply:
-        reply = api.send_once(method, path, **request)
-        raise_if_stopped(reply, options, "run compliance jobs")
-        return reply
-
-    reply = api.persist(attempt)
+    check = partial(raise_if_stopped, options=options, doing="run compliance jobs")
+    reply = api.send(method, path, check, **request)
     if reply.status >= 300 or not isinstance(data := reply.field("data"), dict):
         raise PlatformError(
             f"X answered with no compliance job (HTTP {reply.status}). Another may be running.",
@@ -69,9 +66,9 @@ def _ask(
     return data
 
 
-def _job_in(data: dict[str, Any]) -> _Job:
+def _job_in(data: dict[str, Any]) -> _ComplianceJob:
     try:
-        job = msgspec.convert(data, _Job)
+        job = msgspec.convert(data, _ComplianceJob)
     except ValueError:
         job = None
     if not (job and re.fullmatch(r"[0-9]{1,19}", job.id)):
@@ -80,7 +77,7 @@ def _job_in(data: dict[str, Any]) -> _Job:
 
 
 def _wait_for(
-    api: Connection, options: PlatformOptions, job: _Job, seconds: float
+    api: Connection, options: PlatformOptions, job: _ComplianceJob, seconds: float
 ) -> dict[str, Any]:
     deadline, polls = time.monotonic() + seconds, 0
     while (data := _ask(api, options, "GET", f"{_JOBS}/{job.id}")).get("status") != "complete":
@@ -115,7 +112,7 @@ def _transfer(
 
 
 def _result_of(lines: bytearray) -> JobResult:
-    decoder, reasons, is_whole = msgspec.json.Decoder(_Result), {}, True
+    decoder, reasons, is_whole = msgspec.json.Decoder(_ResultLine), {}, True
     for line in filter(bytearray.strip, lines.splitlines()):
         try:
             result = decoder.decode(line)

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import partial
 
 import polars as pl
 
@@ -20,10 +19,9 @@ from tagdrift.platforms.answers import MISSING, PLATFORMS
 from tagdrift.platforms.spool import record_notices
 from tagdrift.posts.names import is_issued, plain_ids
 from tagdrift.privacy.compliance.held import held_posts, post_key
-from tagdrift.privacy.compliance.pruned import deleted_since_pruned
 from tagdrift.privacy.compliance.recheck import recheck
 from tagdrift.privacy.compliance.rotation import Rotation, read_places, save_places, served_weeks
-from tagdrift.privacy.compliance.standing import Standing, standing_of
+from tagdrift.privacy.compliance.standing import Standing, deleted_since_pruned, standing_of
 from tagdrift.sources.notices import ACTIVE, DELETED, NOTICE, WITHHELD
 from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.workspace import Workspace
@@ -50,14 +48,14 @@ class Report:
 
     def __str__(self) -> str:
         counts = ("checked", "unanswered", "erased", "hidden", "restored")
-        told = ", ".join(f"{getattr(self, name):,} {name}" for name in counts)
-        return f"{PLATFORMS.get(self.origin, 'Streams')}: {told}."
+        listed = ", ".join(f"{getattr(self, name):,} {name}" for name in counts)
+        return f"{PLATFORMS.get(self.origin, 'Streams')}: {listed}."
 
 
 def notices_are_due(workspace: Workspace) -> bool:
     standing = standing_of(workspace)
     already = _hidden_ids(workspace)
-    is_due = standing.to_erase or standing.to_hide - already or _back(already, standing)
+    is_due = standing.to_erase or standing.to_hide - already or _to_unhide(already, standing)
     return bool(is_due or deleted_since_pruned(workspace))
 
 
@@ -68,9 +66,9 @@ def follow_notices(workspace: Workspace, max_share: float | None = None) -> Repo
         with workspace.lock("compliance"):
             standing = standing_of(workspace)
             report.checked = standing.held
-            report.stop = _doubt_notices(workspace, standing, max_share)
+            report.stop = _check_notices(workspace, standing, max_share)
             if not report.stop:
-                _act(workspace, standing, report)
+                _apply(workspace, standing, report)
                 if tombstones := deleted_since_pruned(workspace):
                     asked = Request(origin="compliance", lazily=True)
                     request = queue_tombstones(workspace, tombstones, asked)
@@ -88,20 +86,20 @@ def follow_platform(
         report = Report(platform, len(findings.statuses), findings.unanswered, stop=findings.stop)
         with workspace.lock("compliance"):
             before = standing_of(workspace)
-            news = _news(workspace, findings.statuses, before)
+            news = _new_notices(workspace, findings.statuses, before)
             after = standing_of(workspace, news)
             affected = (after.to_erase - before.to_erase) | (after.to_hide - before.to_hide)
-            doubt = _doubt(workspace, report, len(affected), max_share)
-            if doubt := doubt or _doubt_notices(workspace, before, max_share):
-                report.stop = doubt
+            refusal = _check_plausible(workspace, report, len(affected), max_share)
+            if refusal := refusal or _check_notices(workspace, before, max_share):
+                report.stop = refusal
                 return report
             record_notices(workspace, news.lazy())
-            _act(workspace, after, report)
+            _apply(workspace, after, report)
         save_places(workspace, platform, rotation.places)
     return report
 
 
-def _news(workspace: Workspace, statuses: dict[str, str], before: Standing) -> pl.DataFrame:
+def _new_notices(workspace: Workspace, statuses: dict[str, str], before: Standing) -> pl.DataFrame:
     """The findings that change something, as notices. Each day of being missing does."""
     status, own, account = pl.col("status"), pl.col("own"), pl.col("account")
     found = pl.DataFrame(
@@ -127,14 +125,14 @@ def _news(workspace: Workspace, statuses: dict[str, str], before: Standing) -> p
     )
 
 
-def _doubt_notices(
+def _check_notices(
     workspace: Workspace, standing: Standing, max_share: float | None
 ) -> Implausible | None:
     affected = standing.to_erase | (standing.to_hide - _hidden_ids(workspace))
-    return _doubt(workspace, Report(STREAMS, standing.held), len(affected), max_share)
+    return _check_plausible(workspace, Report(STREAMS, standing.held), len(affected), max_share)
 
 
-def _doubt(
+def _check_plausible(
     workspace: Workspace, report: Report, affected: int, max_share: float | None
 ) -> Implausible | None:
     options = workspace.settings.compliance
@@ -155,7 +153,7 @@ def _hidden_ids(workspace: Workspace) -> set[str]:
     return set(hidden(workspace).select(post_key()).to_series())
 
 
-def _back(already: set[str], standing: Standing) -> set[str]:
+def _to_unhide(already: set[str], standing: Standing) -> set[str]:
     ids = pl.Series(list(already & standing.cleared), dtype=pl.String)
     # Two sources may spell one post's id differently, and the ledger hides both or neither.
     return set(ids.filter(~plain_ids(ids).is_in(plain_ids(standing.posts["id"]).implode())))
@@ -176,7 +174,7 @@ def _unhide(workspace: Workspace, ids: set[str]) -> list[Week]:
     return unhide(workspace, names, by_author["author_id"])
 
 
-def _act(workspace: Workspace, standing: Standing, report: Report) -> None:
+def _apply(workspace: Workspace, standing: Standing, report: Report) -> None:
     """Brings the ledger in line with the standing, so a run that was killed is made up for."""
     already, to_erase, to_hide = _hidden_ids(workspace), standing.to_erase, standing.to_hide
     if to_erase:
@@ -184,15 +182,14 @@ def _act(workspace: Workspace, standing: Standing, report: Report) -> None:
         own = standing.posts.filter(pl.col("to_erase") & pl.col("account").ne_missing(DELETED))
         ids, authors = [*own["name"], *standing.versions], standing.deleted_accounts
         report.request = queue(workspace, ids, authors, "compliance", lazily=True)
-    newly, back = to_hide - already, _back(already, standing)
+    newly, back = to_hide - already, _to_unhide(already, standing)
     stale = _hide(workspace, standing, newly) if newly else []
     stale += _unhide(workspace, back) if back else []
     report.erased, report.hidden, report.restored = len(to_erase), len(newly), len(back)
 
     served = served_weeks(workspace)
-    report.to_rebuild = sorted(
-        filter(partial(INDEX.result, WorkspaceState(workspace)), set(stale).intersection(served))
-    )
+    state = WorkspaceState(workspace)
+    report.to_rebuild = [week for week in served if week in stale and INDEX.result(state, week)]
     for week in set(stale).difference(served):
         with workspace.week(week).writing() as writer:
             writer.retract(*writer.store.read_all(Manifest, index_name("*")))

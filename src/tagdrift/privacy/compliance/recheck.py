@@ -97,7 +97,7 @@ def _ask_in_a_job(rotation: Rotation, x_token: Token, findings: Findings) -> Non
     with workspace.lock("sources"), workspace.lock("collected"):
         edited = other_versions(workspace, scan_notices(workspace)).filter(pl.col("id").is_in(ids))
         versions = dict(edited.group_by("id").agg("version").collect().iter_rows())
-    asked = {*ids, *(each for others in versions.values() for each in others)}
+    asked = set(ids).union(*versions.values())
     try:
         wait = 60 * options.x_wait_minutes
         result = run_job(workspace.settings.platforms, x_token(), sorted(asked), wait)
@@ -105,7 +105,7 @@ def _ask_in_a_job(rotation: Rotation, x_token: Token, findings: Findings) -> Non
         rotation.places, findings.unanswered = places, len(ids)
         raise
     for post_id in ids:
-        said = [result.reasons.get(each) for each in (post_id, *versions.get(post_id, ()))]
+        said = [result.reasons.get(version) for version in (post_id, *versions.get(post_id, ()))]
         if known := next((reason for reason in _X_REASONS if reason in said), None):
             findings.statuses[post_id] = known
         elif post_id in result.reasons and said[0] != "scrub_geo":  # no location is ever stored

@@ -1,5 +1,6 @@
 """Where each platform's re-checks have got to. Losing it only makes them start over."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +14,13 @@ from tagdrift.privacy.compliance.held import held_posts, is_from
 from tagdrift.storage.atomic import write_text
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
+
+Batches = Callable[[list[str]], Iterator[list[str]]]
+_NEWEST_WEEKS = 3
+
+# How much of the budget may be spent when each queue ends, so that a large window starves
+# no other. What the others leave goes back to the first ones.
+_TURNS = (("window", 0.7), ("hidden", 0.85), ("older", 1), ("window", 1), ("hidden", 1))
 
 
 class Place(BaseModel, frozen=True):
@@ -33,17 +41,6 @@ def save_places(workspace: Workspace, platform: str, places: dict[str, Place]) -
     write_text(workspace.state(f"rechecks-{platform}.json"), _PLACES.dump_json(places).decode())
 
 
-Batches = Callable[[list[str]], Iterator[list[str]]]
-
-
-_NEWEST_WEEKS = 3
-
-
-# How much of the budget may be spent when each queue ends, so that a large window starves
-# no other. What the others leave goes back to the first ones.
-_TURNS = (("window", 0.7), ("hidden", 0.85), ("older", 1), ("window", 1), ("hidden", 1))
-
-
 @dataclass
 class Rotation:
     """Each queue goes on from where the last run left it, and goes round at most once."""
@@ -60,7 +57,7 @@ class Rotation:
         queues = {
             "window": self._lap("window", served, split, lambda _: True),
             "hidden": self._lap("hidden", older, split, self.hidden.__contains__),
-            "older": self._lap("older", older, split, lambda each: each not in self.hidden),
+            "older": self._lap("older", older, split, lambda post_id: post_id not in self.hidden),
         }
         for name, share in _TURNS:
             while spent() < share and (step := next(queues[name], None)):
@@ -80,16 +77,15 @@ class Rotation:
         others = [*reversed(weeks[:turn]), *reversed(weeks[turn + 1 :])]
         stretches = [(start.week, start.offset, None), *((week, 0, None) for week in others)]
         for week, first, end in [*stretches, (start.week, 0, start.offset)]:
-            offsets = {each: n for n, each in enumerate(self._ids(week)[first:end], first + 1)}
+            offsets = dict(zip(self._ids(week)[first:end], itertools.count(first + 1)))
             for batch in split(list(filter(is_wanted, offsets))):
                 yield batch, Place(week=week, offset=offsets[batch[-1]])
 
     def _ids(self, week: Week) -> list[str]:
         with self.workspace.lock("sources"):
-            posts = held_posts(WorkspaceState(self.workspace), [week]).filter(
-                is_from(self.platform)
-            )
-            return posts.select(pl.col("id").unique().sort()).collect().to_series().to_list()
+            posts = held_posts(WorkspaceState(self.workspace), [week])
+            ids = posts.filter(is_from(self.platform)).select(pl.col("id").unique().sort())
+            return ids.collect().to_series().to_list()
 
 
 def served_weeks(workspace: Workspace) -> list[Week]:

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
-from tagdrift.ledger.tombstones import timed_id
+from tagdrift.ledger.entries import read_ledger
+from tagdrift.ledger.tombstones import ACCOUNT, Tombstones, post_names, timed_id
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.answers import MISSING
 from tagdrift.platforms.spool import scan_notices
@@ -19,7 +21,7 @@ _status = pl.col("status")
 
 @dataclass(frozen=True)
 class Standing:
-    """Only what is held, so that it does not grow with a stream's deletions of other posts."""
+    """Only of stored posts, so that it does not grow with a stream's deletions of other posts."""
 
     held: int
     # Those that may not be served: their `post_key` as `id`, the `name` to erase or hide them by,
@@ -55,6 +57,7 @@ def standing_of(workspace: Workspace, news: pl.DataFrame | None = None) -> Stand
         accounts = _of_accounts(held, notices)
         named = pl.col("id").is_in(own["id"].implode())
         named |= pl.col("author_id").is_in(accounts["author_id"].implode())
+        to_erase = pl.col("to_erase").fill_null(False)
         posts = (
             held.filter(named)
             .sort("author_id", nulls_last=True)
@@ -64,9 +67,7 @@ def standing_of(workspace: Workspace, news: pl.DataFrame | None = None) -> Stand
             .join(accounts, on="author_id", how="left")
             .with_columns(to_erase=pl.any_horizontal("is_due", pl.col("account") == DELETED))
             .with_columns(pl.col("own", "account").replace(ACTIVE, None))
-            .select(
-                "id", "name", "author_id", "own", "account", pl.col("to_erase").fill_null(False)
-            )
+            .select("id", "name", "author_id", "own", "account", to_erase)
         )
         count = held.select(pl.col("id").hash().n_unique()).collect(engine="streaming").item()
     is_clear = pl.col("own").is_null() & pl.col("account").is_null()
@@ -80,9 +81,7 @@ def _of_posts(
 ) -> pl.DataFrame:
     notices = notices.select("id", "status", "seen_at").drop_nulls("id")
     deleted = notices.filter(status=DELETED)
-    of_edits = deleted.join(versions, on="id").select(
-        pl.col("version").alias("id"), "status", "seen_at"
-    )
+    of_edits = deleted.join(versions, on="id").with_columns(id="version").drop("version")
     plain = pl.col("id").map_batches(plain_ids, pl.String, is_elementwise=True).alias("plain")
     of_other_spellings = (
         deleted.select(plain, "status", "seen_at")
@@ -146,3 +145,25 @@ def _latest(*final: str) -> pl.Expr:
     """The last status, unless there is one of `final`, which nothing undoes."""
     found = (pl.when((_status == status).any()).then(pl.lit(status)) for status in final)
     return pl.coalesce(*found, _status.last())
+
+
+def deleted_since_pruned(workspace: Workspace) -> Tombstones:
+    """Of posts that only a pruned week had. A model or a report may still be made of them."""
+    key = workspace.identity.key
+    with workspace.lock("sources"), workspace.lock("collected"):
+        state = WorkspaceState(workspace)
+        weeks = [
+            np.load(workspace.week(week).path(pruned, "marks"))
+            for week in state.started_weeks
+            if (pruned := state.pruned(week)) and pruned.files
+        ]
+        if not weeks:
+            return Tombstones.of(key, [])
+        deleted = scan_notices(workspace).filter(status=DELETED)
+        posts = deleted.select("id").drop_nulls().collect()["id"]
+        # An account with stored posts is judged by those: it may have posted since.
+        accounts = deleted.filter(pl.col("id").is_null())
+        accounts = accounts.join(held_posts(state), on="author_id", how="anti")
+        names = [*post_names(posts), ACCOUNT + accounts.collect()["author_id"]]
+    were_stored = Tombstones.of(key, names) & Tombstones.of_hashes(key, weeks)
+    return were_stored - read_ledger(workspace).erased

@@ -1,1 +1,1 @@
-"""Carrying out an erasure. docs/guides/erasure.md says what is promised."""
+"""Carrying out an erasure: the record's rows, then the weeks, then what was derived from them."""

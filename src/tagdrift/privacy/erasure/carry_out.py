@@ -34,7 +34,6 @@ from tagdrift.privacy.erasure.weeks import (
     shard_entries,
     vectors_in,
 )
-from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
@@ -52,7 +51,7 @@ def carry_out(
         entries = ledger_manifest(workspace)
         if asked := entries.pending.get(request) or entries.incomplete.get(request):
             if allow_costly and not asked.allow_costly:
-                asked = _note(workspace, request, asked, allow_costly=True)
+                asked = _save_progress(workspace, request, asked, allow_costly=True)
             return _carry_out(workspace, request, asked, purge)
     if not (found := receipt(workspace, request)):
         raise UsageError("There is no such request.", "Give the id that its receipt has.")
@@ -72,7 +71,7 @@ def finish_pending(workspace: Workspace, purge: Purge) -> list[Receipt]:
         for request in pending_requests(workspace):
             try:
                 receipts.append(carry_out(workspace, request, purge))
-            except (TagdriftError, OSError) as error:  # or it would bar the command that mends it
+            except (TagdriftError, OSError) as error:  # or it would block the command that fixes it
                 text = f"Erasure {request} could not be finished. Its posts are not served."
                 send_alert(workspace.settings.alerts, Alert("erasure_incomplete", text))
                 log.warning("%s", error)
@@ -87,29 +86,27 @@ def alert_if_incomplete(workspace: Workspace, receipt: Receipt) -> None:
 
 def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge) -> Receipt:
     with workspace.lock("sources"):
-        traces = follow_traces(
-            workspace, read_ledger(workspace).tombstones(pl.col("request") == request)
-        )
+        tombstones = read_ledger(workspace).tombstones(pl.col("request") == request)
+        traces = follow_traces(workspace, tombstones)
         # Before anything is rewritten, since afterwards nothing tells which weeks held the posts.
-        asked = _note(
-            workspace, request, asked, traces.tombstones, **_found(workspace, asked, traces)
-        )
+        findings = _found(workspace, asked, traces)
+        asked = _save_progress(workspace, request, asked, traces.tombstones, **findings)
         keep_scores(workspace, asked.weeks)
         erase_rows(workspace, traces)
     encoded = _rebuild(workspace, asked)
-    vectors = max(
-        0, asked.vectors + encoded - retry_on_swap(lambda: vectors_in(workspace, asked.weeks))()
-    )
+    vectors = max(0, asked.vectors + encoded - vectors_in(workspace, asked.weeks))
 
     refitted = refit_served(workspace, asked.weeks)  # first, so that serving never lacks a ranker
     found = derived_from(workspace, asked.weeks, rebuilt=True, removed=asked.removed)
-    derived = [each for each in found if (each.store, each.name) != refitted]
-    kept = [each for each in derived if each.is_served or each.is_costly > asked.allow_costly]
-    doomed = [each for each in derived if each not in kept]
-    removed = sorted({*asked.removed, *(each.place for each in doomed)})
-    asked = _note(workspace, request, asked, removed=removed)
-    for each in doomed:
-        remove(workspace, each)
+    derived = [result for result in found if (result.store, result.name) != refitted]
+    kept = [
+        result for result in derived if result.is_served or result.is_costly > asked.allow_costly
+    ]
+    doomed = [result for result in derived if result not in kept]
+    removed = sorted({*asked.removed, *(result.place for result in doomed)})
+    asked = _save_progress(workspace, request, asked, removed=removed)
+    for result in doomed:
+        remove(workspace, result)
     for store in workspace.stores():
         store.sweep_if_idle()
     remove_abandoned_drafts(workspace)
@@ -143,13 +140,12 @@ def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge)
         edit.manifest.pending.pop(request, None)
         edit.manifest.incomplete.pop(request, None)
         if reasons:
-            edit.manifest.incomplete[request] = asked.model_copy(
-                update={"stores": done.stores, "vectors": 0}
-            )
+            counted = {"stores": done.stores, "vectors": 0}
+            edit.manifest.incomplete[request] = asked.model_copy(update=counted)
     return done
 
 
-def _note(
+def _save_progress(
     workspace: Workspace,
     request: str,
     asked: Request,
@@ -179,7 +175,7 @@ def _found(workspace: Workspace, asked: Request, traces: Traces) -> dict[str, ob
         "weeks": weeks,
         "posts": traces.posts.height,
         "stores": dict(traces.stores + Counter(shard_entries=shard_entries(workspace, traces))),
-        "vectors": retry_on_swap(lambda: vectors_in(workspace, weeks))(),
+        "vectors": vectors_in(workspace, weeks),
         "source_files": sorted(files),
     }
 
@@ -198,7 +194,7 @@ def _why_kept(model: Derived) -> str:
 
 
 def _to_complete(workspace: Workspace, kept: list[Derived]) -> str:
-    served = [base_model(each.store, each.name) for each in kept if each.is_served]
+    served = [base_model(model.store, model.name) for model in kept if model.is_served]
     # One that started from another of ours cannot fall back on it: that may have seen them too.
     served = [base if workspace.locate(base) == base else DEFAULT_MODEL for base in served]
     steps = [*(["run", "--encoder", base] for base in served[:1]), ["erase", "--complete"]]

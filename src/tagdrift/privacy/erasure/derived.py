@@ -4,17 +4,18 @@ import logging
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from tagdrift.pipeline.pins import Pinned
 from tagdrift.pipeline.served_window import NothingBuilt, served_window
+from tagdrift.pipeline.stage_list import STAGES
 from tagdrift.pipeline.stages.encode import encode_name
 from tagdrift.pipeline.stages.evaluate import score_name, scores_of
 from tagdrift.pipeline.stages.fit import ranker_name
 from tagdrift.pipeline.stages.index import Indexed, index_name
-from tagdrift.pipeline.stages.trends import TRENDS
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.training.store import Fitted, base_model, inputs_of
+from tagdrift.pipeline.training.store import base_model, inputs_of
 from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.store import ArtifactStore
 from tagdrift.storage.workspace import Workspace
@@ -28,7 +29,7 @@ class Derived:
     store: ArtifactStore
     name: str
     place: str  # as a receipt names it
-    is_costly: bool  # a neural model, which may have taken hours
+    is_costly: bool = False  # a neural model, which may have taken hours
     is_served: bool = False
 
 
@@ -37,32 +38,45 @@ def derived_from(
 ) -> list[Derived]:
     """Once the weeks are `rebuilt`, a model of their posts as they now are is known to be clean."""
     state, affected, served = WorkspaceState(workspace), set(weeks), _served_encoders(workspace)
-    found, later = [], {}
-    for store in workspace.stores():
-        is_model = store.folder.parent.name == "models"
+    found = [
+        Derived(store, name, f"{workspace.portable(store.folder)}/{name}")
+        for store, name in _results_from(workspace, affected)
+    ]
+    bases: dict[Derived, str] = {}
+    for store in map(workspace.model, workspace.model_names()):
         place = workspace.portable(store.folder)
-        for name, manifest in store.read_all(Manifest).items():
-            # Of the results that have no file, only trends say anything of a post: its hashtag.
-            if manifest.on_erase == "rewrite" or not (manifest.files or name == TRENDS.name):
-                continue
-            is_costly = is_model and manifest.on_erase == "drop"
-            is_served = place in served
-            each = Derived(
-                store, name, place if is_model else f"{place}/{name}", is_costly, is_served
-            )
-            fitted = store.read(name, Fitted) if is_model and rebuilt else None
-            is_clean = fitted and fitted.inputs == inputs_of(state, fitted.weeks)
-            if affected.intersection(manifest.weeks) and not is_clean:
-                found.append(each)
-            elif is_costly:
-                later[each] = _place_of(workspace, base_model(store, name))
+        for name, fitted in store.read_all(Manifest).items():
+            model = Derived(store, name, place, fitted.on_erase == "drop", place in served)
+            is_clean = rebuilt and getattr(fitted, "inputs", None) == inputs_of(state, fitted.weeks)
+            if _draws_on(fitted, affected) and not is_clean:
+                found.append(model)
+            elif model.is_costly:
+                bases[model] = _place_of(workspace, base_model(store, name))
     # A model that started from one of those has seen the posts too.
-    ancestors = {*(each.place for each in found), *removed}
-    while heirs := [each for each, base in later.items() if base in ancestors]:
-        ancestors.update(each.place for each in heirs)
+    ancestors = {*(derived.place for derived in found), *removed}
+    while heirs := [model for model, base in bases.items() if base in ancestors]:
+        ancestors.update(model.place for model in heirs)
         found += heirs
-        later = {each: base for each, base in later.items() if each not in heirs}
+        bases = {model: base for model, base in bases.items() if model not in heirs}
     return found
+
+
+def _results_from(workspace: Workspace, weeks: set[Week]) -> Iterator[tuple[ArtifactStore, str]]:
+    """The stages' and studies' results that may tell something of those weeks' posts."""
+    for week in workspace.weeks():
+        for name, manifest in (store := workspace.week(week)).read_all(Manifest).items():
+            is_anonymous = any(fnmatchcase(name, stage.anonymous_results) for stage in STAGES)
+            if _draws_on(manifest, weeks, week) and (manifest.files or not is_anonymous):
+                yield store, name
+    for store in workspace.studies():  # their manifests hold only scores and curves
+        for name, manifest in store.read_all(Manifest).items():
+            if _draws_on(manifest, weeks) and manifest.files:
+                yield store, name
+
+
+def _draws_on(manifest: Manifest, weeks: set[Week], *own_week: Week) -> bool:
+    """False for what is rewritten: it loses the posts, and stays."""
+    return manifest.on_erase != "rewrite" and not weeks.isdisjoint([*manifest.weeks, *own_week])
 
 
 def remove(workspace: Workspace, derived: Derived) -> None:
@@ -105,7 +119,7 @@ def _served_encoders(workspace: Workspace) -> list[str]:
 
 def _encoded_by(workspace: Workspace, model: Derived) -> Iterator[tuple[ArtifactStore, str]]:
     """By the saved pins too, since `compare` stores vectors and no shards."""
-    saved = [each.pin for each in workspace.encoders().read_all(Pinned).values()]
+    saved = [pinned.pin for pinned in workspace.encoders().read_all(Pinned).values()]
     for store in map(workspace.week, workspace.weeks()):
         indexes = store.read_all(Indexed, index_name("*")).values()
         for pin in (*saved, *(indexed.pin for indexed in indexes)):

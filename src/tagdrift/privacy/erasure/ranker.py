@@ -1,6 +1,6 @@
 """Fitting the served ranker again, without the erased posts."""
 
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
 from tagdrift.pipeline.served_window import NothingBuilt, served_window
 from tagdrift.pipeline.stages.fit import FIT, fit_fingerprint, fit_on, ranker_name
@@ -11,31 +11,21 @@ from tagdrift.storage.store import ArtifactStore, InputsChanged, retry_on_swap
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
-if TYPE_CHECKING:
-    pass
 
-
+@retry_on_swap
 def refit_served(workspace: Workspace, weeks: list[Week]) -> tuple[ArtifactStore, str] | None:
     """Fits the served ranker again if it draws on those weeks, and returns where it is.
 
     Where the newest week's cannot be fitted, it goes back to the last that can, as serving does.
     """
-
-    def attempt() -> tuple[ArtifactStore, str] | None:
+    with suppress(NothingBuilt):
         served = served_window(workspace)
         drawn_on = {*served.weeks, *(served.ranker.weeks if served.ranker else ())}
-        if workspace.settings.knn.ranker != "learned" or drawn_on.isdisjoint(weeks):
-            return None
-        name = ranker_name(served.pin.fingerprint)
-        for week in reversed(served.weeks):
-            if _refit(workspace, week):
-                return workspace.week(week), name
-        return None
-
-    try:
-        return retry_on_swap(attempt)()
-    except NothingBuilt:
-        return None
+        if workspace.settings.knn.ranker == "learned" and drawn_on.intersection(weeks):
+            for week in reversed(served.weeks):
+                if _refit(workspace, week):
+                    return workspace.week(week), ranker_name(served.pin.fingerprint)
+    return None
 
 
 def _refit(workspace: Workspace, week: Week) -> bool:

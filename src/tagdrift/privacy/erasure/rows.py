@@ -25,7 +25,7 @@ def erase_rows(workspace: Workspace, traces: Traces) -> None:
         traces = find_traces(workspace, traces.tombstones)
     for store in workspace.stores():
         for name, manifest in store.read_all(Manifest).items():
-            is_parts = "0" in manifest.files
+            is_parts = isinstance(getattr(manifest, "rows", None), list)  # as `Parts` has
             if is_parts and _has_traces(store, manifest, traces):
                 _rewrite_table(store, name, traces.tombstones)
     for key, hydrated in WorkspaceState(workspace).hydrated.items():
@@ -48,9 +48,8 @@ def _rewrite_table(store: ArtifactStore, name: str, tombstones: Tombstones) -> N
     with store.writing() as writer:
         if table := store.read(name, Parts):
             rows = scan_parts(store, table, pl.Schema()).collect()
-            writer.publish(
-                name, rewritten(writer, table, rows.filter(~tombstones.name(rows)).lazy())
-            )
+            left = rows.filter(~tombstones.name(rows))
+            writer.publish(name, rewritten(writer, table, left.lazy()))
 
 
 def _without(writer: Writer, manifest: Hydrated, traces: Traces) -> Hydrated:
@@ -66,10 +65,8 @@ def _without(writer: Writer, manifest: Hydrated, traces: Traces) -> Hydrated:
             continue
         rows = load_posts(writer.store, manifest, role=week)
         if len(left := rows.filter(~traces.tombstones.name(rows))):
-            changed.files[week], changed.kept[week] = (
-                write_rows(writer, week, left.lazy()),
-                len(left),
-            )
+            changed.files[week] = write_rows(writer, week, left.lazy())
+            changed.kept[week] = len(left)
         else:
             del changed.files[week], changed.kept[week]
         is_earlier = week in manifest.dropped_earlier and not manifest.dropped.get(week)

@@ -14,7 +14,7 @@ from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.stages.index import Indexed, index_name
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.vector_cache import Hashes, VectorCache, hashes_of
-from tagdrift.storage.store import Writer
+from tagdrift.storage.store import Writer, retry_on_swap
 from tagdrift.storage.tables import load_posts
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
@@ -31,7 +31,7 @@ def rebuild_week(workspace: Workspace, week: Week, with_shards: bool = True) -> 
         elif store.data_files():
             FILTER.run(workspace, week, force=True)
         for name, indexed in store.read_all(Indexed, index_name("*")).items():
-            under = _under(workspace, indexed.pin) if with_shards else None
+            under = _with_encoder(workspace, indexed.pin) if with_shards else None
             made = _encode_and_index(under, week) if under else None
             if made is None:
                 writer.retract(name)
@@ -40,20 +40,21 @@ def rebuild_week(workspace: Workspace, week: Week, with_shards: bool = True) -> 
     return encoded
 
 
+@retry_on_swap
 def vectors_in(workspace: Workspace, weeks: list[Week]) -> int:
     return sum(
-        len(VectorCache(store, each).hashes)
+        len(VectorCache(store, encoded).hashes)
         for store in map(workspace.week, weeks)
-        for each in store.read_all(Encoded, encode_name("*")).values()
-        if store.holds(each)
+        for encoded in store.read_all(Encoded, encode_name("*")).values()
+        if store.holds(encoded)
     )
 
 
 def shard_entries(workspace: Workspace, traces: Traces) -> int:
     return sum(
-        traces.files[store.location(each, "posts")]
+        traces.files[store.location(indexed, "posts")]
         for store in map(workspace.week, traces.weeks)
-        for each in store.read_all(Indexed, index_name("*")).values()
+        for indexed in store.read_all(Indexed, index_name("*")).values()
     )
 
 
@@ -61,15 +62,15 @@ def has_stray_vectors(workspace: Workspace, week: Week) -> bool:
     """Whether a vector or a shard is of anything but the week's posts as they now are."""
     store = workspace.week(week)
     with store.writing():
-        filtered = FILTER.result(WorkspaceState(workspace), week)
-        in_use = _hashes_in_use(WorkspaceState(workspace), week)
+        state = WorkspaceState(workspace)
+        filtered, in_use = FILTER.result(state, week), _hashes_in_use(state, week)
         posts = filtered and filtered.files["posts"]
         return any(
-            not np.isin(VectorCache(store, each).hashes, in_use).all()
-            for each in store.read_all(Encoded, encode_name("*")).values()
+            not np.isin(VectorCache(store, encoded).hashes, in_use).all()
+            for encoded in store.read_all(Encoded, encode_name("*")).values()
         ) or any(
-            each.files["posts"] != posts
-            for each in store.read_all(Indexed, index_name("*")).values()
+            indexed.files["posts"] != posts
+            for indexed in store.read_all(Indexed, index_name("*")).values()
         )
 
 
@@ -90,14 +91,14 @@ def _keep_only_vectors_in_use(state: WorkspaceState, writer: Writer, week: Week)
             writer.publish(name, Encoded(fingerprint=UNDER_WAY, files=files, weeks=[week]))
 
 
-def _under(workspace: Workspace, pin: Pin) -> Workspace | None:
+def _with_encoder(workspace: Workspace, pin: Pin) -> Workspace | None:
     """The workspace with the encoder of `pin` in its settings, if that is still to be had."""
     options = replace(workspace.settings.encoder, model=pin.model, max_tokens=pin.max_tokens)
     former = replace(workspace, settings=workspace.settings.model_copy(update={"encoder": options}))
-    found = (
-        each for each in (workspace, former) if WorkspaceState(each).encoder == pin.fingerprint
-    )
-    return next(found, None)
+    for candidate in (workspace, former):
+        if WorkspaceState(candidate).encoder == pin.fingerprint:
+            return candidate
+    return None
 
 
 def _encode_and_index(workspace: Workspace, week: Week) -> int | None:
