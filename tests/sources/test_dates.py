@@ -2,7 +2,7 @@ import pytest
 from support.invented_files import IDS, WHEN, read, table
 
 from tagdrift.errors import SourceError
-from tagdrift.sources.drafts import BATCH_ROWS
+from tagdrift.sources.normalize import BATCH_ROWS
 from tagdrift.sources.options import ReadOptions
 
 

@@ -6,7 +6,7 @@ import pytest
 from support.invented_files import IDS, ISO, WHEN, lines, read, table
 
 from tagdrift.errors import SourceError
-from tagdrift.sources import drafts
+from tagdrift.sources import normalize
 
 HEADER = "id,created_at,text\n"
 CLEAN = f'{HEADER}1,{ISO},"Rain, again\n#Weather"\n2,{ISO},Sun #Café\n'
@@ -132,7 +132,7 @@ def test_parquet_columns_may_have_any_fitting_type(tmp_path, time):
 
 @pytest.mark.parametrize("form", ["csv", "ndjson", "json", "parquet"])
 def test_rows_keep_their_order_across_batches(tmp_path, form):
-    count = drafts.BATCH_ROWS + 7
+    count = normalize.BATCH_ROWS + 7
     frame = pl.select(
         id=pl.int_range(count), date=datetime(2021, 1, 1, tzinfo=UTC), text=pl.lit("#a")
     )

@@ -13,7 +13,7 @@ from tagdrift.ledger.tombstones import untimed
 from tagdrift.posts.hashtags import cleaned_texts
 from tagdrift.posts.names import id_in_url, is_issued, unwrapped
 from tagdrift.sources.contents import Contents
-from tagdrift.sources.drafts import check_ids, to_rows, with_ids
+from tagdrift.sources.normalize import check_ids, to_rows, with_ids
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.reader import contents_of, has_day_first
 from tagdrift.sources.streams import Stream, streams_of
@@ -36,8 +36,8 @@ def _ids(workspace: Workspace, stream: Stream) -> list[str]:
     options = workspace.settings.read.model_copy(update={"id_list": True})
     contents = contents_of(stream, options)
     if contents.header and ("id" in contents.header.missing or _starts_with_a_name(stream)):
-        contents = replace(contents, drafts=lambda: iter([_lines(stream)]))
-    batches = [with_ids(drafts) for drafts in contents.drafts()]
+        contents = replace(contents, raw_posts=lambda: iter([_lines(stream)]))
+    batches = [with_ids(raw_posts) for raw_posts in contents.raw_posts()]
     if not batches:
         return []
     rows = pl.concat(batch.select("id", "line", "dropped") for batch in batches)
@@ -62,7 +62,7 @@ def _ids(workspace: Workspace, stream: Stream) -> list[str]:
 def _exact(batches: list[pl.DataFrame], contents: Contents, options: ReadOptions) -> pl.Series:
     """A file of posts tells which post is meant by an id that no platform issued."""
     is_day_first = cache(partial(has_day_first, contents, options))
-    read = (to_rows(drafts, options.timezone, is_day_first) for drafts in batches)
+    read = (to_rows(raw_posts, options.timezone, is_day_first) for raw_posts in batches)
     rows = pl.concat(read, how="diagonal")
     exact = exact_ids(rows.with_columns(cleaned=cleaned_texts(rows)))
     return rows.select(pl.coalesce(pl.when(~is_issued(pl.col("id"))).then(exact), "id")).to_series()

@@ -5,8 +5,8 @@ from pathlib import Path
 from tagdrift.ledger.tombstones import Tombstones
 from tagdrift.pipeline.intake.files import source_files, unread_files
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.sources.drafts import with_ids
 from tagdrift.sources.ids import is_id_list, read_ids
+from tagdrift.sources.normalize import with_ids
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.reader import contents_of, read_rows
 from tagdrift.sources.streams import streams_of
@@ -23,9 +23,9 @@ def inbox_files_with_erased(workspace: Workspace, erased: Tombstones) -> list[Pa
 
 
 def _names_any(path: Path, options: ReadOptions, erased: Tombstones) -> bool:
-    # Drafts too, since a row that is dropped, as for having no hashtag, no longer has its author.
+    # Raw posts too, since a row that is dropped, as for having no hashtag, has lost its author.
     streams = streams_of(path, options.encoding)
-    drafts = (batch for stream in streams for batch in contents_of(stream, options).drafts())
-    names = (with_ids(batch).select("id", "author", "author_id") for batch in drafts)
+    raw_posts = (batch for stream in streams for batch in contents_of(stream, options).raw_posts())
+    names = (with_ids(batch).select("id", "author", "author_id") for batch in raw_posts)
     rows = (read_ids if is_id_list(path, options) else read_rows)(path, options)
     return any(erased.name(batch).any() for batches in (names, rows) for batch in batches)

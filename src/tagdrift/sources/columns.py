@@ -11,6 +11,7 @@ import polars as pl
 
 from tagdrift.posts.names import id_in_url
 from tagdrift.posts.reasons import Reason
+from tagdrift.posts.schema import first_reason
 from tagdrift.sources.cells import as_posted, hashtag_list, present, text_in, value_in
 from tagdrift.sources.options import Columns
 from tagdrift.sources.post_ids import snowflake_time
@@ -121,8 +122,8 @@ def listed(names: Iterable[str], most: int = 15) -> str:
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if shown[most:] else "")
 
 
-def table_drafts(table: pl.DataFrame, header: Header) -> pl.DataFrame:
-    """Drafts from a frame that has a column for each field of `header`, `line` and `dropped`."""
+def from_table(table: pl.DataFrame, header: Header) -> pl.DataFrame:
+    """Raw posts from a frame with a column for each field of `header`, `line` and `dropped`."""
 
     def cell(field: str) -> pl.Expr:
         return present(pl.col(field)) if field in table else pl.lit(None, pl.String)
@@ -136,16 +137,10 @@ def table_drafts(table: pl.DataFrame, header: Header) -> pl.DataFrame:
         table = table.with_columns(text_in(table["long_text"]))
     user = cell("author")
     author = pl.when(user.str.starts_with("{")).then(value_in(user, _HANDLES)).otherwise(user)
-    post_id, author_id, time = (
-        cell("id" if "id" in table else "url"),
-        pl.coalesce(cell("author_id"), value_in(user, "id|id_str|did")),
-        cell("time"),
-    )
-    text = (
-        pl.when(pl.col("text").str.contains(r"\S")).then("text")
-        if "text" in table
-        else cell("text")
-    )
+    post_id, time = cell("id" if "id" in table else "url"), cell("time")
+    author_id = pl.coalesce(cell("author_id"), value_in(user, "id|id_str|did"))
+    written_text = pl.when(pl.col("text").str.contains(r"\S")).then("text")
+    text = written_text if "text" in table else cell("text")
     tags = pl.when(cell("long_text").is_null()).then(cell("hashtags"))
     if table.schema.get("time", pl.String) != pl.String:
         time = pl.col("time")
@@ -169,15 +164,12 @@ def table_drafts(table: pl.DataFrame, header: Header) -> pl.DataFrame:
     )
     is_hidden = cell("visibility").str.contains(r"(?i)^(unlisted|private|direct|followers)")
     is_hidden |= value_in(user, "protected").str.contains(_TRUE)
-    dropped = (
-        pl.when(cell("kind").str.contains(r"^snscrape\..*(Ref|Tombstone|User)$"))
-        .then(pl.lit(Reason.NOT_A_POST.value))
-        .when(is_true("protected") | is_hidden)
-        .then(pl.lit(Reason.NOT_PUBLIC.value))
-        .when(is_repost | text.str.contains(r"^\s*RT @"))
-        .then(pl.lit(Reason.REPOST.value))
-    )
-    drafts = table.lazy().select(
+    reasons = {
+        Reason.NOT_A_POST: cell("kind").str.contains(r"^snscrape\..*(Ref|Tombstone|User)$"),
+        Reason.NOT_PUBLIC: is_true("protected") | is_hidden,
+        Reason.REPOST: is_repost | text.str.contains(r"^\s*RT @"),
+    }
+    raw_posts = table.lazy().select(
         "line",
         id=post_id,
         url=cell("url"),
@@ -187,7 +179,7 @@ def table_drafts(table: pl.DataFrame, header: Header) -> pl.DataFrame:
         author_id=author_id,
         tags=pl.coalesce(cell("long_hashtags"), tags),
         escaped=pl.lit(True),
-        dropped=pl.coalesce("dropped", dropped),
+        dropped=pl.coalesce("dropped", first_reason(reasons)),
     )
-    frame = drafts.collect()
+    frame = raw_posts.collect()
     return frame.with_columns(tags=hashtag_list(frame["tags"]))

@@ -19,7 +19,7 @@ _DATE_OR_PROSE = re.compile(r"^\s*\d{1,4}[-/.]\d\d?[-/.]\d|\d:\d\d|(^|\s)#[^\W\d
 @dataclass(frozen=True)
 class Contents:
     stream: Stream
-    drafts: Callable[[], Iterator[pl.DataFrame]]
+    raw_posts: Callable[[], Iterator[pl.DataFrame]]  # reads the whole stream, in batches
     header: Header | None = None  # None where the layout is a platform's own
     names: Sequence[str] = ()
     sample: Sequence[object] = ()  # cells of the first rows

@@ -141,7 +141,7 @@ def _from_number(written: pl.Expr, zone: str) -> pl.Expr:
     )
 
 
-def settle_day_first(drafts: Iterable[pl.DataFrame], stream: Stream, date_order: str) -> bool:
+def settle_day_first(raw_posts: Iterable[pl.DataFrame], stream: Stream, date_order: str) -> bool:
     """Whether a file's 01/02/2021 is in February, going by its other dates and by X's ids."""
     first, second, year = (
         pl.col("day").str.extract(_EITHER_ORDER, group).cast(pl.Int16) for group in (1, 2, 3)
@@ -159,7 +159,8 @@ def settle_day_first(drafts: Iterable[pl.DataFrame], stream: Stream, date_order:
     firsts = [
         pl.col("line").filter(sign & is_sound).min().alias(name) for name, sign in signs.items()
     ]
-    day, month, either = pl.concat(_with_day(each).select(firsts) for each in drafts).min().row(0)
+    by_batch = pl.concat(_with_day(batch).select(firsts) for batch in raw_posts)
+    day, month, either = by_batch.min().row(0)
     if bool(day) != bool(month):
         return bool(day)
     if date_order != "auto" or not (day or either):

@@ -1,4 +1,4 @@
-"""JSON values out of a file: one a line, in arrays, or one after another."""
+"""Parsing JSON that may be long, cut or broken: a line at a time, or value after value."""
 
 import json
 import re
@@ -13,10 +13,6 @@ from tagdrift.sources.streams import MAX_RECORD, UNDECODED, Stream
 LISTS = ("orderedItems", "data", "statuses", "posts", "feed", "tweets", "results", "items")
 BROKEN = object()
 
-_COMMENTS = r"\s*(?:(?://|```)[^\n]*\n\s*)*"
-_OPENING = re.compile(_COMMENTS + r"""(?=\{\s*["}]|\[\s*[\[{\]])""")
-_A_LINE_OF_ARRAY = re.compile(r"\[ ?\{.*\} ?\] *\n\s*\[")
-_A_LINE_OF_JSON = re.compile(r'^\{ ?".*\},? *$', re.MULTILINE)
 _BETWEEN = re.compile(r"(?:[\s,;\]]+|\[(?!\[\[)|```\w*)*+")
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 _LIST_OPENING = re.compile(rf'"(?:{"|".join(LISTS)})"\s*:\s*\[')
@@ -24,25 +20,6 @@ _LIST_OPENING = re.compile(rf'"(?:{"|".join(LISTS)})"\s*:\s*\[')
 # Fractions stay text, so that an id written as one can be told from the id it was.
 _FAST = msgspec.json.Decoder(float_hook=str)
 _LENIENT = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None)
-
-
-def opening(head: str) -> int | None:
-    """Where the JSON starts, if the text starts with JSON."""
-    return match.end() if (match := _OPENING.match(head)) else None
-
-
-def has_json_lines(stream: Stream) -> bool:
-    """Whether objects stand one a line, which lets a broken one cost only its line."""
-    head, start = stream.head, opening(stream.head)
-    if start is None or "\n" in head[start:].strip():
-        if start is not None and (head[start] == "[" or '"orderedItems"' in head):
-            return bool(_A_LINE_OF_ARRAY.match(head, start))
-        return bool(_A_LINE_OF_JSON.search(head))
-    # One line is all that was seen: a long page among others, or a whole file on one line.
-    window = _Window(stream, start)
-    while not window.is_full and window.extend():
-        pass
-    return "\n" in window.text.strip() and window.text.index("\n") > len(head) - 2
 
 
 def decode(text: str | bytes) -> Any:
@@ -58,7 +35,7 @@ def decode(text: str | bytes) -> Any:
         return BROKEN
 
 
-class _Window:
+class TextWindow:
     """The part of a long text that is being parsed."""
 
     def __init__(self, stream: Stream, start: int) -> None:
@@ -107,7 +84,7 @@ class _Window:
 
 def values(stream: Stream, start: int) -> Iterator[tuple[Any, int]]:
     """Each top-level value, or item of a top-level array, with its size."""
-    window, between, count = _Window(stream, start), _BETWEEN, 0
+    window, between, count = TextWindow(stream, start), _BETWEEN, 0
     is_array = window.skip(_BETWEEN_ITEMS) == "["
     while following := window.skip(between):
         if following == "]":  # the end of the list in a page, whose other keys are not needed
@@ -122,9 +99,8 @@ def values(stream: Stream, start: int) -> Iterator[tuple[Any, int]]:
             if is_cut and not window.is_full and window.extend():
                 continue
             # An outbox or a page that is large, cut or broken is read item by item.
-            posts = _LIST_OPENING.search(
-                window.text, window.at, min(position + 1, window.at + 2**16)
-            )
+            limit = min(position + 1, window.at + 2**16)
+            posts = _LIST_OPENING.search(window.text, window.at, limit)
             if posts and not is_array and between is _BETWEEN:
                 window.at, between = posts.end(), _BETWEEN_ITEMS
                 continue
@@ -135,7 +111,7 @@ def values(stream: Stream, start: int) -> Iterator[tuple[Any, int]]:
                 if is_cut:
                     return
                 cause = f"is not valid JSON from record {count + 1} on."
-                raise stream.error(cause, "Mend it there, or export it again.") from None
+                raise stream.error(cause, "Fix it there, or export it again.") from None
         else:
             is_text = not UNDECODED.search(window.text, window.at, end)
             yield value if is_text else BROKEN, end - window.at

@@ -8,8 +8,9 @@ import polars as pl
 
 from tagdrift.posts.names import BLUESKY_ID, MASTODON_ID, id_in_url
 from tagdrift.posts.reasons import Reason
+from tagdrift.posts.schema import first_reason
 from tagdrift.sources.dates import UTC_TIME
-from tagdrift.sources.drafts import CLOCK_SKEW, check_ids, with_ids
+from tagdrift.sources.normalize import CLOCK_SKEW, check_ids, with_ids
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.post_ids import snowflake_time
 from tagdrift.sources.reader import contents_of
@@ -47,16 +48,13 @@ def read_ids(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
         for name, shape in _PLATFORMS.items()
     )
     is_future = moment > datetime.now(UTC) + CLOCK_SKEW
-    dropped = pl.coalesce(
-        "dropped",
-        pl.when(pl.col("platform").is_null()).then(pl.lit(Reason.NO_ID.value)),
-        pl.when(is_future).then(pl.lit(Reason.FUTURE_DATE.value)),
-    )
+    reasons = {Reason.NO_ID: pl.col("platform").is_null(), Reason.FUTURE_DATE: is_future}
+    dropped = pl.coalesce("dropped", first_reason(reasons))
     for stream in streams_of(path, options.encoding):
-        for drafts in map(with_ids, contents_of(stream, options).drafts()):
-            check_ids(drafts, stream, options.round_ids)
+        for raw_posts in map(with_ids, contents_of(stream, options).raw_posts()):
+            check_ids(raw_posts, stream, options.round_ids)
             yield (
-                drafts.with_columns(id=best_id)
+                raw_posts.with_columns(id=best_id)
                 .with_columns(platform=platform, created_at=snowflake_time(post_id))
                 .with_columns(
                     id=pl.when(pl.col("platform").is_not_null()).then(post_id),

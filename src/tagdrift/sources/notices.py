@@ -40,10 +40,10 @@ def as_cell(notice: Notice | None) -> str | None:
         return None
 
 
-def notices_in(drafts: pl.DataFrame) -> pl.DataFrame:
-    if "notice" not in drafts or drafts["notice"].null_count() == drafts.height:
+def notices_in(raw_posts: pl.DataFrame) -> pl.DataFrame:
+    if "notice" not in raw_posts or raw_posts["notice"].null_count() == raw_posts.height:
         return NOTICE.to_frame()
     fields = pl.Struct({**NOTICE, "seen_at": pl.String()})
-    notices = drafts["notice"].drop_nulls().str.json_decode(fields).struct.unnest()
+    notices = raw_posts["notice"].drop_nulls().str.json_decode(fields).struct.unnest()
     moment = pl.col("seen_at").str.to_datetime("%+", time_unit="us", time_zone="UTC", strict=False)
     return notices.with_columns(moment)

@@ -1,24 +1,34 @@
-"""Files to rows. A file's layout is told from its content, never from its name."""
+"""Files to rows. A file's format is told from its content, never from its name."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import polars as pl
 
-from tagdrift.sources import documents, objects, parquet
-from tagdrift.sources.archive import is_archive
 from tagdrift.sources.contents import Contents
 from tagdrift.sources.dates import settle_day_first
-from tagdrift.sources.delimited import delimited_contents
-from tagdrift.sources.drafts import check_ids, to_rows, with_ids
+from tagdrift.sources.documents import decode
+from tagdrift.sources.formats import delimited, json_text, parquet, tar, x_archive
+from tagdrift.sources.normalize import check_ids, to_rows, with_ids
 from tagdrift.sources.notices import notices_in
+from tagdrift.sources.objects import batches, records_of
 from tagdrift.sources.options import Columns, ReadOptions
 from tagdrift.sources.streams import Stream, streams_of
 
-_BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
+
+class Format(Protocol):
+    """What a module of `formats` defines."""
+
+    def recognizes(self, stream: Stream) -> bool:
+        """Whether the stream is in this format, going by its `start` or its `head`."""
+
+    def contents(self, stream: Stream, options: ReadOptions) -> Contents: ...
+
+
+# The first that recognizes a stream reads it.
+FORMATS: tuple[Format, ...] = (parquet, tar, x_archive, json_text, delimited)
 
 
 def read_rows(
@@ -33,11 +43,11 @@ def read_rows(
         if refusal := contents.refusal(options):
             raise refusal
         is_day_first = cache(partial(has_day_first, contents, options))
-        for drafts in map(with_ids, contents.drafts()):
-            check_ids(drafts, stream, options.round_ids)
-            if on_notices and len(notices := notices_in(drafts)):
+        for raw_posts in map(with_ids, contents.raw_posts()):
+            check_ids(raw_posts, stream, options.round_ids)
+            if on_notices and len(notices := notices_in(raw_posts)):
                 on_notices(notices)
-            yield to_rows(drafts, options.timezone, is_day_first)
+            yield to_rows(raw_posts, options.timezone, is_day_first)
 
 
 def rows_from_objects(values: Iterable[Any]) -> Iterator[pl.DataFrame]:
@@ -46,35 +56,23 @@ def rows_from_objects(values: Iterable[Any]) -> Iterator[pl.DataFrame]:
     `line` is the 1-based place in `values` of the value that a row came from.
     """
     columns = Columns()
-    decoded = (documents.decode(v) if isinstance(v, str | bytes) else v for v in values)
+    decoded = (decode(value) if isinstance(value, str | bytes) else value for value in values)
     records = (
         (number, record, 0)
         for number, value in enumerate(decoded, 1)
-        for record in objects.records_of(value, columns)
+        for record in records_of(value, columns)
     )
-    for drafts in objects.batches(records, columns):
-        yield to_rows(with_ids(drafts), "UTC", is_day_first=lambda: False)
+    for raw_posts in batches(records, columns):
+        yield to_rows(with_ids(raw_posts), "UTC", is_day_first=lambda: False)
 
 
 def contents_of(stream: Stream, options: ReadOptions) -> Contents:
-    if stream.start.startswith(parquet.MAGIC):
-        return parquet.parquet_contents(stream, options)
-    if stream.start[257:262] == b"ustar":  # read as text, its files would run into each other
-        raise stream.error("is a tar archive.", "Unpack it, and name the folder.")
-    if is_archive(stream) or documents.opening(stream.head) is not None:
-        return objects.json_contents(stream, options)
-    if not any(block.strip() for block in stream.blocks()):
-        return Contents(stream, lambda: iter(()))
-    table = delimited_contents(stream, options)
-    if table.header and table.header.missing:
-        if documents.has_json_lines(stream):  # a piece of a dump may start in mid-line
-            return objects.json_contents(stream, options)
-        if _BINARY.search(stream.head[:1000]) and "id" in table.header.missing:
-            remedy = "Give Parquet, CSV or JSON: plain, or packed with gzip, zstd or zip."
-            raise stream.error("is a binary file of no known format.", remedy)
-    return table
+    file_format = next(candidate for candidate in FORMATS if candidate.recognizes(stream))
+    return file_format.contents(stream, options)
 
 
 def has_day_first(contents: Contents, options: ReadOptions) -> bool:
     """Takes a pass of its own over the file, whose last row may be the one that settles it."""
-    return settle_day_first(map(with_ids, contents.drafts()), contents.stream, options.date_order)
+    return settle_day_first(
+        map(with_ids, contents.raw_posts()), contents.stream, options.date_order
+    )

@@ -17,7 +17,7 @@ from tagdrift.platforms.answers import PlatformError
 from tagdrift.platforms.clients.connection import pause_after
 from tagdrift.platforms.options import PlatformOptions
 from tagdrift.sources.documents import decode
-from tagdrift.sources.layouts.bluesky import POSTS, Account
+from tagdrift.sources.layouts.bluesky import POSTS, AccountEvent
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class _Envelope(_FrameCommit, kw_only=True):
     commit: _FrameCommit | None = None
     seq: int | None = None
     time: datetime | None = None
-    account: Account | None = None
+    account: AccountEvent | None = None
 
 
 class _CursorTooOld(Exception):

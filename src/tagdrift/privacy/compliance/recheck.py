@@ -17,7 +17,7 @@ from tagdrift.platforms.spool import scan_notices
 from tagdrift.posts.reasons import Reason
 from tagdrift.privacy.compliance.held import other_versions
 from tagdrift.privacy.compliance.rotation import Rotation
-from tagdrift.sources.drafts import Draft
+from tagdrift.sources.normalize import RawPost
 from tagdrift.sources.notices import ACTIVE, DELETED
 from tagdrift.sources.objects import records_of
 from tagdrift.sources.options import Columns
@@ -81,7 +81,7 @@ def _status_of(answer: Answer) -> str | None:
     if answer.post is None:
         return MISSING if answer.reason == MISSING else None
     record = next(records_of(answer.post, Columns()), None)
-    if not isinstance(record, Draft) or record.dropped == Reason.MALFORMED:
+    if not isinstance(record, RawPost) or record.dropped == Reason.MALFORMED:
         return None
     return "protected" if record.dropped == Reason.NOT_PUBLIC else ACTIVE
 

@@ -1,1 +1,1 @@
-"""The platforms' own JSON objects. Each layout is a struct that declares the fields it uses."""
+"""The platforms' own JSON objects. `objects.LAYOUTS` lists them."""

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec import Struct, convert, field
 
 from tagdrift.posts.reasons import Reason
-from tagdrift.sources.drafts import Draft
+from tagdrift.sources.normalize import RawPost
 from tagdrift.sources.notices import ACTIVE, DELETED, Notice
 
 POSTS = "app.bsky.feed.post"
@@ -32,13 +32,13 @@ class Record(Struct):
     facets: list[Facet] | None = None
     tags: list[str] | None = None
 
-    def draft(self, uri: str, did: str, seen_at: str | None) -> Draft:
+    def raw_post(self, uri: str, did: str, seen_at: str | None) -> RawPost:
         features = (feature for facet in self.facets or () for feature in facet.features)
-        inline = [each.tag for each in features if each.tag and TAG in (each.type, each.py_type)]
+        inline = [item.tag for item in features if item.tag and TAG in (item.type, item.py_type)]
         # A tag outside the text may have spaces, which no hashtag can.
         tags = ["".join(tag.split()) for tag in (*inline, *(self.tags or ()))]
         claimed = self.created_at or self.python_created_at
-        return Draft(uri, _earlier(claimed, seen_at), self.text, None, did, tags)
+        return RawPost(uri, _earlier(claimed, seen_at), self.text, None, did, tags)
 
 
 def _earlier(claimed: str | None, seen: str | None) -> str | None:
@@ -66,16 +66,16 @@ class PostView(Struct):
     indexed_at: str | None = field(default=None, name="indexedAt")
     python_indexed_at: str | None = field(default=None, name="indexed_at")
 
-    def draft(self) -> Draft:
+    def raw_post(self) -> RawPost:
         seen_at = self.indexed_at or self.python_indexed_at
-        draft = self.record.draft(self.uri, self.author.did, seen_at)
-        draft.author = None if self.author.handle == "handle.invalid" else self.author.handle
+        raw = self.record.raw_post(self.uri, self.author.did, seen_at)
+        raw.author = None if self.author.handle == "handle.invalid" else self.author.handle
         if any(label.val == SIGNED_IN_ONLY for label in self.author.labels or ()):
-            draft.dropped = Reason.NOT_PUBLIC
-        return draft
+            raw.dropped = Reason.NOT_PUBLIC
+        return raw
 
 
-class Why(Struct):
+class FeedReason(Struct):
     type: str = field(default="", name="$type")
     py_type: str = ""
     indexed_at: str | None = field(default=None, name="indexedAt")
@@ -83,16 +83,16 @@ class Why(Struct):
 
 class FeedItem(Struct):
     post: PostView
-    reason: Why | None = None
+    reason: FeedReason | None = None
 
-    def draft(self) -> Draft:
+    def raw_post(self) -> RawPost:
         if self.reason and (self.reason.type or self.reason.py_type).endswith("#reasonRepost"):
             # It has no id of its own, and must not stand in for the post that it repeats.
-            return Draft(time=self.reason.indexed_at, dropped=Reason.REPOST)
-        return self.post.draft()
+            return RawPost(time=self.reason.indexed_at, dropped=Reason.REPOST)
+        return self.post.raw_post()
 
 
-class Account(Struct):
+class AccountEvent(Struct):
     active: bool = False
     status: str | None = None
 
@@ -100,15 +100,15 @@ class Account(Struct):
     def state(self) -> str:
         return ACTIVE if self.active else self.status or "inactive"
 
-    def draft_of(self, did: str, seen_at: str | None) -> Draft:
+    def raw_post_of(self, did: str, seen_at: str | None) -> RawPost:
         return _noticed(self.state, None, did, seen_at)
 
 
-def _noticed(status: str, uri: str | None, did: str, seen_at: str | None) -> Draft:
+def _noticed(status: str, uri: str | None, did: str, seen_at: str | None) -> RawPost:
     notice = Notice(status, uri, did)
     with suppress(ValueError):
         notice.seen_at = datetime.fromisoformat(seen_at or "")
-    return Draft(time=seen_at, dropped=Reason.NOT_A_POST, notice=notice)
+    return RawPost(time=seen_at, dropped=Reason.NOT_A_POST, notice=notice)
 
 
 class Commit(Struct, kw_only=True):
@@ -117,32 +117,32 @@ class Commit(Struct, kw_only=True):
     rkey: str = ""
     record: dict[str, object] | None = None
 
-    def draft_of(self, did: str, seen_at: str | None) -> Draft:
+    def raw_post_of(self, did: str, seen_at: str | None) -> RawPost:
         uri = f"at://{did}/{self.collection}/{self.rkey}"
         if self.record and self.collection == POSTS:
-            return convert(self.record, Record).draft(uri, did, seen_at)
+            return convert(self.record, Record).raw_post(uri, did, seen_at)
         if self.record and self.collection == REPOSTS:
-            return Draft(uri, seen_at, dropped=Reason.REPOST)
+            return RawPost(uri, seen_at, dropped=Reason.REPOST)
         if self.operation == "delete" and self.collection == POSTS:
             return _noticed(DELETED, uri, did, seen_at)
-        return Draft(time=seen_at, dropped=Reason.NOT_A_POST)
+        return RawPost(time=seen_at, dropped=Reason.NOT_A_POST)
 
 
 class EventV1(Struct):
     did: str
     time_us: int
     commit: Commit | None = None
-    account: Account | None = None
+    account: AccountEvent | None = None
 
-    def draft(self) -> Draft:
+    def raw_post(self) -> RawPost:
         seen_at = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=self.time_us)
-        return (self.account or self.commit or Commit()).draft_of(self.did, seen_at.isoformat())
+        return (self.account or self.commit or Commit()).raw_post_of(self.did, seen_at.isoformat())
 
 
 class EventV2(Commit, kw_only=True):
     did: str
     time: str | None = None
-    account: Account | None = None
+    account: AccountEvent | None = None
 
-    def draft(self) -> Draft:
-        return (self.account or self).draft_of(self.did, self.time)
+    def raw_post(self) -> RawPost:
+        return (self.account or self).raw_post_of(self.did, self.time)

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from tagdrift.posts.reasons import Reason
 from tagdrift.sources.cells import without_markup
-from tagdrift.sources.drafts import Draft
+from tagdrift.sources.normalize import RawPost
 from tagdrift.sources.notices import DELETED, Notice
 
 PUBLIC = {"https://www.w3.org/ns/activitystreams#Public", "as:Public", "Public"}
@@ -47,11 +47,11 @@ class Status(Struct):
     local_only: bool | None = None  # in GoToSocial and Hometown: never to leave its server
     reblog: dict[str, object] | None = None
 
-    def draft(self) -> Draft:
+    def raw_post(self) -> RawPost:
         account = self.account
         is_public = self.visibility.strip().lower() == "public" and not self.local_only
         is_hidden = not is_public or account.noindex or account.indexable is False
-        return Draft(
+        return RawPost(
             id=self.uri,
             time=self.created_at,
             text=_text_of(self.content),
@@ -71,10 +71,10 @@ class Note(Struct):
     to: list[str] | str = ""
     tag: list[Tag] | Tag | None = None
 
-    def draft(self) -> Draft:
+    def raw_post(self) -> RawPost:
         audience = [self.to] if isinstance(self.to, str) else self.to
         tags = [self.tag] if isinstance(self.tag, Tag) else self.tag or []
-        return Draft(
+        return RawPost(
             id=self.id,
             time=self.published,
             text=_text_of(self.content),
@@ -91,10 +91,10 @@ class Activity(Struct):
     id: str | None = None
     published: str | None = None
 
-    def draft(self) -> Draft:
+    def raw_post(self) -> RawPost:
         if self.type in ("Create", "Update") and isinstance(self.object, Note):
-            return self.object.draft()
+            return self.object.raw_post()
         reason = Reason.REPOST if self.type == "Announce" else Reason.NOT_A_POST
         subject = self.object if isinstance(self.object, str) else self.object.id
         notice = Notice(DELETED, subject) if self.type == "Delete" else None
-        return Draft(self.id, self.published, dropped=reason, notice=notice)
+        return RawPost(self.id, self.published, dropped=reason, notice=notice)

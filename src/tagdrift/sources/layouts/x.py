@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, convert
 
 from tagdrift.posts.reasons import Reason
-from tagdrift.sources.drafts import Draft
+from tagdrift.sources.normalize import RawPost
 from tagdrift.sources.notices import ACTIVE, DELETED, EDITED, WITHHELD, Notice
 from tagdrift.sources.post_ids import snowflake_milliseconds
 
@@ -103,23 +103,23 @@ def notice_in(line: dict[str, Any]) -> Notice | None:
     return None
 
 
-def _with_history(draft: Draft, ids: object) -> Draft:
-    if isinstance(ids, list) and len(ids) > 1 and draft.id:
-        draft.notice = Notice(EDITED, draft.id, draft.author_id, versions=list(map(str, ids)))
-    return draft
+def _with_history(raw: RawPost, ids: object) -> RawPost:
+    if isinstance(ids, list) and len(ids) > 1 and raw.id:
+        raw.notice = Notice(EDITED, raw.id, raw.author_id, versions=list(map(str, ids)))
+    return raw
 
 
 def _text(value: object) -> str | None:
     return None if value is None else str(value).strip()
 
 
-def _draft(
+def _raw_post(
     post_id: object, time: object, body: Body, user: User, is_repost: bool, is_withheld: bool
-) -> Draft:
+) -> RawPost:
     text = body.full_text or body.text
     is_repost = is_repost or (text or "").startswith("RT @")
     is_hidden = user.protected or is_withheld
-    return Draft(
+    return RawPost(
         id=_text(post_id),
         time=_text(time),
         text=text,
@@ -142,8 +142,8 @@ class PostV1(Body, kw_only=True, gc=False):
     withheld_copyright: bool | None = None
     edit_history: EditHistory | None = None
 
-    def draft(self) -> Draft:
-        draft = _draft(
+    def raw_post(self) -> RawPost:
+        raw = _raw_post(
             self.id_str,
             self.created_at,
             self.extended_tweet or self,
@@ -151,7 +151,7 @@ class PostV1(Body, kw_only=True, gc=False):
             is_repost=self.retweeted_status not in (None, Original()),
             is_withheld=bool(self.withheld_in_countries or self.withheld_copyright),
         )
-        return _with_history(draft, self.edit_history and self.edit_history.edit_tweet_ids)
+        return _with_history(raw, self.edit_history and self.edit_history.edit_tweet_ids)
 
 
 class PostV2(Body, kw_only=True, gc=False):
@@ -169,11 +169,11 @@ class PostV2(Body, kw_only=True, gc=False):
     edit_history_tweet_ids: Any = None
     edit_history_post_ids: Any = None
 
-    def draft(self) -> Draft:
+    def raw_post(self) -> RawPost:
         user = self.author if isinstance(self.author, User) else User(username=self.author)
         user.id = self.author_id or user.id
         references = self.referenced_tweets or self.referenced_posts or ()
-        draft = _draft(
+        raw = _raw_post(
             self.id,
             self.created_at,
             self.note_tweet or self.note_post or self,
@@ -182,8 +182,8 @@ class PostV2(Body, kw_only=True, gc=False):
             is_withheld=self.withheld is not None,
         )
         # The API gives a time only when it is asked for one.
-        draft.time = draft.time or _text(snowflake_milliseconds(draft.id or ""))
-        return _with_history(draft, self.edit_history_tweet_ids or self.edit_history_post_ids)
+        raw.time = raw.time or _text(snowflake_milliseconds(raw.id or ""))
+        return _with_history(raw, self.edit_history_tweet_ids or self.edit_history_post_ids)
 
 
 def _at(value: Any, *path: str) -> Any:
@@ -200,7 +200,7 @@ class WebPost(Struct, gc=False):
     core: Any = None
     note_tweet: Any = None
 
-    def draft(self) -> Draft:
+    def raw_post(self) -> RawPost:
         post, profile = self.legacy, _at(self.core, "user_results", "result")
         body = post
         if note := _at(self.note_tweet, "note_tweet_results", "result"):
@@ -212,7 +212,7 @@ class WebPost(Struct, gc=False):
             "protected": _at(profile, "privacy", "protected")
             or _at(profile, "legacy", "protected"),
         }
-        return _draft(
+        return _raw_post(
             self.rest_id,
             post.get("created_at"),
             convert(body, Body),

@@ -16,12 +16,13 @@ from tagdrift.sources.columns import (
     MAX_COLUMNS,
     REQUIRED,
     Header,
+    from_table,
     is_a_name,
     match_header,
-    table_drafts,
 )
 from tagdrift.sources.contents import SAMPLE_ROWS, Contents
-from tagdrift.sources.drafts import BATCH_CHARACTERS, BATCH_ROWS, text_column
+from tagdrift.sources.formats import json_text
+from tagdrift.sources.normalize import BATCH_CHARACTERS, BATCH_ROWS, text_column
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import MAX_RECORD, UNDECODED, Stream
 
@@ -30,47 +31,66 @@ MAX_TITLE_LINES = 50
 
 _ID_OR_URL = re.compile(r"""['=]?"?([0-9][0-9.,eE+]*|(at://|https?://|[\w.]+\.(com|app)/)\S+)"?""")
 _NO_ROW_NUMBER = re.compile(r"[0-9]{11}|[eE]\+|/")
+_BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 csv.field_size_limit(max(MAX_RECORD, csv.field_size_limit()))
 
 
 @dataclass(frozen=True)
-class _Table:
+class _Dialect:
     header: Header
     names: list[str]
     separator: str
     skip: int  # the lines above the first row
 
 
-def delimited_contents(stream: Stream, options: ReadOptions) -> Contents:
+def recognizes(stream: Stream) -> bool:
+    """Any text may be a table, so this format comes last."""
+    return True
+
+
+def contents(stream: Stream, options: ReadOptions) -> Contents:
+    if not any(block.strip() for block in stream.blocks()):
+        return Contents(stream, lambda: iter(()))
     lines = stream.head.split("\n")
-    table = _by_header(lines[:MAX_TITLE_LINES], options)
-    if {"id", "time"} <= set(table.header.missing):
-        table = _bare_ids(stream, lines[: MAX_TITLE_LINES + SAMPLE_ROWS]) or table
-    rows = (split_row(line, table.separator) for line in lines[table.skip :][:SAMPLE_ROWS])
+    dialect = _by_header(lines[:MAX_TITLE_LINES], options)
+    if {"id", "time"} <= set(dialect.header.missing):
+        dialect = _bare_ids(stream, lines[: MAX_TITLE_LINES + SAMPLE_ROWS]) or dialect
+    if dialect.header.missing and json_text.has_json_lines(stream):
+        return json_text.contents(stream, options)  # a piece of a dump may start in mid-line
+    if "id" in dialect.header.missing and _BINARY.search(stream.head[:1000]):
+        remedy = "Give Parquet, CSV or JSON: plain, or packed with gzip, zstd or zip."
+        raise stream.error("is a binary file of no known format.", remedy)
+    rows = (split_row(line, dialect.separator) for line in lines[dialect.skip :][:SAMPLE_ROWS])
     sample = [cell for row in rows if len(row) > 1 for cell in row]
-    return Contents(stream, lambda: _drafts(stream, table), table.header, table.names, sample)
+    return Contents(
+        stream, lambda: _raw_posts(stream, dialect), dialect.header, dialect.names, sample
+    )
 
 
 def split_row(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
-def _by_header(lines: list[str], options: ReadOptions) -> _Table:
+def _by_header(lines: list[str], options: ReadOptions) -> _Dialect:
     """The line and separator that give the most known columns, or else the most names."""
-    tables = [_Table(Header(()), [], ",", 0)]
+    dialects = [_Dialect(Header(()), [], ",", 0)]
     for number, line in enumerate(lines, 1):
         for separator in SEPARATORS:
             names = split_row(line, separator)
             header = match_header(names, options.columns)
             if header.matches or (len(names) > 1 and all(map(is_a_name, names))):
-                tables.append(_Table(header, names, separator, number))
-        if not tables[-1].header.missing:
+                dialects.append(_Dialect(header, names, separator, number))
+        if not dialects[-1].header.missing:
             break
-    return min(tables, key=lambda t: (len(t.header.missing), -len(t.header.matches), -len(t.names)))
+    return min(dialects, key=_misfit)
 
 
-def _bare_ids(stream: Stream, lines: list[str]) -> _Table | None:
+def _misfit(dialect: _Dialect) -> tuple[int, int, int]:
+    return len(dialect.header.missing), -len(dialect.header.matches), -len(dialect.names)
+
+
+def _bare_ids(stream: Stream, lines: list[str]) -> _Dialect | None:
     """A table with no header, if most of its lines start with an id or a URL."""
     separator = max(SEPARATORS, key="".join(lines).count)
     rows = {number: split_row(line, separator) for number, line in enumerate(lines) if line.strip()}
@@ -89,7 +109,7 @@ def _bare_ids(stream: Stream, lines: list[str]) -> _Table | None:
     column = min((place for place in long if long[place] * 2 > len(with_ids)), default=0)
     names = [""] * max(len(rows[with_ids[0]]), column + 1)
     names[column] = " "  # unlike the others, and still no name to show
-    return _Table(Header((("id", " "),)), names, separator, with_ids[0])
+    return _Dialect(Header((("id", " "),)), names, separator, with_ids[0])
 
 
 class _Lines:
@@ -120,17 +140,17 @@ class _Lines:
         del self.taken[1:]
 
 
-def _rows(stream: Stream, table: _Table) -> Iterator[tuple[int, list[str], bool, int, bool]]:
+def _rows(stream: Stream, dialect: _Dialect) -> Iterator[tuple[int, list[str], bool, int, bool]]:
     """Each row's line, its cells, whether it is sound, its size, and whether a line end follows."""
-    lines, line, width = _Lines(stream, table.skip), table.skip + 1, len(table.names)
-    fields = table.header.fields
-    needed = max((table.names.index(fields[f]) for f in REQUIRED if f in fields), default=0) + 1
-    last, reader = max(map(table.names.index, fields.values())), None
+    lines, line, width = _Lines(stream, dialect.skip), dialect.skip + 1, len(dialect.names)
+    fields = dialect.header.fields
+    needed = max((dialect.names.index(fields[f]) for f in REQUIRED if f in fields), default=0) + 1
+    last, reader = max(map(dialect.names.index, fields.values())), None
     while lines.ahead:
         lines.taken.clear()
         lines.size = 0
         reader = reader or csv.reader(
-            lines, delimiter=table.separator, skipinitialspace=True, strict=True
+            lines, delimiter=dialect.separator, skipinitialspace=True, strict=True
         )
         try:
             cells = next(reader)
@@ -138,7 +158,7 @@ def _rows(stream: Stream, table: _Table) -> Iterator[tuple[int, list[str], bool,
         except csv.Error:
             reader = None
             lines.take_back(line)
-            cells, is_sound = _as_typed(lines.taken[0], table.separator, width)
+            cells, is_sound = _as_typed(lines.taken[0], dialect.separator, width)
         if is_sound and len(cells) != width:
             # Spreadsheets add and leave out empty cells at the end. A short last line was cut.
             is_whole = len(cells) >= (needed if lines.ahead else width)
@@ -149,7 +169,7 @@ def _rows(stream: Stream, table: _Table) -> Iterator[tuple[int, list[str], bool,
                     remedy = 'Save it as CSV UTF-8, or set `read.encoding`, such as to "cp1252".'
                     raise stream.error(f"is not {stream.encoding.upper()} text.", remedy, line)
                 is_sound = False
-            if cells != table.names:  # files joined end to end repeat their header
+            if cells != dialect.names:  # files joined end to end repeat their header
                 cells += [""] * (last + 1 - len(cells))
                 yield line, cells, is_sound, lines.size, bool(lines.ahead)
         line += len(lines.taken)
@@ -162,12 +182,12 @@ def _as_typed(line: str, separator: str, width: int) -> tuple[list[str], bool]:
     return [cell[1:-1] if cell[:1] == cell[-1:] == '"' else cell for cell in cells], is_sound
 
 
-def _drafts(stream: Stream, table: _Table) -> Iterator[pl.DataFrame]:
-    fields = table.header.fields
+def _raw_posts(stream: Stream, dialect: _Dialect) -> Iterator[pl.DataFrame]:
+    fields = dialect.header.fields
     # One position more, so that even a single field is picked as a tuple.
-    pick = itemgetter(*map(table.names.index, fields.values()), 0)
-    rows, above = _rows(stream, table), None
-    is_id_last = table.names[-1] == fields.get("id", fields.get("url"))
+    pick = itemgetter(*map(dialect.names.index, fields.values()), 0)
+    rows, above = _rows(stream, dialect), None
+    is_id_last = dialect.names[-1] == fields.get("id", fields.get("url"))
     while True:
         lines, picked, reasons, size = [], [], [], 0
         cut_line = 0
@@ -184,8 +204,8 @@ def _drafts(stream: Stream, table: _Table) -> Iterator[pl.DataFrame]:
             return
         columns = dict(zip(fields, map(text_column, zip(*picked, strict=True)), strict=False))
         frame = pl.DataFrame({**columns, "line": lines, "dropped": text_column(reasons)})
-        doubts = {MAY_BE_CUT: pl.col("line") == cut_line} if cut_line else {}
-        yield table_drafts(frame, table.header).with_columns(**doubts)
+        optional = {MAY_BE_CUT: pl.col("line") == cut_line} if cut_line else {}
+        yield from_table(frame, dialect.header).with_columns(**optional)
 
 
 def _looks_short(post_id: str, above: str | None) -> bool:

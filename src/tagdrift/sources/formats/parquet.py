@@ -7,24 +7,27 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tagdrift.sources.columns import Header, match_header, table_drafts
+from tagdrift.sources.columns import Header, from_table, match_header
 from tagdrift.sources.contents import SAMPLE_ROWS, Contents
-from tagdrift.sources.drafts import BATCH_CHARACTERS, BATCH_ROWS
+from tagdrift.sources.normalize import BATCH_CHARACTERS, BATCH_ROWS
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import MAX_EXPANSION, MAX_RECORD, SMALL, Stream
 
-MAGIC = b"PAR1"
 PIECE_ROWS = 200
 
 
-def parquet_contents(stream: Stream, options: ReadOptions) -> Contents:
+def recognizes(stream: Stream) -> bool:
+    return stream.start.startswith(b"PAR1")
+
+
+def contents(stream: Stream, options: ReadOptions) -> Contents:
     with _opened(stream) as file:
         _check_expansion(stream, file.metadata)
         names = _flat(file.schema_arrow.empty_table()).column_names
         header = match_header(names, options.columns)
         first = next(file.iter_batches(SAMPLE_ROWS), None) if header.missing else None
         sample = [cell for row in first.to_pylist() for cell in row.values()] if first else []
-    return Contents(stream, lambda: _drafts(stream, header), header, names, sample)
+    return Contents(stream, lambda: _raw_posts(stream, header), header, names, sample)
 
 
 @contextmanager
@@ -58,11 +61,9 @@ def _batches(stream: Stream, file: pq.ParquetFile, names: list[str]) -> Iterator
     """Gathered from small pieces, since a file does not say how large its rows are unpacked."""
     pieces, rows, size = [], 0, 0
     for piece in file.iter_batches(PIECE_ROWS, columns=names, use_threads=False):
-        for index, column in enumerate(piece.columns):
+        for index, (name, column) in enumerate(zip(piece.schema.names, piece.columns, strict=True)):
             if pa.types.is_dictionary(column.type):
-                piece = piece.set_column(
-                    index, piece.schema.names[index], column.dictionary_decode()
-                )
+                piece = piece.set_column(index, name, column.dictionary_decode())
         if (piece_size := piece.get_total_buffer_size()) > MAX_RECORD:
             cause = f"holds over {MAX_RECORD >> 20} MB in {PIECE_ROWS} rows."
             raise stream.error(cause, "Posts are never that long. Leave those rows out.")
@@ -75,20 +76,19 @@ def _batches(stream: Stream, file: pq.ParquetFile, names: list[str]) -> Iterator
         yield pa.Table.from_batches(pieces).combine_chunks()
 
 
-def _drafts(stream: Stream, header: Header) -> Iterator[pl.DataFrame]:
+def _raw_posts(stream: Stream, header: Header) -> Iterator[pl.DataFrame]:
     with _opened(stream) as file:
-        line = 1
-        for batch in _batches(stream, file, sorted(set(header.fields.values()))):
+        line, names = 1, sorted(set(header.fields.values()))
+        for batch in _batches(stream, file, names):
             batch.validate(full=True)
             flat = _flat(batch)
-            table = pl.DataFrame(
-                {
-                    field: _cells(pl.Series(flat.column(flat.column_names.index(name))), field)
-                    for field, name in header.matches
-                }
-            )
+            columns = {name: flat.column(flat.column_names.index(name)) for name in names}
+            cells = {
+                field: _cells(pl.Series(columns[name]), field) for field, name in header.matches
+            }
+            table = pl.DataFrame(cells)
             lines = pl.int_range(line, line := line + len(table))
-            yield table_drafts(table.with_columns(line=lines, dropped=None), header)
+            yield from_table(table.with_columns(line=lines, dropped=None), header)
 
 
 def _cells(column: pl.Series, field: str) -> pl.Series:

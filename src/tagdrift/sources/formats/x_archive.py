@@ -8,15 +8,22 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from tagdrift.sources.contents import Contents
 from tagdrift.sources.documents import values
+from tagdrift.sources.objects import by_position, record_contents
+from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import Stream
 
 _ASSIGNMENT = re.compile(r"\s*window\.YTD\.(\w+)\.part\d+\s*=")
 _ODD_ITEM = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
 
-def is_archive(stream: Stream) -> bool:
+def recognizes(stream: Stream) -> bool:
     return bool(_ASSIGNMENT.match(stream.head))
+
+
+def contents(stream: Stream, options: ReadOptions) -> Contents:
+    return record_contents(stream, options, lambda: by_position(_posts(stream), options.columns))
 
 
 def _items(stream: Stream, *kinds: str) -> Iterator[tuple[Any, int]]:
@@ -25,7 +32,7 @@ def _items(stream: Stream, *kinds: str) -> Iterator[tuple[Any, int]]:
         yield from values(stream, assignment.end())
 
 
-def archive_posts(stream: Stream) -> Iterator[tuple[Any, int]]:
+def _posts(stream: Stream) -> Iterator[tuple[Any, int]]:
     """Its items as whole version 1.1 posts, each with its size."""
     if (assignment := _ASSIGNMENT.match(stream.head)) and assignment[1] not in ("tweet", "tweets"):
         cause = "is a part of an X archive that holds no public posts."

@@ -1,4 +1,4 @@
-"""The one step from what a layout says of a post to a row: ids, times, text and hashtags."""
+"""From raw posts, as a format gives them, to rows: their ids, times, text and hashtags."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ import polars as pl
 from tagdrift.posts.hashtags import composed, find_hashtags, with_keys
 from tagdrift.posts.names import id_in_url
 from tagdrift.posts.reasons import Reason
-from tagdrift.posts.schema import MAY_BE_CUT, ROW
+from tagdrift.posts.schema import MAY_BE_CUT, ROW, first_reason
 from tagdrift.sources.cells import unescaped, well_formed
 from tagdrift.sources.dates import EARLIEST, to_utc
 from tagdrift.sources.notices import Notice, as_cell
@@ -24,7 +24,7 @@ BATCH_CHARACTERS = 32 << 20
 log = logging.getLogger(__name__)
 
 
-class Draft(msgspec.Struct, gc=False):
+class RawPost(msgspec.Struct, gc=False):
     """A post as its layout gives it. Tables make the same columns without this class."""
 
     id: str | None = None
@@ -45,43 +45,48 @@ def text_column(values: Sequence[str | None]) -> pl.Series:
         return pl.Series([value and well_formed(value) for value in values], dtype=pl.String)
 
 
-def draft_frame(drafts: Sequence[Draft], lines: Sequence[int]) -> pl.DataFrame:
+def raw_frame(raw_posts: Sequence[RawPost], lines: Sequence[int]) -> pl.DataFrame:
     texts = ("id", "time", "text", "author", "author_id", "dropped")
     # Polars takes one string and splits it many times faster than it takes a list.
-    tags = text_column([" ".join(draft.tags) for draft in drafts]).str.extract_all(r"[^\s#]+")
+    tags = text_column([" ".join(raw.tags) for raw in raw_posts]).str.extract_all(r"[^\s#]+")
     return pl.DataFrame(
-        {name: text_column([getattr(draft, name) for draft in drafts]) for name in texts}
+        {name: text_column([getattr(raw, name) for raw in raw_posts]) for name in texts}
     ).with_columns(
         line=pl.Series(lines, dtype=pl.Int64),
         url=pl.lit(None, pl.String),
         tags=tags,
-        notice=text_column([as_cell(draft.notice) for draft in drafts]),
-        escaped=pl.Series([draft.escaped for draft in drafts], dtype=pl.Boolean),
+        notice=text_column([as_cell(raw.notice) for raw in raw_posts]),
+        escaped=pl.Series([raw.escaped for raw in raw_posts], dtype=pl.Boolean),
     )
 
 
-def with_ids(drafts: pl.DataFrame) -> pl.DataFrame:
-    """Drafts with ids as their platform writes them, mended from the post's URL if need be."""
+def with_ids(raw_posts: pl.DataFrame) -> pl.DataFrame:
+    """With ids as their platform writes them, restored from the post's URL if need be."""
     post_id, linked = pl.col("id"), id_in_url(pl.col("url"))
-    names = {"author": drafts["author"].str.strip_prefix("@"), "author_id": drafts["author_id"]}
-    drafts = drafts.with_columns(
-        id=without_formatting(drafts["id"]),
+    names = {
+        "author": raw_posts["author"].str.strip_prefix("@"),
+        "author_id": raw_posts["author_id"],
+    }
+    raw_posts = raw_posts.with_columns(
+        id=without_formatting(raw_posts["id"]),
         **{name: without_formatting(column) for name, column in names.items()},
     )
     # A Mastodon post's id is a URL, and stays as it is.
     from_url = pl.when(~post_id.str.contains("/users/", literal=True)).then(id_in_url(post_id))
     is_same_post = linked.str.head(14) == post_id.str.head(14)
     is_spoilt = post_id.is_null() | is_rounded(post_id) | (looks_cut(post_id) & is_same_post)
-    return drafts.with_columns(
+    return raw_posts.with_columns(
         *(pl.when(~is_rounded(pl.col(name))).then(name) for name in names),
         id=pl.coalesce(pl.when(is_spoilt).then(linked), from_url, post_id),
     )
 
 
-def check_ids(drafts: pl.DataFrame, stream: Stream, round_ids: bool) -> None:
+def check_ids(raw_posts: pl.DataFrame, stream: Stream, round_ids: bool) -> None:
     """Refuses ids that lost digits, since different posts would pass for one."""
     remedy = "Export it again from the original, opening the id column as text."
-    sound = drafts.select("id", "line").filter(drafts["dropped"].ne_missing(Reason.MALFORMED.value))
+    sound = raw_posts.select("id", "line").filter(
+        raw_posts["dropped"].ne_missing(Reason.MALFORMED.value)
+    )
     if not (rounded := sound.filter(is_rounded(pl.col("id")))).is_empty():
         raise stream.error("has an id that a spreadsheet rounded.", remedy, rounded["line"][0])
     long = sound.filter(pl.col("id").str.contains(r"^[0-9]{18,}$"))
@@ -95,30 +100,31 @@ def check_ids(drafts: pl.DataFrame, stream: Stream, round_ids: bool) -> None:
         log.warning("Most ids in %s end in 00, so they may have been rounded.", stream.name)
 
 
-def to_rows(drafts: pl.DataFrame, zone: str, is_day_first: Callable[[], bool]) -> pl.DataFrame:
+def to_rows(raw_posts: pl.DataFrame, zone: str, is_day_first: Callable[[], bool]) -> pl.DataFrame:
     """`ROW`s. Those that are dropped hold only an id, a time, a line and the reason."""
     moment, text = pl.col("created_at"), pl.col("text")
-    rows = drafts.with_columns(created_at=to_utc(drafts["time"], zone, is_day_first))
-    faults = {
+    rows = raw_posts.with_columns(created_at=to_utc(raw_posts["time"], zone, is_day_first))
+    problems = {
         Reason.NO_ID: pl.col("id").fill_null("") == "",
         Reason.BAD_DATE: moment.is_null() | (moment < EARLIEST),
         Reason.FUTURE_DATE: moment > datetime.now(UTC) + CLOCK_SKEW,
         Reason.NO_TEXT: text.is_null(),
     }
-    reasons = (pl.when(fault).then(pl.lit(reason.value)) for reason, fault in faults.items())
     rows = rows.with_row_index().with_columns(
-        dropped=pl.coalesce("dropped", *reasons),
-        created_at=pl.when(~(faults[Reason.BAD_DATE] | faults[Reason.FUTURE_DATE])).then(moment),
+        dropped=pl.coalesce("dropped", first_reason(problems)),
+        created_at=pl.when(~(problems[Reason.BAD_DATE] | problems[Reason.FUTURE_DATE])).then(
+            moment
+        ),
     )
     may_have_tags = text.str.contains("[#\uff03]") | (pl.col("tags").list.len() > 0)
     posts = _posts(rows.filter(pl.col("dropped").is_null() & may_have_tags))
-    no_hashtag = pl.when(text.is_null()).then(pl.lit(Reason.NO_HASHTAG.value))
-    doubts = [MAY_BE_CUT] if MAY_BE_CUT in drafts else []
+    no_hashtag = first_reason({Reason.NO_HASHTAG: text.is_null()})
+    optional = [MAY_BE_CUT] if MAY_BE_CUT in raw_posts else []
     return (
-        rows.select("index", "id", "created_at", "line", "dropped", *doubts)
+        rows.select("index", "id", "created_at", "line", "dropped", *optional)
         .join(posts, on="index", how="left", maintain_order="left")
         .with_columns(dropped=pl.coalesce("dropped", no_hashtag))
-        .select(*ROW.names(), *doubts)
+        .select(*ROW.names(), *optional)
     )
 
 
