@@ -54,7 +54,9 @@ def test_the_only_row_7_is_erased_and_next_weeks_is_kept(workspace, time):
     arrive(workspace, secret := f"7,2021-01-05{time},,zuqmark #x", f"8,2021-01-05{time},,a #x")
     tombstones = tombstones_for(workspace, ["7"], [])
     hashes = hashes_in(tombstones.key, posts_of(workspace))
-    assert set(hashes["row"].filter(tombstones.has(hashes["hash"].to_numpy()))) == {0}  # as served
+    assert set(hashes["row"].filter(tombstones.contains(hashes["hash"].to_numpy()))) == {
+        0
+    }  # as served
     assert [erase(workspace, ["7"]).posts for _ in ("asked", "and again")] == [1, 0]
     arrive(workspace, f"7,2021-01-12{time},,next #x", secret)
     assert texts(workspace) == ["a", "next"]
@@ -101,18 +103,18 @@ def test_an_id_that_only_looks_timed_is_taken_as_it_is(workspace):
 
 
 @pytest.mark.parametrize("given", SPELLINGS)
-def test_each_spelling_of_an_id_marks_the_others(workspace, given, tmp_path):
+def test_each_spelling_of_an_id_matches_the_others(workspace, given, tmp_path):
     (tmp_path / "ids").write_text(f"{given}\n17\n18\n")
     tombstones = tombstones_for(workspace, read_id_file(workspace, tmp_path / "ids"), [])
     rows = pl.DataFrame({"id": [*SPELLINGS, f"x{OTHER}", "x17"]})
-    assert tombstones.name(rows).arg_true().to_list() == list(range(len(SPELLINGS)))
+    assert tombstones.matches(rows).arg_true().to_list() == list(range(len(SPELLINGS)))
 
 
 def test_what_an_earlier_ledger_hashed_is_still_barred():
     link = "https://x.com/ann"
     tombstones = Tombstones.of("key", [pl.Series([f"post x{X_ID}", "post 7", f"handle {link}"])])
     rows = pl.DataFrame({"id": [f"x{X_ID}", "7", "8", "9"], "author": [None, None, link, None]})
-    assert tombstones.name(rows).to_list() == [True, True, True, False]
+    assert tombstones.matches(rows).to_list() == [True, True, True, False]
 
 
 def test_a_post_stays_out_under_any_id_and_its_echo_stays(workspace):
@@ -132,10 +134,10 @@ def test_a_post_stays_out_under_any_id_and_its_echo_stays(workspace):
         ["ann@toot.example", "https://toot.example/@Ann", "https://toot.example/users/ann"],
     ],
 )
-def test_each_spelling_of_an_author_marks_the_others(workspace, spellings):
+def test_each_spelling_of_an_author_matches_the_others(workspace, spellings):
     rows = pl.DataFrame({"author": [*spellings, "https://twitter.com/anne"]})
     for given in spellings:
-        assert tombstones_for(workspace, [], [given]).name(rows).sum() == len(spellings)
+        assert tombstones_for(workspace, [], [given]).matches(rows).sum() == len(spellings)
 
 
 @pytest.mark.parametrize(

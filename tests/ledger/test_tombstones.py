@@ -51,13 +51,13 @@ ROWS = pl.DataFrame(
         ([], ["https://toot.example/@Ann"], 5),
     ],
 )
-def test_a_name_marks_its_row_and_no_other(workspace, ids, authors, row):
-    assert tombstones_for(workspace, ids, authors).name(ROWS).arg_true().to_list() == [row]
+def test_a_name_matches_its_row_and_no_other(workspace, ids, authors, row):
+    assert tombstones_for(workspace, ids, authors).matches(ROWS).arg_true().to_list() == [row]
 
 
 def test_a_handle_stands_for_its_account_under_any_name(workspace):
     def arrive(name, *accounts):
-        lines = [f"{name}{n},2021-02-23,{each},ba{n} #x" for n, each in enumerate(accounts)]
+        lines = [f"{name}{n},2021-02-23,{account},ba{n} #x" for n, account in enumerate(accounts)]
         header = "id,created_at,author,author_id,text"
         (workspace.root / "inbox" / f"{name}.csv").write_text("\n".join([header, *lines]))
         assert not hydrate_sources(workspace)

@@ -91,9 +91,9 @@ def test_folders_and_globs_are_watched_and_a_file_is_read_once(workspace, tmp_pa
     monkeypatch.chdir(workspace.root)
     write_posts(tmp_path / "dumps/b.csv", POSTS[40:80])
     build(workspace)
-    assert [(each.rows_in, each.posts) for each in week_statuses(WorkspaceState(workspace))] == [
-        (40, 40)
-    ] * 2
+    assert [
+        (status.rows_in, status.posts) for status in week_statuses(WorkspaceState(workspace))
+    ] == [(40, 40)] * 2
 
 
 def test_a_lost_file_is_made_again(workspace, built_from):
@@ -113,7 +113,7 @@ def test_empty_first_and_unfinished_weeks_are_states(workspace):
     deliver(workspace, posts)
     for weeks in (f"{first}..{wordless}", now):
         build(workspace, weeks)
-    assert [each.label for each in week_statuses(WorkspaceState(workspace))] == [
+    assert [status.label for status in week_statuses(WorkspaceState(workspace))] == [
         "no earlier week",
         "no posts",
         "no posts",

@@ -116,8 +116,8 @@ def test_held_out_posts_that_share_a_number_are_all_scored():
 def test_a_week_that_format_1_thinned_by_id_is_filtered_again(workspace):
     arrive(workspace, "1,2021-01-05 09:00,ann,a #x", "1,2021-01-05 09:00,ann,a #x")
     FILTER.run(workspace, week := Week("2021-W01"))
-    assert first_stale_stage(WorkspaceState(workspace), week) == "encode"
+    assert first_stale_stage(WorkspaceState(workspace), week).name == "encode"
     workspace.week(week).amend(
         "filter", FILTER.result(WorkspaceState(workspace), week), by_id_alone=True
     )
-    assert first_stale_stage(WorkspaceState(workspace), week) == "filter"
+    assert first_stale_stage(WorkspaceState(workspace), week).name == "filter"

@@ -31,8 +31,8 @@ def test_each_event_comes_once_through_cuts_and_refusals(stream, options, path, 
     assert [event.languages for event in events if event.post] == [("en",)] * 6
     assert (events[6].deleted_id, events[7].account_status) == (uris[1], "deactivated")
     assert stream.queries[-1]["cursor"] == [str(events[3].cursor)]
-    ours = [each for each in caplog.records if not each.name.startswith("websockets.server")]
-    assert not [each for each in ours if "did:plc" in each.getMessage()]
+    ours = [record for record in caplog.records if not record.name.startswith("websockets.server")]
+    assert not [record for record in ours if "did:plc" in record.getMessage()]
 
 
 def test_a_broken_frame_costs_only_itself(stream, options):

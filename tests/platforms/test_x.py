@@ -89,7 +89,7 @@ def test_errors_of_other_objects_are_not_the_posts(server, client):
         x_error(IDS[2], "") | {"type": "https://api.twitter.com/2/problems/resource-not-found"},
     ]
     server.script = [(200, {"errors": errors}, {})]
-    assert [each.outcome for each in client.look_up(IDS[:3])] == ["unavailable"] * 2 + ["gone"]
+    assert [answer.outcome for answer in client.look_up(IDS[:3])] == ["unavailable"] * 2 + ["gone"]
 
 
 @pytest.mark.parametrize("history", ["edit_history_tweet_ids", "edit_history_post_ids"])
@@ -97,11 +97,13 @@ def test_an_edited_post_answers_for_all_its_ids(server, client, history):
     newest = {"id": IDS[2], "text": "edited #tag", history: IDS[:3]}
     server.x_posts[IDS[0]] = newest
     answers = client.look_up(IDS[:1])
-    assert {each.listed_id: each.post["id"] for each in answers} == dict.fromkeys(IDS[:3], IDS[2])
+    assert {answer.listed_id: answer.post["id"] for answer in answers} == dict.fromkeys(
+        IDS[:3], IDS[2]
+    )
 
 
 @pytest.mark.parametrize("cause", STOPS)
-def test_what_waiting_cannot_mend_stops_at_once(server, client, meter, slept, cause):
+def test_what_waiting_cannot_fix_stops_at_once(server, client, meter, slept, cause):
     server.script = [STOPS[cause]]
     with pytest.raises(PlatformError, match=cause) as stop:
         client.look_up(IDS)
@@ -111,7 +113,7 @@ def test_what_waiting_cannot_mend_stops_at_once(server, client, meter, slept, ca
     assert (len(server.requests), meter.paid, slept) == (1, 0, [])
 
 
-def test_faults_are_retried_with_growing_pauses(server, client, meter, slept):
+def test_transient_errors_are_retried_with_growing_pauses(server, client, meter, slept):
     server.script = [*FAULTS, (502, b"<html>Bad Gateway</html>", {})]
     assert len(client.look_up(IDS)) == 5
     assert slept == [0.001 * 2**n for n in range(5)]

@@ -61,5 +61,5 @@ def test_every_kind_of_space_becomes_one_plain_space():
 
 def test_no_text_that_nfc_would_change_is_spared_it():
     characters = [chr(code) for code in range(sys.maxunicode) if not 0xD800 <= code < 0xE000]
-    texts = pl.Series("text", [f"e{each}{each}" for each in characters] + [None])
+    texts = pl.Series("text", [f"e{mark}{mark}" for mark in characters] + [None])
     assert texts.to_frame().select(composed(pl.col("text")))["text"].equals(texts.str.normalize())

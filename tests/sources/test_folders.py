@@ -23,7 +23,7 @@ def test_a_preview_shows_the_other_files_before_it_fails(folder, workspace):
         next(batches)
 
 
-def test_the_other_files_are_taken_in_and_the_refusal_stands(workspace, folder):
+def test_the_other_files_are_read_and_the_refusal_stands(workspace, folder):
     workspace = configure_run(workspace, [str(folder)])
     assert WorkspaceState(workspace).weeks == ["2021-W10"]
     (error,) = hydrate_sources(workspace)

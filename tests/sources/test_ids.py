@@ -87,7 +87,7 @@ def test_ids_that_mostly_end_in_00_draw_a_warning(saved, caplog):
     assert "end in 00" in caplog.text
 
 
-def test_a_rounded_id_is_mended_from_the_link_and_a_rounded_author_left_out(saved):
+def test_a_rounded_id_is_restored_from_the_link_and_a_rounded_author_left_out(saved):
     post = {"id": "1.37E+18", "link": f"https://x.com/a/status/{IDS[0]}", "user_id": "1.2E+18"}
     rows = read(saved(table([{**post, "date": ISO, "text": "#a"}])))
     assert rows.select("id", "author_id").rows() == [(IDS[0], None)]

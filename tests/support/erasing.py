@@ -20,4 +20,6 @@ def erase(workspace, ids=(), authors=(), **options):
 
 def suggests_secret(suggester):
     suggester = suggester if isinstance(suggester, Suggester) else Suggester(suggester.root)
-    return "ZuqMarkTag" in [each.hashtag for each in suggester.suggest([TEXT], top=50)[0]]
+    return "ZuqMarkTag" in [
+        suggestion.hashtag for suggestion in suggester.suggest([TEXT], top=50)[0]
+    ]

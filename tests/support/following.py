@@ -10,16 +10,16 @@ from tagdrift.ledger.hiding import hidden
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.privacy.compliance.follow import follow_notices, follow_platform
-from tagdrift.privacy.compliance.held import held_posts
+from tagdrift.privacy.compliance.stored_posts import stored_posts
 from tagdrift.privacy.erasure.carry_out import carry_out
 from tagdrift.weeks import Week
 
 WEEK = Week("2021-W08")
 
 
-def take_in(workspace, objects, name="dump.jsonl"):
+def hydrate_dump(workspace, objects, name="dump.jsonl"):
     path = workspace.root / "inbox" / name
-    path.write_text("".join(json.dumps(each) + "\n" for each in objects))
+    path.write_text("".join(json.dumps(value) + "\n" for value in objects))
     assert not hydrate_sources(workspace)
 
 
@@ -28,14 +28,14 @@ def on_bluesky(workspace, server, count, week=WEEK, did="did:plc:ann"):
     for number, uri in enumerate(uris, len(server.bluesky_posts)):
         moment = week.start + timedelta(seconds=number)
         server.bluesky_posts[uri] = bluesky_record(text_of(number), moment)
-    take_in(workspace, map(server._view, uris), f"{did[8:]}-{week}.jsonl")
+    hydrate_dump(workspace, map(server._view, uris), f"{did[8:]}-{week}.jsonl")
     return uris
 
 
 def on_mastodon(workspace, server, count):
     statuses = [mastodon_status("social.example", n, WEEK.start) for n in range(1, count + 1)]
     server.statuses |= {status["id"]: status for status in statuses}
-    take_in(workspace, statuses, "statuses.jsonl")
+    hydrate_dump(workspace, statuses, "statuses.jsonl")
     return [status["uri"] for status in statuses]
 
 
@@ -50,8 +50,8 @@ def follow(workspace, platform=None, max_share=None):
     return report
 
 
-def held(workspace):
-    return set(held_posts(WorkspaceState(workspace)).collect()["id"])
+def stored_ids(workspace):
+    return set(stored_posts(WorkspaceState(workspace)).collect()["id"])
 
 
 def hidden_ids(workspace):
@@ -61,4 +61,4 @@ def hidden_ids(workspace):
 def is_anywhere(workspace, text):
     tables = (pl.read_parquet(path) for path in workspace.root.rglob("*.parquet"))
     notes = (path.read_text() for path in workspace.root.rglob("*.json"))
-    return any(text in each for each in [*(table.write_json() for table in tables), *notes])
+    return any(text in content for content in [*(table.write_json() for table in tables), *notes])

@@ -29,7 +29,9 @@ def files_with(root, words, vectors=()):
     """Paths within `root`, less the inbox, whose files are the user's."""
     needles = [word.lower().encode() for word in words]
     needles += [base64.b64encode(word.encode())[:-4].lower() for word in words]
-    needles += [each.astype(kind).tobytes().lower() for each in vectors for kind in ("f2", "f4")]
+    needles += [
+        vector.astype(kind).tobytes().lower() for vector in vectors for kind in ("f2", "f4")
+    ]
     found = set()
     for path in root.rglob("*"):
         name = str(path.relative_to(root))
@@ -62,5 +64,5 @@ def _has_vector(path, vectors):
         stored = np.load(path)
     else:
         return False
-    alike = (each for each in vectors if stored.shape[1:] == each.shape)
-    return any(np.abs(stored - each).max(axis=1).min() < 0.005 for each in alike)
+    alike = (vector for vector in vectors if stored.shape[1:] == vector.shape)
+    return any(np.abs(stored - vector).max(axis=1).min() < 0.005 for vector in alike)

@@ -4,9 +4,9 @@ import polars as pl
 from support.stand_ins import TOKEN
 
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
-from tagdrift.pipeline.intake.look_up import look_up_ids
-from tagdrift.pipeline.intake.lookup_plan import plan_lookups
-from tagdrift.pipeline.intake.outcomes import outcomes_by_group
+from tagdrift.pipeline.intake.id_lists.look_up import look_up_ids
+from tagdrift.pipeline.intake.id_lists.outcomes import outcomes_by_group
+from tagdrift.pipeline.intake.id_lists.plan import plan_lookups
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.tables import load_posts
 
@@ -33,7 +33,7 @@ def outcomes(workspace):
 
 def stored_ids(workspace, week):
     rows = WorkspaceState(workspace).rows(week)
-    frames = (load_posts(workspace.source(key), each, week) for key, each in rows.items())
+    frames = (load_posts(workspace.source(key), source, week) for key, source in rows.items())
     return sorted(post_id for frame in frames for post_id in frame["id"])
 
 

@@ -125,7 +125,9 @@ class Platforms(ThreadingHTTPServer):
                 {},
             )
         if path == "/api/v1/statuses" and self.has_batches:
-            found = [self.statuses[each] for each in query["id[]"] if each in self.statuses]
+            found = [
+                self.statuses[post_id] for post_id in query["id[]"] if post_id in self.statuses
+            ]
             return (200, found, {}) if len(query["id[]"]) <= 20 else (422, {}, {})
         status = self.statuses.get(path.rpartition("/")[2])
         return (200, status, {}) if status else (404, {"error": "Not Found"}, {})
@@ -139,11 +141,13 @@ class Platforms(ThreadingHTTPServer):
             return x_refusal(401, "unauthorized", "Unauthorized")
         if len(ids) > 100:
             return x_refusal(400, "invalid-request", "Invalid Request")
-        found = [each for each in ids if each not in self.x_errors]
+        found = [post_id for post_id in ids if post_id not in self.x_errors]
         self.billed += found
         body = {
-            "data": [self.x_posts.get(each) or x_post(each) for each in found],
-            "errors": [x_error(each, kind) for each in ids if (kind := self.x_errors.get(each))],
+            "data": [self.x_posts.get(post_id) or x_post(post_id) for post_id in found],
+            "errors": [
+                x_error(post_id, kind) for post_id in ids if (kind := self.x_errors.get(post_id))
+            ],
         }
         return 200, {name: items for name, items in body.items() if items}, {}
 

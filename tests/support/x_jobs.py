@@ -23,7 +23,7 @@ class XJobs:
         self.url = self.store_url = None
 
     def say(self, reason, *ids):
-        self.results |= {each: {"action": "delete", "reason": reason} for each in ids}
+        self.results |= {post_id: {"action": "delete", "reason": reason} for post_id in ids}
 
     def api(self, method, path, headers, body):
         self.requests.append((method, path, body))
@@ -47,8 +47,8 @@ class XJobs:
         if method == "PUT":
             self.uploads.append(body.decode().split())
             return self.store_status[method], b""
-        named = [each for each in self.uploads[-1] if each in self.results]
-        lines = [json.dumps({"id": each, **self.results[each]}) for each in named]
+        named = [post_id for post_id in self.uploads[-1] if post_id in self.results]
+        lines = [json.dumps({"id": post_id, **self.results[post_id]}) for post_id in named]
         return self.store_status[method], "\n".join([*lines, *self.extra_lines]).encode()
 
 

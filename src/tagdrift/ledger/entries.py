@@ -39,17 +39,17 @@ class Ledger:
         return self.tombstones(~IS_ERASED)
 
     @cached_property
-    def barred(self) -> Tombstones:
+    def excluded(self) -> Tombstones:
         return self.tombstones(pl.lit(True))
 
     def tombstones(self, condition: pl.Expr) -> Tombstones:
         return Tombstones.of_hashes(self.key, [self.entries.filter(condition)["hash"].to_numpy()])
 
-    def counted_out(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def flag_erased(self, rows: pl.DataFrame) -> pl.DataFrame:
         """`ROW`s, with the erased ones among the dropped."""
         if not len(self.erased):
             return rows
-        erased = first_reason({Reason.ERASED: self.erased.name(rows)})
+        erased = first_reason({Reason.ERASED: self.erased.matches(rows)})
         return rows.with_columns(dropped=pl.coalesce("dropped", erased))
 
 
@@ -66,7 +66,7 @@ def pending_requests(workspace: Workspace) -> list[str]:
 
 
 @dataclass
-class Edit:
+class LedgerEdit:
     entries: pl.DataFrame
     manifest: LedgerManifest  # whose dicts and lists are changed in place
 
@@ -95,17 +95,17 @@ class Edit:
 
 
 @contextmanager
-def editing_ledger(workspace: Workspace) -> Iterator[Edit]:
+def editing_ledger(workspace: Workspace) -> Iterator[LedgerEdit]:
     """All changes are swapped in at once, and then copied to the backups."""
     ledger_manifest(workspace)  # so that damage is reported as the ledger's, and not as a store's
     with workspace.ledger().writing():
         before = read_ledger(workspace).entries
-        edit = Edit(before, ledger_manifest(workspace))
+        edit = LedgerEdit(before, ledger_manifest(workspace))
         yield edit
         save_ledger(workspace, edit, has_new_entries=edit.entries is not before)
 
 
-def save_ledger(workspace: Workspace, edit: Edit, has_new_entries: bool = True) -> None:
+def save_ledger(workspace: Workspace, edit: LedgerEdit, has_new_entries: bool = True) -> None:
     """Hold the lock `ledger`."""
     writer, files = Writer(workspace.ledger()), edit.manifest.files
     if has_new_entries:

@@ -8,8 +8,8 @@ import polars as pl
 
 from tagdrift.ledger.copies import IS_ERASED
 from tagdrift.ledger.entries import editing_ledger, read_ledger
+from tagdrift.ledger.matches import matching_posts
 from tagdrift.ledger.tombstones import ACCOUNT, Tombstones, hashes_in, post_names
-from tagdrift.ledger.traces import matching_posts
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 

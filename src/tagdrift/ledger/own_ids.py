@@ -13,6 +13,7 @@ from tagdrift.digests import digest
 from tagdrift.errors import UsageError
 from tagdrift.ledger.entries import read_ledger
 from tagdrift.ledger.manifest import CutRows
+from tagdrift.ledger.matches import find_matches, matching_posts
 from tagdrift.ledger.tombstones import (
     POST,
     Tombstones,
@@ -22,8 +23,7 @@ from tagdrift.ledger.tombstones import (
     timed_id,
     untimed,
 )
-from tagdrift.ledger.traces import find_traces, matching_posts
-from tagdrift.posts.identity import is_bare_date, is_repeat, particulars
+from tagdrift.posts.identity import identity_fields, is_bare_date, is_repeat
 from tagdrift.posts.names import is_issued, plain_ids
 from tagdrift.posts.schema import TELLING_START
 from tagdrift.storage.manifest import HYDRATE
@@ -73,7 +73,9 @@ def names_of_ids(workspace: Workspace, ids: pl.Series) -> Iterator[pl.Series]:
     unmatched = given.filter(~pl.col("place").is_in(pl.concat(settled).implode()))["given"]
     # A request that is made again must not exclude every later post with its id.
     yield _SETTLED + meant["id"]
-    is_repeated = read_ledger(workspace).erased.has(hashed(tombstones.key, _SETTLED + unmatched))
+    is_repeated = read_ledger(workspace).erased.contains(
+        hashed(tombstones.key, _SETTLED + unmatched)
+    )
     yield from post_names(unmatched.filter(~is_repeated))
     for cut in _cut_short(workspace, untimed(unmatched)["id"]):
         yield from own_names(cut, zone)
@@ -106,7 +108,7 @@ def _meant(asked: pl.DataFrame, stored: pl.DataFrame, zone: str) -> pl.DataFrame
 
 
 def _digests(posts: pl.DataFrame) -> pl.Series:
-    pairs = zip(posts["cleaned"], particulars(posts)["writer"], strict=True)
+    pairs = zip(posts["cleaned"], identity_fields(posts)["writer"], strict=True)
     digests = [digest(text)[:_TEXT_DIGITS] + digest(who)[:_AUTHOR_DIGITS] for text, who in pairs]
     return pl.Series(digests, dtype=pl.String)
 
@@ -117,7 +119,7 @@ def _cut_short(workspace: Workspace, ids: pl.Series) -> Iterator[pl.DataFrame]:
         if not ((recorded := store.read(HYDRATE, CutRows)) and recorded.cut_rows):
             continue
         hashes = np.array(recorded.cut_rows, np.uint64)
-        rows = find_traces(workspace, Tombstones(workspace.identity.key, hashes), [store]).rows
+        rows = find_matches(workspace, Tombstones(workspace.identity.key, hashes), [store]).rows
         whole, cut = pl.col("whole"), pl.col("id")
         # A row's number is the start of many a platform's id.
         is_like = whole.str.len_chars() <= recorded.longest_id + 1

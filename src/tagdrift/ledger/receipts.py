@@ -12,7 +12,7 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 
-class Outcome(StrEnum):
+class ErasureOutcome(StrEnum):
     QUEUED = "queued"
     ERASED = "erased"
     NOTHING_MATCHED = "nothing_matched"
@@ -22,7 +22,7 @@ class Outcome(StrEnum):
 class Receipt(BaseModel, frozen=True):
     request: str
     origin: str
-    outcome: Outcome
+    outcome: ErasureOutcome
     queued_at: datetime
     finished_at: datetime | None = None
     posts: int = 0

@@ -7,7 +7,7 @@ from pathlib import Path
 from tagdrift.digests import digest
 from tagdrift.errors import DamagedFile, DamagedLedger, UsageError
 from tagdrift.ledger.copies import ENTRY, LedgerCopy, copies_of
-from tagdrift.ledger.entries import Edit, editing_ledger, ledger_copy, save_ledger
+from tagdrift.ledger.entries import LedgerEdit, editing_ledger, ledger_copy, save_ledger
 from tagdrift.ledger.manifest import LedgerManifest, ledger_manifest
 from tagdrift.storage.checksums import is_intact, repair_document
 from tagdrift.storage.identity import BACKUP_MARK, IDENTITY, new_identity
@@ -79,7 +79,7 @@ def _rebuild(workspace: Workspace, copies: list[LedgerCopy], discard: bool, caus
     own = [] if has_other_key else list(filter(is_intact, named or store.folder.glob("*.parquet")))
     if not (own or copies or discard):
         raise DamagedLedger(cause, _remedy(manifest, has_other_key))
-    edit = Edit(
+    edit = LedgerEdit(
         ENTRY.to_frame(),
         (manifest or LedgerManifest()).model_copy(update={"key_digest": key_digest}),
     )

@@ -8,10 +8,10 @@ import polars as pl
 from tagdrift.errors import UsageError
 from tagdrift.ledger.entries import editing_ledger, read_ledger
 from tagdrift.ledger.manifest import Request, ledger_manifest
+from tagdrift.ledger.matches import expand_matches, stored_columns
 from tagdrift.ledger.own_ids import names_of_ids
-from tagdrift.ledger.receipts import Outcome, Receipt, read_receipt
+from tagdrift.ledger.receipts import ErasureOutcome, Receipt, read_receipt
 from tagdrift.ledger.tombstones import ACCOUNT, HANDLE, LONE_HANDLE, Tombstones
-from tagdrift.ledger.traces import follow_traces, stored_columns
 from tagdrift.posts.names import (
     ACCOUNT_LINK,
     ANY_PROFILE,
@@ -66,15 +66,15 @@ def queue_other_versions(workspace: Workspace, notices: pl.DataFrame) -> None:
     """For edited posts that have just arrived, and are erased under another of their ids."""
     erased = read_ledger(workspace).erased
     pairs = notices.select("id", listed_id="versions").explode("listed_id").drop_nulls()
-    pairs = pairs.filter(pl.col("id").is_in(pairs["id"].filter(erased.name(pairs)).implode()))
-    if not erased.has((tombstones := Tombstones.of_ids(erased.key, pairs)).hashes).all():
+    pairs = pairs.filter(pl.col("id").is_in(pairs["id"].filter(erased.matches(pairs)).implode()))
+    if not erased.contains((tombstones := Tombstones.of_ids(erased.key, pairs)).hashes).all():
         queue_tombstones(workspace, tombstones, Request(origin="edit"))
 
 
 def receipt(workspace: Workspace, request: str) -> Receipt | None:
     if pending := ledger_manifest(workspace).pending.get(request):
         facts = pending.model_dump(include={"origin", "queued_at"})
-        return Receipt(request=request, outcome=Outcome.QUEUED, **facts)
+        return Receipt(request=request, outcome=ErasureOutcome.QUEUED, **facts)
     return read_receipt(workspace, request)
 
 
@@ -89,7 +89,7 @@ def tombstones_for(workspace: Workspace, ids: Iterable[str], authors: Iterable[s
     tombstones = Tombstones.of(workspace.identity.key, _names(workspace, posts, accounts))
     # The post may be stored under another id: a later edit's, or its home server's.
     aliases = [*map(workspace.lookups, workspace.lookup_groups()), workspace.collected()]
-    return follow_traces(workspace, tombstones, aliases).tombstones if len(posts) else tombstones
+    return expand_matches(workspace, tombstones, aliases).tombstones if len(posts) else tombstones
 
 
 @retry_on_swap

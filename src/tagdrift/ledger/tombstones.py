@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.posts.identity import is_bare_date, particulars
+from tagdrift.posts.identity import identity_fields, is_bare_date
 from tagdrift.posts.names import (
     BLUESKY_PARTS,
     TIME_KEY,
@@ -32,7 +32,7 @@ NAMING_COLUMNS = ("id", "listed_id", "author", "author_id")
 POST, ACCOUNT, HANDLE = "post ", "account ", "handle "
 LONE_HANDLE = "lone-handle "  # of a row with no stable id: an account's other rows tell theirs
 
-# These are made of a row's `particulars`. The first two name a post whose id no platform issued.
+# Of a row's `identity_fields`. The first two name a post whose id no platform issued.
 _BY_TIME = pl.format("timed {} {}", "second", "id")
 _BY_WORDING = pl.format("worded {}\0{}\0{}", "id", "writer", "text")
 _BY_CONTENT = pl.format("content {} {}\0{}", "second", "writer", "text")  # under any id
@@ -67,24 +67,24 @@ class Tombstones:
         return self.of_hashes(self.key, [self.hashes, other.hashes])
 
     def __and__(self, other: "Tombstones") -> Self:
-        return replace(self, hashes=self.hashes[other.has(self.hashes)])
+        return replace(self, hashes=self.hashes[other.contains(self.hashes)])
 
     def __sub__(self, other: "Tombstones") -> Self:
-        return replace(self, hashes=self.hashes[~other.has(self.hashes)])
+        return replace(self, hashes=self.hashes[~other.contains(self.hashes)])
 
-    def has(self, hashes: Hashes) -> NDArray[np.bool_]:
+    def contains(self, hashes: Hashes) -> NDArray[np.bool_]:
         if not len(self):
             return np.zeros(len(hashes), dtype=bool)
         places = np.searchsorted(self.hashes, hashes).clip(max=len(self) - 1)
         found: NDArray[np.bool_] = self.hashes[places] == hashes
         return found
 
-    def name(self, rows: pl.DataFrame) -> pl.Series:
+    def matches(self, rows: pl.DataFrame) -> pl.Series:
         """Whether each row has a tombstone, by its `NAMING_COLUMNS` or by its content."""
         is_match = pl.repeat(False, rows.height, eager=True)
         for names in names_in(rows) if len(self) else ():
             distinct = names.drop_nulls().unique()
-            if len(found := distinct.filter(self.has(hashed(self.key, distinct)))):
+            if len(found := distinct.filter(self.contains(hashed(self.key, distinct)))):
                 is_match |= names.is_in(found.implode()).fill_null(False)
         return is_match
 
@@ -116,7 +116,7 @@ def names_in(rows: pl.DataFrame) -> Iterator[pl.Series]:
             yield ACCOUNT + plain.str.extract(r"^at://(did:[^/]+)/")
             yield from _author_names(owners_in(ids), authors["author_id"])
     if {"id", "created_at", "text"} <= set(rows.columns):
-        fields = particulars(rows)
+        fields = identity_fields(rows)
         yield fields.select(_BY_CONTENT).to_series()
         if not fields["is_issued"].all():
             own = pl.when(~pl.col("is_issued"))
@@ -185,12 +185,12 @@ def untimed(ids: pl.Series) -> pl.DataFrame:
 def wording_names(rows: pl.DataFrame) -> pl.Series:
     """A name for each row that no other post with its id has."""
     name = pl.when("is_issued").then(POST + pl.col("id")).otherwise(_BY_WORDING)
-    return particulars(rows).select(name).to_series()
+    return identity_fields(rows).select(name).to_series()
 
 
 def own_names(posts: pl.DataFrame, zone: str) -> list[pl.Series]:
     """Names of just these posts, and of no others with their ids. They need a `cleaned` text."""
-    timed = particulars(posts.filter(~is_bare_date(posts["created_at"], zone)))
+    timed = identity_fields(posts.filter(~is_bare_date(posts["created_at"], zone)))
     wordings = (wording_names(posts.with_columns(text=text)) for text in ("text", "cleaned"))
     return [*timed.select(_BY_TIME), *wordings]
 
@@ -202,7 +202,7 @@ def content_names(posts: pl.DataFrame, zone: str) -> list[pl.Series]:
     # A day tells little: the text must be whole, with its hashtags, and have an author.
     is_telling = (pl.col("writer") != "") & (copies["text"] != copies["cleaned"])
     is_telling |= ~is_bare_date(copies["created_at"], zone)
-    return list(particulars(copies).filter(is_telling).select(_BY_CONTENT))
+    return list(identity_fields(copies).filter(is_telling).select(_BY_CONTENT))
 
 
 def hashed(key: str, names: pl.Series) -> Hashes:

@@ -4,7 +4,7 @@ Ids are kept in groups: a week, for ids that tell their time, and otherwise thei
 """
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 import polars as pl
@@ -20,6 +20,7 @@ from tagdrift.sources.reader import rows_from_objects
 from tagdrift.storage.manifest import ANSWERS, Parts
 from tagdrift.storage.tables import appended, rewritten, scan_parts
 from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
 
 ANSWER = pl.Schema(
     {
@@ -30,6 +31,7 @@ ANSWER = pl.Schema(
         **POST,
     }
 )
+_CONTENT = [name for name in POST if name not in ("id", "created_at")]
 
 
 def latest_answers(workspace: Workspace, group: str) -> pl.LazyFrame:
@@ -65,10 +67,27 @@ def keep_answers(workspace: Workspace, group: str, listed: pl.LazyFrame) -> None
                 writer.retract(ANSWERS)
 
 
+def prune_answers(workspace: Workspace, group: str, was_pruned: Callable[[Week], object]) -> None:
+    """Drops pruned weeks' posts. An id with no week keeps its outcome, or it is asked again."""
+    with workspace.lookups(group).writing() as writer:
+        table = writer.store.read(ANSWERS, Parts)
+        pruned = [week for week in (table.weeks if table else []) if was_pruned(week)]
+        if group in pruned:
+            writer.retract(ANSWERS)
+        elif table and pruned and group in PLATFORMS:
+            is_pruned = week_of().is_in(pruned).fill_null(False)
+            rows = scan_parts(writer.store, table, ANSWER).with_columns(
+                *(pl.when(~is_pruned).then(name) for name in _CONTENT),
+                reason=pl.when(is_pruned).then(pl.lit(Reason.PRUNED.value)).otherwise("reason"),
+            )
+            left = {"weeks": [week for week in table.weeks if week not in pruned]}
+            writer.publish(ANSWERS, rewritten(writer, table, rows).model_copy(update=left))
+
+
 def _without_erased(workspace: Workspace, rows: pl.DataFrame) -> tuple[bool, pl.DataFrame]:
     """Whether any is erased, and the others. Each id of such a post joins the ledger."""
     tombstones = read_ledger(workspace).erased
-    if not (is_erased := tombstones.name(rows)).any():
+    if not (is_erased := tombstones.matches(rows)).any():
         return False, rows
     is_erased |= rows["id"].is_in(rows["id"].filter(is_erased).implode()).fill_null(False)
     with editing_ledger(workspace) as edit:

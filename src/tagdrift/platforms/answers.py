@@ -1,5 +1,6 @@
 """What a look-up says of an id, and the ways in which a platform stops look-ups."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Protocol, TypeGuard
@@ -8,6 +9,8 @@ from tagdrift.errors import SourceError, TransientError
 
 PLATFORMS = {"x": "X", "bluesky": "Bluesky", "mastodon": "Mastodon"}
 MISSING = "missing"  # left out of a reply that was sound
+
+Token = Callable[[], str | None]  # X's is fetched only when it is needed
 
 
 class Outcome(StrEnum):

@@ -21,8 +21,8 @@ from tagdrift.platforms.manifests import SPOOL, Spool
 from tagdrift.platforms.options import CollectOptions
 from tagdrift.platforms.spool import REMOVAL, SPOOLED, append_notices, with_weeks
 from tagdrift.posts.reasons import BAD_ROWS, Reason
+from tagdrift.posts.row_counts import RowCounts
 from tagdrift.posts.schema import ROW, first_reason
-from tagdrift.posts.tally import Tally
 from tagdrift.sources.notices import DELETED
 from tagdrift.sources.reader import rows_from_objects
 from tagdrift.storage.tables import appended
@@ -50,7 +50,7 @@ def collect(workspace: Workspace, changes: Mapping[str, object]) -> None:
 
 
 def _follow(workspace: Workspace) -> None:
-    options, tally = workspace.settings.platforms, Tally()
+    options, row_counts = workspace.settings.platforms, RowCounts()
     buffer: list[Event] = []
     size, saved_at, reported_at = 0, time.monotonic(), time.monotonic()
     with closing(follow(options, _cursor(workspace))) as events:
@@ -64,15 +64,15 @@ def _follow(workspace: Workspace) -> None:
                 if is_full or time.monotonic() - saved_at >= options.collect.save_seconds:
                     # Let go first: a save that is cut short is replayed, and never made twice.
                     batch, buffer, size, saved_at = buffer, [], 0, time.monotonic()
-                    _save(workspace, batch, tally)
+                    _save(workspace, batch, row_counts)
                 if saved_at - reported_at >= _REPORT_SECONDS:
-                    log.info("So far: %s.", tally)
+                    log.info("So far: %s.", row_counts)
                     reported_at = saved_at
         except KeyboardInterrupt:
             pass
         finally:
-            _save(workspace, buffer, tally)
-            log.info("Stopped: %s.", tally)
+            _save(workspace, buffer, row_counts)
+            log.info("Stopped: %s.", row_counts)
 
 
 def _stream_name(options: CollectOptions) -> str:
@@ -95,7 +95,7 @@ def _cursor(workspace: Workspace) -> int | None:
     return spool.cursor
 
 
-def _save(workspace: Workspace, events: Sequence[Event], tally: Tally) -> None:
+def _save(workspace: Workspace, events: Sequence[Event], row_counts: RowCounts) -> None:
     if not events:
         return
     options = workspace.settings.platforms.collect
@@ -108,7 +108,7 @@ def _save(workspace: Workspace, events: Sequence[Event], tally: Tally) -> None:
     rows = _rows_of(events, removals, options)
     with workspace.collected().writing() as writer:
         ledger = read_ledger(workspace)  # under the lock, so that no erasure falls in between
-        rows, removals = ledger.counted_out(rows), removals.filter(~ledger.erased.name(removals))
+        rows, removals = ledger.flag_erased(rows), removals.filter(~ledger.erased.matches(removals))
         is_kept = pl.col("dropped").is_null()
         # Of what is dropped only the counts are stored.
         counts = rows.filter(~is_kept).group_by(pl.col("created_at").dt.truncate("1w"), "dropped")
@@ -126,8 +126,8 @@ def _save(workspace: Workspace, events: Sequence[Event], tally: Tally) -> None:
             place |= {"cursor": last.cursor, "heard_at": last.seen_at}
             place |= {"stream": _stream_name(options)}
         writer.publish(SPOOL, spool.model_copy(update=place))
-    tally.rows += rows.height
-    tally.dropped.update(rows["dropped"].drop_nulls())
+    row_counts.rows += rows.height
+    row_counts.dropped.update(rows["dropped"].drop_nulls())
 
 
 def _rows_of(

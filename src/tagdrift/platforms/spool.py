@@ -31,7 +31,7 @@ def record_notices(workspace: Workspace, notices: pl.LazyFrame) -> None:
         new = notices.join(known, on=keys, how="anti", nulls_equal=True, maintain_order="left")
         rows = new.with_columns(save=pl.lit(None, pl.Int64)).collect(engine="streaming")
         queue_other_versions(workspace, rows)
-        if len(rows := rows.filter(~read_ledger(workspace).erased.name(rows))):
+        if len(rows := rows.filter(~read_ledger(workspace).erased.matches(rows))):
             append_notices(writer, rows)
 
 

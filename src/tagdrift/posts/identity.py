@@ -15,7 +15,7 @@ BY_WORDING = ["id", "writer", "text"]
 _ANY_TIME = -1
 
 
-def particulars(rows: pl.DataFrame) -> pl.DataFrame:
+def identity_fields(rows: pl.DataFrame) -> pl.DataFrame:
     """What tells each row's post: its plain `id`, its `second`, its `writer` and its `text`."""
     return plain_authors(rows).select(
         id=plain_ids(rows["id"]),
@@ -33,8 +33,8 @@ def is_bare_date(moments: pl.Series, zone: str) -> pl.Series:
 
 
 def keys_of(rows: pl.DataFrame, zone: str) -> pl.DataFrame:
-    """`particulars` for comparing: an issued id holds at any time. Adds whether it `is_bare`."""
-    return particulars(rows).with_columns(
+    """`identity_fields` to compare: an issued id holds at any time. Adds whether it `is_bare`."""
+    return identity_fields(rows).with_columns(
         second=pl.when("is_issued").then(_ANY_TIME).otherwise("second"),
         is_bare=~pl.col("is_issued") & is_bare_date(rows["created_at"], zone),
     )

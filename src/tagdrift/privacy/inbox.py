@@ -28,4 +28,4 @@ def _names_any(path: Path, options: ReadOptions, erased: Tombstones) -> bool:
     raw_posts = (batch for stream in streams for batch in contents_of(stream, options).raw_posts())
     names = (with_ids(batch).select("id", "author", "author_id") for batch in raw_posts)
     rows = (read_ids if is_id_list(path, options) else read_rows)(path, options)
-    return any(erased.name(batch).any() for batches in (names, rows) for batch in batches)
+    return any(erased.matches(batch).any() for batches in (names, rows) for batch in batches)

@@ -11,8 +11,7 @@ from support.workspaces import build, configure
 
 from tagdrift.operations.prune import prune_weeks
 from tagdrift.operations.sources import remove_source
-from tagdrift.pipeline.intake.arrivals import has_arrivals
-from tagdrift.pipeline.intake.files import COLLECTOR
+from tagdrift.pipeline.intake.files import COLLECTOR, has_unmerged_rows
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.stages.filter import Funnel, funnel_of
@@ -75,10 +74,10 @@ def test_every_event_is_kept_or_counted(workspace, stream, collect, path):
     assert stored_texts(workspace) == {"kept #one"}
     assert removals(workspace) == [(deleted, ANN, "deleted")]
 
-    assert has_arrivals(WorkspaceState(workspace))
+    assert has_unmerged_rows(WorkspaceState(workspace))
     hydrate_sources(workspace)
     state = WorkspaceState(workspace)
-    assert not has_arrivals(state)
+    assert not has_unmerged_rows(state)
     assert stored_ids(workspace, WEEK) == [kept]
     assert funnel_of(state, WEEK) == Funnel(
         4, {"other_language": 1, "no_hashtag": 1, "deleted": 1}, 1

@@ -25,7 +25,7 @@ from tagdrift.operations.backup import back_up
 from tagdrift.operations.prune import prune_weeks
 from tagdrift.operations.restore import restore
 from tagdrift.operations.sources import add_sources, remove_source
-from tagdrift.pipeline.intake.arrivals import has_arrivals
+from tagdrift.pipeline.intake.files import has_unmerged_rows
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.stages.filter import Funnel, funnel_of
 from tagdrift.pipeline.state import WorkspaceState
@@ -72,7 +72,9 @@ def test_no_list_pays_for_what_another_has(workspace, server):
     server.x_errors[IDS[1]] = "resource-not-found"
     deliver_ids(workspace, IDS[:10])
     look_up(workspace)
-    deliver_ids(workspace, [f"https://x.com/ann/status/{each}" for each in IDS[:20]], "links.txt")
+    deliver_ids(
+        workspace, [f"https://x.com/ann/status/{post_id}" for post_id in IDS[:20]], "links.txt"
+    )
     deliver_ids(workspace, IDS[15:30], "more.txt")
     look_up(workspace)
     assert not look_up(workspace, force=True).groups
@@ -179,15 +181,15 @@ def test_pruned_weeks_lose_their_posts_and_are_not_fetched_again(workspace, serv
     look_up(workspace)
     requests = len(server.requests)
     prune_weeks(workspace, [WEEK])
-    assert not has_arrivals(WorkspaceState(workspace))
+    assert not has_unmerged_rows(WorkspaceState(workspace))
     assert len(stored_texts(workspace)) == 1  # that of the next week
 
     deliver_ids(workspace, [ids[0], *IDS[:9]], "again.txt")
     look_up(workspace)
     assert len(server.requests) == requests
     assert len(stored_texts(workspace)) == 1
-    dropped = [each.dropped[WEEK] for each in WorkspaceState(workspace).hydrated.values()]
-    assert sorted(each["pruned"] for each in dropped) == [6, 10]
+    dropped = [source.dropped[WEEK] for source in WorkspaceState(workspace).hydrated.values()]
+    assert sorted(counts["pruned"] for counts in dropped) == [6, 10]
     assert Budget(workspace).spent == Decimal("0.025")
 
 
@@ -199,7 +201,7 @@ def test_dropping_a_list_drops_what_no_other_has(workspace, server, tmp_path):
     deliver_ids(workspace, IDS[4:8])
     look_up(workspace)
     remove_source(workspace, str(dropped), drop_posts=True)
-    assert stored_texts(workspace) == {x_post(each)["text"] for each in IDS[4:8]}
+    assert stored_texts(workspace) == {x_post(post_id)["text"] for post_id in IDS[4:8]}
     assert not look_up(Workspace.open(workspace.root)).groups
 
 

@@ -46,7 +46,7 @@ def test_from_a_list_to_scores(orchestrated, server, tagdrift_command, tmp_path,
     assert [(week["state"], week["posts"]) for week in second.rows] == [("scored", 30)]
 
     counts = tagdrift_command("lookups", "--json").rows
-    assert [(each["found"], each["gone"]) for each in counts] == [(119, 1), (30, 0)]
+    assert [(group["found"], group["gone"]) for group in counts] == [(119, 1), (30, 0)]
     assert tagdrift_command("lookups", "--outcome", "gone").out == f"{IDS[0]}\n"
     assert "at most $0.745" in tagdrift_command("lookups").out
 
@@ -112,7 +112,7 @@ def test_a_ceiling_that_would_not_hold_is_refused(
 LOOK_UP = """
 import sys
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
-from tagdrift.pipeline.intake.look_up import look_up_ids
+from tagdrift.pipeline.intake.id_lists.look_up import look_up_ids
 from tagdrift.storage.workspace import Workspace
 
 workspace = Workspace.open(sys.argv[1])
@@ -131,6 +131,8 @@ def test_a_kill_loses_no_id_and_repeats_only_the_batch_in_flight(workspace, serv
     assert child.wait(60) == -9
     look_up(workspace)
     assert stored_ids(workspace, WEEK) == ids
-    assert [each for each, times in Counter(server.billed).items() if times > 1] == ids[200:300]
+    assert [post_id for post_id, times in Counter(server.billed).items() if times > 1] == ids[
+        200:300
+    ]
     assert Budget(workspace).spent == len(server.billed) * Budget(workspace).price
     assert len(stored_texts(workspace)) == 450

@@ -4,7 +4,7 @@ from unittest.mock import Mock
 
 import pytest
 from prefect import get_client
-from support.following import WEEK, held, on_bluesky, take_in
+from support.following import WEEK, hydrate_dump, on_bluesky, stored_ids
 from support.stand_ins import TOKEN, x_ids, x_post
 from support.workspaces import build, configure
 
@@ -27,7 +27,7 @@ RARE = "zu zo zi ze za"
 @pytest.fixture
 def built(orchestrated, monkeypatch):
     monkeypatch.setenv("TAGDRIFT_X_TOKEN", TOKEN)
-    take_in(orchestrated, [x_post(IDS[0], text=f"{RARE} #Planted"), *map(x_post, IDS[1:])])
+    hydrate_dump(orchestrated, [x_post(IDS[0], text=f"{RARE} #Planted"), *map(x_post, IDS[1:])])
     build(orchestrated)
     return orchestrated
 
@@ -35,14 +35,14 @@ def built(orchestrated, monkeypatch):
 @pytest.fixture
 def alerts(monkeypatch):
     sent = []
-    for module in ("tasks.compliance", "jobs.erasure.carry_out"):
+    for module in ("tasks.compliance", "privacy.erasure.carry_out"):
         monkeypatch.setattr(f"tagdrift.{module}.send_alert", lambda _, alert: sent.append(alert))
     return sent
 
 
 def is_suggested(workspace):
     (suggestions,) = tagdrift.open(workspace.root).suggest([RARE], top=100)
-    return "Planted" in [each.hashtag for each in suggestions]
+    return "Planted" in [suggestion.hashtag for suggestion in suggestions]
 
 
 def test_only_the_platforms_named_are_asked_and_a_post_comes_back(
@@ -78,23 +78,23 @@ def test_a_stop_alerts_and_holds_up_no_other_platform(built, server, x, alerts, 
     assert tagdrift_command("compliance", "--max-share", 0.75, "--json").rows[1]["erased"] == 15
     assert not is_suggested(built)
     with get_client(sync_client=True) as client:
-        assert not [each for each in IDS if each in str(client.read_flow_runs())]
+        assert not [post_id for post_id in IDS if post_id in str(client.read_flow_runs())]
 
 
 @pytest.mark.parametrize("is_served", [False, True])
 def test_what_took_hours_is_not_deleted_unasked(built, model, x, alerts, is_served):
     built = configure(built, compliance__platforms=["x"], classifier__model=str(model))
-    take_in(built, map(x_post, x_ids(WEEK, 60)[20:]), "more.jsonl")
+    hydrate_dump(built, map(x_post, x_ids(WEEK, 60)[20:]), "more.jsonl")
     build(built)
     trained = train_encoder(configure(built, classifier__epochs=1), [WEEK]).encoder_folder()
     files = set(trained.rglob("*"))
     if is_served:
-        take_in(built, map(x_post, x_ids(WEEK.shifted(1), 3)), "later.jsonl")
+        hydrate_dump(built, map(x_post, x_ids(WEEK.shifted(1), 3)), "later.jsonl")
         build(configure(built, encoder__model=str(trained)))
     x.say("deleted", IDS[0])
     x.say("suspended", IDS[1])
     request = compliance()[1].request
-    assert IDS[0] not in held(built)
+    assert IDS[0] not in stored_ids(built)
     assert files == set(trained.rglob("*")) != set()
     assert receipt(built, request).outcome == "incomplete"
     assert [alert.kind for alert in alerts] == ["erasure_incomplete"]
@@ -104,7 +104,7 @@ def test_a_run_honours_a_file_of_deletions(built, tmp_path, tagdrift_command):
     path = tmp_path / "deletions.jsonl"
     path.write_text(json.dumps({"delete": {"status": {"id_str": IDS[0]}}}))
     assert tagdrift_command("run", path).status == 0
-    assert held(built) == set(IDS[1:])
+    assert stored_ids(built) == set(IDS[1:])
     assert not is_suggested(built)
 
 
@@ -119,12 +119,12 @@ def test_an_unreadable_file_fails_the_run_after_the_rest_is_acted_on(built, flow
     (built.root / "inbox/more-deletions.jsonl.gz").write_bytes(b"\x1f\x8b\x08 cut short")
     with pytest.raises(SourceError, match="more-deletions"):
         flow()
-    assert held(built) == set(IDS[1:])
+    assert stored_ids(built) == set(IDS[1:])
 
 
 def test_deletions_that_were_not_acted_on_fail_a_run_after_it_has_built(built, alerts):
     deliver_deletions(built, IDS[:15])
-    take_in(built, map(x_post, x_ids(WEEK.shifted(1), 3)), "later.jsonl")
+    hydrate_dump(built, map(x_post, x_ids(WEEK.shifted(1), 3)), "later.jsonl")
     with pytest.raises(Implausible):
         update()
     assert INDEX.result(WorkspaceState(built), WEEK.shifted(1))
@@ -139,6 +139,9 @@ def test_an_erasure_that_cannot_be_finished_fails_the_run(built, alerts, monkeyp
 
 
 def test_one_run_of_erase_carries_out_all_that_wait(built):
-    requests = [queue(built, [each], origin="api") for each in (IDS[0], "5")]
+    requests = [queue(built, [post_id], origin="api") for post_id in (IDS[0], "5")]
     erase(requests[0])
-    assert [receipt(built, each).outcome for each in requests] == ["erased", "nothing_matched"]
+    assert [receipt(built, request).outcome for request in requests] == [
+        "erased",
+        "nothing_matched",
+    ]

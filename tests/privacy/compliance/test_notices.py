@@ -1,7 +1,15 @@
 from datetime import timedelta
 
 import pytest
-from support.following import WEEK, follow, held, hidden_ids, is_anywhere, on_bluesky, take_in
+from support.following import (
+    WEEK,
+    follow,
+    hidden_ids,
+    hydrate_dump,
+    is_anywhere,
+    on_bluesky,
+    stored_ids,
+)
 from support.stand_ins import Jetstream, x_ids, x_post
 
 from tagdrift.ledger.entries import read_ledger
@@ -13,7 +21,7 @@ from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.platforms.clients.jetstream import _event_of
 from tagdrift.platforms.collector import _save
 from tagdrift.platforms.spool import scan_notices
-from tagdrift.posts.tally import Tally
+from tagdrift.posts.row_counts import RowCounts
 from tagdrift.privacy.compliance.follow import Implausible, notices_are_due
 from tagdrift.privacy.erasure.carry_out import carry_out
 from tagdrift.sources.documents import decode
@@ -29,12 +37,15 @@ def arrive(request, workspace, stream):
 
     def arrive():
         nonlocal done
-        frames = [Jetstream._frame(*each, request.param)[1] for each in enumerate(stream.events, 1)]
+        frames = [
+            Jetstream._frame(*numbered, request.param)[1]
+            for numbered in enumerate(stream.events, 1)
+        ]
         if request.param == "collector":
-            _save(workspace, list(map(_event_of, frames[done:])), Tally())
+            _save(workspace, list(map(_event_of, frames[done:])), RowCounts())
             hydrate_sources(workspace)
         else:
-            take_in(workspace, map(decode, frames))
+            hydrate_dump(workspace, map(decode, frames))
         done = len(frames)
 
     return arrive
@@ -53,7 +64,7 @@ def test_deletions_erase_and_suspensions_hide_until_they_end(workspace, stream, 
     arrive()
     assert notices_are_due(workspace)
     follow(workspace)
-    assert (held(workspace), hidden_ids(workspace)) == (set(uris[2:]), {uris[2]})
+    assert (stored_ids(workspace), hidden_ids(workspace)) == (set(uris[2:]), {uris[2]})
     assert not is_anywhere(workspace, uris[0])
     assert not is_anywhere(workspace, BEN)
     assert read_ledger(workspace).entries.height < 10
@@ -63,7 +74,7 @@ def test_deletions_erase_and_suspensions_hide_until_they_end(workspace, stream, 
     stream.post(LATER + timedelta(hours=1), BEN, "again", "once more #a")
     arrive()
     assert follow(workspace).restored == 1
-    assert (held(workspace), hidden_ids(workspace)) == (set(uris[2:]), set())
+    assert (stored_ids(workspace), hidden_ids(workspace)) == (set(uris[2:]), set())
     assert not is_anywhere(workspace, uris[0])
     assert scan_notices(workspace).collect().height < 410  # a dump that has grown is read again
 
@@ -74,32 +85,32 @@ def row(post_id, did=None):
 
 @pytest.mark.parametrize("status", ["deleted", "takendown"])
 def test_an_account_takes_no_other_files_row_of_the_same_number(workspace, stream, status):
-    take_in(workspace, [row("17", ANN)], "a.jsonl")
-    take_in(workspace, [row("17", BEN)], "b.jsonl")
+    hydrate_dump(workspace, [row("17", ANN)], "a.jsonl")
+    hydrate_dump(workspace, [row("17", BEN)], "b.jsonl")
     stream.account(LATER, ANN, status)
-    take_in(workspace, stream.events)
+    hydrate_dump(workspace, stream.events)
     follow(workspace)
     assert is_anywhere(workspace, BEN)
     assert set(hidden(workspace)["author_id"]) == ({ANN} if status == "takendown" else set())
 
     stream.add(LATER + timedelta(hours=1), ANN, kind="account", account={"active": True})
-    take_in(workspace, stream.events)
+    hydrate_dump(workspace, stream.events)
     follow(workspace)
     assert not hidden_ids(workspace)
 
 
 def test_an_erased_account_takes_the_ids_that_name_it(workspace):
-    take_in(workspace, [row(f"at://{did}/app.bsky.feed.post/k") for did in (ANN, BEN)])
+    hydrate_dump(workspace, [row(f"at://{did}/app.bsky.feed.post/k") for did in (ANN, BEN)])
     carry_out(workspace, queue(workspace, authors=[ANN]), lambda *_: 0)
     assert [is_anywhere(workspace, did) for did in (ANN, BEN)] == [False, True]
 
 
 def test_a_deletion_still_reaches_a_pruned_week(workspace, stream):
     stream.post(WEEK.start, ANN, "k", "ba #a")
-    take_in(workspace, stream.events, "first.jsonl")
+    hydrate_dump(workspace, stream.events, "first.jsonl")
     prune_weeks(workspace, [WEEK])
     stream.delete(WEEK.end, ANN, "k")
-    take_in(workspace, stream.events[1:], "second.jsonl")
+    hydrate_dump(workspace, stream.events[1:], "second.jsonl")
     assert notices_are_due(workspace)
     assert receipt(workspace, follow(workspace).request).weeks == [WEEK]
     assert not notices_are_due(workspace)
@@ -110,7 +121,7 @@ def test_an_account_that_is_seen_again_is_back(workspace, server, stream):
     on_bluesky(workspace, server, 1, did=BEN)
     stream.account(LATER, ANN, "deactivated")
     stream.account(WEEK.start - timedelta(days=1), BEN, "deleted")  # and has posted since
-    take_in(workspace, stream.events)
+    hydrate_dump(workspace, stream.events)
     assert (follow(workspace).erased, hidden_ids(workspace)) == (0, {hidden})
 
     record = server.bluesky_posts.pop(hidden)
@@ -131,13 +142,13 @@ def test_the_messages_of_xs_streams(workspace, tmp_path, x):
         {"status_withheld": {"id": int(ids[3]), "withheld_in_countries": ["DE"]}},
         {"user_protect": {"id": 9}},
     ]
-    take_in(workspace, lines, "../../deletions.jsonl")
+    hydrate_dump(workspace, lines, "../../deletions.jsonl")
     add_sources(workspace, [str(tmp_path / "deletions.jsonl")])  # before the posts, and with none
     edited = {"id_str": ids[6], "entities": {}, "edit_history": {"edit_tweet_ids": ids[5:]}}
     edited |= {"text": "mended #a", "created_at": WEEK.start.isoformat()}
-    take_in(workspace, [*map(x_post, ids[:4]), x_post(ids[4], author_id="9"), edited])
+    hydrate_dump(workspace, [*map(x_post, ids[:4]), x_post(ids[4], author_id="9"), edited])
     follow(workspace)
-    assert (held(workspace), hidden_ids(workspace)) == (set(ids[1:5]), set(ids[3:5]))
+    assert (stored_ids(workspace), hidden_ids(workspace)) == (set(ids[1:5]), set(ids[3:5]))
     assert not x.requests
     follow(workspace, "x")  # a job does not tell what is withheld
     assert hidden_ids(workspace) == {ids[3]}
@@ -145,10 +156,12 @@ def test_the_messages_of_xs_streams(workspace, tmp_path, x):
 
 def test_too_many_deletions_wait_for_a_person_whatever_is_run(workspace, x):
     ids = x_ids(WEEK, 20)
-    take_in(workspace, [*map(x_post, ids), *({"delete": {"status": {"id": i}}} for i in ids[:12])])
+    hydrate_dump(
+        workspace, [*map(x_post, ids), *({"delete": {"status": {"id": i}}} for i in ids[:12])]
+    )
     assert isinstance(follow(workspace).stop, Implausible)
     assert isinstance(follow(workspace, "x").stop, Implausible)
-    assert held(workspace) == set(ids)
+    assert stored_ids(workspace) == set(ids)
     assert follow(workspace, max_share=0.6).erased == 12
 
 
@@ -160,26 +173,26 @@ def test_a_deletion_finds_a_post_that_is_stored_only_by_handle(workspace, stream
         row(uri, did) | {"author": f"{name}.example"}
         for uri, (name, _, did) in zip(uris, stored, strict=True)
     ]
-    take_in(workspace, rows, "table.jsonl")
+    hydrate_dump(workspace, rows, "table.jsonl")
     stream.delete(LATER, ANN, key)
     stream.delete(LATER, CAL, "k")
-    take_in(workspace, stream.events)
+    hydrate_dump(workspace, stream.events)
     assert follow(workspace).erased == 2
-    assert held(workspace) == {uris[1], uris[3]}
+    assert stored_ids(workspace) == {uris[1], uris[3]}
     assert not notices_are_due(workspace)
 
 
 def test_a_deletion_of_an_early_post_spares_a_row_of_that_number(workspace):
     early = row("17", ANN) | {"time": "2006-03-21T20:50:14Z"}
-    take_in(workspace, [early, row("17", BEN), {"delete": {"status": {"id": 17}}}])
+    hydrate_dump(workspace, [early, row("17", BEN), {"delete": {"status": {"id": 17}}}])
     assert follow(workspace).erased == 1
     assert [is_anywhere(workspace, did) for did in (ANN, BEN)] == [False, True]
 
 
 def test_two_accounts_are_hidden_though_their_rows_share_a_number(workspace, stream):
-    take_in(workspace, [row("17", ANN), row("17", BEN)], "table.jsonl")
+    hydrate_dump(workspace, [row("17", ANN), row("17", BEN)], "table.jsonl")
     for did in (ANN, BEN):
         stream.account(LATER, did, "takendown")
-        take_in(workspace, stream.events)
+        hydrate_dump(workspace, stream.events)
         assert follow(workspace).hidden == 1
     assert set(hidden(workspace)["author_id"]) == {ANN, BEN}

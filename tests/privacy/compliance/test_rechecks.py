@@ -2,7 +2,15 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
-from support.following import WEEK, follow, held, hidden_ids, on_bluesky, on_mastodon, take_in
+from support.following import (
+    WEEK,
+    follow,
+    hidden_ids,
+    hydrate_dump,
+    on_bluesky,
+    on_mastodon,
+    stored_ids,
+)
 from support.stand_ins import DROP, mastodon_status
 from support.workspaces import build, configure
 
@@ -35,12 +43,12 @@ def test_a_missing_post_is_erased_only_after_enough_days_of_answers(workspace, s
     next_day()
     server.bluesky_posts[back] = records[back]
     assert follow(workspace, "bluesky").restored == 1
-    assert (held(workspace), hidden_ids(workspace)) == (set(uris), {gone})
+    assert (stored_ids(workspace), hidden_ids(workspace)) == (set(uris), {gone})
 
     next_day()
     del server.bluesky_posts[back]  # its count starts again
     follow(workspace, "bluesky")
-    assert (held(workspace), hidden_ids(workspace)) == (set(uris) - {gone}, {back})
+    assert (stored_ids(workspace), hidden_ids(workspace)) == (set(uris) - {gone}, {back})
 
 
 @pytest.mark.parametrize(
@@ -73,7 +81,7 @@ def test_mastodon_hides_what_is_missing_or_no_longer_public(
     server.has_batches = has_batches
     uris = on_mastodon(workspace, server, 3)
     local = mastodon_status(f"127.0.0.1:{server.server_port}", 4, WEEK.start)
-    take_in(workspace, [local], "local.jsonl")
+    hydrate_dump(workspace, [local], "local.jsonl")
     del server.statuses["1"]
     server.statuses["2"]["visibility"] = "private"
     report = follow(workspace, "mastodon")
@@ -129,7 +137,7 @@ def test_an_implausible_share_changes_nothing_until_it_is_allowed(workspace, ser
     assert follow(workspace, "bluesky", max_share=0.5).hidden == 15
     next_day()
     assert isinstance(follow(workspace, "bluesky").stop, Implausible)
-    assert held(workspace) == set(uris)
+    assert stored_ids(workspace) == set(uris)
 
 
 def test_shards_outside_the_window_are_dropped_until_a_run_needs_them(workspace, server):
@@ -137,7 +145,7 @@ def test_shards_outside_the_window_are_dropped_until_a_run_needs_them(workspace,
     uris = [on_bluesky(workspace, server, 8, week) for week in weeks]
     build(workspace)
     commit = {"operation": "delete", "collection": "app.bsky.feed.post", "rkey": f"{WEEK}-000"}
-    take_in(workspace, [{"did": "did:plc:ann", "time_us": 1, "commit": commit}])
+    hydrate_dump(workspace, [{"did": "did:plc:ann", "time_us": 1, "commit": commit}])
     del server.bluesky_posts[uris[1][0]], server.bluesky_posts[uris[2][0]]
     report = follow(workspace, "bluesky")
     assert (report.erased, report.hidden, report.to_rebuild) == (1, 2, weeks[2:])

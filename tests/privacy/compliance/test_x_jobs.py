@@ -3,7 +3,7 @@ import traceback
 
 import jsonschema
 import pytest
-from support.following import WEEK, follow, held, hidden_ids, is_anywhere, take_in
+from support.following import WEEK, follow, hidden_ids, hydrate_dump, is_anywhere, stored_ids
 from support.shared_data import shared_file
 from support.stand_ins import TOKEN, x_ids, x_post, x_refusal
 from support.workspaces import configure
@@ -20,7 +20,7 @@ IDS = x_ids(WEEK, 12)
 
 @pytest.fixture(autouse=True)
 def posts(workspace):
-    take_in(workspace, map(x_post, IDS))
+    hydrate_dump(workspace, map(x_post, IDS))
 
 
 def test_each_reason_has_its_effect_and_what_was_hidden_comes_back(workspace, x):
@@ -40,25 +40,27 @@ def test_each_reason_has_its_effect_and_what_was_hidden_comes_back(workspace, x)
 
     x.results.clear()
     assert follow(workspace, "x").restored == 6
-    assert (held(workspace), hidden_ids(workspace)) == (set(IDS[1:]), set())
+    assert (stored_ids(workspace), hidden_ids(workspace)) == (set(IDS[1:]), set())
 
 
 def test_any_id_of_an_edit_history_speaks_for_the_post(workspace, x):
     first, second, third, listed, answered = x_ids(WEEK, 17)[12:]
     history = [first, second, third]
     edited = [x_post(first), x_post(third, edit_history_tweet_ids=history)]
-    take_in(workspace, [*edited, x_post(answered)], "edited.jsonl")
+    hydrate_dump(workspace, [*edited, x_post(answered)], "edited.jsonl")
     save_answers(workspace, WEEK, [Answer(listed, Outcome.FOUND, post=x_post(answered))])
     x.say("deleted", second, listed)
     assert follow(workspace, "x").erased == 3
-    take_in(workspace, [x_post(second)], "late.jsonl")
-    assert held(workspace) == set(IDS)
-    assert not any(is_anywhere(workspace, each) for each in [*history, listed])
+    hydrate_dump(workspace, [x_post(second)], "late.jsonl")
+    assert stored_ids(workspace) == set(IDS)
+    assert not any(is_anywhere(workspace, post_id) for post_id in [*history, listed])
 
 
 def test_numbered_rows_of_other_origin_are_not_sent(workspace, x):
     row = {"created_at": WEEK.start.isoformat(), "text": "mine #own"}
-    take_in(workspace, [row | {"id": each} for each in ("7", "109876543210987654")], "own.jsonl")
+    hydrate_dump(
+        workspace, [row | {"id": post_id} for post_id in ("7", "109876543210987654")], "own.jsonl"
+    )
     follow(workspace, "x")
     assert x.uploads == [sorted(IDS)]
 
@@ -87,7 +89,7 @@ def test_a_job_that_goes_wrong_changes_nothing(workspace, x, cause):
     report = follow(configure(workspace, compliance__x_wait_minutes=0.001), "x")
     assert cause in report.stop.cause
     assert "Signature" not in "".join(traceback.format_exception(report.stop))
-    assert (held(workspace), hidden_ids(workspace)) == (set(IDS), {IDS[0]})
+    assert (stored_ids(workspace), hidden_ids(workspace)) == (set(IDS), {IDS[0]})
 
 
 def test_an_older_backup_brings_no_hidden_post_back_before_x_does(workspace, x, tmp_path):

@@ -1,7 +1,6 @@
 import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import pytest
 from support.erasing import SECRET, TEXT, erase, suggests_secret
@@ -159,11 +158,11 @@ def test_an_encoding_under_way_yields_and_keeps_its_other_vectors(built, monkeyp
 
     with ThreadPoolExecutor(1) as pool, monkeypatch.context() as patch:
         patch.setattr(TransformerEncoder, "encode", interrupted)
-        encode.encode_posts(built, week)
+        ENCODE.run(built, week)
     (erasure,) = erasures
     assert erasure.result().verified
     build(built)
-    assert partial(ENCODE.result, ENCODE.result(WorkspaceState(built), week)) == 30
+    assert ENCODE.result(WorkspaceState(built), week).encoded == 30
     assert INDEX.result(WorkspaceState(built), week).posts == 39
 
 
@@ -175,7 +174,7 @@ def test_an_erasure_that_cannot_be_finished_bars_no_repair(built):
     built.source(key).path(WorkspaceState(built).hydrated[key], SECOND).unlink()
     assert finish_pending(built, purge_mlflow) == []
     heal(built)
-    assert [each.outcome for each in finish_pending(built, purge_mlflow)] == ["erased"]
+    assert [done.outcome for done in finish_pending(built, purge_mlflow)] == ["erased"]
 
 
 def test_an_mlflow_outage_leaves_it_incomplete(built):
@@ -234,7 +233,7 @@ def test_a_restore_serves_nothing_erased_since_even_from_a_moved_backup(built, t
     assert "not reached" in erase(built, ["other"]).outside_reach[0]
     restored = restore(tmp_path / "moved", Workspace.at(tmp_path / "restored")).workspace
     assert not suggests_secret(restored)
-    assert [each.posts for each in finish_pending(restored, purge_mlflow)] == [1]
+    assert [done.posts for done in finish_pending(restored, purge_mlflow)] == [1]
     assert not files_with(restored.root, ["zuqmark"])
 
 

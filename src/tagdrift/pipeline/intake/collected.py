@@ -1,4 +1,4 @@
-"""Taking the collector's spool in, as the rows of a source like any other."""
+"""Merging the collector's spool into the rows of a source like any other."""
 
 import logging
 from collections import Counter, defaultdict
@@ -8,6 +8,7 @@ import polars as pl
 from tagdrift.digests import digest
 from tagdrift.pipeline.intake.files import COLLECTOR
 from tagdrift.pipeline.intake.manifest import Hydrated
+from tagdrift.pipeline.intake.rows import scan_files
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.manifests import REMOVALS, SPOOL, Spool
 from tagdrift.platforms.spool import REMOVAL, SPOOLED
@@ -23,10 +24,10 @@ from tagdrift.weeks import Week
 log = logging.getLogger(__name__)
 
 
-def take_in_collected(workspace: Workspace) -> None:
+def merge_collected(workspace: Workspace) -> None:
     """Moves the spool's posts to their weeks, but for those that were deleted while they waited.
 
-    A post that was taken in earlier may be in shards and models, so it is left for an erasure.
+    A post that was merged earlier may be in shards and models, so it is left for an erasure.
     The source's fingerprint is the last save that it has, so a kill here adds nothing twice.
     """
     store = workspace.collected()
@@ -43,7 +44,7 @@ def take_in_collected(workspace: Workspace) -> None:
                 merged = _merged(writer, earlier, rows, deleted)
                 writer.publish(HYDRATE, merged.model_copy(update={"fingerprint": str(spool.saves)}))
             collector.publish(SPOOL, emptied(spool).model_copy(update={"weeks": []}))
-            log.info("Took in %s collected events.", f"{merged.rows_read - earlier.rows_read:,}")
+            log.info("Merged %s collected events.", f"{merged.rows_read - earlier.rows_read:,}")
         _prune_removals(WorkspaceState(workspace), collector)
 
 
@@ -86,8 +87,7 @@ def _merged(
         dropped[week] += Counter({Reason.DELETED.value: height - left})
         parts = [posts.select(POST.names())]
         if week in kept:
-            path = writer.store.path(earlier, week)
-            parts.insert(0, pl.scan_parquet(path, glob=False, hive_partitioning=False))
+            parts.insert(0, scan_files(writer.store.path(earlier, week)))
         if left:
             files[str(week)] = write_rows(writer, week, pl.concat(parts))
             kept[week] = kept.get(week, 0) + left
@@ -97,7 +97,7 @@ def _merged(
         "weeks": sorted(kept),
         "rows_read": earlier.rows_read + int(counts["rows"].sum()),
         "kept": dict(sorted(kept.items())),
-        "dropped": {week: dict(each) for week, each in dropped.items() if week and each},
+        "dropped": {week: dict(drops) for week, drops in dropped.items() if week and drops},
         "dropped_undated": dict(dropped[None]),
     }
     return earlier.model_copy(update=changes)

@@ -1,4 +1,4 @@
-"""The files of a workspace's sources, and which of them are unread."""
+"""A workspace's source files, and what is new in its sources. Imports no data library."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,8 +6,9 @@ from pathlib import Path
 
 from tagdrift.digests import digest
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.platforms.manifests import SPOOL, Spool
+from tagdrift.platforms.manifests import REMOVALS, SPOOL, Spool
 from tagdrift.sources.files import find_files, signature
+from tagdrift.storage.manifest import Parts
 from tagdrift.storage.workspace import INBOX, Workspace
 
 COLLECTOR = "bluesky:jetstream"  # the source that `tagdrift collect` feeds, which has no files
@@ -48,3 +49,13 @@ def unread_files(state: WorkspaceState, sources: Iterable[str] | None = None) ->
         or read[file.key].fingerprint != file.fingerprint
         or not workspace.source(file.key).holds(read[file.key])
     ]
+
+
+def has_unmerged_rows(state: WorkspaceState) -> bool:
+    """Whether answers or collected events are in the workspace, and not yet in their sources."""
+    spool = state.workspace.collected().read(SPOOL, Spool)
+    return bool(spool and spool.rows) or any(map(state.groups_behind, state.hydrated.values()))
+
+
+def has_notices(workspace: Workspace) -> bool:
+    return workspace.collected().read(REMOVALS, Parts) is not None

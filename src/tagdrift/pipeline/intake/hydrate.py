@@ -1,4 +1,4 @@
-"""The hydrate stage: each file is read once, and its rows are kept by week as the record."""
+"""The hydrate stage: each file is read once, and its rows are stored by week."""
 
 import logging
 from collections import Counter
@@ -12,13 +12,13 @@ import polars as pl
 
 from tagdrift.errors import SourceError
 from tagdrift.pipeline.intake.files import SourceFile, all_sources, source_files, unread_files
-from tagdrift.pipeline.intake.id_lists import record_ids
+from tagdrift.pipeline.intake.id_lists.rows import record_ids
 from tagdrift.pipeline.intake.manifest import Hydrated, ids_role
-from tagdrift.pipeline.intake.record import record_rows, tally_of
+from tagdrift.pipeline.intake.rows import record_rows, row_counts_of, scan_files
 from tagdrift.pipeline.intake.tidy import tidy_sources
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.spool import record_notices
-from tagdrift.posts.tally import Tally, no_post_error
+from tagdrift.posts.row_counts import RowCounts, no_post_error
 from tagdrift.sources.ids import is_id_list, read_ids
 from tagdrift.sources.reader import read_rows
 from tagdrift.storage.atomic import put_in_place
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def hydrate_sources(workspace: Workspace, force: bool = False) -> list[SourceError]:
-    """Takes in what is new. A file that cannot be read is returned, and holds up no other."""
+    """Reads what is new. A file that cannot be read is returned, and holds up no other."""
     errors = []
     with workspace.lock("sources"):
         tidy_sources(workspace)
@@ -42,8 +42,8 @@ def hydrate_sources(workspace: Workspace, force: bool = False) -> list[SourceErr
             try:
                 with workspace.source(file.key).writing() as writer:
                     manifest = _read(workspace, writer, file)
-                    if tally_of(manifest).is_all_bad:
-                        raise no_post_error(str(file.path), [tally_of(manifest)])
+                    if row_counts_of(manifest).is_all_bad:
+                        raise no_post_error(str(file.path), [row_counts_of(manifest)])
                     _publish(workspace, writer, manifest)
             except SourceError as error:
                 errors.append(error)
@@ -52,34 +52,34 @@ def hydrate_sources(workspace: Workspace, force: bool = False) -> list[SourceErr
 
 @contextmanager
 def new_sources_on_trial(workspace: Workspace, sources: list[str]) -> Iterator[WorkspaceState]:
-    """Reads `sources`, and takes them in if all have posts and the block succeeds; else none.
+    """Reads `sources`, and publishes them if all have posts and the block succeeds; else none.
 
-    The block gets a survey of the workspace as it would then be. A refused file beside good
+    The block gets the state of the workspace as it would then be. A refused file beside good
     ones in a folder stays unread, as it would had it come later.
     """
     with workspace.lock("sources"), ExitStack() as writing:
         state = WorkspaceState(workspace)
-        drafts: dict[str, tuple[Writer, Hydrated]] = {}
+        unpublished: dict[str, tuple[Writer, Hydrated]] = {}
         refused: dict[str, SourceError] = {}
         for file in unread_files(state, sources):
             writer = writing.enter_context(workspace.source(file.key).writing())
             try:
-                drafts[file.key] = writer, _read(workspace, writer, file)
+                unpublished[file.key] = writer, _read(workspace, writer, file)
             except SourceError as error:
                 refused[file.key] = error
 
-        state.hydrated |= {key: manifest for key, (_, manifest) in drafts.items()}
+        state.hydrated |= {key: manifest for key, (_, manifest) in unpublished.items()}
         for source in sources:
             keys = [file.key for file in source_files(workspace, [source])]
             manifests = [state.hydrated[key] for key in keys if key not in refused]
-            has_notices = any(_notices(drafts[key][0]) for key in keys if key in drafts)
-            if not (has_notices or any(each.kept or each.listed for each in manifests)):
+            has_notices = any(_notices(unpublished[key][0]) for key in keys if key in unpublished)
+            if not (has_notices or any(read.kept or read.listed for read in manifests)):
                 errors = (refused[key] for key in keys if key in refused)
-                raise next(errors, no_post_error(source, map(tally_of, manifests)))
+                raise next(errors, no_post_error(source, map(row_counts_of, manifests)))
         yield state
         for refusal in refused.values():
             log.warning("Left out: %s", refusal.cause)
-        for writer, manifest in drafts.values():
+        for writer, manifest in unpublished.values():
             _publish(workspace, writer, manifest)
 
 
@@ -112,16 +112,10 @@ def _rows_in(manifest: Hydrated, role: str) -> int | None:
 
 def _read(workspace: Workspace, writer: Writer, file: SourceFile) -> Hydrated:
     options = workspace.settings.read
-    is_list = is_id_list(file.path, options)
-    read_posts = partial(read_rows, on_notices=partial(_put_aside, writer))
-    return (record_ids if is_list else record_rows)(
-        workspace,
-        writer,
-        (read_ids if is_list else read_posts)(file.path, options),
-        fingerprint=file.fingerprint,
-        source=file.source,
-        path=workspace.portable(file.path),
-    )
+    if is_id_list(file.path, options):
+        return record_ids(workspace, writer, file, read_ids(file.path, options))
+    rows = read_rows(file.path, options, on_notices=partial(_put_aside, writer))
+    return record_rows(workspace, writer, file, rows)
 
 
 def _put_aside(writer: Writer, notices: pl.DataFrame) -> None:
@@ -134,11 +128,11 @@ def _notices(writer: Writer) -> list[Path]:
 
 def _publish(workspace: Workspace, writer: Writer, manifest: Hydrated) -> None:
     if paths := _notices(writer):  # first, as a file that counts as read is never opened again
-        record_notices(workspace, pl.scan_parquet(paths, glob=False, hive_partitioning=False))
+        record_notices(workspace, scan_files(*paths))
     writer.publish(HYDRATE, manifest)
     name = Path(manifest.path).name
     if manifest.listed:
-        ids = Tally(manifest.rows_read, Counter(manifest.unlisted), manifest.first_bad_lines)
+        ids = RowCounts(manifest.rows_read, Counter(manifest.unlisted), manifest.first_bad_lines)
         log.info("Read %s, a list of ids: %s.", name, ids)
     else:
-        log.info("Read %s: %s.", name, tally_of(manifest))
+        log.info("Read %s: %s.", name, row_counts_of(manifest))

@@ -10,7 +10,7 @@ import polars as pl
 from tagdrift.errors import SourceError
 from tagdrift.ledger.entries import read_ledger
 from tagdrift.platforms.answers import PLATFORMS
-from tagdrift.posts.tally import Tally, no_post_error
+from tagdrift.posts.row_counts import RowCounts, no_post_error
 from tagdrift.sources.files import find_files
 from tagdrift.sources.ids import is_id_list, read_ids
 from tagdrift.sources.options import ReadOptions
@@ -22,42 +22,42 @@ log = logging.getLogger(__name__)
 
 
 def kept_posts(sources: Iterable[str], workspace: Workspace) -> Iterator[pl.DataFrame]:
-    """Batches of the posts that would be taken. Each file's account is logged.
+    """Batches of the posts that would be kept. Each file's counts are logged.
 
     A refused file holds up no other. The first such is raised at the end.
     """
     refused: list[SourceError] = []
     options, ledger = workspace.settings.read, read_ledger(workspace)
     for source in sources:
-        tallies = {path: Tally() for path in find_files(source)}
-        for path, tally in tallies.items():
+        by_file = {path: RowCounts() for path in find_files(source)}
+        for path, row_counts in by_file.items():
             try:
                 if is_id_list(path, options):
-                    _describe_list(path, options, tally)
+                    _describe_list(path, options, row_counts)
                     continue
-                for batch in map(ledger.counted_out, read_rows(path, options)):
-                    tally.count(batch)
+                for batch in map(ledger.flag_erased, read_rows(path, options)):
+                    row_counts.count(batch)
                     yield batch.filter(pl.col("dropped").is_null())
             except SourceError as error:
                 refused.append(error)
                 continue
-            if tally.kept or len(tallies) > 1:
-                log.info("%s: %s.", path.name, tally)
-        if not any(tally.kept for tally in tallies.values()):
-            refused.append(no_post_error(source, tallies.values()))
+            if row_counts.kept or len(by_file) > 1:
+                log.info("%s: %s.", path.name, row_counts)
+        if not any(row_counts.kept for row_counts in by_file.values()):
+            refused.append(no_post_error(source, by_file.values()))
             break
     if refused:
         raise refused[0]
 
 
-def _describe_list(path: Path, options: ReadOptions, tally: Tally) -> None:
+def _describe_list(path: Path, options: ReadOptions, row_counts: RowCounts) -> None:
     platforms, weeks = Counter[str](), set[Week]()
     for batch in read_ids(path, options):
-        tally.count(batch)
+        row_counts.count(batch)
         ids = batch.filter(pl.col("dropped").is_null())
         platforms.update(dict(ids["platform"].value_counts().iter_rows()))
         weeks.update(map(Week.of, ids["created_at"].drop_nulls().dt.truncate("1w").unique()))
-    log.info("%s, a list of ids: %s.", path.name, tally)
+    log.info("%s, a list of ids: %s.", path.name, row_counts)
     for platform, count in sorted(platforms.items()):
         cover = f", of {span(list(weeks))}" if platform == "x" and weeks else ""
         log.info("`run` would look up %s on %s%s.", f"{count:,}", PLATFORMS[platform], cover)

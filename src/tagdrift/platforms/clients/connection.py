@@ -34,7 +34,7 @@ for _name in ("httpx", "httpcore.http11"):
     logging.getLogger(_name).addFilter(lambda _record: not _is_asking.get())
 
 
-class Fault(Exception):
+class RetryableError(Exception):
     """A request that is worth sending again."""
 
     def __init__(self, what: str, *, may_be_served: bool = False) -> None:
@@ -50,11 +50,11 @@ class Reply:
     def field(self, name: str) -> Any:
         return self.body.get(name) if isinstance(self.body, dict) else None
 
-    def raise_if_passing(self) -> None:
+    def raise_if_transient(self) -> None:
         if self.status in (408, 429) or self.status >= 500:
-            raise Fault(f"HTTP {self.status}")
+            raise RetryableError(f"HTTP {self.status}")
         if self.status == 200 and self.body is BROKEN:
-            raise Fault("a reply that is not JSON", may_be_served=True)
+            raise RetryableError("a reply that is not JSON", may_be_served=True)
 
 
 class Connection:
@@ -92,7 +92,7 @@ class Connection:
         self,
         method: str,
         path: str,
-        check: Callable[[Reply], None] = Reply.raise_if_passing,
+        check: Callable[[Reply], None] = Reply.raise_if_transient,
         **request: Any,
     ) -> Reply:
         """A reply that asking again would not change. `check` raises for any other."""
@@ -101,16 +101,16 @@ class Connection:
             check(reply := self.send_once(method, path, **request))
             return reply
 
-        return self.persist(checked_reply)
+        return self.retry(checked_reply)
 
-    def persist(self, attempt: Callable[[], Result]) -> Result:
-        """Repeats `attempt` while it raises `Fault`."""
+    def retry(self, attempt: Callable[[], Result]) -> Result:
+        """Repeats `attempt` while it raises `RetryableError`."""
         for failures in range(self._options.attempts):
             self._wait(pause_after(failures, self._options))
             try:
                 return attempt()
-            except Fault as fault:
-                last = str(fault)
+            except RetryableError as failure:
+                last = str(failure)
                 log.info("A request to %s failed with %s.", self._name, last)
         raise PlatformDown(
             f"{self._name} failed {self._options.attempts} times in a row, last with {last}.",
@@ -131,10 +131,12 @@ class Connection:
                 return Reply(response.status_code, body if file_bytes else _decoded(body))
         except httpx.HTTPError as error:
             unsent = httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError
-            fault = Fault(type(error).__name__, may_be_served=not isinstance(error, unsent))
+            failure = RetryableError(
+                type(error).__name__, may_be_served=not isinstance(error, unsent)
+            )
         finally:
             _is_asking.reset(asking)
-        raise fault  # out here, so that it has no context
+        raise failure  # out here, so that it has no context
 
     def _wait(self, pause: float) -> None:
         limited = self._resume_at - time.monotonic()
@@ -161,7 +163,7 @@ def _bytes_of(response: httpx.Response, most: int) -> bytearray:
     for chunk in response.iter_bytes():
         body += chunk
         if len(body) > most or time.monotonic() > deadline:
-            raise Fault("an endless reply", may_be_served=True)
+            raise RetryableError("an endless reply", may_be_served=True)
     return body
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from tagdrift.platforms.answers import Answer, Outcome, PlatformError, found_or_missing, objects_in
-from tagdrift.platforms.clients.connection import Connection, Fault, Reply
+from tagdrift.platforms.clients.connection import Connection, Reply, RetryableError
 from tagdrift.platforms.options import TOKEN_VARIABLE, PlatformOptions
 
 # No expansions: what they bring may be billed too, which no ceiling could foresee.
@@ -41,7 +41,7 @@ class XClient:
         self._connection.close()
 
     def look_up(self, ids: list[str]) -> list[Answer]:
-        return self._connection.persist(partial(self._ask, ids))
+        return self._connection.retry(partial(self._ask, ids))
 
     def _ask(self, ids: list[str]) -> list[Answer]:
         # Paid for first: a request whose reply never arrives may have been billed all the same.
@@ -49,8 +49,8 @@ class XClient:
         query = {"ids": ",".join(ids), **self._fields}
         try:
             reply = self._connection.send_once("GET", "2/tweets", params=query)
-        except Fault as fault:
-            self._meter.release(0 if fault.may_be_served else len(ids))
+        except RetryableError as failure:
+            self._meter.release(0 if failure.may_be_served else len(ids))
             raise
         if reply.status != 200:
             self._meter.release(len(ids))
@@ -59,7 +59,7 @@ class XClient:
                 f"X answered a look-up with HTTP {reply.status}.",
                 "Check `url` and `vocabulary` under [platforms.x] in tagdrift.toml.",
             )
-        reply.raise_if_passing()
+        reply.raise_if_transient()
         posts = objects_in(reply.field("data"))
         self._meter.release(len(ids) - len(posts))
         answers = {post_id: found_or_missing(post_id, None) for post_id in ids}
@@ -94,7 +94,7 @@ def raise_if_stopped(reply: Reply, options: PlatformOptions, doing: str) -> None
     if reply.status == 403:
         cause = f"X does not let the token's app {doing} (HTTP 403)."
         raise PlatformError(cause, "Check the app's access in X's developer console.")
-    reply.raise_if_passing()
+    reply.raise_if_transient()
 
 
 def _token_remedy(options: PlatformOptions) -> str:

@@ -11,17 +11,21 @@ from tagdrift.ledger.hiding import hidden, hide, unhide
 from tagdrift.ledger.manifest import Request
 from tagdrift.ledger.requests import queue, queue_tombstones
 from tagdrift.ledger.tombstones import timed_id
-from tagdrift.pipeline.intake.arrivals import has_notices
-from tagdrift.pipeline.intake.look_up import Token
+from tagdrift.pipeline.intake.files import has_notices
 from tagdrift.pipeline.stages.index import INDEX, index_name
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.platforms.answers import MISSING, PLATFORMS
+from tagdrift.platforms.answers import MISSING, PLATFORMS, Token
 from tagdrift.platforms.spool import record_notices
 from tagdrift.posts.names import is_issued, plain_ids
-from tagdrift.privacy.compliance.held import held_posts, post_key
 from tagdrift.privacy.compliance.recheck import recheck
-from tagdrift.privacy.compliance.rotation import Rotation, read_places, save_places, served_weeks
-from tagdrift.privacy.compliance.standing import Standing, deleted_since_pruned, standing_of
+from tagdrift.privacy.compliance.rotation import (
+    Rotation,
+    read_positions,
+    save_positions,
+    served_weeks,
+)
+from tagdrift.privacy.compliance.stored_posts import post_key, stored_posts
+from tagdrift.privacy.compliance.verdicts import Verdicts, deleted_since_pruned, verdicts_of
 from tagdrift.sources.notices import ACTIVE, DELETED, NOTICE, WITHHELD
 from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.workspace import Workspace
@@ -53,9 +57,9 @@ class Report:
 
 
 def notices_are_due(workspace: Workspace) -> bool:
-    standing = standing_of(workspace)
+    verdicts = verdicts_of(workspace)
     already = _hidden_ids(workspace)
-    is_due = standing.to_erase or standing.to_hide - already or _to_unhide(already, standing)
+    is_due = verdicts.to_erase or verdicts.to_hide - already or _to_unhide(already, verdicts)
     return bool(is_due or deleted_since_pruned(workspace))
 
 
@@ -64,11 +68,11 @@ def follow_notices(workspace: Workspace, max_share: float | None = None) -> Repo
     report = Report(STREAMS)
     if has_notices(workspace):
         with workspace.lock("compliance"):
-            standing = standing_of(workspace)
-            report.checked = standing.held
-            report.stop = _check_notices(workspace, standing, max_share)
+            verdicts = verdicts_of(workspace)
+            report.checked = verdicts.stored
+            report.stop = _check_notices(workspace, verdicts, max_share)
             if not report.stop:
-                _apply(workspace, standing, report)
+                _apply(workspace, verdicts, report)
                 if tombstones := deleted_since_pruned(workspace):
                     asked = Request(origin="compliance", lazily=True)
                     request = queue_tombstones(workspace, tombstones, asked)
@@ -80,14 +84,14 @@ def follow_platform(
     workspace: Workspace, platform: str, x_token: Token, max_share: float | None = None
 ) -> Report:
     with workspace.lock(f"rechecks-{platform}"):
-        places = read_places(workspace, platform)
-        rotation = Rotation(workspace, platform, _hidden_ids(workspace), places)
+        positions = read_positions(workspace, platform)
+        rotation = Rotation(workspace, platform, _hidden_ids(workspace), positions)
         findings = recheck(rotation, x_token)
         report = Report(platform, len(findings.statuses), findings.unanswered, stop=findings.stop)
         with workspace.lock("compliance"):
-            before = standing_of(workspace)
+            before = verdicts_of(workspace)
             news = _new_notices(workspace, findings.statuses, before)
-            after = standing_of(workspace, news)
+            after = verdicts_of(workspace, news)
             affected = (after.to_erase - before.to_erase) | (after.to_hide - before.to_hide)
             refusal = _check_plausible(workspace, report, len(affected), max_share)
             if refusal := refusal or _check_notices(workspace, before, max_share):
@@ -95,11 +99,11 @@ def follow_platform(
                 return report
             record_notices(workspace, news.lazy())
             _apply(workspace, after, report)
-        save_places(workspace, platform, rotation.places)
+        save_positions(workspace, platform, rotation.positions)
     return report
 
 
-def _new_notices(workspace: Workspace, statuses: dict[str, str], before: Standing) -> pl.DataFrame:
+def _new_notices(workspace: Workspace, statuses: dict[str, str], before: Verdicts) -> pl.DataFrame:
     """The findings that change something, as notices. Each day of being missing does."""
     status, own, account = pl.col("status"), pl.col("own"), pl.col("account")
     found = pl.DataFrame(
@@ -113,8 +117,8 @@ def _new_notices(workspace: Workspace, statuses: dict[str, str], before: Standin
     is_news = pl.when(status == MISSING).then(account.is_null()).otherwise(has_changed)
     is_account_back = (status == ACTIVE) & (account != WITHHELD)
     with workspace.lock("sources"):
-        held = held_posts(WorkspaceState(workspace)).select(post_key(), "author_id")
-        found = held.join(found.lazy().filter(is_news | is_account_back), on="id").collect()
+        stored = stored_posts(WorkspaceState(workspace)).select(post_key(), "author_id")
+        found = stored.join(found.lazy().filter(is_news | is_account_back), on="id").collect()
     accounts = found.filter(is_account_back).with_columns(id=pl.lit(None, pl.String))
     return (
         pl.concat([found.filter(is_news), accounts])
@@ -126,10 +130,10 @@ def _new_notices(workspace: Workspace, statuses: dict[str, str], before: Standin
 
 
 def _check_notices(
-    workspace: Workspace, standing: Standing, max_share: float | None
+    workspace: Workspace, verdicts: Verdicts, max_share: float | None
 ) -> Implausible | None:
-    affected = standing.to_erase | (standing.to_hide - _hidden_ids(workspace))
-    return _check_plausible(workspace, Report(STREAMS, standing.held), len(affected), max_share)
+    affected = verdicts.to_erase | (verdicts.to_hide - _hidden_ids(workspace))
+    return _check_plausible(workspace, Report(STREAMS, verdicts.stored), len(affected), max_share)
 
 
 def _check_plausible(
@@ -153,15 +157,15 @@ def _hidden_ids(workspace: Workspace) -> set[str]:
     return set(hidden(workspace).select(post_key()).to_series())
 
 
-def _to_unhide(already: set[str], standing: Standing) -> set[str]:
-    ids = pl.Series(list(already & standing.cleared), dtype=pl.String)
+def _to_unhide(already: set[str], verdicts: Verdicts) -> set[str]:
+    ids = pl.Series(list(already & verdicts.cleared), dtype=pl.String)
     # Two sources may spell one post's id differently, and the ledger hides both or neither.
-    return set(ids.filter(~plain_ids(ids).is_in(plain_ids(standing.posts["id"]).implode())))
+    return set(ids.filter(~plain_ids(ids).is_in(plain_ids(verdicts.posts["id"]).implode())))
 
 
-def _hide(workspace: Workspace, standing: Standing, ids: set[str]) -> list[Week]:
+def _hide(workspace: Workspace, verdicts: Verdicts, ids: set[str]) -> list[Week]:
     """A post under an id of the user's own goes by its account: other files may share the id."""
-    posts = standing.posts.filter(pl.col("id").is_in(list(ids)))
+    posts = verdicts.posts.filter(pl.col("id").is_in(list(ids)))
     by_account = pl.col("own").is_null() & ~is_issued(pl.col("name"))
     accounts = posts.filter(by_account)["author_id"]
     return hide(workspace, posts.filter(~by_account)["name"], accounts, reason="platform")
@@ -174,16 +178,16 @@ def _unhide(workspace: Workspace, ids: set[str]) -> list[Week]:
     return unhide(workspace, names, by_author["author_id"])
 
 
-def _apply(workspace: Workspace, standing: Standing, report: Report) -> None:
-    """Brings the ledger in line with the standing, so a run that was killed is made up for."""
-    already, to_erase, to_hide = _hidden_ids(workspace), standing.to_erase, standing.to_hide
+def _apply(workspace: Workspace, verdicts: Verdicts, report: Report) -> None:
+    """Brings the ledger in line with the verdicts, so a run that was killed is made up for."""
+    already, to_erase, to_hide = _hidden_ids(workspace), verdicts.to_erase, verdicts.to_hide
     if to_erase:
         # The account stands for its posts, whose ids may be row numbers that other files share.
-        own = standing.posts.filter(pl.col("to_erase") & pl.col("account").ne_missing(DELETED))
-        ids, authors = [*own["name"], *standing.versions], standing.deleted_accounts
+        own = verdicts.posts.filter(pl.col("to_erase") & pl.col("account").ne_missing(DELETED))
+        ids, authors = [*own["name"], *verdicts.versions], verdicts.deleted_accounts
         report.request = queue(workspace, ids, authors, "compliance", lazily=True)
-    newly, back = to_hide - already, _to_unhide(already, standing)
-    stale = _hide(workspace, standing, newly) if newly else []
+    newly, back = to_hide - already, _to_unhide(already, verdicts)
+    stale = _hide(workspace, verdicts, newly) if newly else []
     stale += _unhide(workspace, back) if back else []
     report.erased, report.hidden, report.restored = len(to_erase), len(newly), len(back)
 

@@ -8,15 +8,14 @@ from itertools import groupby
 
 import polars as pl
 
-from tagdrift.pipeline.intake.look_up import Token
-from tagdrift.platforms.answers import MISSING, Answer, PlatformError
+from tagdrift.platforms.answers import MISSING, Answer, PlatformError, Token
 from tagdrift.platforms.clients.bluesky import BlueskyClient
 from tagdrift.platforms.clients.mastodon import MastodonClient, host_of
 from tagdrift.platforms.clients.x_compliance import run_job
 from tagdrift.platforms.spool import scan_notices
 from tagdrift.posts.reasons import Reason
-from tagdrift.privacy.compliance.held import other_versions
 from tagdrift.privacy.compliance.rotation import Rotation
+from tagdrift.privacy.compliance.stored_posts import other_versions
 from tagdrift.sources.normalize import RawPost
 from tagdrift.sources.notices import ACTIVE, DELETED
 from tagdrift.sources.objects import records_of
@@ -87,7 +86,7 @@ def _status_of(answer: Answer) -> str | None:
 
 
 def _ask_in_a_job(rotation: Rotation, x_token: Token, findings: Findings) -> None:
-    workspace, ids, places = rotation.workspace, list[str](), dict(rotation.places)
+    workspace, ids, positions = rotation.workspace, list[str](), dict(rotation.positions)
     options = workspace.settings.compliance
     split = partial(_in_batches, max(1, options.x_max_ids // _X_STEPS))
     for batch in rotation.batches(split, lambda: len(ids) / options.x_max_ids):
@@ -102,7 +101,7 @@ def _ask_in_a_job(rotation: Rotation, x_token: Token, findings: Findings) -> Non
         wait = 60 * options.x_wait_minutes
         result = run_job(workspace.settings.platforms, x_token(), sorted(asked), wait)
     except PlatformError:
-        rotation.places, findings.unanswered = places, len(ids)
+        rotation.positions, findings.unanswered = positions, len(ids)
         raise
     for post_id in ids:
         said = [result.reasons.get(version) for version in (post_id, *versions.get(post_id, ()))]

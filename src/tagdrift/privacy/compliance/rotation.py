@@ -10,7 +10,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from tagdrift.pipeline.served_window import NothingBuilt, served_window
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.privacy.compliance.held import held_posts, is_from
+from tagdrift.privacy.compliance.stored_posts import is_from, stored_posts
 from tagdrift.storage.atomic import write_text
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
@@ -23,22 +23,24 @@ _NEWEST_WEEKS = 3
 _TURNS = (("window", 0.7), ("hidden", 0.85), ("older", 1), ("window", 1), ("hidden", 1))
 
 
-class Place(BaseModel, frozen=True):
+class Position(BaseModel, frozen=True):
     week: Week
     offset: int  # among the week's ids, sorted: an id itself would outlive its erasure
 
 
-_PLACES = TypeAdapter(dict[str, Place])
+_POSITIONS = TypeAdapter(dict[str, Position])
 
 
-def read_places(workspace: Workspace, platform: str) -> dict[str, Place]:
+def read_positions(workspace: Workspace, platform: str) -> dict[str, Position]:
     with suppress(FileNotFoundError, ValidationError):
-        return _PLACES.validate_json(workspace.state(f"rechecks-{platform}.json").read_bytes())
+        return _POSITIONS.validate_json(workspace.state(f"rechecks-{platform}.json").read_bytes())
     return {}
 
 
-def save_places(workspace: Workspace, platform: str, places: dict[str, Place]) -> None:
-    write_text(workspace.state(f"rechecks-{platform}.json"), _PLACES.dump_json(places).decode())
+def save_positions(workspace: Workspace, platform: str, positions: dict[str, Position]) -> None:
+    write_text(
+        workspace.state(f"rechecks-{platform}.json"), _POSITIONS.dump_json(positions).decode()
+    )
 
 
 @dataclass
@@ -48,7 +50,7 @@ class Rotation:
     workspace: Workspace
     platform: str
     hidden: set[str]
-    places: dict[str, Place]
+    positions: dict[str, Position]
 
     def batches(self, split: Batches, spent: Callable[[], float]) -> Iterator[list[str]]:
         """A batch counts as done when the next is asked for. `spent` is a share of the budget."""
@@ -62,28 +64,28 @@ class Rotation:
         for name, share in _TURNS:
             while spent() < share and (step := next(queues[name], None)):
                 yield step[0]
-                self.places[name] = step[1]
+                self.positions[name] = step[1]
 
     def _lap(
         self, name: str, weeks: list[Week], split: Batches, is_wanted: Callable[[str], bool]
-    ) -> Iterator[tuple[list[str], Place]]:
+    ) -> Iterator[tuple[list[str], Position]]:
         """Newest week first, each batch with the place after it."""
         if not weeks or (name == "hidden" and not self.hidden):
             return
-        start = self.places.get(name)
+        start = self.positions.get(name)
         if not (start and start.week in weeks):
-            start = Place(week=weeks[-1], offset=0)
+            start = Position(week=weeks[-1], offset=0)
         turn = weeks.index(start.week)
         others = [*reversed(weeks[:turn]), *reversed(weeks[turn + 1 :])]
         stretches = [(start.week, start.offset, None), *((week, 0, None) for week in others)]
         for week, first, end in [*stretches, (start.week, 0, start.offset)]:
             offsets = dict(zip(self._ids(week)[first:end], itertools.count(first + 1)))
             for batch in split(list(filter(is_wanted, offsets))):
-                yield batch, Place(week=week, offset=offsets[batch[-1]])
+                yield batch, Position(week=week, offset=offsets[batch[-1]])
 
     def _ids(self, week: Week) -> list[str]:
         with self.workspace.lock("sources"):
-            posts = held_posts(WorkspaceState(self.workspace), [week])
+            posts = stored_posts(WorkspaceState(self.workspace), [week])
             ids = posts.filter(is_from(self.platform)).select(pl.col("id").unique().sort())
             return ids.collect().to_series().to_list()
 

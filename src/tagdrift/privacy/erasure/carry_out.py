@@ -15,10 +15,10 @@ from tagdrift.encoders.options import DEFAULT_MODEL
 from tagdrift.errors import TagdriftError, UsageError
 from tagdrift.ledger.entries import copy_to_backups, editing_ledger, pending_requests, read_ledger
 from tagdrift.ledger.manifest import Request, ledger_manifest
-from tagdrift.ledger.receipts import Outcome, Receipt, save_receipt
+from tagdrift.ledger.matches import Matches, expand_matches, find_matches
+from tagdrift.ledger.receipts import ErasureOutcome, Receipt, save_receipt
 from tagdrift.ledger.requests import receipt
 from tagdrift.ledger.tombstones import Tombstones
-from tagdrift.ledger.traces import Traces, find_traces, follow_traces
 from tagdrift.pipeline.intake.files import COLLECTOR
 from tagdrift.pipeline.served_window import NothingBuilt, served_window
 from tagdrift.pipeline.state import WorkspaceState
@@ -79,7 +79,7 @@ def finish_pending(workspace: Workspace, purge: Purge) -> list[Receipt]:
 
 
 def alert_if_incomplete(workspace: Workspace, receipt: Receipt) -> None:
-    if receipt.outcome is Outcome.INCOMPLETE:
+    if receipt.outcome is ErasureOutcome.INCOMPLETE:
         text = f"Erasure {receipt.request} is incomplete. Run `tagdrift erase --complete`."
         send_alert(workspace.settings.alerts, Alert("erasure_incomplete", text))
 
@@ -87,12 +87,12 @@ def alert_if_incomplete(workspace: Workspace, receipt: Receipt) -> None:
 def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge) -> Receipt:
     with workspace.lock("sources"):
         tombstones = read_ledger(workspace).tombstones(pl.col("request") == request)
-        traces = follow_traces(workspace, tombstones)
+        matches = expand_matches(workspace, tombstones)
         # Before anything is rewritten, since afterwards nothing tells which weeks held the posts.
-        findings = _found(workspace, asked, traces)
-        asked = _save_progress(workspace, request, asked, traces.tombstones, **findings)
+        findings = _found(workspace, asked, matches)
+        asked = _save_progress(workspace, request, asked, matches.tombstones, **findings)
         keep_scores(workspace, asked.weeks)
-        erase_rows(workspace, traces)
+        erase_rows(workspace, matches)
     encoded = _rebuild(workspace, asked)
     vectors = max(0, asked.vectors + encoded - vectors_in(workspace, asked.weeks))
 
@@ -113,7 +113,7 @@ def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge)
     refresh_catalog(workspace)
     purged = purge(workspace, asked.weeks) if asked.weeks else 0
 
-    left = find_traces(workspace, traces.tombstones)
+    left = find_matches(workspace, matches.tombstones)
     is_clean = left.rows.is_empty() and not any(
         has_stray_vectors(workspace, week) for week in asked.weeks
     )
@@ -121,11 +121,13 @@ def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge)
     reasons += ["MLflow's plots and reports: it did not answer."] if purged is None else []
     reasons += [] if is_clean else ["Rows or vectors that the verifying pass found."]
     stores = Counter(asked.stores) + Counter(vectors=vectors, mlflow_files=purged or 0)
-    matched = Outcome.ERASED if asked.weeks or asked.stores else Outcome.NOTHING_MATCHED
+    matched = (
+        ErasureOutcome.ERASED if asked.weeks or asked.stores else ErasureOutcome.NOTHING_MATCHED
+    )
     done = Receipt(
         **asked.model_dump(include={"origin", "queued_at", "posts", "weeks", "removed"}),
         request=request,
-        outcome=Outcome.INCOMPLETE if reasons else matched,
+        outcome=ErasureOutcome.INCOMPLETE if reasons else matched,
         finished_at=datetime.now(UTC),
         stores=dict(sorted(stores.items())),
         encoded=encoded,
@@ -160,21 +162,21 @@ def _save_progress(
     return asked
 
 
-def _found(workspace: Workspace, asked: Request, traces: Traces) -> dict[str, object]:
+def _found(workspace: Workspace, asked: Request, matches: Matches) -> dict[str, object]:
     """The first count stands: a second attempt finds only what the first has left."""
-    weeks = sorted({*asked.weeks, *traces.weeks})
+    weeks = sorted({*asked.weeks, *matches.weeks})
     if asked.weeks or asked.stores:
         return {"weeks": weeks}
     files = [
         hydrated.path
         for key, hydrated in WorkspaceState(workspace).hydrated.items()
         if hydrated.path != COLLECTOR
-        and any(traces.are_in(workspace.source(key), name) for name in hydrated.files.values())
+        and any(matches.are_in(workspace.source(key), name) for name in hydrated.files.values())
     ]
     return {
         "weeks": weeks,
-        "posts": traces.posts.height,
-        "stores": dict(traces.stores + Counter(shard_entries=shard_entries(workspace, traces))),
+        "posts": matches.posts.height,
+        "stores": dict(matches.stores + Counter(shard_entries=shard_entries(workspace, matches))),
         "vectors": vectors_in(workspace, weeks),
         "source_files": sorted(files),
     }

@@ -4,11 +4,11 @@ from collections import Counter
 
 import polars as pl
 
+from tagdrift.ledger.matches import Matches, find_matches
 from tagdrift.ledger.tombstones import Tombstones
-from tagdrift.ledger.traces import Traces, find_traces
-from tagdrift.pipeline.intake.arrivals import take_in_arrivals
-from tagdrift.pipeline.intake.id_lists import catch_lists_up
+from tagdrift.pipeline.intake.id_lists.rows import catch_lists_up
 from tagdrift.pipeline.intake.manifest import Hydrated
+from tagdrift.pipeline.intake.tidy import merge_platform_rows
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.posts.reasons import Reason
 from tagdrift.storage.manifest import HYDRATE, Manifest, Parts
@@ -17,22 +17,22 @@ from tagdrift.storage.tables import load_posts, rewritten, scan_parts, write_row
 from tagdrift.storage.workspace import Workspace
 
 
-def erase_rows(workspace: Workspace, traces: Traces) -> None:
+def erase_rows(workspace: Workspace, matches: Matches) -> None:
     """Hold the lock `sources`."""
     before = _data_files(workspace)
-    take_in_arrivals(workspace)  # so that collected posts are counted like any source's
+    merge_platform_rows(workspace)  # so that collected posts are counted like any source's
     if _data_files(workspace) != before:
-        traces = find_traces(workspace, traces.tombstones)
+        matches = find_matches(workspace, matches.tombstones)
     for store in workspace.stores():
         for name, manifest in store.read_all(Manifest).items():
             is_parts = isinstance(getattr(manifest, "rows", None), list)  # as `Parts` has
-            if is_parts and _has_traces(store, manifest, traces):
-                _rewrite_table(store, name, traces.tombstones)
+            if is_parts and _has_matches(store, manifest, matches):
+                _rewrite_table(store, name, matches.tombstones)
     for key, hydrated in WorkspaceState(workspace).hydrated.items():
-        if _has_traces(store := workspace.source(key), hydrated, traces):
+        if _has_matches(store := workspace.source(key), hydrated, matches):
             with store.writing() as writer:
                 writer.earlier_seconds = hydrated.seconds
-                writer.publish(HYDRATE, _without(writer, hydrated, traces))
+                writer.publish(HYDRATE, _without(writer, hydrated, matches))
     catch_lists_up(workspace)
 
 
@@ -40,19 +40,19 @@ def _data_files(workspace: Workspace) -> list[set[str]]:
     return [store.data_files() for store in workspace.record_stores()]
 
 
-def _has_traces(store: ArtifactStore, manifest: Manifest, traces: Traces) -> bool:
-    return any(traces.are_in(store, name) for name in manifest.files.values())
+def _has_matches(store: ArtifactStore, manifest: Manifest, matches: Matches) -> bool:
+    return any(matches.are_in(store, name) for name in manifest.files.values())
 
 
 def _rewrite_table(store: ArtifactStore, name: str, tombstones: Tombstones) -> None:
     with store.writing() as writer:
         if table := store.read(name, Parts):
             rows = scan_parts(store, table, pl.Schema()).collect()
-            left = rows.filter(~tombstones.name(rows))
+            left = rows.filter(~tombstones.matches(rows))
             writer.publish(name, rewritten(writer, table, left.lazy()))
 
 
-def _without(writer: Writer, manifest: Hydrated, traces: Traces) -> Hydrated:
+def _without(writer: Writer, manifest: Hydrated, matches: Matches) -> Hydrated:
     if manifest.listed:  # its rows are made again from the answers, once it is seen to be behind
         behind = {
             group: listed.model_copy(update={"answers": None})
@@ -61,10 +61,10 @@ def _without(writer: Writer, manifest: Hydrated, traces: Traces) -> Hydrated:
         return manifest.model_copy(update={"listed": behind})
     changed = manifest.model_copy(deep=True)
     for week, height in manifest.kept.items():
-        if not traces.are_in(writer.store, manifest.files[week]):
+        if not matches.are_in(writer.store, manifest.files[week]):
             continue
         rows = load_posts(writer.store, manifest, role=week)
-        if len(left := rows.filter(~traces.tombstones.name(rows))):
+        if len(left := rows.filter(~matches.tombstones.matches(rows))):
             changed.files[week] = write_rows(writer, week, left.lazy())
             changed.kept[week] = len(left)
         else:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tagdrift.encoders.options import Pin
 from tagdrift.errors import ModelError
-from tagdrift.ledger.traces import Traces
+from tagdrift.ledger.matches import Matches
 from tagdrift.pipeline.stage_list import LOCAL_STAGES
 from tagdrift.pipeline.stages.encode import ENCODE, UNDER_WAY, Encoded, encode_name
 from tagdrift.pipeline.stages.filter import FILTER
@@ -50,10 +50,10 @@ def vectors_in(workspace: Workspace, weeks: list[Week]) -> int:
     )
 
 
-def shard_entries(workspace: Workspace, traces: Traces) -> int:
+def shard_entries(workspace: Workspace, matches: Matches) -> int:
     return sum(
-        traces.files[store.location(indexed, "posts")]
-        for store in map(workspace.week, traces.weeks)
+        matches.files[store.location(indexed, "posts")]
+        for store in map(workspace.week, matches.weeks)
         for indexed in store.read_all(Indexed, index_name("*")).values()
     )
 

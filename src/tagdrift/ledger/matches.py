@@ -18,7 +18,7 @@ from tagdrift.storage.store import ArtifactStore, retry_on_swap
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
-TRACE = pl.Schema(
+MATCH = pl.Schema(
     {
         **dict.fromkeys([*NAMING_COLUMNS, "week", "text", "cleaned"], pl.String()),
         "created_at": POST["created_at"],
@@ -29,9 +29,9 @@ _IS_A_PLATFORMS = pl.col("listed_id").is_not_null() | is_issued(pl.col("id"))
 
 
 @dataclass
-class Traces:
+class Matches:
     tombstones: Tombstones
-    rows: pl.DataFrame  # a `TRACE` for each matched row; only a post's has a week
+    rows: pl.DataFrame  # a `MATCH` for each matched row; only a post's has a week
     zone: str
     stores: Counter[str] = field(default_factory=Counter)
     pruned: set[Week] = field(default_factory=set)  # weeks that held one before they were pruned
@@ -68,45 +68,45 @@ def stored_columns(stores: Iterable[ArtifactStore], *columns: str) -> pl.LazyFra
 
 
 @retry_on_swap
-def find_traces(
+def find_matches(
     workspace: Workspace, tombstones: Tombstones, among: list[ArtifactStore] | None = None
-) -> Traces:
-    traces = Traces(tombstones, TRACE.to_frame(), workspace.settings.read.timezone)
-    found = [TRACE.to_frame()]
+) -> Matches:
+    matches = Matches(tombstones, MATCH.to_frame(), workspace.settings.read.timezone)
+    found = [MATCH.to_frame()]
     for store in workspace.stores() if among is None else among:
         for path, table in tables(store):
-            traces.files_checked += 1
+            matches.files_checked += 1
             if len(rows := _matching_rows(table, tombstones)):
                 found.append(rows)
-                traces.files[path] = rows.height
-                traces.stores[_label_of(workspace, store)] += rows.height
-    traces.rows = pl.concat(found, how="diagonal").rechunk()
-    traces.pruned = {
+                matches.files[path] = rows.height
+                matches.stores[_label_of(workspace, store)] += rows.height
+    matches.rows = pl.concat(found, how="diagonal").rechunk()
+    matches.pruned = {
         week for week in workspace.weeks() if _was_pruned_from(workspace.week(week), tombstones)
     }
-    return traces
+    return matches
 
 
 def matching_posts(
     workspace: Workspace, tombstones: Tombstones, among: list[ArtifactStore] | None = None
 ) -> pl.DataFrame:
-    """A `TRACE` for each stored copy of a post."""
+    """A `MATCH` for each stored copy of a post."""
     if not len(tombstones):
-        return TRACE.to_frame()
-    return find_traces(workspace, tombstones, among).rows.drop_nulls("week")
+        return MATCH.to_frame()
+    return find_matches(workspace, tombstones, among).rows.drop_nulls("week")
 
 
-def follow_traces(
+def expand_matches(
     workspace: Workspace, tombstones: Tombstones, among: list[ArtifactStore] | None = None
-) -> Traces:
+) -> Matches:
     """Adds tombstones for a matched row's content and other ids: a list's, an edit's, a copy's."""
     while True:
-        traces = find_traces(workspace, tombstones, among)
-        wider = tombstones | Tombstones.of_ids(tombstones.key, traces.rows.filter(_IS_A_PLATFORMS))
-        as_written = traces.rows.drop_nulls("week").filter("is_as_written")
-        wider |= Tombstones.of(tombstones.key, content_names(as_written, traces.zone))
+        matches = find_matches(workspace, tombstones, among)
+        wider = tombstones | Tombstones.of_ids(tombstones.key, matches.rows.filter(_IS_A_PLATFORMS))
+        as_written = matches.rows.drop_nulls("week").filter("is_as_written")
+        wider |= Tombstones.of(tombstones.key, content_names(as_written, matches.zone))
         if len(wider) == len(tombstones):
-            return traces
+            return matches
         tombstones = wider
 
 
@@ -121,7 +121,7 @@ def _matching_rows(table: pl.LazyFrame, tombstones: Tombstones) -> pl.DataFrame:
         week = pl.when(pl.col("reason").is_null()).then(week)
     said = [name for name in ("created_at", "text") if name in columns]
     rows = table.select(*naming, *said, *{"reason"}.intersection(columns)).collect()
-    is_match = tombstones.name(rows)
+    is_match = tombstones.matches(rows)
     found = rows.filter(is_match).select(
         *naming, *said, week=week, is_as_written="week" not in columns
     )
@@ -135,7 +135,7 @@ def _matching_rows(table: pl.LazyFrame, tombstones: Tombstones) -> pl.DataFrame:
 def _was_pruned_from(store: ArtifactStore, tombstones: Tombstones) -> bool:
     pruned = store.read(PRUNED, Manifest)
     return bool(
-        pruned and pruned.files and tombstones.has(np.load(store.path(pruned, "marks"))).any()
+        pruned and pruned.files and tombstones.contains(np.load(store.path(pruned, "marks"))).any()
     )
 
 

@@ -22,7 +22,7 @@ _REMEDIES: dict[str, str] = {
 
 
 @dataclass
-class Tally:
+class RowCounts:
     rows: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
     bad_lines: dict[str, list[int]] = field(default_factory=dict)
@@ -63,15 +63,15 @@ def describe_drops(dropped: Mapping[str, int], lines: Mapping[str, list[int]] | 
     return ", ".join(describe(reason, count) for reason, count in by_count)
 
 
-def no_post_error(source: str, files: Iterable[Tally]) -> SourceError:
+def no_post_error(source: str, files: Iterable[RowCounts]) -> SourceError:
     """Says why a source whose files have these counts yields no post."""
-    tallies = list(files)
-    dropped = sum((tally.dropped for tally in tallies), Counter[str]())
-    if not tallies:
+    by_file = list(files)
+    dropped = sum((row_counts.dropped for row_counts in by_file), Counter[str]())
+    if not by_file:
         return SourceError(f"No data file is at {source}.", "Name a file, a folder or a glob.")
     if not dropped:
         return SourceError(f"{source} is empty: it has no rows.", "Export it again.")
-    lines = tallies[0].bad_lines if len(tallies) == 1 else None
+    lines = by_file[0].bad_lines if len(by_file) == 1 else None
     return SourceError(
         f"{source} yields no post: dropped {describe_drops(dropped, lines)}.",
         _REMEDIES.get(dropped.most_common(1)[0][0], "docs/guides/sources.md explains each reason."),

@@ -2,29 +2,25 @@
 
 import logging
 from collections import Counter, deque
-from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
 
 from filelock import Timeout
 
-from tagdrift.pipeline.intake.arrivals import prune_answers
-from tagdrift.pipeline.intake.id_lists import catch_lists_up
-from tagdrift.pipeline.intake.lookup_plan import due_ids, platform_of, watched_lists
+from tagdrift.pipeline.intake.id_lists.plan import due_ids, platform_of, watched_lists
+from tagdrift.pipeline.intake.id_lists.rows import catch_lists_up
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.platforms.answer_cache import save_answers
-from tagdrift.platforms.answers import PLATFORMS, Client
+from tagdrift.platforms.answer_cache import prune_answers, save_answers
+from tagdrift.platforms.answers import PLATFORMS, Client, Token
 from tagdrift.platforms.budget import Budget, dollars
 from tagdrift.platforms.clients.bluesky import BlueskyClient
 from tagdrift.platforms.clients.mastodon import MastodonClient
 from tagdrift.platforms.clients.x import XClient
-from tagdrift.posts.tally import describe_drops
+from tagdrift.posts.row_counts import describe_drops
 from tagdrift.progress import progress_bar
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 log = logging.getLogger(__name__)
-
-Token = Callable[[], str | None]
 
 
 def look_up_ids(workspace: Workspace, group: str, x_token: Token, force: bool = False) -> None:
@@ -32,7 +28,7 @@ def look_up_ids(workspace: Workspace, group: str, x_token: Token, force: bool = 
 
     Raises `PlatformError` if it has to stop, with all that it got until then kept.
     """
-    if not any(group in each.listed for each in WorkspaceState(workspace).hydrated.values()):
+    if not any(group in source.listed for source in WorkspaceState(workspace).hydrated.values()):
         return
     platform = platform_of(group)
     with _turn_at(workspace, platform):
@@ -47,7 +43,7 @@ def look_up_ids(workspace: Workspace, group: str, x_token: Token, force: bool = 
                 _ask_for_all(workspace, group, client, ids)
         finally:
             with workspace.lock("sources"):
-                prune_answers(WorkspaceState(workspace), group)
+                prune_answers(workspace, group, WorkspaceState(workspace).pruned)
                 catch_lists_up(workspace)
 
 

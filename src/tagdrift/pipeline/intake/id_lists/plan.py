@@ -45,7 +45,7 @@ def plan_lookups(
     with workspace.lock("sources"):
         state = WorkspaceState(workspace)
         lists = watched_lists(state)
-        groups = filter(is_wanted, {group for each in lists.values() for group in each.listed})
+        groups = filter(is_wanted, {group for ids in lists.values() for group in ids.listed})
         counts = {group: len(due_ids(state, lists, group, force)) for group in sorted(groups)}
     due = {group: count for group, count in counts.items() if count}
     if not (paid := sum(count for group, count in due.items() if platform_of(group) == "x")):
@@ -70,7 +70,7 @@ def watched_lists(state: WorkspaceState) -> dict[str, Hydrated]:
     lists = {key: manifest for key, manifest in state.hydrated.items() if manifest.listed}
     sources = all_sources(state.workspace) if lists else []
     present = {file.key for file in source_files(state.workspace, sources)}
-    return {key: each for key, each in lists.items() if key in present or each.path in sources}
+    return {key: ids for key, ids in lists.items() if key in present or ids.path in sources}
 
 
 def due_ids(
@@ -80,20 +80,20 @@ def due_ids(
     if group not in PLATFORMS and state.pruned(Week(group)):
         return []
     open_outcomes = {Outcome.NOT_TRIED, Outcome.UNAVAILABLE}
-    keys = [
-        key
-        for key, each in lists.items()
-        if group in each.listed and open_outcomes.intersection(each.listed[group].outcomes)
-    ]
-    if not keys:
+    unfinished = {
+        key: manifest
+        for key, manifest in lists.items()
+        if group in manifest.listed and open_outcomes.intersection(manifest.listed[group].outcomes)
+    }
+    if not unfinished:
         return []
     import polars as pl
 
-    from tagdrift.pipeline.intake.id_lists import listed_ids
+    from tagdrift.pipeline.intake.id_lists.rows import scan_lists
 
-    found = (listed_ids(state.workspace.source(key), lists[key], group) for key in keys)
     is_due = _is_due(state.settings.platforms.retry_days, force)
-    due = [ids.filter(is_due).select("listed_id") for ids in found if ids is not None]
+    frames = scan_lists(state.workspace, unfinished, group)
+    due = [ids.filter(is_due).select("listed_id") for ids in frames]
     return pl.concat(due).unique().sort("listed_id").collect().to_series().to_list() if due else []
 
 

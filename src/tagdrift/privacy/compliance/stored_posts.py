@@ -1,4 +1,4 @@
-"""The posts that a workspace holds, and whose they are. Hold the lock `sources` to read them."""
+"""The posts that a workspace stores, and whose they are. Hold the lock `sources` to read them."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 
 from tagdrift.ledger.tombstones import timed_id
+from tagdrift.pipeline.intake.rows import scan_files
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.answer_cache import latest_answers
 from tagdrift.posts.names import BLUESKY_ID, MASTODON_ID, is_issued
@@ -14,23 +15,25 @@ from tagdrift.sources.post_ids import snowflake_time
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
-HELD = pl.Schema({name: POST[name] for name in ("id", "author", "author_id", "created_at")})
+STORED_POST = pl.Schema({name: POST[name] for name in ("id", "author", "author_id", "created_at")})
 
 _X_ID = r"^[0-9]{1,19}$"
 _SNOWFLAKES_BEGAN = datetime(2010, 11, 5, tzinfo=UTC)
 _TIME_ZONES = timedelta(days=2)  # a collector may have written its local time
 
 
-def held_posts(state: WorkspaceState, weeks: Iterable[Week] | None = None) -> pl.LazyFrame:
-    """A `HELD` row for each source that has a post."""
+def stored_posts(state: WorkspaceState, weeks: Iterable[Week] | None = None) -> pl.LazyFrame:
+    """A `STORED_POST` row for each source that has a post."""
     paths = [
         state.workspace.source(key).path(manifest, week)
         for week in (state.weeks if weeks is None else weeks)
         for key, manifest in state.rows(week).items()
     ]
-    if not paths:
-        return pl.LazyFrame(schema=HELD)
-    return pl.scan_parquet(paths, glob=False, hive_partitioning=False).select(HELD.names())
+    return (
+        scan_files(*paths).select(STORED_POST.names())
+        if paths
+        else pl.LazyFrame(schema=STORED_POST)
+    )
 
 
 def is_from(platform: str) -> pl.Expr:

@@ -4,20 +4,21 @@ Nothing here calls a platform. Callers hold the lock `sources`.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
 from tagdrift.errors import SourceError
 from tagdrift.ledger.entries import read_ledger
+from tagdrift.pipeline.intake.files import SourceFile
 from tagdrift.pipeline.intake.manifest import Hydrated, Listed, ids_role
+from tagdrift.pipeline.intake.rows import scan_files
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.answer_cache import keep_answers, latest_answers
 from tagdrift.platforms.answers import PLATFORMS, Outcome
 from tagdrift.posts.reasons import Reason
-from tagdrift.posts.schema import POST, week_of
-from tagdrift.posts.tally import Tally
+from tagdrift.posts.row_counts import RowCounts
+from tagdrift.posts.schema import POST, first_reason, week_of
 from tagdrift.storage.manifest import HYDRATE, Counts
 from tagdrift.storage.store import ArtifactStore, Writer
 from tagdrift.storage.tables import write_rows
@@ -29,13 +30,7 @@ _RECORDED = [*_LISTED, "id", "week", "outcome", "reason", "tries", "tried_at"]
 
 
 def record_ids(
-    workspace: Workspace,
-    writer: Writer,
-    batches: Iterable[pl.DataFrame],
-    *,
-    fingerprint: str,
-    source: str,
-    path: str,
+    workspace: Workspace, writer: Writer, file: SourceFile, batches: Iterable[pl.DataFrame]
 ) -> Hydrated:
     """Writes a file of ids for each group, and returns the manifest for the caller to publish.
 
@@ -44,19 +39,19 @@ def record_ids(
     earlier = writer.store.read(HYDRATE, Hydrated)
     if earlier and earlier.kept and not earlier.listed:
         raise SourceError(
-            f"{Path(path).name} held posts, and is now a list of ids.",
+            f"{file.path.name} held posts, and is now a list of ids.",
             "Give the list another name. The posts stay.",
         )
-    tally, scratch = Tally(), writer.scratch()
+    row_counts, scratch = RowCounts(), writer.scratch()
     parts: dict[str, list[pl.LazyFrame]] = defaultdict(list)
     for number, batch in enumerate(batches):
-        tally.count(batch)
+        row_counts.count(batch)
         ids = batch.filter(pl.col("dropped").is_null()).rename({"id": "listed_id"})
         for (group,), rows in ids.group_by(pl.coalesce(week_of(), "platform")):
             rows.select(_LISTED.names()).write_parquet(part := scratch / f"{number}.{group}")
-            parts[group].append(_scan(part))
+            parts[group].append(scan_files(part))
     for group in earlier.listed if earlier else ():
-        if earlier and (before := listed_ids(writer.store, earlier, group)) is not None:
+        if earlier and (before := _listed_ids(writer.store, earlier, group)) is not None:
             now = pl.concat([pl.LazyFrame(schema=_LISTED), *parts[group]])
             gave_posts = before.filter(pl.col("reason").is_null()).with_columns(line=None)
             left = gave_posts.join(now, on="listed_id", how="anti", maintain_order="left")
@@ -68,26 +63,34 @@ def record_ids(
             files[ids_role(group)] = write_rows(writer, f"ids-{group}", pl.concat(frames))
             listed[group] = Listed(rows=height)
     manifest = Hydrated(
-        fingerprint=fingerprint,
+        fingerprint=file.fingerprint,
         files=files,
-        source=source,
-        path=path,
-        rows_read=tally.rows,
-        retained=sum(each.rows for each in listed.values()) - tally.kept,
+        source=file.source,
+        path=workspace.portable(file.path),
+        rows_read=row_counts.rows,
+        retained=sum(ids.rows for ids in listed.values()) - row_counts.kept,
         kept={},
         dropped={},
-        dropped_undated=dict(tally.dropped),
-        first_bad_lines=tally.bad_lines,
+        dropped_undated=dict(row_counts.dropped),
+        first_bad_lines=row_counts.bad_lines,
         listed=listed,
-        unlisted=dict(tally.dropped),
+        unlisted=dict(row_counts.dropped),
     )
     return _joined(WorkspaceState(workspace), writer, manifest)
 
 
-def listed_ids(store: ArtifactStore, manifest: Hydrated, group: str) -> pl.LazyFrame | None:
+def scan_lists(
+    workspace: Workspace, lists: Mapping[str, Hydrated], group: str
+) -> list[pl.LazyFrame]:
+    """The lines that each of those lists has in `group`."""
+    found = (_listed_ids(workspace.source(key), manifest, group) for key, manifest in lists.items())
+    return [ids for ids in found if ids is not None]
+
+
+def _listed_ids(store: ArtifactStore, manifest: Hydrated, group: str) -> pl.LazyFrame | None:
     """A row for each line of the list in `group`, with its outcome. None once it is pruned."""
     name = manifest.files.get(ids_role(group))
-    return _scan(store.checked(name)) if name and (store.folder / name).exists() else None
+    return scan_files(store.checked(name)) if name and (store.folder / name).exists() else None
 
 
 def catch_lists_up(workspace: Workspace) -> None:
@@ -103,8 +106,7 @@ def forget_unlisted(workspace: Workspace) -> None:
     """Drops the answers, and so the posts, of ids that are in no list any more."""
     lists = WorkspaceState(workspace).hydrated
     for group in workspace.lookup_groups():
-        found = (listed_ids(workspace.source(key), each, group) for key, each in lists.items())
-        frames = [pl.LazyFrame(schema=_LISTED), *(ids for ids in found if ids is not None)]
+        frames = [pl.LazyFrame(schema=_LISTED), *scan_lists(workspace, lists, group)]
         keep_answers(workspace, group, pl.concat(ids.select("listed_id") for ids in frames))
     catch_lists_up(workspace)
 
@@ -115,9 +117,9 @@ def _joined(state: WorkspaceState, writer: Writer, manifest: Hydrated) -> Hydrat
     kept, dropped = dict(manifest.kept), dict(manifest.dropped)
 
     def rows_of(group: str) -> pl.DataFrame:
-        listing = _scan(writer.store.path(manifest, ids_role(group))).collect()
+        listing = scan_files(writer.store.path(manifest, ids_role(group))).collect()
         # An erased id leaves a blank line, which is counted and never looked up.
-        is_erased = read_ledger(state.workspace).erased.name(listing)
+        is_erased = read_ledger(state.workspace).erased.matches(listing)
         ids = listing.with_columns(pl.when(~is_erased).then("listed_id")).lazy()
         rows = _with_answers(ids, latest_answers(state.workspace, group), group)
         files[ids_role(group)] = write_rows(writer, f"ids-{group}", rows.lazy().select(_RECORDED))
@@ -147,33 +149,28 @@ def _joined(state: WorkspaceState, writer: Writer, manifest: Hydrated) -> Hydrat
             kept[week] = posts.height
 
     weekless = (rows.filter(pl.col("week").is_null())["dropped"] for rows in undated)
+    dropped_undated = sum(map(Counter, map(_counts, weekless)), Counter(manifest.unlisted))
     changes = {
         "files": files,
         "weeks": sorted(kept),
         "kept": dict(sorted(kept.items())),
         "dropped": {week: counts for week, counts in sorted(dropped.items()) if counts},
-        "dropped_undated": dict(
-            sum(map(Counter, map(_counts, weekless)), Counter(manifest.unlisted))
-        ),
+        "dropped_undated": dict(dropped_undated),
         "listed": listed,
     }
     return manifest.model_copy(update=changes)
 
 
 def _with_answers(ids: pl.LazyFrame, answers: pl.LazyFrame, group: str) -> pl.DataFrame:
-    outcome, not_tried = pl.col("outcome"), pl.lit(Outcome.NOT_TRIED.value)
-    is_erased, erased = pl.col("listed_id").is_null(), pl.lit(Reason.ERASED.value)
+    outcome, is_erased = pl.col("outcome"), pl.col("listed_id").is_null()
+    unasked = first_reason({Reason.ERASED: is_erased, Reason.NOT_TRIED: outcome.is_null()})
     return (
         ids.select(_LISTED.names())
         .join(answers, on="listed_id", how="left", maintain_order="left")
         .with_columns(
-            outcome.fill_null(pl.when(is_erased).then(erased).otherwise(not_tried)),
+            outcome.fill_null(unasked),
             pl.col("tries").fill_null(0),
-            reason=pl.when(is_erased)
-            .then(erased)
-            .when(outcome.is_null())
-            .then(not_tried)
-            .otherwise("reason"),
+            reason=pl.coalesce(unasked, "reason"),
             week=week_of() if group in PLATFORMS else pl.lit(str(group)),
         )
         # Each outcome but `found` is also a `Reason`.
@@ -186,7 +183,3 @@ def _with_answers(ids: pl.LazyFrame, answers: pl.LazyFrame, group: str) -> pl.Da
 
 def _counts(values: pl.Series) -> Counts:
     return dict(sorted(values.drop_nulls().value_counts().iter_rows()))
-
-
-def _scan(path: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False)

@@ -11,7 +11,7 @@ from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.answers import MISSING
 from tagdrift.platforms.spool import scan_notices
 from tagdrift.posts.names import BLUESKY_PARTS, TIME_KEY, is_issued, plain_handle, plain_ids
-from tagdrift.privacy.compliance.held import held_posts, other_versions, post_key
+from tagdrift.privacy.compliance.stored_posts import other_versions, post_key, stored_posts
 from tagdrift.sources.notices import ACTIVE, DELETED, EDITED, NOTICE, WITHHELD
 from tagdrift.storage.workspace import Workspace
 
@@ -20,10 +20,10 @@ _status = pl.col("status")
 
 
 @dataclass(frozen=True)
-class Standing:
+class Verdicts:
     """Only of stored posts, so that it does not grow with a stream's deletions of other posts."""
 
-    held: int
+    stored: int
     # Those that may not be served: their `post_key` as `id`, the `name` to erase or hide them by,
     # `author_id`, their `own` status and their `account`'s, of which one may be null, and whether
     # they are `to_erase`.
@@ -44,22 +44,22 @@ class Standing:
         return self.posts.filter(account=DELETED)["author_id"].unique().to_list()
 
 
-def standing_of(workspace: Workspace, news: pl.DataFrame | None = None) -> Standing:
+def verdicts_of(workspace: Workspace, news: pl.DataFrame | None = None) -> Verdicts:
     """With `news`, as it would be if those notices were recorded."""
     with workspace.lock("sources"), workspace.lock("collected"):
         name = pl.when(is_issued(pl.col("id"))).then("id").otherwise(timed_id())
-        held = held_posts(WorkspaceState(workspace)).with_columns(post_key(), name=name)
+        stored = stored_posts(WorkspaceState(workspace)).with_columns(post_key(), name=name)
         news = NOTICE.to_frame() if news is None else news
         notices = pl.concat([scan_notices(workspace), news.lazy()])
         versions = other_versions(workspace, notices).collect().lazy()
         notices = notices.filter(~_status.is_in(_SAY_NOTHING))
-        own = _of_posts(held, notices, versions, workspace.settings.compliance.missing_days)
-        accounts = _of_accounts(held, notices)
+        own = _of_posts(stored, notices, versions, workspace.settings.compliance.missing_days)
+        accounts = _of_accounts(stored, notices)
         named = pl.col("id").is_in(own["id"].implode())
         named |= pl.col("author_id").is_in(accounts["author_id"].implode())
         to_erase = pl.col("to_erase").fill_null(False)
         posts = (
-            held.filter(named)
+            stored.filter(named)
             .sort("author_id", nulls_last=True)
             .unique("id", keep="first")
             .collect(engine="streaming")
@@ -69,15 +69,15 @@ def standing_of(workspace: Workspace, news: pl.DataFrame | None = None) -> Stand
             .with_columns(pl.col("own", "account").replace(ACTIVE, None))
             .select("id", "name", "author_id", "own", "account", to_erase)
         )
-        count = held.select(pl.col("id").hash().n_unique()).collect(engine="streaming").item()
+        count = stored.select(pl.col("id").hash().n_unique()).collect(engine="streaming").item()
     is_clear = pl.col("own").is_null() & pl.col("account").is_null()
     erased = versions.join(posts.lazy().filter("to_erase"), on="id", how="semi")
     others = erased.select("version").collect().to_series().to_list()
-    return Standing(count, posts.filter(~is_clear), set(posts.filter(is_clear)["id"]), others)
+    return Verdicts(count, posts.filter(~is_clear), set(posts.filter(is_clear)["id"]), others)
 
 
 def _of_posts(
-    held: pl.LazyFrame, notices: pl.LazyFrame, versions: pl.LazyFrame, missing_days: int
+    stored: pl.LazyFrame, notices: pl.LazyFrame, versions: pl.LazyFrame, missing_days: int
 ) -> pl.DataFrame:
     notices = notices.select("id", "status", "seen_at").drop_nulls("id")
     deleted = notices.filter(status=DELETED)
@@ -85,15 +85,15 @@ def _of_posts(
     plain = pl.col("id").map_batches(plain_ids, pl.String, is_elementwise=True).alias("plain")
     of_other_spellings = (
         deleted.select(plain, "status", "seen_at")
-        .join(held.select("id", plain), on="plain")
+        .join(stored.select("id", plain), on="plain")
         .select("id", "status", "seen_at")
     )
     is_in_last_run = (_status != MISSING).cum_sum(reverse=True) == 0
     # Days on which the platform answered: one that is down, or not asked, adds none.
     days = pl.col("seen_at").dt.date().filter(is_in_last_run).n_unique()
     return (
-        pl.concat([notices, of_edits, of_other_spellings, _of_posts_by_handle(held, deleted)])
-        .join(held, on="id", how="semi", maintain_order="left")
+        pl.concat([notices, of_edits, of_other_spellings, _of_posts_by_handle(stored, deleted)])
+        .join(stored, on="id", how="semi", maintain_order="left")
         .sort("seen_at", maintain_order=True)
         .group_by("id")
         .agg(own=_latest(DELETED, WITHHELD), is_due=days > missing_days)
@@ -102,14 +102,14 @@ def _of_posts(
     )
 
 
-def _of_posts_by_handle(held: pl.LazyFrame, deleted: pl.LazyFrame) -> pl.LazyFrame:
+def _of_posts_by_handle(stored: pl.LazyFrame, deleted: pl.LazyFrame) -> pl.LazyFrame:
     """Jetstream names posts by DID. Where no row gives a handle's DID, the record key decides."""
     owner, record = (pl.col("id").str.extract(BLUESKY_PARTS, part) for part in (1, 2))
-    known = held.filter(pl.col("author_id").str.starts_with("did:"))
+    known = stored.filter(pl.col("author_id").str.starts_with("did:"))
     dids = known.select("author", "author_id").unique()
     dids = dids.select(handle=plain_handle(pl.col("author")), handles_did="author_id")
     posts = (
-        held.filter(~owner.str.starts_with("did:"))
+        stored.filter(~owner.str.starts_with("did:"))
         .select("id", "author_id", handle=owner.str.to_lowercase(), record=record)
         .join(dids, on="handle", how="left")
     )
@@ -123,9 +123,9 @@ def _of_posts_by_handle(held: pl.LazyFrame, deleted: pl.LazyFrame) -> pl.LazyFra
     )
 
 
-def _of_accounts(held: pl.LazyFrame, notices: pl.LazyFrame) -> pl.DataFrame:
+def _of_accounts(stored: pl.LazyFrame, notices: pl.LazyFrame) -> pl.DataFrame:
     events = notices.filter(pl.col("id").is_null()).select("author_id", "status", "seen_at")
-    theirs = held.join(events, on="author_id", how="semi")
+    theirs = stored.join(events, on="author_id", how="semi")
     last_posts = theirs.group_by("author_id").agg(posted_at=pl.col("created_at").max())
     # An account that has posted since is back, though the event that said so was missed.
     # A post's time is its writer's word, so a fast clock must not be enough to undo a deletion.
@@ -163,7 +163,7 @@ def deleted_since_pruned(workspace: Workspace) -> Tombstones:
         posts = deleted.select("id").drop_nulls().collect()["id"]
         # An account with stored posts is judged by those: it may have posted since.
         accounts = deleted.filter(pl.col("id").is_null())
-        accounts = accounts.join(held_posts(state), on="author_id", how="anti")
+        accounts = accounts.join(stored_posts(state), on="author_id", how="anti")
         names = [*post_names(posts), ACCOUNT + accounts.collect()["author_id"]]
     were_stored = Tombstones.of(key, names) & Tombstones.of_hashes(key, weeks)
     return were_stored - read_ledger(workspace).erased
