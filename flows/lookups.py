@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from tagdrift.errors import TagdriftError
 from tagdrift.flows.week import build_week
-from tagdrift.pipeline.intake.lookup_plan import LookupPlan, plan_lookups, platform_of
+from tagdrift.pipeline.intake.id_lists.plan import LookupPlan, plan_lookups, platform_of
 from tagdrift.pipeline.stage_list import StageName
 from tagdrift.platforms.answers import PlatformError
 from tagdrift.tasks.data import hydrate

@@ -5,7 +5,7 @@ from tagdrift.flows.compliance import comply_with
 from tagdrift.flows.failures import deferred_failures
 from tagdrift.flows.signing_in import workspace_flow
 from tagdrift.ledger.manifest import ledger_manifest
-from tagdrift.pipeline.intake.arrivals import has_notices
+from tagdrift.pipeline.intake.files import has_notices
 from tagdrift.pipeline.stage_list import STAGES, StageName, is_forced
 from tagdrift.storage.manifest import HYDRATE
 from tagdrift.tasks.data import check_files, hydrate

@@ -11,7 +11,7 @@ from tagdrift.errors import SourceError
 from tagdrift.operations.prune import prune_weeks, weeks_to_prune
 from tagdrift.operations.repair import heal
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
-from tagdrift.pipeline.intake.look_up import look_up_ids
+from tagdrift.pipeline.intake.id_lists.look_up import look_up_ids
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.options import TOKEN_VARIABLE
 from tagdrift.storage.workspace import Workspace

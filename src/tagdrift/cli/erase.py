@@ -93,9 +93,9 @@ def _tombstones(
 
 
 def _show_matches(workspace: Workspace, tombstones: "Tombstones") -> list[Week]:
-    from tagdrift.ledger.traces import follow_traces
+    from tagdrift.ledger.matches import expand_matches
 
-    traces = follow_traces(workspace, tombstones)
+    traces = expand_matches(workspace, tombstones)
     posts = traces.posts.sort("week", "id")
     shown = posts.head(_POSTS_SHOWN).select("week", "id", "author", "author_id").iter_rows()
     print_notice(

@@ -30,7 +30,7 @@ def receipt_lines(receipt: "Receipt") -> Iterator[str]:
     }[receipt.outcome]
     stores = (f"{name.replace('_', ' ')} {count:,}" for name, count in receipt.stores.items())
     verdict = "no trace" if receipt.verified else "TRACES LEFT"
-    kinds = sorted({_kind_of(place) for place in receipt.removed})
+    kinds = receipt.removed_kinds
     facts = {
         "Taken from": [", ".join(stores)],
         "Encoded": [posts_counted(receipt.encoded)] if receipt.encoded else [],
@@ -44,14 +44,6 @@ def receipt_lines(receipt: "Receipt") -> Iterator[str]:
     for label, values in facts.items():
         for place, value in enumerate(filter(None, values)):
             yield f"  {'' if place else label:<13} {value}"
-
-
-def _kind_of(place: str) -> str:
-    """As `linear`, `trends` or `studies`. The JSON receipt has each by name."""
-    room, store, *name = place.split("/")
-    return {"models": store.partition("-")[0], "weeks": "".join(name).partition(".")[0]}.get(
-        room, room
-    )
 
 
 def posts_counted(count: int) -> str:

@@ -1,8 +1,7 @@
 """Whether a run has anything to do. If not, it ends without starting Prefect."""
 
-from tagdrift.pipeline.intake.arrivals import has_arrivals, has_notices
-from tagdrift.pipeline.intake.files import unread_files
-from tagdrift.pipeline.intake.lookup_plan import LookupPlan, plan_lookups
+from tagdrift.pipeline.intake.files import has_notices, has_unmerged_rows, unread_files
+from tagdrift.pipeline.intake.id_lists.plan import LookupPlan, plan_lookups
 from tagdrift.pipeline.plan import has_rows, plan_weeks, require_rows
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.workspace import Workspace
@@ -34,7 +33,7 @@ def require_rows_or_news(state: WorkspaceState, weeks: list[Week]) -> None:
 
 
 def _has_news(state: WorkspaceState) -> bool:
-    return bool(unread_files(state)) or has_arrivals(state)
+    return bool(unread_files(state)) or has_unmerged_rows(state)
 
 
 def _lookups(state: WorkspaceState, weeks: list[Week] | None) -> LookupPlan:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from tagdrift.errors import UsageError
 from tagdrift.pipeline.configure import provisional_workspace, source_name
-from tagdrift.pipeline.intake.arrivals import take_in_arrivals
 from tagdrift.pipeline.intake.files import all_sources, source_files, unread_files
+from tagdrift.pipeline.intake.tidy import merge_platform_rows
 from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.stages.index import INDEX
@@ -69,7 +69,7 @@ def remove_source(workspace: Workspace, path: str, drop_posts: bool) -> list[Wee
     With `drop_posts`, `path` may also be one file of a folder, or a source removed earlier.
     """
     with workspace.lock("sources"):
-        take_in_arrivals(workspace)
+        merge_platform_rows(workspace)
         state, name = WorkspaceState(workspace), source_name(workspace, path)
         names = {path, name}
         read = {key for key, file in state.hydrated.items() if names & {file.source, file.path}}
@@ -90,7 +90,7 @@ def remove_source(workspace: Workspace, path: str, drop_posts: bool) -> list[Wee
 
 
 def _drop_rows(state: WorkspaceState, keys: set[str]) -> list[Week]:
-    from tagdrift.pipeline.intake.id_lists import forget_unlisted
+    from tagdrift.pipeline.intake.id_lists.rows import forget_unlisted
     from tagdrift.privacy.erasure.derived import remove_all_but_served
 
     weeks = {week for key in keys for week in state.hydrated[key].kept}

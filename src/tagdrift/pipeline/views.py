@@ -82,8 +82,8 @@ def _barred_rows(state: WorkspaceState, files: Mapping[Week, Path]) -> dict[Week
 
     from tagdrift.ledger.entries import read_ledger
 
-    barred = read_ledger(state.workspace).barred
-    found = {week: barred.name(pl.read_parquet(files[week].read_bytes())) for week in behind}
+    barred = read_ledger(state.workspace).excluded
+    found = {week: barred.matches(pl.read_parquet(files[week].read_bytes())) for week in behind}
     return {week: rows.arg_true().to_list() for week, rows in found.items() if rows.any()}
 
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from tagdrift.errors import SourceError
 from tagdrift.research.conllu import is_conllu, read_tokens
-from tagdrift.sources.delimited import MAX_TITLE_LINES, SEPARATORS, split_row
+from tagdrift.sources.formats.delimited import MAX_TITLE_LINES, SEPARATORS, split_row
 from tagdrift.sources.streams import UNDECODED, Stream, streams_of
 
 MAX_CHARACTERS = 1_000_000_000

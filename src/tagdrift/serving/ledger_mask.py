@@ -20,14 +20,14 @@ class LedgerMask:
         self._manifest = workspace.ledger().manifest_path(LEDGER)
         self._version = self._stat()
         self._ledger = read_ledger(workspace)
-        self._is_kept = self._kept_by(self._ledger.barred)
+        self._is_kept = self._kept_by(self._ledger.excluded)
 
     def current(self) -> NDArray[np.bool_]:
         """The same array for as long as the same posts are kept. Usually it costs one `stat`."""
         # A workspace that has gone altogether can erase no more.
         if (version := self._stat()) != self._version and self._workspace.exists:
             if (ledger := read_ledger(self._workspace)) is not self._ledger:
-                is_kept = self._kept_by(ledger.barred)
+                is_kept = self._kept_by(ledger.excluded)
                 if (is_kept != self._is_kept).any():
                     self._is_kept = is_kept
                 self._ledger = ledger
@@ -48,5 +48,7 @@ class LedgerMask:
     def _kept_by(self, barred: Tombstones) -> NDArray[np.bool_]:
         is_kept = np.ones(self._posts.height, dtype=bool)
         if len(barred):
-            is_kept[self._hashes["row"].filter(barred.has(self._hashes["hash"].to_numpy()))] = False
+            is_kept[
+                self._hashes["row"].filter(barred.contains(self._hashes["hash"].to_numpy()))
+            ] = False
         return is_kept

@@ -63,8 +63,8 @@ class Filter(StoredStage[Filtered]):
             for key, source in state.rows(week).items()
         )
         ledger = read_ledger(state.workspace)
-        is_erased = ledger.erased.name(rows)
-        is_hidden = ledger.hidden.name(rows) & ~is_erased
+        is_erased = ledger.erased.matches(rows)
+        is_hidden = ledger.hidden.matches(rows) & ~is_erased
         allowed, zone = rows.filter(~is_erased & ~is_hidden), state.settings.read.timezone
         posts, dropped = filter_week(allowed, state.settings.filter, zone)
         barred = {Reason.ERASED: is_erased, Reason.HIDDEN: is_hidden}
