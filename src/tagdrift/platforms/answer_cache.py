@@ -11,7 +11,7 @@ import polars as pl
 
 from tagdrift.ledger.entries import editing_ledger, read_ledger
 from tagdrift.ledger.tombstones import Tombstones
-from tagdrift.platforms.answers import PLATFORMS, Answer, Outcome
+from tagdrift.platforms.answers import PLATFORMS, LookupAnswer, Outcome
 from tagdrift.platforms.spool import with_weeks
 from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import POST, first_reason, week_of
@@ -42,7 +42,7 @@ def latest_answers(workspace: Workspace, group: str) -> pl.LazyFrame:
     return counted.filter(pl.col("listed_id").is_last_distinct())
 
 
-def save_answers(workspace: Workspace, group: str, answers: Sequence[Answer]) -> None:
+def save_answers(workspace: Workspace, group: str, answers: Sequence[LookupAnswer]) -> None:
     rows = _rows_of(answers)
     if group not in PLATFORMS:  # an edit made after Sunday midnight does not move the post
         in_week = pl.when(week_of() == group).then("created_at")
@@ -95,7 +95,7 @@ def _without_erased(workspace: Workspace, rows: pl.DataFrame) -> tuple[bool, pl.
     return True, rows.filter(~is_erased)
 
 
-def _rows_of(answers: Sequence[Answer]) -> pl.DataFrame:
+def _rows_of(answers: Sequence[LookupAnswer]) -> pl.DataFrame:
     heads = pl.DataFrame(
         [(answer.listed_id, answer.outcome.value, answer.reason) for answer in answers],
         schema=dict(list(ANSWER.items())[:3]),

@@ -21,21 +21,21 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Answer:
+class LookupAnswer:
     listed_id: str
     outcome: Outcome
     reason: str | None = None
     post: dict[str, Any] | None = None  # as the platform sent it
 
 
-def found_or_missing(listed_id: str, post: dict[str, Any] | None) -> Answer:
+def found_or_missing(listed_id: str, post: dict[str, Any] | None) -> LookupAnswer:
     if post is None:
-        return Answer(listed_id, Outcome.UNAVAILABLE, MISSING)
-    return Answer(listed_id, Outcome.FOUND, post=post)
+        return LookupAnswer(listed_id, Outcome.UNAVAILABLE, MISSING)
+    return LookupAnswer(listed_id, Outcome.FOUND, post=post)
 
 
-def unanswered(listed_id: str, reason: str = "error") -> Answer:
-    return Answer(listed_id, Outcome.UNAVAILABLE, reason)
+def unanswered(listed_id: str, reason: str = "error") -> LookupAnswer:
+    return LookupAnswer(listed_id, Outcome.UNAVAILABLE, reason)
 
 
 def objects_in(value: object) -> list[dict[str, Any]]:
@@ -51,7 +51,7 @@ def is_list_of(value: object, key: str) -> TypeGuard[list[dict[str, Any]]]:
 class Client(Protocol):
     batch_size: int
 
-    def look_up(self, ids: list[str]) -> list[Answer]:
+    def look_up(self, ids: list[str]) -> list[LookupAnswer]:
         """Answers for the first of `ids` or for all, and for other versions of their posts."""
 
     def close(self) -> None: ...

@@ -12,7 +12,7 @@ from support.x_jobs import JOBS
 from tagdrift.operations.backup import back_up
 from tagdrift.operations.restore import restore
 from tagdrift.platforms.answer_cache import save_answers
-from tagdrift.platforms.answers import Answer, Outcome
+from tagdrift.platforms.answers import LookupAnswer, Outcome
 from tagdrift.storage.workspace import Workspace
 
 IDS = x_ids(WEEK, 12)
@@ -48,7 +48,7 @@ def test_any_id_of_an_edit_history_speaks_for_the_post(workspace, x):
     history = [first, second, third]
     edited = [x_post(first), x_post(third, edit_history_tweet_ids=history)]
     hydrate_dump(workspace, [*edited, x_post(answered)], "edited.jsonl")
-    save_answers(workspace, WEEK, [Answer(listed, Outcome.FOUND, post=x_post(answered))])
+    save_answers(workspace, WEEK, [LookupAnswer(listed, Outcome.FOUND, post=x_post(answered))])
     x.say("deleted", second, listed)
     assert follow(workspace, "x").erased == 3
     hydrate_dump(workspace, [x_post(second)], "late.jsonl")

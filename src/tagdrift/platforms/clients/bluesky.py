@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from tagdrift.platforms.answers import (
-    Answer,
+    LookupAnswer,
     PlatformError,
     found_or_missing,
     is_list_of,
@@ -31,7 +31,7 @@ class BlueskyClient:
     def close(self) -> None:
         self._connection.close()
 
-    def look_up(self, ids: list[str]) -> list[Answer]:
+    def look_up(self, ids: list[str]) -> list[LookupAnswer]:
         uris = {listed_id: self._with_did(listed_id) for listed_id in ids}
         posts = self._posts([uri for uri in dict.fromkeys(uris.values()) if uri])
         return [

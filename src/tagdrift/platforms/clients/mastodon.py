@@ -13,7 +13,7 @@ from typing import Any
 import httpx
 
 from tagdrift.platforms.answers import (
-    Answer,
+    LookupAnswer,
     PlatformError,
     found_or_missing,
     is_list_of,
@@ -49,11 +49,11 @@ class MastodonClient:
         while self._open:
             self._open.popitem()[1].close()
 
-    def look_up(self, ids: list[str]) -> list[Answer]:
+    def look_up(self, ids: list[str]) -> list[LookupAnswer]:
         by_host = groupby(ids, key=host_of)
         return [answer for host, some in by_host for answer in self._ask(host, list(some))]
 
-    def _ask(self, host: str, ids: list[str]) -> list[Answer]:
+    def _ask(self, host: str, ids: list[str]) -> list[LookupAnswer]:
         local = {listed_id: listed_id.rpartition("/")[2][:_LONGEST_ID] for listed_id in ids}
         if host not in self._unusable:
             try:

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, Protocol
 
-from tagdrift.platforms.answers import Answer, Outcome, PlatformError, found_or_missing, objects_in
+from tagdrift.platforms.answers import (
+    LookupAnswer,
+    Outcome,
+    PlatformError,
+    found_or_missing,
+    objects_in,
+)
 from tagdrift.platforms.clients.connection import Connection, Reply, RetryableError
 from tagdrift.platforms.options import TOKEN_VARIABLE, PlatformOptions
 
@@ -40,10 +46,10 @@ class XClient:
     def close(self) -> None:
         self._connection.close()
 
-    def look_up(self, ids: list[str]) -> list[Answer]:
+    def look_up(self, ids: list[str]) -> list[LookupAnswer]:
         return self._connection.retry(partial(self._ask, ids))
 
-    def _ask(self, ids: list[str]) -> list[Answer]:
+    def _ask(self, ids: list[str]) -> list[LookupAnswer]:
         # Paid for first: a request whose reply never arrives may have been billed all the same.
         ids = ids[: self._meter.reserve(len(ids))]
         query = {"ids": ",".join(ids), **self._fields}
@@ -108,14 +114,14 @@ def _kind(problem_type: object) -> str:
     return str(problem_type).rpartition("/")[2]  # the host before it has changed over the years
 
 
-def _failed(reply: Reply) -> Iterator[Answer]:
+def _failed(reply: Reply) -> Iterator[LookupAnswer]:
     for error in objects_in(reply.field("errors")):
         if error.get("parameter") == "ids" and error.get("section") != "includes":
             verdict = _PROBLEMS.get(_kind(error.get("type")), (Outcome.UNAVAILABLE, "error"))
-            yield Answer(str(error.get("resource_id") or error.get("value")), *verdict)
+            yield LookupAnswer(str(error.get("resource_id") or error.get("value")), *verdict)
 
 
-def _versions(post: dict[str, Any]) -> list[Answer]:
+def _versions(post: dict[str, Any]) -> list[LookupAnswer]:
     """An answer for its own id, then for each that it had before or after an edit."""
     history = post.get("edit_history_tweet_ids") or post.get("edit_history_post_ids")
     history = history if isinstance(history, list) else []

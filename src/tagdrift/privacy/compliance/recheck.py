@@ -8,7 +8,7 @@ from itertools import groupby
 
 import polars as pl
 
-from tagdrift.platforms.answers import MISSING, Answer, PlatformError, Token
+from tagdrift.platforms.answers import MISSING, LookupAnswer, PlatformError, Token
 from tagdrift.platforms.clients.bluesky import BlueskyClient
 from tagdrift.platforms.clients.mastodon import MastodonClient, host_of
 from tagdrift.platforms.clients.x_compliance import run_job
@@ -76,7 +76,7 @@ def _look_up_again(rotation: Rotation, findings: Findings) -> None:
                     findings.unanswered += 1
 
 
-def _status_of(answer: Answer) -> str | None:
+def _status_of(answer: LookupAnswer) -> str | None:
     if answer.post is None:
         return MISSING if answer.reason == MISSING else None
     record = next(records_of(answer.post, Columns()), None)
