@@ -239,7 +239,7 @@ def test_trends_that_fail_fail_no_week_and_are_left_for_the_next_run(
     assert week in active_runs(client_of(orchestrated), "tagdrift-weeks")
     assert "2021-W02 has no trends (ValueError)" in caplog.text
     assert text not in caplog.text
-    APILogHandler.flush()
+    APILogHandler().flush()
     with get_client(sync_client=True) as client:
         recorded = client.read_logs(LogFilter(level={"ge_": logging.WARNING}))
     assert recorded

@@ -30,7 +30,6 @@ def update_weeks(workspace: Workspace, weeks: list[Week] | None) -> None:
 def print_summary(
     workspace: Workspace, weeks: list[Week] | None, as_json: bool, example: str = "Your text here"
 ) -> None:
-
     statuses = week_statuses(WorkspaceState(workspace), weeks)
     warn_if_no_model(workspace)
     if as_json:

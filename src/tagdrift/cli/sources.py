@@ -7,12 +7,7 @@ import typer
 
 from tagdrift.cli.arguments import AsJson, named_workspace, open_workspace, workspace_to_read
 from tagdrift.cli.building import update_weeks
-from tagdrift.cli.output import (
-    command_line,
-    print_json,
-    print_lines,
-    print_table,
-)
+from tagdrift.cli.output import command_line, print_json, print_lines, print_table
 
 sources = typer.Typer(help="Add, list and remove the files and folders that runs read.")
 
