@@ -18,7 +18,7 @@ from tagdrift.methods.options import (
     Seq2SeqOptions,
 )
 
-# A week is predicted from the weeks before it; so, but without its authors; or day by day.
+# A post is predicted from earlier weeks, from those without its author, or from earlier days.
 ScoringProtocol = Literal["weekly", "text", "daily"]
 
 
@@ -40,6 +40,7 @@ class Method:
 
 
 METHODS = {
+    # Votes rank for these three until the fit stage has a model, and `LearnedRanker` from then on.
     KNN: Method("knn:Knn", LearnedOptions(), table="knn"),
     KNN_TEXT: Method("knn:Knn", LearnedOptions(), table="knn", protocol="text"),
     KNN_DAILY: Method("knn:Knn", LearnedOptions(), table="knn", protocol="daily"),

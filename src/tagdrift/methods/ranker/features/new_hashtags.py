@@ -32,11 +32,10 @@ class NewHashtagFeatures(NamedTuple):
 def invented(state: FeatureState) -> Transform:
     """The hashtag is new, and made of the post's rarest words or of the names in it."""
     known, first_column = set(state.names), len(state.names)
+    names = NewHashtagFeatures._fields
 
     def transform(batch: QueryBatch) -> Features:
-        table = np.zeros(
-            (len(NewHashtagFeatures._fields), batch.size, 1 + NEW_HASHTAGS), np.float32
-        )
+        table = np.zeros((len(names), batch.size, 1 + NEW_HASHTAGS), np.float32)
         for post, (words, rarities) in enumerate(batch.words):
             for place, (key, values) in enumerate(_new_hashtags(words, rarities, known)):
                 batch.new_hashtags[post, first_column + place] = key
@@ -49,7 +48,7 @@ def invented(state: FeatureState) -> Transform:
                 (posts, columns),
             )
 
-        return dict(zip(NewHashtagFeatures._fields, map(feature, table), strict=True))
+        return dict(zip(names, map(feature, table), strict=True))
 
     return transform
 
