@@ -107,14 +107,15 @@ def _normal(size: int) -> Vectors:
 
 def jensen_shannon(vectors: Vectors) -> Statistic:
     """The distance, in natural logarithms. Senses are found with no regard to the periods."""
-    from scipy.spatial.distance import jensenshannon
+    from scipy.special import rel_entr
 
     senses = senses_of(vectors)
     membership = (senses[:, None] == np.unique(senses)).astype(np.float32)
 
     def score(splits: Splits) -> Statistics:
         shares = np.array(means(membership, splits), dtype=np.float64).round(6).clip(min=0)
-        return np.asarray(jensenshannon(*shares, axis=1))
+        divergence = rel_entr(shares, shares.mean(axis=0)).sum(axis=2).mean(axis=0)
+        return np.sqrt(divergence.clip(min=0))  # type: ignore[no-any-return]
 
     return score
 

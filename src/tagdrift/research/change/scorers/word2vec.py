@@ -45,9 +45,8 @@ def word2vec(spaced: pl.Series, dimensions: int, seed: int, **kind: float) -> An
 
 
 def procrustes(source: Vectors, target: Vectors) -> Vectors:
-    from scipy.linalg import orthogonal_procrustes
-
-    return np.asarray(orthogonal_procrustes(source, target)[0])
+    left, _, right = np.linalg.svd(source.T @ target)
+    return left @ right  # type: ignore[no-any-return]
 
 
 def cca(source: Vectors, target: Vectors) -> Vectors:
