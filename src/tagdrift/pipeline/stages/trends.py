@@ -68,10 +68,12 @@ class FindTrends(StoredStage[Trends]):
         self.retract(state, writer)  # so that a failure leaves none that are out of date
         weeks = [*last_weeks(state, week, TREND_WEEKS), week]
         *earlier, posts = (posts_of(state, other) for other in weeks)
+        small = small_before(state, week)
+        full = [frame for other, frame in zip(weeks, earlier, strict=False) if other not in small]
         return Trends(
             fingerprint=fingerprint,
             weeks=weeks,
-            turnover=turnover(posts, earlier[-1]),
+            turnover=turnover(posts, (full or earlier)[-1]),
             rising=[astuple(hashtag) for hashtag in rising(posts, pl.concat(earlier))],
             changes=_changes(state, weeks) if files_of(state, INDEX, weeks) else [],
         )
