@@ -1,7 +1,6 @@
 """A file of ids to erase. Unlike a source, it is accepted whole or not at all."""
 
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 
 import polars as pl
@@ -15,7 +14,7 @@ from tagdrift.posts.names import id_in_url, is_issued, unwrapped
 from tagdrift.sources.contents import Contents
 from tagdrift.sources.normalize import check_ids, to_rows, with_ids
 from tagdrift.sources.options import ReadOptions
-from tagdrift.sources.reader import contents_of, has_day_first
+from tagdrift.sources.reader import contents_of, day_first_test
 from tagdrift.sources.streams import Stream, streams_of
 from tagdrift.storage.workspace import Workspace
 
@@ -61,7 +60,7 @@ def _ids(workspace: Workspace, stream: Stream) -> list[str]:
 
 def _exact(batches: list[pl.DataFrame], contents: Contents, options: ReadOptions) -> pl.Series:
     """A file of posts tells which post is meant by an id that no platform issued."""
-    is_day_first = cache(partial(has_day_first, contents, options))
+    is_day_first = day_first_test(contents, options)
     read = (to_rows(raw_posts, options.timezone, is_day_first) for raw_posts in batches)
     rows = pl.concat(read, how="diagonal")
     exact = exact_ids(rows.with_columns(cleaned=cleaned_texts(rows)))

@@ -134,9 +134,9 @@ def _matching_rows(table: pl.LazyFrame, tombstones: Tombstones) -> pl.DataFrame:
 
 def _was_pruned_from(store: ArtifactStore, tombstones: Tombstones) -> bool:
     pruned = store.read(PRUNED, Manifest)
-    return bool(
-        pruned and pruned.files and tombstones.contains(np.load(store.path(pruned, "marks"))).any()
-    )
+    if not (pruned and pruned.files):
+        return False
+    return bool(tombstones.contains(np.load(store.path(pruned, "marks"))).any())
 
 
 def _label_of(workspace: Workspace, store: ArtifactStore) -> str:

@@ -1,6 +1,6 @@
 """What a look-up says of an id, and the ways in which a platform stops look-ups."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Protocol, TypeGuard
@@ -36,6 +36,16 @@ def found_or_missing(listed_id: str, post: dict[str, Any] | None) -> LookupAnswe
 
 def unanswered(listed_id: str, reason: str = "error") -> LookupAnswer:
     return LookupAnswer(listed_id, Outcome.UNAVAILABLE, reason)
+
+
+def answers_for(
+    keys: Mapping[str, str], posts: Mapping[str, dict[str, Any] | None]
+) -> list[LookupAnswer]:
+    """`keys` says what each listed id was asked for as, and `posts` what came back for that."""
+    return [
+        found_or_missing(listed_id, posts[key]) if key in posts else unanswered(listed_id)
+        for listed_id, key in keys.items()
+    ]
 
 
 def objects_in(value: object) -> list[dict[str, Any]]:

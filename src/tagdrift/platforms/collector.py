@@ -64,14 +64,14 @@ def _follow(workspace: Workspace) -> None:
                 if is_full or time.monotonic() - saved_at >= options.collect.save_seconds:
                     # Let go first: a save that is cut short is replayed, and never made twice.
                     batch, buffer, size, saved_at = buffer, [], 0, time.monotonic()
-                    _save(workspace, batch, row_counts)
+                    save_events(workspace, batch, row_counts)
                 if saved_at - reported_at >= _REPORT_SECONDS:
                     log.info("So far: %s.", row_counts)
                     reported_at = saved_at
         except KeyboardInterrupt:
             pass
         finally:
-            _save(workspace, buffer, row_counts)
+            save_events(workspace, buffer, row_counts)
             log.info("Stopped: %s.", row_counts)
 
 
@@ -95,7 +95,7 @@ def _cursor(workspace: Workspace) -> int | None:
     return spool.cursor
 
 
-def _save(workspace: Workspace, events: Sequence[Event], row_counts: RowCounts) -> None:
+def save_events(workspace: Workspace, events: Sequence[Event], row_counts: RowCounts) -> None:
     if not events:
         return
     options = workspace.settings.platforms.collect

@@ -8,8 +8,7 @@ from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.sources.ids import is_id_list, read_ids
 from tagdrift.sources.normalize import with_ids
 from tagdrift.sources.options import ReadOptions
-from tagdrift.sources.reader import contents_of, read_rows
-from tagdrift.sources.streams import streams_of
+from tagdrift.sources.reader import contents_in, read_rows
 from tagdrift.storage.workspace import INBOX, Workspace
 
 
@@ -24,8 +23,7 @@ def inbox_files_with_erased(workspace: Workspace, erased: Tombstones) -> list[Pa
 
 def _names_any(path: Path, options: ReadOptions, erased: Tombstones) -> bool:
     # Raw posts too, since a row that is dropped, as for having no hashtag, has lost its author.
-    streams = streams_of(path, options.encoding)
-    raw_posts = (batch for stream in streams for batch in contents_of(stream, options).raw_posts())
+    raw_posts = (batch for contents in contents_in(path, options) for batch in contents.raw_posts())
     names = (with_ids(batch).select("id", "author", "author_id") for batch in raw_posts)
     rows = (read_ids if is_id_list(path, options) else read_rows)(path, options)
     return any(erased.matches(batch).any() for batches in (names, rows) for batch in batches)

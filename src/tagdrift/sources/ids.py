@@ -13,8 +13,7 @@ from tagdrift.sources.dates import UTC_TIME
 from tagdrift.sources.normalize import CLOCK_SKEW, check_ids, with_ids
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.post_ids import snowflake_time
-from tagdrift.sources.reader import contents_of
-from tagdrift.sources.streams import streams_of
+from tagdrift.sources.reader import contents_in
 
 ID_ROW = pl.Schema(
     {
@@ -31,8 +30,7 @@ _PLATFORMS = {"x": r"^[1-9][0-9]{0,18}$", "bluesky": BLUESKY_ID, "mastodon": MAS
 
 def is_id_list(path: Path, options: ReadOptions) -> bool:
     """Looks only at the file's start. Raises `SourceError` if the file cannot be opened."""
-    streams = streams_of(path, options.encoding)
-    return all(contents_of(stream, options).is_id_list(options) for stream in streams)
+    return all(contents.is_id_list(options) for contents in contents_in(path, options))
 
 
 def read_ids(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
@@ -50,9 +48,9 @@ def read_ids(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
     is_future = moment > datetime.now(UTC) + CLOCK_SKEW
     reasons = {Reason.NO_ID: pl.col("platform").is_null(), Reason.FUTURE_DATE: is_future}
     dropped = pl.coalesce("dropped", first_reason(reasons))
-    for stream in streams_of(path, options.encoding):
-        for raw_posts in map(with_ids, contents_of(stream, options).raw_posts()):
-            check_ids(raw_posts, stream, options.round_ids)
+    for contents in contents_in(path, options):
+        for raw_posts in map(with_ids, contents.raw_posts()):
+            check_ids(raw_posts, contents.stream, options.round_ids)
             yield (
                 raw_posts.with_columns(id=best_id)
                 .with_columns(platform=platform, created_at=snowflake_time(post_id))

@@ -67,13 +67,13 @@ def layout_of(value: dict[str, Any]) -> Any:
     if isinstance(post := value.get("post"), dict) and "record" in post:
         return bluesky.FeedItem
     keys = value.keys()
-    return next((layout for marks, layout in LAYOUTS if keys >= marks), None)
+    return next((layout for telling, layout in LAYOUTS if keys >= telling), None)
 
 
 def _unwrapped(envelope: dict[str, Any], columns: Columns) -> Any:
     """What a page or an envelope holds, with the authors that X lists apart put back."""
     keys = (*LISTS, "tweet", "payload")
-    inside = next((envelope[k] for k in keys if isinstance(envelope.get(k), list | dict)), None)
+    inside = next((item for item in map(envelope.get, keys) if isinstance(item, list | dict)), None)
     cells = (key for key, item in envelope.items() if not isinstance(item, list | dict))
     if inside is None or "text" not in match_header(cells, columns).missing:
         return None

@@ -1,7 +1,7 @@
 """Files to rows. A file's format is told from its content, never from its name."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -38,13 +38,12 @@ def read_rows(
 
     The deletions, account events and edits among them also go to `on_notices`, as `NOTICE`s.
     """
-    for stream in streams_of(path, options.encoding):
-        contents = contents_of(stream, options)
+    for contents in contents_in(path, options):
         if refusal := contents.refusal(options):
             raise refusal
-        is_day_first = cache(partial(has_day_first, contents, options))
+        is_day_first = day_first_test(contents, options)
         for raw_posts in map(with_ids, contents.raw_posts()):
-            check_ids(raw_posts, stream, options.round_ids)
+            check_ids(raw_posts, contents.stream, options.round_ids)
             if on_notices and len(notices := notices_in(raw_posts)):
                 on_notices(notices)
             yield to_rows(raw_posts, options.timezone, is_day_first)
@@ -71,8 +70,14 @@ def contents_of(stream: Stream, options: ReadOptions) -> Contents:
     return file_format.contents(stream, options)
 
 
-def has_day_first(contents: Contents, options: ReadOptions) -> bool:
-    """Takes a pass of its own over the file, whose last row may be the one that settles it."""
-    return settle_day_first(
-        map(with_ids, contents.raw_posts()), contents.stream, options.date_order
+def contents_in(path: Path, options: ReadOptions) -> Iterator[Contents]:
+    """Of the file or, if it is a zip, of each member that may hold posts."""
+    return (contents_of(stream, options) for stream in streams_of(path, options.encoding))
+
+
+def day_first_test(contents: Contents, options: ReadOptions) -> Callable[[], bool]:
+    """Its first call reads the whole file, whose last row may be the one that settles it."""
+    raw_posts = contents.raw_posts
+    return cache(
+        lambda: settle_day_first(map(with_ids, raw_posts()), contents.stream, options.date_order)
     )

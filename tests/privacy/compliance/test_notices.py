@@ -18,8 +18,8 @@ from tagdrift.ledger.requests import queue, receipt
 from tagdrift.operations.prune import prune_weeks
 from tagdrift.operations.sources import add_sources
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
-from tagdrift.platforms.clients.jetstream import _event_of
-from tagdrift.platforms.collector import _save
+from tagdrift.platforms.clients.jetstream import parse_frame
+from tagdrift.platforms.collector import save_events
 from tagdrift.platforms.spool import scan_notices
 from tagdrift.posts.row_counts import RowCounts
 from tagdrift.privacy.compliance.follow import Implausible, notices_are_due
@@ -42,7 +42,7 @@ def arrive(request, workspace, stream):
             for numbered in enumerate(stream.events, 1)
         ]
         if request.param == "collector":
-            _save(workspace, list(map(_event_of, frames[done:])), RowCounts())
+            save_events(workspace, list(map(parse_frame, frames[done:])), RowCounts())
             hydrate_sources(workspace)
         else:
             hydrate_dump(workspace, map(decode, frames))

@@ -131,9 +131,8 @@ class _WeekPartitions:
     def not_read_again(self, earlier: dict[Week, Path]) -> dict[Week, list[Path]]:
         if not earlier:
             return {}
-        stored = [
-            _reading_keys(scan_files(path).collect(), self._zone) for path in earlier.values()
-        ]
+        tables = (scan_files(path).collect() for path in earlier.values())
+        stored = [_reading_keys(rows, self._zone) for rows in tables]
         is_left = ~_is_replaced(pl.concat(stored), scan_files(*self._keys).collect())
         retained, start = {}, 0
         for (week, path), keys in zip(earlier.items(), stored, strict=True):
@@ -151,18 +150,16 @@ class _WeekPartitions:
 
 def _reading_keys(rows: pl.DataFrame, zone: str) -> pl.DataFrame:
     """Hashes, so that a large file's keys fit in memory. A dropped row has only `by_time`."""
-    has_text = pl.col("text").is_not_null()
+    text = pl.col("text")
+    has_text = text.is_not_null()
+    # Under whatever id: the row was renumbered, or read while its id was half written.
+    content = pl.struct(pl.lit(rows["created_at"]), "writer", "text")
     return keys_of(rows, zone).select(
         "is_bare",
         by_time=pl.struct(BY_TIME).hash(),
         by_wording=pl.when(has_text).then(pl.struct(BY_WORDING).hash()),
-        # Under whatever id: the row was renumbered, or read while its id was half written.
-        by_content=pl.when(has_text).then(
-            pl.struct(pl.lit(rows["created_at"]), "writer", "text").hash()
-        ),
-        opening=pl.when(pl.col("is_bare") & has_text).then(
-            pl.col("text").str.extract(r"^(\S*)").hash()
-        ),
+        by_content=pl.when(has_text).then(content.hash()),
+        opening=pl.when(pl.col("is_bare") & has_text).then(text.str.extract(r"^(\S*)").hash()),
     )
 
 

@@ -4,13 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from tagdrift.platforms.answers import (
-    LookupAnswer,
-    PlatformError,
-    found_or_missing,
-    is_list_of,
-    unanswered,
-)
+from tagdrift.platforms.answers import LookupAnswer, PlatformError, answers_for, is_list_of
 from tagdrift.platforms.clients.connection import Connection, Query, Reply
 from tagdrift.platforms.options import PlatformOptions
 
@@ -33,11 +27,7 @@ class BlueskyClient:
 
     def look_up(self, ids: list[str]) -> list[LookupAnswer]:
         uris = {listed_id: self._with_did(listed_id) for listed_id in ids}
-        posts = self._posts([uri for uri in dict.fromkeys(uris.values()) if uri])
-        return [
-            found_or_missing(listed_id, posts[uri]) if uri in posts else unanswered(listed_id)
-            for listed_id, uri in uris.items()
-        ]
+        return answers_for(uris, self._posts([uri for uri in dict.fromkeys(uris.values()) if uri]))
 
     def _with_did(self, uri: str) -> str:
         """A post's link names its author by handle, and `getPosts` knows only DIDs."""

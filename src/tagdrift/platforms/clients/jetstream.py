@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import httpx
-from msgspec import Struct, convert
+from msgspec import convert
 from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import connect
 from websockets.typing import Subprotocol
@@ -17,7 +17,7 @@ from tagdrift.platforms.answers import PlatformError
 from tagdrift.platforms.clients.connection import pause_after
 from tagdrift.platforms.options import PlatformOptions
 from tagdrift.sources.documents import decode
-from tagdrift.sources.layouts.bluesky import POSTS, AccountEvent
+from tagdrift.sources.layouts.bluesky import POSTS, AccountEvent, Commit
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +45,8 @@ class Event:
     account_status: str | None = None  # active, deleted, deactivated, takendown and so on
 
 
-class _FrameCommit(Struct, kw_only=True):
-    operation: str = ""
-    collection: str = ""
-    rkey: str = ""
-    record: Any = None
+class _FrameCommit(Commit, kw_only=True):
+    record: Any = None  # an odd one must not cost the frame its cursor
 
 
 class _Envelope(_FrameCommit, kw_only=True):
@@ -107,7 +104,7 @@ def _listen(url: str, cursor: int | None) -> Iterator[Event | None]:
             heard_at = time.monotonic()
             while True:
                 try:
-                    event = _event_of(stream.recv(_TICK_SECONDS))
+                    event = parse_frame(stream.recv(_TICK_SECONDS))
                 except TimeoutError:
                     if time.monotonic() - heard_at > SILENCE_SECONDS:
                         return
@@ -128,7 +125,7 @@ def _listen(url: str, cursor: int | None) -> Iterator[Event | None]:
         raise
 
 
-def _event_of(frame: str | bytes) -> Event:
+def parse_frame(frame: str | bytes) -> Event:
     try:
         sent = decode(frame)
         if isinstance(sent, dict) and sent.get("error") == _TOO_OLD:

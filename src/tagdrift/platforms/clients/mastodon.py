@@ -15,7 +15,7 @@ import httpx
 from tagdrift.platforms.answers import (
     LookupAnswer,
     PlatformError,
-    found_or_missing,
+    answers_for,
     is_list_of,
     unanswered,
 )
@@ -58,10 +58,7 @@ class MastodonClient:
         if host not in self._unusable:
             try:
                 statuses = _statuses(self._connection(host), list(dict.fromkeys(local.values())))
-                return [
-                    found_or_missing(uri, statuses[key]) if key in statuses else unanswered(uri)
-                    for uri, key in local.items()
-                ]
+                return answers_for(local, statuses)
             except PlatformError:
                 self._unusable[host] = "server_down"
             except _Unusable as reason:

@@ -125,5 +125,5 @@ def _versions(post: dict[str, Any]) -> list[LookupAnswer]:
     """An answer for its own id, then for each that it had before or after an edit."""
     history = post.get("edit_history_tweet_ids") or post.get("edit_history_post_ids")
     history = history if isinstance(history, list) else []
-    marked = post | {"edit_history_tweet_ids": history}  # by which the readers know the layout
-    return [found_or_missing(str(version), marked) for version in (post.get("id"), *history)]
+    as_v2 = post | {"edit_history_tweet_ids": history}  # by which the readers know the layout
+    return [found_or_missing(str(version), as_v2) for version in (post.get("id"), *history)]

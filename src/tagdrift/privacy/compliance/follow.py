@@ -18,12 +18,7 @@ from tagdrift.platforms.answers import MISSING, PLATFORMS, Token
 from tagdrift.platforms.spool import record_notices
 from tagdrift.posts.names import is_issued, plain_ids
 from tagdrift.privacy.compliance.recheck import recheck
-from tagdrift.privacy.compliance.rotation import (
-    Rotation,
-    read_positions,
-    save_positions,
-    served_weeks,
-)
+from tagdrift.privacy.compliance.rotation import Rotation, served_weeks
 from tagdrift.privacy.compliance.stored_posts import post_key, stored_posts
 from tagdrift.privacy.compliance.verdicts import Verdicts, deleted_since_pruned, verdicts_of
 from tagdrift.sources.notices import ACTIVE, DELETED, NOTICE, WITHHELD
@@ -84,8 +79,7 @@ def follow_platform(
     workspace: Workspace, platform: str, x_token: Token, max_share: float | None = None
 ) -> Report:
     with workspace.lock(f"rechecks-{platform}"):
-        positions = read_positions(workspace, platform)
-        rotation = Rotation(workspace, platform, _hidden_ids(workspace), positions)
+        rotation = Rotation(workspace, platform, _hidden_ids(workspace))
         findings = recheck(rotation, x_token)
         report = Report(platform, len(findings.statuses), findings.unanswered, stop=findings.stop)
         with workspace.lock("compliance"):
@@ -99,7 +93,7 @@ def follow_platform(
                 return report
             record_notices(workspace, news.lazy())
             _apply(workspace, after, report)
-        save_positions(workspace, platform, rotation.positions)
+        rotation.save()
     return report
 
 
@@ -191,8 +185,7 @@ def _apply(workspace: Workspace, verdicts: Verdicts, report: Report) -> None:
     stale += _unhide(workspace, back) if back else []
     report.erased, report.hidden, report.restored = len(to_erase), len(newly), len(back)
 
-    served = served_weeks(workspace)
-    state = WorkspaceState(workspace)
+    served, state = served_weeks(workspace), WorkspaceState(workspace)
     report.to_rebuild = [week for week in served if week in stale and INDEX.result(state, week)]
     for week in set(stale).difference(served):
         with workspace.week(week).writing() as writer:

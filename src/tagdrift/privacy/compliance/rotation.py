@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
 import polars as pl
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -31,26 +30,18 @@ class Position(BaseModel, frozen=True):
 _POSITIONS = TypeAdapter(dict[str, Position])
 
 
-def read_positions(workspace: Workspace, platform: str) -> dict[str, Position]:
-    with suppress(FileNotFoundError, ValidationError):
-        return _POSITIONS.validate_json(workspace.state(f"rechecks-{platform}.json").read_bytes())
-    return {}
-
-
-def save_positions(workspace: Workspace, platform: str, positions: dict[str, Position]) -> None:
-    write_text(
-        workspace.state(f"rechecks-{platform}.json"), _POSITIONS.dump_json(positions).decode()
-    )
-
-
-@dataclass
 class Rotation:
     """Each queue goes on from where the last run left it, and goes round at most once."""
 
-    workspace: Workspace
-    platform: str
-    hidden: set[str]
-    positions: dict[str, Position]
+    def __init__(self, workspace: Workspace, platform: str, hidden: set[str]) -> None:
+        self.workspace, self.platform, self.hidden = workspace, platform, hidden
+        self.positions: dict[str, Position] = {}
+        self._path = workspace.state(f"rechecks-{platform}.json")
+        with suppress(FileNotFoundError, ValidationError):
+            self.positions = _POSITIONS.validate_json(self._path.read_bytes())
+
+    def save(self) -> None:
+        write_text(self._path, _POSITIONS.dump_json(self.positions).decode())
 
     def batches(self, split: Batches, spent: Callable[[], float]) -> Iterator[list[str]]:
         """A batch counts as done when the next is asked for. `spent` is a share of the budget."""
@@ -69,7 +60,7 @@ class Rotation:
     def _lap(
         self, name: str, weeks: list[Week], split: Batches, is_wanted: Callable[[str], bool]
     ) -> Iterator[tuple[list[str], Position]]:
-        """Newest week first, each batch with the place after it."""
+        """Newest week first, each batch with the position after it."""
         if not weeks or (name == "hidden" and not self.hidden):
             return
         start = self.positions.get(name)

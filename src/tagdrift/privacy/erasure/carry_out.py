@@ -95,18 +95,7 @@ def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge)
         erase_rows(workspace, matches)
     encoded = _rebuild(workspace, asked)
     vectors = max(0, asked.vectors + encoded - vectors_in(workspace, asked.weeks))
-
-    refitted = refit_served(workspace, asked.weeks)  # first, so that serving never lacks a ranker
-    found = derived_from(workspace, asked.weeks, rebuilt=True, removed=asked.removed)
-    derived = [result for result in found if (result.store, result.name) != refitted]
-    kept = [
-        result for result in derived if result.is_served or result.is_costly > asked.allow_costly
-    ]
-    doomed = [result for result in derived if result not in kept]
-    removed = sorted({*asked.removed, *(result.place for result in doomed)})
-    asked = _save_progress(workspace, request, asked, removed=removed)
-    for result in doomed:
-        remove(workspace, result)
+    asked, kept = _remove_derived(workspace, request, asked)
     for store in workspace.stores():
         store.sweep_if_idle()
     remove_abandoned_drafts(workspace)
@@ -114,20 +103,18 @@ def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge)
     purged = purge(workspace, asked.weeks) if asked.weeks else 0
 
     left = find_matches(workspace, matches.tombstones)
-    is_clean = left.rows.is_empty() and not any(
-        has_stray_vectors(workspace, week) for week in asked.weeks
-    )
+    has_strays = any(has_stray_vectors(workspace, week) for week in asked.weeks)
+    is_clean = left.rows.is_empty() and not has_strays
     reasons = list(dict.fromkeys(map(_why_kept, kept)))
     reasons += ["MLflow's plots and reports: it did not answer."] if purged is None else []
     reasons += [] if is_clean else ["Rows or vectors that the verifying pass found."]
     stores = Counter(asked.stores) + Counter(vectors=vectors, mlflow_files=purged or 0)
-    matched = (
-        ErasureOutcome.ERASED if asked.weeks or asked.stores else ErasureOutcome.NOTHING_MATCHED
-    )
+    has_matched = asked.weeks or asked.stores
+    outcome = ErasureOutcome.ERASED if has_matched else ErasureOutcome.NOTHING_MATCHED
     done = Receipt(
         **asked.model_dump(include={"origin", "queued_at", "posts", "weeks", "removed"}),
         request=request,
-        outcome=ErasureOutcome.INCOMPLETE if reasons else matched,
+        outcome=ErasureOutcome.INCOMPLETE if reasons else outcome,
         finished_at=datetime.now(UTC),
         stores=dict(sorted(stores.items())),
         encoded=encoded,
@@ -188,6 +175,23 @@ def _rebuild(workspace: Workspace, asked: Request) -> int:
         first_served = min(served_window(workspace).weeks) if asked.lazily else ""
     newest_first = reversed(asked.weeks)
     return sum(rebuild_week(workspace, week, week >= first_served) for week in newest_first)
+
+
+def _remove_derived(
+    workspace: Workspace, request: str, asked: Request
+) -> tuple[Request, list[Derived]]:
+    """Returns the request with what was removed, and the models that have to stay."""
+    refitted = refit_served(workspace, asked.weeks)  # first, so that serving never lacks a ranker
+    kept, doomed = list[Derived](), list[Derived]()
+    for derived in derived_from(workspace, asked.weeks, rebuilt=True, removed=asked.removed):
+        if (derived.store, derived.name) != refitted:
+            must_stay = derived.is_served or (derived.is_costly and not asked.allow_costly)
+            (kept if must_stay else doomed).append(derived)
+    removed = sorted({*asked.removed, *(derived.place for derived in doomed)})
+    asked = _save_progress(workspace, request, asked, removed=removed)
+    for derived in doomed:
+        remove(workspace, derived)
+    return asked, kept
 
 
 def _why_kept(model: Derived) -> str:
