@@ -35,7 +35,7 @@ def built(orchestrated, monkeypatch):
 @pytest.fixture
 def alerts(monkeypatch):
     sent = []
-    for module in ("tasks.compliance", "privacy.erasure.carry_out"):
+    for module in ("tasks.policy", "privacy.erasure.carry_out"):
         monkeypatch.setattr(f"tagdrift.{module}.send_alert", lambda _, alert: sent.append(alert))
     return sent
 
@@ -71,7 +71,7 @@ def test_a_stop_alerts_and_holds_up_no_other_platform(built, server, x, alerts, 
     stopped = tagdrift_command("compliance")
     assert stopped.status == 1
     assert "15 of 20 posts" in stopped.err
-    assert [alert.kind for alert in alerts] == ["compliance_stopped"]
+    assert [alert.kind for alert in alerts] == ["compliance_stopped", "run_failed"]
     assert server.requests
     assert is_suggested(built)
 
