@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, BinaryIO, TypeVar
 
@@ -20,10 +21,15 @@ Table = TypeVar("Table", bound=Parts)
 _ROW_GROUP = 32_768
 
 
+def scan_files(*paths: Path) -> pl.LazyFrame:
+    # Polars would take brackets in the workspace's path for a pattern, and `=` for a partition.
+    return pl.scan_parquet(list(paths), glob=False, hive_partitioning=False)
+
+
 def scan_parts(store: ArtifactStore, table: Parts, schema: pl.Schema) -> pl.LazyFrame:
     """Every row, in the order of arrival."""
     paths = [store.path(table, str(place)) for place in range(len(table.rows))]
-    return pl.scan_parquet(paths, glob=False, hive_partitioning=False) if paths else _empty(schema)
+    return scan_files(*paths) if paths else pl.LazyFrame(schema=schema)
 
 
 def appended(writer: Writer, table: Table, batch: pl.DataFrame) -> Table:
@@ -69,10 +75,6 @@ def _of(table: Table, parts: slice) -> Table:
     files = {str(place): name for place, name in enumerate(names)}
     changes = {"files": files, "rows": table.rows[parts], "fingerprint": digest(files)}
     return table.model_copy(update=changes)
-
-
-def _empty(schema: pl.Schema) -> pl.LazyFrame:
-    return pl.LazyFrame(schema=schema)
 
 
 def stored_array(

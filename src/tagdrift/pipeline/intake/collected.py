@@ -8,7 +8,6 @@ import polars as pl
 from tagdrift.digests import digest
 from tagdrift.pipeline.intake.files import COLLECTOR
 from tagdrift.pipeline.intake.manifest import Hydrated
-from tagdrift.pipeline.intake.rows import scan_files
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.manifests import REMOVALS, SPOOL, Spool
 from tagdrift.platforms.spool import REMOVAL, SPOOLED
@@ -17,7 +16,7 @@ from tagdrift.posts.schema import POST, week_of
 from tagdrift.sources.notices import DELETED
 from tagdrift.storage.manifest import HYDRATE, Parts
 from tagdrift.storage.store import Writer
-from tagdrift.storage.tables import emptied, rewritten, scan_parts, write_rows
+from tagdrift.storage.tables import emptied, rewritten, scan_files, scan_parts, write_rows
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 

@@ -14,7 +14,7 @@ from tagdrift.errors import SourceError
 from tagdrift.pipeline.intake.files import SourceFile, all_sources, source_files, unread_files
 from tagdrift.pipeline.intake.id_lists.rows import record_ids
 from tagdrift.pipeline.intake.manifest import Hydrated, ids_role
-from tagdrift.pipeline.intake.rows import record_rows, row_counts_of, scan_files
+from tagdrift.pipeline.intake.rows import record_rows, row_counts_of
 from tagdrift.pipeline.intake.tidy import tidy_sources
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.spool import record_notices
@@ -24,6 +24,7 @@ from tagdrift.sources.reader import read_rows
 from tagdrift.storage.atomic import put_in_place
 from tagdrift.storage.manifest import HYDRATE
 from tagdrift.storage.store import Writer
+from tagdrift.storage.tables import scan_files
 from tagdrift.storage.workspace import Workspace
 
 log = logging.getLogger(__name__)

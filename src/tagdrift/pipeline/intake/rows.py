@@ -18,7 +18,7 @@ from tagdrift.posts.schema import MAY_BE_CUT, POST
 from tagdrift.progress import progress_bar
 from tagdrift.storage.manifest import HYDRATE
 from tagdrift.storage.store import Writer
-from tagdrift.storage.tables import write_rows
+from tagdrift.storage.tables import scan_files, write_rows
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
@@ -94,10 +94,6 @@ def without_pruned(state: WorkspaceState, manifest: Hydrated) -> Hydrated:
     files = {role: name for role, name in manifest.files.items() if role not in gone}
     changes = {"files": files, "weeks": list(kept), "kept": kept}
     return manifest.model_copy(update=changes | {"dropped": manifest.dropped | counted})
-
-
-def scan_files(*paths: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(list(paths), glob=False, hive_partitioning=False)
 
 
 class _WeekPartitions:

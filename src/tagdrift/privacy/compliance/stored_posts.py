@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 
 from tagdrift.ledger.tombstones import timed_id
-from tagdrift.pipeline.intake.rows import scan_files
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.answer_cache import latest_answers
 from tagdrift.posts.names import BLUESKY_ID, MASTODON_ID, is_issued
 from tagdrift.posts.schema import POST
 from tagdrift.sources.post_ids import snowflake_time
+from tagdrift.storage.tables import scan_files
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 

@@ -12,7 +12,6 @@ from tagdrift.errors import SourceError
 from tagdrift.ledger.entries import read_ledger
 from tagdrift.pipeline.intake.files import SourceFile
 from tagdrift.pipeline.intake.manifest import Hydrated, Listed, ids_role
-from tagdrift.pipeline.intake.rows import scan_files
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.answer_cache import keep_answers, latest_answers
 from tagdrift.platforms.answers import PLATFORMS, Outcome
@@ -21,7 +20,7 @@ from tagdrift.posts.row_counts import RowCounts
 from tagdrift.posts.schema import POST, first_reason, week_of
 from tagdrift.storage.manifest import HYDRATE, Counts
 from tagdrift.storage.store import ArtifactStore, Writer
-from tagdrift.storage.tables import write_rows
+from tagdrift.storage.tables import scan_files, write_rows
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
