@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from tagdrift.errors import TagdriftError
 from tagdrift.flows.week import build_week
-from tagdrift.pipeline.intake.id_lists.plan import LookupPlan, plan_lookups, platform_of
+from tagdrift.pipeline.intake.id_lists.plan import LookupPlan, plan_lookups
 from tagdrift.pipeline.stage_list import StageName
-from tagdrift.platforms.answers import PlatformError
+from tagdrift.platforms.answers import PlatformError, platform_of
 from tagdrift.tasks.data import hydrate
 from tagdrift.tasks.policy import current_workspace
 from tagdrift.tracking.mirror import Links

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE, PROTOCOLS
 from tagdrift.pipeline.status import WeekStatus, percent
-from tagdrift.posts.row_counts import describe_drops
+from tagdrift.posts.reasons import describe_drops
 from tagdrift.tracking.mirror import Links
 from tagdrift.weeks import Week
 

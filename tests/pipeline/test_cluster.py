@@ -14,7 +14,7 @@ from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.privacy.erasure.weeks import has_stray_vectors
+from tagdrift.privacy.erasure.rewrite import has_stray_vectors
 from tagdrift.weeks import Week
 
 WEEK = Week("2021-W01")

@@ -9,8 +9,8 @@ import pytest
 from support.invented_files import SAVES, read, table
 from support.shared_data import shared_file
 
-from tagdrift.sources.ids import read_ids
 from tagdrift.sources.options import ReadOptions
+from tagdrift.sources.reader import read_ids
 
 
 def by_line(text):

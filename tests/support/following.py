@@ -10,7 +10,7 @@ from tagdrift.ledger.hiding import hidden
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.privacy.compliance.follow import follow_notices, follow_platform
-from tagdrift.privacy.compliance.stored_posts import stored_posts
+from tagdrift.privacy.compliance.verdicts import stored_posts
 from tagdrift.privacy.erasure.carry_out import carry_out
 from tagdrift.weeks import Week
 

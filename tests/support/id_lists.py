@@ -5,8 +5,8 @@ from support.stand_ins import TOKEN
 
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.intake.id_lists.look_up import look_up_ids
-from tagdrift.pipeline.intake.id_lists.outcomes import outcomes_by_group
 from tagdrift.pipeline.intake.id_lists.plan import plan_lookups
+from tagdrift.pipeline.intake.id_lists.rows import outcomes_by_group
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.tables import load_posts
 

@@ -20,7 +20,7 @@ def lookups(
     as_json: AsJson = False,
 ) -> None:
     """Show what became of the ids in lists, and what was spent."""
-    from tagdrift.pipeline.intake.id_lists.outcomes import count_outcomes, outcomes_by_group
+    from tagdrift.pipeline.intake.id_lists.rows import count_outcomes, outcomes_by_group
     from tagdrift.platforms.budget import Budget, dollars
 
     workspace = workspace_to_read(context)

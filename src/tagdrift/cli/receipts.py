@@ -8,7 +8,7 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import span
 
 if TYPE_CHECKING:
-    from tagdrift.ledger.receipts import Receipt
+    from tagdrift.ledger.requests import Receipt
 
 
 def finish_erasures(workspace: Workspace) -> None:

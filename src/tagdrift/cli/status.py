@@ -13,7 +13,7 @@ def status(context: typer.Context, weeks: SomeWeeks = None, as_json: AsJson = Fa
     from tagdrift.cli.week_table import print_weeks, warn_if_no_model
     from tagdrift.pipeline.state import WorkspaceState
     from tagdrift.pipeline.status import bad_rows, week_statuses
-    from tagdrift.posts.row_counts import describe_drops
+    from tagdrift.posts.reasons import describe_drops
 
     named = None if weeks is None else parse_weeks(weeks)
     workspace = workspace_to_read(context)

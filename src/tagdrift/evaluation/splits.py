@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from tagdrift.digests import text_hashes
-from tagdrift.posts.names import is_issued
+from tagdrift.posts.identity import is_issued
 
 
 def without_held_out(

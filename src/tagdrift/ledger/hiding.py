@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from tagdrift.ledger.copies import IS_ERASED
-from tagdrift.ledger.entries import editing_ledger, read_ledger
+from tagdrift.ledger.entries import IS_ERASED, editing_ledger, read_ledger
 from tagdrift.ledger.matches import matching_posts
 from tagdrift.ledger.tombstones import ACCOUNT, Tombstones, hashes_in, post_names
 from tagdrift.storage.workspace import Workspace

@@ -10,7 +10,7 @@ from tagdrift.ledger.own_ids import exact_ids
 from tagdrift.ledger.requests import CUT, first_cut
 from tagdrift.ledger.tombstones import untimed
 from tagdrift.posts.hashtags import cleaned_texts
-from tagdrift.posts.names import id_in_url, is_issued, unwrapped
+from tagdrift.posts.identity import id_in_url, is_issued, unwrapped
 from tagdrift.sources.contents import Contents
 from tagdrift.sources.normalize import check_ids, to_rows, with_ids
 from tagdrift.sources.options import ReadOptions

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tagdrift.ledger.tombstones import NAMING_COLUMNS, Tombstones, content_names
+from tagdrift.ledger.tombstones import NAMING_COLUMNS, Hashes, Tombstones, content_names
 from tagdrift.posts.hashtags import cleaned_texts
-from tagdrift.posts.identity import is_repeat
-from tagdrift.posts.names import is_issued
+from tagdrift.posts.identity import is_issued, is_repeat
 from tagdrift.posts.schema import POST, week_of
 from tagdrift.storage.manifest import PRUNED, Manifest
 from tagdrift.storage.store import ArtifactStore, retry_on_swap
+from tagdrift.storage.tables import scan_files
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
@@ -47,8 +47,8 @@ class Matches:
     def weeks(self) -> list[Week]:
         return sorted({*map(Week, self.rows["week"].drop_nulls().unique()), *self.pruned})
 
-    def are_in(self, store: ArtifactStore, name: str) -> bool:
-        return store.folder / name in self.files
+    def are_in(self, store: ArtifactStore, manifest: Manifest) -> bool:
+        return any(store.folder / name in self.files for name in manifest.files.values())
 
 
 def tables(store: ArtifactStore) -> Iterator[tuple[Path, pl.LazyFrame]]:
@@ -57,7 +57,7 @@ def tables(store: ArtifactStore) -> Iterator[tuple[Path, pl.LazyFrame]]:
         path = store.folder / name
         # One that is lost for good holds nothing; one that was swapped has a successor.
         if path.suffix == ".parquet" and (path.exists() or name not in store.data_files()):
-            yield path, pl.scan_parquet(store.checked(name), glob=False, hive_partitioning=False)
+            yield path, scan_files(store.checked(name))
 
 
 def stored_columns(stores: Iterable[ArtifactStore], *columns: str) -> pl.LazyFrame:
@@ -81,9 +81,8 @@ def find_matches(
                 matches.files[path] = rows.height
                 matches.stores[_label_of(workspace, store)] += rows.height
     matches.rows = pl.concat(found, how="diagonal").rechunk()
-    matches.pruned = {
-        week for week in workspace.weeks() if _was_pruned_from(workspace.week(week), tombstones)
-    }
+    pruned = pruned_hashes(workspace)
+    matches.pruned = {week for week, hashes in pruned if tombstones.contains(hashes).any()}
     return matches
 
 
@@ -122,9 +121,8 @@ def _matching_rows(table: pl.LazyFrame, tombstones: Tombstones) -> pl.DataFrame:
     said = [name for name in ("created_at", "text") if name in columns]
     rows = table.select(*naming, *said, *{"reason"}.intersection(columns)).collect()
     is_match = tombstones.matches(rows)
-    found = rows.filter(is_match).select(
-        *naming, *said, week=week, is_as_written="week" not in columns
-    )
+    is_as_written = "week" not in columns
+    found = rows.filter(is_match).select(*naming, *said, week=week, is_as_written=is_as_written)
     if len(found) and {"text", "spellings"} <= set(columns):
         spellings = table.select("spellings").collect().filter(is_match)
         texts = spellings.with_columns(found["text"].fill_null(""))
@@ -132,11 +130,12 @@ def _matching_rows(table: pl.LazyFrame, tombstones: Tombstones) -> pl.DataFrame:
     return found
 
 
-def _was_pruned_from(store: ArtifactStore, tombstones: Tombstones) -> bool:
-    pruned = store.read(PRUNED, Manifest)
-    if not (pruned and pruned.files):
-        return False
-    return bool(tombstones.contains(np.load(store.path(pruned, "marks"))).any())
+def pruned_hashes(workspace: Workspace) -> Iterator[tuple[Week, Hashes]]:
+    """Each pruned week, with the hashes that would have matched its posts."""
+    for week in workspace.weeks():
+        store = workspace.week(week)
+        if (pruned := store.read(PRUNED, Manifest)) and pruned.files:
+            yield week, np.load(store.path(pruned, "marks"))
 
 
 def _label_of(workspace: Workspace, store: ArtifactStore) -> str:

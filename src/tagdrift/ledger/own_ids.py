@@ -14,17 +14,8 @@ from tagdrift.errors import UsageError
 from tagdrift.ledger.entries import read_ledger
 from tagdrift.ledger.manifest import CutRows
 from tagdrift.ledger.matches import find_matches, matching_posts
-from tagdrift.ledger.tombstones import (
-    POST,
-    Tombstones,
-    hashed,
-    own_names,
-    post_names,
-    timed_id,
-    untimed,
-)
-from tagdrift.posts.identity import identity_fields, is_bare_date, is_repeat
-from tagdrift.posts.names import is_issued, plain_ids
+from tagdrift.ledger.tombstones import POST, Tombstones, own_names, post_names, timed_id, untimed
+from tagdrift.posts.identity import fields_of, is_bare_date, is_issued, is_repeat, plain_ids
 from tagdrift.posts.schema import TELLING_START
 from tagdrift.storage.manifest import HYDRATE
 from tagdrift.storage.workspace import Workspace
@@ -42,11 +33,9 @@ class AmbiguousId(UsageError):
             "Name the one to erase with its time, as in 7@2021-01-05T10:00:00Z. "
             "`tagdrift erase ID` lists them in that form.",
         )
-        is_shared = pl.col("timed").is_duplicated()
+        name = pl.when(pl.col("timed").is_duplicated()).then("exact").otherwise("timed")
         named = posts.with_columns(timed=timed_id(), exact=exact_ids(posts))
-        self.posts = named.select(
-            pl.when(is_shared).then("exact").otherwise("timed"), "author", "cleaned"
-        )
+        self.posts = named.select(name, "author", "cleaned")
 
 
 def exact_ids(posts: pl.DataFrame) -> pl.Series:
@@ -73,9 +62,7 @@ def names_of_ids(workspace: Workspace, ids: pl.Series) -> Iterator[pl.Series]:
     unmatched = given.filter(~pl.col("place").is_in(pl.concat(settled).implode()))["given"]
     # A request that is made again must not exclude every later post with its id.
     yield _SETTLED + meant["id"]
-    is_repeated = read_ledger(workspace).erased.contains(
-        hashed(tombstones.key, _SETTLED + unmatched)
-    )
+    is_repeated = read_ledger(workspace).erased.has_names(_SETTLED + unmatched)
     yield from post_names(unmatched.filter(~is_repeated))
     for cut in _cut_short(workspace, untimed(unmatched)["id"]):
         yield from own_names(cut, zone)
@@ -91,10 +78,9 @@ def _meant(asked: pl.DataFrame, stored: pl.DataFrame, zone: str) -> pl.DataFrame
         given == own,
         is_on_time & (given.is_null() | ~pl.col("is_bare") | has_text),
     ]
+    is_bare = is_bare_date(stored["created_at"], zone)
     rows = (
-        stored.with_columns(
-            own_digest=_digests(stored), is_bare=is_bare_date(stored["created_at"], zone)
-        )
+        stored.with_columns(own_digest=_digests(stored), is_bare=is_bare)
         .join(asked, on="id")
         .with_columns(fit=pl.coalesce(pl.when(fit).then(rank) for rank, fit in enumerate(fits)))
         .filter(pl.col("fit") == pl.col("fit").min().over("place"))
@@ -108,7 +94,7 @@ def _meant(asked: pl.DataFrame, stored: pl.DataFrame, zone: str) -> pl.DataFrame
 
 
 def _digests(posts: pl.DataFrame) -> pl.Series:
-    pairs = zip(posts["cleaned"], identity_fields(posts)["writer"], strict=True)
+    pairs = zip(posts["cleaned"], fields_of(posts)["writer"], strict=True)
     digests = [digest(text)[:_TEXT_DIGITS] + digest(who)[:_AUTHOR_DIGITS] for text, who in pairs]
     return pl.Series(digests, dtype=pl.String)
 
@@ -126,9 +112,8 @@ def _cut_short(workspace: Workspace, ids: pl.Series) -> Iterator[pl.DataFrame]:
         is_like |= cut.str.len_chars() >= TELLING_START
         spellings = pl.concat([ids, plain_ids(ids)]).to_frame("whole")
         found = rows.join(spellings, how="cross").filter(whole.str.starts_with(cut), is_like)
-        if len(
-            named := found.join(_stored_whole(workspace, found["whole"]), on="whole", how="anti")
-        ):
+        named = found.join(_stored_whole(workspace, found["whole"]), on="whole", how="anti")
+        if len(named):
             yield named
 
 

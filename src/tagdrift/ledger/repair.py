@@ -6,8 +6,15 @@ from pathlib import Path
 
 from tagdrift.digests import digest
 from tagdrift.errors import DamagedFile, DamagedLedger, UsageError
-from tagdrift.ledger.copies import ENTRY, LedgerCopy, copies_of
-from tagdrift.ledger.entries import LedgerEdit, editing_ledger, ledger_copy, save_ledger
+from tagdrift.ledger.entries import (
+    ENTRY,
+    LedgerCopy,
+    LedgerEdit,
+    copies_of,
+    editing_ledger,
+    ledger_copy,
+    save_ledger,
+)
 from tagdrift.ledger.manifest import LedgerManifest, ledger_manifest
 from tagdrift.storage.checksums import is_intact, repair_document
 from tagdrift.storage.identity import BACKUP_MARK, IDENTITY, new_identity
@@ -63,9 +70,8 @@ def _read_given(workspace: Workspace, path: Path) -> LedgerCopy:
     else:
         copy = LedgerCopy.read(copies_of(path)[1] if path.is_dir() else path)
     if not copy.fits(workspace.identity):
-        raise UsageError(
-            f"{path} is the ledger of another workspace.", "Name a copy of this one's."
-        )
+        cause = f"{path} is the ledger of another workspace."
+        raise UsageError(cause, "Name a copy of this one's.")
     return copy
 
 
@@ -79,10 +85,8 @@ def _rebuild(workspace: Workspace, copies: list[LedgerCopy], discard: bool, caus
     own = [] if has_other_key else list(filter(is_intact, named or store.folder.glob("*.parquet")))
     if not (own or copies or discard):
         raise DamagedLedger(cause, _remedy(manifest, has_other_key))
-    edit = LedgerEdit(
-        ENTRY.to_frame(),
-        (manifest or LedgerManifest()).model_copy(update={"key_digest": key_digest}),
-    )
+    rekeyed = (manifest or LedgerManifest()).model_copy(update={"key_digest": key_digest})
+    edit = LedgerEdit(ENTRY.to_frame(), rekeyed)
     if manifest and own:
         edit.entries = LedgerCopy.read(own.pop()).entries
     if others := [*map(LedgerCopy.read, own), *copies]:
@@ -104,7 +108,5 @@ def _remedy(manifest: LedgerManifest | None, has_other_key: bool) -> str:
     backups = map(Path, manifest.backups if manifest else ())
     found = [copy for backup in backups for copy in copies_of(backup) if copy.exists()]
     newest = max(found, key=lambda copy: copy.stat().st_mtime, default="BACKUP.erasures.parquet")
-    return (
-        f"Give it the copy beside your newest backup: `tagdrift repair --ledger {newest}`. "
-        + _START_OVER
-    )
+    command = f"tagdrift repair --ledger {newest}"
+    return f"Give it the copy beside your newest backup: `{command}`. {_START_OVER}"

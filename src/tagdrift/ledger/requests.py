@@ -1,31 +1,77 @@
-"""Accepting a request: what it names is stored as keyed hashes, and in no other form."""
+"""Accepting a request, and its receipt. What it names is stored only as keyed hashes."""
 
+import re
 import uuid
 from collections.abc import Iterable, Iterator
+from datetime import datetime
+from enum import StrEnum
 
 import polars as pl
+from pydantic import BaseModel
 
 from tagdrift.errors import UsageError
 from tagdrift.ledger.entries import editing_ledger, read_ledger
 from tagdrift.ledger.manifest import Request, ledger_manifest
 from tagdrift.ledger.matches import expand_matches, stored_columns
 from tagdrift.ledger.own_ids import names_of_ids
-from tagdrift.ledger.receipts import ErasureOutcome, Receipt, read_receipt
 from tagdrift.ledger.tombstones import ACCOUNT, HANDLE, LONE_HANDLE, Tombstones
-from tagdrift.posts.names import (
-    ACCOUNT_LINK,
-    ANY_PROFILE,
-    id_in_url,
-    plain_account,
-    plain_authors,
-    plain_handle,
-)
+from tagdrift.posts import identity
 from tagdrift.sources.post_ids import is_rounded, looks_cut, without_formatting
-from tagdrift.storage.store import retry_on_swap
+from tagdrift.storage.manifest import Counts, Manifest
+from tagdrift.storage.store import Writer, retry_on_swap
 from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
 
 _LONGEST_NAME = 2_000
 CUT = "ends in zeros where a stored id has digits, as when a spreadsheet rounded it."
+
+
+class ErasureOutcome(StrEnum):
+    QUEUED = "queued"
+    ERASED = "erased"
+    NOTHING_MATCHED = "nothing_matched"
+    INCOMPLETE = "incomplete"
+
+
+class Receipt(BaseModel, frozen=True):
+    request: str
+    origin: str
+    outcome: ErasureOutcome
+    queued_at: datetime
+    finished_at: datetime | None = None
+    posts: int = 0
+    weeks: list[Week] = []  # that held them, pruned ones too
+    stores: Counts = {}  # the rows, vectors and shard entries that each store lost
+    encoded: int = 0  # posts that the erasure let back in, or that had no vector yet
+    removed: list[str] = []  # what had been fitted on them
+    kept: list[str] = []  # what still draws on them, and why
+    verified: bool = False  # whether a second pass found none of them
+    files_checked: int = 0
+    outside_reach: list[str] = []
+    to_complete: str | None = None  # the command, if it is incomplete
+
+    @property
+    def removed_kinds(self) -> list[str]:
+        """Such as `linear`, `trends` and `studies`."""
+        return sorted(set(map(_kind_of, self.removed)))
+
+
+def _kind_of(place: str) -> str:
+    """A place is a model's whole store, or one result in a store."""
+    folder, store, *result = place.split("/")
+    if not result:
+        return store.partition("-")[0]
+    return result[0].partition(".")[0] if re.fullmatch(r"\d{4}-W\d\d", store) else folder
+
+
+class _StoredReceipt(Manifest, frozen=True):
+    receipt: Receipt
+
+
+def save_receipt(workspace: Workspace, receipt: Receipt) -> None:
+    """It has no file, and one writer: so no lock, and no sweep of thousands of others."""
+    stored = _StoredReceipt(fingerprint=receipt.request, receipt=receipt)
+    Writer(workspace.receipts()).publish(receipt.request, stored)
 
 
 class AmbiguousHandle(UsageError):
@@ -75,7 +121,9 @@ def receipt(workspace: Workspace, request: str) -> Receipt | None:
     if pending := ledger_manifest(workspace).pending.get(request):
         facts = pending.model_dump(include={"origin", "queued_at"})
         return Receipt(request=request, outcome=ErasureOutcome.QUEUED, **facts)
-    return read_receipt(workspace, request)
+    is_request = re.fullmatch("[0-9a-f]{32}", request)
+    stored = is_request and workspace.receipts().read(request, _StoredReceipt)
+    return stored.receipt if stored else None
 
 
 def tombstones_for(workspace: Workspace, ids: Iterable[str], authors: Iterable[str]) -> Tombstones:
@@ -107,10 +155,8 @@ def _validated(values: Iterable[str], what: str) -> pl.Series:
     }
     for problem, holds in problems.items():
         if len(places := names.to_frame("name").select(holds).to_series().arg_true()):
-            raise UsageError(
-                f"{what} {places[0] + 1} {problem}. Nothing was erased.",
-                "Copy it from the original, as text.",
-            )
+            cause = f"{what} {places[0] + 1} {problem}. Nothing was erased."
+            raise UsageError(cause, "Copy it from the original, as text.")
     return names
 
 
@@ -131,7 +177,7 @@ def first_cut(workspace: Workspace, ids: pl.Series) -> int | None:
 
 def _is_profile(links: pl.Series) -> pl.Series:
     link = pl.col("link")
-    is_profile = link.str.contains(ANY_PROFILE) & id_in_url(link).is_null()
+    is_profile = link.str.contains(identity.ANY_PROFILE) & identity.id_in_url(link).is_null()
     return links.to_frame("link").select(is_profile).to_series()
 
 
@@ -141,9 +187,9 @@ def _authors(workspace: Workspace, given: pl.Series) -> Iterator[pl.Series]:
         return
     known = _known_accounts(workspace)
     name, stable_ids = pl.col("given"), known["author_id"].implode()
-    is_stable = name.is_in(known["written"].implode()) | name.str.contains(ACCOUNT_LINK)
-    plain = pl.when(is_stable).then(plain_account(name)).otherwise(name)
-    handle = plain_handle(plain).str.normalize("NFC")
+    is_stable = name.is_in(known["written"].implode()) | name.str.contains(identity.ACCOUNT_LINK)
+    plain = pl.when(is_stable).then(identity.plain_account(name)).otherwise(name)
+    handle = identity.plain_handle(plain).str.normalize("NFC")
     named = given.to_frame("given").select(given=plain, handle=handle)
     known = known.drop("written").unique()
     is_id = name.is_in(stable_ids)
@@ -163,10 +209,7 @@ def _authors(workspace: Workspace, given: pl.Series) -> Iterator[pl.Series]:
 
 def _known_accounts(workspace: Workspace) -> pl.DataFrame:
     """Each plain `handle` and `author_id` that go together, with the id as it is `written`."""
-    pairs = (
-        stored_columns(workspace.stores(), "author", "author_id")
-        .unique()
-        .collect(engine="streaming")
-    )
-    accounts = plain_authors(pairs).with_columns(written=pairs["author_id"])
+    stored = stored_columns(workspace.stores(), "author", "author_id")
+    pairs = stored.unique().collect(engine="streaming")
+    accounts = identity.plain_authors(pairs).with_columns(written=pairs["author_id"])
     return accounts.rename({"author": "handle"}).drop_nulls("author_id")

@@ -12,17 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.posts.identity import identity_fields, is_bare_date
-from tagdrift.posts.names import (
-    BLUESKY_PARTS,
-    TIME_KEY,
-    is_issued,
-    owners_in,
-    plain_authors,
-    plain_ids,
-    unlinked,
-    unwrapped,
-)
+from tagdrift.posts import identity
 
 Hashes = NDArray[np.uint64]
 
@@ -32,7 +22,7 @@ NAMING_COLUMNS = ("id", "listed_id", "author", "author_id")
 POST, ACCOUNT, HANDLE = "post ", "account ", "handle "
 LONE_HANDLE = "lone-handle "  # of a row with no stable id: an account's other rows tell theirs
 
-# Of a row's `identity_fields`. The first two name a post whose id no platform issued.
+# Of a row's `identity.fields_of`. The first two name a post whose id no platform issued.
 _BY_TIME = pl.format("timed {} {}", "second", "id")
 _BY_WORDING = pl.format("worded {}\0{}\0{}", "id", "writer", "text")
 _BY_CONTENT = pl.format("content {} {}\0{}", "second", "writer", "text")  # under any id
@@ -48,12 +38,13 @@ class Tombstones:
 
     @classmethod
     def of(cls, key: str, names: Iterable[pl.Series]) -> Self:
-        return cls.of_hashes(key, [hashed(key, column.drop_nulls().unique()) for column in names])
+        return cls.of_hashes(key, [_hashed(key, column.drop_nulls().unique()) for column in names])
 
     @classmethod
     def of_ids(cls, key: str, rows: pl.DataFrame) -> Self:
         """Of the posts in `rows`, as they are stored and as they are listed."""
-        return cls.of(key, [POST + plain_ids(rows[column]) for column in ("id", "listed_id")])
+        columns = rows.select("id", "listed_id")
+        return cls.of(key, [POST + identity.plain_ids(ids) for ids in columns])
 
     @classmethod
     def of_hashes(cls, key: str, hashes: Iterable[Hashes]) -> Self:
@@ -79,12 +70,15 @@ class Tombstones:
         found: NDArray[np.bool_] = self.hashes[places] == hashes
         return found
 
+    def has_names(self, names: pl.Series) -> NDArray[np.bool_]:
+        return self.contains(_hashed(self.key, names))
+
     def matches(self, rows: pl.DataFrame) -> pl.Series:
         """Whether each row has a tombstone, by its `NAMING_COLUMNS` or by its content."""
         is_match = pl.repeat(False, rows.height, eager=True)
         for names in names_in(rows) if len(self) else ():
             distinct = names.drop_nulls().unique()
-            if len(found := distinct.filter(self.contains(hashed(self.key, distinct)))):
+            if len(found := distinct.filter(self.has_names(distinct))):
                 is_match |= names.is_in(found.implode()).fill_null(False)
         return is_match
 
@@ -94,7 +88,7 @@ def hashes_in(key: str, rows: pl.DataFrame) -> pl.DataFrame:
     frames = (names.to_frame("name").with_row_index("row").drop_nulls() for names in names_in(rows))
     names = pl.concat(frames)
     distinct = names.select(pl.col("name").unique())
-    hashes = distinct.with_columns(hash=pl.Series(hashed(key, distinct["name"])))
+    hashes = distinct.with_columns(hash=pl.Series(_hashed(key, distinct["name"])))
     return names.join(hashes, on="name").select("row", "hash")
 
 
@@ -103,20 +97,20 @@ def names_in(rows: pl.DataFrame) -> Iterator[pl.Series]:
     absent = {"author", "author_id"}.difference(rows.columns)
     rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
     written = rows.select(pl.col("author").str.to_lowercase(), "author_id")
-    authors = plain_authors(rows)
+    authors = identity.plain_authors(rows)
     for spelling in [written] if authors.equals(written) else [written, authors]:
         yield from _author_names(spelling, spelling["author_id"])
         if "id" in rows and rows["id"].str.starts_with("at://").any():
             yield from _record_names(spelling.with_columns(rows["id"]))
     for ids in (rows[column] for column in ("id", "listed_id") if column in rows):
-        yield POST + (plain := unlinked(ids))
-        if not (bare := unwrapped(ids)).equals(ids):
+        yield POST + (plain := identity.unlinked(ids))
+        if not (bare := identity.unwrapped(ids)).equals(ids):
             yield POST + bare
         if ids.str.contains("/", literal=True).any():  # such an id names its author too
             yield ACCOUNT + plain.str.extract(r"^at://(did:[^/]+)/")
-            yield from _author_names(owners_in(ids), authors["author_id"])
+            yield from _author_names(identity.owners_in(ids), authors["author_id"])
     if {"id", "created_at", "text"} <= set(rows.columns):
-        fields = identity_fields(rows)
+        fields = identity.fields_of(rows)
         yield fields.select(_BY_CONTENT).to_series()
         if not fields["is_issued"].all():
             own = pl.when(~pl.col("is_issued"))
@@ -135,8 +129,8 @@ def _author_names(authors: pl.DataFrame, stable_ids: pl.Series) -> pl.DataFrame:
 def _record_names(rows: pl.DataFrame) -> pl.DataFrame:
     """A Bluesky post under its DID and its handle, and under `?` or `*` for the one it lacks."""
     handle, account = pl.col("author"), pl.col("author_id")
-    owner, record = (pl.col("id").str.extract(BLUESKY_PARTS, part) for part in (1, 2))
-    is_telling = record.str.contains(TIME_KEY)
+    owner, record = (pl.col("id").str.extract(identity.BLUESKY_PARTS, part) for part in (1, 2))
+    is_telling = record.str.contains(identity.TIME_KEY)
     lacks_did = account.is_null() & ~owner.str.starts_with("did:")
     owners = {
         "did": account,
@@ -155,11 +149,12 @@ def post_names(ids: pl.Series) -> list[pl.Series]:
     A Bluesky link by handle or by DID also names the post where only the other is stored.
     """
     timed = untimed(ids).drop_nulls("second")
-    plain = plain_ids(pl.concat([ids, timed.filter(is_issued(pl.col("id")))["id"]]))
+    issued = timed.filter(identity.is_issued(pl.col("id")))["id"]
+    plain = identity.plain_ids(pl.concat([ids, issued]))
     record = pl.col("id").str.extract(r"^at://[^/]+/([^/]+)$")
     lacking = pl.when(pl.col("id").str.starts_with("at://did:")).then(pl.lit("*"))
     by_record = pl.format(POST + "at://{}/{}", lacking.fill_null("?"), record)
-    records = plain.to_frame("id").filter(record.str.contains(TIME_KEY))
+    records = plain.to_frame("id").filter(record.str.contains(identity.TIME_KEY))
     return [POST + plain, *records.select(by_record), *timed.select(_BY_TIME)]
 
 
@@ -171,26 +166,20 @@ def timed_id() -> pl.Expr:
 def untimed(ids: pl.Series) -> pl.DataFrame:
     """The `id` in each, with the `second` and the `digest` that follow it if it is timed."""
     moment = pl.col("time").str.to_datetime(_TIME_FORMAT, strict=False)
-    return (
-        ids.str.extract_groups(_TIMED_ID)
-        .struct.unnest()
-        .select(
-            id=pl.when(moment.is_not_null()).then("id").otherwise(ids),
-            second=moment.dt.epoch("s"),
-            digest="digest",
-        )
-    )
+    post_id = pl.when(moment.is_not_null()).then("id").otherwise(ids)
+    parts = ids.str.extract_groups(_TIMED_ID).struct.unnest()
+    return parts.select(id=post_id, second=moment.dt.epoch("s"), digest="digest")
 
 
 def wording_names(rows: pl.DataFrame) -> pl.Series:
     """A name for each row that no other post with its id has."""
     name = pl.when("is_issued").then(POST + pl.col("id")).otherwise(_BY_WORDING)
-    return identity_fields(rows).select(name).to_series()
+    return identity.fields_of(rows).select(name).to_series()
 
 
 def own_names(posts: pl.DataFrame, zone: str) -> list[pl.Series]:
     """Names of just these posts, and of no others with their ids. They need a `cleaned` text."""
-    timed = identity_fields(posts.filter(~is_bare_date(posts["created_at"], zone)))
+    timed = identity.fields_of(posts.filter(~identity.is_bare_date(posts["created_at"], zone)))
     wordings = (wording_names(posts.with_columns(text=text)) for text in ("text", "cleaned"))
     return [*timed.select(_BY_TIME), *wordings]
 
@@ -201,11 +190,11 @@ def content_names(posts: pl.DataFrame, zone: str) -> list[pl.Series]:
     copies = pl.concat([posts, by_handle])
     # A day tells little: the text must be whole, with its hashtags, and have an author.
     is_telling = (pl.col("writer") != "") & (copies["text"] != copies["cleaned"])
-    is_telling |= ~is_bare_date(copies["created_at"], zone)
-    return list(identity_fields(copies).filter(is_telling).select(_BY_CONTENT))
+    is_telling |= ~identity.is_bare_date(copies["created_at"], zone)
+    return list(identity.fields_of(copies).filter(is_telling).select(_BY_CONTENT))
 
 
-def hashed(key: str, names: pl.Series) -> Hashes:
+def _hashed(key: str, names: pl.Series) -> Hashes:
     keyed = hashlib.blake2b(key=key.encode(), digest_size=8).copy
     digests = bytearray()
     for name in names.cast(pl.Binary).to_list():

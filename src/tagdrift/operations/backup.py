@@ -6,8 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tagdrift.errors import UsageError
-from tagdrift.ledger.copies import copies_of
-from tagdrift.ledger.entries import copy_to_backups, editing_ledger, read_ledger
+from tagdrift.ledger.entries import copies_of, copy_to_backups, editing_ledger, read_ledger
 from tagdrift.pipeline.intake.files import unread_files
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.state import WorkspaceState

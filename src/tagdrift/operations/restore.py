@@ -7,8 +7,15 @@ from datetime import datetime
 from pathlib import Path
 
 from tagdrift.errors import DamagedFile, DamagedLedger, TagdriftError, UsageError, WorkspaceError
-from tagdrift.ledger.copies import IS_ERASED, LedgerCopy, copies_of, is_backup_of
-from tagdrift.ledger.entries import Ledger, editing_ledger, ledger_copy
+from tagdrift.ledger.entries import (
+    IS_ERASED,
+    Ledger,
+    LedgerCopy,
+    copies_of,
+    editing_ledger,
+    is_backup_of,
+    ledger_copy,
+)
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.operations.backup import SERVER_STORES, copy_tree
 from tagdrift.pipeline.views import refresh_catalog

@@ -15,7 +15,7 @@ from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.plan import require_rows
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import stored_model
-from tagdrift.posts.row_counts import no_post_error
+from tagdrift.posts.reasons import no_post_error
 from tagdrift.storage.atomic import remove
 from tagdrift.storage.workspace import INBOX, Workspace
 from tagdrift.weeks import Week

@@ -96,18 +96,13 @@ def _without_erased(workspace: Workspace, rows: pl.DataFrame) -> tuple[bool, pl.
 
 
 def _rows_of(answers: Sequence[LookupAnswer]) -> pl.DataFrame:
-    heads = pl.DataFrame(
-        [(answer.listed_id, answer.outcome.value, answer.reason) for answer in answers],
-        schema=dict(list(ANSWER.items())[:3]),
-        orient="row",
-    )
+    heads = [(answer.listed_id, answer.outcome.value, answer.reason) for answer in answers]
+    rows = pl.DataFrame(heads, schema=dict(list(ANSWER.items())[:3]), orient="row")
     # An id with no post yields a row too, which keeps the two frames in step.
-    posts = pl.concat(rows_from_objects(answer.post for answer in answers)).unique(
-        "line", keep="first"
-    )
-    rows = heads.with_columns(line=pl.int_range(1, pl.len() + 1)).join(
-        posts, on="line", how="left", maintain_order="left"
-    )
+    posts = pl.concat(rows_from_objects(answer.post for answer in answers))
+    firsts = posts.unique("line", keep="first")
+    rows = rows.with_columns(line=pl.int_range(1, pl.len() + 1))
+    rows = rows.join(firsts, on="line", how="left", maintain_order="left")
     unread = first_reason({Reason.MALFORMED: pl.col("text").is_null()})
     is_found = pl.col("outcome") == Outcome.FOUND.value
     return rows.with_columns(

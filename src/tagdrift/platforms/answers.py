@@ -13,6 +13,11 @@ MISSING = "missing"  # left out of a reply that was sound
 Token = Callable[[], str | None]  # X's is fetched only when it is needed
 
 
+def platform_of(group: str) -> str:
+    """Ids are kept in groups: X's by their week, and any that tell none by their platform."""
+    return group if group in PLATFORMS else "x"
+
+
 class Outcome(StrEnum):
     FOUND = "found"
     GONE = "gone"  # only where the platform says so: silence is never a deletion

@@ -39,6 +39,7 @@ class Budget:
         return max(0, int((self.ceiling - self.spent) // self.price))
 
     def reserve(self, posts: int) -> int:
+        """Counts as many of `posts` as can be afforded as paid for. Raises if none can."""
         with self._store.writing():
             if not (granted := min(posts, self.posts_left)):
                 raise PlatformError(

@@ -20,8 +20,7 @@ from tagdrift.platforms.clients.jetstream import REPLAY, Event, follow, is_numbe
 from tagdrift.platforms.manifests import SPOOL, Spool
 from tagdrift.platforms.options import CollectOptions
 from tagdrift.platforms.spool import REMOVAL, SPOOLED, append_notices, with_weeks
-from tagdrift.posts.reasons import BAD_ROWS, Reason
-from tagdrift.posts.row_counts import RowCounts
+from tagdrift.posts.reasons import BAD_ROWS, Reason, RowCounts
 from tagdrift.posts.schema import ROW, first_reason
 from tagdrift.sources.notices import DELETED
 from tagdrift.sources.reader import rows_from_objects
@@ -42,9 +41,8 @@ def collect(workspace: Workspace, changes: Mapping[str, object]) -> None:
     try:
         alone = workspace.lock("collector").acquire(timeout=1)
     except Timeout:
-        raise UsageError(
-            f"`tagdrift collect` is already running on {workspace.root}.", "Stop it first."
-        ) from None
+        cause = f"`tagdrift collect` is already running on {workspace.root}."
+        raise UsageError(cause, "Stop it first.") from None
     with alone:
         _follow(workspace.save_settings(lambda _: changes) if changes else workspace)
 
@@ -112,9 +110,8 @@ def save_events(workspace: Workspace, events: Sequence[Event], row_counts: RowCo
         is_kept = pl.col("dropped").is_null()
         # Of what is dropped only the counts are stored.
         counts = rows.filter(~is_kept).group_by(pl.col("created_at").dt.truncate("1w"), "dropped")
-        spooled = pl.concat(
-            [rows.filter(is_kept).with_columns(rows=1), counts.len("rows")], how="diagonal_relaxed"
-        )
+        posts = rows.filter(is_kept).with_columns(rows=1)
+        spooled = pl.concat([posts, counts.len("rows")], how="diagonal_relaxed")
         spool = writer.store.read(SPOOL, Spool) or Spool()
         number = pl.lit(spool.saves + 1, pl.Int64).alias("save")
         if len(removals):  # first, as recording one twice does no harm
@@ -135,16 +132,12 @@ def _rows_of(
 ) -> pl.DataFrame:
     """A `ROW` for each event."""
     wanted = tuple(f"{language.lower()}-" for language in options.languages)
-    notes = pl.DataFrame(
-        {
-            "line": range(1, len(events) + 1),
-            "seen_at": pl.Series([event.seen_at for event in events], dtype=ROW["created_at"]),
-            "is_wanted": [
-                not wanted or any(f"{tag.lower()}-".startswith(wanted) for tag in event.languages)
-                for event in events
-            ],
-        }
-    )
+    is_wanted = [
+        not wanted or any(f"{tag.lower()}-".startswith(wanted) for tag in event.languages)
+        for event in events
+    ]
+    seen_at = pl.Series([event.seen_at for event in events], dtype=ROW["created_at"])
+    notes = pl.DataFrame({"seen_at": seen_at, "is_wanted": is_wanted}).with_row_index("line", 1)
     moment = pl.col("created_at")
     # Imported archives arrive with their old dates, and would each start a week of a few posts.
     is_backdated = moment < pl.col("seen_at") - timedelta(days=options.max_age_days)

@@ -5,10 +5,9 @@ from pathlib import Path
 from tagdrift.ledger.tombstones import Tombstones
 from tagdrift.pipeline.intake.files import source_files, unread_files
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.sources.ids import is_id_list, read_ids
 from tagdrift.sources.normalize import with_ids
 from tagdrift.sources.options import ReadOptions
-from tagdrift.sources.reader import contents_in, read_rows
+from tagdrift.sources.reader import contents_in, is_id_list, read_ids, read_rows
 from tagdrift.storage.workspace import INBOX, Workspace
 
 

@@ -34,21 +34,15 @@ def unescaped(texts: pl.Series) -> pl.Series:
     """With HTML entities read once. Polars takes X's three, and Python the rare others."""
     has_others = texts.str.count_matches(_ENTITY) > texts.str.count_matches("|".join(_X_ENTITIES))
     rare = has_others.arg_true()
-    read = _substituted(texts.gather(rare), _ENTITY, html.unescape)
-    return texts.str.replace_many(_X_ENTITIES).scatter(rare, read)
+    read = [re.sub(_ENTITY, lambda match: html.unescape(match[0]), text) for text in texts[rare]]
+    return texts.str.replace_many(_X_ENTITIES).scatter(rare, pl.Series(read, dtype=pl.String))
 
 
 def as_posted(texts: pl.Series) -> pl.Series:
     """Undoes what collectors leave in a table: R's `<U+00E9>`, Python's `b'...'`, and HTML."""
-    readings: dict[str, Callable[[str], str]] = {
-        _R_CHARACTER: _from_r,
-        _PYTHON_BYTES: _from_bytes,
-        _HTML: without_markup,
-    }
-    for pattern, read in readings.items():
-        if len(found := texts.str.contains(pattern).arg_true()):
-            texts = texts.clone().scatter(found, [read(text) for text in texts.gather(found)])
-    return texts
+    texts = _read_where(texts, _R_CHARACTER, _from_r)
+    texts = _read_where(texts, _PYTHON_BYTES, _from_bytes)
+    return _read_where(texts, _HTML, without_markup)
 
 
 def _from_r(text: str) -> str:
@@ -71,9 +65,7 @@ def value_in(cell: pl.Expr, keys: str) -> pl.Expr:
 
 def text_in(cells: pl.Series) -> pl.Series:
     """The text of a long post, where its whole object was written into the cell."""
-    objects = cells.str.contains(r"""^\{["']""").arg_true()
-    texts = pl.Series([_text_in(cell) for cell in cells.gather(objects)], dtype=pl.String)
-    return cells.clone().scatter(objects, texts)
+    return _read_where(cells, r"""^\{["']""", _text_in)
 
 
 def _text_in(cell: str) -> str | None:
@@ -86,15 +78,13 @@ def _text_in(cell: str) -> str | None:
 
 def hashtag_list(cells: pl.Series) -> pl.Series:
     """The hashtags in cells such as `a b`, `#a, #b`, `['a']`, `c("a")` or `[{"tag": "a"}]`."""
-    escaped = cells.str.contains(_ESCAPES).arg_true()
-    read = _substituted(cells.gather(escaped), _ESCAPES, _characters)
     cell, tag = pl.col("cell"), pl.element()
     named = cell.str.extract_all(_NAMED_TAG).list.eval(tag.str.extract(_NAMED_TAG))
     # A column called "hashtags" may only count them, or say whether there are any.
     is_tag = ~tag.str.contains(r"^([\d.]+|-|NA|[Tt]rue|TRUE|[Ff]alse|FALSE)$")
     bare = cell.str.replace_all(_LIST_SYNTAX, " ").str.extract_all(_TAG)
     tags = pl.when(cell.str.contains(r"\{.*:")).then(named)
-    frame = pl.DataFrame({"cell": cells.clone().scatter(escaped, read)})
+    frame = _read_where(cells, _ESCAPES, _from_escapes).to_frame("cell")
     return frame.select(tags.otherwise(bare.list.eval(tag.filter(is_tag)))).to_series()
 
 
@@ -103,10 +93,11 @@ def well_formed(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _characters(escapes: str) -> str:
-    return well_formed(json.loads(f'"{escapes}"'))
+def _from_escapes(cell: str) -> str:
+    return re.sub(_ESCAPES, lambda match: well_formed(json.loads(f'"{match[0]}"')), cell)
 
 
-def _substituted(texts: pl.Series, pattern: str, read: Callable[[str], str]) -> pl.Series:
-    changed = [re.sub(pattern, lambda match: read(match[0]), text) for text in texts]
-    return pl.Series(changed, dtype=pl.String)
+def _read_where(cells: pl.Series, pattern: str, read: Callable[[str], str | None]) -> pl.Series:
+    """Only the few cells that contain `pattern` go through Python."""
+    found = cells.str.contains(pattern).arg_true()
+    return cells.clone().scatter(found, pl.Series(list(map(read, cells[found])), dtype=pl.String))

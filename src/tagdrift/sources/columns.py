@@ -9,7 +9,7 @@ from itertools import islice
 
 import polars as pl
 
-from tagdrift.posts.names import id_in_url
+from tagdrift.posts.identity import id_in_url
 from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import first_reason
 from tagdrift.sources.cells import as_posted, hashtag_list, present, text_in, value_in

@@ -156,10 +156,8 @@ def settle_day_first(raw_posts: Iterable[pl.DataFrame], stream: Stream, date_ord
     signs = {"day": shows(first, second), "month": shows(second, first)}
     signs["either"] = (first != second) & first.is_between(1, 12) & second.is_between(1, 12)
     is_sound = pl.col("dropped").ne_missing(Reason.MALFORMED.value)
-    firsts = [
-        pl.col("line").filter(sign & is_sound).min().alias(name) for name, sign in signs.items()
-    ]
-    by_batch = pl.concat(_with_day(batch).select(firsts) for batch in raw_posts)
+    firsts = {name: pl.col("line").filter(sign & is_sound).min() for name, sign in signs.items()}
+    by_batch = pl.concat(_with_day(batch).select(**firsts) for batch in raw_posts)
     day, month, either = by_batch.min().row(0)
     if bool(day) != bool(month):
         return bool(day)

@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 
 from tagdrift.posts.hashtags import composed, find_hashtags, with_keys
-from tagdrift.posts.names import id_in_url
+from tagdrift.posts.identity import id_in_url
 from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import MAY_BE_CUT, ROW, first_reason
 from tagdrift.sources.cells import unescaped, well_formed
@@ -49,9 +49,8 @@ def raw_frame(raw_posts: Sequence[RawPost], lines: Sequence[int]) -> pl.DataFram
     texts = ("id", "time", "text", "author", "author_id", "dropped")
     # Polars takes one string and splits it many times faster than it takes a list.
     tags = text_column([" ".join(raw.tags) for raw in raw_posts]).str.extract_all(r"[^\s#]+")
-    return pl.DataFrame(
-        {name: text_column([getattr(raw, name) for raw in raw_posts]) for name in texts}
-    ).with_columns(
+    columns = {name: text_column([getattr(raw, name) for raw in raw_posts]) for name in texts}
+    return pl.DataFrame(columns).with_columns(
         line=pl.Series(lines, dtype=pl.Int64),
         url=pl.lit(None, pl.String),
         tags=tags,
@@ -63,20 +62,17 @@ def raw_frame(raw_posts: Sequence[RawPost], lines: Sequence[int]) -> pl.DataFram
 def with_ids(raw_posts: pl.DataFrame) -> pl.DataFrame:
     """With ids as their platform writes them, restored from the post's URL if need be."""
     post_id, linked = pl.col("id"), id_in_url(pl.col("url"))
-    names = {
-        "author": raw_posts["author"].str.strip_prefix("@"),
-        "author_id": raw_posts["author_id"],
-    }
     raw_posts = raw_posts.with_columns(
         id=without_formatting(raw_posts["id"]),
-        **{name: without_formatting(column) for name, column in names.items()},
+        author=without_formatting(raw_posts["author"].str.strip_prefix("@")),
+        author_id=without_formatting(raw_posts["author_id"]),
     )
     # A Mastodon post's id is a URL, and stays as it is.
     from_url = pl.when(~post_id.str.contains("/users/", literal=True)).then(id_in_url(post_id))
     is_same_post = linked.str.head(14) == post_id.str.head(14)
     is_spoilt = post_id.is_null() | is_rounded(post_id) | (looks_cut(post_id) & is_same_post)
     return raw_posts.with_columns(
-        *(pl.when(~is_rounded(pl.col(name))).then(name) for name in names),
+        *(pl.when(~is_rounded(pl.col(name))).then(name) for name in ("author", "author_id")),
         id=pl.coalesce(pl.when(is_spoilt).then(linked), from_url, post_id),
     )
 
@@ -84,9 +80,8 @@ def with_ids(raw_posts: pl.DataFrame) -> pl.DataFrame:
 def check_ids(raw_posts: pl.DataFrame, stream: Stream, round_ids: bool) -> None:
     """Refuses ids that lost digits, since different posts would pass for one."""
     remedy = "Export it again from the original, opening the id column as text."
-    sound = raw_posts.select("id", "line").filter(
-        raw_posts["dropped"].ne_missing(Reason.MALFORMED.value)
-    )
+    is_sound = raw_posts["dropped"].ne_missing(Reason.MALFORMED.value)
+    sound = raw_posts.select("id", "line").filter(is_sound)
     if not (rounded := sound.filter(is_rounded(pl.col("id")))).is_empty():
         raise stream.error("has an id that a spreadsheet rounded.", remedy, rounded["line"][0])
     long = sound.filter(pl.col("id").str.contains(r"^[0-9]{18,}$"))
@@ -110,11 +105,10 @@ def to_rows(raw_posts: pl.DataFrame, zone: str, is_day_first: Callable[[], bool]
         Reason.FUTURE_DATE: moment > datetime.now(UTC) + CLOCK_SKEW,
         Reason.NO_TEXT: text.is_null(),
     }
+    is_misdated = problems[Reason.BAD_DATE] | problems[Reason.FUTURE_DATE]
     rows = rows.with_row_index().with_columns(
         dropped=pl.coalesce("dropped", first_reason(problems)),
-        created_at=pl.when(~(problems[Reason.BAD_DATE] | problems[Reason.FUTURE_DATE])).then(
-            moment
-        ),
+        created_at=pl.when(~is_misdated).then(moment),
     )
     may_have_tags = text.str.contains("[#\uff03]") | (pl.col("tags").list.len() > 0)
     posts = _posts(rows.filter(pl.col("dropped").is_null() & may_have_tags))

@@ -133,7 +133,7 @@ def test_deletions_that_were_not_acted_on_fail_a_run_after_it_has_built(built, a
 @pytest.mark.parametrize("flow", [compliance, update])
 def test_an_erasure_that_cannot_be_finished_fails_the_run(built, alerts, monkeypatch, flow):
     request = queue(built, IDS[:1], origin="api")
-    monkeypatch.setattr("tagdrift.privacy.erasure.carry_out.erase_rows", Mock(side_effect=OSError))
+    monkeypatch.setattr("tagdrift.privacy.erasure.rewrite.erase_rows", Mock(side_effect=OSError))
     with pytest.raises(WorkspaceError, match=request):
         flow()
 

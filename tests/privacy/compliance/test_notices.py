@@ -21,7 +21,7 @@ from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.platforms.clients.jetstream import parse_frame
 from tagdrift.platforms.collector import save_events
 from tagdrift.platforms.spool import scan_notices
-from tagdrift.posts.row_counts import RowCounts
+from tagdrift.posts.reasons import RowCounts
 from tagdrift.privacy.compliance.follow import Implausible, notices_are_due
 from tagdrift.privacy.erasure.carry_out import carry_out
 from tagdrift.sources.documents import decode

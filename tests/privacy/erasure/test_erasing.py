@@ -189,7 +189,7 @@ def test_an_mlflow_outage_leaves_it_incomplete(built):
 
 
 def test_the_verifying_pass_sees_what_was_missed(built, monkeypatch):
-    monkeypatch.setattr("tagdrift.privacy.erasure.carry_out.rebuild_week", lambda *_: 0)
+    monkeypatch.setattr("tagdrift.privacy.erasure.rewrite.rebuild_week", lambda *_: 0)
     done = erase(built, [SECRET["id"]])
     assert (done.outcome, done.verified) == ("incomplete", False)
 

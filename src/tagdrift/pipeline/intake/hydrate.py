@@ -18,9 +18,8 @@ from tagdrift.pipeline.intake.rows import record_rows, row_counts_of
 from tagdrift.pipeline.intake.tidy import tidy_sources
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.spool import record_notices
-from tagdrift.posts.row_counts import RowCounts, no_post_error
-from tagdrift.sources.ids import is_id_list, read_ids
-from tagdrift.sources.reader import read_rows
+from tagdrift.posts.reasons import RowCounts, no_post_error
+from tagdrift.sources.reader import is_id_list, read_ids, read_rows
 from tagdrift.storage.atomic import put_in_place
 from tagdrift.storage.manifest import HYDRATE
 from tagdrift.storage.store import Writer

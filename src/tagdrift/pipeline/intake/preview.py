@@ -10,11 +10,10 @@ import polars as pl
 from tagdrift.errors import SourceError
 from tagdrift.ledger.entries import read_ledger
 from tagdrift.platforms.answers import PLATFORMS
-from tagdrift.posts.row_counts import RowCounts, no_post_error
+from tagdrift.posts.reasons import RowCounts, no_post_error
 from tagdrift.sources.files import find_files
-from tagdrift.sources.ids import is_id_list, read_ids
 from tagdrift.sources.options import ReadOptions
-from tagdrift.sources.reader import read_rows
+from tagdrift.sources.reader import is_id_list, read_ids, read_rows
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, span
 

@@ -12,8 +12,7 @@ from tagdrift.pipeline.intake.files import SourceFile
 from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.posts.identity import BY_TIME, BY_WORDING, keys_of
-from tagdrift.posts.reasons import BAD_ROWS, Reason
-from tagdrift.posts.row_counts import RowCounts
+from tagdrift.posts.reasons import BAD_ROWS, Reason, RowCounts
 from tagdrift.posts.schema import MAY_BE_CUT, POST
 from tagdrift.progress import progress_bar
 from tagdrift.storage.manifest import HYDRATE

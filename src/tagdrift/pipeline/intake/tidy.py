@@ -1,16 +1,31 @@
 """Before files are read: pruning is finished, and the platforms' rows reach their sources."""
 
+import logging
+from collections import Counter, defaultdict
 from collections.abc import Collection
 
-from tagdrift.pipeline.intake.collected import merge_collected
+import polars as pl
+
+from tagdrift.digests import digest
+from tagdrift.pipeline.intake.files import COLLECTOR
 from tagdrift.pipeline.intake.id_lists.rows import catch_lists_up
+from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.pipeline.intake.rows import without_pruned
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.cleanup import drop_outdated_models
 from tagdrift.platforms.answer_cache import prune_answers
-from tagdrift.storage.manifest import HYDRATE, Manifest
+from tagdrift.platforms.manifests import REMOVALS, SPOOL, Spool
+from tagdrift.platforms.spool import REMOVAL, SPOOLED
+from tagdrift.posts.reasons import Reason
+from tagdrift.posts.schema import POST, week_of
+from tagdrift.sources.notices import DELETED
+from tagdrift.storage.manifest import HYDRATE, Manifest, Parts
+from tagdrift.storage.store import Writer
+from tagdrift.storage.tables import emptied, rewritten, scan_files, scan_parts, write_rows
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
+
+log = logging.getLogger(__name__)
 
 
 def tidy_sources(workspace: Workspace) -> None:
@@ -53,3 +68,92 @@ def _drop_analyses(workspace: Workspace, weeks: Collection[Week]) -> None:
         ]:
             with store.writing() as writer:
                 writer.retract(*names)
+
+
+def merge_collected(workspace: Workspace) -> None:
+    """Moves the spool's posts to their weeks, but for those that were deleted while they waited.
+
+    A post that was merged earlier may be in shards and models, so it is left for an erasure.
+    The source's fingerprint is the last save that it has, so a kill here adds nothing twice.
+    """
+    store = workspace.collected()
+    if not store.folder.exists():
+        return
+    with workspace.lock("sources"), store.writing() as collector:
+        if (spool := store.read(SPOOL, Spool)) and spool.rows:
+            with workspace.source(digest(COLLECTOR)).writing() as writer:
+                earlier = writer.store.read(HYDRATE, Hydrated) or _nothing_yet()
+                is_new = pl.col("save") > int(earlier.fingerprint)
+                rows = scan_parts(store, spool, SPOOLED).filter(is_new)
+                removals = scan_parts(store, store.read(REMOVALS, Parts) or Parts(), REMOVAL)
+                deleted = removals.filter(is_new, status=DELETED).collect()
+                merged = _merged(writer, earlier, rows, deleted)
+                writer.publish(HYDRATE, merged.model_copy(update={"fingerprint": str(spool.saves)}))
+            collector.publish(SPOOL, emptied(spool).model_copy(update={"weeks": []}))
+            log.info("Merged %s collected events.", f"{merged.rows_read - earlier.rows_read:,}")
+        _prune_removals(WorkspaceState(workspace), collector)
+
+
+def _nothing_yet() -> Hydrated:
+    return Hydrated(
+        fingerprint="0",
+        source=COLLECTOR,
+        path=COLLECTOR,
+        rows_read=0,
+        retained=0,
+        kept={},
+        dropped={},
+        dropped_undated={},
+        first_bad_lines={},
+    )
+
+
+def _merged(
+    writer: Writer, earlier: Hydrated, rows: pl.LazyFrame, deleted: pl.DataFrame
+) -> Hydrated:
+    files, kept = dict(earlier.files), dict(earlier.kept)
+    dropped: dict[Week | None, Counter[str]] = defaultdict(Counter)
+    dropped.update({week: Counter(counts) for week, counts in earlier.dropped.items()})
+    dropped[None].update(earlier.dropped_undated)
+    rows = rows.with_columns(week=week_of())
+    counts = rows.group_by("week", "dropped").agg(pl.col("rows").sum()).collect()
+    arrived: dict[Week, int] = {}
+    for name, reason, count in counts.iter_rows():
+        if reason:
+            dropped[name and Week(name)][reason] += count
+        else:
+            arrived[Week(name)] = count
+
+    accounts = deleted.filter(pl.col("id").is_null())["author_id"]
+    is_deleted = pl.col("id").is_in(deleted["id"].drop_nulls().implode())
+    is_deleted |= pl.col("author_id").is_in(accounts.implode())
+    for week, height in sorted(arrived.items()):
+        posts = rows.filter(pl.col("dropped").is_null(), ~is_deleted, week=str(week))
+        left = posts.select(pl.len()).collect(engine="streaming").item()
+        dropped[week] += Counter({Reason.DELETED.value: height - left})
+        parts = [posts.select(POST.names())]
+        if week in kept:
+            parts.insert(0, scan_files(writer.store.path(earlier, week)))
+        if left:
+            files[str(week)] = write_rows(writer, week, pl.concat(parts))
+            kept[week] = kept.get(week, 0) + left
+
+    changes = {
+        "files": files,
+        "weeks": sorted(kept),
+        "rows_read": earlier.rows_read + int(counts["rows"].sum()),
+        "kept": dict(sorted(kept.items())),
+        "dropped": {week: dict(drops) for week, drops in dropped.items() if week and drops},
+        "dropped_undated": dict(dropped[None]),
+    }
+    return earlier.model_copy(update=changes)
+
+
+def _prune_removals(state: WorkspaceState, writer: Writer) -> None:
+    """A deletion seen in a pruned week is of a post that went with that week or before it."""
+    table = writer.store.read(REMOVALS, Parts)
+    if table and any(map(state.pruned, table.weeks)):
+        left = [week for week in table.weeks if not state.pruned(week)]
+        is_left = week_of("seen_at").is_in(left).fill_null(True)
+        rows = scan_parts(writer.store, table, REMOVAL).filter(is_left)
+        writer.publish(REMOVALS, rewritten(writer, table, rows).model_copy(update={"weeks": left}))

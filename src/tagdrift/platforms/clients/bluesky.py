@@ -17,9 +17,7 @@ class BlueskyClient:
     def __init__(
         self, options: PlatformOptions, before_request: Callable[[], None] | None = None
     ) -> None:
-        self._connection = Connection(
-            "Bluesky", options.bluesky.url, options, before_request=before_request
-        )
+        self._connection = Connection("Bluesky", options.bluesky.url, options, before_request)
         self._did_of = lru_cache(maxsize=1024)(self._resolve)
 
     def close(self) -> None:

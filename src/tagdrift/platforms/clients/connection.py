@@ -27,6 +27,7 @@ Query = Mapping[str, str | Sequence[str]]
 MAX_REPLY_BYTES = 16 << 20
 MAX_PAUSE_SECONDS = 60
 _TIMEOUT_SECONDS = 30
+_UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 _LIMIT_HEADERS = ("x-rate-limit-", "x-ratelimit-", "ratelimit-")  # X, Mastodon, Bluesky
 
 _is_asking = ContextVar("is_asking", default=False)
@@ -65,16 +66,15 @@ class Connection:
         name: str,
         url: object,
         options: PlatformOptions,
+        before_request: Callable[[], None] | None = None,
         headers: Mapping[str, str] | None = None,
         address: str | None = None,
-        before_request: Callable[[], None] | None = None,
     ) -> None:
         """With an `address`, that is where it connects, whatever the host resolves to by then."""
-        self._name, self._options = name, options
-        self._before_request = before_request
+        self._name, self._options, self._before_request = name, options, before_request
         self._resume_at = 0.0
         base, headers = httpx.URL(str(url)), {"User-Agent": "tagdrift", **(headers or {})}
-        self._extensions = {"sni_hostname": base.raw_host.decode()}
+        self._sni = {"sni_hostname": base.raw_host.decode()}
         self._client = httpx.Client(
             base_url=base.copy_with(host=address) if address else base,
             headers=headers | {"Host": base.netloc.decode()},
@@ -123,17 +123,13 @@ class Connection:
             self._before_request()
         asking = _is_asking.set(True)
         try:
-            with self._client.stream(
-                method, path, extensions=self._extensions, **request
-            ) as response:
+            with self._client.stream(method, path, extensions=self._sni, **request) as response:
                 self._resume_at = time.monotonic() + _seconds_to_wait(response)
                 body = _bytes_of(response, file_bytes or MAX_REPLY_BYTES)
                 return Reply(response.status_code, body if file_bytes else _decoded(body))
         except httpx.HTTPError as error:
-            unsent = httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError
-            failure = RetryableError(
-                type(error).__name__, may_be_served=not isinstance(error, unsent)
-            )
+            may_be_served = not isinstance(error, _UNSENT)
+            failure = RetryableError(type(error).__name__, may_be_served=may_be_served)
         finally:
             _is_asking.reset(asking)
         raise failure  # out here, so that it has no context

@@ -24,9 +24,7 @@ from tagdrift.platforms.options import PlatformOptions
 
 _ATTEMPTS = 3  # an old list names many servers that have closed
 _LONGEST_ID = 64
-_CARRY_IPV4 = [
-    ipaddress.ip_network(prefix) for prefix in ("::/96", "::ffff:0:0/96", "64:ff9b::/96")
-]
+_CARRY_IPV4 = list(map(ipaddress.ip_network, ("::/96", "::ffff:0:0/96", "64:ff9b::/96")))
 
 
 class _Unusable(Exception):
@@ -70,7 +68,7 @@ class MastodonClient:
             self.close()
             url, address = (self._trusted[host], None) if host in self._trusted else _locate(host)
             self._open[host] = Connection(
-                "Mastodon", url, self._options, address=address, before_request=self._before_request
+                "Mastodon", url, self._options, self._before_request, address=address
             )
         return self._open[host]
 

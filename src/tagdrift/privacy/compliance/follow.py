@@ -16,11 +16,15 @@ from tagdrift.pipeline.stages.index import INDEX, index_name
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.answers import MISSING, PLATFORMS, Token
 from tagdrift.platforms.spool import record_notices
-from tagdrift.posts.names import is_issued, plain_ids
-from tagdrift.privacy.compliance.recheck import recheck
-from tagdrift.privacy.compliance.rotation import Rotation, served_weeks
-from tagdrift.privacy.compliance.stored_posts import post_key, stored_posts
-from tagdrift.privacy.compliance.verdicts import Verdicts, deleted_since_pruned, verdicts_of
+from tagdrift.posts.identity import is_issued, plain_ids
+from tagdrift.privacy.compliance.recheck import Rotation, recheck, served_weeks
+from tagdrift.privacy.compliance.verdicts import (
+    Verdicts,
+    deleted_since_pruned,
+    post_key,
+    stored_posts,
+    verdicts_of,
+)
 from tagdrift.sources.notices import ACTIVE, DELETED, NOTICE, WITHHELD
 from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.workspace import Workspace
@@ -100,10 +104,8 @@ def follow_platform(
 def _new_notices(workspace: Workspace, statuses: dict[str, str], before: Verdicts) -> pl.DataFrame:
     """The findings that change something, as notices. Each day of being missing does."""
     status, own, account = pl.col("status"), pl.col("own"), pl.col("account")
-    found = pl.DataFrame(
-        {"id": list(statuses), "status": list(statuses.values())},
-        schema={"id": pl.String, "status": pl.String},
-    ).join(before.posts.drop("author_id", "name"), on="id", how="left")
+    found = pl.DataFrame({"id": list(statuses), "status": list(statuses.values())}).cast(pl.String)
+    found = found.join(before.posts.drop("author_id", "name"), on="id", how="left")
     # A post that is missing with its account is so for a known reason.
     has_changed = status != own.fill_null(ACTIVE)
     # A restored ledger may hide posts whose notices are newer than the backup.

@@ -1,22 +1,80 @@
 """What the notices amount to for each stored post. Streams and re-checks both leave notices."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
-import numpy as np
 import polars as pl
 
 from tagdrift.ledger.entries import read_ledger
+from tagdrift.ledger.matches import pruned_hashes
 from tagdrift.ledger.tombstones import ACCOUNT, Tombstones, post_names, timed_id
 from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.platforms.answer_cache import latest_answers
 from tagdrift.platforms.answers import MISSING
 from tagdrift.platforms.spool import scan_notices
-from tagdrift.posts.names import BLUESKY_PARTS, TIME_KEY, is_issued, plain_handle, plain_ids
-from tagdrift.privacy.compliance.stored_posts import other_versions, post_key, stored_posts
+from tagdrift.posts import identity
+from tagdrift.posts.schema import POST
 from tagdrift.sources.notices import ACTIVE, DELETED, EDITED, NOTICE, WITHHELD
+from tagdrift.sources.post_ids import snowflake_time
+from tagdrift.storage.tables import scan_files
 from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
+
+_STORED = pl.Schema({name: POST[name] for name in ("id", "author", "author_id", "created_at")})
+
+_X_ID = r"^[0-9]{1,19}$"
+_SNOWFLAKES_BEGAN = datetime(2010, 11, 5, tzinfo=UTC)
+_TIME_ZONES = timedelta(days=2)  # a collector may have written its local time
 
 _SAY_NOTHING = [EDITED, "desynchronized", "throttled"]  # the last two are about an account's host
 _status = pl.col("status")
+
+
+def stored_posts(state: WorkspaceState, weeks: Iterable[Week] | None = None) -> pl.LazyFrame:
+    """A row for each source that has a post. Hold the lock `sources` to read them."""
+    paths = [
+        state.workspace.source(key).path(manifest, week)
+        for week in (state.weeks if weeks is None else weeks)
+        for key, manifest in state.rows(week).items()
+    ]
+    return scan_files(*paths).select(_STORED.names()) if paths else pl.LazyFrame(schema=_STORED)
+
+
+def is_from(platform: str) -> pl.Expr:
+    post_id, moment = pl.col("id"), pl.col("created_at")
+    if platform != "x":
+        shape = identity.BLUESKY_ID if platform == "bluesky" else identity.MASTODON_ID
+        return post_id.str.contains(shape)
+    # Any table may number its rows, and X would call those ids deleted. Its own tell their time.
+    is_on_time = (snowflake_time(post_id) - moment).abs() < _TIME_ZONES
+    return post_id.str.contains(_X_ID) & is_on_time.fill_null(moment < _SNOWFLAKES_BEGAN)
+
+
+def post_key() -> pl.Expr:
+    """One name for each post: its id, with its time and account if that is no platform's."""
+    own = pl.format("{} {}", timed_id(), pl.col("author_id").fill_null(""))
+    # Whether a notice with a row's id is about it. X's ids were short until late in 2010.
+    is_a_platforms = identity.is_issued(pl.col("id")) | is_from("x")
+    return pl.when(is_a_platforms).then("id").otherwise(own).alias("id")
+
+
+def other_versions(workspace: Workspace, notices: pl.LazyFrame) -> pl.LazyFrame:
+    """Each `id` of a post that was edited on X, beside each other `version` of it."""
+    histories = [notices.select("versions").drop_nulls()]
+    for group in set(workspace.lookup_groups()) - {"bluesky", "mastodon"}:
+        answers = latest_answers(workspace, group).filter(pl.col("listed_id") != pl.col("id"))
+        listed = answers.group_by("id").agg("listed_id")
+        histories.append(listed.select(versions=pl.concat_list("listed_id", "id")))
+    return (
+        pl.concat(histories)
+        .select(id="versions", version="versions")
+        .explode("id")
+        .explode("version")
+        .filter(pl.col("id") != pl.col("version"))
+        .filter(pl.all_horizontal(pl.all().str.contains(_X_ID)))
+        .unique()
+    )
 
 
 @dataclass(frozen=True)
@@ -47,7 +105,7 @@ class Verdicts:
 def verdicts_of(workspace: Workspace, news: pl.DataFrame | None = None) -> Verdicts:
     """With `news`, as it would be if those notices were recorded."""
     with workspace.lock("sources"), workspace.lock("collected"):
-        name = pl.when(is_issued(pl.col("id"))).then("id").otherwise(timed_id())
+        name = pl.when(identity.is_issued(pl.col("id"))).then("id").otherwise(timed_id())
         stored = stored_posts(WorkspaceState(workspace)).with_columns(post_key(), name=name)
         news = NOTICE.to_frame() if news is None else news
         notices = pl.concat([scan_notices(workspace), news.lazy()])
@@ -82,10 +140,10 @@ def _of_posts(
     notices = notices.select("id", "status", "seen_at").drop_nulls("id")
     deleted = notices.filter(status=DELETED)
     of_edits = deleted.join(versions, on="id").with_columns(id="version").drop("version")
-    plain = pl.col("id").map_batches(plain_ids, pl.String, is_elementwise=True).alias("plain")
+    plain = pl.col("id").map_batches(identity.plain_ids, pl.String, is_elementwise=True)
     of_other_spellings = (
-        deleted.select(plain, "status", "seen_at")
-        .join(stored.select("id", plain), on="plain")
+        deleted.select("status", "seen_at", plain=plain)
+        .join(stored.select("id", plain=plain), on="plain")
         .select("id", "status", "seen_at")
     )
     is_in_last_run = (_status != MISSING).cum_sum(reverse=True) == 0
@@ -104,10 +162,10 @@ def _of_posts(
 
 def _of_posts_by_handle(stored: pl.LazyFrame, deleted: pl.LazyFrame) -> pl.LazyFrame:
     """Jetstream names posts by DID. Where no row gives a handle's DID, the record key decides."""
-    owner, record = (pl.col("id").str.extract(BLUESKY_PARTS, part) for part in (1, 2))
+    owner, record = (pl.col("id").str.extract(identity.BLUESKY_PARTS, part) for part in (1, 2))
     known = stored.filter(pl.col("author_id").str.starts_with("did:"))
     dids = known.select("author", "author_id").unique()
-    dids = dids.select(handle=plain_handle(pl.col("author")), handles_did="author_id")
+    dids = dids.select(handle=identity.plain_handle(pl.col("author")), handles_did="author_id")
     posts = (
         stored.filter(~owner.str.starts_with("did:"))
         .select("id", "author_id", handle=owner.str.to_lowercase(), record=record)
@@ -118,7 +176,7 @@ def _of_posts_by_handle(stored: pl.LazyFrame, deleted: pl.LazyFrame) -> pl.LazyF
     return (
         deleted.select("status", "seen_at", did=owner, record=record)
         .join(posts, on="record")
-        .filter(is_theirs.fill_null(pl.col("record").str.contains(TIME_KEY)))
+        .filter(is_theirs.fill_null(pl.col("record").str.contains(identity.TIME_KEY)))
         .select("id", "status", "seen_at")
     )
 
@@ -151,19 +209,14 @@ def deleted_since_pruned(workspace: Workspace) -> Tombstones:
     """Of posts that only a pruned week had. A model or a report may still be made of them."""
     key = workspace.identity.key
     with workspace.lock("sources"), workspace.lock("collected"):
-        state = WorkspaceState(workspace)
-        weeks = [
-            np.load(workspace.week(week).path(pruned, "marks"))
-            for week in state.started_weeks
-            if (pruned := state.pruned(week)) and pruned.files
-        ]
-        if not weeks:
+        if not (weeks := [hashes for _, hashes in pruned_hashes(workspace)]):
             return Tombstones.of(key, [])
         deleted = scan_notices(workspace).filter(status=DELETED)
         posts = deleted.select("id").drop_nulls().collect()["id"]
         # An account with stored posts is judged by those: it may have posted since.
         accounts = deleted.filter(pl.col("id").is_null())
-        accounts = accounts.join(stored_posts(state), on="author_id", how="anti")
+        stored = stored_posts(WorkspaceState(workspace))
+        accounts = accounts.join(stored, on="author_id", how="anti")
         names = [*post_names(posts), ACCOUNT + accounts.collect()["author_id"]]
     were_stored = Tombstones.of(key, names) & Tombstones.of_hashes(key, weeks)
     return were_stored - read_ledger(workspace).erased

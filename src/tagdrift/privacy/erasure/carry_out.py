@@ -16,8 +16,7 @@ from tagdrift.errors import TagdriftError, UsageError
 from tagdrift.ledger.entries import copy_to_backups, editing_ledger, pending_requests, read_ledger
 from tagdrift.ledger.manifest import Request, ledger_manifest
 from tagdrift.ledger.matches import Matches, expand_matches, find_matches
-from tagdrift.ledger.receipts import ErasureOutcome, Receipt, save_receipt
-from tagdrift.ledger.requests import receipt
+from tagdrift.ledger.requests import ErasureOutcome, Receipt, receipt, save_receipt
 from tagdrift.ledger.tombstones import Tombstones
 from tagdrift.pipeline.intake.files import COLLECTOR
 from tagdrift.pipeline.served_window import NothingBuilt, served_window
@@ -25,15 +24,8 @@ from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import base_model
 from tagdrift.pipeline.views import refresh_catalog
 from tagdrift.privacy.backup_drafts import remove_abandoned_drafts
-from tagdrift.privacy.erasure.derived import Derived, derived_from, keep_scores, remove
-from tagdrift.privacy.erasure.ranker import refit_served
-from tagdrift.privacy.erasure.rows import erase_rows
-from tagdrift.privacy.erasure.weeks import (
-    has_stray_vectors,
-    rebuild_week,
-    shard_entries,
-    vectors_in,
-)
+from tagdrift.privacy.erasure import derived, rewrite
+from tagdrift.privacy.erasure.derived import Derived
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
@@ -91,10 +83,10 @@ def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge)
         # Before anything is rewritten, since afterwards nothing tells which weeks held the posts.
         findings = _found(workspace, asked, matches)
         asked = _save_progress(workspace, request, asked, matches.tombstones, **findings)
-        keep_scores(workspace, asked.weeks)
-        erase_rows(workspace, matches)
+        derived.keep_scores(workspace, asked.weeks)
+        rewrite.erase_rows(workspace, matches)
     encoded = _rebuild(workspace, asked)
-    vectors = max(0, asked.vectors + encoded - vectors_in(workspace, asked.weeks))
+    vectors = max(0, asked.vectors + encoded - rewrite.vectors_in(workspace, asked.weeks))
     asked, kept = _remove_derived(workspace, request, asked)
     for store in workspace.stores():
         store.sweep_if_idle()
@@ -103,7 +95,7 @@ def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge)
     purged = purge(workspace, asked.weeks) if asked.weeks else 0
 
     left = find_matches(workspace, matches.tombstones)
-    has_strays = any(has_stray_vectors(workspace, week) for week in asked.weeks)
+    has_strays = any(rewrite.has_stray_vectors(workspace, week) for week in asked.weeks)
     is_clean = left.rows.is_empty() and not has_strays
     reasons = list(dict.fromkeys(map(_why_kept, kept)))
     reasons += ["MLflow's plots and reports: it did not answer."] if purged is None else []
@@ -157,14 +149,14 @@ def _found(workspace: Workspace, asked: Request, matches: Matches) -> dict[str, 
     files = [
         hydrated.path
         for key, hydrated in WorkspaceState(workspace).hydrated.items()
-        if hydrated.path != COLLECTOR
-        and any(matches.are_in(workspace.source(key), name) for name in hydrated.files.values())
+        if hydrated.path != COLLECTOR and matches.are_in(workspace.source(key), hydrated)
     ]
+    in_shards = Counter(shard_entries=rewrite.shard_entries(workspace, matches))
     return {
         "weeks": weeks,
         "posts": matches.posts.height,
-        "stores": dict(matches.stores + Counter(shard_entries=shard_entries(workspace, matches))),
-        "vectors": vectors_in(workspace, weeks),
+        "stores": dict(matches.stores + in_shards),
+        "vectors": rewrite.vectors_in(workspace, weeks),
         "source_files": sorted(files),
     }
 
@@ -174,23 +166,24 @@ def _rebuild(workspace: Workspace, asked: Request) -> int:
     with suppress(NothingBuilt):
         first_served = min(served_window(workspace).weeks) if asked.lazily else ""
     newest_first = reversed(asked.weeks)
-    return sum(rebuild_week(workspace, week, week >= first_served) for week in newest_first)
+    return sum(rewrite.rebuild_week(workspace, week, week >= first_served) for week in newest_first)
 
 
 def _remove_derived(
     workspace: Workspace, request: str, asked: Request
 ) -> tuple[Request, list[Derived]]:
     """Returns the request with what was removed, and the models that have to stay."""
-    refitted = refit_served(workspace, asked.weeks)  # first, so that serving never lacks a ranker
+    # First, so that serving never lacks a ranker.
+    refitted = derived.refit_served(workspace, asked.weeks)
     kept, doomed = list[Derived](), list[Derived]()
-    for derived in derived_from(workspace, asked.weeks, rebuilt=True, removed=asked.removed):
-        if (derived.store, derived.name) != refitted:
-            must_stay = derived.is_served or (derived.is_costly and not asked.allow_costly)
-            (kept if must_stay else doomed).append(derived)
-    removed = sorted({*asked.removed, *(derived.place for derived in doomed)})
+    for result in derived.derived_from(workspace, asked.weeks, rebuilt=True, removed=asked.removed):
+        if (result.store, result.name) != refitted:
+            must_stay = result.is_served or (result.is_costly and not asked.allow_costly)
+            (kept if must_stay else doomed).append(result)
+    removed = sorted({*asked.removed, *(result.place for result in doomed)})
     asked = _save_progress(workspace, request, asked, removed=removed)
-    for derived in doomed:
-        remove(workspace, derived)
+    for result in doomed:
+        derived.remove(workspace, result)
     return asked, kept
 
 

@@ -12,8 +12,7 @@ from fastapi.security import HTTPBearer
 
 from tagdrift.errors import UsageError
 from tagdrift.ledger.entries import pending_requests
-from tagdrift.ledger.receipts import Receipt
-from tagdrift.ledger.requests import queue, receipt
+from tagdrift.ledger.requests import Receipt, queue, receipt
 from tagdrift.serving.api.follower import describe
 from tagdrift.serving.api.guard import ERASURES
 from tagdrift.serving.api.messages import MAX_BODY_BYTES, Erasure, Queued, documented

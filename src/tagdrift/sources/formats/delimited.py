@@ -12,14 +12,7 @@ import polars as pl
 
 from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import MAY_BE_CUT, TELLING_START
-from tagdrift.sources.columns import (
-    MAX_COLUMNS,
-    REQUIRED,
-    Header,
-    from_table,
-    is_a_name,
-    match_header,
-)
+from tagdrift.sources import columns
 from tagdrift.sources.contents import SAMPLE_ROWS, Contents
 from tagdrift.sources.formats import json_text
 from tagdrift.sources.normalize import BATCH_CHARACTERS, BATCH_ROWS, text_column
@@ -38,7 +31,7 @@ csv.field_size_limit(max(MAX_RECORD, csv.field_size_limit()))
 
 @dataclass(frozen=True)
 class _Dialect:
-    header: Header
+    header: columns.Header
     names: list[str]
     separator: str
     skip: int  # the lines above the first row
@@ -74,12 +67,12 @@ def split_row(line: str, separator: str) -> list[str]:
 
 def _by_header(lines: list[str], options: ReadOptions) -> _Dialect:
     """The line and separator that give the most known columns, or else the most names."""
-    dialects = [_Dialect(Header(()), [], ",", 0)]
+    dialects = [_Dialect(columns.Header(()), [], ",", 0)]
     for number, line in enumerate(lines, 1):
         for separator in SEPARATORS:
             names = split_row(line, separator)
-            header = match_header(names, options.columns)
-            if header.matches or (len(names) > 1 and all(map(is_a_name, names))):
+            header = columns.match_header(names, options.columns)
+            if header.matches or (len(names) > 1 and all(map(columns.is_a_name, names))):
                 dialects.append(_Dialect(header, names, separator, number))
         if not dialects[-1].header.missing:
             break
@@ -101,7 +94,7 @@ def _bare_ids(stream: Stream, lines: list[str]) -> _Dialect | None:
     long = Counter(
         place
         for number in with_ids
-        for place, cell in enumerate(rows[number][:MAX_COLUMNS])
+        for place, cell in enumerate(rows[number][: columns.MAX_COLUMNS])
         if _ID_OR_URL.fullmatch(cell.strip()) and _NO_ROW_NUMBER.search(cell)
     )
     if len(rows) == 1 and len(long) > 1:
@@ -109,7 +102,7 @@ def _bare_ids(stream: Stream, lines: list[str]) -> _Dialect | None:
     column = min((place for place in long if long[place] * 2 > len(with_ids)), default=0)
     names = [""] * max(len(rows[with_ids[0]]), column + 1)
     names[column] = " "  # unlike the others, and still no name to show
-    return _Dialect(Header((("id", " "),)), names, separator, with_ids[0])
+    return _Dialect(columns.Header((("id", " "),)), names, separator, with_ids[0])
 
 
 class _Lines:
@@ -143,9 +136,9 @@ class _Lines:
 def _rows(stream: Stream, dialect: _Dialect) -> Iterator[tuple[int, list[str], bool, int, bool]]:
     """Each row's line, its cells, whether it is sound, its size, and whether a line end follows."""
     lines, line, width = _Lines(stream, dialect.skip), dialect.skip + 1, len(dialect.names)
-    fields = dialect.header.fields
-    needed = max((dialect.names.index(fields[f]) for f in REQUIRED if f in fields), default=0) + 1
-    last, reader = max(map(dialect.names.index, fields.values())), None
+    places = {field: dialect.names.index(name) for field, name in dialect.header.matches}
+    needed = max(places.get(field, 0) for field in columns.REQUIRED) + 1
+    last, reader = max(places.values()), None
     while lines.ahead:
         lines.taken.clear()
         lines.size = 0
@@ -189,8 +182,8 @@ def _raw_posts(stream: Stream, dialect: _Dialect) -> Iterator[pl.DataFrame]:
     rows, above = _rows(stream, dialect), None
     is_id_last = dialect.names[-1] == fields.get("id", fields.get("url"))
     while True:
-        lines, picked, reasons, size = [], [], [], 0
-        cut_line = 0
+        lines, picked, reasons = [], [], []
+        size = cut_line = 0
         for line, cells, is_sound, length, is_ended in islice(rows, BATCH_ROWS):
             if is_id_last and not is_ended and _looks_short(cells[-1], above):
                 cut_line = line
@@ -202,10 +195,10 @@ def _raw_posts(stream: Stream, dialect: _Dialect) -> Iterator[pl.DataFrame]:
                 break
         if not lines:
             return
-        columns = dict(zip(fields, map(text_column, zip(*picked, strict=True)), strict=False))
-        frame = pl.DataFrame({**columns, "line": lines, "dropped": text_column(reasons)})
+        texts = dict(zip(fields, map(text_column, zip(*picked, strict=True)), strict=False))
+        frame = pl.DataFrame({**texts, "line": lines, "dropped": text_column(reasons)})
         optional = {MAY_BE_CUT: pl.col("line") == cut_line} if cut_line else {}
-        yield from_table(frame, dialect.header).with_columns(**optional)
+        yield columns.from_table(frame, dialect.header).with_columns(**optional)
 
 
 def _looks_short(post_id: str, above: str | None) -> bool:

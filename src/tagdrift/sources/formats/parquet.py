@@ -83,16 +83,14 @@ def _raw_posts(stream: Stream, header: Header) -> Iterator[pl.DataFrame]:
             batch.validate(full=True)
             flat = _flat(batch)
             columns = {name: flat.column(flat.column_names.index(name)) for name in names}
-            cells = {
-                field: _cells(pl.Series(columns[name]), field) for field, name in header.matches
-            }
-            table = pl.DataFrame(cells)
+            table = pl.DataFrame([_cells(columns[name], field) for field, name in header.matches])
             lines = pl.int_range(line, line := line + len(table))
             yield from_table(table.with_columns(line=lines, dropped=None), header)
 
 
-def _cells(column: pl.Series, field: str) -> pl.Series:
+def _cells(stored: pa.ChunkedArray, field: str) -> pl.Series:
     """As text, which is what every other table holds, except for real timestamps."""
+    column = pl.Series(stored).alias(field)
     if field == "time" and isinstance(column.dtype, pl.Datetime):
         return column
     if isinstance(column.dtype, pl.List | pl.Array):

@@ -15,9 +15,12 @@ TAG = "app.bsky.richtext.facet#tag"
 SIGNED_IN_ONLY = "!no-unauthenticated"
 
 
-class Feature(Struct):
+class Typed(Struct):
     type: str = field(default="", name="$type")
     py_type: str = ""
+
+
+class Feature(Typed):
     tag: str | None = None
 
 
@@ -75,9 +78,7 @@ class PostView(Struct):
         return raw
 
 
-class FeedReason(Struct):
-    type: str = field(default="", name="$type")
-    py_type: str = ""
+class FeedReason(Typed):
     indexed_at: str | None = field(default=None, name="indexedAt")
 
 

@@ -205,13 +205,9 @@ class WebPost(Struct, gc=False):
         body = post
         if note := _at(self.note_tweet, "note_tweet_results", "result"):
             body = {"text": _at(note, "text"), "entities": _at(note, "entity_set")}
-        user = {
-            "id_str": post.get("user_id_str"),
-            "screen_name": _at(profile, "core", "screen_name")
-            or _at(profile, "legacy", "screen_name"),
-            "protected": _at(profile, "privacy", "protected")
-            or _at(profile, "legacy", "protected"),
-        }
+        handle = _at(profile, "core", "screen_name") or _at(profile, "legacy", "screen_name")
+        protected = _at(profile, "privacy", "protected") or _at(profile, "legacy", "protected")
+        user = {"id_str": post.get("user_id_str"), "screen_name": handle, "protected": protected}
         return _raw_post(
             self.rest_id,
             post.get("created_at"),

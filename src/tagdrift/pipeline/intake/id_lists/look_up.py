@@ -6,16 +6,16 @@ from contextlib import AbstractContextManager, closing
 
 from filelock import Timeout
 
-from tagdrift.pipeline.intake.id_lists.plan import due_ids, platform_of, watched_lists
+from tagdrift.pipeline.intake.id_lists.plan import due_ids, watched_lists
 from tagdrift.pipeline.intake.id_lists.rows import catch_lists_up
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.answer_cache import prune_answers, save_answers
-from tagdrift.platforms.answers import PLATFORMS, Client, Token
+from tagdrift.platforms.answers import PLATFORMS, Client, Token, platform_of
 from tagdrift.platforms.budget import Budget, dollars
 from tagdrift.platforms.clients.bluesky import BlueskyClient
 from tagdrift.platforms.clients.mastodon import MastodonClient
 from tagdrift.platforms.clients.x import XClient
-from tagdrift.posts.row_counts import describe_drops
+from tagdrift.posts.reasons import describe_drops
 from tagdrift.progress import progress_bar
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week

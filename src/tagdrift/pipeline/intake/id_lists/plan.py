@@ -2,20 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from decimal import ROUND_CEILING, Decimal
-from typing import TYPE_CHECKING
 
 from tagdrift.pipeline.intake.files import all_sources, source_files
 from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.platforms.answers import PLATFORMS, Outcome, PlatformError
+from tagdrift.platforms.answers import PLATFORMS, Outcome, PlatformError, platform_of
 from tagdrift.platforms.budget import Budget, dollars
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
-
-if TYPE_CHECKING:
-    import polars as pl
 
 # X's ids of these weeks do not tell their time.
 _BEFORE_SNOWFLAKES = Week("2006-W12"), Week("2010-W44")
@@ -26,10 +21,6 @@ class LookupPlan:
     groups: list[str]  # those with ids that are due and, if they are X's, room under the ceiling
     estimate: str | None  # None if nothing has to be paid for
     refusal: PlatformError | None
-
-
-def platform_of(group: str) -> str:
-    return group if group in PLATFORMS else "x"
 
 
 def plan_lookups(
@@ -87,23 +78,6 @@ def due_ids(
     }
     if not unfinished:
         return []
-    import polars as pl
+    from tagdrift.pipeline.intake.id_lists.rows import ids_to_try
 
-    from tagdrift.pipeline.intake.id_lists.rows import scan_lists
-
-    is_due = _is_due(state.settings.platforms.retry_days, force)
-    frames = scan_lists(state.workspace, unfinished, group)
-    due = [ids.filter(is_due).select("listed_id") for ids in frames]
-    return pl.concat(due).unique().sort("listed_id").collect().to_series().to_list() if due else []
-
-
-def _is_due(retry_days: tuple[float, ...], force: bool) -> "pl.Expr":
-    import polars as pl
-
-    now, outcome = datetime.now(UTC), pl.col("outcome")
-    has_waited = (
-        (pl.col("tries") == tries) & (pl.col("tried_at") <= now - timedelta(days=days))
-        for tries, days in enumerate(retry_days, start=1)
-    )
-    is_retried = (outcome == Outcome.UNAVAILABLE.value) & pl.any_horizontal(force, *has_waited)
-    return (outcome == Outcome.NOT_TRIED.value) | is_retried
+    return ids_to_try(state.workspace, unfinished, group, force)

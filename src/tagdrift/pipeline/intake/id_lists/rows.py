@@ -1,10 +1,12 @@
 """A list of ids as a source: its rows are its ids, joined with what the platforms said of them.
 
-Nothing here calls a platform. Callers hold the lock `sources`.
+Nothing here calls a platform. Callers hold the lock `sources`, but for `outcomes_by_group`.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
@@ -14,18 +16,18 @@ from tagdrift.pipeline.intake.files import SourceFile
 from tagdrift.pipeline.intake.manifest import Hydrated, Listed, ids_role
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.answer_cache import keep_answers, latest_answers
-from tagdrift.platforms.answers import PLATFORMS, Outcome
-from tagdrift.posts.reasons import Reason
-from tagdrift.posts.row_counts import RowCounts
+from tagdrift.platforms.answers import PLATFORMS, Outcome, platform_of
+from tagdrift.posts.reasons import Reason, RowCounts
 from tagdrift.posts.schema import POST, first_reason, week_of
 from tagdrift.storage.manifest import HYDRATE, Counts
-from tagdrift.storage.store import ArtifactStore, Writer
+from tagdrift.storage.store import ArtifactStore, Writer, retry_on_swap
 from tagdrift.storage.tables import scan_files, write_rows
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 _LISTED = pl.Schema({"listed_id": pl.String(), "platform": pl.String(), "line": pl.Int64()})
 _RECORDED = [*_LISTED, "id", "week", "outcome", "reason", "tries", "tried_at"]
+_SHOWN = ["id", "platform", "week", "outcome", "reason", "tries", "tried_at"]
 
 
 def record_ids(
@@ -90,6 +92,20 @@ def _listed_ids(store: ArtifactStore, manifest: Hydrated, group: str) -> pl.Lazy
     """A row for each line of the list in `group`, with its outcome. None once it is pruned."""
     name = manifest.files.get(ids_role(group))
     return scan_files(store.checked(name)) if name and (store.folder / name).exists() else None
+
+
+def ids_to_try(
+    workspace: Workspace, lists: Mapping[str, Hydrated], group: str, force: bool
+) -> list[str]:
+    now, outcome = datetime.now(UTC), pl.col("outcome")
+    has_waited = (
+        (pl.col("tries") == tries) & (pl.col("tried_at") <= now - timedelta(days=days))
+        for tries, days in enumerate(workspace.settings.platforms.retry_days, start=1)
+    )
+    is_retried = (outcome == Outcome.UNAVAILABLE.value) & pl.any_horizontal(force, *has_waited)
+    is_due = (outcome == Outcome.NOT_TRIED.value) | is_retried
+    due = [ids.filter(is_due).select("listed_id") for ids in scan_lists(workspace, lists, group)]
+    return pl.concat(due).unique().sort("listed_id").collect().to_series().to_list() if due else []
 
 
 def catch_lists_up(workspace: Workspace) -> None:
@@ -163,6 +179,8 @@ def _joined(state: WorkspaceState, writer: Writer, manifest: Hydrated) -> Hydrat
 def _with_answers(ids: pl.LazyFrame, answers: pl.LazyFrame, group: str) -> pl.DataFrame:
     outcome, is_erased = pl.col("outcome"), pl.col("listed_id").is_null()
     unasked = first_reason({Reason.ERASED: is_erased, Reason.NOT_TRIED: outcome.is_null()})
+    # Each outcome but `found` is also a `Reason`.
+    dropped = pl.when(outcome == Outcome.FOUND.value).then("reason").otherwise(outcome)
     return (
         ids.select(_LISTED.names())
         .join(answers, on="listed_id", how="left", maintain_order="left")
@@ -172,13 +190,46 @@ def _with_answers(ids: pl.LazyFrame, answers: pl.LazyFrame, group: str) -> pl.Da
             reason=pl.coalesce(unasked, "reason"),
             week=week_of() if group in PLATFORMS else pl.lit(str(group)),
         )
-        # Each outcome but `found` is also a `Reason`.
-        .with_columns(
-            dropped=pl.when(outcome == Outcome.FOUND.value).then("reason").otherwise(outcome)
-        )
+        .with_columns(dropped=dropped)
         .collect()
     )
 
 
 def _counts(values: pl.Series) -> Counts:
     return dict(sorted(values.drop_nulls().value_counts().iter_rows()))
+
+
+@dataclass(frozen=True)
+class OutcomeCounts:
+    platform: str
+    week: Week | None  # None for ids that do not tell theirs
+    found: int
+    gone: int
+    unavailable: int
+    not_tried: int
+
+
+def outcomes_by_group(
+    workspace: Workspace, weeks: Collection[Week] | None = None
+) -> Iterator[tuple[str, pl.DataFrame]]:
+    """A row for each id, however many lists hold it. Pruned weeks have none."""
+    lists = WorkspaceState(workspace).hydrated.values()
+    groups = {group for manifest in lists for group in manifest.listed}
+    for group in sorted(groups if weeks is None else groups.intersection(weeks)):
+        if (rows := _outcomes(workspace, group)) is not None:
+            yield group, rows
+
+
+@retry_on_swap
+def _outcomes(workspace: Workspace, group: str) -> pl.DataFrame | None:
+    if not (frames := scan_lists(workspace, WorkspaceState(workspace).hydrated, group)):
+        return None
+    ids = pl.concat(frames).with_columns(id="listed_id").drop_nulls("id").unique("id").sort("id")
+    rows = ids.select(_SHOWN).collect()
+    return rows.filter(~read_ledger(workspace).erased.matches(rows))  # one may still be waiting
+
+
+def count_outcomes(group: str, rows: pl.DataFrame) -> OutcomeCounts:
+    counts = Counter(dict(rows["outcome"].value_counts().iter_rows()))
+    week = None if group in PLATFORMS else Week(group)
+    return OutcomeCounts(platform_of(group), week, *(counts[outcome] for outcome in Outcome))

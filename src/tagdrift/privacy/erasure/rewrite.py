@@ -1,25 +1,92 @@
-"""Making a week again from its remaining rows, under every encoder and with the vectors it has."""
+"""Rewriting what loses the posts and stays.
+
+First the record: sources' rows, lists of ids, look-up caches and collected files. Then each week,
+from its remaining rows, under every encoder and with the vectors that it has.
+"""
 
 import logging
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from tagdrift.encoders.options import Pin
 from tagdrift.errors import ModelError
-from tagdrift.ledger.matches import Matches
+from tagdrift.ledger.matches import Matches, find_matches
+from tagdrift.ledger.tombstones import Tombstones
+from tagdrift.pipeline.intake.id_lists.rows import catch_lists_up
+from tagdrift.pipeline.intake.manifest import Hydrated
+from tagdrift.pipeline.intake.tidy import merge_platform_rows
 from tagdrift.pipeline.stage_list import LOCAL_STAGES
 from tagdrift.pipeline.stages.encode import ENCODE, UNDER_WAY, Encoded, encode_name
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.stages.index import Indexed, index_name
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.vector_cache import Hashes, VectorCache, hashes_of
-from tagdrift.storage.store import Writer, retry_on_swap
-from tagdrift.storage.tables import load_posts
+from tagdrift.posts.reasons import Reason
+from tagdrift.storage.manifest import HYDRATE, Manifest, Parts
+from tagdrift.storage.store import ArtifactStore, Writer, retry_on_swap
+from tagdrift.storage.tables import load_posts, rewritten, scan_parts, write_rows
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 log = logging.getLogger(__name__)
+
+
+def erase_rows(workspace: Workspace, matches: Matches) -> None:
+    """Hold the lock `sources`."""
+    before = _data_files(workspace)
+    merge_platform_rows(workspace)  # so that collected posts are counted like any source's
+    if _data_files(workspace) != before:
+        matches = find_matches(workspace, matches.tombstones)
+    for store in workspace.stores():
+        for name, manifest in store.read_all(Manifest).items():
+            is_parts = isinstance(getattr(manifest, "rows", None), list)  # as `Parts` has
+            if is_parts and matches.are_in(store, manifest):
+                _rewrite_table(store, name, matches.tombstones)
+    for key, hydrated in WorkspaceState(workspace).hydrated.items():
+        if matches.are_in(store := workspace.source(key), hydrated):
+            with store.writing() as writer:
+                writer.earlier_seconds = hydrated.seconds
+                writer.publish(HYDRATE, _without(writer, hydrated, matches))
+    catch_lists_up(workspace)
+
+
+def _data_files(workspace: Workspace) -> list[set[str]]:
+    return [store.data_files() for store in workspace.record_stores()]
+
+
+def _rewrite_table(store: ArtifactStore, name: str, tombstones: Tombstones) -> None:
+    with store.writing() as writer:
+        if table := store.read(name, Parts):
+            rows = scan_parts(store, table, pl.Schema()).collect()
+            left = rows.filter(~tombstones.matches(rows))
+            writer.publish(name, rewritten(writer, table, left.lazy()))
+
+
+def _without(writer: Writer, manifest: Hydrated, matches: Matches) -> Hydrated:
+    if manifest.listed:  # its rows are made again from the answers, once it is seen to be behind
+        behind = {
+            group: listed.model_copy(update={"answers": None})
+            for group, listed in manifest.listed.items()
+        }
+        return manifest.model_copy(update={"listed": behind})
+    changed = manifest.model_copy(deep=True)
+    for week, height in manifest.kept.items():
+        if writer.store.location(manifest, week) not in matches.files:
+            continue
+        rows = load_posts(writer.store, manifest, role=week)
+        if len(left := rows.filter(~matches.tombstones.matches(rows))):
+            changed.files[week] = write_rows(writer, week, left.lazy())
+            changed.kept[week] = len(left)
+        else:
+            del changed.files[week], changed.kept[week]
+        is_earlier = week in manifest.dropped_earlier and not manifest.dropped.get(week)
+        counts = changed.dropped_earlier if is_earlier else changed.dropped
+        erased = Counter({Reason.ERASED.value: height - len(left)})
+        counts[week] = dict(Counter(counts.get(week)) + erased)
+    return changed.model_copy(update={"weeks": list(changed.kept)})
 
 
 def rebuild_week(workspace: Workspace, week: Week, with_shards: bool = True) -> int:
@@ -65,13 +132,10 @@ def has_stray_vectors(workspace: Workspace, week: Week) -> bool:
         state = WorkspaceState(workspace)
         filtered, in_use = FILTER.result(state, week), _hashes_in_use(state, week)
         posts = filtered and filtered.files["posts"]
-        return any(
-            not np.isin(VectorCache(store, encoded).hashes, in_use).all()
-            for encoded in store.read_all(Encoded, encode_name("*")).values()
-        ) or any(
-            indexed.files["posts"] != posts
-            for indexed in store.read_all(Indexed, index_name("*")).values()
-        )
+        vectors = store.read_all(Encoded, encode_name("*")).values()
+        indexes = store.read_all(Indexed, index_name("*")).values()
+        are_used = (np.isin(VectorCache(store, stored).hashes, in_use).all() for stored in vectors)
+        return not all(are_used) or any(indexed.files["posts"] != posts for indexed in indexes)
 
 
 def _hashes_in_use(state: WorkspaceState, week: Week) -> Hashes:
