@@ -112,6 +112,7 @@ def _confirm(
     workspace: Workspace, weeks: list[Week], question: str, removed: Sequence[str] = ()
 ) -> None:
     from tagdrift.privacy.erasure.derived import derived_from
+    from tagdrift.tracking.reports import LISTINGS, REPORT
 
     derived = derived_from(workspace, weeks, rebuilt=False, removed=removed)
     for place, result in {result.place: result for result in derived}.items():
@@ -119,7 +120,7 @@ def _confirm(
             print_notice(f"Trained on them, and kept until another encoder is served: {place}")
         elif result.is_costly:
             print_notice(f"Trained on them, and will be deleted: {place}")
-    for report in sorted({result.place for result in derived if ".report/" in result.place}):
+    for report in sorted({result.place for result in derived if result.name in (REPORT, LISTINGS)}):
         print_notice(f"Made of them, and will be deleted: {report}")
     if not typer.confirm(question, err=True):
         raise UsageError("Nothing was erased.")

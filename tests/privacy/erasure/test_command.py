@@ -8,6 +8,7 @@ from support.workspaces import deliver
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.ledger.requests import queue
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
+from tagdrift.tracking.reports import REPORT, StudyFiles, report_store
 
 X_ID = "1363000000000123456"
 
@@ -26,6 +27,18 @@ def test_it_shows_what_it_matched_and_asks(built, command, monkeypatch):
     assert "Erased 1 post of 2021-W02." in command("erase", SECRET["id"]).out
     (again,) = command("erase", SECRET["id"], "--yes", "--json").rows
     assert again["outcome"] == "nothing_matched"
+
+
+def test_it_names_the_reports_that_would_go(built, command, monkeypatch):
+    for store, name in [(report_store(built, "quick"), REPORT), (built.study("a.report"), "job")]:
+        with store.writing() as writer:
+            files = {"page": writer.add("page.html", lambda file: file.write(b"a page"))}
+            writer.publish(name, StudyFiles(fingerprint="", weeks=["2021-W02"], files=files))
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    lines = command("erase", SECRET["id"]).err.splitlines()
+    assert [line for line in lines if line.startswith("Made of them")] == [
+        "Made of them, and will be deleted: studies/quick.report/report"
+    ]
 
 
 @pytest.mark.parametrize(
