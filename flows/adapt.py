@@ -1,7 +1,7 @@
 """The flow that adapts a language model. Which one it starts from is a setting."""
 
+from tagdrift.flows.policy import watched_flow
 from tagdrift.flows.update import Weeks
-from tagdrift.flows.watched import watched_flow
 from tagdrift.research.adaptation.options import Method
 from tagdrift.tasks.adapt import adapt_model
 from tagdrift.tasks.track import track_run

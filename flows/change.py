@@ -1,7 +1,7 @@
 """The flow that finds what changed meaning. Which model it reads with is a setting."""
 
+from tagdrift.flows.policy import watched_flow
 from tagdrift.flows.update import Weeks
-from tagdrift.flows.watched import watched_flow
 from tagdrift.tasks.change import rank_change
 from tagdrift.tasks.track import track_run
 from tagdrift.trends.options import Method, Subject

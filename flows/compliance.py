@@ -4,8 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tagdrift.flows.failures import deferred_failures
-from tagdrift.flows.watched import watched_flow
+from tagdrift.flows.policy import deferred_failures, watched_flow
 from tagdrift.pipeline.stage_list import LOCAL_STAGES
 from tagdrift.privacy.compliance.follow import Report
 from tagdrift.tasks.data import check_files, hydrate

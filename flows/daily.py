@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 from prefect.runtime import flow_run
 
+from tagdrift.flows.policy import watched_flow
 from tagdrift.flows.update import bring_up_to_date
-from tagdrift.flows.watched import watched_flow
 from tagdrift.weeks import Week
 
 

@@ -5,14 +5,13 @@ from typing import Literal
 from prefect.artifacts import create_markdown_artifact
 
 from tagdrift.errors import RetrainingFailed
-from tagdrift.flows.failures import deferred_failures
+from tagdrift.flows.policy import deferred_failures, watched_flow
 from tagdrift.flows.update import Weeks
-from tagdrift.flows.watched import watched_flow
 from tagdrift.methods.registry import BaselineName
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.on_request import plan_retraining
 from tagdrift.tasks.policy import current_workspace
-from tagdrift.tasks.retrain import evaluate, fine_tune_encoder, retrain
+from tagdrift.tasks.stages import evaluate, fine_tune_encoder, retrain
 from tagdrift.tasks.track import track, track_run
 from tagdrift.tracking.mirror import Links
 from tagdrift.weeks import Week, parse_weeks

@@ -4,8 +4,8 @@ import logging
 from typing import Literal
 
 from tagdrift.errors import TagdriftError, WorkspaceError
+from tagdrift.flows.policy import watched_flow
 from tagdrift.flows.update import Weeks
-from tagdrift.flows.watched import watched_flow
 from tagdrift.research.study.design import Study
 from tagdrift.research.study.options import Method, Preset
 from tagdrift.research.study.preflight import require_built, time_estimate

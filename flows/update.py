@@ -3,7 +3,8 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from itertools import count
 from typing import Annotated, Literal
 
@@ -12,20 +13,19 @@ from pydantic import Field
 from tagdrift.errors import DamagedFile, RetrainingFailed, TagdriftError, WorkspaceError
 from tagdrift.evaluation.options import HEADLINE
 from tagdrift.flows.cluster import share_out
-from tagdrift.flows.failures import deferred_failures
-from tagdrift.flows.lookups import Lookups
-from tagdrift.flows.watched import watched_flow
-from tagdrift.flows.week import finish_any_erasures, ingest
+from tagdrift.flows.policy import deferred_failures, watched_flow
+from tagdrift.flows.week import build_week, finish_any_erasures, ingest
+from tagdrift.pipeline.intake.id_lists.plan import LookupPlan, plan_lookups
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.plan import plan_weeks, require_rows
 from tagdrift.pipeline.stage_list import StageName, first_stale_stage
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.status import percent, week_status
-from tagdrift.platforms.answers import PLATFORMS
+from tagdrift.platforms.answers import PLATFORMS, PlatformError, platform_of
 from tagdrift.progress import time_left
 from tagdrift.storage.manifest import HYDRATE
-from tagdrift.tasks.data import check_files, prune
+from tagdrift.tasks.data import check_files, hydrate, prune
 from tagdrift.tasks.policy import current_workspace
 from tagdrift.tasks.track import track_run
 from tagdrift.tracking.mirror import Links
@@ -34,7 +34,6 @@ from tagdrift.weeks import RANGE_PATTERN, Week, parse_weeks
 log = logging.getLogger(__name__)
 
 Weeks = Annotated[str, Field(pattern=RANGE_PATTERN, examples=["2021-W08", "2021-W01..2021-W12"])]
-
 # A pass makes later weeks' scores stale, and other runs may be changing things meanwhile.
 _PASSES = 5
 
@@ -87,6 +86,47 @@ def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: StageName | N
         finally:
             failures += refused
             track_run(built)
+
+
+class Lookups:
+    """A run's look-ups. A platform that stops them is asked no more, and holds up no week."""
+
+    def __init__(
+        self, is_named: Callable[[Week], bool], force: bool, failures: list[TagdriftError]
+    ) -> None:
+        self._is_named, self._force, self._failures = is_named, force, failures
+        plan = self._plan()
+        self.due = set(plan.groups)  # weeks, and platforms for ids that tell no week
+        if plan.refusal:
+            failures.append(plan.refusal)
+        if plan.estimate:
+            log.info("%s", plan.estimate)
+
+    def ask_for(self, groups: Collection[str]) -> None:
+        for group in sorted(groups):
+            if group in self.due:
+                with self._asking_for(group):
+                    hydrate(files=False, force=self._force, ids_of=group)
+
+    def build(self, week: Week, stage: StageName | None) -> Links | None:
+        if week in self.due:
+            with self._asking_for(week):
+                return build_week(week, stage, look_up=True, standalone=False)
+        return build_week(week, stage, look_up=False, standalone=False)  # from what there is
+
+    @contextmanager
+    def _asking_for(self, group: str) -> Iterator[None]:
+        self.due.remove(group)
+        try:
+            yield
+        except PlatformError as error:
+            platform = platform_of(group)
+            self.due = {other for other in self.due if platform_of(other) != platform}
+            # If it was the ceiling, the plan can say how much more is needed.
+            self._failures.append((platform == "x" and self._plan().refusal) or error)
+
+    def _plan(self) -> LookupPlan:
+        return plan_lookups(current_workspace(), self._is_named, self._force)
 
 
 def _build_weeks(
@@ -148,12 +188,8 @@ def _still_stale(
     if not stuck:
         return []
     named = ", ".join(f"{week} ({stale[week].name})" for week in stuck)
-    return [
-        WorkspaceError(
-            f"Still out of date after {_PASSES} passes: {named}.",
-            "Check that nothing else writes to the workspace, and run again.",
-        )
-    ]
+    remedy = "Check that nothing else writes to the workspace, and run again."
+    return [WorkspaceError(f"Still out of date after {_PASSES} passes: {named}.", remedy)]
 
 
 def _report(week: Week, place: str, left: str) -> None:

@@ -2,8 +2,7 @@
 
 from tagdrift.errors import RetrainingFailed, TagdriftError
 from tagdrift.flows.compliance import comply_with
-from tagdrift.flows.failures import deferred_failures
-from tagdrift.flows.signing_in import workspace_flow
+from tagdrift.flows.policy import deferred_failures, workspace_flow
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.pipeline.intake.files import has_notices
 from tagdrift.pipeline.stage_list import STAGES, StageName, is_forced

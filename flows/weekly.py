@@ -2,8 +2,8 @@
 
 from prefect.runtime import flow_run
 
+from tagdrift.flows.policy import watched_flow
 from tagdrift.flows.update import bring_up_to_date
-from tagdrift.flows.watched import watched_flow
 from tagdrift.tasks.track import check_week
 from tagdrift.weeks import Week
 

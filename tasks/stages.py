@@ -1,4 +1,4 @@
-"""A task for each stage of the list, and those that let several workers encode one week."""
+"""A task for each stage, and those that share out a week's encoding or train on request."""
 
 import logging
 from contextlib import nullcontext
@@ -10,6 +10,9 @@ from tagdrift.pipeline import cluster
 from tagdrift.pipeline.stage import Stage
 from tagdrift.pipeline.stage_list import STAGES
 from tagdrift.pipeline.stages.encode import ENCODE
+from tagdrift.pipeline.stages.evaluate import EVALUATE
+from tagdrift.pipeline.stages.retrain import RETRAIN
+from tagdrift.pipeline.training.on_request import train_encoder
 from tagdrift.tasks.policy import current_workspace, gpu_turn, stage_task
 from tagdrift.weeks import Week
 
@@ -62,3 +65,27 @@ def split(week: Week, most_posts: int, afresh: bool) -> list[range]:
 def encode_part(week: Week, rows: range) -> None:
     """Encodes some of the week's rows, while other workers encode the rest."""
     cluster.encode_part(current_workspace(), week, rows)
+
+
+@stage_task
+def retrain(week: Week, force: bool, methods: list[str]) -> None:
+    """Trains baselines on the weeks before this one. Unless forced, a stored model is kept."""
+    workspace = current_workspace()
+    with gpu_turn(workspace):
+        RETRAIN.run(workspace, week, force, methods, afresh=force)
+
+
+@stage_task
+def evaluate(week: Week, force: bool, methods: list[str]) -> None:
+    """Scores just these methods on the week."""
+    workspace = current_workspace()
+    with gpu_turn(workspace):
+        EVALUATE.run(workspace, week, force, methods)
+
+
+@stage_task
+def fine_tune_encoder(weeks: list[Week]) -> str:
+    """Trains the classifier on the weeks, and returns its folder within the workspace."""
+    workspace = current_workspace()
+    with gpu_turn(workspace):
+        return workspace.portable(train_encoder(workspace, weeks).encoder_folder())

@@ -35,11 +35,9 @@ class Driver:
 @contextmanager
 def as_driver(workspace: Workspace, prefect_api: str) -> Iterator[Driver]:
     with workspace.lock(f"cluster-{secrets.token_hex(8)}") as lock:
-        held = Path(lock.lock_file)
+        host, held = socket.gethostname(), Path(lock.lock_file)
         try:
-            yield Driver(
-                socket.gethostname(), workspace.root, held, _recipe(workspace), prefect_api
-            )
+            yield Driver(host, workspace.root, held, _recipe(workspace), prefect_api)
         finally:
             held.unlink()
 

@@ -25,7 +25,7 @@ from support.workspaces import assert_same_state, build, configure, deliver, new
 import tagdrift
 from tagdrift.errors import RetrainingFailed, SettingsError, SourceError, WorkspaceError
 from tagdrift.flows.daily import daily
-from tagdrift.flows.failures import deferred_failures
+from tagdrift.flows.policy import deferred_failures
 from tagdrift.flows.update import backfill, update
 from tagdrift.flows.week import build_week
 from tagdrift.flows.weekly import weekly

@@ -19,7 +19,7 @@ from tagdrift.flows.liveness import note_end, note_start
 from tagdrift.flows.update import backfill
 from tagdrift.flows.weekly import weekly
 from tagdrift.schedules import last_tick
-from tagdrift.service.recovery import end_abandoned_runs, make_up_for_downtime
+from tagdrift.service.runner import end_abandoned_runs, make_up_for_downtime
 
 
 @pytest.fixture

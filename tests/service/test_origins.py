@@ -5,7 +5,7 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
-from tagdrift.service.origins import same_origin_only, signed_in_only
+from tagdrift.service.hosting import same_origin_only, signed_in_only
 
 HERE = "http://127.0.0.1:4200"
 

@@ -6,9 +6,8 @@ import pytest
 from prefect.settings import get_current_settings, temporary_settings
 from support.workspaces import configure
 
-from tagdrift.flows.signing_in import workspace_flow
-from tagdrift.service.password import kept_password, password_file
-from tagdrift.service.stack import Stack
+from tagdrift.flows.policy import workspace_flow
+from tagdrift.service.stack import Stack, kept_password, password_file
 from tagdrift.tracking.servers import announced, mlflow_session
 
 
@@ -40,7 +39,7 @@ def test_only_a_terminal_is_shown_it(workspace):
 
 def test_a_chosen_one_is_used_and_never_shown(workspace):
     stack = Stack(configure(workspace, up__password="sesame"))
-    assert stack.servers().credentials["PREFECT_API_AUTH_STRING"] == "tagdrift:sesame"
+    assert stack.servers_in_use().credentials["PREFECT_API_AUTH_STRING"] == "tagdrift:sesame"
     assert {child.environment["TAGDRIFT_UP__PASSWORD"] for child in stack.server_children()} == {
         "sesame"
     }
@@ -61,7 +60,10 @@ def test_a_flow_that_is_called_signs_in_to_no_other_prefect(workspace, monkeypat
     monkeypatch.setenv("TAGDRIFT_WORKSPACE", str(workspace.root))
     monkeypatch.setattr("prefect.Flow.__call__", lambda _: get_current_settings().api.auth_string)
     flow = workspace_flow("any", run_name="any")(lambda: None)
-    with announced(workspace, Stack(workspace).servers()), temporary_settings({"api.url": api}):
+    with (
+        announced(workspace, Stack(workspace).servers_in_use()),
+        temporary_settings({"api.url": api}),
+    ):
         sent = flow()
     assert (sent and sent.get_secret_value()) == (
         f"tagdrift:{kept_password(workspace)}" if is_sent else None
@@ -71,7 +73,7 @@ def test_a_flow_that_is_called_signs_in_to_no_other_prefect(workspace, monkeypat
 
 def test_a_program_keeps_the_password_of_its_own_mlflow(workspace, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", "theirs")
-    with announced(workspace, Stack(workspace).servers()), mlflow_session(workspace):
+    with announced(workspace, Stack(workspace).servers_in_use()), mlflow_session(workspace):
         assert os.environ["MLFLOW_TRACKING_PASSWORD"] == kept_password(workspace)
     assert os.environ["MLFLOW_TRACKING_PASSWORD"] == "theirs"
     assert "MLFLOW_TRACKING_USERNAME" not in os.environ

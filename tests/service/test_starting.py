@@ -63,7 +63,7 @@ def test_a_schedule_that_is_not_cron_is_refused(up, schedule):
 
 
 def test_a_second_up_is_refused(workspace, environment):
-    with announced(workspace, Stack(workspace).servers()):
+    with announced(workspace, Stack(workspace).servers_in_use()):
         command = [*TAGDRIFT, "--workspace", workspace.root, "up"]
         second = subprocess.run(command, env=environment, capture_output=True, text=True)
         assert "already running" in second.stderr
@@ -101,6 +101,6 @@ def test_a_runner_needs_a_server(tagdrift_command, workspace):
 
 
 def test_the_supervisor_imports_nothing_heavy(environment):
-    code = "import sys, tagdrift.cli.app, tagdrift.service.supervisor; print(*sys.modules)"
+    code = "import sys, tagdrift.cli.app, tagdrift.service.stack; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
     assert not {"prefect", "mlflow", "torch", "polars", "duckdb"}.intersection(loaded.split())

@@ -13,7 +13,7 @@ from tagdrift.cli.arguments import (
     AsJson,
     Model,
     model_named,
-    named_workspace,
+    open_workspace,
 )
 from tagdrift.cli.change import listed_words
 from tagdrift.cli.output import VERDICTS, command_line, print_json, print_table, printable
@@ -71,7 +71,7 @@ def adapt(
     from tagdrift.research.adaptation.plan import AdaptRequest
     from tagdrift.tracking.catching_up import catch_up_if_tracked
 
-    workspace = named_workspace(context)
+    workspace = open_workspace(context, may_be_new=True)
     workspace = workspace.overriding(
         "adapt",
         method=method,

@@ -47,11 +47,9 @@ class _LazyCommands(TyperGroup):
         width = max(map(len, self.commands))
         room = formatter.width - width - 4
         for title, names in COMMANDS.items():
-            helps = (self.get_command(ctx, name).get_short_help_str(room) for name in names)
+            helps = {name: self.get_command(ctx, name).get_short_help_str(room) for name in names}
             with formatter.section(title):
-                formatter.write_dl(
-                    list(zip((name.ljust(width) for name in names), helps, strict=True))
-                )
+                formatter.write_dl([(name.ljust(width), text) for name, text in helps.items()])
 
 
 app = typer.Typer(cls=_LazyCommands, pretty_exceptions_enable=False, **_PLAIN)

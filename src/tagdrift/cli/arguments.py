@@ -14,41 +14,23 @@ PERIOD_HELP = "A file with a text on each line, or a range of the workspace's we
 Model = Annotated[
     str | None, typer.Option("--model", metavar="MODEL", help="A Hugging Face name or a folder.")
 ]
+Paths = Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or globs.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 SomeWeeks = Annotated[str | None, typer.Option("--weeks", metavar="WEEKS", help=WEEKS_HELP)]
 
 
-def _port(setting: str, default: int) -> object:
-    return typer.Option(
-        min=1, max=65_535, metavar="PORT", help=f"Default: {setting}, or {default}."
-    )
+def open_workspace(context: typer.Context, may_be_new: bool = False) -> Workspace:
+    """The workspace of the command line, ready to be written."""
+    from tagdrift.operations.repair import heal
 
+    workspace = workspace_to_read(context, may_be_new)
+    if workspace.exists:
+        heal(workspace)
+        if ledger_manifest(workspace).pending:
+            from tagdrift.cli.receipts import finish_erasures
 
-PrefectPort = Annotated[int | None, _port("`prefect_port` in [up]", 4200)]
-MlflowPort = Annotated[int | None, _port("`mlflow_port` in [up]", 5000)]
-ApiPort = Annotated[int | None, _port("`port` in [api]", 8000)]
-
-
-def address_variables(
-    prefect_port: int | None, mlflow_port: int | None, api_port: int | None, host: str | None = None
-) -> dict[str, str]:
-    """Options as variables, which outrank the settings file and reach every flow."""
-    given = {
-        "UP__PREFECT_PORT": prefect_port,
-        "UP__MLFLOW_PORT": mlflow_port,
-        "API__PORT": api_port,
-        "UP__HOST": host,
-        "API__HOST": host,
-    }
-    return {f"TAGDRIFT_{name}": str(value) for name, value in given.items() if value}
-
-
-def named_workspace(context: typer.Context) -> Workspace:
-    """The workspace of the command line, whether or not it has been made, ready to be written."""
-    return _repaired(workspace_to_read(context, may_be_new=True))
-
-
-def open_workspace(context: typer.Context) -> Workspace:
-    return _repaired(workspace_to_read(context))
+            finish_erasures(workspace)
+    return workspace
 
 
 def workspace_to_read(context: typer.Context, may_be_new: bool = False) -> Workspace:
@@ -66,15 +48,3 @@ def model_named(workspace: Workspace, given: str | None) -> str | None:
     from tagdrift.pipeline.configure import model_as_recorded
 
     return given and model_as_recorded(workspace, given)
-
-
-def _repaired(workspace: Workspace) -> Workspace:
-    from tagdrift.operations.repair import heal
-
-    if workspace.exists:
-        heal(workspace)
-        if ledger_manifest(workspace).pending:
-            from tagdrift.cli.receipts import finish_erasures
-
-            finish_erasures(workspace)
-    return workspace

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from tagdrift.cli.arguments import WEEKS_HELP, AsJson, open_workspace
-from tagdrift.cli.building import print_summary
+from tagdrift.cli.week_table import print_summary
 from tagdrift.pipeline.stage_list import StageName
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.weeks import parse_weeks, span

@@ -15,7 +15,6 @@ from tagdrift.cli.arguments import (
     Model,
     SomeWeeks,
     model_named,
-    named_workspace,
     open_workspace,
 )
 from tagdrift.cli.output import print_json, print_table, printable
@@ -88,7 +87,7 @@ def words_command(
         print(
             "The usages have their own texts, so EARLIER and LATER are not read.", file=sys.stderr
         )
-    workspace = named_workspace(context)
+    workspace = open_workspace(context, may_be_new=True)
     workspace = workspace.overriding("change", method=method, model=model_named(workspace, model))
     request = WordsRequest(periods, usages, listed_words(workspace, words), gold)
     with provisional_workspace(workspace):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tagdrift.cli.arguments import named_workspace
+from tagdrift.cli.arguments import open_workspace
 
 
 def collect(
@@ -20,4 +20,4 @@ def collect(
     from tagdrift.platforms.collector import collect
 
     changes = {"platforms.collect.languages": languages} if languages else {}
-    collect(named_workspace(context), changes)
+    collect(open_workspace(context, may_be_new=True), changes)

@@ -2,16 +2,15 @@
 
 import os
 import sys
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
-from tagdrift.cli.arguments import ApiPort, MlflowPort, PrefectPort, address_variables
-from tagdrift.cli.building import print_summary, update_weeks
 from tagdrift.cli.output import printable
-from tagdrift.storage.workspace import Workspace
+from tagdrift.cli.run import update_weeks
+from tagdrift.cli.up import ApiPort, MlflowPort, PrefectPort, address_variables
+from tagdrift.cli.week_table import print_summary
 
 
 def demo(
@@ -33,13 +32,8 @@ def demo(
     print("These posts are generated, so their scores say nothing about real ones.\n")
     print(EXAMPLE, "->", *(printable(f"#{found.hashtag}") for found in suggestions), end="\n\n")
     print_summary(workspace, None, as_json=False, example=EXAMPLE)
-    if up:
-        _become_up(workspace, environment)
-
-
-def _become_up(workspace: Workspace, environment: Mapping[str, str]) -> NoReturn:
-    """Replaces this process, so that the gigabytes it built with are not held for weeks."""
-    print(f"\nTo retrigger a week, run `backfill` in Prefect with {workspace.weeks()[-2]}.\n")
-    sys.stdout.flush()
-    command = [sys.executable, "-m", "tagdrift", "--workspace", str(workspace.root), "up"]
-    os.execve(sys.executable, command, environment)
+    if up:  # it replaces this process, so that the gigabytes it built with are not held for weeks
+        print(f"\nTo retrigger a week, run `backfill` in Prefect with {workspace.weeks()[-2]}.\n")
+        sys.stdout.flush()
+        command = [sys.executable, "-m", "tagdrift", "--workspace", str(workspace.root), "up"]
+        os.execve(sys.executable, command, environment)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tagdrift.cli.arguments import AsJson, open_workspace
+from tagdrift.cli.arguments import AsJson, Yes, open_workspace
 from tagdrift.cli.output import print_json, print_lines, print_notice
 from tagdrift.cli.receipts import posts_counted, receipt_lines
 from tagdrift.errors import UsageError
@@ -38,7 +38,7 @@ def erase(
     complete: Annotated[
         bool, typer.Option("--complete", help="Go on with the erasures that are incomplete.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Remove posts for good, and print a receipt."""
@@ -51,9 +51,8 @@ def erase(
         tombstones = _tombstones(workspace, ids or [], id_files or [], authors or [])
         if not yes:
             _confirm(workspace, _show_matches(workspace, tombstones), "Erase for good?")
-        requests = [
-            queue_tombstones(workspace, tombstones, Request(origin="command", allow_costly=True))
-        ]
+        asked = Request(origin="command", allow_costly=True)
+        requests = [queue_tombstones(workspace, tombstones, asked)]
     elif ids or id_files or authors:
         raise UsageError("--complete takes no post or author.", "Run the two separately.")
     elif not (requests := list(incomplete := ledger_manifest(workspace).incomplete)):

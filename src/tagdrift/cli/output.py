@@ -38,14 +38,14 @@ def print_left_out(files: Iterable[Path]) -> None:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns, with numbers to the right."""
     body = [[printable(cell) for cell in row] for row in rows]
-    columns = list(zip(header, *body, strict=True))
-    widths = [max(map(len, column)) for column in columns]
-    sides = [">" if all(map(_NUMBER.fullmatch, column[1:])) else "<" for column in columns]
-    for row in [header, *body]:
-        cells = (
-            f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True)
-        )
-        print("  ".join(cells).rstrip())
+    for row in zip(*map(_aligned, zip(header, *body, strict=True)), strict=True):
+        print("  ".join(row).rstrip())
+
+
+def _aligned(column: Sequence[str]) -> list[str]:
+    side = ">" if all(map(_NUMBER.fullmatch, column[1:])) else "<"
+    width = max(map(len, column))
+    return [f"{cell:{side}{width}}" for cell in column]
 
 
 def printable(value: object) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tagdrift.cli.arguments import workspace_to_read
+from tagdrift.cli.arguments import Yes, workspace_to_read
 from tagdrift.errors import UsageError
 from tagdrift.weeks import span
 
@@ -15,7 +15,7 @@ def prune(
         int | None,
         typer.Option(metavar="WEEKS", help="How many to keep. Default: `weeks` in [retention]."),
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    yes: Yes = False,
 ) -> None:
     """Drop old weeks' posts and vectors for good. Scores stay."""
     from tagdrift.operations.prune import prune_weeks, weeks_to_prune

@@ -1,10 +1,8 @@
 """`tagdrift read`."""
 
-from typing import Annotated
-
 import typer
 
-from tagdrift.cli.arguments import AsJson, workspace_to_read
+from tagdrift.cli.arguments import AsJson, Paths, workspace_to_read
 from tagdrift.cli.output import print_json, print_notice, print_table
 
 _POSTS_SHOWN = 10
@@ -12,11 +10,7 @@ _TEXT_SHOWN = 60
 _POST_COLUMNS = ["id", "created_at", "author", "text", "hashtags"]
 
 
-def read(
-    context: typer.Context,
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or globs.")],
-    as_json: AsJson = False,
-) -> None:
+def read(context: typer.Context, paths: Paths, as_json: AsJson = False) -> None:
     """Show what would be taken from files. Writes nothing."""
     from tagdrift.pipeline.intake.preview import kept_posts
 

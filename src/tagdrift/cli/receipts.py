@@ -22,11 +22,11 @@ def finish_erasures(workspace: Workspace) -> None:
 
 def receipt_lines(receipt: "Receipt") -> Iterator[str]:
     where = f" of {span(receipt.weeks)}" if receipt.weeks else ""
+    erased = f"Erased {posts_counted(receipt.posts)}{where}"
     yield {
-        "erased": f"Erased {posts_counted(receipt.posts)}{where}.",
+        "erased": f"{erased}.",
         "nothing_matched": "Nothing matched. The request is remembered, should such posts arrive.",
-        "incomplete": f"Erased {posts_counted(receipt.posts)}{where}, "
-        "but the erasure is incomplete.",
+        "incomplete": f"{erased}, but the erasure is incomplete.",
     }[receipt.outcome]
     stores = (f"{name.replace('_', ' ')} {count:,}" for name, count in receipt.stores.items())
     verdict = "no trace" if receipt.verified else "TRACES LEFT"

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import typer
 
-from tagdrift.cli.arguments import named_workspace
+from tagdrift.cli.arguments import open_workspace
 from tagdrift.errors import SettingsError
 
 
@@ -13,7 +13,7 @@ def runner(context: typer.Context) -> None:
     from tagdrift.service.runtime import prefect_for
     from tagdrift.tracking.servers import find_servers, single_instance
 
-    workspace = named_workspace(context)
+    workspace = open_workspace(context, may_be_new=True)
     if not find_servers(workspace).prefect_api:
         raise SettingsError(
             "The settings name no Prefect server.",

@@ -5,22 +5,19 @@ from typing import Annotated
 
 import typer
 
-from tagdrift.cli.arguments import AsJson, named_workspace, open_workspace, workspace_to_read
-from tagdrift.cli.building import update_weeks
+from tagdrift.cli.arguments import AsJson, Paths, open_workspace, workspace_to_read
 from tagdrift.cli.output import command_line, print_json, print_lines, print_table
+from tagdrift.cli.run import update_weeks
 
 sources = typer.Typer(help="Add, list and remove the files and folders that runs read.")
 
 
 @sources.command("add")
-def add_sources(
-    context: typer.Context,
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or globs.")],
-) -> None:
+def add_sources(context: typer.Context, paths: Paths) -> None:
     """Read sources and watch them from now on. The next run builds their weeks."""
     from tagdrift.operations import sources
 
-    workspace = named_workspace(context)
+    workspace = open_workspace(context, may_be_new=True)
     sources.add_sources(workspace, paths)
     print_lines(f"Added. To build their weeks now: {command_line(workspace.root, 'run')}")
 
@@ -35,10 +32,8 @@ def list_sources(context: typer.Context, as_json: AsJson = False) -> None:
     if as_json:
         print_json(*statuses)
     else:
-        print_table(
-            ["", "source", "files read", "unread", "posts", "bad rows", "weeks"],
-            map(astuple, statuses),
-        )
+        header = ["", "source", "files read", "unread", "posts", "bad rows", "weeks"]
+        print_table(header, map(astuple, statuses))
 
 
 @sources.command("remove")

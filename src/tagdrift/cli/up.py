@@ -7,15 +7,18 @@ from typing import Annotated
 
 import typer
 
-from tagdrift.cli.arguments import (
-    ApiPort,
-    MlflowPort,
-    PrefectPort,
-    address_variables,
-    named_workspace,
-)
+from tagdrift.cli.arguments import open_workspace
 from tagdrift.errors import UsageError
 from tagdrift.storage.workspace import INBOX
+
+
+def _port(default: str) -> object:
+    return typer.Option(min=1, max=65_535, metavar="PORT", help=f"Default: {default}.")
+
+
+PrefectPort = Annotated[int | None, _port("`prefect_port` in [up], or 4200")]
+MlflowPort = Annotated[int | None, _port("`mlflow_port` in [up], or 5000")]
+ApiPort = Annotated[int | None, _port("`port` in [api], or 8000")]
 
 
 def up(
@@ -29,16 +32,16 @@ def up(
     ] = None,
 ) -> None:
     """Run the Prefect UI, the MLflow UI, the schedule and the HTTP API, until Ctrl-C."""
+    from tagdrift.service.children import keep_running
     from tagdrift.service.stack import Stack
-    from tagdrift.service.supervisor import keep_running, started
 
     os.environ.update(address_variables(prefect_port, mlflow_port, api_port, host))
-    workspace = named_workspace(context)
+    workspace = open_workspace(context, may_be_new=True)
     if not workspace.settings.api.port:
         raise UsageError("`port` in [api] is 0, and `up` needs a fixed one.", "Give --api-port.")
     stack = Stack(workspace)
-    with suppress(KeyboardInterrupt), started(workspace, stack) as children:
-        servers = stack.servers()
+    with suppress(KeyboardInterrupt), stack.started() as children:
+        servers = stack.servers_in_use()
         places = {
             "Prefect": servers.prefect_ui,
             "MLflow": servers.mlflow_ui,
@@ -50,3 +53,17 @@ def up(
         sign_in = stack.sign_in_help(sys.stdout.isatty())
         print(*lines, *sign_in, "Ctrl-C stops them all.", sep="\n", flush=True)
         keep_running(children)
+
+
+def address_variables(
+    prefect_port: int | None, mlflow_port: int | None, api_port: int | None, host: str | None = None
+) -> dict[str, str]:
+    """Options as variables, which outrank the settings file and reach every flow."""
+    given = {
+        "UP__PREFECT_PORT": prefect_port,
+        "UP__MLFLOW_PORT": mlflow_port,
+        "API__PORT": api_port,
+        "UP__HOST": host,
+        "API__HOST": host,
+    }
+    return {f"TAGDRIFT_{name}": str(value) for name, value in given.items() if value}

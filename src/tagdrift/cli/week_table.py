@@ -1,17 +1,46 @@
-"""The table of weeks."""
+"""The table of weeks, and the summary that ends a build."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from statistics import fmean
 
-from tagdrift.cli.output import file_size, print_notice, print_table
+from tagdrift.cli.output import (
+    command_line,
+    file_size,
+    print_json,
+    print_notice,
+    print_table,
+    printable,
+)
 from tagdrift.evaluation.options import HEADLINE, PROTOCOLS
 from tagdrift.methods.options import KNN_DAILY
 from tagdrift.pipeline.served_window import NO_MODEL, NothingBuilt, served_window
-from tagdrift.pipeline.status import WeekStatus, percent
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.status import WeekStatus, percent, week_statuses
 from tagdrift.storage.workspace import Workspace
-from tagdrift.weeks import span
+from tagdrift.weeks import Week, span
+
+_WEEKS_SHOWN = 8
+
+
+def print_summary(
+    workspace: Workspace, weeks: list[Week] | None, as_json: bool, example: str = "Your text here"
+) -> None:
+    statuses = week_statuses(WorkspaceState(workspace), weeks)
+    warn_if_no_model(workspace)
+    if as_json:
+        print_json(*statuses)
+        return
+    print_weeks(statuses, last=_WEEKS_SHOWN)
+    print("\nNext:")
+    for arguments in (
+        ["suggest", example],
+        ["status"],
+        ["sql", "FROM hashtags WHERE rank = 1 ORDER BY week"],
+        ["up"],
+    ):
+        print(" ", printable(command_line(workspace.root, *arguments)))
 
 
 def print_weeks(statuses: Sequence[WeekStatus], last: int | None = None) -> None:

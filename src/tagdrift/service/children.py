@@ -1,15 +1,17 @@
-"""Child processes that are started again when they die, and never outlive this one."""
+"""Child processes that are awaited, are started again when they die, and never outlive this one."""
 
 import logging
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NoReturn
 
 from tagdrift.errors import ServerError
+from tagdrift.service.runtime import SECONDS_TO_START
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +19,7 @@ log = logging.getLogger(__name__)
 _TETHER = ["/bin/sh", "-c", "trap '' TERM; read _; kill -KILL 0"]
 _LONGEST_DELAY = 60
 _SECONDS_TO_STOP = 10
+_POLL_SECONDS = 0.2
 
 
 @dataclass
@@ -96,3 +99,36 @@ class Child:
         """A command's own two lines, or the end of a traceback."""
         lines = self.log_file.read_text(errors="replace").strip().splitlines()
         return " ".join(lines if len(lines) <= 2 else lines[-1:])[:500] or "it gave no reason."
+
+
+@contextmanager
+def all_running(children: Sequence[Child]) -> Iterator[None]:
+    with ExitStack() as stopping, ExitStack() as asking:
+        for child in children:
+            child.start()
+            stopping.callback(child.stop)
+            asking.callback(child.ask_to_stop)
+        yield
+
+
+def await_answers(children: Sequence[Child], watching: Sequence[Child]) -> None:
+    """A part that cannot start stops them all: it would only fail in the same way again."""
+    deadline = time.monotonic() + SECONDS_TO_START
+    needed = [child for child in [*children, *watching] if child.answers]
+    for child in children:
+        while child.answers and not child.answers():
+            for other in needed:
+                other.require_alive()
+            if time.monotonic() > deadline:
+                raise ServerError(
+                    f"{child.title} has not answered in {SECONDS_TO_START} seconds.",
+                    f"Its log is {child.log_file}.",
+                )
+            time.sleep(_POLL_SECONDS)
+
+
+def keep_running(children: Sequence[Child]) -> NoReturn:
+    while True:
+        time.sleep(_POLL_SECONDS)
+        for child in children:
+            child.revive()

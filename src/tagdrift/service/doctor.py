@@ -31,24 +31,25 @@ class CheckResult:
 
 
 def examine(workspace: Workspace, every_file: bool = False) -> Iterator[CheckResult]:
-    checks: dict[str, Callable[[Workspace], str]] = {
+    servers = find_servers(workspace)
+    checks: dict[str, Callable[[], str]] = {
         "versions": versions,
-        "gpu": gpu,
-        "disk": disk,
-        "ledger": ledger,
-        "files": partial(files, everything=every_file),
-        "model": model,
-        "prefect": prefect,
-        "mlflow": mlflow,
+        "gpu": partial(gpu, workspace),
+        "disk": partial(disk, workspace),
+        "ledger": partial(ledger, workspace),
+        "files": partial(files, workspace, every_file),
+        "model": partial(model, workspace),
+        "prefect": partial(server, servers.prefect_api, servers.prefect_ui),
+        "mlflow": partial(server, servers.mlflow_api, servers.mlflow_ui),
     }
     for name, check in checks.items():
         try:
-            yield CheckResult(name, True, check(workspace))
+            yield CheckResult(name, True, check())
         except TagdriftError as error:
             yield CheckResult(name, False, f"{error.cause} {error.remedy}")
 
 
-def versions(_: Workspace) -> str:
+def versions() -> str:
     from tagdrift.search.shards import FAISS_VERSION
 
     libraries = (f"{name} {version(name)}" for name in _LIBRARIES)
@@ -104,17 +105,7 @@ def model(workspace: Workspace) -> str:
     return f"{pin.model}{revision} loads, and gives {encoder.dimension} dimensions"
 
 
-def prefect(workspace: Workspace) -> str:
-    servers = find_servers(workspace)
-    return _server(servers.prefect_api, servers.prefect_ui)
-
-
-def mlflow(workspace: Workspace) -> str:
-    servers = find_servers(workspace)
-    return _server(servers.mlflow_api, servers.mlflow_ui)
-
-
-def _server(api: str | None, name: str) -> str:
+def server(api: str | None, name: str) -> str:
     if not api:
         return "embedded in the workspace"
     if not api.startswith("http"):

@@ -37,6 +37,9 @@ def retried_when_busy(app: ASGIApp) -> ASGIApp:
     """Repeats a request that found SQLite locked (503), whose transaction was rolled back."""
 
     async def retrying(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await app(scope, receive, send)
+            return
         body: list[Message] = []
 
         async def was_busy(may_retry: bool) -> bool:
@@ -60,13 +63,8 @@ def retried_when_busy(app: ASGIApp) -> ASGIApp:
                     raise
             return is_busy
 
-        if scope["type"] != "http":
-            return await app(scope, receive, send)
-        for pause in _PAUSES:
-            if not await was_busy(may_retry=True):
-                return None
-            await asyncio.sleep(pause * random.uniform(0.5, 1.5))
-        await was_busy(may_retry=False)
-        return None
+        pauses = list(_PAUSES)
+        while await was_busy(may_retry=bool(pauses)):
+            await asyncio.sleep(pauses.pop(0) * random.uniform(0.5, 1.5))
 
     return retrying

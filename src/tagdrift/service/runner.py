@@ -1,27 +1,31 @@
-"""The process that serves the deployments: it starts each of their runs as a child."""
+"""The process that serves the deployments, and corrects Prefect's record after a kill or downtime.
+
+It starts each run as a child. The workspace itself needs no repair.
+"""
 
 import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
 from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
+from prefect.client.schemas.objects import FlowRun, State, StateType
+from prefect.client.schemas.sorting import FlowRunSort
 from prefect.runner import Runner
+from prefect.states import Crashed, Scheduled
 
 from tagdrift.flows.compliance import erase
 from tagdrift.flows.deployments import DEPLOYED, deployment_of, schedules
-from tagdrift.flows.liveness import heartbeat, noted_runs
+from tagdrift.flows.liveness import heartbeat, note_end, noted_runs
+from tagdrift.flows.policy import alert_on_failure
 from tagdrift.ledger.entries import pending_requests
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.service.recovery import (
-    end_abandoned_runs,
-    end_killed_run,
-    is_under_way,
-    make_up_for_downtime,
-)
+from tagdrift.schedules import last_tick
 from tagdrift.storage.locks import is_held
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tasks.policy import GPU_LIMIT
@@ -33,6 +37,11 @@ log = logging.getLogger(__name__)
 _RUNS_AT_ONCE = 4
 _SILENCE_ALLOWED = timedelta(seconds=30)
 _SECONDS_BETWEEN_TRIES = 300  # of an erasure that fails
+_BEGUN = (StateType.RUNNING, StateType.CANCELLING)
+_UNFINISHED = {"type": {"any_": [StateType.SCHEDULED, StateType.PENDING, *_BEGUN]}}
+_CUT_SHORT = (StateType.CRASHED, StateType.CANCELLED)
+_CRASHES_TO_GIVE_UP = 3  # a run that kills its runner would otherwise be started for ever
+_KILLED = "Its process was killed. What it had built is kept, and the next run goes on from there."
 
 
 def serve_deployments(workspace: Workspace) -> None:
@@ -59,9 +68,8 @@ def serve_deployments(workspace: Workspace) -> None:
 
 class _PeriodicJobs:
     def __init__(self, workspace: Workspace, runner: Runner, erase_deployment: UUID) -> None:
-        self._workspace = workspace
-        self._runner = runner
-        self._erase_deployment = erase_deployment
+        self._workspace, self._runner = workspace, runner
+        self._erase = erase_deployment
         self._erasures_due: dict[str, float] = {}
         self._found_dead: set[UUID] = set()
         self._has_mirrored = False
@@ -79,11 +87,8 @@ class _PeriodicJobs:
         if not due or is_held(self._workspace.receipts().writer_lock):
             return
         with get_client(sync_client=True) as client:
-            if not is_under_way(client, self._erase_deployment):
-                parameters = {"request": due[0]}
-                client.create_flow_run_from_deployment(
-                    self._erase_deployment, parameters=parameters
-                )
+            if not _runs(client, deployment_id={"any_": [self._erase]}, state=_UNFINISHED):
+                client.create_flow_run_from_deployment(self._erase, parameters={"request": due[0]})
                 self._erasures_due[due[0]] = now + _SECONDS_BETWEEN_TRIES
 
     def end_killed_runs(self) -> None:
@@ -120,3 +125,71 @@ def _every(seconds: float, job: Callable[[], None]) -> None:
             time.sleep(seconds)
 
     threading.Thread(target=repeat, name=name, daemon=True).start()
+
+
+def end_killed_run(client: SyncPrefectClient, workspace: Workspace, flow_run: UUID) -> None:
+    """Also its subflows and tasks, which Prefect leaves running even when it sees the crash."""
+    for run in _runs(client, id={"any_": [flow_run]}):
+        _end_parts(client, run)
+        if run.state_type in _BEGUN:
+            _end(client, run)
+    note_end(workspace, flow_run)
+
+
+def end_abandoned_runs(
+    client: SyncPrefectClient, workspace: Workspace, deployments: Collection[UUID]
+) -> None:
+    """Those that an earlier runner took, some before they could leave a note."""
+    noted = noted_runs(workspace)
+    taken = {"type": {"any_": [StateType.PENDING, *_BEGUN]}}
+    for run in _runs(client, deployment_id={"any_": list(deployments)}, state=taken):
+        if not noted.get(run.id):
+            _end_parts(client, run)
+            _end(client, run)
+
+
+def make_up_for_downtime(client: SyncPrefectClient, workspace: Workspace, scheduled: UUID) -> None:
+    """A run does what earlier ones left undone, so it stands in for all that were missed."""
+    now = datetime.now(UTC)
+    past = []
+    until_now = {"before_": now}
+    for run in _runs(client, deployment_id={"any_": [scheduled]}, expected_start_time=until_now):
+        if run.auto_scheduled and run.state_type is StateType.SCHEDULED:
+            client.delete_flow_run(run.id)
+        else:
+            past.append(run)
+    past.sort(key=lambda run: (run.expected_start_time, run.created))
+
+    deployment = client.read_deployment(scheduled)
+    if deployment.paused or not any(schedule.active for schedule in deployment.schedules):
+        return
+    due = last_tick(schedules(workspace)[client.read_flow(deployment.flow_id).name], now)
+    done_until = (past[-1].expected_start_time if past else deployment.created) or now
+    endings = [run.state_type for run in past[-_CRASHES_TO_GIVE_UP:]]
+    keeps_crashing = endings == [StateType.CRASHED] * _CRASHES_TO_GIVE_UP
+    was_cut_short = bool(endings) and endings[-1] in _CUT_SHORT and not keeps_crashing
+    if done_until < due or was_cut_short:
+        log.info("The last %s run was missed or cut short, so one starts now.", deployment.name)
+        state: State[None] = Scheduled(scheduled_time=max(due, done_until))
+        client.create_flow_run_from_deployment(scheduled, state=state)
+
+
+def _end(client: SyncPrefectClient, run: FlowRun) -> None:
+    state: State[None] = Crashed(message=_KILLED)
+    client.set_flow_run_state(run.id, state, force=True)
+    alert_on_failure(client.read_flow(run.flow_id), run, state)
+
+
+def _end_parts(client: SyncPrefectClient, run: FlowRun) -> None:
+    for subflow in _runs(client, parent_flow_run_id={"any_": [run.id]}, state=_UNFINISHED):
+        _end_parts(client, subflow)
+        client.set_flow_run_state(subflow.id, Crashed(message=_KILLED), force=True)
+    tasks = TaskRunFilter.model_validate({"flow_run_id": {"any_": [run.id]}, "state": _UNFINISHED})
+    for task in client.read_task_runs(task_run_filter=tasks):
+        client.set_task_run_state(task.id, Crashed(message=_KILLED), force=True)
+
+
+def _runs(client: SyncPrefectClient, **conditions: object) -> list[FlowRun]:
+    """The newest first, up to the server's page of 200."""
+    wanted = FlowRunFilter.model_validate(conditions)
+    return client.read_flow_runs(flow_run_filter=wanted, sort=FlowRunSort.EXPECTED_START_TIME_DESC)

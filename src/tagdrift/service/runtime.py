@@ -104,9 +104,8 @@ def _embedded_server(workspace: Workspace) -> Iterator[None]:
             import uvicorn
             from prefect.server.api.server import create_app
 
-            server = uvicorn.Server(
-                uvicorn.Config(retried_when_busy(create_app(ephemeral=True)), log_config=None)
-            )
+            app = retried_when_busy(create_app(ephemeral=True))
+            server = uvicorn.Server(uvicorn.Config(app, log_config=None))
             thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
             thread.start()
             while not server.started:

@@ -1,20 +1,29 @@
 """What `tagdrift up` runs on a workspace, and how each part is told of the others."""
 
+import logging
 import os
-from collections.abc import Callable
-from contextlib import ExitStack
+import re
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
+from pathlib import Path
 
 import httpx
 
 from tagdrift.flows.liveness import heartbeat
-from tagdrift.service.children import Child
+from tagdrift.service.children import Child, all_running, await_answers
 from tagdrift.service.hosting import PASSWORD_VARIABLE, USER
-from tagdrift.service.password import kept_password, password_file
 from tagdrift.service.runtime import store_environment
 from tagdrift.serving.listening import listen
+from tagdrift.storage.atomic import remove, write_private
 from tagdrift.storage.workspace import VARIABLE, Workspace
-from tagdrift.tracking.servers import Servers, servers_in_settings, web_address
+from tagdrift.tracking import servers
+
+log = logging.getLogger(__name__)
+
+_PASSWORD_BYTES = 16
+_WHOLE_PASSWORD = re.compile(rb"[0-9a-f]{%d}" % (2 * _PASSWORD_BYTES))
 
 
 class Stack:
@@ -28,13 +37,36 @@ class Stack:
         self.ports = {} if settings.prefect.api_url else {"prefect": up.prefect_port}
         self.ports |= {} if settings.mlflow.tracking_uri else {"mlflow": up.mlflow_port}
         self._http = httpx.Client(trust_env=False)  # no proxy stands between us and our children
-        self.api = web_address(settings.api.host, settings.api.port)
+        self.api = servers.web_address(settings.api.host, settings.api.port)
 
     @cached_property
     def _password(self) -> str:
         """Asked for only once the workspace is there to keep it."""
         chosen = self._settings.up.password
         return chosen.get_secret_value() if chosen else kept_password(self._workspace)
+
+    @contextmanager
+    def started(self) -> Iterator[list[Child]]:
+        """Yields once every part answers. Makes the workspace if there is none."""
+        workspace = self._workspace
+        with ExitStack() as running:
+            if workspace.exists:  # or its ports would be blamed
+                running.enter_context(servers.single_instance(workspace, "up"))
+            self.require_ports()
+            workspace.create()
+            running.enter_context(servers.announced(workspace, self.servers_in_use()))
+            log.info("Starting. The logs are in %s.", workspace.state("logs"))
+            heartbeat(workspace).unlink(missing_ok=True)
+
+            hosts, commands = self.server_children(), self.command_children()
+            with ExitStack() as opening:
+                for name in self.ports:
+                    opening.enter_context(servers.opening_store(workspace, name))
+                running.enter_context(all_running(hosts))
+                running.enter_context(all_running(commands))
+                await_answers(hosts, watching=commands)
+            await_answers(commands, watching=hosts)
+            yield [*hosts, *commands]
 
     def sign_in_help(self, on_terminal: bool) -> list[str]:
         """Shows only a password that we made, and only where it is not kept as a log."""
@@ -62,7 +94,7 @@ class Stack:
             missing = None if api.token else "TAGDRIFT_API__TOKEN"
             held.enter_context(listen(api.host, api.port, "--api-port", missing))
 
-    def servers(self) -> Servers:
+    def servers_in_use(self) -> servers.Servers:
         own: dict[str, object] = {}
         credentials = {}
         if "prefect" in self.ports:
@@ -73,7 +105,7 @@ class Stack:
             credentials["MLFLOW_TRACKING_USERNAME"] = USER
             credentials["MLFLOW_TRACKING_PASSWORD"] = self._password
         own["credentials"] = credentials
-        return servers_in_settings(self._workspace).model_copy(update=own)
+        return servers.servers_in_settings(self._workspace).model_copy(update=own)
 
     def server_children(self) -> list[Child]:
         state = self._workspace.state
@@ -116,10 +148,10 @@ class Stack:
             return None
         page = f"experiments/{found.json()['experiment']['experiment_id']}/runs"
         view = "compareRunsMode=CHART&workflowType=machine_learning"
-        return f"{self.servers().mlflow_ui}/#/{page}?{view}"
+        return f"{self.servers_in_use().mlflow_ui}/#/{page}?{view}"
 
     def _address(self, name: str) -> str:
-        return web_address(self._settings.up.host, self.ports[name])
+        return servers.web_address(self._settings.up.host, self.ports[name])
 
     def _server(self, title: str, health: str, store: dict[str, str]) -> Child:
         name = title.lower()
@@ -149,3 +181,23 @@ class Stack:
             return self._http.get(url, timeout=2).is_success
         except httpx.HTTPError:
             return False
+
+
+def password_file(workspace: Workspace) -> Path:
+    return workspace.state("password")
+
+
+def kept_password(workspace: Workspace) -> str:
+    """Made when none is chosen, since every account can reach loopback.
+
+    It is the same at each start, unless it is lost or damaged, or others could have read it.
+    """
+    path = password_file(workspace)
+    with workspace.lock("password"):
+        with suppress(OSError):
+            kept = path.read_bytes().strip()
+            if _WHOLE_PASSWORD.fullmatch(kept) and not path.stat().st_mode & 0o077:
+                return kept.decode()
+        remove(path)
+        write_private(path, made := secrets.token_hex(_PASSWORD_BYTES))
+    return made

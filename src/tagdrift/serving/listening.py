@@ -24,11 +24,10 @@ def listen(host: str, port: int, port_option: str, missing_secret: str | None) -
         listener = socket.create_server(address, family=family)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            raise ServerError(
-                f"Port {port} is in use. Choose another with {port_option}."
-            ) from None
-        reason = os.strerror(error.errno or 0)
-        raise ServerError(f"Cannot listen on {host}, port {port}: {reason}.") from None
+            cause = f"Port {port} is in use. Choose another with {port_option}."
+        else:
+            cause = f"Cannot listen on {host}, port {port}: {os.strerror(error.errno or 0)}."
+        raise ServerError(cause) from None
     # Connections inherit this. Without it, each answer's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     return listener

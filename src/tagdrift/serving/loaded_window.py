@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,26 +12,101 @@ from numpy.typing import NDArray
 
 from tagdrift.encoders.interface import load_encoder
 from tagdrift.errors import DamagedFile, DamagedLedger
+from tagdrift.ledger.entries import read_ledger
 from tagdrift.ledger.manifest import ledger_manifest
+from tagdrift.ledger.tombstones import Tombstones, hashes_in
 from tagdrift.methods.interface import PREDICTIONS, History, Queries, Ranking
 from tagdrift.methods.ranking import ranking
 from tagdrift.pipeline.history import load_history
 from tagdrift.pipeline.pins import check_own_model
 from tagdrift.pipeline.served_window import NothingBuilt, ServedWindow, served_window
 from tagdrift.pipeline.stages.fit import load_ranker
-from tagdrift.posts.hashtags import hashtag_key
+from tagdrift.posts.hashtags import find_hashtags, has_word, hashtag_key, without_hashtags
 from tagdrift.posts.words import spelling_in
 from tagdrift.search.narrowed import NarrowedSearch
-from tagdrift.serving.hashtag_lookup import HashtagLookup
-from tagdrift.serving.ledger_mask import LedgerMask
-from tagdrift.serving.queries import as_posts
-from tagdrift.serving.suggestions import Explained, Suggestion
+from tagdrift.serving.suggestions import Explained, NearPost, Suggestion
 from tagdrift.settings.schema import Settings
+from tagdrift.sources.cells import unescaped, well_formed
 from tagdrift.storage.checksums import is_intact
+from tagdrift.storage.manifest import LEDGER
 from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.workspace import Workspace
 
 Prediction = tuple[int, str, float]  # a row of `PREDICTIONS`: query, hashtag, score
+_POSTS_SHOWN = 3
+_POSTS_SEARCHED = 1_000  # a hashtag's newest posts
+
+
+class HashtagLookup:
+    """How a window's posts spell a hashtag, and which of them stand behind a suggestion."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        return dict(self._history.hashtags.select("hashtag", "spelling").iter_rows())
+
+    def nearest_posts(self, hashtag: str, vector: NDArray[np.float16]) -> list[NearPost]:
+        place_of, rows_of = self._postings
+        if hashtag not in place_of:
+            return []
+        rows = rows_of[place_of[hashtag]].to_numpy().astype(np.intp)
+        (cosines,) = self._history.search.similarities(vector[None], rows[None])
+        best = np.argsort(-cosines, kind="stable")[:_POSTS_SHOWN]
+        posts = self._history.posts.select("id", "created_at", "author", "text")[rows[best]]
+        return [
+            NearPost(**post, similarity=round(cosine, 4))
+            for post, cosine in zip(posts.to_dicts(), cosines[best].tolist(), strict=True)
+        ]
+
+    @cached_property
+    def _postings(self) -> tuple[dict[str, int], pl.Series]:
+        """An inverted index: each hashtag's place, and at that place the rows of its posts."""
+        uses = self._history.posts.select("hashtags").with_row_index().explode("hashtags")
+        found = uses.group_by("hashtags").agg(pl.col("index").tail(_POSTS_SEARCHED))
+        return {hashtag: place for place, hashtag in enumerate(found["hashtags"])}, found["index"]
+
+
+class LedgerMask:
+    """Which posts the ledger allows at this moment. Not thread-safe: its owner holds a lock."""
+
+    def __init__(self, workspace: Workspace, posts: pl.DataFrame) -> None:
+        self._workspace, self._posts = workspace, posts
+        self._manifest = workspace.ledger().manifest_path(LEDGER)
+        self._version = self._stat()
+        self._ledger = read_ledger(workspace)
+        self._is_kept = self._kept_by(self._ledger.excluded)
+
+    def current(self) -> NDArray[np.bool_]:
+        """The same array for as long as the same posts are kept. Usually it costs one `stat`."""
+        # A workspace that has gone altogether can erase no more.
+        if (version := self._stat()) != self._version and self._workspace.exists:
+            if (ledger := read_ledger(self._workspace)) is not self._ledger:
+                is_kept = self._kept_by(ledger.excluded)
+                if (is_kept != self._is_kept).any():
+                    self._is_kept = is_kept
+                self._ledger = ledger
+            self._version = version
+        return self._is_kept
+
+    def _stat(self) -> tuple[int, ...]:
+        try:
+            found = self._manifest.stat()
+        except FileNotFoundError:
+            return ()
+        return found.st_ino, found.st_mtime_ns, found.st_size
+
+    @cached_property
+    def _hashes(self) -> pl.DataFrame:
+        return hashes_in(self._ledger.key, self._posts)
+
+    def _kept_by(self, excluded: Tombstones) -> NDArray[np.bool_]:
+        is_kept = np.ones(self._posts.height, dtype=bool)
+        if len(excluded):
+            is_excluded = excluded.contains(self._hashes["hash"].to_numpy())
+            is_kept[self._hashes["row"].filter(is_excluded)] = False
+        return is_kept
 
 
 class LoadedWindow:
@@ -130,6 +207,26 @@ def load_window(root: Path, known: LoadedWindow | None = None) -> LoadedWindow:
     if known and known.window == window and known.adopt(workspace.settings):
         return known
     return LoadedWindow(workspace, window, files)
+
+
+def as_posts(texts: Sequence[str], authors: Sequence[str | None] | None) -> pl.DataFrame:
+    """The texts that have a word, prepared as stored posts are, each with its `position`."""
+    names = [name and well_formed(name) for name in authors or [None] * len(texts)]
+    written = pl.Series(list(map(well_formed, texts)), dtype=pl.String)
+    if any("&" in text for text in texts):  # for one short text, each Polars call counts
+        written = unescaped(written)
+    text = pl.col("text")
+    return (
+        pl.DataFrame({"text": written, "author": pl.Series(names, dtype=pl.String)})
+        .with_columns(
+            text=without_hashtags(text),
+            spellings=find_hashtags(text),
+            author_id="author",  # a caller may give either
+            created_at=datetime.now(UTC),
+        )
+        .with_row_index("position")
+        .filter(has_word(text))
+    )
 
 
 def _blocked_by(settings: Settings) -> set[str]:

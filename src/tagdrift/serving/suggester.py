@@ -6,9 +6,8 @@ import threading
 import time
 from collections.abc import Sequence
 
-from tagdrift.errors import TagdriftError
+from tagdrift.errors import TagdriftError, UsageError
 from tagdrift.serving.loaded_window import LoadedWindow, load_window
-from tagdrift.serving.queries import check_arguments
 from tagdrift.serving.suggestions import Suggestion, at_least
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
@@ -16,6 +15,8 @@ from tagdrift.weeks import Week
 log = logging.getLogger(__name__)
 
 REFRESH_SECONDS = 1.0
+MAX_TOP = 1_000
+MAX_CHARACTERS = 100_000
 
 
 class Suggester:
@@ -51,7 +52,7 @@ class Suggester:
 
         With `explain`, each has its `evidence` and its nearest `posts` too.
         """
-        check_arguments(texts, top, authors, min_score)
+        _check_arguments(texts, top, authors, min_score)
         found = self._current().suggest(texts, top, authors, explain)
         return [at_least(min_score, suggestions) for suggestions in found]
 
@@ -88,3 +89,18 @@ class Suggester:
             finally:
                 self._refreshing.release()
         return self._loaded or self._reload()
+
+
+def _check_arguments(
+    texts: Sequence[str], top: int, authors: Sequence[str | None] | None, min_score: float
+) -> None:
+    if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
+        raise UsageError("`suggest` takes a list of texts.", 'Write suggest(["a text"]).')
+    if not 1 <= top <= MAX_TOP:
+        raise UsageError(f"`top` is {top}.", f"Ask for 1 to {MAX_TOP:,} hashtags.")
+    if not 0 <= min_score <= 1:
+        raise UsageError(f"The least score is {min_score}.", "Scores run from 0 to 1.")
+    if authors is not None and len(authors) != len(texts):
+        raise UsageError("There are not as many authors as texts.", "Give None where unknown.")
+    if any(len(text) > MAX_CHARACTERS for text in texts):
+        raise UsageError(f"A text is over {MAX_CHARACTERS:,} characters.", "Give one post each.")

@@ -1,30 +1,35 @@
 """Mirroring the workspace to MLflow. Doing it twice changes nothing."""
 
+import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import PROTOCOLS
+from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.methods.options import KNN_METHODS
 from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.training.store import ADAPTED, Adapted, Trained, stored_models
 from tagdrift.storage.workspace import Workspace
-from tagdrift.tracking.models import mirror_models
-from tagdrift.tracking.plots import (
-    calibration,
-    curve_colour,
-    hashtag_turnover,
-    moved_hashtags,
-    recall_by_method,
-    rising_hashtags,
+from tagdrift.tracking.plots import curve_colour, week_plots
+from tagdrift.tracking.records import (
+    Curve,
+    WeekRecord,
+    as_parameters,
+    curves,
+    model_digest,
+    note_mirrored,
+    week_record,
 )
-from tagdrift.tracking.records import Curve, WeekRecord, curves, note_mirrored, week_record
 from tagdrift.tracking.reports import ReportRecord, change_reports, study_curves, study_reports
 from tagdrift.tracking.servers import Servers, mlflow_session
-from tagdrift.tracking.store import DIGEST, NOTE, Experiment, Run
-from tagdrift.weeks import Week
+from tagdrift.tracking.store import DIGEST, ERASED, NOTE, Experiment, Point, Run
+from tagdrift.weeks import Week, span
 
 _COLOUR = "mlflow.runColor"  # or MLflow draws one at random, and curves may look alike
+_REFERENCE = "reference"
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ def mirror_all(workspace: Workspace) -> None:
             for curve in curves(state):
                 colour = curve_colour(curve.method, Setting.ADAPTED)
                 _mirror_curve(methods, curve, colour, runs.pop(curve.method, []))
-        mirror_models(workspace, servers)
+        _mirror_models(workspace, servers)
         if drawn := study_curves(workspace):
             study = experiment("study")
             with study.syncing() as runs:
@@ -88,7 +93,7 @@ def _mirror_week(weeks: Experiment, servers: Servers, record: WeekRecord, runs: 
     if record.is_pruned and complete:  # a run from before says more than could be said now
         return next(iter(complete.values()))
     run = complete.get(record.digest) or _record(
-        weeks, record.week, record, record.documents | _plots(record), tags={}
+        weeks, record.week, record, record.documents | week_plots(record), tags={}
     )
     if record.flow_run:
         link = servers.flow_run_link(record.flow_run)
@@ -117,23 +122,6 @@ def _record(
     return run
 
 
-def _plots(record: WeekRecord) -> dict[str, str]:
-    week, trends, plots = record.week, record.trends, {}
-    if record.scores:
-        plots["plots/recall-by-method.svg"] = recall_by_method(week, record.scores)
-    if record.calibration:
-        plots["plots/calibration.svg"] = calibration(week, record.calibration)
-    if trends:
-        plots["plots/hashtag-turnover.svg"] = hashtag_turnover(week, trends.turnover)
-    if trends and trends.rising:
-        plots["plots/rising-hashtags.svg"] = rising_hashtags(week, trends.rising)
-    if trends and (moved := [row for row in trends.changes if row.status == "scored"]):
-        plots["plots/moved-hashtags.svg"] = moved_hashtags(
-            week, [(row.word, row.score or 0, row.p_value or 1) for row in moved]
-        )
-    return plots
-
-
 def _mirror_curve(methods: Experiment, curve: Curve, colour: str, runs: list[Run]) -> None:
     wanted = {
         (name, value, int(week.start.timestamp()) * 1000, curve.step(week))
@@ -153,3 +141,62 @@ def _mirror_curve(methods: Experiment, curve: Curve, colour: str, runs: list[Run
         methods.finish(run)
     methods.retire(runs, but=run)
     methods.tag(run, {_COLOUR: colour})
+
+
+def _mirror_models(workspace: Workspace, servers: Servers) -> None:
+    """A run and a registered version for each stored model, and none for one that has gone.
+
+    They are by reference: a copy of the weights would outlive an erasure.
+    """
+    models = Experiment(workspace, servers, "models")
+    runs, stored = models.runs(), stored_models(workspace)
+    # An erasure keeps the training curves of the models that it removes, so it must come first.
+    gone = () if ledger_manifest(workspace).pending else runs
+    for name in sorted({*gone, *stored}):
+        wanted = model_digest(stored[name]) if name in stored else None
+        current = [run for run in runs.get(name, []) if run.data.tags.get(DIGEST, "") == wanted]
+        for run in runs.get(name, []):
+            if run not in current and ERASED not in run.data.tags:
+                models.unregister(run)
+                models.retire([run])
+        if wanted and not current:
+            _record_model(models, workspace, name, stored[name], servers)
+
+
+def _record_model(
+    models: Experiment, workspace: Workspace, name: str, model: Trained, servers: Servers
+) -> None:
+    reference = {
+        **({"weeks": span(model.weeks)} if model.weeks else {}),
+        "location": workspace.portable(workspace.model(name).location(model, "model")),
+        "digest": model.files["model"].rpartition("-")[2],
+    }
+    described = model.model_dump(include={"method", "held_out", "device", "base_revision"})
+    parameters = {**model.parameters, **described, **reference}
+    tags = {"prefect.flow_run": servers.flow_run_link(model.flow_run)} if model.flow_run else {}
+    run = models.start(name, as_parameters(parameters), tags)
+    models.log(run, _training_points(model, run))
+    documents = {"location": json.dumps(reference), "manifest": model.model_dump_json(indent=1)}
+    models.attach(run, {f"{_REFERENCE}/{name}.json": text for name, text in documents.items()})
+    trained_as = "encoder" if model.is_encoder else model.method
+    kind = ADAPTED if isinstance(model, Adapted) else trained_as
+    models.register(run, f"{workspace.settings.mlflow.experiment}-{kind}", _REFERENCE, reference)
+    models.finish(run, model_digest(model))
+
+
+def _training_points(model: Trained, run: Run) -> list[Point]:
+    curves = {
+        "seconds": [(0, model.seconds)],
+        "posts": [(0, float(model.posts))],
+        "loss": model.loss_curve,
+    }
+    validation = model.validation_curve
+    if isinstance(model, Adapted):
+        curves["validation_perplexity"] = [(n, math.exp(-score)) for n, score in validation]
+        curves |= {f"dating_{name}": [(0, share)] for name, share in model.dating.items()}
+        for name, gain in model.perplexity.items():
+            curves[f"perplexity_{name}"] = [(0, gain.before), (model.best_step or 0, gain.after)]
+    else:
+        curves["validation_recall_at_5"] = validation
+    now = run.info.start_time
+    return [(name, value, now, step) for name, curve in curves.items() for step, value in curve]

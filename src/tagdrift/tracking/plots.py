@@ -16,6 +16,8 @@ from tagdrift.digests import text_hashes
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import CUTOFFS, YARDSTICK
 from tagdrift.methods.options import KNN_DAILY
+from tagdrift.pipeline.stages.trends import HashtagChange
+from tagdrift.tracking.records import WeekRecord
 from tagdrift.trends.significance import SIGNIFICANT
 from tagdrift.weeks import Week
 
@@ -48,16 +50,32 @@ def curve_colour(method: str, setting: Setting) -> str:
     return to_hex((red, green, blue))
 
 
-def recall_by_method(week: Week, scores: Mapping[str, Mapping[str, float]]) -> str:
+def week_plots(record: WeekRecord) -> dict[str, str]:
+    """By artifact path."""
+    week, trends, figures = record.week, record.trends, {}
+    if record.scores:
+        figures["recall-by-method"] = _recall_by_method(week, record.scores)
+    if record.calibration:
+        figures["calibration"] = _calibration(week, record.calibration)
+    if trends:
+        figures["hashtag-turnover"] = _hashtag_turnover(week, trends.turnover)
+    if trends and trends.rising:
+        figures["rising-hashtags"] = _rising_hashtags(week, trends.rising)
+    if trends and (moved := [row for row in trends.changes if row.status == "scored"]):
+        figures["moved-hashtags"] = _moved_hashtags(week, moved)
+    return {f"plots/{name}.svg": _svg(figure) for name, figure in figures.items()}
+
+
+def _recall_by_method(week: Week, scores: Mapping[str, Mapping[str, float]]) -> Figure:
     series = {
         f"recall@{k}": [metrics[f"recall_at_{k}"] for metrics in scores.values()]
         for k in reversed(CUTOFFS)
     }
     labels = [f"{name} (other protocol)" if name == KNN_DAILY else name for name in scores]
-    return _svg(_bars(f"{week}: recall by method", labels, series, _SHARE))
+    return _bars(f"{week}: recall by method", labels, series, _SHARE)
 
 
-def calibration(week: Week, bins: Mapping[str, Sequence[tuple[float, float, int]]]) -> str:
+def _calibration(week: Week, bins: Mapping[str, Sequence[tuple[float, float, int]]]) -> Figure:
     """For each method, bins of suggestions: their mean score, the share used, and their number."""
     figure = Figure(figsize=(6, 5.5))
     axes: Axes = figure.add_axes((0.14, 0.11, 0.82, 0.79))
@@ -72,30 +90,28 @@ def calibration(week: Week, bins: Mapping[str, Sequence[tuple[float, float, int]
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="upper left", frameon=False)
     axes.set_title(f"{week}: are scores chances?", loc="left", weight="bold")
-    return _svg(figure)
+    return figure
 
 
-def hashtag_turnover(week: Week, turnover: Mapping[str, int]) -> str:
+def _hashtag_turnover(week: Week, turnover: Mapping[str, int]) -> Figure:
     labels = ["new this week", "used in both weeks", "gone this week"]
     counts = [turnover["new"], turnover["continuing"], turnover["gone"]]
     title = f"{week}: hashtags against the week before"
-    return _svg(_bars(title, labels, {"distinct hashtags": counts}, "{:,.0f}"))
+    return _bars(title, labels, {"distinct hashtags": counts}, "{:,.0f}")
 
 
-def rising_hashtags(week: Week, rising: Sequence[tuple[str, float, float]]) -> str:
+def _rising_hashtags(week: Week, rising: Sequence[tuple[str, float, float]]) -> Figure:
     hashtags, now, before = zip(*rising, strict=True)
     labels = [f"#{hashtag}" for hashtag in hashtags]
     series = {"share of this week's posts": now, "in the weeks before": before}
-    return _svg(_bars(f"{week}: rising hashtags", labels, series, _SHARE))
+    return _bars(f"{week}: rising hashtags", labels, series, _SHARE)
 
 
-def moved_hashtags(week: Week, moved: Sequence[tuple[str, float, float]]) -> str:
-    """Each hashtag, its score and its corrected p-value."""
-    labels = [f"{'* ' * (p_value < SIGNIFICANT)}#{hashtag}" for hashtag, _, p_value in moved]
-    series = {
-        "distance from the weeks before (* is beyond chance)": [max(0, s) for _, s, _ in moved]
-    }
-    return _svg(_bars(f"{week}: hashtags whose posts moved", labels, series, "{:.2f}"))
+def _moved_hashtags(week: Week, moved: Sequence[HashtagChange]) -> Figure:
+    labels = [f"{'* ' * ((row.p_value or 1) < SIGNIFICANT)}#{row.word}" for row in moved]
+    distances = [max(0, row.score or 0) for row in moved]
+    series = {"distance from the weeks before (* is beyond chance)": distances}
+    return _bars(f"{week}: hashtags whose posts moved", labels, series, "{:.2f}")
 
 
 def _bars(
@@ -112,9 +128,7 @@ def _bars(
         colour = _FAINT if number else _STRONG
         bars = axes.barh(places + offset, values, thickness, label=name, color=colour)
         axes.bar_label(bars, fmt=form, padding=3, fontsize=8)
-    short = [
-        text if len(text) <= _LONGEST_LABEL else f"{text[:_LONGEST_LABEL]}…" for text in labels
-    ]
+    short = [text[:_LONGEST_LABEL] + ("…" if text[_LONGEST_LABEL:] else "") for text in labels]
     axes.set_yticks(places, short, parse_math=False)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.set_xlim(0, 1.12 * max(max(values) for values in series.values()) or 1)

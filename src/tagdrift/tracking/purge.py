@@ -2,16 +2,12 @@
 
 import json
 import logging
-from collections.abc import Collection
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Mapping
 
 from tagdrift.pipeline.training.store import stored_models
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.servers import Servers, mlflow_session
 from tagdrift.weeks import Week, parse_weeks
-
-if TYPE_CHECKING:
-    from tagdrift.tracking.store import Experiment, Run
 
 log = logging.getLogger(__name__)
 
@@ -49,19 +45,18 @@ def _purge(workspace: Workspace, servers: Servers, weeks: set[Week]) -> int:
             removed += weekly.detach(run, [*_NAMING_HASHTAGS, _TRENDS])  # last, as it is looked for
     for name in ("study-reports", "change"):
         reports = Experiment(workspace, servers, name)
-        removed += sum(reports.detach(run) for run in _drawing_on(reports, weeks))
+        affected = (run for run in reports.every_run() if weeks & _weeks_of(run.data.params))
+        removed += sum(map(reports.detach, affected))
     models, stored = Experiment(workspace, servers, "models"), stored_models(workspace)
-    for run in _drawing_on(models, weeks):
-        if run.info.lifecycle_stage == "active" and run.data.tags["model"] not in stored:
+    for run in models.every_run():
+        is_gone = run.info.lifecycle_stage == "active" and run.data.tags["model"] not in stored
+        if is_gone and weeks & _weeks_of(run.data.params):
             models.unregister(run)
             if run.data.metrics.get("loss") is not None:  # its training curves stay
                 models.tag(run, {ERASED: "true"})
     return removed
 
 
-def _drawing_on(experiment: "Experiment", weeks: set[Week]) -> list["Run"]:
-    def weeks_of(run: "Run") -> set[Week]:
-        ranges = filter(None, run.data.params.get("weeks", "").split(","))
-        return {week for named in ranges for week in parse_weeks(named)}
-
-    return [run for run in experiment.every_run() if weeks & weeks_of(run)]
+def _weeks_of(parameters: Mapping[str, str]) -> set[Week]:
+    ranges = filter(None, parameters.get("weeks", "").split(","))
+    return {week for named in ranges for week in parse_weeks(named)}

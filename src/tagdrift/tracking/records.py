@@ -1,6 +1,7 @@
 """What MLflow should hold, worked out from manifests without importing it."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
 from tagdrift.digests import digest
@@ -57,9 +58,8 @@ def week_record(state: WorkspaceState, week: Week) -> WeekRecord | None:
     encoded, indexed = ENCODE.result(state, week), INDEX.result(state, week)
     scores, trends = scores_of(state, week), TRENDS.result(state, week)
     funnel = funnel_of(state, week)
-    manifests = {
-        name: made for stage in STAGES for name, made in stage.results(state, week).items()
-    }
+    results = (stage.results(state, week) for stage in STAGES)
+    manifests = {name: made for result in results for name, made in result.items()}
     manifests |= {"prune": pruned} if pruned else {}
 
     counts = {"rows_in": funnel.rows_in, "posts": funnel.kept}
@@ -147,7 +147,11 @@ def _parameters(state: WorkspaceState, method: dict[str, str | int | float]) -> 
         **settings.search.model_dump(),
         **settings.evaluation.model_dump(),
     }
-    return {name: str(value) for name, value in parameters.items() if value is not None}
+    return as_parameters(parameters)
+
+
+def as_parameters(values: Mapping[str, object]) -> dict[str, str]:
+    return {name: str(value) for name, value in values.items() if value is not None}
 
 
 def _share_of_reading(state: WorkspaceState, week: Week) -> float:

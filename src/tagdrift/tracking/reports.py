@@ -114,13 +114,12 @@ def study_curves(workspace: Workspace) -> dict[str, StudyCurve]:
     """By the name of their run."""
     return {
         curve.name + ("" if preset == "default" else f" ({preset})"): curve
-        for preset in _presets(workspace)
-        for curve in report_store(workspace, preset).read_all(StudyCurve, curve_name("*")).values()
+        for preset, store in _report_stores(workspace).items()
+        for curve in store.read_all(StudyCurve, curve_name("*")).values()
     }
 
 
 def study_reports(workspace: Workspace) -> list[ReportRecord]:
-    stores = {preset: report_store(workspace, preset) for preset in _presets(workspace)}
     return [
         ReportRecord(
             name=preset,
@@ -133,7 +132,7 @@ def study_reports(workspace: Workspace) -> list[ReportRecord]:
             note="\n".join(f"- **{claim}** {more}" for claim, more in report.findings),
             files={role: store.path(report, role) for role in report.files},
         )
-        for preset, store in stores.items()
+        for preset, store in _report_stores(workspace).items()
         if (report := store.read(REPORT, StudyReport))
     ]
 
@@ -153,12 +152,12 @@ def change_reports(workspace: Workspace) -> list[ReportRecord]:
 
 
 def reports_digest(workspace: Workspace) -> str:
-    curves = {
-        name: (curve.parameters, curve.points) for name, curve in study_curves(workspace).items()
-    }
+    drawn = study_curves(workspace).items()
+    curves = {name: (curve.parameters, curve.points) for name, curve in drawn}
     reports = *study_reports(workspace), *change_reports(workspace)
     return digest(curves, [record.digest for record in reports])
 
 
-def _presets(workspace: Workspace) -> list[str]:
-    return [store.folder.stem for store in workspace.studies("*.report")]
+def _report_stores(workspace: Workspace) -> dict[str, ArtifactStore]:
+    """By preset."""
+    return {store.folder.stem: store for store in workspace.studies("*.report")}

@@ -23,9 +23,8 @@ def is_authorised(headers: Headers, options: ApiOptions) -> bool:
         return True
     scheme, _, given = headers.get("authorization", "").partition(" ")
     wanted = options.token.get_secret_value()
-    return hmac.compare_digest(given.strip().encode(), wanted.encode()) and (
-        scheme.lower() == "bearer"
-    )
+    is_right = hmac.compare_digest(given.strip().encode(), wanted.encode())
+    return is_right and scheme.lower() == "bearer"
 
 
 def may_be_rebound(headers: Headers) -> bool:
@@ -49,12 +48,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        headers, only_reads = Headers(scope=scope), scope["method"] in ("GET", "HEAD")
-        if refusal := (
-            self._refuse_site(headers)
-            or (scope["path"].startswith(ERASURES) and self._refuse_erasure(headers))
-            or (not only_reads and self._refuse_work(headers))
-        ):
+        if refusal := self._refuse(scope):
             return await refusal(scope, receive, send)
         self._in_flight += 1
         try:
@@ -62,32 +56,23 @@ class Guard:
         finally:
             self._in_flight -= 1
 
-    def _refuse_site(self, headers: Headers) -> JSONResponse | None:
-        if self._options.token is None and may_be_rebound(headers):
+    def _refuse(self, scope: Scope) -> JSONResponse | None:
+        headers, options = Headers(scope=scope), self._options
+        is_erasure = scope["path"].startswith(ERASURES)
+        only_reads = scope["method"] in ("GET", "HEAD")
+        if options.token is None and may_be_rebound(headers):
             return _refusal(403, "Ask for localhost or 127.0.0.1. Any other name needs a token.")
-        origin = headers.get("origin")
-        if origin is None or origin in self._options.allowed_origins:
-            return None
-        # A proxy may rewrite Host, so the browser's own word counts too.
-        is_ours = origin.partition("://")[2] == headers.get("host")
-        if is_ours or headers.get("sec-fetch-site") == "same-origin":
-            return None
-        return _refusal(403, "This origin is not allowed. Add it to `allowed_origins` in [api].")
-
-    def _refuse_erasure(self, headers: Headers) -> JSONResponse | None:
-        if self._options.token is None:
+        if not _is_allowed_origin(headers, options):
+            cause = "This origin is not allowed. Add it to `allowed_origins` in [api]."
+            return _refusal(403, cause)
+        if is_erasure and options.token is None:
             return _refusal(403, "Erasures need a token, and none is set. Set TAGDRIFT_API__TOKEN.")
-        return self._refuse_unauthorised(headers)
-
-    def _refuse_unauthorised(self, headers: Headers) -> JSONResponse | None:
-        if is_authorised(headers, self._options):
-            return None
-        cause = "The token is missing or wrong. Send `Authorization: Bearer TOKEN`."
-        return _refusal(401, cause, {"WWW-Authenticate": "Bearer"})
+        if (is_erasure or not only_reads) and not is_authorised(headers, options):
+            cause = "The token is missing or wrong. Send `Authorization: Bearer TOKEN`."
+            return _refusal(401, cause, {"WWW-Authenticate": "Bearer"})
+        return None if only_reads else self._refuse_work(headers)
 
     def _refuse_work(self, headers: Headers) -> JSONResponse | None:
-        if refusal := self._refuse_unauthorised(headers):
-            return refusal
         if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
             return _refusal(413, _TOO_LARGE)
         # Any page may post a form or plain text unasked. For JSON, a browser asks first.
@@ -97,6 +82,15 @@ class Guard:
             cause = f"{MAX_REQUESTS_AT_ONCE} requests are waiting already. Try again in a second."
             return _refusal(429, cause, {"Retry-After": "1"})
         return None
+
+
+def _is_allowed_origin(headers: Headers, options: ApiOptions) -> bool:
+    origin = headers.get("origin")
+    if origin is None or origin in options.allowed_origins:
+        return True
+    # A proxy may rewrite Host, so the browser's own word counts too.
+    is_ours = origin.partition("://")[2] == headers.get("host")
+    return is_ours or headers.get("sec-fetch-site") == "same-origin"
 
 
 def _refusal(status: int, detail: str, headers: dict[str, str] | None = None) -> JSONResponse:
