@@ -22,9 +22,8 @@ from tagdrift.methods.interface import History, Predictor, Queries
 from tagdrift.methods.linear import Linear
 from tagdrift.methods.options import LearnedOptions, LinearOptions
 from tagdrift.methods.ranker.candidates import FeatureExtractor
-from tagdrift.methods.ranker.examples import training_examples
 from tagdrift.methods.ranker.features.state import FeatureState
-from tagdrift.methods.ranker.model import RankerModel
+from tagdrift.methods.ranker.model import RankerModel, training_examples
 from tagdrift.methods.ranking import fit
 from tagdrift.pipeline.history import history_of
 from tagdrift.pipeline.stages.index import INDEX

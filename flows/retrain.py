@@ -8,8 +8,8 @@ from tagdrift.errors import RetrainingFailed
 from tagdrift.flows.policy import deferred_failures, watched_flow
 from tagdrift.flows.update import Weeks
 from tagdrift.methods.registry import BaselineName
+from tagdrift.pipeline.stages.retrain import plan_retraining
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.training.on_request import plan_retraining
 from tagdrift.tasks.policy import current_workspace
 from tagdrift.tasks.stages import evaluate, fine_tune_encoder, retrain
 from tagdrift.tasks.track import track, track_run

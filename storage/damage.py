@@ -41,7 +41,7 @@ def verify(workspace: Workspace, everything: bool = False) -> Verification:
     """
     noted, sound = _read_note(workspace), {}
     found = Verification(bad_spares=_bad_spare(workspace.root / IDENTITY))
-    for store in [*workspace.stores(), *[workspace.receipts()] * everything]:
+    for store in workspace.stores(with_receipts=everything):
         for path in _named_files(store, found):
             name, now = workspace.portable(path), stamp(path)
             if now and ((noted.get(name) == now and not everything) or matches_digest(path)):

@@ -21,14 +21,14 @@ class Identity(BaseModel, frozen=True):
     id: str  # tells its runs from other workspaces' on a shared MLflow server
     key: str = Field(repr=False)  # of the hashes that stand for erased and pruned posts; never sent
 
+    @classmethod
+    def new(cls) -> "Identity":
+        """In format 1 until it has a ledger, so that a kill in between leaves a sound workspace."""
+        return cls(format=1, id=uuid.uuid4().hex, key=secrets.token_hex(16))
+
     def is_of(self, other: "Identity") -> bool:
         """Whether the two are one workspace, in whatever format."""
         return (self.id, self.key) == (other.id, other.key)
-
-
-def new_identity() -> Identity:
-    """In format 1 until it has a ledger, so that a kill in between leaves a sound workspace."""
-    return Identity(format=1, id=uuid.uuid4().hex, key=secrets.token_hex(16))
 
 
 def read_identity(path: Path) -> Identity:
@@ -41,9 +41,8 @@ def read_identity(path: Path) -> Identity:
     try:
         return Identity.model_validate_json(checksums.read_document(path) or b"")
     except (DamagedFile, ValidationError):
-        raise unsound_ledger(
-            f"{checksums.damaged(path).cause} It holds the ledger's key."
-        ) from None
+        cause = f"{checksums.damaged(path).cause} It holds the ledger's key."
+        raise unsound_ledger(cause) from None
 
 
 def unsound_ledger(cause: str) -> DamagedLedger:

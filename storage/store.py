@@ -17,15 +17,9 @@ from pydantic import ValidationError
 
 from tagdrift.digests import file_digest
 from tagdrift.errors import TransientError
+from tagdrift.storage import checksums
 from tagdrift.storage.atomic import draft, put_in_place, remove
-from tagdrift.storage.checksums import (
-    SPARE,
-    damaged,
-    is_intact,
-    read_document,
-    remove_document,
-    write_document,
-)
+from tagdrift.storage.checksums import SPARE, damaged, is_intact
 from tagdrift.storage.locks import lock_at
 from tagdrift.storage.manifest import PRUNED, Manifest
 
@@ -85,7 +79,7 @@ class ArtifactStore:
 
     def read(self, name: str, kind: type[Kind]) -> Kind | None:
         path = self.manifest_path(name)
-        json = read_document(path)
+        json = checksums.read_document(path)
         if json is None and name == self.owner and self.orphans():
             raise damaged(path)
         try:
@@ -150,18 +144,16 @@ class ArtifactStore:
         """Waits to be the store's only writer, and sweeps it before and after."""
         lock = lock_at(self.writer_lock)
         try:
-            lock.acquire(timeout=2)
+            held = lock.acquire(timeout=2)
         except Timeout:
             log.info("Waiting for another process that is writing %s.", self.writer_lock.stem)
-            lock.acquire()
-        try:
+            held = lock.acquire()
+        with held:
             self._sweep()
             try:
                 yield Writer(self)
             finally:
                 self._sweep()
-        finally:
-            lock.release()
 
     def sweep_if_idle(self) -> None:
         """A writer that is at work has swept what earlier ones left, and will sweep its own."""
@@ -172,7 +164,7 @@ class ArtifactStore:
         """Removes a result and its files without waiting for a writer, which may take hours."""
         with lock_at(self.swap_lock):
             before = self.data_files()
-            remove_document(self.manifest_path(name))
+            checksums.remove_document(self.manifest_path(name))
             for file in before - self.data_files():
                 remove(self.folder / file)
 
@@ -181,7 +173,7 @@ class ArtifactStore:
         with lock_at(self.swap_lock):
             if self.read(name, type(manifest)) == manifest:
                 text = manifest.model_copy(update=changes).model_dump_json(indent=1)
-                write_document(self.manifest_path(name), text)
+                checksums.write_document(self.manifest_path(name), text)
 
     def _listing(self) -> list[str]:
         try:
@@ -245,20 +237,18 @@ class Writer:
         with lock_at(self.store.swap_lock):
             if wanted and wanted() != manifest.fingerprint:
                 raise InputsChanged
-            write_document(self.store.manifest_path(name), text)
+            checksums.write_document(self.store.manifest_path(name), text)
 
     def retract(self, *names: str) -> None:
         self._mark_at_work()
         with lock_at(self.store.swap_lock):
             for name in names:
-                remove_document(self.store.manifest_path(name))
+                checksums.remove_document(self.store.manifest_path(name))
 
     def retract_data(self, keep: Collection[str] = ()) -> None:
         """Retracts whatever has files, under every encoder. Scores and counts stay."""
-        manifests, keep = self.store.read_all(Manifest), {*keep, PRUNED}
-        self.retract(
-            *(name for name, manifest in manifests.items() if manifest.files and name not in keep)
-        )
+        with_files = [name for name, found in self.store.read_all(Manifest).items() if found.files]
+        self.retract(*(name for name in with_files if name not in {*keep, PRUNED}))
 
     def _mark_at_work(self) -> None:
         if self.store.owner:

@@ -17,7 +17,6 @@ from tagdrift.weeks import Week
 
 Table = TypeVar("Table", bound=Parts)
 
-
 _ROW_GROUP = 32_768
 
 
@@ -59,9 +58,7 @@ def emptied(table: Table) -> Table:
 
 
 def write_rows(writer: Writer, stem: str, rows: pl.LazyFrame) -> str:
-    return writer.add(
-        f"{stem}.parquet", lambda file: rows.sink_parquet(file, row_group_size=_ROW_GROUP)
-    )
+    return writer.add(f"{stem}.parquet", partial(rows.sink_parquet, row_group_size=_ROW_GROUP))
 
 
 def _with_part(writer: Writer, table: Table, rows: pl.LazyFrame, height: int) -> Table:

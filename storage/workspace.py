@@ -18,14 +18,7 @@ from tagdrift.settings.document import edit_document, parse_settings, read_docum
 from tagdrift.settings.schema import Settings
 from tagdrift.storage import checksums
 from tagdrift.storage.atomic import write_text
-from tagdrift.storage.identity import (
-    BACKUP_MARK,
-    FORMAT,
-    IDENTITY,
-    Identity,
-    new_identity,
-    read_identity,
-)
+from tagdrift.storage.identity import BACKUP_MARK, FORMAT, IDENTITY, Identity, read_identity
 from tagdrift.storage.locks import lock_at
 from tagdrift.storage.manifest import ANSWERS, HYDRATE, LEDGER, Manifest
 from tagdrift.storage.store import ArtifactStore
@@ -36,7 +29,7 @@ SETTINGS = "tagdrift.toml"
 CATALOG = "catalog.duckdb"
 INBOX = "inbox"
 VARIABLE = "TAGDRIFT_WORKSPACE"
-RESTORING = "restoring"  # in place of it, until a restore has finished
+RESTORING = "restoring"  # in place of workspace.json, until a restore has finished
 STORE_FOLDERS = ("encoders", "erasures", "models", "platforms", "sources", "studies", "weeks")
 _SPARE = checksums.spare_of(Path(IDENTITY)).name
 _OURS = (SETTINGS, CATALOG, IDENTITY, _SPARE, "locks", "state", *STORE_FOLDERS)
@@ -113,7 +106,7 @@ class Workspace:
                 return
             self.make_private()
             self.save_settings(lambda _: {})
-            self.save_identity(new_identity())
+            self.save_identity(Identity.new())
         self.upgrade()
 
     def _require_no_restore(self) -> None:
@@ -141,9 +134,8 @@ class Workspace:
                 if ledger.files:
                     stored = writer.store.path(ledger, "entries").read_bytes()
                     ledger.files["spare"] = writer.add("spare.parquet", lambda f: f.write(stored))
-                writer.publish(
-                    LEDGER, ledger.model_copy(update={"key_digest": digest(identity.key)})
-                )
+                keyed = ledger.model_copy(update={"key_digest": digest(identity.key)})
+                writer.publish(LEDGER, keyed)
                 self.save_identity(identity.model_copy(update={"format": FORMAT}))
 
     def foreign_entry(self) -> str | None:
@@ -185,7 +177,7 @@ class Workspace:
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
     def locate(self, model: str) -> str:
-        """A model's name or folder. One of ours is recorded as `models/SHELF/FOLDER`."""
+        """A model's name or folder. One of ours is recorded as `models/STORE/FOLDER`."""
         is_ours = model.startswith("models/") and model.count("/") == 2  # a hub's name has one
         return str(self.root / model) if is_ours else model
 
@@ -250,11 +242,12 @@ class Workspace:
     def source_keys(self) -> list[str]:
         return sorted(path.name for path in self.root.glob("sources/" + "[0-9a-f]" * 16))
 
-    def stores(self) -> list[ArtifactStore]:
+    def stores(self, with_receipts: bool = False) -> list[ArtifactStore]:
         """The ledger first, so that no backup takes an erasure for further on than it is."""
         models = map(self.model, self.model_names())
         results = [*map(self.week, self.weeks()), *models, *self.studies()]
-        return [self.ledger(), self.encoders(), *self.record_stores(), *results]
+        receipts = [self.receipts()] if with_receipts else []
+        return [self.ledger(), self.encoders(), *self.record_stores(), *results, *receipts]
 
     def record_stores(self) -> list[ArtifactStore]:
         sources = map(self.source, self.source_keys())

@@ -12,7 +12,7 @@ from tagdrift.pipeline.stage_list import STAGES
 from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.pipeline.stages.evaluate import EVALUATE
 from tagdrift.pipeline.stages.retrain import RETRAIN
-from tagdrift.pipeline.training.on_request import train_encoder
+from tagdrift.pipeline.training.baselines import train_encoder
 from tagdrift.tasks.policy import current_workspace, gpu_turn, stage_task
 from tagdrift.weeks import Week
 

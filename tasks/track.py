@@ -9,9 +9,8 @@ from prefect.artifacts import create_markdown_artifact
 
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE, PROTOCOLS
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.status import WeekStatus, bad_rows, percent, week_statuses
+from tagdrift.pipeline.status import WeekStatus, bad_rows, percent, week_alerts, week_statuses
 from tagdrift.pipeline.views import refresh_catalog
-from tagdrift.pipeline.week_alerts import week_alerts
 from tagdrift.posts.reasons import describe_drops
 from tagdrift.tasks.policy import alert_about_run, current_workspace, stage_task
 from tagdrift.tracking.catching_up import catch_up, despite_outage

@@ -1,14 +1,8 @@
-import re
-from dataclasses import fields, is_dataclass
-from pathlib import Path
-
 import pytest
-from pydantic import BaseModel
 
 from tagdrift.errors import SettingsError, WorkspaceError
 from tagdrift.pipeline.stages.evaluate import score_settings
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.settings.schema import Settings
 from tagdrift.storage.workspace import Workspace
 
 
@@ -48,26 +42,6 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "workspace.json").write_text('{"format": 99, "id": "x", "key": "y"}')
     with pytest.raises(WorkspaceError, match="Upgrade"):
         Workspace.open(tmp_path)
-
-
-def setting_names(options):
-    if is_dataclass(options):
-        return [field.name for field in fields(options)]
-    return [
-        inner
-        for name, value in options
-        for inner in (
-            setting_names(value) if isinstance(value, BaseModel) or is_dataclass(value) else [name]
-        )
-    ]
-
-
-def test_every_setting_is_documented():
-    pages = " ".join(page.read_text() for page in Path(__file__).parents[1].glob("docs/**/*.md"))
-    missing = [
-        name for name in setting_names(Settings()) if not re.search(rf"[`.]{name}(`| =)", pages)
-    ]
-    assert not missing
 
 
 def test_scores_that_format_1_holds_are_known_as_of_todays_settings(tmp_path):

@@ -3,8 +3,13 @@ from math import log2
 import polars as pl
 import pytest
 
-from tagdrift.evaluation.calibration import calibration, calibration_error
-from tagdrift.evaluation.evaluator import metrics, outcomes, sample_by_id
+from tagdrift.evaluation.evaluator import (
+    calibration,
+    calibration_error,
+    metrics,
+    outcomes,
+    sample_by_id,
+)
 from tagdrift.methods.interface import PREDICTIONS
 from tagdrift.trends.popularity import Rising, rising, turnover
 

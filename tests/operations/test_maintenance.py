@@ -12,9 +12,8 @@ from support.workspaces import assert_same_state, build, configure, deliver, new
 
 import tagdrift
 from tagdrift.errors import UsageError, WorkspaceError
-from tagdrift.operations.backup import back_up
+from tagdrift.operations.backup import back_up, restore
 from tagdrift.operations.prune import prune_weeks, weeks_to_prune
-from tagdrift.operations.restore import restore
 from tagdrift.operations.sources import add_sources, list_sources, remove_source
 from tagdrift.pipeline.stages.evaluate import EVALUATE
 from tagdrift.pipeline.state import WorkspaceState

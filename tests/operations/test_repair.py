@@ -17,7 +17,7 @@ from tagdrift.operations.prune import prune_weeks
 from tagdrift.operations.repair import heal, repair
 from tagdrift.pipeline.stages.filter import funnel_of
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.training.on_request import train_encoder
+from tagdrift.pipeline.training.baselines import train_encoder
 from tagdrift.pipeline.views import query, refresh_catalog
 from tagdrift.storage.checksums import remove_document
 from tagdrift.storage.store import InputsChanged, retry_on_swap

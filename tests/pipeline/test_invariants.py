@@ -12,7 +12,7 @@ from support.workspaces import assert_same_state, build, configure, deliver, new
 import tagdrift
 from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import WorkspaceError
-from tagdrift.methods.ranker.ranker import LearnedRanker
+from tagdrift.methods.ranker.model import LearnedRanker
 from tagdrift.pipeline.history import load_history
 from tagdrift.pipeline.stages import encode
 from tagdrift.pipeline.stages.encode import ENCODE

@@ -39,9 +39,8 @@ def compare(
 
 def _print(found: "Comparison") -> None:
     served, candidate = _column(found.served), _column(found.candidate)
-    print(
-        f"{found.posts:,} posts of {span(found.weeks)}, each week predicted from those before it.\n"
-    )
+    weeks = span(found.weeks)
+    print(f"{found.posts:,} posts of {weeks}, each week predicted from those before it.\n")
     print_table(["", "served", "candidate"], ([row, served[row], candidate[row]] for row in served))
     print()
     for method, gap in found.difference.items():

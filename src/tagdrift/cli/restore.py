@@ -15,7 +15,7 @@ def restore(
     backup: Annotated[Path, typer.Argument(metavar="FOLDER", help="Made by `backup`.")],
 ) -> None:
     """Make the workspace, which must hold no posts, from a backup."""
-    from tagdrift.operations.restore import restore
+    from tagdrift.operations.backup import restore
 
     restored = restore(backup, unchecked_workspace(context))
     root = open_workspace(context).root  # which erases again what was erased since the backup

@@ -1,19 +1,16 @@
 """`tagdrift retrain`."""
 
-import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tagdrift.cli.arguments import AsJson, open_workspace
-from tagdrift.cli.output import print_json
+from tagdrift.cli.output import print_json, print_notice
 from tagdrift.methods.registry import BASELINES
 from tagdrift.pipeline.stages.evaluate import methods_to_score
+from tagdrift.pipeline.stages.retrain import plan_retraining
 from tagdrift.pipeline.windows import window_before
 from tagdrift.weeks import Week, parse_weeks, span
-
-if TYPE_CHECKING:
-    from tagdrift.storage.workspace import Workspace
 
 
 def retrain(
@@ -25,8 +22,7 @@ def retrain(
     methods: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAMES",
-            help=f"Any of {','.join(BASELINES)}. Default: `methods` in [retrain].",
+            metavar="NAMES", help=f"Any of {','.join(BASELINES)}. Default: `methods` in [retrain]."
         ),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Do not reuse stored models.")] = False,
@@ -36,7 +32,7 @@ def retrain(
     from tagdrift.cli.week_table import print_weeks
     from tagdrift.pipeline.state import WorkspaceState
     from tagdrift.pipeline.status import week_statuses
-    from tagdrift.pipeline.training.on_request import plan_retraining
+    from tagdrift.pipeline.training.baselines import preflight
     from tagdrift.service.runtime import prefect_for
 
     named = None if weeks is None else parse_weeks(weeks)
@@ -50,29 +46,16 @@ def retrain(
             window = window_before(state, week, workspace.settings.baselines[method])
             due.setdefault(method, []).append(window)
     if due:
-        announce(workspace, due)
+        for notice in preflight(workspace, due):
+            print_notice(notice)
         with prefect_for(workspace):
             from tagdrift.flows.retrain import retrain_baselines
 
             retrain_baselines(span(list(plan)), chosen or None, force)
     else:
-        print("Everything is up to date.", file=sys.stderr)
+        print_notice("Everything is up to date.")
     statuses = week_statuses(WorkspaceState(workspace), list(plan))
     if as_json:
-        for status in statuses:
-            print_json(status)
+        print_json(*statuses)
     else:
         print_weeks(statuses)
-
-
-def announce(workspace: "Workspace", due: dict[str, list[list[Week]]]) -> None:
-    """Checks each method's base model, and says how long its windows will take."""
-    from tagdrift.pipeline.training.baselines import check_base_model, estimate_seconds
-
-    baselines = workspace.settings.baselines
-    for method in due:
-        check_base_model(workspace, baselines[method])
-    for method, windows in due.items():
-        seconds = sum(estimate_seconds(workspace, baselines[method], weeks) for weeks in windows)
-        if seconds >= 90:
-            print(f"Training {method} takes roughly {seconds / 60:,.0f} minutes.", file=sys.stderr)

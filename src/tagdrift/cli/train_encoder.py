@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from tagdrift.cli.arguments import WEEKS_HELP, AsJson, open_workspace
-from tagdrift.cli.output import command_line, print_json, printable
-from tagdrift.cli.retrain import announce
+from tagdrift.cli.output import command_line, print_json, print_notice, printable
 from tagdrift.weeks import parse_weeks, span
 
 
@@ -17,13 +16,14 @@ def train_encoder(
 ) -> None:
     """Fine-tune an encoder once on reserved weeks, as the paper does."""
     from tagdrift.pipeline.state import WorkspaceState
-    from tagdrift.pipeline.training.on_request import encoder_weeks
+    from tagdrift.pipeline.training.baselines import encoder_weeks, preflight
     from tagdrift.service.runtime import prefect_for
 
     named = parse_weeks(weeks)
     workspace = open_workspace(context)
     reserved = encoder_weeks(WorkspaceState(workspace), named)
-    announce(workspace, {"classifier": [reserved]})
+    for notice in preflight(workspace, {"classifier": [reserved]}):
+        print_notice(notice)
     with prefect_for(workspace):
         from tagdrift.flows.retrain import train_encoder as train_encoder_flow
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from tagdrift.evaluation.options import CUTOFFS
 from tagdrift.methods.interface import PREDICTIONS, History, Predictor, Queries
 
 RARE = 3  # a hashtag that at most this many of the scored posts have
+_BINS = 10
 
 
 def sample_by_id(posts: pl.DataFrame, limit: int) -> NDArray[np.intp]:
@@ -82,18 +83,10 @@ def evaluate(
 def outcomes(predictions: pl.DataFrame, truth: pl.Series, seen: pl.Series) -> pl.DataFrame:
     """A row for each true hashtag of each query: its `rank` if predicted, `seen` and `rare`."""
     ranked = predictions.with_columns(rank=pl.int_range(1, pl.len() + 1).over("query"))
-    return (
-        truth.to_frame("hashtag")
-        .with_row_index("query")
-        .explode("hashtag")
-        .join(ranked, on=["query", "hashtag"], how="left", maintain_order="left")
-        .select(
-            "query",
-            "rank",
-            seen=pl.col("hashtag").is_in(seen.implode()),
-            rare=pl.len().over("hashtag") <= RARE,
-        )
-    )
+    used = truth.to_frame("hashtag").with_row_index("query").explode("hashtag")
+    found = used.join(ranked, on=["query", "hashtag"], how="left", maintain_order="left")
+    is_seen, is_rare = pl.col("hashtag").is_in(seen.implode()), pl.len().over("hashtag") <= RARE
+    return found.select("query", "rank", seen=is_seen, rare=is_rare)
 
 
 def metrics(outcomes: pl.DataFrame) -> dict[str, float]:
@@ -143,3 +136,28 @@ def _by_post(outcomes: pl.DataFrame, figure: pl.Expr) -> NDArray[np.float64]:
 def _mean_over_posts(outcomes: pl.DataFrame, figure: pl.Expr) -> float:
     # Rounded, so that the order of a sum never makes an unchanged score look changed.
     return round(float(_by_post(outcomes, figure).mean()), 9)
+
+
+class Bin(NamedTuple):
+    score: float  # the mean of its suggestions'
+    used: float  # the share of them that were used
+    suggestions: int
+
+
+def calibration(predictions: pl.DataFrame, truth: pl.Series) -> list[Bin]:
+    """Suggestions in bins of equal width by score, from the lowest up."""
+    score = pl.col("score")
+    bins = (
+        predictions.with_columns(truth=truth.gather(predictions["query"]))
+        .group_by(bin=(score * _BINS).floor().clip(0, _BINS - 1))
+        .agg(score.mean(), used=pl.col("hashtag").is_in(pl.col("truth")).mean(), count=pl.len())
+        .sort("bin")
+        .select(pl.col("score", "used").round(6), "count")
+    )
+    return [Bin(*row) for row in bins.iter_rows()]
+
+
+def calibration_error(bins: list[Bin]) -> float:
+    """The gap between score and use, averaged over suggestions."""
+    gaps = sum(abs(row.score - row.used) * row.suggestions for row in bins)
+    return round(gaps / sum(row.suggestions for row in bins), 6)

@@ -17,7 +17,7 @@ from tagdrift.ledger.entries import (
 )
 from tagdrift.ledger.manifest import LedgerManifest, ledger_manifest
 from tagdrift.storage.checksums import is_intact, repair_document
-from tagdrift.storage.identity import BACKUP_MARK, IDENTITY, new_identity
+from tagdrift.storage.identity import BACKUP_MARK, IDENTITY, Identity
 from tagdrift.storage.manifest import LEDGER
 from tagdrift.storage.store import Writer
 from tagdrift.storage.workspace import Workspace
@@ -60,7 +60,7 @@ def _repair_key(workspace: Workspace, discard: bool) -> None:
         )
     # First, so that no entry is ever read with the new key. It stays closed until it is rebuilt.
     Writer(workspace.ledger()).publish(LEDGER, LedgerManifest(key_digest="lost"))
-    workspace.save_identity(new_identity())
+    workspace.save_identity(Identity.new())
 
 
 def _read_given(workspace: Workspace, path: Path) -> LedgerCopy:

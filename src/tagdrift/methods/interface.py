@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from tagdrift.neural.devices import Device
 from tagdrift.search.neighbours import Search
@@ -85,6 +85,11 @@ def days_of(posts: pl.DataFrame) -> NDArray[np.float64]:
     return np.asarray(posts["created_at"].dt.epoch("s").to_numpy() / 86_400)
 
 
+def places_in_runs(rising: NDArray[np.intp]) -> NDArray[np.intp]:
+    """How many equal values come before each."""
+    return np.arange(len(rising)) - np.searchsorted(rising, rising)
+
+
 def hashtag_table(posts: pl.DataFrame) -> pl.DataFrame:
     """Each `hashtag` by name, with its number of `posts` and its most common `spelling`."""
     return (
@@ -99,6 +104,10 @@ def hashtag_table(posts: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def as_predictions(queries: ArrayLike, hashtags: ArrayLike, scores: ArrayLike) -> pl.DataFrame:
+    return pl.DataFrame({"query": queries, "hashtag": hashtags, "score": scores}, PREDICTIONS)
+
+
 def for_every_query(ranking: pl.DataFrame, queries: int) -> pl.DataFrame:
     """`PREDICTIONS` that give each query the same rows of `hashtag` and `score`."""
     positions = pl.select(query=pl.int_range(queries, dtype=pl.UInt32))
@@ -111,10 +120,6 @@ def ranked(
     """`PREDICTIONS` from a table of scores: a row for each query, a column for each hashtag."""
     top = min(top, len(hashtags))
     best = np.argpartition(-scores, top - 1, axis=1)[:, :top]
-    columns = {
-        "query": queries.repeat(top),
-        "hashtag": hashtags.gather(best.ravel()),
-        "score": np.take_along_axis(scores, best, axis=1).ravel(),
-    }
-    found = pl.DataFrame(columns, schema=PREDICTIONS)
+    best_scores = np.take_along_axis(scores, best, axis=1).ravel()
+    found = as_predictions(queries.repeat(top), hashtags.gather(best.ravel()), best_scores)
     return found.sort("query", "score", "hashtag", descending=[False, True, False])

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.methods.interface import PREDICTIONS, History, Queries
+from tagdrift.methods.interface import PREDICTIONS, History, Queries, as_predictions, places_in_runs
 from tagdrift.methods.options import KnnOptions
 from tagdrift.search.neighbours import MISSING, Neighbours
 
@@ -47,7 +47,7 @@ class Knn:
             weights = np.exp((found.distances[:, :1] - found.distances) / 2 / _TEMPERATURE)
         voters = weights.sum(axis=1, dtype=np.float64)
         if self._options.counting == "pairs":
-            near = np.arange(len(query)) - np.searchsorted(query, query) < self._options.neighbours
+            near = places_in_runs(query) < self._options.neighbours
             query, place, hashtag = query[near], place[near], hashtag[near]
             voters = np.bincount(query, weights[query, place])
         # Votes come nearest first, so a hashtag's first vote is from its nearest post.
@@ -61,15 +61,9 @@ class Knn:
         else:
             score = 1 - found.distances[query, place] / 2
         order = np.lexsort((hashtag, place, -score, query))
-        best = order[np.arange(len(order)) - np.searchsorted(query, query) < top]
-        return pl.DataFrame(
-            {
-                "query": query[best] + first_query,
-                "hashtag": self._names.gather(hashtag[best]),
-                "score": score[best],
-            },
-            schema=PREDICTIONS,
-        )
+        best = order[places_in_runs(query) < top]
+        names = self._names.gather(hashtag[best])
+        return as_predictions(query[best] + first_query, names, score[best])
 
     def _votes(self, found: Neighbours) -> tuple[NDArray[np.intp], ...]:
         """For each hashtag of each neighbour: the query, the neighbour's place, the hashtag."""

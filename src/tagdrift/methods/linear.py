@@ -77,13 +77,8 @@ class Linear:
 
 def _term_counts(texts: pl.Series) -> pl.DataFrame:
     """How often each `post` has each `term`: a word, or two that follow each other."""
-    words = (
-        texts.to_frame("text")
-        .select(term=words_of(pl.col("text")))
-        .with_row_index("post")
-        .explode("term")
-        .drop_nulls()
-    )
+    by_post = texts.to_frame("text").select(term=words_of(pl.col("text"))).with_row_index("post")
+    words = by_post.explode("term").drop_nulls()
     post, term = pl.col("post"), pl.col("term")
     pairs = words.with_columns(term + " " + term.shift(-1)).filter(post == post.shift(-1))
     return pl.concat([words, pairs]).group_by("post", "term").len("count")

@@ -1,7 +1,7 @@
 """Fitting a method that searches its history, with the learned ranker's model where it has one."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from tagdrift.methods.interface import History, Ranking
 from tagdrift.methods.knn import Knn
@@ -17,13 +17,12 @@ def fit(options: MethodOptions, history: History) -> Ranking:
 
 def learn(options: MethodOptions, history: History) -> "RankerModel | None":
     """None for a method that learns nothing, or a history that is too short."""
-    if not options.is_learned:
+    if not isinstance(options, LearnedOptions):
         return None
-    from tagdrift.methods.ranker.examples import training_examples
     from tagdrift.methods.ranker.features.state import FeatureState
-    from tagdrift.methods.ranker.model import RankerModel
+    from tagdrift.methods.ranker.model import RankerModel, training_examples
 
-    found = training_examples(FeatureState(history), cast(LearnedOptions, options))
+    found = training_examples(FeatureState(history), options)
     return RankerModel.fit(found.features, found.is_used, found.feature_names) if found else None
 
 
@@ -38,10 +37,10 @@ def rankings(
     without_model: Callable[[History, Any], Ranking] = Knn,
 ) -> Callable[[int], Ranking]:
     """A function from a position in the history to the ranking that sees the posts before it."""
-    if not (options.is_learned and model):
+    if not (isinstance(options, LearnedOptions) and model):
         return lambda post: without_model(history.before(post), options.fallback)
     from tagdrift.methods.ranker.features.state import FeatureState
-    from tagdrift.methods.ranker.ranker import LearnedRanker
+    from tagdrift.methods.ranker.model import LearnedRanker
 
     state = FeatureState(history)
-    return lambda post: LearnedRanker(state.before(post), cast(LearnedOptions, options), model)
+    return lambda post: LearnedRanker(state.before(post), options, model)

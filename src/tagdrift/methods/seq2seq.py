@@ -12,7 +12,7 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from tagdrift.methods.interface import PREDICTIONS, Queries, for_every_query
+from tagdrift.methods.interface import PREDICTIONS, Queries, as_predictions, for_every_query
 from tagdrift.methods.network import Network
 from tagdrift.neural.batching import padded
 from tagdrift.neural.beam_search import beam_search
@@ -80,10 +80,7 @@ class Seq2Seq(Network):
         texts = (
             self.tokenizer.decode(list(beam.tokens), skip_special_tokens=True) for beam in written
         )
-        columns = {
-            "query": positions.repeat([len(of_query) for of_query in found]),
-            "hashtag": ["#" + hashtag_key("".join(text.split())) for text in texts],
-            "score": np.exp([beam.log_probability for beam in written]),
-        }
-        hashtag = find_hashtags(pl.col("hashtag")).list.first()
-        return pl.DataFrame(columns, schema=PREDICTIONS).with_columns(hashtag=hashtag).drop_nulls()
+        keys = ["#" + hashtag_key("".join(text.split())) for text in texts]
+        scores = np.exp([beam.log_probability for beam in written])
+        rows = as_predictions(positions.repeat([len(of_query) for of_query in found]), keys, scores)
+        return rows.with_columns(hashtag=find_hashtags(pl.col("hashtag")).list.first()).drop_nulls()

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 
 from tagdrift.digests import digest
 from tagdrift.errors import UsageError
@@ -103,6 +104,4 @@ def _tombstones_of(state: WorkspaceState, week: Week) -> Tombstones:
         for key, source in state.rows(week).items()
         if workspace.source(key).path(source, week).exists()
     ]
-    return Tombstones.of(
-        workspace.identity.key, (names for rows in frames for names in names_in(rows))
-    )
+    return Tombstones.of(workspace.identity.key, chain.from_iterable(map(names_in, frames)))

@@ -45,22 +45,22 @@ def add_sources(workspace: Workspace, paths: Sequence[str]) -> None:
 def list_sources(state: WorkspaceState) -> list[SourceStatus]:
     current = all_sources(state.workspace)
     unread = [file.source for file in unread_files(state)]
-    statuses = []
-    for source in dict.fromkeys([*current, *(file.source for file in state.hydrated.values())]):
+
+    def status_of(source: str) -> SourceStatus:
         read = [file for file in state.hydrated.values() if file.source == source]
         weeks = [week for file in read for week in file.kept]
-        statuses.append(
-            SourceStatus(
-                number=current.index(source) + 1 if source in current else None,
-                source=source,
-                files_read=len(read),
-                files_unread=unread.count(source),
-                posts=sum(sum(file.kept.values()) for file in read),
-                bad_rows=sum(file.dropped_undated.get(bad, 0) for file in read for bad in BAD_ROWS),
-                weeks=span(weeks) if weeks else None,
-            )
+        return SourceStatus(
+            number=current.index(source) + 1 if source in current else None,
+            source=source,
+            files_read=len(read),
+            files_unread=unread.count(source),
+            posts=sum(sum(file.kept.values()) for file in read),
+            bad_rows=sum(file.dropped_undated.get(bad, 0) for file in read for bad in BAD_ROWS),
+            weeks=span(weeks) if weeks else None,
         )
-    return statuses
+
+    stored = (file.source for file in state.hydrated.values())
+    return list(map(status_of, dict.fromkeys([*current, *stored])))
 
 
 def remove_source(workspace: Workspace, path: str, drop_posts: bool) -> list[Week]:

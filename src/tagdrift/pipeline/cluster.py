@@ -6,20 +6,14 @@ A part is a range of rows, so no text travels. Its worker holds the week's lock 
 import time
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.pipeline.stages.encode import (
-    ENCODE,
-    UNDER_WAY,
-    Encoded,
-    count_handed_in,
-    pinned_encoder,
-)
+from tagdrift.pipeline.stages.encode import ENCODE, count_handed_in, pinned_encoder, under_way
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.vector_cache import VectorCache, hashes_of
 from tagdrift.storage.store import InputsChanged, retry_on_swap
+from tagdrift.storage.tables import scan_files
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
@@ -51,10 +45,7 @@ def encode_part(workspace: Workspace, week: Week, rows: range) -> None:
             cache = VectorCache(writer.store, stored := ENCODE.result(state, week))
             cache.add(hashes, vectors)
             encoded = count_handed_in(writer, stored) + len(hashes)
-            part = Encoded(
-                fingerprint=UNDER_WAY, files=cache.save(writer), weeks=[week], encoded=encoded
-            )
-            writer.publish(ENCODE.key(state), part)
+            writer.publish(ENCODE.key(state), under_way(week, cache.save(writer), encoded))
 
 
 def _unencoded(
@@ -64,8 +55,8 @@ def _unencoded(
     store, filtered = state.workspace.week(week), FILTER.result(state, week)
     texts: list[str] = []
     if filtered and ENCODE.is_stale(state, week):
-        with store.path(filtered, "posts").open("rb") as file:
-            texts = pl.scan_parquet(file).select("text")[rows].collect()["text"].to_list()
+        posts = scan_files(store.path(filtered, "posts"))
+        texts = posts.select("text")[rows].collect()["text"].to_list()
     hashes = hashes_of(texts)
     missing = VectorCache(store, ENCODE.result(state, week)).missing(hashes)
     return missing, [texts[place] for place in missing], hashes[missing]

@@ -62,10 +62,8 @@ def changes_for(
     workspace: Workspace, encoder: str | None, ranker: str | None, max_spend: float | None = None
 ) -> dict[str, object]:
     """The settings that a command's options stand for."""
-    asked = {
-        "encoder.model": encoder and model_as_recorded(workspace, encoder),
-        "knn.ranker": ranker,
-    }
+    model = encoder and model_as_recorded(workspace, encoder)
+    asked = {"encoder.model": model, "knn.ranker": ranker}
     changes: dict[str, object] = {name: value for name, value in asked.items() if value}
     if max_spend is not None:
         changes["platforms.x.max_spend"] = max_spend

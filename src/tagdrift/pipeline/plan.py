@@ -37,7 +37,7 @@ def plan_weeks(
         elif from_stage and scores_of(state, week) and _closely_follows(state, week, named):
             plan[week] = EVALUATE.name
         elif (stale and not stale.is_local) or (
-            week in needed and (stale or _needs_sweep(state, week))
+            week in needed and (stale or state.workspace.week(week).leftovers())
         ):
             plan[week] = None
     return plan
@@ -53,10 +53,6 @@ def needs_shards(state: WorkspaceState, week: Week, from_stage: StageName | None
     return any(
         is_forced(stage, from_stage) or stage.is_stale(state, week) for stage in LOCAL_STAGES
     )
-
-
-def _needs_sweep(state: WorkspaceState, week: Week) -> bool:
-    return bool(state.workspace.week(week).leftovers())
 
 
 def has_rows(state: WorkspaceState, weeks: list[Week] | None) -> bool:

@@ -72,7 +72,7 @@ def served_window(workspace: Workspace) -> ServedWindow:
         reach = reversed(reach_from(starts[encoder]))
         weeks = {week: shards(week)[encoder] for week in reach if encoder in shards(week)}
         # The same model may have moved to another folder since it made these shards.
-        is_configured = configured is not None and configured.fingerprint == encoder
+        is_configured = configured and configured.fingerprint == encoder
         pin = configured if configured and is_configured else weeks[max(weeks)].pin
         return ServedWindow(located(workspace, pin), weeks, small=small.intersection(weeks))
 

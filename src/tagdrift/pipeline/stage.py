@@ -1,7 +1,7 @@
 """What every stage of a week is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import ClassVar, Generic
 
 from tagdrift.pipeline.state import WorkspaceState
@@ -61,6 +61,11 @@ class StoredStage(Stage, Generic[Kind]):
 
     def result(self, state: WorkspaceState, week: Week) -> Kind | None:
         return state.manifest(week, self.key(state), self.manifest)
+
+    def files(self, state: WorkspaceState, weeks: Iterable[Week]) -> list[dict[str, str]] | None:
+        """What it has stored for the weeks, for a fingerprint. None if any of them lacks it."""
+        results = [self.result(state, week) for week in weeks]
+        return [result.files for result in results if result] if all(results) else None
 
     def results(self, state: WorkspaceState, week: Week) -> Mapping[str, Manifest]:
         return {self.name: result} if (result := self.result(state, week)) else {}

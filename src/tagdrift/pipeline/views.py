@@ -56,7 +56,7 @@ def refresh_catalog(workspace: Workspace) -> None:
 def query(workspace: Workspace, sql: str) -> Table:
     """The rows of one query over the views, built in memory from the latest manifests."""
     state, files = WorkspaceState(workspace), _checked_posts(workspace)
-    return catalog.select(_views(state, files.values(), _barred_rows(state, files)), sql)
+    return catalog.select(_views(state, files.values(), _excluded_rows(state, files)), sql)
 
 
 def _checked_posts(workspace: Workspace) -> dict[Week, Path]:
@@ -68,7 +68,7 @@ def _checked_posts(workspace: Workspace) -> dict[Week, Path]:
     }
 
 
-def _barred_rows(state: WorkspaceState, files: Mapping[Week, Path]) -> dict[Week, list[int]]:
+def _excluded_rows(state: WorkspaceState, files: Mapping[Week, Path]) -> dict[Week, list[int]]:
     """The posts that the ledger names, and that are not yet out of their weeks' files."""
     entries = ledger_manifest(state.workspace)
     behind = [
@@ -82,34 +82,33 @@ def _barred_rows(state: WorkspaceState, files: Mapping[Week, Path]) -> dict[Week
 
     from tagdrift.ledger.entries import read_ledger
 
-    barred = read_ledger(state.workspace).excluded
-    found = {week: barred.matches(pl.read_parquet(files[week].read_bytes())) for week in behind}
+    excluded = read_ledger(state.workspace).excluded
+    found = {week: excluded.matches(pl.read_parquet(files[week].read_bytes())) for week in behind}
     return {week: rows.arg_true().to_list() for week, rows in found.items() if rows.any()}
 
 
 def _views(
-    state: WorkspaceState, posts: Iterable[Path], barred: Mapping[Week, list[int]] | None = None
+    state: WorkspaceState, posts: Iterable[Path], excluded: Mapping[Week, list[int]] | None = None
 ) -> str:
-    scores = []
-    for week in state.started_weeks:
-        scores += [
-            {
-                "week": week,
-                "method": method,
-                "encoder": scored.encoder,
-                "setting": DAILY_SETTING if method == KNN_DAILY else WEEKLY_SETTING,
-                "metric": metric,
-                "value": value,
-            }
-            for method, scored in scores_of(state, week).items()
-            for metric, value in scored.metrics.items()
-        ]
+    scores = [
+        {
+            "week": week,
+            "method": method,
+            "encoder": scored.encoder,
+            "setting": DAILY_SETTING if method == KNN_DAILY else WEEKLY_SETTING,
+            "metric": metric,
+            "value": value,
+        }
+        for week in state.started_weeks
+        for method, scored in scores_of(state, week).items()
+        for metric, value in scored.metrics.items()
+    ]
     files = ", ".join(_literal(glob.escape(str(path))) for path in posts)
     table = f"read_parquet([{files}], hive_partitioning = false)" if files else _NO_POSTS
-    if barred:
+    if excluded:
         rows = (
             f"week = '{week}' AND file_row_number IN (SELECT unnest({places}))"
-            for week, places in barred.items()
+            for week, places in excluded.items()
         )
         table += f" WHERE NOT ({' OR '.join(rows)})"
     return _VIEWS.format(posts=table, scores=_literal(json.dumps(scores)))

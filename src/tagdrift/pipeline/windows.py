@@ -1,16 +1,14 @@
 """Which earlier weeks a result draws on, and what pruning them does to it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import takewhile
-from typing import Any, Literal
+from typing import Literal
 
-from tagdrift.digests import digest
 from tagdrift.methods.options import KNN, MethodOptions
 from tagdrift.methods.small_weeks import small_weeks, up_to
-from tagdrift.pipeline.stage import StoredStage
 from tagdrift.pipeline.stages.filter import FILTER, built_size, has_posts
-from tagdrift.pipeline.stages.index import Indexed, indexes_of
+from tagdrift.pipeline.stages.index import digests_of, indexes_of
 from tagdrift.pipeline.state import WorkspaceState, per_state
 from tagdrift.storage.manifest import Manifest
 from tagdrift.weeks import Week
@@ -25,10 +23,6 @@ class Windowed(Manifest, frozen=True):
     settings: str  # a digest of the settings alone, which tells today's results from older ones
     # For the learned ranker, whose long window pruning may shorten: a digest of each week's shards.
     inputs: dict[Week, str] = {}
-
-
-def digests_of(window: Mapping[Week, Indexed]) -> dict[Week, str]:
-    return {week: digest(indexed.files) for week, indexed in window.items()}
 
 
 def window_before(state: WorkspaceState, week: Week, method: MethodOptions) -> list[Week]:
@@ -78,11 +72,6 @@ def small_before(state: WorkspaceState, week: Week) -> set[Week]:
     return {small for small, shown_by in small_weeks_of(state).items() if shown_by < week}
 
 
-def small_in(window: Mapping[Week, Indexed]) -> list[Week]:
-    """The weeks from which the learned ranker takes neither examples nor its current time."""
-    return sorted(small_weeks({week: indexed.posts for week, indexed in sorted(window.items())}))
-
-
 def full_weeks(state: WorkspaceState) -> list[Week]:
     """Those that have shards and are not small."""
     small = small_weeks_of(state)
@@ -111,14 +100,6 @@ def outlasts_pruning(state: WorkspaceState, result: Windowed | None, settings: s
     left = {week: shards for week, shards in result.inputs.items() if not state.pruned(week)}
     since = (week for week in state.weeks if min(result.weeks) <= week <= max(result.weeks))
     return left != result.inputs and left == digests_of(indexes_of(state, since))
-
-
-def files_of(
-    state: WorkspaceState, stage: StoredStage[Any], weeks: Iterable[Week]
-) -> list[dict[str, str]] | None:
-    """What a stage has stored for the weeks, for a fingerprint. None if any of them lacks it."""
-    results = [stage.result(state, week) for week in weeks]
-    return [result.files for result in results if result] if all(results) else None
 
 
 def _weeks_before(state: WorkspaceState, week: Week) -> Iterator[Week]:

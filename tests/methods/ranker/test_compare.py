@@ -10,7 +10,7 @@ import tagdrift
 from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.pipeline.stages.evaluate import score_of
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.training.on_request import train_encoder
+from tagdrift.pipeline.training.baselines import train_encoder
 from tagdrift.weeks import Week, parse_weeks
 
 

@@ -21,9 +21,8 @@ from support.stand_ins import (
 )
 from support.workspaces import configure, deliver
 
-from tagdrift.operations.backup import back_up
+from tagdrift.operations.backup import back_up, restore
 from tagdrift.operations.prune import prune_weeks
-from tagdrift.operations.restore import restore
 from tagdrift.operations.sources import add_sources, remove_source
 from tagdrift.pipeline.intake.files import has_unmerged_rows
 from tagdrift.pipeline.intake.hydrate import hydrate_sources

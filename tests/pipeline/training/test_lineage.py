@@ -7,7 +7,7 @@ from support.workspaces import configure
 
 from tagdrift.errors import ModelError
 from tagdrift.neural import training
-from tagdrift.pipeline.training.on_request import train_encoder
+from tagdrift.pipeline.training.baselines import train_encoder
 from tagdrift.weeks import parse_weeks
 
 EARLY, LATE = parse_weeks("2021-W01..2021-W02"), parse_weeks("2021-W03..2021-W04")

@@ -8,15 +8,14 @@ from support.mlflow_runs import active_runs, client_of, curve_of
 from support.workspaces import build, configure, deliver, new_workspace
 
 import tagdrift
-from tagdrift.operations.backup import back_up
+from tagdrift.operations.backup import back_up, restore
 from tagdrift.operations.prune import prune_weeks
-from tagdrift.operations.restore import restore
 from tagdrift.operations.sources import remove_source
 from tagdrift.pipeline.configure import configure_run
 from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.status import State, week_statuses
-from tagdrift.pipeline.training.on_request import train_encoder
+from tagdrift.pipeline.training.baselines import train_encoder
 from tagdrift.pipeline.training.store import stored_models
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.mirror import mirror_all

@@ -17,7 +17,7 @@ from tagdrift.ledger.requests import queue, receipt
 from tagdrift.pipeline.stages.filter import funnel_of
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.training.on_request import train_encoder
+from tagdrift.pipeline.training.baselines import train_encoder
 from tagdrift.privacy.compliance.follow import Implausible
 
 IDS = x_ids(WEEK, 20)

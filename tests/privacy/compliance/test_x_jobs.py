@@ -9,8 +9,7 @@ from support.stand_ins import TOKEN, x_ids, x_post, x_refusal
 from support.workspaces import configure
 from support.x_jobs import JOBS
 
-from tagdrift.operations.backup import back_up
-from tagdrift.operations.restore import restore
+from tagdrift.operations.backup import back_up, restore
 from tagdrift.platforms.answer_cache import save_answers
 from tagdrift.platforms.answers import LookupAnswer, Outcome
 from tagdrift.storage.workspace import Workspace

@@ -24,10 +24,9 @@ from support.workspaces import (
 import tagdrift
 from tagdrift.errors import WorkspaceError
 from tagdrift.ledger.manifest import ledger_manifest
-from tagdrift.operations.backup import back_up
+from tagdrift.operations.backup import back_up, restore
 from tagdrift.operations.prune import prune_weeks, weeks_to_prune
 from tagdrift.operations.repair import repair
-from tagdrift.operations.restore import restore
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.stages.evaluate import score_of, scores_of
 from tagdrift.pipeline.stages.filter import FILTER, funnel_of

@@ -11,9 +11,8 @@ from support.workspaces import assert_same_state, build, deliver
 from tagdrift.errors import WorkspaceError
 from tagdrift.ledger.hiding import hide
 from tagdrift.operations import backup
-from tagdrift.operations.backup import back_up
+from tagdrift.operations.backup import back_up, restore
 from tagdrift.operations.repair import heal, repair
-from tagdrift.operations.restore import restore
 from tagdrift.pipeline.stages.filter import funnel_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.privacy.backup_drafts import backup_draft

@@ -14,18 +14,16 @@ from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.ledger.hiding import hidden, hide, unhide
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.ledger.requests import queue, receipt
-from tagdrift.operations.backup import back_up
+from tagdrift.operations.backup import back_up, restore
 from tagdrift.operations.prune import prune_weeks
 from tagdrift.operations.repair import heal
-from tagdrift.operations.restore import restore
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.stages import encode
 from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.pipeline.stages.filter import FILTER, funnel_of
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.training.baselines import trained_model
-from tagdrift.pipeline.training.on_request import train_encoder
+from tagdrift.pipeline.training.baselines import train_encoder, trained_model
 from tagdrift.privacy.erasure.carry_out import carry_out, finish_pending
 from tagdrift.storage import atomic
 from tagdrift.storage.manifest import Manifest

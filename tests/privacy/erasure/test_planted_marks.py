@@ -23,7 +23,7 @@ from tagdrift.operations.backup import back_up
 from tagdrift.pipeline.stages.evaluate import EVALUATE, scores_of
 from tagdrift.pipeline.stages.retrain import RETRAIN
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.training.on_request import train_encoder
+from tagdrift.pipeline.training.baselines import train_encoder
 from tagdrift.platforms import collector
 from tagdrift.platforms.clients import jetstream
 from tagdrift.platforms.options import TOKEN_VARIABLE

@@ -10,9 +10,8 @@ from support.workspaces import build, deliver
 
 from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import DamagedLedger
-from tagdrift.operations.backup import back_up
+from tagdrift.operations.backup import back_up, restore
 from tagdrift.operations.repair import repair
-from tagdrift.operations.restore import restore
 from tagdrift.pipeline.stages.filter import funnel_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.views import query
@@ -65,7 +64,7 @@ def test_it_is_read_as_it_is_and_a_run_builds_nothing_again(
     assert_answers_as_released(released)
 
 
-def test_what_its_ledger_bars_stays_barred(released):
+def test_what_its_ledger_excludes_stays_excluded(released):
     later = {"created_at": "2021-02-03T10:00:00Z", "text": "ba zu #Erased"}
     rows = [post | later for post in ERASED]
     rows += [rows[1] | {"id": f"x{X_ID}"}, rows[2] | {"id": "new", "author": AUTHOR.upper()}]

@@ -47,9 +47,7 @@ class FeatureExtractor:
             for group, transform in self._transforms.items()
             for name, feature in transform(batch).items()
         }
-        proposed = np.hstack(
-            [feature.candidates for feature in features.values() if feature.candidates]
-        )
+        proposed = np.hstack([found.candidates for found in features.values() if found.candidates])
         post, column = np.divmod(np.unique(proposed[0] * state.width + proposed[1]), state.width)
         matrix = np.empty((len(post), len(features)), dtype=np.float32)
         for place, feature in enumerate(features.values() if len(post) else ()):

@@ -12,7 +12,7 @@ from tagdrift.pipeline.intake.id_lists.rows import catch_lists_up
 from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.pipeline.intake.rows import without_pruned
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.training.cleanup import drop_outdated_models
+from tagdrift.pipeline.training.store import drop_outdated_models
 from tagdrift.platforms.answer_cache import prune_answers
 from tagdrift.platforms.manifests import REMOVALS, SPOOL, Spool
 from tagdrift.platforms.spool import REMOVAL, SPOOLED

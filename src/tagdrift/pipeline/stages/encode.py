@@ -27,6 +27,10 @@ class Encoded(Manifest, frozen=True):
     encoded: int = 0  # the other vectors were found already made
 
 
+def under_way(week: Week, files: dict[str, str], encoded: int = 0) -> Encoded:
+    return Encoded(fingerprint=UNDER_WAY, files=files, weeks=[week], encoded=encoded)
+
+
 def encode_name(encoder: str) -> str:
     return f"encode.{encoder}"
 
@@ -60,14 +64,10 @@ class Encode(StoredStage[Encoded]):
             with progress_bar(f"{week} encoding", len(missing), "posts") as bar:
                 for start in range(0, len(missing), size):
                     rows = missing[start : start + size]
-                    cache.add(
-                        hashes[rows], encoder.encode(texts.gather(rows).to_list(), bar.update)
-                    )
+                    vectors = encoder.encode(texts.gather(rows).to_list(), bar.update)
+                    cache.add(hashes[rows], vectors)
                     if start + size < len(missing):
-                        part = Encoded(
-                            fingerprint=UNDER_WAY, files=cache.save(writer), weeks=[week]
-                        )
-                        writer.publish(self.key(state), part)
+                        writer.publish(self.key(state), under_way(week, cache.save(writer)))
                         if _is_awaited(state.workspace, week):
                             return None
         encoded = count_handed_in(writer, stored) + len(missing)
@@ -108,7 +108,6 @@ def count_handed_in(writer: Writer, stored: Encoded | None) -> int:
 
 def _is_awaited(workspace: Workspace, week: Week) -> bool:
     """Whether an erasure has taken rows out of the week, and needs its lock to go on."""
-    is_affected = any(
-        week in request.weeks for request in ledger_manifest(workspace).pending.values()
-    )
+    requests = ledger_manifest(workspace).pending.values()
+    is_affected = any(week in request.weeks for request in requests)
     return is_affected and FILTER.is_stale(WorkspaceState(workspace), week)

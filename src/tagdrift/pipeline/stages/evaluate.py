@@ -11,17 +11,9 @@ from tagdrift.methods.registry import METHODS
 from tagdrift.pipeline.stage import Stage, differs
 from tagdrift.pipeline.stages.filter import posts_in
 from tagdrift.pipeline.stages.fit import ranker_through
-from tagdrift.pipeline.stages.index import INDEX, indexes_of
+from tagdrift.pipeline.stages.index import INDEX, digests_of, indexes_of, small_in
 from tagdrift.pipeline.state import WorkspaceState, per_state
-from tagdrift.pipeline.windows import (
-    Windowed,
-    digests_of,
-    files_of,
-    is_final,
-    outlasts_pruning,
-    small_in,
-    window_before,
-)
+from tagdrift.pipeline.windows import Windowed, is_final, outlasts_pruning, window_before
 from tagdrift.storage.store import Writer, retry_on_swap
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
@@ -101,7 +93,7 @@ def score_fingerprint(state: WorkspaceState, week: Week, method: str) -> str | N
     window = window_before(state, week, options)
     if posts_in(state, window) < options.fewest_posts or state.is_reserved(week):
         return None
-    inputs = files_of(state, INDEX, [*window, week])
+    inputs = INDEX.files(state, [*window, week])
     small = small_in(indexes_of(state, window)) if options.is_learned else []
     return digest(inputs, score_settings(state)[method], *small) if window and inputs else None
 
@@ -126,10 +118,9 @@ def methods_to_score(
         scored, settings = score_of(state, week, method), score_settings(state)[method]
         if outlasts_pruning(state, scored, settings) or is_final(state, scored):
             return False
-        lacks_metrics = bool(
-            scored and method in weekly and scored.metrics_version < METRICS_VERSION
-        )
-        return force or lacks_metrics or differs(scored, score_fingerprint(state, week, method))
+        if scored and method in weekly and scored.metrics_version < METRICS_VERSION:
+            return True
+        return force or differs(scored, score_fingerprint(state, week, method))
 
     return list(filter(is_due, among or weekly))
 
@@ -171,8 +162,7 @@ def _score_week(state: WorkspaceState, week: Week, methods: list[str]) -> None:
 def _publish(
     state: WorkspaceState, writer: Writer, week: Week, method: str, fitted: "FittedMethod"
 ) -> None:
-    from tagdrift.evaluation.calibration import calibration, calibration_error
-    from tagdrift.evaluation.evaluator import EvaluationSet, score
+    from tagdrift.evaluation.evaluator import EvaluationSet, calibration, calibration_error, score
     from tagdrift.storage.tables import load_posts, load_vectors
 
     options, limit = state.methods[method], state.settings.evaluation.max_posts

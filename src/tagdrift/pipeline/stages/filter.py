@@ -67,8 +67,8 @@ class Filter(StoredStage[Filtered]):
         is_hidden = ledger.hidden.matches(rows) & ~is_erased
         allowed, zone = rows.filter(~is_erased & ~is_hidden), state.settings.read.timezone
         posts, dropped = filter_week(allowed, state.settings.filter, zone)
-        barred = {Reason.ERASED: is_erased, Reason.HIDDEN: is_hidden}
-        dropped |= {reason: int(marked.sum()) for reason, marked in barred.items() if marked.any()}
+        excluded = {Reason.ERASED: is_erased, Reason.HIDDEN: is_hidden}
+        dropped |= {reason: int(mask.sum()) for reason, mask in excluded.items() if mask.any()}
         if posts.is_empty():
             self.retract(state, writer)
 

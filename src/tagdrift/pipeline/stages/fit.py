@@ -7,15 +7,9 @@ from tagdrift.digests import digest
 from tagdrift.methods.options import KNN, RANKER_VERSION, MethodOptions
 from tagdrift.pipeline.stage import StoredStage
 from tagdrift.pipeline.stages.filter import has_posts
-from tagdrift.pipeline.stages.index import Indexed, indexes_of
+from tagdrift.pipeline.stages.index import Indexed, digests_of, indexes_of, small_in
 from tagdrift.pipeline.state import WorkspaceState, per_state
-from tagdrift.pipeline.windows import (
-    Windowed,
-    digests_of,
-    outlasts_pruning,
-    small_in,
-    window_through,
-)
+from tagdrift.pipeline.windows import Windowed, outlasts_pruning, window_through
 from tagdrift.storage.store import Writer
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week

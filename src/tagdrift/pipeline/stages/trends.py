@@ -10,7 +10,7 @@ from tagdrift.pipeline.stage import StoredStage
 from tagdrift.pipeline.stages.filter import FILTER, has_posts
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.windows import TREND_WEEKS, files_of, is_final, last_weeks, small_before
+from tagdrift.pipeline.windows import TREND_WEEKS, is_final, last_weeks, small_before
 from tagdrift.storage.manifest import Counts, Manifest
 from tagdrift.storage.store import Writer
 from tagdrift.storage.workspace import Workspace
@@ -48,7 +48,7 @@ class FindTrends(StoredStage[Trends]):
         window = last_weeks(state, week, TREND_WEEKS)
         if not (window and has_posts(state, week)):
             return None
-        inputs = (files_of(state, stage, [*window, week]) for stage in (FILTER, INDEX))
+        inputs = (stage.files(state, [*window, week]) for stage in (FILTER, INDEX))
         options = state.settings.change.model_dump(include=SAMPLING)
         return digest(*inputs, options, *sorted(small_before(state, week).intersection(window)))
 
@@ -75,7 +75,7 @@ class FindTrends(StoredStage[Trends]):
             weeks=weeks,
             turnover=turnover(posts, (full or earlier)[-1]),
             rising=[astuple(hashtag) for hashtag in rising(posts, pl.concat(earlier))],
-            changes=_changes(state, weeks) if files_of(state, INDEX, weeks) else [],
+            changes=_changes(state, weeks) if INDEX.files(state, weeks) else [],
         )
 
 

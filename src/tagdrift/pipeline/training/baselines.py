@@ -1,27 +1,27 @@
-"""Training a baseline on some weeks, unless the workspace has that model already."""
+"""Training a baseline or an encoder on some weeks, unless the workspace has that model already."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import cast
 
 import polars as pl
 
 from tagdrift.errors import UsageError
 from tagdrift.evaluation.evaluator import sample_by_id
-from tagdrift.evaluation.splits import without_held_out
+from tagdrift.evaluation.protocols import without_held_out
 from tagdrift.methods.interface import Baseline
-from tagdrift.methods.options import BaselineOptions, NeuralOptions
+from tagdrift.methods.options import FEWEST_NEURAL_POSTS, BaselineOptions, NeuralOptions
 from tagdrift.methods.registry import METHODS
 from tagdrift.neural.devices import resolve_device
 from tagdrift.pipeline.history import posts_of
-from tagdrift.pipeline.stages.filter import FILTER, posts_in
+from tagdrift.pipeline.stages.filter import FILTER, has_posts, posts_in
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import (
     CHECKPOINT,
     MODEL,
     Trained,
+    drop_unused,
     inputs_of,
     is_lost,
     model_name,
@@ -95,6 +95,30 @@ def current_model(
     return TrainedModel(state.workspace, name, options, stored) if stored and is_current else None
 
 
+def encoder_weeks(state: WorkspaceState, weeks: Sequence[Week]) -> list[Week]:
+    """Those of `weeks` that an encoder is trained on, if they are fit for it."""
+    if unbuilt := [week for week in weeks if FILTER.is_stale(state, week)]:
+        raise UsageError(f"{unbuilt[0]} is not up to date.", "Run `tagdrift run` first.")
+    if (posts := posts_in(state, weeks)) < FEWEST_NEURAL_POSTS:
+        raise UsageError(
+            f"{span(list(weeks))} has {posts} posts, and an encoder needs {FEWEST_NEURAL_POSTS}.",
+            "Name more weeks. `tagdrift status` lists them.",
+        )
+    return list(filter(partial(has_posts, state), weeks))
+
+
+def train_encoder(workspace: Workspace, weeks: Sequence[Week]) -> TrainedModel:
+    """The classifier of `weeks`, under a name that no other training will take over."""
+    state, options = WorkspaceState(workspace), workspace.settings.classifier
+    weeks = encoder_weeks(state, weeks)
+    family = model_name("encoder", weeks)
+    name = f"{family}-{wanted_model(state, options, weeks)[:6]}"
+    model = trained_model(workspace, options, weeks, as_encoder=name)
+    others = (other for other in workspace.model_names() if other != name)
+    drop_unused(workspace, [other for other in others if other.startswith(f"{family}-")])
+    return model
+
+
 def estimate_seconds(
     workspace: Workspace, options: BaselineOptions, weeks: Sequence[Week]
 ) -> float:
@@ -103,12 +127,18 @@ def estimate_seconds(
     return options.training_seconds(posts_in(WorkspaceState(workspace), weeks), device)
 
 
-def check_base_model(workspace: Workspace, options: BaselineOptions) -> None:
-    """Loads the model that training would start from, so that a wrong one is refused at once."""
-    if options.is_neural:
-        from tagdrift.pipeline.training.fine_tune import base_network
+def preflight(workspace: Workspace, due: Mapping[str, list[list[Week]]]) -> Iterator[str]:
+    """Refuses a wrong base model at once, and then says which methods' windows will take long."""
+    baselines = workspace.settings.baselines
+    for method in due:
+        if isinstance(options := baselines[method], NeuralOptions):
+            from tagdrift.pipeline.training.fine_tune import base_network
 
-        base_network(workspace, cast(NeuralOptions, options))
+            base_network(workspace, options)
+    for method, windows in due.items():
+        seconds = sum(estimate_seconds(workspace, baselines[method], weeks) for weeks in windows)
+        if seconds >= 90:
+            yield f"Training {method} takes roughly {seconds / 60:,.0f} minutes."
 
 
 def _train(
@@ -122,13 +152,11 @@ def _train(
         return wanted_model(WorkspaceState(workspace), options, planned.weeks, planned.held_out)
 
     posts = _training_posts(state, planned, options.max_posts)
-    if options.is_neural:
-        from tagdrift.pipeline.training.checkpoints import naming_lack_of_memory
-        from tagdrift.pipeline.training.fine_tune import fine_tune
+    if isinstance(options, NeuralOptions):
+        from tagdrift.pipeline.training.fine_tune import fine_tune, naming_lack_of_memory
 
         with naming_lack_of_memory(options.method):
-            neural = cast(NeuralOptions, options)
-            done = fine_tune(workspace, writer, planned, posts, neural, wanted)
+            done = fine_tune(workspace, writer, planned, posts, options, wanted)
     else:
         fitted: Baseline = METHODS[options.method].predictor_class.fit(posts, options)
         files = {"model": writer.add_folder("model", fitted.save)}
@@ -139,8 +167,6 @@ def _train(
 def _training_posts(state: WorkspaceState, planned: Trained, limit: int) -> pl.DataFrame:
     if not posts_in(state, planned.weeks):
         raise UsageError(f"{span(planned.weeks)} has no post to train on.", "Name built weeks.")
-    everything = pl.concat(
-        posts_of(state, week) for week in planned.weeks if FILTER.result(state, week)
-    )
-    posts, _ = without_held_out(everything, planned.held_out)
+    weekly = (posts_of(state, week) for week in planned.weeks if FILTER.result(state, week))
+    posts, _ = without_held_out(pl.concat(weekly), planned.held_out)
     return posts[sample_by_id(posts, limit)]

@@ -7,13 +7,13 @@ from typing import NamedTuple, get_args
 
 from tagdrift.errors import UsageError
 from tagdrift.evaluation.estimates import Gain
-from tagdrift.pipeline.training.cleanup import drop_model
 from tagdrift.pipeline.training.store import (
     ADAPTED,
     CHECKPOINT,
     MODEL,
     Adapted,
     Checkpoint,
+    drop_model,
     inputs_of,
     stored_model,
 )
@@ -41,7 +41,7 @@ def adapt(workspace: Workspace, request: AdaptRequest) -> AdaptedModel:
     store = workspace.model(plan.name)
     with store.writing() as writer:
         if not stored_model(workspace, plan.name):
-            from tagdrift.pipeline.training.checkpoints import naming_lack_of_memory
+            from tagdrift.pipeline.training.fine_tune import naming_lack_of_memory
             from tagdrift.research.adaptation.training import train_and_score
 
             with naming_lack_of_memory("adapt"):

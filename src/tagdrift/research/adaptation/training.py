@@ -17,7 +17,7 @@ from tagdrift.neural.devices import resolve_device
 from tagdrift.neural.inputs import EARLIER, LATER
 from tagdrift.neural.masked_lm import MaskedLM
 from tagdrift.neural.training import Hyperparameters
-from tagdrift.pipeline.training.checkpoints import train_resumably
+from tagdrift.pipeline.training.fine_tune import train_resumably
 from tagdrift.pipeline.training.store import Adapted, weeks_behind
 from tagdrift.research.adaptation.interface import AdaptInputs, MaskedLMLearner
 from tagdrift.research.adaptation.masking import Losses, gain, losses_of, perplexity

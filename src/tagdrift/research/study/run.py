@@ -19,8 +19,7 @@ from tagdrift.evaluation.evaluator import (
     sample_by_id,
     score,
 )
-from tagdrift.evaluation.protocols import Backtest
-from tagdrift.evaluation.splits import without_held_out
+from tagdrift.evaluation.protocols import Backtest, without_held_out
 from tagdrift.methods.interface import History
 from tagdrift.methods.options import MethodOptions
 from tagdrift.methods.ranking import learn

@@ -6,17 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.methods.interface import Queries, days_of
+from tagdrift.methods.interface import Queries, days_of, places_in_runs
 from tagdrift.methods.ranker.features.state import FeatureState
-from tagdrift.methods.sparse import (
-    Floats,
-    Sparse,
-    by_rows,
-    cells,
-    inverse,
-    top_cells,
-    with_values,
-)
+from tagdrift.methods.sparse import Floats, Sparse, by_rows, cells, inverse, top_cells, with_values
 from tagdrift.posts.words import words_of, written_words
 from tagdrift.search.neighbours import MISSING
 
@@ -79,9 +71,7 @@ class QueryBatch:
         freshness = np.exp(-2 * _age_penalty(state.ages[state.first_indexed :][shared.indices]))
         row, post = top_cells(with_values(shared, shared.data * freshness), _BY_WORDING)
         by_wording = np.full((self.size, _BY_WORDING), MISSING)
-        by_wording[row, np.arange(len(row)) - np.searchsorted(row, row)] = (
-            post + state.first_indexed
-        )
+        by_wording[row, places_in_runs(row)] = post + state.first_indexed
         posts = np.sort(np.hstack([by_meaning, by_wording]), axis=1)
         posts[:, 1:][posts[:, 1:] == posts[:, :-1]] = MISSING
         return posts

@@ -8,15 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.methods.sparse import (
-    Floats,
-    Sparse,
-    above,
-    by_rows,
-    table,
-    unit_tf_idf,
-    with_values,
-)
+from tagdrift.methods.sparse import Floats, Sparse, above, by_rows, table, unit_tf_idf, with_values
 
 Hashes = NDArray[np.uint64]
 
@@ -55,10 +47,8 @@ class TermIndex:
         hashes, posts = _terms_in(words)
         starts = _starts_of_runs(hashes)
         lengths = np.append(np.diff(starts, append=len(hashes)), 0)
-        beyond = np.iinfo(np.uint64).max
-        return cls(
-            np.append(hashes[starts], np.uint64(beyond)), by_rows(lengths, posts, 1, len(words))
-        )
+        beyond = np.uint64(np.iinfo(np.uint64).max)
+        return cls(np.append(hashes[starts], beyond), by_rows(lengths, posts, 1, len(words)))
 
     def before(self, post: int) -> Self:
         return type(self)(self.hashes, self.incidence[:, :post])
