@@ -1,7 +1,5 @@
 """A week encoded in parts, as workers do it."""
 
-from functools import partial
-
 import pytest
 from support.erasing import erase
 from support.invented_posts import invent_posts
@@ -55,7 +53,7 @@ def test_parts_in_any_order_and_twice_encode_each_new_post_once(
     assert split_week(workspace, WEEK, most_posts=12) == []
     build(workspace)
     assert len(encoded) == 40
-    assert partial(ENCODE.result, ENCODE.result(WorkspaceState(workspace), WEEK)) == 30
+    assert ENCODE.result(WorkspaceState(workspace), WEEK).encoded == 30
     encode_part(workspace, WEEK, parts[0])  # too late, and it must not unfinish the week
 
     expected = new_workspace(tmp_path / "expected", model)
@@ -77,5 +75,5 @@ def test_a_part_holds_up_no_erasure_and_hands_in_no_erased_vector(workspace, mon
     monkeypatch.setattr(TransformerEncoder, "encode", interrupted)
     encode_part(workspace, WEEK, range(20))
     assert receipts[0].verified
-    assert partial(ENCODE.result, ENCODE.result(WorkspaceState(workspace), WEEK)) == 20
+    assert ENCODE.result(WorkspaceState(workspace), WEEK).encoded == 20
     assert not has_stray_vectors(workspace, WEEK)

@@ -2,7 +2,6 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import pytest
 from support.invented_posts import invent_posts, text_about
@@ -98,7 +97,7 @@ def test_2_late_files_give_that_state_and_only_new_texts_are_encoded(fresh):
     deliver(late, POSTS[1::2], "late.csv")
     build(late)
     assert_same_state(late, expected)
-    assert partial(ENCODE.result, ENCODE.result(WorkspaceState(late), Week("2021-W01"))) == 85
+    assert ENCODE.result(WorkspaceState(late), Week("2021-W01")).encoded == 85
 
 
 def test_2_runs_side_by_side_give_that_state(fresh):
@@ -128,9 +127,7 @@ def test_2_a_kill_at_any_write_resumes_to_that_state(fresh, tmp_path, monkeypatc
     for root in kills:
         resumed = built(Workspace.open(root))
         assert_same_state(resumed, workspace)
-        encoded_on_resuming.add(
-            partial(ENCODE.result, ENCODE.result(WorkspaceState(resumed), Week("2020-W52")))
-        )
+        encoded_on_resuming.add(ENCODE.result(WorkspaceState(resumed), Week("2020-W52")).encoded)
     assert encoded_on_resuming == {110, 10}  # a finished part is not encoded again
 
 
