@@ -23,18 +23,17 @@ from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.research.change.contextual import encode_usages
 from tagdrift.research.change.gold import agreement
 from tagdrift.research.change.methods import SCORERS
-from tagdrift.research.change.publish import Analysis
-from tagdrift.research.change.run import marked_sample, stored_encoder
-from tagdrift.research.change.sample import Encode, ModelOutput, TextSample
-from tagdrift.research.change.scorers.interface import Contextual, Scorer
+from tagdrift.research.change.run import Analysis, marked_sample, stored_encoder
+from tagdrift.research.change.sample import Encode, ModelOutput, Scorer, TextSample
+from tagdrift.research.change.scorers.measures import Contextual
 from tagdrift.research.change.scorers.word2vec import AlignedWord2Vec
 from tagdrift.research.corpora import read_gold
 from tagdrift.research.origins import Origin
 from tagdrift.research.periods import Period
 from tagdrift.storage.workspace import Workspace
+from tagdrift.trends.distances import SIGNIFICANT
 from tagdrift.trends.options import FOR_CHOSEN, VectorMethod
 from tagdrift.trends.ranking import rank
-from tagdrift.trends.significance import SIGNIFICANT
 
 HEADER = [
     *("Method", "rho", "Shuffled", "rho, with chance left in", "Shuffled", "Accuracy"),

@@ -15,8 +15,7 @@ from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.research.change.scorers.bernoulli import PooledCorpus, StaticEmbeddings
 from tagdrift.research.change.timeline import timelines
 from tagdrift.research.origins import Origin
-from tagdrift.research.periods import Period
-from tagdrift.research.vocabulary import content_words
+from tagdrift.research.periods import Period, content_words
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import parse_weeks
 

@@ -19,7 +19,6 @@ def adapt_model(earlier: str, later: str, method: Method | None) -> str:
         for name, gain in adapted.manifest.perplexity.items()
     ]
     lines.append(f"\nTo see whether to switch: `tagdrift compare --encoder {folder}`")
-    create_markdown_artifact(
-        "\n".join(lines), "adapted-model", f"Adapted from {earlier} to {later}"
-    )
+    description = f"Adapted from {earlier} to {later}"
+    create_markdown_artifact("\n".join(lines), "adapted-model", description)
     return folder

@@ -24,7 +24,6 @@ def rank_change(subject: Subject, earlier: str, later: str, method: Method | Non
         raise UsageError(f"`{method}` is for words only.", "Leave the method empty for hashtags.")
     # No word is named here: an erasure could not take it out of Prefect again.
     lines = [f"- {name}: {value:,.0f}" for name, value in result.changed.metrics.items()]
-    lines.append(
-        f"\nThe ranking is in MLflow, and the report is `{workspace.portable(result.report)}`."
-    )
+    report = workspace.portable(result.report)
+    lines.append(f"\nThe ranking is in MLflow, and the report is `{report}`.")
     create_markdown_artifact("\n".join(lines), f"change-{subject}", result.changed.title)

@@ -8,7 +8,7 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import StaticEmbedding
 
 from tagdrift.encoders.options import Pin
-from tagdrift.encoders.token_table import token_table
+from tagdrift.encoders.static import token_table
 
 BATCH_SIZE = 2_048  # its default of 32 is slower
 

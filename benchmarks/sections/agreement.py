@@ -10,9 +10,9 @@ from tagdrift.methods.interface import History
 from tagdrift.methods.ranking import fit
 from tagdrift.methods.registry import METHODS
 from tagdrift.search.building import build_shards
+from tagdrift.search.neighbours import SharedSearch
 from tagdrift.search.options import SearchOptions
 from tagdrift.search.shards import is_exact
-from tagdrift.search.shared import SharedSearch
 
 QUERY_SHARE = 1 / 8  # the latest posts
 

@@ -15,8 +15,7 @@ from tagdrift.encoders import static, transformer
 from tagdrift.encoders.distillation import frequency_ranks
 from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import note_training, pin_model
-from tagdrift.encoders.static import StaticEncoder
-from tagdrift.encoders.token_table import token_table
+from tagdrift.encoders.static import StaticEncoder, token_table
 from tagdrift.errors import ModelError
 
 TEXTS = [" ".join(WORDS[start : start + 1 + start % 40]) + " Zzyzx," for start in range(90)]

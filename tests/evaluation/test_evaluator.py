@@ -11,7 +11,6 @@ from tagdrift.evaluation.evaluator import (
     sample_by_id,
 )
 from tagdrift.methods.interface import PREDICTIONS
-from tagdrift.trends.popularity import Rising, rising, turnover
 
 
 def test_recall_is_a_share_of_each_post_averaged_over_posts():
@@ -59,20 +58,3 @@ def test_the_sample_follows_ids_and_not_positions():
     chosen = set(posts[sample_by_id(posts, 50)]["id"])
     assert len(chosen) == 50
     assert chosen == set(posts.reverse()[sample_by_id(posts.reverse(), 50)]["id"])
-
-
-def week_of(*posts):
-    frame = pl.DataFrame(posts, {"author": pl.String, "hashtags": pl.List(str)}, orient="row")
-    return frame.with_columns(author_id=pl.lit(None, pl.String))
-
-
-def test_a_hashtag_of_one_author_is_never_named():
-    before = week_of(("a", ["old"]), ("b", ["shared"]), ("b", ["old"]), ("c", ["old"]))
-    now = week_of(*[(name, ["shared"]) for name in "abc"], *[(name, ["mine"]) for name in "dDd"])
-    assert rising(now, before) == [Rising("shared", 0.5, 0.25)]
-    assert turnover(now, before) == {"new": 1, "continuing": 1, "gone": 1}
-
-
-def test_without_authors_several_posts_are_enough():
-    now = week_of(*[(None, ["often"])] * 3, (None, ["once"]))
-    assert [row.hashtag for row in rising(now, week_of((None, ["old"])))] == ["often"]

@@ -13,8 +13,7 @@ from support.clusters import (
     saved_and_loaded,
 )
 
-from tagdrift.search.narrowed import NarrowedSearch
-from tagdrift.search.neighbours import MISSING
+from tagdrift.search.neighbours import MISSING, NarrowedSearch
 from tagdrift.search.options import SearchOptions
 from tagdrift.search.vectors import widened
 

@@ -2,10 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from tagdrift.trends.distances import permutation_test
 from tagdrift.trends.hashtags import EncodedPosts, hashtag_sample, post_vectors, rank_hashtags
 from tagdrift.trends.options import ChangeOptions
 from tagdrift.trends.ranking import shareable
-from tagdrift.trends.significance import permutation_test
 
 POSTS = 30  # of a hashtag in a week
 

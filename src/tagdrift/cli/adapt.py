@@ -8,14 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tagdrift.cli.arguments import (
-    PERIOD_HELP,
-    AsJson,
-    Model,
-    model_named,
-    open_workspace,
-)
-from tagdrift.cli.change import listed_words
+from tagdrift.cli.arguments import PERIOD_HELP, AsJson, Model, model_named, open_workspace
 from tagdrift.cli.output import VERDICTS, command_line, print_json, print_table, printable
 from tagdrift.errors import UsageError
 from tagdrift.research.adaptation.options import Method, Perturbation, Templates, Tuples
@@ -69,6 +62,7 @@ def adapt(
     from tagdrift.pipeline.configure import provisional_workspace
     from tagdrift.research.adaptation import run
     from tagdrift.research.adaptation.plan import AdaptRequest
+    from tagdrift.research.corpora import listed_words
     from tagdrift.tracking.catching_up import catch_up_if_tracked
 
     workspace = open_workspace(context, may_be_new=True)
@@ -87,13 +81,13 @@ def adapt(
         raise UsageError(
             "--with-time-masking is for --method temporal-attention.", "Give both, or neither."
         )
-    request = AdaptRequest(earlier, later, documents, listed_words(workspace, words))
+    flagged = listed_words(words, workspace.settings.read.encoding)
+    request = AdaptRequest(earlier, later, documents, flagged)
     with provisional_workspace(workspace):
-        adapted, repeats = (
-            run.robustness(workspace, request)
-            if robustness
-            else (run.adapt(workspace, request), {})
-        )
+        if robustness:
+            adapted, repeats = run.robustness(workspace, request)
+        else:
+            adapted, repeats = run.adapt(workspace, request), {}
     if as_json:
         print_json(_summary(adapted, repeats))
     else:
@@ -102,9 +96,8 @@ def adapt(
         if repeats:
             _print_repeats(repeats)
         print("\nThe model:", printable(adapted.folder))
-        compare = command_line(
-            workspace.root, "compare", "--encoder", workspace.portable(adapted.folder)
-        )
+        encoder = workspace.portable(adapted.folder)
+        compare = command_line(workspace.root, "compare", "--encoder", encoder)
         print("To see whether it suggests better hashtags:\n ", printable(compare))
     sys.stdout.flush()
     catch_up_if_tracked(workspace)
@@ -139,11 +132,8 @@ def _explain(adapted: "AdaptedModel") -> None:
         rows = ([", ".join(dict.fromkeys(words)) for words in pivot] for pivot in columns)
         print_table(["pivot", "earlier anchors", "later anchors"], rows)
         print("", *map(printable, explanation["prompts"][:3]), sep="\n  ")
-        print(
-            f"\nAll {len(explanation['prompts']):,} prompts:",
-            printable(adapted.explanation_file),
-            end="\n\n",
-        )
+        count = len(explanation["prompts"])
+        print(f"\nAll {count:,} prompts:", printable(adapted.explanation_file), end="\n\n")
 
 
 def _print_scores(adapted: "AdaptedModel") -> None:
@@ -151,9 +141,8 @@ def _print_scores(adapted: "AdaptedModel") -> None:
     rows = ([name.replace("_", ", "), *_cells(gain)] for name, gain in gains)
     print_table(["perplexity", *_COLUMNS], rows)
     if dating := adapted.manifest.dating:
-        print(
-            "Dating: accuracy {accuracy:.1%}, and {majority:.1%} by the majority.".format(**dating)
-        )
+        accuracy, majority = dating["accuracy"], dating["majority"]
+        print(f"Dating: accuracy {accuracy:.1%}, and {majority:.1%} by the majority.")
 
 
 def _print_repeats(repeats: dict[Perturbation, "Survival"]) -> None:

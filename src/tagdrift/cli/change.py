@@ -1,6 +1,5 @@
 """`tagdrift change`."""
 
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -8,21 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tagdrift.cli.arguments import (
-    PERIOD_HELP,
-    WEEKS_HELP,
-    AsJson,
-    Model,
-    SomeWeeks,
-    model_named,
-    open_workspace,
-)
+from tagdrift.cli import arguments
+from tagdrift.cli.arguments import PERIOD_HELP, WEEKS_HELP, AsJson, Model, SomeWeeks
 from tagdrift.cli.output import print_json, print_table, printable
 from tagdrift.errors import UsageError
 from tagdrift.trends.options import FOR_FREQUENT, Method, VectorMethod
 
 if TYPE_CHECKING:
-    from tagdrift.research.change.publish import ChangeResult
+    from tagdrift.research.change.run import ChangeResult
     from tagdrift.research.change.timeline import Timeline
     from tagdrift.storage.workspace import Workspace
 
@@ -79,19 +71,20 @@ def words_command(
     """Rank words by how much their meaning changed between two periods."""
     from tagdrift.pipeline.configure import provisional_workspace
     from tagdrift.research.change.run import WordsRequest, change_words
+    from tagdrift.research.corpora import listed_words
 
     periods = (earlier, later) if earlier and later else None
     if not (periods or usages):
         raise UsageError("Two periods are needed.", "Give EARLIER and LATER, or --usages FILE.")
     if usages and earlier:
-        print(
-            "The usages have their own texts, so EARLIER and LATER are not read.", file=sys.stderr
-        )
-    workspace = open_workspace(context, may_be_new=True)
-    workspace = workspace.overriding("change", method=method, model=model_named(workspace, model))
-    request = WordsRequest(periods, usages, listed_words(workspace, words), gold)
+        note = "The usages have their own texts, so EARLIER and LATER are not read."
+        print(note, file=sys.stderr)
+    workspace = arguments.open_workspace(context, may_be_new=True)
+    model = arguments.model_named(workspace, model)
+    workspace = workspace.overriding("change", method=method, model=model)
+    chosen = listed_words(words, workspace.settings.read.encoding)
     with provisional_workspace(workspace):
-        result = change_words(workspace, request)
+        result = change_words(workspace, WordsRequest(periods, usages, chosen, gold))
     _print_result(workspace, result, "word", top, out, as_json)
 
 
@@ -108,7 +101,7 @@ def hashtags_command(
     """Rank hashtags by how far their posts moved, and list those born and dead."""
     from tagdrift.research.change.run import change_hashtags
 
-    workspace = open_workspace(context)
+    workspace = arguments.open_workspace(context)
     result = change_hashtags(workspace, earlier, later, method)
     _print_result(workspace, result, "hashtag", top, out, as_json)
 
@@ -123,7 +116,7 @@ def timeline_command(
     as_json: AsJson = False,
 ) -> None:
     """Plot words' paths over many periods, and say when each moved most."""
-    workspace = open_workspace(context)
+    workspace = arguments.open_workspace(context)
 
     from tagdrift.research.change.timeline import change_timeline
 
@@ -178,11 +171,10 @@ def _deliver_report(workspace: "Workspace", report: Path, out: Path | None, as_j
 
 def _print(result: "ChangeResult", key: str, top: int) -> None:
     scored = result.ranking.filter(status="scored")
+    figures = scored["word", "score", "p_value", "earlier", "later"].rows()
     rows = [
         [word, f"{score:z.3f}", "" if p is None else f"{p:.4f}", f"{earlier:,}", f"{later:,}"]
-        for word, score, p, earlier, later in scored[
-            "word", "score", "p_value", "earlier", "later"
-        ].rows()
+        for word, score, p, earlier, later in figures
     ]
     header = [key, "score", "p", "earlier", "later"]
     if "moved" in scored:
@@ -199,17 +191,3 @@ def _print(result: "ChangeResult", key: str, top: int) -> None:
     if scored["p_value"].count():
         found = int(result.changed.metrics["significant"])
         print(f"{found} of {len(rows)} changed by more than chance explains (corrected p < 0.05).")
-
-
-def listed_words(workspace: "Workspace", given: list[str] | None) -> list[str]:
-    from tagdrift.research.corpora import read_words
-
-    words = []
-    for item in given or ():
-        # Unlike a Path, this takes a list too long to be a name.
-        is_file = item.endswith((".txt", ".csv", ".tsv")) or os.path.isfile(item)  # noqa: PTH113
-        encoding = workspace.settings.read.encoding
-        words += read_words(Path(item).expanduser(), encoding) if is_file else item.split(",")
-    if not (words := list(filter(None, map(str.strip, words)))) and given:
-        raise UsageError("--words names no word.", "Leave it out to rank the frequent words.")
-    return words

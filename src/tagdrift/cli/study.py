@@ -1,6 +1,7 @@
 """`tagdrift study`."""
 
 import textwrap
+from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -71,19 +72,12 @@ def _print_result(workspace: "Workspace", preset: Preset, folder: Path, as_json:
         for headline in report.headlines:
             print_json(headline.model_dump())
         return
-    rows: dict[tuple[str, int], dict[Setting, float]] = {}
+    recalls: dict[tuple[str, int], dict[Setting, float]] = defaultdict(dict)
     for headline in report.headlines:
-        rows.setdefault((headline.method, headline.buckets), {})[headline.setting] = (
-            headline.recall_at_5
-        )
-    print_table(
-        ["recall@5, %", "buckets", *Setting],
-        (
-            [*key, *(percent(found.get(setting)) for setting in Setting)]
-            for key, found in rows.items()
-        ),
-    )
-    if len({buckets for _, buckets in rows}) > 1:
+        recalls[headline.method, headline.buckets][headline.setting] = headline.recall_at_5
+    rows = ([*key, *map(percent, map(found.get, Setting))] for key, found in recalls.items())
+    print_table(["recall@5, %", "buckets", *Setting], rows)
+    if len({buckets for _, buckets in recalls}) > 1:
         print("Rows of different buckets do not compare. The report sets them on equal weeks.")
     print()
     for claim, evidence in report.findings:

@@ -21,7 +21,8 @@ def pin_model(options: EncoderOptions, cleaning: int) -> Pin:
     source = source_model(options.model)
     is_folder = Path(source).is_absolute() or Path(source).is_dir()
     folder = _local(source) if is_folder else _download(source, revision=None)
-    if is_static(options.model) and _trained_through(folder):
+    trained_through = read_json(folder / _TRAINING).get("trained_through")
+    if is_static(options.model) and trained_through:
         raise ModelError(
             f"{source} was trained on your posts, and no erasure would reach its token vectors.",
             "Make the static encoder from a published model.",
@@ -33,7 +34,7 @@ def pin_model(options: EncoderOptions, cleaning: int) -> Pin:
         cleaning=cleaning,
         fingerprint="",
         stamp=_stamp(folder),
-        trained_through=_trained_through(folder),
+        trained_through=trained_through,
     )
     return replace(pin, fingerprint=_fingerprint(folder, pin))
 
@@ -44,16 +45,12 @@ def note_training(folder: Path, last_week: str | None, periods: Sequence[str] = 
 
 
 def training_periods(folder: Path) -> list[str]:
-    return list(_training(folder).get("periods", ()))
+    return list(read_json(folder / _TRAINING).get("periods", ()))
 
 
-def _trained_through(folder: Path) -> str | None:
-    return _training(folder).get("trained_through")
-
-
-def _training(folder: Path) -> dict[str, Any]:
-    note = folder / _TRAINING
-    return json.loads(note.read_bytes()) if note.exists() else {}
+def read_json(path: Path) -> Any:
+    """Empty for a file that the model does not have."""
+    return json.loads(path.read_bytes()) if path.exists() else {}
 
 
 def without_unit_length(pin: Pin) -> Pin:
@@ -125,9 +122,8 @@ def _download(model: str, revision: str | None) -> Path:
 def _files(folder: Path, patterns: list[str]) -> list[Path]:
     """Matches at the top, and in sentence-transformers' numbered folders such as 1_Pooling."""
     places = ("", "[0-9]_*/")
-    return sorted(
-        {path for place in places for pattern in patterns for path in folder.glob(place + pattern)}
-    )
+    globs = (folder.glob(place + pattern) for place in places for pattern in patterns)
+    return sorted({path for paths in globs for path in paths})
 
 
 def _deciding_files(folder: Path) -> dict[str, Path]:

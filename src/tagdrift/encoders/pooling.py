@@ -3,7 +3,6 @@
 The prescription is in sentence-transformers' layout. A folder without one is mean-pooled.
 """
 
-import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from tagdrift.encoders.pinning import read_json
 from tagdrift.errors import ModelError
 
 
@@ -24,28 +24,27 @@ def _last(tokens: Tensor, mask: Tensor) -> Tensor:
     return tokens[torch.arange(len(tokens), device=tokens.device), mask.sum(1).long() - 1]
 
 
+def _max(tokens: Tensor, mask: Tensor) -> Tensor:
+    return tokens.masked_fill(mask[..., None] == 0, -1e9).amax(1)
+
+
+def _sum_over_sqrt_length(tokens: Tensor, mask: Tensor) -> Tensor:
+    return _weighted_mean(tokens, mask) * mask.sum(1, keepdim=True).sqrt()
+
+
+def _position_weighted_mean(tokens: Tensor, mask: Tensor) -> Tensor:
+    return _weighted_mean(tokens, mask.cumsum(1) * mask)
+
+
 # A mode's name, its flag in older files, and what it computes. Several are joined in this order.
 _MODES: dict[str, tuple[str, Callable[[Tensor, Tensor], Tensor]]] = {
     "cls": ("cls_token", lambda tokens, _: tokens[:, 0]),
-    "max": (
-        "max_tokens",
-        lambda tokens, mask: tokens.masked_fill(mask[..., None] == 0, -1e9).amax(1),
-    ),
+    "max": ("max_tokens", _max),
     "mean": ("mean_tokens", _weighted_mean),
-    "mean_sqrt_len_tokens": (
-        "mean_sqrt_len_tokens",
-        lambda tokens, mask: _weighted_mean(tokens, mask) * mask.sum(1, keepdim=True).sqrt(),
-    ),
-    "weightedmean": (
-        "weightedmean_tokens",
-        lambda tokens, mask: _weighted_mean(tokens, mask.cumsum(1) * mask),
-    ),
+    "mean_sqrt_len_tokens": ("mean_sqrt_len_tokens", _sum_over_sqrt_length),
+    "weightedmean": ("weightedmean_tokens", _position_weighted_mean),
     "lasttoken": ("lasttoken", _last),
 }
-
-
-def read_config(path: Path) -> Any:
-    return json.loads(path.read_bytes()) if path.exists() else {}
 
 
 class Pooling(nn.Module):
@@ -54,10 +53,10 @@ class Pooling(nn.Module):
         self.unit_length = unit_length
         self.modes = ["mean"]
         self.layers = nn.Sequential()
-        for module in read_config(folder / "modules.json"):
+        for module in read_json(folder / "modules.json"):
             kind, place = module["type"].rpartition(".")[2], folder / module["path"]
             if kind == "Pooling":
-                self.modes = _modes(read_config(place / "config.json"))
+                self.modes = _modes(read_json(place / "config.json"))
             elif kind == "Dense":
                 self.layers.extend(_dense(place))
             elif kind not in ("Transformer", "Normalize"):
@@ -80,7 +79,7 @@ def _modes(config: dict[str, Any]) -> list[str]:
 
 
 def _dense(folder: Path) -> list[nn.Module]:
-    config = read_config(folder / "config.json")
+    config = read_json(folder / "config.json")
     if (folder / "model.safetensors").exists():
         weights = load_file(folder / "model.safetensors")
     else:

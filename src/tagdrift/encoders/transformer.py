@@ -1,28 +1,34 @@
 """A frozen Hugging Face model as an encoder."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from tokenizers import Tokenizer, normalizers
 
 from tagdrift.encoders.options import Pin
-from tagdrift.encoders.pinning import model_folder
+from tagdrift.encoders.pinning import model_folder, read_json
 from tagdrift.encoders.pooling import Pooling
-from tagdrift.encoders.tokenizing import TextTokenizer
 from tagdrift.errors import ModelError
+from tagdrift.neural import pretrained
 from tagdrift.neural.batching import TOKENS_PER_BATCH, batches_by_length, padded
 from tagdrift.neural.cpu_kernels import speed_up
 from tagdrift.neural.devices import Device, inference_dtype, resolve_device
-from tagdrift.neural.pretrained import load_model, loading, text_encoder
+from tagdrift.neural.inputs import head
 from tagdrift.neural.workers import map_ahead, work_through, workers
 
 Rows = list[list[int]]  # token ids, a row for each text
+
 _Batch = Sequence[tuple[int, list[int]]]  # each text's position and row, the longest first
 
 # Tokenised and sorted together: enough that a batch's texts are of nearly one length.
 _TEXTS_PER_CHUNK = {"cpu": 2_048, "cuda": 16_384}
+
 _SMALLEST_BATCH = 256  # tokens. Fewer are not worth a worker of their own
 
 
@@ -33,9 +39,9 @@ class TransformerEncoder:
         self._budget = TOKENS_PER_BATCH[self.device]
         folder = model_folder(pin)
         remedy = "Choose a text model that transformers loads with no custom code."
-        with loading(pin.model, "an encoder", remedy):
-            model = load_model(folder, inference_dtype(self.device))
-            self._model = text_encoder(model).to(self.device)
+        with pretrained.loading(pin.model, "an encoder", remedy):
+            model = pretrained.load_model(folder, inference_dtype(self.device))
+            self._model = pretrained.text_encoder(model).to(self.device)
             self._pooling = Pooling(folder, pin.unit_length).to(self.device)
             self.tokenize = TextTokenizer(folder, self._model, pin.max_tokens)
             self.dimension: int = workers(self.device).pool.submit(self._warm_up).result()
@@ -94,3 +100,44 @@ class TransformerEncoder:
                 'Set device = "cpu", or choose another encoder.',
             )
         return vectors
+
+
+class TextTokenizer:
+    """From texts to token ids, as the model's own folder prescribes."""
+
+    def __init__(self, folder: Path, model: Any, max_tokens: int) -> None:
+        self._tokenizer = pretrained.load_tokenizer(folder)
+        self.pad_id: int = self._tokenizer.pad_token_id or 0
+        text = read_json(folder / "sentence_bert_config.json")
+        self._lower = bool(text.get("do_lower_case"))
+        own_limit = text.get("max_seq_length")
+        self._limit = pretrained.token_limit(self._tokenizer, model, max_tokens, own_limit)
+        prompts = read_json(folder / "config_sentence_transformers.json")
+        self._prompt = prompts.get("prompts", {}).get(prompts.get("default_prompt_name"), "")
+        self._turn = threading.Lock()  # transformers' own call changes settings as it goes
+        self._compiled: Tokenizer | None = getattr(self._tokenizer, "backend_tokenizer", None)
+        if self._compiled:
+            self._compiled.no_padding()
+            self._compiled.enable_truncation(self._limit, direction=self._tokenizer.truncation_side)
+
+    def __call__(self, texts: Sequence[str]) -> list[list[int]]:
+        prompted = [head(self._prompt + text, self._limit) for text in texts]
+        cased = [text.lower() for text in prompted] if self._lower else prompted
+        if self._compiled:  # on every core, with no offsets and outside Python's lock
+            return [encoding.ids for encoding in self._compiled.encode_batch_fast(cased)]
+        with self._turn:
+            return pretrained.token_ids(self._tokenizer, cased, self._limit)
+
+    def standalone(self) -> Tokenizer:
+        """A copy that works without transformers, and cuts no text."""
+        if not self._compiled:
+            raise ModelError(
+                "The model has a tokenizer that only transformers can run.",
+                "Choose one that has a tokenizer.json.",
+            )
+        copy: Tokenizer = Tokenizer.from_str(self._compiled.to_str())
+        copy.no_truncation()
+        if self._lower:
+            steps = [normalizers.Lowercase(), copy.normalizer]
+            copy.normalizer = normalizers.Sequence([step for step in steps if step is not None])
+        return copy

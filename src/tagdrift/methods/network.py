@@ -12,10 +12,15 @@ from numpy.typing import NDArray
 
 from tagdrift.methods.interface import Queries, hashtag_table
 from tagdrift.methods.options import NeuralOptions
-from tagdrift.neural.added_layers.saving import save_model
 from tagdrift.neural.batching import batches_by_length, padded
 from tagdrift.neural.devices import Device, resolve_device
-from tagdrift.neural.pretrained import load_model, load_tokenizer, token_ids, token_limit
+from tagdrift.neural.pretrained import (
+    load_model,
+    load_tokenizer,
+    save_model,
+    token_ids,
+    token_limit,
+)
 
 _HASHTAGS = "hashtags.parquet"
 

@@ -36,9 +36,8 @@ def beam_search(
     config, mask = model.generation_config, inputs["attention_mask"]
     encoded, cache = model.get_encoder()(**inputs).last_hidden_state, None
     # It was renamed within the releases of transformers that tagdrift runs on.
-    cache_argument = (
-        "cache" if "cache" in signature(model.forward).parameters else "past_key_values"
-    )
+    takes_cache = "cache" in signature(model.forward).parameters
+    cache_argument = "cache" if takes_cache else "past_key_values"
     start, end = (config.decoder_start_token_id,), config.eos_token_id if end is None else end
     live = [(row, Hypothesis(0.0, start, row)) for row in range(len(mask) // together)]
 

@@ -45,9 +45,8 @@ class PackedLinear(nn.Module):
         super().__init__()
         self.weight, self.bias = linear.weight, linear.bias  # some models read them
         self.activation = "none"
-        self._packed = torch.ops.mkldnn._reorder_linear_weight(
-            linear.weight.detach(), TOKENS_PER_BATCH["cpu"]
-        )
+        weight, rows = linear.weight.detach(), TOKENS_PER_BATCH["cpu"]
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, rows)
 
     def forward(self, inputs: Tensor) -> Tensor:
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(

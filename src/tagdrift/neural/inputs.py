@@ -1,5 +1,6 @@
 """A model's inputs: a text's length, its period and author, and its tokens. Needs no torch."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 EARLIER, LATER = 0, 1
@@ -17,6 +18,9 @@ class TextContext(NamedTuple):
 
     period: int = LATER
     author: str | None = None
+
+
+Contexts = Sequence[TextContext]  # one for each text of a batch
 
 
 def time_ids(tokenizer: Any) -> list[int]:

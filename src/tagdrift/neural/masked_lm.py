@@ -7,20 +7,13 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
-import transformers
 from numpy.typing import NDArray
+from transformers import AutoModelForMaskedLM
 
+from tagdrift.neural import pretrained
 from tagdrift.neural.added_layers.interface import added_layers, context_inputs, require_plain
-from tagdrift.neural.added_layers.saving import save_model
 from tagdrift.neural.batching import TOKENS_PER_BATCH, batches_by_length, padded
-from tagdrift.neural.inputs import TIME_TOKENS, UNDATED, TextContext, time_ids
-from tagdrift.neural.pretrained import (
-    limit_with_time_token,
-    load_model,
-    load_tokenizer,
-    loading,
-    token_ids,
-)
+from tagdrift.neural.inputs import TIME_TOKENS, UNDATED, Contexts, TextContext, time_ids
 
 NO_LABEL = -100
 
@@ -39,17 +32,17 @@ class MaskedLM:
     ) -> None:
         self.name, self.device = name, device
         remedy = "Name one that has a masked-LM head, such as distilbert/distilbert-base-uncased."
-        with loading(name, "a masked language model", remedy):
-            self.tokenizer = load_tokenizer(folder)
-            self.model = load_model(folder, torch.float32, transformers.AutoModelForMaskedLM)
+        with pretrained.loading(name, "a masked language model", remedy):
+            self.tokenizer = pretrained.load_tokenizer(folder)
+            self.model = pretrained.load_model(folder, torch.float32, AutoModelForMaskedLM)
             if self.tokenizer.mask_token_id is None or self.model.config.is_encoder_decoder:
                 raise ValueError("it does not fill gaps")
         self.model.to(device)
-        self._limit = limit_with_time_token(self.tokenizer, self.model, max_tokens)
+        self._limit = pretrained.limit_with_time_token(self.tokenizer, self.model, max_tokens)
         self.time_ids = time_ids(self.tokenizer)
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
-        return token_ids(self.tokenizer, texts, self._limit)
+        return pretrained.token_ids(self.tokenizer, texts, self._limit)
 
     def add_time_tokens(self) -> None:
         if self.time_ids:
@@ -104,16 +97,14 @@ class MaskedLM:
         return chances
 
     def save(self, folder: Path) -> None:
-        save_model(self.model, folder)
+        pretrained.save_model(self.model, folder)
         self.tokenizer.save_pretrained(folder)
         if self.time_ids:  # as an encoder, here or in sentence-transformers, it reads as of later
             prompts = {token.strip("<>"): token for token in TIME_TOKENS}
             pinned = {"prompts": prompts, "default_prompt_name": "later"}
             (folder / "config_sentence_transformers.json").write_text(json.dumps(pinned))
 
-    def _inputs(
-        self, clozes: Sequence[Cloze]
-    ) -> tuple[torch.Tensor, torch.Tensor, list[TextContext]]:
+    def _inputs(self, clozes: Sequence[Cloze]) -> tuple[torch.Tensor, torch.Tensor, Contexts]:
         ids, mask = padded([cloze.ids for cloze in clozes], self.tokenizer.pad_token_id or 0)
         return ids.to(self.device), mask.to(self.device), [cloze.context for cloze in clozes]
 

@@ -1,5 +1,6 @@
-"""Loading a Hugging Face folder, with no code of its own and no noise."""
+"""Loading and saving a Hugging Face folder, with no code of its own and no noise."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,10 +8,18 @@ from typing import Any
 
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
+from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from tagdrift.errors import ModelError
-from tagdrift.neural.added_layers.saving import read_config, restore_layers
+from tagdrift.neural.added_layers.attention import TemporalAttention
+from tagdrift.neural.added_layers.dcwe import Offsets
+from tagdrift.neural.added_layers.interface import NAME, added_layers
 from tagdrift.neural.inputs import head, is_placeholder_tokenizer
+
+_KINDS = {layers.kind: layers for layers in (TemporalAttention, Offsets)}
+
+_CONFIG, _WEIGHTS = "config.json", f"{NAME}.safetensors"
 
 
 @contextmanager
@@ -28,10 +37,8 @@ def loading(model: str, use: str, remedy: str) -> Iterator[None]:
 
 
 def load_tokenizer(folder: Path) -> Any:
-    config = read_config(folder)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(
-        folder, config=config, trust_remote_code=False
-    )
+    config = _published_config(folder)
+    tokenizer = AutoTokenizer.from_pretrained(folder, config=config, trust_remote_code=False)
     if is_placeholder_tokenizer(len(tokenizer), len(tokenizer.added_tokens_decoder)):
         raise ModelError(
             f"The model in {folder} has no tokenizer, so it would read every text alike.",
@@ -41,21 +48,35 @@ def load_tokenizer(folder: Path) -> Any:
 
 
 def load_model(
-    folder: Path, dtype: torch.dtype, kind: Any = transformers.AutoModel, layers: int | None = None
+    folder: Path, dtype: torch.dtype, kind: Any = AutoModel, layers: int | None = None
 ) -> Any:
     """With `layers`, it ends after that many."""
-    config = read_config(folder)
+    config = _published_config(folder)
     if layers and layers < config.num_hidden_layers:
         config.num_hidden_layers = layers
     model, report = kind.from_pretrained(
         folder, config=config, dtype=dtype, trust_remote_code=False, output_loading_info=True
     )
-    unused = ("pooler", "decoder") if kind is transformers.AutoModel else ()
+    unused = ("pooler", "decoder") if kind is AutoModel else ()
     if any(not name.startswith(unused) for name in report["missing_keys"]):
         # They would be drawn at random, and anew in every process.
         raise ValueError("some of its weights are missing")
-    restore_layers(model, folder)
+    _restore_layers(model, folder)
     return model.eval()
+
+
+def save_model(model: Any, folder: Path) -> None:
+    """The folder names any added layers and holds their weights. Their code is tagdrift's.
+
+    Its `model_type` is one that other programs refuse, as without the layers they would be wrong.
+    """
+    published = {name: tensor for name, tensor in model.state_dict().items() if NAME not in name}
+    model.save_pretrained(folder, state_dict=published)
+    if layers := added_layers(model):
+        save_file(layers.state_dict(), folder / _WEIGHTS)
+        base = json.loads((folder / _CONFIG).read_bytes())
+        config = {"model_type": "tagdrift", NAME: layers.kind, "sizes": layers.sizes, "base": base}
+        (folder / _CONFIG).write_text(json.dumps(config, indent=2))
 
 
 def text_encoder(model: Any) -> Any:
@@ -86,3 +107,26 @@ def token_ids(tokenizer: Any, texts: Sequence[str], limit: int) -> list[list[int
         return_token_type_ids=False,
     )
     return list(encoded["input_ids"])
+
+
+def _published_config(folder: Path) -> Any:
+    if described := _described(folder):
+        return AutoConfig.for_model(**described["base"])
+    return AutoConfig.from_pretrained(folder, trust_remote_code=False)
+
+
+def _restore_layers(model: Any, folder: Path) -> None:
+    if not (described := _described(folder)):
+        return
+    if described[NAME] not in _KINDS:
+        raise ValueError("its layers are unknown to this release of tagdrift")
+    layers = _KINDS[described[NAME]](model, **described["sizes"])
+    # Those of a model's last layers are spare when it is cut short.
+    if layers.load_state_dict(load_file(folder / _WEIGHTS), strict=False).missing_keys:
+        raise ValueError("some of its weights are missing")
+    layers.attach(model)
+
+
+def _described(folder: Path) -> dict[str, Any] | None:
+    config: dict[str, Any] = json.loads((folder / _CONFIG).read_bytes())
+    return config if NAME in config else None

@@ -12,9 +12,8 @@ from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.stages.index import Indexed, indexes_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.search.building import build_shards
-from tagdrift.search.neighbours import Search
+from tagdrift.search.neighbours import Search, SharedSearch
 from tagdrift.search.shards import read_shard, tuned
-from tagdrift.search.shared import SharedSearch
 from tagdrift.settings.schema import Settings
 from tagdrift.storage.tables import load_posts, load_vectors
 from tagdrift.storage.workspace import Workspace

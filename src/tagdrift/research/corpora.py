@@ -1,22 +1,40 @@
-"""Files for studying language: plain texts, marked usages, and small tables about words."""
+"""Files for studying language: plain texts, CoNLL-U, marked usages, and tables about words."""
 
 import csv
 import math
+import os
+import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import msgspec
 import polars as pl
 
-from tagdrift.errors import SourceError
-from tagdrift.research.conllu import is_conllu, read_tokens
+from tagdrift.errors import SourceError, UsageError
+from tagdrift.posts.hashtags import composed
 from tagdrift.sources.formats.delimited import MAX_TITLE_LINES, SEPARATORS, split_row
 from tagdrift.sources.streams import UNDECODED, Stream, streams_of
 
 MAX_CHARACTERS = 1_000_000_000
+
 _FORM = "Each line is JSON with word, period, text, start and end."
+
 _LABELS = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True, "": None}
+
+TOKENS = pl.Schema(
+    {"text": pl.String(), "start": pl.Int64(), "end": pl.Int64()}
+    # Features are such as Number=Sing|Person=3.
+    | dict.fromkeys(["lemma", "part_of_speech", "features", "relation"], pl.String())
+)
+
+_COLUMNS = {"id": 0, "form": 1, "lemma": 2, "part_of_speech": 3, "features": 5, "relation": 7}
+
+_FIRST_WORD = re.compile(r"1(-\d+)?(\t[^\t]*){9}\s*")
+
+_LINES_AT_ONCE = 200_000
+
+_CONLLU = "Give ten columns with tabs between, the first being the word's number in its sentence."
 
 
 class _Usage(msgspec.Struct):
@@ -36,13 +54,40 @@ def read_texts(path: Path, encoding: str) -> pl.DataFrame:
 
 
 def read_parses(path: Path, encoding: str) -> pl.DataFrame | None:
-    """The tokens of a CoNLL-U file, and None for any other."""
+    """A CoNLL-U file's `TOKENS`, and each one's `document`: its sentence. None for any other file.
+
+    A text is its words, a space apart.
+    """
     stream = _stream(path, encoding)
-    if not is_conllu(stream, _lines(stream)):
+    first = next((line for _, line in _lines(stream) if not line.startswith("#")), "")
+    if not (".conllu" in stream.path.name.lower() or _FIRST_WORD.fullmatch(first)):
         return None
-    if (tokens := read_tokens(stream, _lines(stream))).is_empty():
+    rows = ((number, line) for number, line in _lines(stream) if not line.startswith("#"))
+    chunks = chain([[]], iter(lambda: list(islice(rows, _LINES_AT_ONCE)), []))
+    form, size = pl.col("form"), pl.col("form").str.len_chars().cast(pl.Int64)
+    words = pl.concat(_conllu_words(stream, chunk) for chunk in chunks).with_columns(
+        document=(pl.col("id").diff() <= 0).fill_null(False).cum_sum().cast(pl.Int64)
+    )
+    if words.is_empty():
         raise SourceError(f"{path} holds no sentence.", "Give a CoNLL-U file with a word a line.")
-    return tokens
+    end = (size + 1).cum_sum().over("document") - 1
+    placed = words.with_columns(text=form.str.join(" ").over("document"), start=end - size, end=end)
+    return placed.select(*TOKENS, "document")
+
+
+def _conllu_words(stream: Stream, numbered: list[tuple[int, str]]) -> pl.DataFrame:
+    """Without the lines for multiword tokens (1-2) and empty nodes (1.1)."""
+    lines = pl.DataFrame(numbered, {"number": pl.Int64, "line": pl.String}, orient="row")
+    cells = pl.col("cells").list
+    table = lines.select("number", cells=composed(pl.col("line")).str.strip_chars().str.split("\t"))
+    is_sound = (cells.len() >= 8) & cells.first().str.contains(r"^[0-9]{1,9}([-.][0-9]+)?$")
+    if (unsound := table.filter(~is_sound)).height:
+        raise stream.error("is not a line of CoNLL-U.", _CONLLU, unsound["number"][0])
+    words = table.select(**{name: cells.get(place) for name, place in _COLUMNS.items()})
+    ids = pl.col("id").cast(pl.Int64, strict=False)
+    blanks = pl.exclude("id", "form").replace("_", "")
+    lemma = pl.col("lemma").replace("", None).fill_null(pl.col("form"))
+    return words.with_columns(ids, blanks).drop_nulls("id").with_columns(lemma)
 
 
 def read_documents(path: Path, encoding: str) -> list[pl.DataFrame]:
@@ -71,9 +116,8 @@ def read_usages(path: Path, encoding: str) -> pl.DataFrame:
             raise stream.error(f"is not a usage: {error}.", _FORM, number) from None
         if not (0 <= usage.start < usage.end <= len(usage.text)):
             cause = f"marks {usage.start} to {usage.end} in a text of {len(usage.text)} characters."
-            raise stream.error(
-                cause, "Count characters from 0, and end just past the word.", number
-            )
+            remedy = "Count characters from 0, and end just past the word."
+            raise stream.error(cause, remedy, number)
         period = str(usage.period).strip().lower()
         rows.append((usage.word.strip(), period, usage.text, usage.start, usage.end))
     if not rows:
@@ -81,7 +125,19 @@ def read_usages(path: Path, encoding: str) -> pl.DataFrame:
     return pl.DataFrame(rows, _Usage.__struct_fields__, orient="row").unique(maintain_order=True)
 
 
-def read_words(path: Path, encoding: str) -> list[str]:
+def listed_words(given: Sequence[str] | None, encoding: str) -> list[str]:
+    """Those of `--words`, each item of which is a file or a list with commas."""
+    words = []
+    for item in given or ():
+        # Unlike a Path, this takes a list too long to be a name.
+        is_file = item.endswith((".txt", ".csv", ".tsv")) or os.path.isfile(item)  # noqa: PTH113
+        words += _read_words(Path(item).expanduser(), encoding) if is_file else item.split(",")
+    if not (words := list(filter(None, map(str.strip, words)))) and given:
+        raise UsageError("--words names no word.", "Leave it out to rank the frequent words.")
+    return words
+
+
+def _read_words(path: Path, encoding: str) -> list[str]:
     """One on each line, a table's column, or all on one line with commas."""
     stream = _stream(path, encoding)
     if len(lines := list(islice(_lines(stream), 2))) == 1:

@@ -77,9 +77,7 @@ def has_same_posts(then: WorkspaceState, weeks: Sequence[Week]) -> bool:
 
 
 def period_of(name: str, weekly: Sequence[pl.DataFrame]) -> Period:
-    columns = {
-        "document": pl.int_range(pl.len()),
-        "author": who_wrote(),
-        "handle": pl.col("author"),
-    }
-    return Period.of(name, pl.concat(weekly).select("text", **columns))
+    texts = pl.concat(weekly).select(
+        "text", document=pl.int_range(pl.len()), author=who_wrote(), handle="author"
+    )
+    return Period.of(name, texts)

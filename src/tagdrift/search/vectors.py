@@ -6,12 +6,15 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
+Floats = NDArray[np.float32]
+Positions = NDArray[np.intp]
+
 MISSING = -1  # pads a row of posts
 
 _ROWS_AT_ONCE = 512  # widened, they stay in a core's own cache
 
 
-def widened(vectors: NDArray[np.float16]) -> NDArray[np.float32]:
+def widened(vectors: NDArray[np.float16]) -> Floats:
     """What `astype(float32)` gives for finite numbers, at six times its speed."""
     bits = np.asarray(vectors).view(np.int16).astype(np.int32, order="C")
     bits <<= 13  # the exponent and the fraction, into their places
@@ -31,7 +34,7 @@ class Vectors:
     def __len__(self) -> int:
         return int(self._firsts[-1])
 
-    def of(self, posts: NDArray[np.intp]) -> NDArray[np.float32]:
+    def of(self, posts: Positions) -> Floats:
         """The vectors of `posts`, which are in rising order."""
         rows = np.empty((len(posts), self._weeks[0].shape[1]), np.float16)
         cuts = np.searchsorted(posts, self._firsts)
@@ -40,25 +43,17 @@ class Vectors:
             rows[run] = self._weeks[week].take(posts[run] - self._firsts[week], axis=0)
         return widened(rows)
 
-    def products(
-        self, queries: NDArray[np.float32], posts: NDArray[np.intp]
-    ) -> NDArray[np.float32]:
+    def products(self, queries: Floats, posts: Positions) -> Floats:
         """Of each query with each post of its row."""
         return self._pairs(faiss.pairwise_indexed_inner_product, queries, posts, -np.inf)
 
-    def distances(
-        self, queries: NDArray[np.float32], posts: NDArray[np.intp]
-    ) -> NDArray[np.float32]:
+    def distances(self, queries: Floats, posts: Positions) -> Floats:
         """Squared, from each query to each post of its row."""
         return self._pairs(faiss.pairwise_indexed_L2sqr, queries, posts, np.inf)
 
     def _pairs(
-        self,
-        measure: Callable[..., None],
-        queries: NDArray[np.float32],
-        posts: NDArray[np.intp],
-        padding: float,
-    ) -> NDArray[np.float32]:
+        self, measure: Callable[..., None], queries: Floats, posts: Positions, padding: float
+    ) -> Floats:
         """Goes by post, so that each is read and widened once, in the order of the disk."""
         if queries.shape != (len(posts), self._weeks[0].shape[1]) or (posts >= len(self)).any():
             raise IndexError("The queries and posts do not fit these vectors.")

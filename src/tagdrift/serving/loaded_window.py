@@ -23,7 +23,7 @@ from tagdrift.pipeline.served_window import NothingBuilt, ServedWindow, served_w
 from tagdrift.pipeline.stages.fit import load_ranker
 from tagdrift.posts.hashtags import find_hashtags, has_word, hashtag_key, without_hashtags
 from tagdrift.posts.words import spelling_in
-from tagdrift.search.narrowed import NarrowedSearch
+from tagdrift.search.neighbours import NarrowedSearch
 from tagdrift.serving.suggestions import Explained, NearPost, Suggestion
 from tagdrift.settings.schema import Settings
 from tagdrift.sources.cells import unescaped, well_formed

@@ -18,7 +18,7 @@ from tagdrift.evaluation.options import CUTOFFS, YARDSTICK
 from tagdrift.methods.options import KNN_DAILY
 from tagdrift.pipeline.stages.trends import HashtagChange
 from tagdrift.tracking.records import WeekRecord
-from tagdrift.trends.significance import SIGNIFICANT
+from tagdrift.trends.distances import SIGNIFICANT
 from tagdrift.weeks import Week
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.

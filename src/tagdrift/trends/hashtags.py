@@ -9,16 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagdrift.posts.schema import who_wrote
+from tagdrift.trends import ranking
 from tagdrift.trends.distances import Statistic, of_means
 from tagdrift.trends.options import ChangeOptions
-from tagdrift.trends.ranking import (
-    Sample,
-    count_usages,
-    draw_usages,
-    permutation_scores,
-    random_keys,
-    rank,
-)
 
 
 @dataclass(frozen=True)
@@ -38,36 +31,33 @@ def rank_hashtags(weeks: Sequence[EncodedPosts], options: ChangeOptions) -> pl.D
         vectors = post_vectors(weeks, sample.usages[sample.rows[hashtag]])
         return of_means(vectors.astype(np.float32))
 
-    return rank(sample, partial(permutation_scores, measure=measure))
+    return ranking.rank(sample, partial(ranking.permutation_scores, measure=measure))
 
 
-def hashtag_sample(weeks: Sequence[EncodedPosts], options: ChangeOptions) -> Sample:
+def hashtag_sample(weeks: Sequence[EncodedPosts], options: ChangeOptions) -> ranking.Sample:
     """The most used hashtags of both periods, and the most used of those that one all but lacks."""
     uses = pl.concat(
         week.posts.select(
             word="hashtags",
             period=week.period,
             author=who_wrote(),
-            random_key=random_keys(week.posts["id"].to_list(), options.seed),
+            random_key=ranking.random_keys(week.posts["id"].to_list(), options.seed),
             week=number,
             row=pl.int_range(pl.len()),
         ).explode("word")
         for number, week in enumerate(weeks)
     )
     earlier, later = pl.col("earlier"), pl.col("later")
-    is_scored = pl.min_horizontal(earlier, later) >= options.fewest_usages
-    size = (
-        pl.when(is_scored)
-        .then(pl.min_horizontal(earlier, later))
-        .otherwise(pl.max_horizontal(earlier, later))
-    )
+    fewer, more = pl.min_horizontal(earlier, later), pl.max_horizontal(earlier, later)
+    is_scored = fewer >= options.fewest_usages
+    size = pl.when(is_scored).then(fewer).otherwise(more)
     counts = (
-        count_usages(uses)
+        ranking.count_usages(uses)
         .filter(size >= options.fewest_usages)
         .sort(size, "word", descending=[True, False])
         .filter(pl.int_range(pl.len()).over(is_scored, earlier > 0, later > 0) < options.words)
     )
-    return Sample(counts, draw_usages(uses, counts, options), options)
+    return ranking.Sample(counts, ranking.draw_usages(uses, counts, options), options)
 
 
 def post_vectors(weeks: Sequence[EncodedPosts], usages: pl.DataFrame) -> NDArray[np.float16]:

@@ -10,12 +10,12 @@ import polars as pl
 
 from tagdrift.digests import text_hashes
 from tagdrift.neural.inputs import EARLIER, LATER
-from tagdrift.trends.distances import Statistic, Statistics
+from tagdrift.trends.distances import Statistic, Statistics, corrected, permutation_test
 from tagdrift.trends.options import ChangeOptions
 from tagdrift.trends.popularity import authors_behind, may_be_named
-from tagdrift.trends.significance import corrected, permutation_test
 
 STATUS = pl.Enum(["scored", "new", "gone", "rare", "absent"])
+
 _STATISTICS = pl.Schema({"score": pl.Float64, "p_value": pl.Float64, "raw_p_value": pl.Float64})
 
 
@@ -31,10 +31,8 @@ class Sample:
     def rows(self) -> dict[str, slice]:
         """Where the usages of each word that has enough are."""
         sizes = self.usages.group_by("word", maintain_order=True).len()
-        ends = sizes["len"].cum_sum()
-        return {
-            word: slice(end - n, end) for (word, n), end in zip(sizes.rows(), ends, strict=True)
-        }
+        ends = sizes.with_columns(end=pl.col("len").cum_sum())
+        return {word: slice(end - size, end) for word, size, end in ends.rows()}
 
 
 AnySample = TypeVar("AnySample", bound=Sample)
@@ -54,33 +52,27 @@ def random_keys(names: Sequence[str], seed: int) -> pl.Series:
 
 
 def count_usages(usages: pl.DataFrame) -> pl.DataFrame:
-    period = pl.col("period")
-    return usages.group_by("word").agg(
-        earlier=(period == EARLIER).sum(), later=(period == LATER).sum(), authors=authors_behind()
-    )
+    earlier, later = ((pl.col("period") == period).sum() for period in (EARLIER, LATER))
+    return usages.group_by("word").agg(earlier=earlier, later=later, authors=authors_behind())
 
 
 def draw_usages(usages: pl.DataFrame, counts: pl.DataFrame, options: ChangeOptions) -> pl.DataFrame:
     size = pl.min_horizontal("earlier", "later", options.usages)
     sizes = counts.select("word", size=size).filter(pl.col("size") >= options.fewest_usages)
-    ordered = usages.join(sizes, on="word", maintain_order="left").sort(
-        "word", "period", "random_key", maintain_order=True
-    )
+    with_sizes = usages.join(sizes, on="word", maintain_order="left")
+    ordered = with_sizes.sort("word", "period", "random_key", maintain_order=True)
     is_drawn = pl.int_range(pl.len()).over("word", "period") < pl.col("size")
     return ordered.filter(is_drawn).drop("size")
 
 
 def permutation_scores(
-    sample: Sample,
-    measure: Callable[[str], Statistic],
-    keeps_breadth: bool = False,
+    sample: Sample, measure: Callable[[str], Statistic], keeps_breadth: bool = False
 ) -> Scores:
     """What shuffled periods would score is taken off: sampling noise, and the word's breadth."""
     words, latest = list(sample.rows), lru_cache(maxsize=1)(measure)
     sizes = [rows.stop - rows.start for rows in sample.rows.values()]
-    result = permutation_test(
-        lambda n, splits: latest(words[n])(splits), sizes, sample.options.seed
-    )
+    seed = sample.options.seed
+    result = permutation_test(lambda n, splits: latest(words[n])(splits), sizes, seed)
     is_net = sample.options.less_chance and not keeps_breadth
     return Scores(result.scores - result.by_chance * is_net, result.p_values)
 
@@ -91,9 +83,8 @@ def rank(sample: AnySample, scorer: Callable[[AnySample], Scores]) -> pl.DataFra
     if sample.rows:
         scores, raw, notes = scorer(sample)
         tests = [[None] * len(scores)] * 2 if raw is None else [corrected(raw), raw]
-        statistics = pl.DataFrame(
-            dict(zip(_STATISTICS, [scores, *tests], strict=True)), _STATISTICS
-        )
+        columns = dict(zip(_STATISTICS, [scores, *tests], strict=True))
+        statistics = pl.DataFrame(columns, _STATISTICS)
     named = statistics.with_columns(word=pl.Series(list(sample.rows), dtype=pl.String))
     moved = [] if notes is None else [pl.Series("moved", notes, pl.String)]
     scored = named.with_columns(moved).drop_nans("score")

@@ -20,12 +20,11 @@ from tagdrift.errors import ModelError
 from tagdrift.neural.added_layers.attention import TemporalAttention
 from tagdrift.neural.added_layers.dcwe import Offsets, account_keys
 from tagdrift.neural.added_layers.interface import ALTERABLE, added_layers
-from tagdrift.neural.added_layers.saving import save_model
 from tagdrift.neural.inputs import EARLIER, LATER, UNDATED, TextContext
 from tagdrift.neural.masked_lm import NO_LABEL, Cloze, MaskedLM
-from tagdrift.neural.pretrained import load_model
-from tagdrift.research.adaptation.masking import masked
+from tagdrift.neural.pretrained import load_model, save_model
 from tagdrift.research.adaptation.mentions import graph_of, mentions
+from tagdrift.research.adaptation.training import masked
 from tagdrift.research.periods import Period
 from tagdrift.weeks import parse_weeks
 

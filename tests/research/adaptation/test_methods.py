@@ -18,10 +18,10 @@ from tagdrift.encoders.pinning import pin_model
 from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.neural.inputs import TextContext
 from tagdrift.neural.masked_lm import MaskedLM
-from tagdrift.research.adaptation.masking import losses_of, masked, perplexity
 from tagdrift.research.adaptation.options import Method
-from tagdrift.research.adaptation.splits import split
-from tagdrift.research.adaptation.tuples import tuples_of
+from tagdrift.research.adaptation.plan import split
+from tagdrift.research.adaptation.prompts import tuples_of
+from tagdrift.research.adaptation.training import losses_of, masked, perplexity
 from tagdrift.research.change.contextual import encode_usages
 from tagdrift.research.periods import Period
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 from support.change_texts import write_texts
 
-from tagdrift.research.change.scorers import parsing
+from tagdrift.research.change.scorers import grammar
 
 NOUNS = {"lass": "lass", "lasses": "lass", "mouse": "mouse", "mice": "mouse", "tree": "tree"}
 
@@ -113,6 +113,6 @@ def test_a_missing_parser_or_extra_names_what_installs_it(change, texts, monkeyp
     assert "python -m spacy download xx_core_none_sm" in change(*texts, *GRAMMAR).err
     monkeypatch.setenv("TAGDRIFT_CHANGE__PARSER", "blank:en")
     assert "neither features nor relations" in change(*texts, *GRAMMAR).err
-    parsing._pipeline.cache_clear()
+    grammar._pipeline.cache_clear()
     monkeypatch.setitem(sys.modules, "spacy", None)
     assert "pip install '.[grammar]'" in change(*texts, *GRAMMAR).err

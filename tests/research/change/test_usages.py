@@ -9,7 +9,7 @@ from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import pin_model
 from tagdrift.research.change.contextual import UsageEncoder
 from tagdrift.research.change.sample import TextSample
-from tagdrift.research.vocabulary import shared_words
+from tagdrift.research.periods import shared_words
 from tagdrift.trends.options import ChangeOptions
 
 

@@ -15,11 +15,10 @@ from support.workspaces import build, configure, deliver
 from tagdrift.evaluation.bootstrap import resample
 from tagdrift.evaluation.buckets import Setting, buckets_of
 from tagdrift.evaluation.estimates import Estimate
-from tagdrift.research.study.corpus import describe
-from tagdrift.research.study.publish import export
+from tagdrift.research.study.publish import export, report_files
 from tagdrift.research.study.report.findings import findings_of
 from tagdrift.research.study.report.formats import Column, Table, as_csv, as_latex
-from tagdrift.research.study.report.page import report_files
+from tagdrift.research.study.report.results import describe
 from tagdrift.weeks import parse_weeks
 
 HOSTILE = r"=<script>alert(1)</script>\input{x}_50%&$"

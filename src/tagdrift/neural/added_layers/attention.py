@@ -1,6 +1,5 @@
 """Temporal attention (Rosin and Radinsky): softmax(Q (TᵀT / ‖T‖) Kᵀ / √d) V in every head."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import torch
@@ -9,8 +8,8 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from tagdrift.neural.added_layers.interface import AddedLayers, periods_of
-from tagdrift.neural.inputs import UNDATED, TextContext
+from tagdrift.neural.added_layers.interface import AddedLayers, Overrides, periods_of
+from tagdrift.neural.inputs import UNDATED, Contexts
 
 _IMPLEMENTATION = "tagdrift_temporal"
 
@@ -36,14 +35,10 @@ class TemporalAttention(AddedLayers):
             module.depth, module.is_residual = depth, bool(self.sizes["residual"])
         return super().attach(model)
 
-    def rewrite(
-        self, model: Any, ids: Tensor, mask: Tensor, contexts: Sequence[TextContext]
-    ) -> dict[str, Tensor | None]:
+    def rewrite(self, model: Any, ids: Tensor, mask: Tensor, contexts: Contexts) -> Overrides:
         periods = self.periods(periods_of(contexts, ids.device))
-        return {
-            "times": torch.stack([linear(periods) for linear in self.maps]),
-            "sizes": mask.sum(1),
-        }
+        times = torch.stack([linear(periods) for linear in self.maps])
+        return {"times": times, "sizes": mask.sum(1)}
 
 
 def _attend(

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from tagdrift.digests import text_hashes
-from tagdrift.neural.added_layers.interface import AddedLayers, periods_of
-from tagdrift.neural.inputs import EARLIER, LATER, TextContext
+from tagdrift.neural.added_layers.interface import AddedLayers, Overrides, periods_of
+from tagdrift.neural.inputs import EARLIER, LATER, Contexts
 
 _DROPOUT = 0.2
 
@@ -38,25 +38,19 @@ class Offsets(AddedLayers):
         inputs = width + DIMENSIONS * bool(accounts)
         self.networks = nn.ModuleList(_network(inputs, width) for _ in (EARLIER, LATER))
 
-    def rewrite(
-        self, model: Any, ids: Tensor, mask: Tensor, contexts: Sequence[TextContext]
-    ) -> dict[str, Tensor | None]:
+    def rewrite(self, model: Any, ids: Tensor, mask: Tensor, contexts: Contexts) -> Overrides:
         words = model.get_input_embeddings()(ids)
         own, _ = self._offsets(words, ids, contexts)
         moved = words.index_put((self.movable[ids],), own.to(words.dtype), accumulate=True)
         return {"input_ids": None, "inputs_embeds": moved}
 
-    def penalty(
-        self, model: Any, ids: Tensor, mask: Tensor, contexts: Sequence[TextContext]
-    ) -> Tensor:
+    def penalty(self, model: Any, ids: Tensor, mask: Tensor, contexts: Contexts) -> Tensor:
         """The two Gaussian priors: offsets are small, and near those of the period before."""
         own, before = self._offsets(model.get_input_embeddings()(ids), ids, contexts)
         squares = torch.stack([offsets.float().square().sum() for offsets in (own, own - before)])
         return (self.penalties * squares).sum() / mask.sum()
 
-    def _offsets(
-        self, words: Tensor, ids: Tensor, contexts: Sequence[TextContext]
-    ) -> tuple[Tensor, Tensor]:
+    def _offsets(self, words: Tensor, ids: Tensor, contexts: Contexts) -> tuple[Tensor, Tensor]:
         """Of each movable token, in its period and the one before. The first is its own."""
         texts, places = self.movable[ids].nonzero(as_tuple=True)
         inputs = words[texts, places]
@@ -94,9 +88,8 @@ class GraphAttention(nn.Module):
 
     def forward(self, authors: Sequence[str | None]) -> Tensor:
         """Zeros for an author outside the graph. Only two steps around the others are read."""
-        keys = torch.from_numpy(account_keys([author or "" for author in authors])).to(
-            self.keys.device
-        )
+        names = [author or "" for author in authors]
+        keys = torch.from_numpy(account_keys(names)).to(self.keys.device)
         accounts = torch.searchsorted(self.keys, keys).clamp(max=len(self.keys) - 1)
         is_known = self.keys[accounts] == keys
         if self.training:
@@ -111,9 +104,8 @@ class _AttentionLayer(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.heads = nn.Linear(DIMENSIONS, _HEADS * DIMENSIONS, bias=False)
-        self.own, self.other = (
-            nn.Parameter(torch.randn(_HEADS, DIMENSIONS) / DIMENSIONS**0.5) for _ in range(2)
-        )
+        self.own = nn.Parameter(torch.randn(_HEADS, DIMENSIONS) / DIMENSIONS**0.5)
+        self.other = nn.Parameter(torch.randn(_HEADS, DIMENSIONS) / DIMENSIONS**0.5)
 
     def forward(self, neighbours: Tensor, is_real: Tensor) -> Tensor:
         """From a vector for each of an account's neighbours to one for the account."""

@@ -1,16 +1,17 @@
 """How added layers attach to a published model, whose own code stays as it is."""
 
-from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 
 from tagdrift.errors import ModelError
-from tagdrift.neural.inputs import TextContext
+from tagdrift.neural.inputs import Contexts, TextContext
 
 NAME = "own_layers"  # the submodule's, which saved models and checkpoints record
 ALTERABLE = "bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta"
+
+Overrides = dict[str, Tensor | None]  # of the model's inputs, by name
 
 
 class AddedLayers(nn.Module):
@@ -22,15 +23,11 @@ class AddedLayers(nn.Module):
         super().__init__()
         self.sizes = sizes  # with the model, all that it takes to make them again
 
-    def rewrite(
-        self, model: Any, ids: Tensor, mask: Tensor, contexts: Sequence[TextContext]
-    ) -> dict[str, Tensor | None]:
+    def rewrite(self, model: Any, ids: Tensor, mask: Tensor, contexts: Contexts) -> Overrides:
         """The inputs to add or replace."""
         raise NotImplementedError
 
-    def penalty(
-        self, model: Any, ids: Tensor, mask: Tensor, contexts: Sequence[TextContext]
-    ) -> Tensor:
+    def penalty(self, model: Any, ids: Tensor, mask: Tensor, contexts: Contexts) -> Tensor:
         """What training adds to the loss."""
         return torch.zeros((), device=ids.device)
 
@@ -54,12 +51,12 @@ def added_layers(model: Any) -> AddedLayers | None:
     return getattr(model.base_model, NAME, None)
 
 
-def context_inputs(model: Any, contexts: Sequence[TextContext]) -> dict[str, Sequence[TextContext]]:
+def context_inputs(model: Any, contexts: Contexts) -> dict[str, Contexts]:
     """An input for the models that take it."""
     return {"contexts": contexts} if added_layers(model) else {}
 
 
-def periods_of(contexts: Sequence[TextContext], device: torch.device) -> Tensor:
+def periods_of(contexts: Contexts, device: torch.device) -> Tensor:
     return torch.tensor([context.period for context in contexts], device=device)
 
 

@@ -1,23 +1,15 @@
-"""What a method is given, what it returns, and how the training loop learns that."""
+"""What a method is given, and what it returns."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
 import polars as pl
-import torch
-from numpy.typing import NDArray
 
-from tagdrift.neural.added_layers.interface import NAME
-from tagdrift.neural.inputs import TextContext
 from tagdrift.neural.masked_lm import MaskedLM
-from tagdrift.research.adaptation.masking import examples_of, masked
 from tagdrift.research.adaptation.options import AdaptOptions
 from tagdrift.research.change.sample import Encode
 from tagdrift.research.periods import Period
 from tagdrift.trends.options import ChangeOptions
-
-_NEW_LAYER_FACTOR = 10  # of the learning rate, as they start from nothing
 
 
 @dataclass(frozen=True)
@@ -48,31 +40,3 @@ class TrainingSet:
 
 
 Method = Callable[[AdaptInputs], TrainingSet]  # which may also change the model
-
-
-class MaskedLMLearner:
-    """A `Learner` with as many examples as the steps take. Texts repeat if there are too few."""
-
-    def __init__(self, model: MaskedLM, training_set: TrainingSet, options: AdaptOptions) -> None:
-        self._model, self._time_masking = model, training_set.time_masking
-        self.network = model.model
-        names = (name for name, _ in model.model.named_parameters())
-        self.rate_factors: dict[str, float] = {
-            name: _NEW_LAYER_FACTOR for name in names if NAME in name
-        }
-        random, size = np.random.default_rng(options.seed), options.steps * options.batch_size
-        self._examples: list[tuple[list[int], TextContext]] = []
-        for place, (period, texts) in enumerate(training_set.texts.items()):
-            share = len(range(place, size, len(training_set.texts)))
-            drawn = examples_of(model, texts[random.permutation(len(texts))[:share]], period)
-            self._examples += [drawn[at % len(drawn)] for at in range(share)]
-        self.lengths = [len(row) for row, _ in self._examples]
-
-    def loss(self, examples: NDArray[np.intp]) -> torch.Tensor:
-        # From torch's generator, which the loop seeds at each step.
-        random = np.random.default_rng(int(torch.randint(2**62, ())))
-        clozes = [
-            masked(self._model, row, context, random, self._time_masking)
-            for row, context in (self._examples[example] for example in examples)
-        ]
-        return self._model.training_loss(clozes)

@@ -72,8 +72,7 @@ def _node2vec(starts: NDArray[np.intp], others: NDArray[np.intp], seed: int) -> 
         steps.append(others[random.integers(starts[steps[-1]], starts[steps[-1] + 1])])
     names = np.arange(accounts).astype(str).astype(object)
     walks = names[np.array(steps).T].tolist()
-    model = Word2Vec(
-        walks, vector_size=DIMENSIONS, sg=1, min_count=1, epochs=1, workers=1, seed=seed
-    )
+    skip_gram = {"vector_size": DIMENSIONS, "sg": 1, "min_count": 1, "epochs": 1}
+    model = Word2Vec(walks, workers=1, seed=seed, **skip_gram)
     centred = model.wv[names] - model.wv.vectors.mean(axis=0)
     return centred / centred.std()  # type: ignore[no-any-return]

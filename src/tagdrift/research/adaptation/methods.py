@@ -17,9 +17,9 @@ from tagdrift.research.adaptation.mentions import graph_of, mentions
 from tagdrift.research.adaptation.prompts import prompts
 from tagdrift.research.change.methods import SCORERS
 from tagdrift.research.change.sample import TextSample
-from tagdrift.research.vocabulary import content_words, newcomers, occurrences, shared_words
+from tagdrift.research.periods import content_words, newcomers, occurrences, shared_words
+from tagdrift.trends.distances import SIGNIFICANT
 from tagdrift.trends.ranking import rank
-from tagdrift.trends.significance import SIGNIFICANT
 
 log = logging.getLogger(__name__)
 
@@ -39,9 +39,9 @@ def time_masking(inputs: AdaptInputs) -> TrainingSet:
 def temporal_attention(inputs: AdaptInputs) -> TrainingSet:
     model, options = inputs.model, inputs.options
     require_alterable(model.model, model.name)
-    training_set = (
-        time_masking(inputs) if options.with_time_masking else TrainingSet(inputs.both_periods)
-    )
+    training_set = TrainingSet(inputs.both_periods)
+    if options.with_time_masking:
+        training_set = time_masking(inputs)
     TemporalAttention(model.model, options.residual_attention).attach(model.model)
     return training_set
 

@@ -11,19 +11,13 @@ from numpy.typing import NDArray
 from tagdrift.encoders.options import Pin
 from tagdrift.encoders.pinning import model_folder
 from tagdrift.errors import ModelError
+from tagdrift.neural import pretrained
 from tagdrift.neural.added_layers.interface import added_layers, context_inputs
 from tagdrift.neural.batching import TOKENS_PER_BATCH, batches_by_length, padded
 from tagdrift.neural.cpu_kernels import speed_up
 from tagdrift.neural.devices import Device, inference_dtype, resolve_device
 from tagdrift.neural.inputs import TextContext, time_ids
 from tagdrift.neural.masked_lm import MaskedLM
-from tagdrift.neural.pretrained import (
-    limit_with_time_token,
-    load_model,
-    load_tokenizer,
-    loading,
-    text_encoder,
-)
 from tagdrift.neural.workers import work_through
 from tagdrift.progress import progress_bar
 from tagdrift.research.change.sample import ModelOutput
@@ -67,12 +61,14 @@ class UsageEncoder:
     def __init__(self, pin: Pin, layers: int, device: Device) -> None:
         self._pin, self._device = pin, resolve_device(device)
         folder = model_folder(pin)
-        with loading(pin.model, "an encoder", "Choose a text model with a fast tokenizer."):
-            self._tokenizer = load_tokenizer(folder)
+        remedy = "Choose a text model with a fast tokenizer."
+        with pretrained.loading(pin.model, "an encoder", remedy):
+            self._tokenizer = pretrained.load_tokenizer(folder)
             self._compiled = self._tokenizer.backend_tokenizer
-            model = load_model(folder, inference_dtype(self._device), layers=layers)
-            self._model = text_encoder(model).to(self._device)
-            self._limit = limit_with_time_token(self._tokenizer, self._model, pin.max_tokens)
+            model = pretrained.load_model(folder, inference_dtype(self._device), layers=layers)
+            self._model = pretrained.text_encoder(model).to(self._device)
+            limit = pretrained.limit_with_time_token(self._tokenizer, self._model, pin.max_tokens)
+        self._limit = limit
         self._compiled.no_padding()
         self._compiled.no_truncation()
         if self._device == "cpu":
@@ -127,9 +123,7 @@ class UsageEncoder:
         for chunk in near.group_by("text", maintain_order=True).all().iter_slices(_TEXTS_AT_ONCE):
             encodings = self._compiled.encode_batch(chunk["text"].to_list())
             for encoding, spans in zip(encodings, chunk.drop("text").rows(), strict=True):
-                own = [
-                    place for place, sequence in enumerate(encoding.sequence_ids) if sequence == 0
-                ]
+                own = [at for at, sequence in enumerate(encoding.sequence_ids) if sequence == 0]
                 ids, (head, tail) = encoding.ids, (own[0], own[-1] + 1) if own else (0, 1)
                 ends = np.array([end for _, end in encoding.offsets[head:tail]])
                 starts = np.array([start for start, _ in encoding.offsets[head:tail]])
@@ -146,11 +140,8 @@ class UsageEncoder:
     @torch.inference_mode()
     def _states(self, windows: Sequence[TokenWindow]) -> NDArray[np.float32]:
         rows, contexts = zip(*windows, strict=True)
-        ids, mask = (
-            tensor.to(self._device) for tensor in padded(rows, self._tokenizer.pad_token_id or 0)
-        )
-        output = self._model(
-            input_ids=ids, attention_mask=mask, **context_inputs(self._model, contexts)
-        )
+        ids, mask = padded(rows, self._tokenizer.pad_token_id or 0)
+        inputs = {"input_ids": ids.to(self._device), "attention_mask": mask.to(self._device)}
+        output = self._model(**inputs, **context_inputs(self._model, contexts))
         states: NDArray[np.float32] = output.last_hidden_state.float().cpu().numpy()
         return states

@@ -8,7 +8,7 @@ import polars as pl
 from tagdrift.errors import UsageError
 from tagdrift.evaluation.bootstrap import RESAMPLES, Resampled
 from tagdrift.evaluation.estimates import Estimate
-from tagdrift.research.vocabulary import untagged
+from tagdrift.research.periods import untagged
 
 _FEWEST_WORDS = 3
 
@@ -34,9 +34,8 @@ def agreement(ranking: pl.DataFrame, gold: pl.DataFrame) -> Agreement:
     """`gold` has `word`, `graded` and `binary`, either of which may be null."""
     scored = ranking.drop_nulls("score").select(pl.col("word").str.to_lowercase(), "score").rows()
     scores = {untagged(word): score for word, score in scored} | dict(scored)
-    found = [
-        scores.get(word, scores.get(untagged(word))) for word in gold["word"].str.to_lowercase()
-    ]
+    judged = gold["word"].str.to_lowercase()
+    found = [scores.get(word, scores.get(untagged(word))) for word in judged]
     both = gold.with_columns(score=pl.Series(found, dtype=pl.Float64)).drop_nulls("score")
     if both.height < _FEWEST_WORDS:
         raise UsageError(
@@ -57,9 +56,8 @@ def _rho(pairs: pl.DataFrame) -> Estimate | None:
     if min(column.n_unique() for column in pairs) < 2:
         return None
     size = pairs.height
-    words = np.vstack(
-        [np.arange(size), np.random.default_rng(0).integers(size, size=(RESAMPLES, size))]
-    )
+    resampled = np.random.default_rng(0).integers(size, size=(RESAMPLES, size))
+    words = np.vstack([np.arange(size), resampled])
     first, second = rankdata(pairs.to_numpy().T[:, words], axis=2) - (size + 1) / 2
     norms = np.sqrt(np.vecdot(first, first) * np.vecdot(second, second))
     rho = np.vecdot(first, second)[norms > 0] / norms[norms > 0]

@@ -1,12 +1,8 @@
 """The scorers, by name."""
 
+from tagdrift.research.change.sample import Scorer
 from tagdrift.research.change.scorers import bernoulli, grammar, measures, word2vec
-from tagdrift.research.change.scorers.interface import (
-    Contextual,
-    Scorer,
-    TimeDifference,
-    TimeDistance,
-)
+from tagdrift.research.change.scorers.measures import Contextual, TimeDifference, TimeDistance
 from tagdrift.trends.distances import of_means
 from tagdrift.trends.options import Method
 

@@ -10,10 +10,8 @@ from tagdrift.neural.inputs import EARLIER, LATER
 from tagdrift.research.change.gold import Agreement
 from tagdrift.research.change.sample import TextSample
 from tagdrift.research.pages import render
-from tagdrift.research.periods import distinct_words, spaced
-from tagdrift.research.vocabulary import content_words, untagged
-from tagdrift.trends.distances import Vectors, unit
-from tagdrift.trends.significance import SIGNIFICANT
+from tagdrift.research.periods import content_words, distinct_words, spaced, untagged
+from tagdrift.trends.distances import SIGNIFICANT, Vectors, unit
 
 _SUMMARISED = 12
 
@@ -67,23 +65,19 @@ def _summaries(sample: TextSample, words: list[str]) -> dict[str, list[PeriodSum
     for word in words:
         usages = sample.usages[sample.rows[word]]
         usages = usages.with_columns(spaced=spaced(usages["text"]))
-        vectors = unit(
-            sample.vectors(word) if sample.has_encoded("context") else _tf_idf(usages["spaced"])
-        )
+        is_encoded = sample.has_encoded("context")
+        vectors = unit(sample.vectors(word) if is_encoded else _tf_idf(usages["spaced"]))
         halves = np.split(np.arange(usages.height), 2)
         points, centres = project_to_plane(vectors), [vectors[half].mean(axis=0) for half in halves]
         found[word] = []
         for own, other in ((EARLIER, LATER), (LATER, EARLIER)):
-            half = halves[own]
+            half, texts = halves[own], len(sample.periods[own])
             # Near its own period's centre, and on the side away from the other's.
             typical = np.argsort(vectors[half] @ (centres[other] - 2 * centres[own]))[:_USES]
-            neighbours = _neighbours(
-                word, usages[half], vocabularies[own], len(sample.periods[own])
-            )
+            quotes = list(_quotes(usages[half[typical]]))
+            neighbours = _neighbours(word, usages[half], vocabularies[own], texts)
             places = [(x, y) for x, y in points[half].tolist()]
-            found[word].append(
-                PeriodSummary(list(_quotes(usages[half[typical]])), neighbours, places)
-            )
+            found[word].append(PeriodSummary(quotes, neighbours, places))
     return found
 
 

@@ -1,9 +1,11 @@
-"""Ranking words or hashtags by how much they changed between two periods."""
+"""Ranking words or hashtags by how much they changed, stored where an erasure finds it."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from time import perf_counter
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -19,24 +21,30 @@ from tagdrift.pipeline.plan import require_current
 from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.training.store import weeks_behind
+from tagdrift.research.change.gold import Agreement, agreement
 from tagdrift.research.change.methods import SCORERS
-from tagdrift.research.change.publish import Analysis, ChangeResult
+from tagdrift.research.change.report import change_page
 from tagdrift.research.change.sample import Encode, ModelOutput, TextSample
 from tagdrift.research.corpora import read_gold, read_usages
-from tagdrift.research.origins import Origin, origins_of, period_of, weeks_of
-from tagdrift.research.periods import Period
-from tagdrift.research.vocabulary import newcomers, shared_words
-from tagdrift.storage.store import retry_on_swap
+from tagdrift.research.origins import Origin, has_same_posts, origins_of, period_of, weeks_of
+from tagdrift.research.periods import Period, newcomers, shared_words
+from tagdrift.storage.store import ArtifactStore, retry_on_swap
 from tagdrift.storage.tables import stored_array
 from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.reports import Changed, change_store, changed_name
+from tagdrift.trends.distances import SIGNIFICANT
 from tagdrift.trends.options import (
     FOR_CHOSEN,
     FOR_FREQUENT,
     MOST_WORDS,
     ChangeOptions,
+    Method,
+    Subject,
     VectorMethod,
 )
-from tagdrift.weeks import parse_weeks, span
+from tagdrift.trends.ranking import rank, shareable
+from tagdrift.weeks import Week, parse_weeks, span, spans
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +57,82 @@ class WordsRequest:
     usages: Path | None = None
     words: Sequence[str] = ()
     gold: Path | None = None
+
+
+@dataclass(frozen=True)
+class ChangeResult:
+    ranking: pl.DataFrame
+    agreement: Agreement | None
+    report: Path
+    changed: Changed
+
+
+@dataclass(frozen=True)
+class Analysis:
+    state: WorkspaceState
+    subject: Subject | Literal["timeline"]
+    origins: list[Origin]  # the periods, or one file of usages
+    method: Method
+    started: float = field(default_factory=perf_counter)
+
+    @property
+    def store(self) -> ArtifactStore:
+        return change_store(self.state.workspace, self.subject, [o.key for o in self.origins])
+
+    @property
+    def weeks(self) -> list[Week]:
+        """With those of the model, so that what it made goes when an erasure takes it."""
+        workspace = self.state.workspace
+        model = workspace.settings.change.model if self.subject == "words" else ""
+        return sorted({*weeks_of(self.origins), *weeks_behind(workspace, model)})
+
+    def is_current(self) -> bool:
+        return has_same_posts(self.state, weeks_of(self.origins))
+
+    def publish(self, sample: TextSample, gold: pl.DataFrame | None = None) -> ChangeResult:
+        scorer = SCORERS[self.method]
+        ranking, model = rank(sample, scorer), scorer.model(sample.options)
+        judged = None if gold is None else agreement(ranking, gold)
+        changed = self.save(
+            change_page(self.subject, self.method, model, sample, ranking, judged),
+            ranking,
+            sample.options.model_copy(update={"model": model}),
+            dict(_metrics(ranking, judged)),
+            [] if gold is None else gold.rows(),
+        )
+        return ChangeResult(ranking, judged, self.store.path(changed, "report"), changed)
+
+    def save(
+        self,
+        page: str,
+        table: pl.DataFrame,
+        options: ChangeOptions,
+        metrics: dict[str, float],
+        judgements: Sequence[object] = (),
+    ) -> Changed:
+        """`table` has a row for each `word`, with its `authors`."""
+        ends = dict.fromkeys(origin.name for origin in (self.origins[0], self.origins[-1]))
+        periods, asked = " to ".join(ends), options.model_dump() | {"method": self.method}
+        fingerprint = digest(self.store.folder.name, asked, sorted(table["word"]), list(judgements))
+        parameters = asked | {"subject": self.subject, "periods": periods}
+        parameters["parser"] = Path(options.parser).name
+        parameters |= {"weeks": spans(self.weeks)} if self.weeks else {}
+        with self.store.writing() as writer:
+            writer.earlier_seconds = perf_counter() - self.started
+            changed = Changed(
+                fingerprint=fingerprint,
+                weeks=self.weeks,
+                files={
+                    "report": writer.add("report.html", lambda file: file.write(page.encode())),
+                    "ranking": writer.add("ranking.jsonl", shareable(table).write_ndjson),
+                },
+                title=f"{self.subject}, {periods}, {self.method} ({fingerprint[:6]})",
+                parameters={name: str(value) for name, value in parameters.items()},
+                metrics=metrics,
+            )
+            name = changed_name(fingerprint)
+            writer.publish(name, changed, lambda: fingerprint if self.is_current() else None)
+        return changed
 
 
 @retry_on_swap
@@ -96,9 +180,8 @@ def marked_sample(
 ) -> TextSample:
     usages = read_usages(path, workspace.settings.read.encoding)
     names = _in_order(path, usages["period"].unique().to_list())
-    usages = usages.with_columns(
-        pl.col("period").replace_strict(names, [0, 1]), author=pl.lit(None, pl.String)
-    )
+    period = pl.col("period").replace_strict(names, [0, 1])
+    usages = usages.with_columns(period, author=pl.lit(None, pl.String))
     # For static vectors, whatever form a word takes in a text is the word.
     text = pl.col("text")
     named = pl.format("{} {} {}", text.str.head("start"), "word", text.str.slice("end"))
@@ -163,3 +246,12 @@ def stored_encoder(analysis: Analysis) -> Encode:
 def _mention_unseen_periods(pin: Pin, names: list[str]) -> None:
     if (known := training_periods(model_folder(pin))) and known != names:
         log.warning("The model knows only %s and %s, and reads your two periods as those.", *known)
+
+
+def _metrics(ranking: pl.DataFrame, judged: Agreement | None) -> Iterator[tuple[str, float]]:
+    yield from ranking["status"].value_counts().iter_rows()
+    yield "significant", ranking.filter(pl.col("p_value") < SIGNIFICANT).height
+    if judged and judged.rho:
+        yield from zip(("rho", "rho_low", "rho_high"), judged.rho, strict=True)
+    if judged and judged.accuracy is not None:
+        yield "accuracy", judged.accuracy

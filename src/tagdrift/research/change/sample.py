@@ -1,22 +1,23 @@
-"""Finding words' usages in the periods' texts, and encoding them on demand."""
+"""What a scorer is given: words' usages in the periods' texts, encoded on demand."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.research.periods import Period, written_tokens
-from tagdrift.research.vocabulary import lemma_occurrences, occurrences
+from tagdrift.research.periods import Period, lemma_occurrences, occurrences, written_tokens
 from tagdrift.trends.distances import Vectors
 from tagdrift.trends.hashtags import EncodedPosts, hashtag_sample, post_vectors
 from tagdrift.trends.options import ChangeOptions
-from tagdrift.trends.ranking import Sample, count_usages, draw_usages, random_keys
+from tagdrift.trends.ranking import Sample, Scores, count_usages, draw_usages, random_keys
 
 # The word's vector; the same with its period's time token; or its text's chance of each period.
 ModelOutput = Literal["context", "timed", "dates"]
+
 Encode = Callable[[pl.DataFrame, ModelOutput], NDArray[np.float16]]  # a row for each usage
 
 _SPAN = pl.Schema({"start": pl.Int64, "end": pl.Int64})
@@ -61,9 +62,8 @@ class TextSample(Sample):
         places = starts[drawn.usages["week"].to_numpy()] + drawn.usages["row"].to_numpy()
         texts = pl.concat(week.posts["text"] for week in weeks)[places]
         usages = drawn.usages.with_columns(text=texts, start=0, end=0)
-        return cls(
-            drawn.counts, usages, options, periods, lambda rows, _: post_vectors(weeks, rows)
-        )
+        counts = drawn.counts
+        return cls(counts, usages, options, periods, lambda rows, _: post_vectors(weeks, rows))
 
     def encoded(self, output: ModelOutput) -> NDArray[np.float16]:
         """Made when a scorer first asks, and shared by all."""
@@ -77,6 +77,21 @@ class TextSample(Sample):
     def vectors(self, word: str, output: ModelOutput = "context") -> Vectors:
         """The first half is of the earlier period."""
         return self.encoded(output)[self.rows[word]].astype(np.float32)
+
+
+class Scorer:
+    def model(self, options: ChangeOptions) -> str:
+        """The model that it uses, for the report."""
+        return Path(options.model).name
+
+    def prepared(
+        self, periods: Sequence[Period], words: Sequence[str], options: ChangeOptions
+    ) -> Sequence[Period]:
+        """The periods as the words should be looked for in them."""
+        return periods
+
+    def __call__(self, sample: TextSample) -> Scores:
+        raise NotImplementedError
 
 
 def sample_usages(
@@ -108,13 +123,9 @@ def _counts_of(words: Sequence[str], usages: pl.DataFrame) -> pl.DataFrame:
 
 def _marked(usages: pl.DataFrame) -> pl.DataFrame:
     """Those that were found by their form get their `start` and `end`."""
-    rows = usages["text", "form", "start", "end"].rows()
-    spans = [
-        _span(text, tokens, form) if form else span
-        for (text, form, *span), tokens in zip(
-            rows, written_tokens(usages["text"]).to_list(), strict=True
-        )
-    ]
+    tokens_of_texts = written_tokens(usages["text"]).to_list()
+    rows = zip(usages["text", "form", "start", "end"].rows(), tokens_of_texts, strict=True)
+    spans = [_span(text, tokens, form) if form else span for (text, form, *span), tokens in rows]
     return usages.with_columns(pl.DataFrame(spans, _SPAN, orient="row"))
 
 

@@ -15,19 +15,15 @@ from tagdrift.digests import digest, texts_digest
 from tagdrift.errors import UsageError
 from tagdrift.pipeline.stages.filter import has_posts
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.research.change.publish import Analysis
 from tagdrift.research.change.report import project_to_plane
+from tagdrift.research.change.run import Analysis
 from tagdrift.research.change.sample import sample_usages
-from tagdrift.research.change.scorers.bernoulli import (
-    BernoulliDrift,
-    PooledCorpus,
-    StaticEmbeddings,
-)
+from tagdrift.research.change.scorers import bernoulli
+from tagdrift.research.change.scorers.bernoulli import StaticEmbeddings
 from tagdrift.research.change.scorers.random_walk import RandomWalk
 from tagdrift.research.origins import Origin
 from tagdrift.research.pages import render
-from tagdrift.research.periods import Period
-from tagdrift.research.vocabulary import content_words, untagged
+from tagdrift.research.periods import Period, content_words, untagged
 from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.tables import stored_array
 from tagdrift.storage.workspace import Workspace
@@ -82,23 +78,19 @@ def change_timeline(
     origins = _periods(state, weeks, length)
     analysis = Analysis(state, "timeline", list(origins.values()), "bernoulli")
     periods = [origin.read(state) for origin in origins.values()]
-    corpus = PooledCorpus.of(periods, options.seed)
+    corpus = bernoulli.PooledCorpus.of(periods, options.seed)
     key = digest(texts_digest(corpus.texts), options.seed)
     place = analysis.store, "static", key, analysis.weeks
     embeddings = StaticEmbeddings(corpus, stored_array(*place, corpus.fit, analysis.is_current))
     found, starts = list(timelines(periods, words, embeddings, options)), list(origins)
-    dates = [
-        starts[timeline.moved_most.period] if timeline.moved_most else None for timeline in found
-    ]
-    table = {
-        "word": words,
-        "moved_most": dates,
-        "authors": [timeline.authors for timeline in found],
-    }
+    entries = (timeline.moved_most for timeline in found)
+    dates = [starts[entry.period] if entry else None for entry in entries]
+    authors = [timeline.authors for timeline in found]
+    table = {"word": words, "moved_most": dates, "authors": authors}
     changed = analysis.save(
         _page([period.name for period in periods], found),
         pl.DataFrame(table, schema_overrides={"moved_most": pl.String}),
-        options.model_copy(update={"model": BernoulliDrift().model(options)}),
+        options.model_copy(update={"model": bernoulli.BernoulliDrift().model(options)}),
         {"words": len(words), "significant": sum(timeline.is_beyond_chance for timeline in found)},
     )
     return TimelineResult(found, dates, analysis.store.path(changed, "report"))
@@ -113,9 +105,7 @@ def timelines(
     drawn = sample_usages(periods, words, options.usages, options.seed)
     vocabulary = embeddings.vocabulary.with_row_index("row")
     in_use = [content_words(period).filter(pl.col("texts") >= _FEWEST_TEXTS) for period in periods]
-    candidates = [
-        vocabulary.join(frequent, on="word", how="semi").sort("row") for frequent in in_use
-    ]
+    candidates = [vocabulary.join(used, on="word", how="semi").sort("row") for used in in_use]
     for word in words:
         usages = drawn.filter(word=word)
         authors = usages.select(authors_behind()).item()
@@ -128,16 +118,10 @@ def timelines(
         squares = np.square(np.diff(paths, axis=1)).sum(axis=2)
         steps = squares[0] - squares[1:].mean(axis=0)  # or a busy period would always lead
         places = zip(uses, [0, *steps.tolist()], _points(path), path, strict=True)
-        entries = [
-            TimelineEntry(
-                period,
-                uses[period],
-                step,
-                point,
-                _nearest(word, at, embeddings, candidates[period]),
-            )
-            for period, step, point, at in places
-        ]
+        entries = []
+        for period, step, point, vector in places:
+            neighbours = _nearest(word, vector, embeddings, candidates[period])
+            entries.append(TimelineEntry(period, uses[period], step, point, neighbours))
         most = entries[_departure(path, int(steps.argmax()))]
         yield Timeline(word, authors, entries, most, bool(spreads[0] > spreads[1:].max()))
 
@@ -151,12 +135,9 @@ def _paths(usages: pl.DataFrame, embeddings: StaticEmbeddings, options: ChangeOp
     """Through the periods that use the word: the true path, then the shuffles'."""
     periods, random = usages["period"].to_numpy(), np.random.default_rng(options.seed)
     sizes = np.unique_counts(periods).counts
-    orders = [
-        np.arange(len(periods)),
-        *(random.permutation(len(periods)) for _ in range(_SHUFFLES)),
-    ]
+    shuffles = [random.permutation(len(periods)) for _ in range(_SHUFFLES)]
     walk = RandomWalk(embeddings.contexts(usages), embeddings.background, sizes, options.step)
-    return walk.paths(np.array(orders))
+    return walk.paths(np.array([np.arange(len(periods)), *shuffles]))
 
 
 def _departure(path: Vectors, longest: int) -> int:

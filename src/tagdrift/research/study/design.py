@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
+from typing import Literal
 
 import polars as pl
 
@@ -17,7 +18,7 @@ from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.windows import small_weeks_of
 from tagdrift.research.study.options import METHODS, NEURAL_METHODS, QUICK_METHODS, Preset
 from tagdrift.research.study.recipe import SERVED, Entrant, recipe_of
-from tagdrift.research.study.store import StudyScore
+from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.store import ArtifactStore, InputsChanged
 from tagdrift.storage.tables import load_posts
 from tagdrift.storage.workspace import Workspace
@@ -31,6 +32,15 @@ _SETTINGS_OF = {
     "ranking": {Setting.ADAPTED},
     "deletion": {Setting.ADAPTED, Setting.STATIC},
 }
+
+
+class StudyScore(Manifest, frozen=True):
+    """One method, trained on one bucket, on one set of test posts. It may keep `predictions`."""
+
+    on_erase: Literal["drop"] = "drop"
+    metrics: dict[str, float]
+    update_seconds: float | None  # to encode, index and fit the bucket, where that is known
+    device: str
 
 
 @dataclass(frozen=True)
@@ -82,6 +92,7 @@ class Study:
         self.recipe = recipe_of(workspace.settings, preset)
         self.buckets = self._buckets()
         self.weeks = [week for bucket in self.buckets for week in (*bucket.train, *bucket.test)]
+        self._search = workspace.settings.search.identity
         self._encoders: dict[str, str] = {}
 
     def again(self) -> "Study":
@@ -93,7 +104,7 @@ class Study:
         chosen = self._chosen(set(methods))
         encoders = {*self.recipe.encoders, *chosen.intersection(NEURAL_METHODS)}
         cells: dict[tuple[str, Bucket], list[Cell]] = {}
-        for entrant in self.entrants:
+        for entrant in self.recipe.entrants:
             if entrant.name in METHODS and entrant.name not in chosen:
                 continue
             if entrant.part == "encoders" and entrant.encoder not in encoders:
@@ -102,10 +113,6 @@ class Study:
                 cells.setdefault((entrant.job, cell.bucket), []).append(cell)
         jobs = [StudyJob(name, bucket, tuple(group)) for (name, bucket), group in cells.items()]
         return sorted(jobs, key=lambda job: job.name not in QUICK_METHODS)
-
-    @cached_property
-    def entrants(self) -> list[Entrant]:
-        return self.recipe.entrants
 
     def cells(self, entrant: Entrant, buckets: Sequence[Bucket]) -> list[Cell]:
         weeks = [None, *(week for bucket in buckets for week in bucket.test)]
@@ -175,13 +182,8 @@ class Study:
         raise InputsChanged
 
     def posts(self, *weeks: Week) -> pl.DataFrame:
-        return pl.concat(
-            load_posts(self.workspace.week(week), self.filtered(week)) for week in weeks
-        )
-
-    @cached_property
-    def _search(self) -> dict[str, object]:
-        return self.workspace.settings.search.identity
+        store_of = self.workspace.week
+        return pl.concat(load_posts(store_of(week), self.filtered(week)) for week in weeks)
 
     def _files(self, weeks: Iterable[Week]) -> list[str]:
         return [self.filtered(week).files["posts"] for week in weeks]

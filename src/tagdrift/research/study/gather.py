@@ -12,12 +12,17 @@ from tagdrift.encoders.options import STATIC, is_static, source_model
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.evaluator import metrics, outcomes, recall_by_post
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE
-from tagdrift.research.study.corpus import describe
-from tagdrift.research.study.design import Cell, Study
+from tagdrift.research.study.design import Cell, Study, StudyScore
 from tagdrift.research.study.options import NEURAL_METHODS
 from tagdrift.research.study.recipe import SERVED, Entrant
-from tagdrift.research.study.report.results import OTHER_METRICS, SCORES, Entry, Results, TestSet
-from tagdrift.research.study.store import StudyScore
+from tagdrift.research.study.report.results import (
+    OTHER_METRICS,
+    SCORES,
+    Entry,
+    Results,
+    TestSet,
+    describe,
+)
 from tagdrift.storage.tables import load_posts
 from tagdrift.weeks import span
 
@@ -33,7 +38,8 @@ Kept = dict[Cell, StudyScore]
 
 
 def kept_scores(study: Study) -> Kept:
-    cells = (cell for entrant in study.entrants for cell in study.cells(entrant, study.buckets))
+    entrants = study.recipe.entrants
+    cells = (cell for entrant in entrants for cell in study.cells(entrant, study.buckets))
     return {cell: tested for cell in cells if (tested := study.kept(cell))}
 
 
@@ -52,10 +58,8 @@ def gather(study: Study, kept: Kept, failed: Sequence[str] = ()) -> Results:
             recalls = np.column_stack([recall_by_post(found, k) for k in CUTOFFS])
             for setting in cell.settings:
                 by_post[cell.entrant.name, setting][cell.week or cell.bucket.number] = recalls
-            since_first = metrics(found)
-            figures |= {
-                new: since_first[name] for name, new in _REPORTED.items() if name in since_first
-            }
+            since_first = metrics(found).items()
+            figures |= {_REPORTED[name]: value for name, value in since_first if name in _REPORTED}
         rows += _rows(study, cell, tested, figures)
     return Results(
         preset=study.preset,

@@ -9,33 +9,28 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
+from markupsafe import Markup
 
 from tagdrift.digests import digest
 from tagdrift.errors import UsageError, WorkspaceError
+from tagdrift.evaluation.bootstrap import RESAMPLES
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import CUTOFFS
+from tagdrift.research.pages import render
 from tagdrift.research.study.design import Study
 from tagdrift.research.study.gather import Kept, encoder_label, gather, kept_scores, predictions_of
+from tagdrift.research.study.report.figures import figures_of
 from tagdrift.research.study.report.findings import findings_of
-from tagdrift.research.study.report.formats import FORMULA
-from tagdrift.research.study.report.page import report_files
+from tagdrift.research.study.report.formats import FORMULA, as_csv, as_latex
 from tagdrift.research.study.report.results import Results
+from tagdrift.research.study.report.tables import tables_of
 from tagdrift.research.study.run import sample_of, split_off
 from tagdrift.storage.atomic import draft, put_in_place
 from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.store import Writer, retry_on_swap
 from tagdrift.storage.workspace import INBOX, Workspace
+from tagdrift.tracking import reports
 from tagdrift.tracking.plots import curve_colour
-from tagdrift.tracking.reports import (
-    LISTINGS,
-    REPORT,
-    Headline,
-    StudyCurve,
-    StudyFiles,
-    StudyReport,
-    curve_name,
-    report_store,
-)
 from tagdrift.weeks import Week, span
 
 _CURVE_METRICS = [*(f"recall_at_{k}" for k in CUTOFFS), "unseen_share", "posts_scored"]
@@ -49,7 +44,7 @@ def publish_report(study: Study, failed: Sequence[str] = ()) -> Results:
     results = gather(now, kept, failed)
     if not results.panels:
         raise WorkspaceError("No job of the study has finished.", "See the errors above.")
-    with report_store(now.workspace, now.preset).writing() as writer:
+    with reports.report_store(now.workspace, now.preset).writing() as writer:
         _publish(now, writer, kept, results)
     return results
 
@@ -65,12 +60,36 @@ def require_exportable(workspace: Workspace, folder: Path) -> None:
 @retry_on_swap
 def export(workspace: Workspace, preset: str, folder: Path) -> None:
     """Overwrites an earlier export's files, and leaves any others in `folder` alone."""
-    store = report_store(workspace, preset)
-    for manifest in (store.read(REPORT, StudyFiles), store.read(LISTINGS, StudyFiles)):
+    store = reports.report_store(workspace, preset)
+    for part in (reports.REPORT, reports.LISTINGS):
+        manifest = store.read(part, reports.StudyFiles)
         for role, name in manifest.files.items() if manifest else ():
             with draft((folder / role).parent) as path:
                 shutil.copyfile(store.checked(name), path)
                 put_in_place(path, folder / role)
+
+
+def report_files(results: Results) -> dict[str, str]:
+    """By path: one page that needs nothing else, and its tables and figures apart.
+
+    None holds a post's text, id or author.
+    """
+    tables, figures = tables_of(results), figures_of(results)
+    documents = {f"figures/{name}.svg": svg for name, svg in figures.items()}
+    for table in (table for section in tables.values() for table in section):
+        documents[f"tables/{table.name}.csv"] = as_csv(table)
+        documents[f"tables/{table.name}.tex"] = as_latex(table)
+
+    page = render(
+        "study.html",
+        results=results,
+        weeks=span([results.buckets[0].train[0], results.buckets[-1].test[-1]]),
+        findings=findings_of(results),
+        tables=tables,
+        figures={name: Markup(svg[svg.index("<svg") :]) for name, svg in figures.items()},
+        resamples=RESAMPLES,
+    )
+    return {"report.html": page, **documents}
 
 
 def _publish(study: Study, writer: Writer, kept: Kept, results: Results) -> None:
@@ -83,35 +102,31 @@ def _publish(study: Study, writer: Writer, kept: Kept, results: Results) -> None
         for path, text in report_files(results).items()
     }
     files["results.parquet"] = writer.add("results.parquet", results.scores.write_parquet)
-    listings: dict[str, Callable[[BinaryIO], object]] = {
+    writers: dict[str, Callable[[BinaryIO], object]] = {
         "predictions.parquet": _predictions(study, kept).write_parquet,
         "post-ids.csv": pl.concat(_splits(study)).write_csv,
     }
+    listings = {name: writer.add(name, write) for name, write in writers.items()}
     manifests: dict[str, Manifest] = {
-        REPORT: StudyReport(
+        reports.REPORT: reports.StudyReport(
             **shared,
             files=files,
             parameters=_protocol(study) | {"weeks": span(study.weeks)},
             headlines=list(_headlines(results)),
             findings=[(finding.claim, finding.evidence) for finding in findings_of(results)],
         ),
-        LISTINGS: StudyFiles(
-            **shared, files={name: writer.add(name, write) for name, write in listings.items()}
-        ),
+        reports.LISTINGS: reports.StudyFiles(**shared, files=listings),
     }
-    for method in results.methods:
-        for setting in Setting:
-            if points := _points(results, method, setting):
-                entry = results.entries[method]
-                manifests[curve_name(f"{method}.{setting.name.lower()}")] = StudyCurve(
-                    **shared,
-                    name=f"{method} {setting}",
-                    parameters={"method": method, "setting": setting}
-                    | entry.parameters
-                    | _protocol(study),
-                    points=points,
-                    colour=curve_colour(method, setting),
-                )
+    for method, setting in product(results.methods, Setting):
+        if points := _points(results, method, setting):
+            parameters = {"method": method, "setting": setting} | results.entries[method].parameters
+            manifests[reports.curve_name(f"{method}.{setting.name.lower()}")] = reports.StudyCurve(
+                **shared,
+                name=f"{method} {setting}",
+                parameters=parameters | _protocol(study),
+                points=points,
+                colour=curve_colour(method, setting),
+            )
     for name, manifest in manifests.items():
         writer.publish(name, manifest, lambda: inputs(study.again()))
     writer.retract(*writer.store.read_all(Manifest).keys() - manifests.keys())
@@ -127,7 +142,7 @@ def _protocol(study: Study) -> dict[str, str]:
     return {name: str(value) for name, value in protocol.items()}
 
 
-def _headlines(results: Results) -> Iterator[Headline]:
+def _headlines(results: Results) -> Iterator[reports.Headline]:
     for method, setting in product(results.methods, Setting):
         panel = results.panel_of(method)
         if panel and (at_5 := panel.recall(method, setting)):
@@ -136,7 +151,8 @@ def _headlines(results: Results) -> Iterator[Headline]:
             names = ("recall_at_1", "recall_at_5", "low", "high")
             shares = (round(percent / 100, 9) for percent in (at_1.value, *at_5))
             figures = dict(zip(names, shares, strict=True))
-            yield Headline(method=method, setting=setting, buckets=len(panel.buckets), **figures)
+            buckets = len(panel.buckets)
+            yield reports.Headline(method=method, setting=setting, buckets=buckets, **figures)
 
 
 def _points(results: Results, method: str, setting: Setting) -> dict[Week, dict[str, float]]:

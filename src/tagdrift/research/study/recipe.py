@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from typing import Literal, cast, get_args
 
 from tagdrift.digests import digest
@@ -59,42 +61,26 @@ class StudyRecipe:
     def baseline(self, name: str) -> BaselineOptions:
         return cast(BaselineOptions, self.methods[name])
 
-    @property
+    @cached_property
     def entrants(self) -> list[Entrant]:
         """All that the report can show. A run takes some of them."""
         yardstick, encoder = cast(KnnOptions, self.methods[YARDSTICK]), self.encoder
         searched = {YARDSTICK: encoder, **dict.fromkeys(KNN_METHODS, SERVED)}
-        others = dict.fromkeys([SERVED, *NEURAL_METHODS, *self.encoders])
-        return [
-            *(
-                Entrant(
-                    name,
-                    "daily" if name == KNN_DAILY else "methods",
-                    self.methods[name],
-                    searched.get(name),
-                )
-                for name in METHODS
-            ),
-            *(
-                Entrant(
-                    f"{ranker}-{k}",
-                    "ranking",
-                    yardstick.model_copy(update={"ranker": ranker, "neighbours": k}),
-                    encoder,
-                )
-                for ranker in get_args(PaperRanker)
-                for k in sorted({*self.neighbours, yardstick.neighbours})
-            ),
-            *(
-                Entrant(f"deleted-{share * 1000:.0f}", "deletion", yardstick, encoder, share)
-                for share in DELETED_SHARES
-            ),
-            *(
-                Entrant(f"encoder-{_slug(other)}", "encoders", yardstick, other)
-                for other in others
-                if other != encoder
-            ),
-        ]
+        found = []
+        for name in METHODS:
+            part: Part = "daily" if name == KNN_DAILY else "methods"
+            found.append(Entrant(name, part, self.methods[name], searched.get(name)))
+        sizes = sorted({*self.neighbours, yardstick.neighbours})
+        for ranker, k in product(get_args(PaperRanker), sizes):
+            options = yardstick.model_copy(update={"ranker": ranker, "neighbours": k})
+            found.append(Entrant(f"{ranker}-{k}", "ranking", options, encoder))
+        for share in DELETED_SHARES:
+            name = f"deleted-{share * 1000:.0f}"
+            found.append(Entrant(name, "deletion", yardstick, encoder, share))
+        for other in dict.fromkeys([SERVED, *NEURAL_METHODS, *self.encoders]):
+            if other != encoder:
+                found.append(Entrant(f"encoder-{_slug(other)}", "encoders", yardstick, other))
+        return found
 
 
 def recipe_of(settings: Settings, preset: Preset) -> StudyRecipe:

@@ -12,13 +12,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagdrift.errors import UsageError
-from tagdrift.evaluation.evaluator import (
-    Evaluation,
-    EvaluationSet,
-    FittedMethod,
-    sample_by_id,
-    score,
-)
+from tagdrift.evaluation import evaluator
+from tagdrift.evaluation.evaluator import Evaluation, EvaluationSet, FittedMethod
 from tagdrift.evaluation.protocols import Backtest, without_held_out
 from tagdrift.methods.interface import History
 from tagdrift.methods.options import MethodOptions
@@ -26,9 +21,8 @@ from tagdrift.methods.ranking import learn
 from tagdrift.neural.devices import resolve_device
 from tagdrift.pipeline.history import history_in_memory
 from tagdrift.pipeline.training.baselines import trained_model
-from tagdrift.research.study.design import Cell, Study, StudyJob
+from tagdrift.research.study.design import Cell, Study, StudyJob, StudyScore
 from tagdrift.research.study.recipe import Entrant
-from tagdrift.research.study.store import StudyScore
 from tagdrift.research.study.vectors import WeekVectors, pin_named
 from tagdrift.storage.store import Writer, retry_on_swap
 from tagdrift.weeks import Week, span
@@ -37,6 +31,7 @@ if TYPE_CHECKING:
     from tagdrift.methods.ranker.model import RankerModel
 
 Result = TypeVar("Result")
+_TimedModel = tuple["RankerModel | None", float]
 
 _NEIGHBOURS_AT_ONCE = 500_000
 
@@ -66,8 +61,7 @@ def run_job(study: Study, job: StudyJob) -> int:
     pin_named(study, job.cells[0].entrant.encoder)
     with study.store(job.name, job.bucket).writing() as writer:
         now = study.again()
-        due = now.due(job)
-        if due:
+        if due := now.due(job):
             _JobRunner(now, job, writer).score(due)
         return len(due)
 
@@ -79,7 +73,7 @@ def split_off(study: Study, rows: pl.DataFrame) -> tuple[NDArray[np.intp], NDArr
 
 
 def sample_of(study: Study, rows: pl.DataFrame) -> NDArray[np.intp]:
-    return sample_by_id(rows, study.recipe.max_posts or rows.height)
+    return evaluator.sample_by_id(rows, study.recipe.max_posts or rows.height)
 
 
 class _JobRunner:
@@ -101,7 +95,7 @@ class _JobRunner:
             test = EvaluationSet.sample(posts.rows, posts.vectors, posts.rows.height)
             fits = list(map(self._fit_for, together))
             batch_size = _NEIGHBOURS_AT_ONCE // _neighbours(together[0])
-            results = score([fit.method for fit in fits], test, batch_size)
+            results = evaluator.score([fit.method for fit in fits], test, batch_size)
             for cell, fit, result in zip(together, fits, results, strict=True):
                 self._publish(cell, fit, posts.rows, result)
 
@@ -135,9 +129,8 @@ class _JobRunner:
         history, indexing = self._training_history(holds_out, entrant.deleted)
         if entrant.options.is_trained:
             share = study.options.held_out if holds_out else 0.0
-            stored = trained_model(
-                study.workspace, study.recipe.baseline(entrant.name), weeks, share
-            )
+            options = study.recipe.baseline(entrant.name)
+            stored = trained_model(study.workspace, options, weeks, share)
             fitted = FittedMethod(stored.predictor, history.hashtags["hashtag"])
             return _TimedFit(fitted, stored.manifest.seconds, stored.manifest.device)
         model, fitting = self._model(entrant.options, holds_out, entrant.deleted)
@@ -149,9 +142,7 @@ class _JobRunner:
         device = resolve_device(study.workspace.settings.device) if self._vectors else "cpu"
         return _TimedFit(backtest.under(method.protocol), seconds, device)
 
-    def _learn(
-        self, options: MethodOptions, holds_out: bool, deleted: float
-    ) -> tuple["RankerModel | None", float]:
+    def _learn(self, options: MethodOptions, holds_out: bool, deleted: float) -> _TimedModel:
         return _timed(learn, options, self._training_history(holds_out, deleted)[0])
 
     def _build_history(self, holds_out: bool, deleted: float) -> tuple[History, float]:

@@ -1,5 +1,7 @@
 """A week's vectors for the study: those already served, or another encoder's, made once."""
 
+from typing import Literal
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,16 +18,22 @@ from tagdrift.progress import progress_bar
 from tagdrift.research.study.design import Study
 from tagdrift.research.study.options import NEURAL_METHODS
 from tagdrift.research.study.recipe import SERVED
-from tagdrift.research.study.store import StudyVectors, vectors_name
 from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.store import InputsChanged, Writer
 from tagdrift.storage.tables import load_vectors
 from tagdrift.weeks import Week
 
 
+class StudyVectors(Manifest, frozen=True):
+    """A week under an encoder that is compared and never served. It is in the week's store."""
+
+    on_erase: Literal["drop"] = "drop"
+
+
 class WeekVectors:
     def __init__(self, study: Study, encoder: str) -> None:
         self._study, self._encoder = study, encoder
+        self._name = f"study-vectors.{digest(study.preset, encoder)}"
         self._pin: Pin | None = None
 
     def of(self, *weeks: Week) -> NDArray[np.float16]:
@@ -77,10 +85,6 @@ class WeekVectors:
             )
             timed.publish(self._name, manifest, lambda: self._wanted(study.again(), week))
 
-    @property
-    def _name(self) -> str:
-        return vectors_name(digest(self._study.preset, self._encoder))
-
     def _wanted(self, study: Study, week: Week) -> str:
         return digest(study.encoder_key(self._encoder), study.filtered(week).files)
 
@@ -88,12 +92,8 @@ class WeekVectors:
         study, encoder = self._study, self._encoder
         if encoder in NEURAL_METHODS:
             # Without the first bucket's held-out posts, or NT would test it on what it has seen.
-            model = trained_model(
-                study.workspace,
-                study.recipe.baseline(encoder),
-                list(study.weeks_seen_by(encoder)),
-                study.options.held_out,
-            )
+            options, weeks = study.recipe.baseline(encoder), list(study.weeks_seen_by(encoder))
+            model = trained_model(study.workspace, options, weeks, study.options.held_out)
             pin = new_pin(study.with_encoder(str(model.encoder_folder())))
         elif not (saved := saved_pin(study.with_encoder(encoder))):
             raise InputsChanged

@@ -8,15 +8,9 @@ import numpy as np
 import polars as pl
 
 from tagdrift.errors import UsageError
-from tagdrift.research.change.sample import TextSample
-from tagdrift.research.change.scorers.interface import Scorer
-from tagdrift.research.change.scorers.word2vec import (
-    DIMENSIONS,
-    MOST_TEXTS,
-    NEGATIVES,
-    WINDOW,
-    word2vec,
-)
+from tagdrift.research.change.sample import Scorer, TextSample
+from tagdrift.research.change.scorers import word2vec
+from tagdrift.research.change.scorers.word2vec import DIMENSIONS, NEGATIVES, WINDOW
 from tagdrift.research.periods import Period, spaced, words_of
 from tagdrift.trends.distances import Splits, Statistic, Statistics, Vectors, unit
 from tagdrift.trends.options import ChangeOptions
@@ -35,9 +29,8 @@ class PooledCorpus:
     @classmethod
     def of(cls, periods: Sequence[Period], seed: int) -> "PooledCorpus":
         texts = pl.concat(period.spaced for period in periods).to_frame("text")
-        return cls(
-            texts.sort(random_keys(texts["text"].to_list(), seed))["text"].head(MOST_TEXTS), seed
-        )
+        shuffled = texts.sort(random_keys(texts["text"].to_list(), seed))["text"]
+        return cls(shuffled.head(word2vec.MOST_TEXTS), seed)
 
     @cached_property
     def vocabulary(self) -> pl.DataFrame:
@@ -56,7 +49,7 @@ class PooledCorpus:
                 "Give more text, or take a method on contextual vectors.",
             )
         kind = {"cbow_mean": 0, "negative": NEGATIVES, "sample": _FREQUENT, "alpha": 0.05}
-        model = word2vec(self.texts, DIMENSIONS, self.seed, min_count=_FEWEST_USES, **kind)
+        model = word2vec.train(self.texts, DIMENSIONS, self.seed, min_count=_FEWEST_USES, **kind)
         rows = [model.wv.key_to_index[word] for word in self.vocabulary["word"]]
         return np.stack([model.syn1neg[rows], model.wv.vectors[rows]])
 

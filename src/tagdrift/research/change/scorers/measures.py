@@ -1,10 +1,13 @@
-"""Measures of how far apart two periods' contextual vectors of a word lie."""
+"""The scorers that read a contextual model's outputs, and their measures of distance."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tagdrift.research.change.sample import ModelOutput, Scorer, TextSample
 from tagdrift.trends.distances import (
     Splits,
     Statistic,
@@ -12,17 +15,56 @@ from tagdrift.trends.distances import (
     Vectors,
     means,
     of_means,
+    shuffled,
     unit,
 )
-from tagdrift.trends.significance import shuffled
+from tagdrift.trends.ranking import Scores, permutation_scores
 
 _SHUFFLES = 100
+
 _SWAPS, _SWAPPED_SHARE = 20, 0.4
 
 _DRAWS = 1_000
+
 _VARIANCE_FLOOR = 0.05  # as a share of a dimension's variance over both periods
 
 _MOST_SENSES = 8
+
+
+@dataclass(frozen=True)
+class Contextual(Scorer):
+    measure: Callable[[Vectors], Statistic]  # given one word's vectors
+    keeps_breadth: bool = False
+    output: ModelOutput = "context"
+
+    def __call__(self, sample: TextSample) -> Scores:
+        def measure(word: str) -> Statistic:
+            return self.measure(sample.vectors(word, self.output))
+
+        return permutation_scores(sample, measure, self.keeps_breadth)
+
+
+class TimeDifference(Scorer):
+    """How surely the word's texts can be dated, which is one of TempoBERT's two scores.
+
+    Neither has a p-value: the model was trained to tell the periods apart, so all words would pass.
+    """
+
+    def __call__(self, sample: TextSample) -> Scores:
+        earlier, later = sample.encoded("dates").astype(np.float64).T
+        confidence = np.abs(later - earlier)
+        return Scores(np.array([confidence[rows].mean() for rows in sample.rows.values()]), None)
+
+
+class TimeDistance(Scorer):
+    """Between the word's mean vectors, each text read as of its own period."""
+
+    def __call__(self, sample: TextSample) -> Scores:
+        return Contextual(_euclidean, output="timed")(sample)._replace(p_values=None)
+
+
+def _euclidean(vectors: Vectors) -> Statistic:
+    return lambda splits: np.linalg.norm(np.subtract(*means(vectors, splits)), axis=1)
 
 
 def average_pairwise(vectors: Vectors) -> Statistic:
@@ -48,9 +90,8 @@ def swap(vectors: Vectors) -> Statistic:
     products = centred @ centred.T
     stays = np.where(np.arange(half) < round(_SWAPPED_SHARE * half), -1, 1).astype(np.float32)
     trades = random.permuted(np.tile(stays, (_SWAPS, 2, 1)), axis=2).reshape(_SWAPS, -1)
-    sides = np.vstack([np.ones_like(trades[0]), trades]) * np.repeat([-1, 1], half).astype(
-        np.float32
-    )
+    true_sides = np.repeat([-1, 1], half).astype(np.float32)
+    sides = np.vstack([np.ones_like(trades[0]), trades]) * true_sides
 
     def score(splits: Splits) -> Statistics:
         places = splits.argsort(axis=1, kind="stable").argsort(axis=1)  # with the earlier first

@@ -12,10 +12,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagdrift.errors import UsageError
-from tagdrift.research.change.sample import TextSample
-from tagdrift.research.change.scorers.interface import Scorer
-from tagdrift.research.periods import Period, words_of
-from tagdrift.research.vocabulary import forms_of
+from tagdrift.research.change.sample import Scorer, TextSample
+from tagdrift.research.periods import Period, forms_of, words_of
 from tagdrift.trends.distances import Statistics, Vectors, cosine_distance, unit
 from tagdrift.trends.options import ChangeOptions
 from tagdrift.trends.ranking import Scores, random_keys
@@ -32,8 +30,8 @@ _ANCHORS_PER_DIMENSION = 5  # with fewer, a map fits them whatever they mean
 _WORDS_ALIKE = 100  # in frequency: their scores under shuffling tell one word's spread
 
 
-def word2vec(spaced: pl.Series, dimensions: int, seed: int, **kind: float) -> Any:
-    """Trains a model, at one budget for every method that needs one."""
+def train(spaced: pl.Series, dimensions: int, seed: int, **kind: float) -> Any:
+    """At one budget for every method that needs one."""
     from gensim.models import Word2Vec
 
     words: dict[str, str] = {}  # one copy of each
@@ -69,9 +67,8 @@ class AlignedWord2Vec(Scorer):
 
     def __call__(self, sample: TextSample) -> Scores:
         targets = _targets(sample)
-        corpora = list(
-            _with_shuffles([_corpus(period, sample) for period in sample.periods], sample)
-        )
+        true_pair = [_corpus(period, sample) for period in sample.periods]
+        corpora = list(_with_shuffles(true_pair, sample))
         shared = _shared(corpora, sample.options.fewest_usages)
         others = sorted(shared.difference(targets))
         anchors = others if 2 * len(others) > len(shared) else sorted(shared)
@@ -83,9 +80,8 @@ class AlignedWord2Vec(Scorer):
         dimensions = min(DIMENSIONS, len(anchors) // _ANCHORS_PER_DIMENSION)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             spaces = list(pool.map(partial(_space, dimensions, sample.options.seed), corpora))
-        distances = np.array(
-            [self._distances(spaces[at], spaces[at + 1], anchors, targets) for at in (0, 2, 4)]
-        )
+        pairs = (spaces[at : at + 2] for at in (0, 2, 4))
+        distances = np.array([self._distances(pair, anchors, targets) for pair in pairs])
         true, chance = distances[0, len(anchors) :], distances[1:, len(anchors) :]
         counts = [_fewer(spaces[:2], word) for word in [*anchors, *targets]]
         p_values = _p_values(np.log(distances + 1e-9), np.array(counts))[len(anchors) :]
@@ -93,19 +89,9 @@ class AlignedWord2Vec(Scorer):
         true[is_unseen], p_values[is_unseen] = np.nan, 1
         return Scores(true - chance.mean(axis=0) * sample.options.less_chance, p_values)
 
-    def _distances(
-        self, earlier: Any, later: Any, anchors: list[str], words: list[str]
-    ) -> Statistics:
+    def _distances(self, spaces: list[Any], anchors: list[str], words: list[str]) -> Statistics:
         """Of the anchors, then of the words, which as a rule have no say in the map."""
-        source, target = (
-            np.array(
-                [space[word] if word in space else space[0] * 0 for word in [*anchors, *words]]
-            )
-            for space in (earlier, later)
-        )
-        source, target = (
-            unit(vectors) - unit(vectors).mean(axis=0) for vectors in (source, target)
-        )
+        source, target = (_centred(space, [*anchors, *words]) for space in spaces)
         size = len(anchors)
         return cosine_distance(source @ self.align(source[:size], target[:size]), target)
 
@@ -127,9 +113,8 @@ def _corpus(period: Period, sample: TextSample) -> pl.Series:
     phrases = [form for form in forms_of(list(sample.rows))["form"] if len(form.split()) > 1]
     texts = period.texts["text"]
     order = random_keys(texts.to_list(), sample.options.seed).rank("ordinal")
-    kept = period.spaced.filter(
-        (order <= MOST_TEXTS) | texts.is_in(sample.usages["text"].implode())
-    )
+    is_sampled = texts.is_in(sample.usages["text"].implode())
+    kept = period.spaced.filter((order <= MOST_TEXTS) | is_sampled)
     joined = [f" {_joined(form)} " for form in phrases]
     return kept.str.replace_many(phrases, joined) if phrases else kept
 
@@ -145,7 +130,12 @@ def _with_shuffles(corpora: list[pl.Series], sample: TextSample) -> Iterator[pl.
 
 
 def _space(dimensions: int, seed: int, texts: pl.Series) -> Any:
-    return word2vec(texts, dimensions, seed, sg=1, min_count=1).wv
+    return train(texts, dimensions, seed, sg=1, min_count=1).wv
+
+
+def _centred(space: Any, words: list[str]) -> Vectors:
+    units = unit(np.array([space[word] if word in space else space[0] * 0 for word in words]))
+    return units - units.mean(axis=0)  # type: ignore[no-any-return]
 
 
 def _fewer(spaces: list[Any], word: str) -> int:
@@ -154,9 +144,8 @@ def _fewer(spaces: list[Any], word: str) -> int:
 
 def _shared(corpora: list[pl.Series], fewest: int) -> set[str]:
     counts = (words_of(texts).explode().value_counts() for texts in corpora)
-    return set.intersection(
-        *(set(counted.filter(pl.col("count") >= fewest)[:, 0]) for counted in counts)
-    )
+    frequent = (set(counted.filter(pl.col("count") >= fewest)[:, 0]) for counted in counts)
+    return set.intersection(*frequent)
 
 
 def _p_values(logs: NDArray[np.float64], counts: NDArray[np.int_]) -> Statistics:

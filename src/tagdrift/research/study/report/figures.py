@@ -62,8 +62,7 @@ def figures_of(results: Results) -> dict[str, str]:
 
 
 def _year(results: Results) -> Figure:
-    figure = Figure(figsize=(_WIDTH, 4.2))
-    temporal, held_out = figure.subplots(1, 2, sharey=True, width_ratios=(2, 1))
+    figure, (temporal, held_out) = _subplots(4.2, widths=(2, 1), sharey=True)
     numbers = [bucket.number for bucket in results.buckets]
     for method in results.distinct_methods:
         colour = METHOD_COLOURS[method]
@@ -88,7 +87,7 @@ def _grid(results: Results) -> Figure | None:
     if not methods:
         return None
     grids = [_values(tables.grid(results, method).rows) for method in methods]
-    weeks, rows = _test_weeks(results), math.ceil(len(methods) / 2)
+    weeks, rows = results.test_weeks, math.ceil(len(methods) / 2)
     trained = _short([bucket.train[0] for bucket in results.buckets])
     figure = Figure(figsize=(_WIDTH, 4 * rows))
     for place, (method, values) in enumerate(zip(methods, grids, strict=True), 1):
@@ -106,8 +105,7 @@ def _overlap(results: Results) -> Figure | None:
     corpus = results.corpus
     if len(corpus.months) < 2:
         return None
-    figure = Figure(figsize=(_WIDTH, 4.2))
-    pairs, by_lag = figure.subplots(1, 2, width_ratios=(3, 2))
+    figure, (pairs, by_lag) = _subplots(4.2, widths=(3, 2))
     others = np.where(np.eye(len(corpus.months)), np.nan, 100 * corpus.overlap)
     months = _short([f"{month[:5]}{month_abbr[int(month[5:])]}" for month in corpus.months])
     _heatmap(pairs, others, months, months, (0.8 * np.nanmin(others), np.nanmax(others)))
@@ -121,14 +119,10 @@ def _overlap(results: Results) -> Figure | None:
 
 
 def _novelty(results: Results) -> Figure:
-    figure = Figure(figsize=(_WIDTH, 3.5))
-    recall, share = figure.subplots(1, 2, width_ratios=(3, 2))
+    figure, (recall, share) = _subplots(3.5, widths=(3, 2))
     ours = METHOD_COLOURS[YARDSTICK]
-    for label, colour, kind, setting in (
-        ("Old hashtags, Tw/A", ours, "old", ADAPTED),
-        ("New hashtags, Tw/A", _RED, "new", ADAPTED),
-        ("Old hashtags, Tw/oA", ours, "old", STATIC),
-    ):
+    for kind, setting in (("old", ADAPTED), ("new", ADAPTED), ("old", STATIC)):
+        label, colour = f"{kind.title()} hashtags, {setting}", _RED if kind == "new" else ours
         metric, dashed = f"{HEADLINE}_{kind}", setting is STATIC
         _weekly(recall, results, colour, label, dashed, metric, method=YARDSTICK, setting=setting)
     _weekly(share, results, _INK, metric="new_share", method=YARDSTICK, setting=ADAPTED)
@@ -143,8 +137,7 @@ def _ranking(results: Results) -> Figure | None:
     if not table.rows:
         return None
     sizes = results.rows("ranking")["neighbours"].unique().sort().to_list()
-    figure = Figure(figsize=(_WIDTH, 3))
-    axes = figure.subplots()
+    figure, axes = _subplots(3)
     styles = [("o-", METHOD_COLOURS[YARDSTICK]), ("s-", _RED), ("x:", _INK)]
     for row, values, (line, colour) in zip(table.rows, _values(table.rows), styles, strict=False):
         axes.plot(sizes, values, line, color=colour, label=row[0], ms=5)
@@ -156,12 +149,12 @@ def _ranking(results: Results) -> Figure | None:
 
 
 def _deletion(results: Results) -> Figure:
-    figure = Figure(figsize=(_WIDTH, 3.6))
+    figure, both = _subplots(3.6, widths=(1, 1))
     shares = results.rows("deletion")["deleted"].unique().sort()
     shades = matplotlib.colormaps["RdPu"](np.linspace(0.35, 0.9, len(shares)))
     compared = results.panels[0].methods
     rival = [method for method in ("classifier", "linear") if method in compared][:1]
-    for axes, setting in zip(figure.subplots(1, 2), tables.TEMPORAL, strict=True):
+    for axes, setting in zip(both, tables.TEMPORAL, strict=True):
         for share, shade in zip(shares, shades, strict=True):
             wanted: dict[str, Any] = {"part": "deletion", "deleted": share, "setting": setting}
             _weekly(axes, results, shade, f"{100 * share:g}% deleted", **wanted)
@@ -175,21 +168,24 @@ def _deletion(results: Results) -> Figure:
 
 
 def _cost(results: Results) -> Figure:
-    figure = Figure(figsize=(_WIDTH, 3.2))
-    axes = figure.subplots()
+    figure, axes = _subplots(3.2)
     for method, device, seconds, recall in tables.cost(results).rows:
         is_known = isinstance(seconds, float) and isinstance(recall, float)
         if is_known and method in results.distinct_methods:
             label, colour = f"{method} ({device})", METHOD_COLOURS[str(method)]
             marker = "o" if device == "CPU" else "D"
-            axes.plot(
-                *np.array([seconds, recall]), marker, ms=9, color=colour, label=label, clip_on=False
-            )
+            point = np.array([seconds, recall])
+            axes.plot(*point, marker, ms=9, color=colour, label=label, clip_on=False)
     axes.set(xscale="log", xlabel="Seconds to update with a bucket", ylabel="Recall@5 in Tw/A, %")
     axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     _legend(figure, axes.get_lines())
     return figure
+
+
+def _subplots(height: float, widths: Sequence[int] = (1,), **shared: Any) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(_WIDTH, height))
+    return figure, figure.subplots(1, len(widths), width_ratios=widths, **shared)
 
 
 def _weekly(
@@ -201,7 +197,7 @@ def _weekly(
     metric: str = HEADLINE,
     **wanted: object,
 ) -> None:
-    weeks = _test_weeks(results)
+    weeks = results.test_weeks
     rows = results.scores.filter(**{"part": "methods", **wanted}).drop_nulls(metric)
     values = _with_gaps(weeks, rows["test_week"], rows[metric])
     line, face = ("o--", "white") if dashed else ("o-", colour)
@@ -249,10 +245,6 @@ def _legend(figure: Figure, lines: Sequence[Line2D]) -> None:
 
 def _values(rows: Sequence[Sequence[object]]) -> NDArray[np.float64]:
     return np.array([row[1:] for row in rows], dtype=np.float64)
-
-
-def _test_weeks(results: Results) -> list[str]:
-    return [week for bucket in results.buckets for week in bucket.test]
 
 
 def _short(periods: Sequence[str]) -> list[str]:

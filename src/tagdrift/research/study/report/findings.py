@@ -25,8 +25,7 @@ class Finding(NamedTuple):
 
 
 def findings_of(results: Results) -> list[Finding]:
-    panel = results.panel_of(YARDSTICK)
-    if not panel:
+    if not (panel := results.panel_of(YARDSTICK)):
         return []
     return [
         *_adaptation(results, panel),
@@ -48,10 +47,10 @@ def _points(gap: Estimate) -> str:
     return f"{value} points, 95% interval {low} to {high}"
 
 
-def _recall(panel: Panel, method: str, setting: Setting) -> float:
+def _recall(panel: Panel, method: str, setting: Setting) -> Estimate:
     found = panel.recall(method, setting)
     assert found
-    return found.value
+    return found
 
 
 def _where(results: Results, panel: Panel) -> str:
@@ -67,7 +66,7 @@ def _adaptation(results: Results, panel: Panel) -> Iterator[Finding]:
     if not gap or len(results.buckets) < 2:
         return
     claim = {1: "raises recall", 0: "makes no clear difference", -1: "lowers recall"}[gap.sign]
-    adapted, static = (_recall(panel, YARDSTICK, setting) for setting in (ADAPTED, STATIC))
+    adapted, static = (_recall(panel, YARDSTICK, setting).value for setting in (ADAPTED, STATIC))
     yield Finding(
         "year",
         f"Swapping in recent posts {claim}.",
@@ -83,10 +82,8 @@ def _retraining(results: Results) -> Iterator[Finding]:
         panel = results.panel_of(YARDSTICK, method)
         if panel and (gap := panel.gap((method, ADAPTED), (YARDSTICK, ADAPTED))):
             rivals[gap.sign].append(f"`{method}`")
-            recall = _recall(panel, method, ADAPTED)
-            scores.append(
-                f"`{method}` reaches {recall:.1f}%{_where(results, panel)} ({_points(gap)})"
-            )
+            recall, where = _recall(panel, method, ADAPTED).value, _where(results, panel)
+            scores.append(f"`{method}` reaches {recall:.1f}%{where} ({_points(gap)})")
     if verdicts := [f"{_VERBS[-sign]} {_listed(names)}" for sign, names in rivals.items() if names]:
         yield Finding(
             "main",
@@ -99,7 +96,7 @@ def _served(results: Results) -> Iterator[Finding]:
     panel = results.panel_of(YARDSTICK, KNN, KNN_TEXT)
     gap = panel and panel.gap((KNN, ADAPTED), (YARDSTICK, ADAPTED))
     if panel and gap and KNN in results.distinct_methods:
-        signed, unsigned = (_recall(panel, method, ADAPTED) for method in (KNN, KNN_TEXT))
+        signed, unsigned = (_recall(panel, method, ADAPTED).value for method in (KNN, KNN_TEXT))
         yield Finding(
             "main",
             f"`{KNN}`, the method that is served, {_VERBS[gap.sign]} {_OURS}.",
@@ -121,9 +118,7 @@ def _below_most_common(results: Results) -> Iterator[Finding]:
 
 
 def _random_split(panel: Panel) -> Iterator[Finding]:
-    held_out, later = panel.recall(YARDSTICK, NT), panel.recall(YARDSTICK, ADAPTED)
-    assert held_out
-    assert later
+    held_out, later = _recall(panel, YARDSTICK, NT), _recall(panel, YARDSTICK, ADAPTED)
     if held_out.low > later.high or held_out.high < later.low:
         claim = f"{'overstates' if held_out.value > later.value else 'understates'} recall"
     else:

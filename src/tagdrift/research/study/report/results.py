@@ -1,8 +1,12 @@
 """All that a study measured, and the comparisons that can fairly be made of it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
+from itertools import chain
+from statistics import fmean
 
 import numpy as np
 import polars as pl
@@ -13,10 +17,12 @@ from tagdrift.evaluation.buckets import Bucket, Setting
 from tagdrift.evaluation.estimates import Estimate
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE, YARDSTICK
 from tagdrift.methods.options import KNN, KNN_DAILY, KNN_METHODS
-from tagdrift.research.study.corpus import CorpusStatistics
+from tagdrift.posts.schema import who_wrote
+from tagdrift.trends.popularity import most_used
 from tagdrift.weeks import Week
 
 RETRAINED = ("linear", "classifier", "seq2seq")
+
 OTHER_METRICS = {
     "precision_at_5": "Precision@5",
     "mrr_at_5": "MRR@5",
@@ -50,8 +56,14 @@ SCORES = pl.Schema(
 )
 
 TestSet = int | Week  # a test week, or the number of the bucket whose held-out posts they are
+
 # By method and setting, then by test set: a row for each post, a column for each cut-off.
 ByPost = Mapping[tuple[str, Setting], Mapping[TestSet, NDArray[np.float64]]]
+
+_LEADING = 4
+
+# A month of fewer days has fewer hashtags, which would look like turnover.
+_DAYS_OF_A_MONTH = 14
 
 
 def test_sets(buckets: Iterable[Bucket], setting: Setting) -> list[TestSet]:
@@ -89,6 +101,83 @@ class Panel:
 
 
 @dataclass(frozen=True)
+class BucketFacts:
+    training_posts: int
+    test_posts: int
+    hashtags: int  # distinct, in its training weeks
+    leading: list[str]  # of those that enough authors used
+
+
+@dataclass(frozen=True)
+class CorpusStatistics:
+    """What the posts are like, and how their hashtags turn over from month to month."""
+
+    statistics: dict[str, int | float]
+    buckets: list[BucketFacts]
+    months: list[str]
+    overlap: NDArray[np.float64]  # the share of the row's hashtags that the column's month has
+
+    @property
+    def overlap_after(self) -> dict[int, float]:
+        """The mean share of a month's hashtags that were in use so many calendar months before."""
+        numbers = np.array(self.months, "datetime64[M]").astype(int)
+        lags = np.subtract.outer(numbers, numbers)
+        found = np.unique(lags[lags > 0]).tolist()
+        return {lag: float(self.overlap[lags == lag].mean()) for lag in found}
+
+
+def describe(
+    buckets: Sequence[Bucket], posts_of: Callable[[Week], pl.DataFrame]
+) -> CorpusStatistics:
+    """Holds one bucket in memory at a time."""
+    totals: Counter[str] = Counter()
+    authors: set[str] = set()
+    by_month: defaultdict[str, set[str]] = defaultdict(set)
+    facts, weekly_hashtags = [], []
+    for bucket in buckets:
+        train, test = ([posts_of(week) for week in weeks] for weeks in (bucket.train, bucket.test))
+        for posts in chain(train, test):
+            months_of_posts = pl.col("created_at").dt.strftime("%Y-%m")
+            uses = posts.select(month=months_of_posts, hashtag="hashtags").explode("hashtag")
+            totals.update(
+                posts=posts.height,
+                words=int(posts["text"].str.count_matches(r"\S+").sum()),
+                uses=uses.height,
+                letters=int(uses["hashtag"].str.len_chars().sum()),
+            )
+            authors.update(posts.select(who_wrote()).to_series().drop_nulls().unique())
+            weekly_hashtags.append(uses["hashtag"].n_unique())
+            for month, hashtag in uses.unique().iter_rows():
+                by_month[month].add(hashtag)
+        seen = pl.concat(train)
+        hashtags = seen["hashtags"].explode().n_unique()
+        tested = sum(posts.height for posts in test)
+        facts.append(BucketFacts(seen.height, tested, hashtags, most_used(seen, _LEADING)))
+
+    statistics = {
+        "Weeks": len(weekly_hashtags),
+        "Posts": totals["posts"],
+        **({"Authors": len(authors)} if authors else {}),
+        "Posts a week": round(totals["posts"] / len(weekly_hashtags)),
+        "Distinct hashtags": len(set().union(*by_month.values())),
+        "Distinct hashtags a week": round(fmean(weekly_hashtags)),
+        "Hashtags a post": totals["uses"] / totals["posts"],
+        "Words a post": totals["words"] / totals["posts"],
+        "Characters a hashtag": totals["letters"] / totals["uses"],
+    }
+    months = [month for month in _whole_months(buckets) if month in by_month]
+    sets = [by_month[month] for month in months]
+    overlap = np.array([[len(row & column) / len(row) for column in sets] for row in sets])
+    return CorpusStatistics(statistics, facts, months, overlap)
+
+
+def _whole_months(buckets: Sequence[Bucket]) -> list[str]:
+    weeks = (week for bucket in buckets for week in (*bucket.train, *bucket.test))
+    days = Counter(f"{week.start + timedelta(day):%Y-%m}" for week in weeks for day in range(7))
+    return sorted(month for month, count in days.items() if count >= _DAYS_OF_A_MONTH)
+
+
+@dataclass(frozen=True)
 class Entry:
     """How the report describes a method, or the yardstick under another encoder."""
 
@@ -116,6 +205,10 @@ class Results:
         values = self.rows(part, **wanted)[metric].drop_nulls().to_numpy()
         return 100 * float(values.mean()) if len(values) else None
 
+    @property
+    def test_weeks(self) -> list[Week]:
+        return [week for bucket in self.buckets for week in bucket.test]
+
     @cached_property
     def methods(self) -> list[str]:
         return self.rows()["method"].unique(maintain_order=True).to_list()
@@ -123,11 +216,8 @@ class Results:
     @cached_property
     def distinct_methods(self) -> list[str]:
         """Without `knn` and `knn_text` where they are the yardstick, whose line they would hide."""
-        twins = [
-            method
-            for method in KNN_METHODS
-            if self.entries.get(method) == self.entries.get(YARDSTICK)
-        ]
+        yardstick = self.entries.get(YARDSTICK)
+        twins = [method for method in KNN_METHODS if self.entries.get(method) == yardstick]
         return [method for method in self.methods if method not in twins]
 
     @cached_property
@@ -166,12 +256,8 @@ class Results:
         ]
 
     def _covered(self, method: str) -> list[Bucket]:
-        return [
-            bucket
-            for bucket in self.buckets
-            if all(
-                test in self.by_post.get((method, setting), {})
-                for setting in (Setting.NON_TEMPORAL, Setting.ADAPTED)
-                for test in test_sets([bucket], setting)
-            )
-        ]
+        def is_tested(bucket: Bucket, setting: Setting) -> bool:
+            return self.by_post.get((method, setting), {}).keys() >= {*test_sets([bucket], setting)}
+
+        settings = Setting.NON_TEMPORAL, Setting.ADAPTED
+        return [bucket for bucket in self.buckets if all(is_tested(bucket, s) for s in settings)]

@@ -19,7 +19,7 @@ _METHOD = Column("Method")
 
 def tables_of(results: Results) -> dict[str, list[Table]]:
     """By section of the report."""
-    panels = list(enumerate(results.panels))
+    panels, by_encoder = list(enumerate(results.panels)), enumerate(results.encoder_panels)
     return {
         "main": [make(results, *numbered) for numbered in panels for make in (_main, _differences)],
         "metrics": [_other_metrics(results, *numbered) for numbered in panels],
@@ -29,9 +29,7 @@ def tables_of(results: Results) -> dict[str, list[Table]]:
         "overlap": [_overlap(results)] if len(results.corpus.months) > 1 else [],
         "novelty": [_novelty(results, *numbered) for numbered in panels],
         "ranking": [ranking(results)],
-        "encoders": [
-            _encoders(results, *numbered) for numbered in enumerate(results.encoder_panels)
-        ],
+        "encoders": [_encoders(results, *numbered) for numbered in by_encoder],
         "deletion": [deletion(results)],
         "cost": [cost(results)],
         "corpus": [_corpus(results), _buckets(results)],
@@ -54,7 +52,7 @@ def grid_methods(results: Results) -> list[str]:
 
 
 def grid(results: Results, method: str) -> Table:
-    weeks = [week for bucket in results.buckets for week in bucket.test]
+    weeks = results.test_weeks
     found = results.rows(method=method).select("bucket", "test_week", 100 * pl.col(HEADLINE))
     recall = {(bucket, week): value for bucket, week, value in found.iter_rows()}
     rows: list[list[Value]] = [
@@ -78,11 +76,8 @@ def ranking(results: Results) -> Table:
 
 def deletion(results: Results) -> Table:
     def whole(method: str) -> list[Value]:
-        return [
-            method,
-            "none",
-            *(results.mean(method=method, setting=setting) for setting in TEMPORAL),
-        ]
+        recalls = (results.mean(method=method, setting=setting) for setting in TEMPORAL)
+        return [method, "none", *recalls]
 
     body = [whole(YARDSTICK)]
     for share in results.rows("deletion")["deleted"].unique().sort():
@@ -103,9 +98,8 @@ def cost(results: Results) -> Table:
         devices = ", ".join(rows["device"].replace({"cuda": "GPU", "cpu": "CPU"}).unique().sort())
         body.append([method, devices, fmean(seconds) if seconds else None, recall and recall.value])
     columns = [_METHOD, Column("Ran on"), Column("Seconds", form=",.2f"), Column("Recall@5")]
-    caption = (
-        f"The mean cost of an update with a bucket, and Tw/A recall, on {scope(results, panel)}."
-    )
+    buckets = scope(results, panel)
+    caption = f"The mean cost of an update with a bucket, and Tw/A recall, on {buckets}."
     return Table("cost", caption, columns, body)
 
 
@@ -184,8 +178,7 @@ def _weekly(results: Results) -> Table:
     pairs = [(setting, method) for setting in TEMPORAL for method in results.distinct_methods]
     rows: list[list[Value]] = [
         [week, *(results.mean(method=m, setting=s, test_week=week) for s, m in pairs)]
-        for bucket in results.buckets
-        for week in bucket.test
+        for week in results.test_weeks
     ]
     columns = [Column("Test week"), *(Column(method, setting) for setting, method in pairs)]
     return Table("weekly", "Recall@5 in each test week.", columns, rows)
@@ -212,9 +205,8 @@ def _novelty(results: Results, place: int, panel: Panel) -> Table:
 
 
 def _is_tested_in(panel: Panel) -> pl.Expr:
-    return pl.col("test_week").is_in(
-        [str(week) for bucket in panel.buckets for week in bucket.test]
-    )
+    weeks = [str(week) for bucket in panel.buckets for week in bucket.test]
+    return pl.col("test_week").is_in(weeks)
 
 
 def _corpus(results: Results) -> Table:
