@@ -128,7 +128,7 @@ def test_a_damaged_catalog_is_made_again(copy):
 def test_a_running_suggester_stops_when_a_file_that_it_has_mapped_is_damaged(copy):
     suggester = tagdrift.open(copy.root)
     flip_a_bit(path := one(copy, f"weeks/{THIRD}/vectors-*"))
-    suggester._looked_at = 0
+    suggester._refreshed_at = 0
     with pytest.raises(DamagedFile, match=path.name):
         suggester.suggest(TEXTS)
 
@@ -237,7 +237,7 @@ def test_the_ledger_fails_closed_and_is_repaired_with_no_backup(copy, fault, tag
         assert (refused.status, refused.out) == (1, "")
         assert str(path) in refused.err
         assert "`tagdrift repair`" in refused.err
-    suggester._looked_at = 0
+    suggester._refreshed_at = 0
     with pytest.raises(DamagedLedger):
         suggester.suggest(TEXTS)
 
