@@ -21,10 +21,9 @@ from tagdrift.encoders.interface import load_encoder
 from tagdrift.encoders.options import DEFAULT_MODEL, STATIC, EncoderOptions
 from tagdrift.encoders.pinning import model_folder, pin_model
 from tagdrift.encoders.transformer import TransformerEncoder
-from tagdrift.neural.batching import TOKENS_PER_BATCH
+from tagdrift.neural.batching import TOKENS_PER_BATCH, workers
 from tagdrift.neural.cpu_kernels import PackedLinear, has_onednn
 from tagdrift.neural.devices import inference_dtype
-from tagdrift.neural.workers import workers
 
 ROUNDS = 3
 POSTS = {"cpu": 2_048, "cuda": 65_536}

@@ -19,7 +19,7 @@ from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import folder_has_changed, pin_model
 from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import ModelError
-from tagdrift.neural import workers
+from tagdrift.neural import batching
 from tagdrift.neural.batching import batches_by_length
 
 TEXTS = [" ".join(WORDS[start : start + 1 + start % 40]) for start in range(90)]
@@ -95,7 +95,7 @@ def test_chunks_and_workers_keep_the_order_and_count_each_text_once(model, monke
     expected, done = encoded(model), []
     monkeypatch.setitem(transformer._TEXTS_PER_CHUNK, device, 7)
     with ThreadPoolExecutor(3) as pool:
-        monkeypatch.setattr(transformer, "workers", lambda _: workers.DevicePool(pool, 3))
+        monkeypatch.setattr(transformer, "workers", lambda _: batching.DevicePool(pool, 3))
         encoder = TransformerEncoder(pinned(model), device)
         assert_alike(encoder.encode(TEXTS, done.append), expected)
         assert encoder.encode([]).shape == (0, 32)
@@ -106,7 +106,7 @@ def test_each_core_gets_a_worker_and_other_threads_keep_theirs():
     before = torch.get_num_threads()
     torch.set_num_threads(2)
     try:
-        pool, size = workers._on_cores()
+        pool, size = batching._on_cores()
         with pool, ThreadPoolExecutor(1) as later:
             threads = [
                 executor.submit(torch.get_num_threads).result() for executor in (pool, later)

@@ -3,9 +3,14 @@ import polars as pl
 import pytest
 
 from tagdrift.trends.distances import permutation_test
-from tagdrift.trends.hashtags import EncodedPosts, hashtag_sample, post_vectors, rank_hashtags
 from tagdrift.trends.options import ChangeOptions
-from tagdrift.trends.ranking import shareable
+from tagdrift.trends.ranking import (
+    EncodedPosts,
+    hashtag_sample,
+    post_vectors,
+    rank_hashtags,
+    shareable,
+)
 
 POSTS = 30  # of a hashtag in a week
 

@@ -105,15 +105,14 @@ def adapt(
 
 def _summary(adapted: "AdaptedModel", repeats: dict[Perturbation, "Survival"]) -> dict[str, object]:
     manifest = adapted.manifest
+    survivals = {how: _fields(gain) | {"survives": share} for how, (gain, share) in repeats.items()}
     return {
         "model": adapted.folder,
         "method": manifest.method,
         "perplexity": {name: _fields(gain) for name, gain in manifest.perplexity.items()},
         "dating": manifest.dating,
         "best_step": manifest.best_step,
-        "robustness": {
-            how: _fields(gain) | {"survives": share} for how, (gain, share) in repeats.items()
-        },
+        "robustness": survivals,
         **adapted.explanation(),
     }
 

@@ -16,11 +16,17 @@ from tagdrift.encoders.pinning import model_folder, read_json
 from tagdrift.encoders.pooling import Pooling
 from tagdrift.errors import ModelError
 from tagdrift.neural import pretrained
-from tagdrift.neural.batching import TOKENS_PER_BATCH, batches_by_length, padded
+from tagdrift.neural.batching import (
+    TOKENS_PER_BATCH,
+    batches_by_length,
+    map_ahead,
+    padded,
+    work_through,
+    workers,
+)
 from tagdrift.neural.cpu_kernels import speed_up
 from tagdrift.neural.devices import Device, inference_dtype, resolve_device
 from tagdrift.neural.inputs import head
-from tagdrift.neural.workers import map_ahead, work_through, workers
 
 Rows = list[list[int]]  # token ids, a row for each text
 

@@ -17,7 +17,7 @@ from tagdrift.search.shards import read_shard, tuned
 from tagdrift.settings.schema import Settings
 from tagdrift.storage.tables import load_posts, load_vectors
 from tagdrift.storage.workspace import Workspace
-from tagdrift.trends.hashtags import EncodedPosts
+from tagdrift.trends.ranking import EncodedPosts
 from tagdrift.weeks import Week
 
 

@@ -1,16 +1,21 @@
-"""A sample of each word's usages in two periods, and the words ranked by how much they changed."""
+"""A sample of each word's usages in two periods, and the words ranked by how much they changed.
+
+Hashtags are words too: each post that has one is a usage, and its stored vector is the usage's.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tagdrift.digests import text_hashes
 from tagdrift.neural.inputs import EARLIER, LATER
-from tagdrift.trends.distances import Statistic, Statistics, corrected, permutation_test
+from tagdrift.posts.schema import who_wrote
+from tagdrift.trends.distances import Statistic, Statistics, corrected, of_means, permutation_test
 from tagdrift.trends.options import ChangeOptions
 from tagdrift.trends.popularity import authors_behind, may_be_named
 
@@ -107,3 +112,53 @@ def rank(sample: AnySample, scorer: Callable[[AnySample], Scores]) -> pl.DataFra
 def shareable(ranking: pl.DataFrame) -> pl.DataFrame:
     """The rows that may be shown outside the workspace."""
     return ranking.filter(may_be_named("word")).drop("authors")
+
+
+@dataclass(frozen=True)
+class EncodedPosts:
+    """One week's."""
+
+    period: int
+    posts: pl.DataFrame
+    vectors: NDArray[np.float16]
+
+
+def rank_hashtags(weeks: Sequence[EncodedPosts], options: ChangeOptions) -> pl.DataFrame:
+    """By how far the mean vector of their posts moved."""
+    sample = hashtag_sample(weeks, options)
+
+    def measure(hashtag: str) -> Statistic:
+        vectors = post_vectors(weeks, sample.usages[sample.rows[hashtag]])
+        return of_means(vectors.astype(np.float32))
+
+    return rank(sample, partial(permutation_scores, measure=measure))
+
+
+def hashtag_sample(weeks: Sequence[EncodedPosts], options: ChangeOptions) -> Sample:
+    """The most used hashtags of both periods, and the most used of those that one all but lacks."""
+    uses = pl.concat(
+        week.posts.select(
+            word="hashtags",
+            period=week.period,
+            author=who_wrote(),
+            random_key=random_keys(week.posts["id"].to_list(), options.seed),
+            week=number,
+            row=pl.int_range(pl.len()),
+        ).explode("word")
+        for number, week in enumerate(weeks)
+    )
+    earlier, later = pl.col("earlier"), pl.col("later")
+    fewer, more = pl.min_horizontal(earlier, later), pl.max_horizontal(earlier, later)
+    is_scored = fewer >= options.fewest_usages
+    size = pl.when(is_scored).then(fewer).otherwise(more)
+    counts = (
+        count_usages(uses)
+        .filter(size >= options.fewest_usages)
+        .sort(size, "word", descending=[True, False])
+        .filter(pl.int_range(pl.len()).over(is_scored, earlier > 0, later > 0) < options.words)
+    )
+    return Sample(counts, draw_usages(uses, counts, options), options)
+
+
+def post_vectors(weeks: Sequence[EncodedPosts], usages: pl.DataFrame) -> NDArray[np.float16]:
+    return np.array([weeks[week].vectors[row] for week, row in usages["week", "row"].rows()])

@@ -86,8 +86,7 @@ def _changes(state: WorkspaceState, weeks: list[Week]) -> list[HashtagChange]:
     import polars as pl
 
     from tagdrift.pipeline.history import encoded_posts
-    from tagdrift.trends.hashtags import rank_hashtags
-    from tagdrift.trends.ranking import shareable
+    from tagdrift.trends.ranking import rank_hashtags, shareable
 
     posts = encoded_posts(state, [weeks[:-1], weeks[-1:]])
     ranking = shareable(rank_hashtags(posts, state.settings.change))

@@ -59,11 +59,8 @@ def prompts(inputs: AdaptInputs) -> TrainingSet:
     templates = MANUAL if options.templates == "manual" else learn_templates(inputs, tuples)
     if how := options.perturbation:
         templates = [perturbed(template, how, options.seed) for template in templates]
-    filled = (
-        template.format(w=w, u=u, v=v, T1=first, T2=second)
-        for w, u, v in tuples
-        for template in templates
-    )
+    fields = ({"w": w, "u": u, "v": v, "T1": first, "T2": second} for w, u, v in tuples)
+    filled = (template.format(**values) for values, template in product(fields, templates))
     texts = list(dict.fromkeys(filled))
     later = pl.DataFrame({"text": texts, "author": None})
     return TrainingSet({LATER: later}, tuples=tuples, prompts=texts)
@@ -169,10 +166,8 @@ def tuples_of(
 
 def _by_pmi(periods: Sequence[Period], words: list[str]) -> list[Pivot]:
     """A pivot's score is how little its two lists of anchors overlap."""
-    lists = []
-    for period in periods:
-        anchors = _anchors(period)
-        lists.append(_nearest(words, anchors, _pmi(period, words, anchors)))
+    own = ((period, _anchors(period)) for period in periods)
+    lists = [_nearest(words, anchors, _pmi(period, words, anchors)) for period, anchors in own]
     return [
         Pivot(word, 1 - len({*earlier} & {*later}) / len({*earlier, *later}), earlier, later)
         for word, earlier, later in zip(words, *lists, strict=True)
@@ -226,11 +221,9 @@ def _pmi(period: Period, words: list[str], anchors: list[str]) -> Affinities:
 def _nearest(words: list[str], anchors: list[str], affinities: Affinities) -> list[list[str]]:
     """A small vocabulary gets shorter lists, or each would be all of it."""
     size = min(_CANDIDATES, max(_ANCHORS, len(anchors) // 10))
-    return [
-        [
-            anchors[place]
-            for place in np.argsort(-row, kind="stable")[: size + 1]
-            if anchors[place] != word and np.isfinite(row[place])
-        ][:size]
-        for word, row in zip(words, affinities, strict=True)
-    ]
+    lists = []
+    for word, row in zip(words, affinities, strict=True):
+        best = np.argsort(-row, kind="stable")[: size + 1]
+        met = (anchors[place] for place in best if np.isfinite(row[place]))
+        lists.append([anchor for anchor in met if anchor != word][:size])
+    return lists

@@ -13,12 +13,11 @@ from tagdrift.encoders.pinning import model_folder
 from tagdrift.errors import ModelError
 from tagdrift.neural import pretrained
 from tagdrift.neural.added_layers.interface import added_layers, context_inputs
-from tagdrift.neural.batching import TOKENS_PER_BATCH, batches_by_length, padded
+from tagdrift.neural.batching import TOKENS_PER_BATCH, batches_by_length, padded, work_through
 from tagdrift.neural.cpu_kernels import speed_up
 from tagdrift.neural.devices import Device, inference_dtype, resolve_device
 from tagdrift.neural.inputs import TextContext, time_ids
 from tagdrift.neural.masked_lm import MaskedLM
-from tagdrift.neural.workers import work_through
 from tagdrift.progress import progress_bar
 from tagdrift.research.change.sample import ModelOutput
 
@@ -67,8 +66,7 @@ class UsageEncoder:
             self._compiled = self._tokenizer.backend_tokenizer
             model = pretrained.load_model(folder, inference_dtype(self._device), layers=layers)
             self._model = pretrained.text_encoder(model).to(self._device)
-            limit = pretrained.limit_with_time_token(self._tokenizer, self._model, pin.max_tokens)
-        self._limit = limit
+        self._limit = pretrained.limit_with_time_token(self._tokenizer, self._model, pin.max_tokens)
         self._compiled.no_padding()
         self._compiled.no_truncation()
         if self._device == "cpu":
@@ -115,11 +113,8 @@ class UsageEncoder:
     def _windows(self, usages: pl.DataFrame) -> Iterator[tuple[Ids, Target]]:
         """A text that is too long is cut around the word."""
         skipped = (pl.col("start") - _CONTEXT).clip(lower_bound=0)
-        near = usages.with_row_index("usage").select(
-            "usage",
-            pl.col("text").str.slice(skipped, 3 * _CONTEXT),
-            pl.col("start", "end") - skipped,
-        )
+        text = pl.col("text").str.slice(skipped, 3 * _CONTEXT)
+        near = usages.select(text, pl.col("start", "end") - skipped).with_row_index("usage")
         for chunk in near.group_by("text", maintain_order=True).all().iter_slices(_TEXTS_AT_ONCE):
             encodings = self._compiled.encode_batch(chunk["text"].to_list())
             for encoding, spans in zip(encodings, chunk.drop("text").rows(), strict=True):

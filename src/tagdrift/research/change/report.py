@@ -93,15 +93,10 @@ def _neighbours(word: str, usages: pl.DataFrame, vocabulary: pl.DataFrame, texts
     beside = usages.select(word=distinct_words(pl.col("spaced"))).explode("word")
     own = untagged(word).lower().split()
     together, usual = pl.col("len") / usages.height, pl.col("texts") / texts
-    return (
-        beside.group_by("word")
-        .len()
-        .join(vocabulary, on="word")
-        .filter(pl.col("len") > 1, together > usual, ~pl.col("word").is_in(own))
-        .sort(-together * (together / usual).log(), "word")["word"]
-        .head(_NEIGHBOURS)
-        .to_list()
-    )
+    counted = beside.group_by("word").len().join(vocabulary, on="word")
+    found = counted.filter(pl.col("len") > 1, together > usual, ~pl.col("word").is_in(own))
+    excess = together * (together / usual).log()
+    return found.sort(-excess, "word")["word"].head(_NEIGHBOURS).to_list()
 
 
 def _quotes(usages: pl.DataFrame) -> Iterator[tuple[str, str, str]]:

@@ -11,9 +11,17 @@ from numpy.typing import NDArray
 
 from tagdrift.research.periods import Period, lemma_occurrences, occurrences, written_tokens
 from tagdrift.trends.distances import Vectors
-from tagdrift.trends.hashtags import EncodedPosts, hashtag_sample, post_vectors
 from tagdrift.trends.options import ChangeOptions
-from tagdrift.trends.ranking import Sample, Scores, count_usages, draw_usages, random_keys
+from tagdrift.trends.ranking import (
+    EncodedPosts,
+    Sample,
+    Scores,
+    count_usages,
+    draw_usages,
+    hashtag_sample,
+    post_vectors,
+    random_keys,
+)
 
 # The word's vector; the same with its period's time token; or its text's chance of each period.
 ModelOutput = Literal["context", "timed", "dates"]

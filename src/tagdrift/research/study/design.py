@@ -219,8 +219,7 @@ class Study:
             )
         buckets = buckets_of(weeks, train, test)
         for bucket in buckets:
-            posts = posts_in(self.state, bucket.train)
-            if posts < FEWEST_POSTS:
+            if (posts := posts_in(self.state, bucket.train)) < FEWEST_POSTS:
                 raise UsageError(
                     f"The bucket {span(list(bucket.train))} has {posts} posts to train on, "
                     f"and needs {FEWEST_POSTS}.",

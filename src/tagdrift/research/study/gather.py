@@ -104,8 +104,7 @@ def _outcomes(predictions: pl.DataFrame, old: pl.Series) -> pl.DataFrame:
 def _rows(
     study: Study, cell: Cell, tested: StudyScore, figures: dict[str, float]
 ) -> Iterator[dict[str, object]]:
-    entrant, options = cell.entrant, cell.entrant.options
-    parameters = options.model_dump()
+    entrant, parameters = cell.entrant, cell.entrant.options.model_dump()
     settings: list[str | None] = [setting.value for setting in cell.settings]
     for setting in settings or [None]:
         yield {

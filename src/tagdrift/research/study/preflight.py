@@ -22,11 +22,8 @@ def require_built(study: Study) -> None:
     """A week that has rows and is skipped or out of date would silently change the buckets."""
     state = study.state
     first, last = (study.asked or study.weeks)[0], (study.asked or study.weeks)[-1]
-    stale = [
-        week
-        for week in state.weeks
-        if first <= week <= last and first_stale_stage(state, week) in (FILTER, ENCODE)
-    ]
+    weeks = (week for week in state.weeks if first <= week <= last)
+    stale = [week for week in weeks if first_stale_stage(state, week) in (FILTER, ENCODE)]
     if stale:
         raise WorkspaceError(
             f"{len(stale)} of the study's weeks are not built or are out of date, from {stale[0]}.",

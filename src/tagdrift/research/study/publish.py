@@ -2,8 +2,8 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import product
+from operator import methodcaller
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -98,7 +98,7 @@ def _publish(study: Study, writer: Writer, kept: Kept, results: Results) -> None
 
     shared: dict[str, Any] = {"fingerprint": inputs(study), "weeks": study.weeks}
     files = {
-        path: writer.add(Path(path).name, partial(_write_text, text))
+        path: writer.add(Path(path).name, methodcaller("write", text.encode()))
         for path, text in report_files(results).items()
     }
     files["results.parquet"] = writer.add("results.parquet", results.scores.write_parquet)
@@ -130,10 +130,6 @@ def _publish(study: Study, writer: Writer, kept: Kept, results: Results) -> None
     for name, manifest in manifests.items():
         writer.publish(name, manifest, lambda: inputs(study.again()))
     writer.retract(*writer.store.read_all(Manifest).keys() - manifests.keys())
-
-
-def _write_text(text: str, file: BinaryIO) -> None:
-    file.write(text.encode())
 
 
 def _protocol(study: Study) -> dict[str, str]:

@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from tagdrift.methods.ranker.model import RankerModel
 
 Result = TypeVar("Result")
-_TimedModel = tuple["RankerModel | None", float]
 
 _NEIGHBOURS_AT_ONCE = 500_000
 
@@ -142,7 +141,9 @@ class _JobRunner:
         device = resolve_device(study.workspace.settings.device) if self._vectors else "cpu"
         return _TimedFit(backtest.under(method.protocol), seconds, device)
 
-    def _learn(self, options: MethodOptions, holds_out: bool, deleted: float) -> _TimedModel:
+    def _learn(
+        self, options: MethodOptions, holds_out: bool, deleted: float
+    ) -> tuple["RankerModel | None", float]:
         return _timed(learn, options, self._training_history(holds_out, deleted)[0])
 
     def _build_history(self, holds_out: bool, deleted: float) -> tuple[History, float]:

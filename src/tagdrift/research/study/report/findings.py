@@ -119,10 +119,9 @@ def _below_most_common(results: Results) -> Iterator[Finding]:
 
 def _random_split(panel: Panel) -> Iterator[Finding]:
     held_out, later = _recall(panel, YARDSTICK, NT), _recall(panel, YARDSTICK, ADAPTED)
+    claim = "gives much the same recall"
     if held_out.low > later.high or held_out.high < later.low:
         claim = f"{'overstates' if held_out.value > later.value else 'understates'} recall"
-    else:
-        claim = "gives much the same recall"
     yield Finding(
         "main",
         f"A test that ignores time {claim}.",
@@ -156,12 +155,9 @@ def _turnover(results: Results) -> Iterator[Finding]:
 
 
 def _ranking(results: Results) -> Iterator[Finding]:
-    means = (
-        results.rows("ranking")
-        .group_by("ranker", "neighbours", maintain_order=True)
-        .agg((pl.col(HEADLINE).mean() * 100).round(6))
-        .sort(HEADLINE, descending=True, maintain_order=True)
-    )
+    recipes = results.rows("ranking").group_by("ranker", "neighbours", maintain_order=True)
+    means = recipes.agg((pl.col(HEADLINE).mean() * 100).round(6))
+    means = means.sort(HEADLINE, descending=True, maintain_order=True)
     if means.height:
         (ranker, k, best), worst = means.row(0), means.row(-1)
         yield Finding(
