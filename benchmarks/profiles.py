@@ -34,9 +34,12 @@ def published_rho(folder: Path, profile: Profile) -> float:
     earlier, later = usages_of(folder, "earlier"), usages_of(folder, "later")
     scores = []
     for word, usages in earlier.items():
-        marks = GrammaticalProfile.of([*usages, *later[word]], fewest=1)
-        counts = marks.table[: len(usages)].sum(axis=0), marks.table[len(usages) :].sum(axis=0)
-        scores.append(float(marks.score(*counts, profile)))
+        features = GrammaticalProfile.of([*usages, *later[word]], fewest=1)
+        counts = (
+            features.table[: len(usages)].sum(axis=0),
+            features.table[len(usages) :].sum(axis=0),
+        )
+        scores.append(float(features.score(*counts, profile)))
     ranking = pl.DataFrame({"word": list(earlier), "score": scores})
     return agreement(ranking, read_gold(folder / "gold.tsv", "utf-8")).rho.value
 

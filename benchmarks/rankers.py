@@ -1,4 +1,4 @@
-"""Recall@5 of the learned ranker's rivals, and of its evidence by piece, on a built workspace.
+"""Recall@5 of the learned ranker's rivals, and of its feature groups, on a built workspace.
 
 `rivals` and `tune` need fastText: `uv run --with fasttext-wheel python -m benchmarks rankers`.
 """
@@ -106,15 +106,15 @@ def evidence(state: WorkspaceState, weeks: list[Week]) -> Iterator[list[str]]:
 def ablations(state: WorkspaceState, week: Week) -> Iterator[tuple[str, list[float]]]:
     """The model is fitted again without some feature groups. The candidates stay the same."""
     history = history_of(state, *window_before(state, week, LEARNED))
-    past, (posts, vectors) = FeatureState(history), test_set(state, week)
-    examples, queries = training_examples(past, LEARNED), Queries.of(posts, vectors)
+    features, (posts, vectors) = FeatureState(history), test_set(state, week)
+    examples, queries = training_examples(features, LEARNED), Queries.of(posts, vectors)
     variants = queries, queries.anonymous()
-    extractor = FeatureExtractor(past, LEARNED.evidence, LEARNED.neighbours)
+    extractor = FeatureExtractor(features, LEARNED.evidence, LEARNED.neighbours)
     described = [extractor.map_batches(asked, lambda batch: batch) for asked in variants]
 
     def recall(predicted: pl.DataFrame) -> float:
         best = predicted.sort("query", "score", descending=[False, True], maintain_order=True)
-        return metrics(outcomes(best, posts["hashtags"], past.names))[HEADLINE]
+        return metrics(outcomes(best, posts["hashtags"], features.names))[HEADLINE]
 
     groups = [(), *((name,) for name in LEARNED.evidence), ("meaning", "wording", "recent")]
     for group in groups:

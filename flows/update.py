@@ -3,8 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from itertools import count
 from typing import Annotated, Literal
 
@@ -13,19 +12,19 @@ from pydantic import Field
 from tagdrift.errors import DamagedFile, RetrainingFailed, TagdriftError, WorkspaceError
 from tagdrift.evaluation.options import HEADLINE
 from tagdrift.flows.cluster import share_out
+from tagdrift.flows.ingest import finish_any_erasures, ingest
+from tagdrift.flows.lookups import Lookups
 from tagdrift.flows.policy import deferred_failures, watched_flow
-from tagdrift.flows.week import build_week, finish_any_erasures, ingest
-from tagdrift.pipeline.intake.id_lists.plan import LookupPlan, plan_lookups
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.plan import plan_weeks, require_rows
 from tagdrift.pipeline.stage_list import StageName, first_stale_stage
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.status import percent, week_status
-from tagdrift.platforms.answers import PLATFORMS, PlatformError, platform_of
+from tagdrift.platforms.answers import PLATFORMS
 from tagdrift.progress import time_left
 from tagdrift.storage.manifest import HYDRATE
-from tagdrift.tasks.data import check_files, hydrate, prune
+from tagdrift.tasks.data import check_files, prune
 from tagdrift.tasks.policy import current_workspace
 from tagdrift.tasks.track import track_run
 from tagdrift.tracking.mirror import Links
@@ -88,47 +87,6 @@ def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: StageName | N
             track_run(built)
 
 
-class Lookups:
-    """A run's look-ups. A platform that stops them is asked no more, and holds up no week."""
-
-    def __init__(
-        self, is_named: Callable[[Week], bool], force: bool, failures: list[TagdriftError]
-    ) -> None:
-        self._is_named, self._force, self._failures = is_named, force, failures
-        plan = self._plan()
-        self.due = set(plan.groups)  # weeks, and platforms for ids that tell no week
-        if plan.refusal:
-            failures.append(plan.refusal)
-        if plan.estimate:
-            log.info("%s", plan.estimate)
-
-    def ask_for(self, groups: Collection[str]) -> None:
-        for group in sorted(groups):
-            if group in self.due:
-                with self._asking_for(group):
-                    hydrate(files=False, force=self._force, ids_of=group)
-
-    def build(self, week: Week, stage: StageName | None) -> Links | None:
-        if week in self.due:
-            with self._asking_for(week):
-                return build_week(week, stage, look_up=True, standalone=False)
-        return build_week(week, stage, look_up=False, standalone=False)  # from what there is
-
-    @contextmanager
-    def _asking_for(self, group: str) -> Iterator[None]:
-        self.due.remove(group)
-        try:
-            yield
-        except PlatformError as error:
-            platform = platform_of(group)
-            self.due = {other for other in self.due if platform_of(other) != platform}
-            # If it was the ceiling, the plan can say how much more is needed.
-            self._failures.append((platform == "x" and self._plan().refusal) or error)
-
-    def _plan(self) -> LookupPlan:
-        return plan_lookups(current_workspace(), self._is_named, self._force)
-
-
 def _build_weeks(
     is_named: Callable[[Week], bool],
     from_stage: StageName | None,
@@ -166,7 +124,7 @@ def _build_weeks(
 
 def _most_tries(state: WorkspaceState, week: Week) -> int:
     """An optional stage that fails is left for the next run."""
-    stale = first_stale_stage(state, week, optional=True)
+    stale = first_stale_stage(state, week, with_optional=True)
     return 1 if stale and stale.is_optional else _PASSES
 
 

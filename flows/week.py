@@ -1,15 +1,11 @@
-"""The flow that builds, scores and records one week, and what must come before any week."""
+"""The flow that builds, scores and records one week."""
 
-from tagdrift.errors import RetrainingFailed, TagdriftError
-from tagdrift.flows.compliance import comply_with
+from tagdrift.errors import RetrainingFailed
+from tagdrift.flows.ingest import finish_any_erasures, ingest
 from tagdrift.flows.policy import deferred_failures, workspace_flow
-from tagdrift.ledger.manifest import ledger_manifest
-from tagdrift.pipeline.intake.files import has_notices
 from tagdrift.pipeline.stage_list import STAGES, StageName, is_forced
 from tagdrift.storage.manifest import HYDRATE
-from tagdrift.tasks.data import check_files, hydrate
-from tagdrift.tasks.policy import current_workspace
-from tagdrift.tasks.privacy import finish_erasures
+from tagdrift.tasks.data import hydrate
 from tagdrift.tasks.stages import run_stage
 from tagdrift.tasks.track import track, track_run
 from tagdrift.tracking.mirror import Links
@@ -44,22 +40,3 @@ def build_week(
             failures += finish_any_erasures()
             track_run({week: links})
     return links
-
-
-def ingest(afresh: bool) -> list[TagdriftError]:
-    """Reads new files, and the deletions that came with them. Returns what was refused.
-
-    An erasure that fails here is tried again at the run's end.
-    """
-    check_files(everything=False)
-    finish_any_erasures()  # while the rows that tell their weeks are still there
-    refused: list[TagdriftError] = [*hydrate(files=True, force=afresh)]
-    finish_any_erasures()  # a file may have brought an erased post under a new id
-    # So that what a stream has deleted is never built.
-    if has_notices(current_workspace()) and (stop := comply_with(None).stop):
-        refused.append(stop)
-    return refused
-
-
-def finish_any_erasures() -> list[TagdriftError]:
-    return finish_erasures() if ledger_manifest(current_workspace()).pending else []

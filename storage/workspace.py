@@ -200,7 +200,7 @@ class Workspace:
         return self._store(f"weeks/{week}", lock=week)
 
     def source(self, key: str) -> ArtifactStore:
-        # One lock for all, so that thousands of files can be taken in or refused together.
+        # One lock for all, so that thousands of files can be read or refused together.
         return self._store(f"sources/{key}", lock="sources", owner=HYDRATE)
 
     def encoders(self) -> ArtifactStore:

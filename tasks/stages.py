@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from prefect import Task
 
 from tagdrift.errors import DamagedFile, TagdriftError
-from tagdrift.pipeline import cluster
+from tagdrift.pipeline import encode_parts
 from tagdrift.pipeline.stage import Stage
 from tagdrift.pipeline.stage_list import STAGES
 from tagdrift.pipeline.stages.encode import ENCODE
@@ -58,13 +58,13 @@ def split(week: Week, most_posts: int, afresh: bool) -> list[range]:
     workspace = current_workspace()
     if afresh:
         ENCODE.clear_cache(workspace, week)
-    return cluster.split_week(workspace, week, most_posts)
+    return encode_parts.split_week(workspace, week, most_posts)
 
 
 @stage_task
 def encode_part(week: Week, rows: range) -> None:
     """Encodes some of the week's rows, while other workers encode the rest."""
-    cluster.encode_part(current_workspace(), week, rows)
+    encode_parts.encode_part(current_workspace(), week, rows)
 
 
 @stage_task

@@ -9,11 +9,12 @@ from prefect.artifacts import create_markdown_artifact
 
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE, PROTOCOLS
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.status import WeekStatus, bad_rows, percent, week_alerts, week_statuses
+from tagdrift.pipeline.status import WeekStatus, bad_rows, percent, week_statuses
 from tagdrift.pipeline.views import refresh_catalog
+from tagdrift.pipeline.week_alerts import week_alerts
 from tagdrift.posts.reasons import describe_drops
 from tagdrift.tasks.policy import alert_about_run, current_workspace, stage_task
-from tagdrift.tracking.catching_up import catch_up, despite_outage
+from tagdrift.tracking.catching_up import catch_up, ignoring_outage
 from tagdrift.tracking.mirror import Links, mirror_week
 from tagdrift.weeks import Week
 
@@ -23,7 +24,7 @@ def track(week: Week) -> Links | None:
     """Records the week in the catalog, in MLflow and as a Prefect artifact."""
     workspace, links = current_workspace(), None
     refresh_catalog(workspace)
-    with despite_outage():
+    with ignoring_outage():
         links = mirror_week(workspace, week)
     (status,) = week_statuses(WorkspaceState(workspace), [week])
     summary = _week_summary(status, links)

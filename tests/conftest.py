@@ -9,9 +9,18 @@ pytest_plugins = ["support.stand_ins"]
 _SLOW_FILES = "browser", "planted_marks", "invariants", "compose", "cluster", "as_if_never_seen"
 
 
+# The tests of these packages start no Prefect or MLflow, and build only the smallest workspaces.
+_QUICK_FOLDERS = {"tests", "encoders", "evaluation", "methods", "platforms", "posts", "search"}
+_QUICK_FOLDERS |= {"serving", "sources", "storage", "formats", "trends"}
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
 def pytest_collection_modifyitems(items):
     places = {f"test_{name}": place for place, name in enumerate(_SLOW_FILES)}
     items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+    for item in items:
+        if item.path.parent.name in _QUICK_FOLDERS:
+            item.add_marker(pytest.mark.quick)
 
 
 @pytest.fixture(scope="session")

@@ -23,7 +23,7 @@ def share_out(
     weeks = {week: stage for week, stage in plan.items() if needs_shards(state, week, stage)}
     if weeks:
         from tagdrift.flows.cluster.session import connected
-        from tagdrift.flows.cluster.workers import build_shards
+        from tagdrift.flows.cluster.shards import build_shards
 
         with connected(state.workspace):
             build_shards(weeks)

@@ -1,31 +1,21 @@
-"""Building shards on the cluster's nodes, once each has shown that it can do the work."""
+"""The cluster's nodes: whether they can do the work, and what a task asks of them."""
 
-import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import ray
-from prefect import Task, flow
+from prefect import Task
 from prefect.settings import get_current_settings
-from prefect_ray import RayTaskRunner
 from prefect_ray.context import remote_options
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from tagdrift.errors import ServerError, SettingsError
 from tagdrift.flows import PREFECT_VARIABLES
 from tagdrift.flows.cluster.node_check import STAGE_SETTINGS, as_driver, objection
-from tagdrift.pipeline.stage_list import LOCAL_STAGES, StageName, is_forced
-from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.settings.schema import Settings
 from tagdrift.storage.workspace import VARIABLE, Workspace
-from tagdrift.tasks.policy import current_workspace
-from tagdrift.tasks.stages import STAGE_TASKS, encode_part, split
-from tagdrift.weeks import Week
-
-log = logging.getLogger(__name__)
-
 
 Result = TypeVar("Result")
 
@@ -119,26 +109,3 @@ def _variables(workspace: Workspace) -> dict[str, str]:
         VARIABLE: str(workspace.root),
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # no erasure reaches a node's logs
     }
-
-
-@flow(name="shards", flow_run_name="shards", task_runner=RayTaskRunner(), persist_result=False)
-def build_shards(plan: dict[Week, StageName | None]) -> None:
-    """Side by side. Each week comes with the stage from which it is forced, if it is."""
-    workspace = current_workspace()
-    workers = enlist(workspace)
-    for stage in LOCAL_STAGES:
-        log.info("On Ray: %s, for %s weeks.", stage.name, len(plan))
-        afresh = {week for week, start in plan.items() if start == stage.name}
-        if stage is ENCODE:  # by far the longest, so even one week is shared out
-            part_size = workspace.settings.cluster.part_size(on_gpus=bool(workers.gpus))
-            _encode_in_parts(workers, [(week, part_size, week in afresh) for week in plan])
-            afresh.clear()
-        calls = [(week, is_forced(stage, start), week in afresh) for week, start in plan.items()]
-        workers.run(STAGE_TASKS[stage], calls, stage.may_use_gpu)
-
-
-def _encode_in_parts(workers: Workers, to_split: list[tuple[Week, int, bool]]) -> None:
-    splits = zip(to_split, workers.run(split, to_split, may_use_gpu=False), strict=True)
-    parts = [(week, rows) for (week, *_), ranges in splits for rows in ranges]
-    log.info("On Ray: encoding %s parts.", f"{len(parts):,}")
-    workers.run(encode_part, parts, may_use_gpu=True)

@@ -110,7 +110,7 @@ def test_each_spelling_of_an_id_matches_the_others(workspace, given, tmp_path):
     assert tombstones.matches(rows).arg_true().to_list() == list(range(len(SPELLINGS)))
 
 
-def test_what_an_earlier_ledger_hashed_is_still_barred():
+def test_what_an_earlier_ledger_hashed_is_still_excluded():
     link = "https://x.com/ann"
     tombstones = Tombstones.of("key", [pl.Series([f"post x{X_ID}", "post 7", f"handle {link}"])])
     rows = pl.DataFrame({"id": [f"x{X_ID}", "7", "8", "9"], "author": [None, None, link, None]})

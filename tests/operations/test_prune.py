@@ -125,7 +125,7 @@ def test_a_run_finishes_what_was_marked_with_no_retention_set(built, pruned, tmp
         assert not has_work(WorkspaceState(killed), None)
 
 
-def test_a_run_mends_what_was_given_up_for_room(built, tmp_path, monkeypatch):
+def test_a_run_repairs_what_was_given_up_for_room(built, tmp_path, monkeypatch):
     results = results_of(built)
     fill_disk(built, monkeypatch)
     states = states_during_prune(built, tmp_path / "kills", monkeypatch)

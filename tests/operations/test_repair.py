@@ -80,7 +80,7 @@ def test_any_one_file_is_refused_or_harmless_and_is_then_repaired(sound, tmp_pat
 
 
 @pytest.mark.parametrize("kind", ["vectors", "shard", "posts"])
-def test_silent_rot_is_refused_and_verify_has_the_next_run_mend_it(
+def test_silent_rot_is_refused_and_verify_has_the_next_run_repair_it(
     copy, sound, kind, tmp_path, tagdrift_command
 ):
     rot(copy, path := one(copy, f"weeks/{THIRD}/{kind}-*"))

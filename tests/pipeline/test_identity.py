@@ -5,7 +5,7 @@ import json
 import polars as pl
 import pytest
 
-from tagdrift.evaluation.protocols import without_held_out
+from tagdrift.evaluation.splits import without_held_out
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.stage_list import first_stale_stage
 from tagdrift.pipeline.stages.filter import FILTER

@@ -28,7 +28,7 @@ def test_a_file_lives_while_any_manifest_names_it(workspace):
     }
 
 
-def test_the_sweep_leaves_what_someone_else_put_on_a_shelf(workspace):
+def test_the_sweep_leaves_what_someone_else_put_in_a_store(workspace):
     notes = workspace.week(Week("2021-W01")).folder / "notes.txt"
     notes.parent.mkdir(parents=True)
     notes.touch()

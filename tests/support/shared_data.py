@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-FOLDER = Path(os.environ.get("TAGDRIFT_TEST_DATA", Path(__file__).parents[2] / "shared"))
+FOLDER = Path(os.environ.get("TAGDRIFT_TEST_DATA", Path(__file__).parents[3] / "shared"))
 
 
 def shared_file(name):

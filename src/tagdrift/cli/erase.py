@@ -94,17 +94,17 @@ def _tombstones(
 def _show_matches(workspace: Workspace, tombstones: "Tombstones") -> list[Week]:
     from tagdrift.ledger.matches import expand_matches
 
-    traces = expand_matches(workspace, tombstones)
-    posts = traces.posts.sort("week", "id")
+    matches = expand_matches(workspace, tombstones)
+    posts = matches.posts.sort("week", "id")
     shown = posts.head(_POSTS_SHOWN).select("week", "id", "author", "author_id").iter_rows()
     print_notice(
-        f"Matched {posts_counted(posts.height)}." if traces.weeks else "No stored post matches.",
+        f"Matched {posts_counted(posts.height)}." if matches.weeks else "No stored post matches.",
         *("  " + "  ".join(filter(None, row)) for row in shown),
         *([f"  and {more:,} more"] if (more := posts.height - _POSTS_SHOWN) > 0 else []),
-        *([f"The pruned {span(sorted(traces.pruned))} held some."] if traces.pruned else []),
+        *([f"The pruned {span(sorted(matches.pruned))} held some."] if matches.pruned else []),
         "Whatever matches will be kept out from now on.",
     )
-    return traces.weeks
+    return matches.weeks
 
 
 def _confirm(

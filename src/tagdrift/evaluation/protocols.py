@@ -1,4 +1,4 @@
-"""What a method may see when it is scored: earlier weeks or days, or what is not held out."""
+"""What a method may see when it is scored: earlier weeks or days, with the author or not."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from tagdrift.digests import text_hashes
 from tagdrift.evaluation.evaluator import FittedMethod
 from tagdrift.methods.interface import PREDICTIONS, History, Predictor, Queries, days_of
 from tagdrift.methods.knn import Knn
 from tagdrift.methods.options import MethodOptions
 from tagdrift.methods.ranking import rankings
 from tagdrift.methods.registry import ScoringProtocol
-from tagdrift.posts.identity import is_issued
 
 if TYPE_CHECKING:
     from tagdrift.methods.ranker.model import RankerModel
@@ -71,21 +69,3 @@ class DayByDay:
             numbers = pl.Series("query", places, pl.UInt32)
             parts.append(found.with_columns(numbers.gather(found["query"])))
         return pl.concat(parts).sort("query", maintain_order=True)
-
-
-def without_held_out(
-    posts: pl.DataFrame, share: float, purpose: str = "test"
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The posts to train on, and about `share` of them held out by a hash of the id.
-
-    Any other post with the platform's id or the text of a held-out one is in neither. Splits for
-    different purposes are independent of each other.
-    """
-    if not share:
-        return posts, posts.clear()
-    hashes = np.asarray(text_hashes(f"{purpose} {post_id}" for post_id in posts["id"]))
-    chosen = posts.filter(hashes / 2**64 < share)
-    is_known = [pl.col(name).is_in(chosen[name].implode()) for name in ("id", "text")]
-    post_id, text = pl.col("id"), pl.col("text")
-    is_first = [post_id.is_first_distinct() | ~is_issued(post_id), text.is_first_distinct()]
-    return posts.filter(~pl.any_horizontal(is_known)), chosen.filter(is_first)

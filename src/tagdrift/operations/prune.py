@@ -57,7 +57,7 @@ def prune_weeks(workspace: Workspace, weeks: list[Week]) -> None:
 def _mark_pruned(workspace: Workspace, week: Week) -> None:
     with workspace.week(week).writing() as writer:
         state = WorkspaceState(workspace)
-        if not state.pruned(week):  # or its counts and marks would be those of no posts
+        if not state.pruned(week):  # or its counts and tombstones would be those of no posts
             funnel, tombstones = funnel_of(state, week), _tombstones_of(state, week)
             mark = Pruned(
                 fingerprint=digest(week),

@@ -15,6 +15,7 @@ from tagdrift.pipeline.pins import saved_pin
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.stages.fit import ranker_name
 from tagdrift.pipeline.stages.index import index_name
+from tagdrift.pipeline.training.store import CHECKPOINT
 from tagdrift.posts.reasons import Reason
 from tagdrift.privacy.backup_drafts import remove_abandoned_drafts
 from tagdrift.storage import checksums
@@ -153,8 +154,9 @@ def _manifests_naming(damage: Damage) -> dict[str, Manifest]:
 def _is_derived(workspace: Workspace, damage: Damage) -> bool:
     room = damage.path.relative_to(workspace.root).parts[0]
     if room == "models":  # a neural one may have taken hours, and its weeks may be gone
-        is_cheap = damage.store.folder.name.startswith("linear-")
-        return is_cheap or damage.path.name.startswith("checkpoint")
+        naming = _manifests_naming(damage)
+        is_cheap = any(manifest.on_erase == "refit" for manifest in naming.values())
+        return is_cheap or CHECKPOINT in (*naming, damage.path.stem)
     if room == "weeks":  # a pruned week keeps only what it can no longer give
         return not (damage.store.manifest_path(PRUNED).exists() or damage.path.stem == PRUNED)
     return room in ("encoders", "studies")

@@ -7,9 +7,7 @@ from tagdrift.errors import UsageError
 from tagdrift.pipeline.configure import provisional_workspace, source_name
 from tagdrift.pipeline.intake.files import all_sources, source_files, unread_files
 from tagdrift.pipeline.intake.tidy import merge_platform_rows
-from tagdrift.pipeline.stages.encode import ENCODE
-from tagdrift.pipeline.stages.filter import FILTER
-from tagdrift.pipeline.stages.index import INDEX
+from tagdrift.pipeline.stage_list import LOCAL_STAGES
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.posts.reasons import BAD_ROWS
 from tagdrift.storage.manifest import HYDRATE
@@ -99,7 +97,7 @@ def _drop_rows(state: WorkspaceState, keys: set[str]) -> list[Week]:
     # The next run rebuilds only today's encoder, so any other would keep these posts.
     for week in built:
         with state.workspace.week(week).writing() as writer:
-            writer.retract_data(keep=[stage.key(state) for stage in (FILTER, ENCODE, INDEX)])
+            writer.retract_data(keep=[stage.key(state) for stage in LOCAL_STAGES])
     for key in keys:
         with state.workspace.source(key).writing() as writer:
             writer.retract(HYDRATE)

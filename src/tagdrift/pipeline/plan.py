@@ -1,4 +1,4 @@
-"""Which files and weeks a run has to work on. This is known before Prefect starts."""
+"""Which weeks a run has to work on. This is known before Prefect starts."""
 
 from collections.abc import Collection, Sequence
 
@@ -10,13 +10,6 @@ from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.windows import fixed_window, last_weeks, weeks_drawn_on
 from tagdrift.weeks import Week, span
-
-
-def require_current(state: WorkspaceState, weeks: Sequence[Week], stage: Stage) -> None:
-    """Or posts that have been hidden since would be drawn on."""
-    for week in weeks:
-        if FILTER.is_stale(state, week) or stage.is_stale(state, week):
-            raise WorkspaceError(f"{week} is not up to date.", "Run `tagdrift run` first.")
 
 
 def plan_weeks(
@@ -31,7 +24,7 @@ def plan_weeks(
     needed = named.union(*(weeks_drawn_on(state, week) for week in named))
     plan: dict[Week, StageName | None] = {}
     for week in state.weeks:
-        stale = first_stale_stage(state, week, optional=True)
+        stale = first_stale_stage(state, week, with_optional=True)
         if from_stage and week in named:
             plan[week] = from_stage
         elif from_stage and scores_of(state, week) and _closely_follows(state, week, named):
@@ -70,3 +63,10 @@ def require_rows(state: WorkspaceState, weeks: list[Week] | None) -> None:
         raise UsageError(
             f"The sources have no post in {span(weeks)}.", f"They cover {span(state.weeks)}."
         )
+
+
+def require_current(state: WorkspaceState, weeks: Sequence[Week], stage: Stage) -> None:
+    """Refuses stale weeks, which may still hold posts that have been hidden since."""
+    for week in weeks:
+        if FILTER.is_stale(state, week) or stage.is_stale(state, week):
+            raise WorkspaceError(f"{week} is not up to date.", "Run `tagdrift run` first.")

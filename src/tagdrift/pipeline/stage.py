@@ -13,8 +13,8 @@ from tagdrift.weeks import Week
 
 class Stage(ABC):
     name: ClassVar[str]
-    # It reads its own week alone, so Ray builds many weeks side by side and an erasure redoes it.
-    # What any other stage stores says `on_erase` in its manifest.
+    # It is one of those that make a week searchable, from that week alone. Ray runs these side by
+    # side, and an erasure runs them again. It removes the results of all others.
     is_local: ClassVar[bool] = False
     is_optional: ClassVar[bool] = False  # its failure fails no week, and the next run tries again
     may_use_gpu: ClassVar[bool] = True
@@ -28,6 +28,10 @@ class Stage(ABC):
     @abstractmethod
     def run(self, workspace: Workspace, week: Week, force: bool = False) -> None:
         """Brings the week up to date, or does its work again if it is forced."""
+
+    def key(self, state: WorkspaceState) -> str:
+        """The name of its manifest in a week's store."""
+        return self.name
 
     def results(self, state: WorkspaceState, week: Week) -> Mapping[str, Manifest]:
         """What it has stored, under the names that MLflow shows."""
@@ -51,10 +55,6 @@ class StoredStage(Stage, Generic[Kind]):
         self, state: WorkspaceState, writer: Writer, week: Week, fingerprint: str
     ) -> Kind | None:
         """Adds its files, and returns the manifest to publish. None leaves the week stale."""
-
-    def key(self, state: WorkspaceState) -> str:
-        """The name of its manifest in a week's store."""
-        return self.name
 
     def retract(self, state: WorkspaceState, writer: Writer) -> None:
         writer.retract(self.key(state))
@@ -82,6 +82,8 @@ class StoredStage(Stage, Generic[Kind]):
             if not (fingerprint := self.fingerprint(state, week)):
                 self.retract(state, writer)
             elif manifest := self.build(state, writer, week, fingerprint):
+                if not self.is_local:
+                    manifest = manifest.model_copy(update={"on_erase": "refit"})
                 writer.publish(
                     self.key(state),
                     manifest,

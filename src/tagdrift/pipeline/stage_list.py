@@ -30,10 +30,14 @@ else:
 
 def is_forced(stage: Stage, start: StageName | None) -> bool:
     """Whether a rebuild from `start` on includes the stage."""
+    if start == evaluate.EVALUATE.name:  # a baseline's score needs its model, which may be gone
+        start = retrain.RETRAIN.name
     return start is not None and _NAMES.index(stage.name) >= _NAMES.index(start)
 
 
-def first_stale_stage(state: WorkspaceState, week: Week, optional: bool = False) -> Stage | None:
-    """A week is complete without its `optional` stages."""
-    stages = (stage for stage in STAGES if optional or not stage.is_optional)
+def first_stale_stage(
+    state: WorkspaceState, week: Week, with_optional: bool = False
+) -> Stage | None:
+    """A week is complete without its optional stages."""
+    stages = (stage for stage in STAGES if with_optional or not stage.is_optional)
     return next((stage for stage in stages if stage.is_stale(state, week)), None)

@@ -19,7 +19,7 @@ Value = TypeVar("Value")
 
 
 class Pruned(Manifest, frozen=True):
-    """Marks a week whose posts are gone for good, and keeps its funnel and its `marks`."""
+    """Marks a week whose posts are gone for good, and keeps its funnel and their hashes."""
 
     rows_in: int
     dropped: Counts

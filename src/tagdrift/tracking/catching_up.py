@@ -16,7 +16,7 @@ def catch_up(workspace: Workspace) -> None:
     if not is_mirrored(WorkspaceState(workspace)):
         from tagdrift.tracking.mirror import mirror_all
 
-        with despite_outage():
+        with ignoring_outage():
             mirror_all(workspace)
 
 
@@ -27,7 +27,7 @@ def catch_up_if_tracked(workspace: Workspace) -> None:
 
 
 @contextmanager
-def despite_outage() -> Iterator[None]:
+def ignoring_outage() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # whatever MLflow does, the work is done and must not fail

@@ -17,7 +17,7 @@ from tagdrift.pipeline.stages.evaluate import score_of
 from tagdrift.pipeline.stages.fit import FIT
 from tagdrift.pipeline.stages.trends import TRENDS
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.status import week_alerts
+from tagdrift.pipeline.week_alerts import week_alerts
 from tagdrift.pipeline.windows import small_weeks_of, window_before, window_through
 from tagdrift.research.study.design import Study
 from tagdrift.serving.api.follower import Follower

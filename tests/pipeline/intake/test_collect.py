@@ -16,7 +16,7 @@ from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.stages.filter import Funnel, funnel_of
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.status import week_alerts
+from tagdrift.pipeline.week_alerts import week_alerts
 from tagdrift.platforms import collector
 from tagdrift.platforms.clients import jetstream
 from tagdrift.platforms.manifests import REMOVALS, SPOOL, Spool

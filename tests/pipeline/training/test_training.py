@@ -10,7 +10,7 @@ from support.workspaces import build, configure, deliver
 
 from tagdrift.errors import ModelError, RetrainingFailed
 from tagdrift.evaluation import evaluator
-from tagdrift.evaluation.protocols import without_held_out
+from tagdrift.evaluation.splits import without_held_out
 from tagdrift.methods import linear
 from tagdrift.methods.classifier import Classifier
 from tagdrift.methods.interface import Queries

@@ -32,7 +32,7 @@ LATER = WEEK.start + timedelta(days=1)
 
 @pytest.fixture(params=["collector", "/subscribe", "/xrpc/"])
 def arrive(request, workspace, stream):
-    """Takes in the events so far: as the collector does, or as a dump of either version."""
+    """Reads the events so far: as the collector does, or as a dump of either version."""
     done = 0
 
     def arrive():

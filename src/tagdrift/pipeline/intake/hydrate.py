@@ -1,4 +1,4 @@
-"""The hydrate stage: each file is read once, and its rows are stored by week."""
+"""Hydration: each file is read once, and its rows are stored by week."""
 
 import logging
 from collections import Counter

@@ -12,7 +12,7 @@ from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.pipeline.stages.filter import FILTER, posts_in
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.manifest import Manifest
-from tagdrift.storage.store import Writer
+from tagdrift.storage.store import Writer, retry_on_swap
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
@@ -43,9 +43,10 @@ class Index(StoredStage[Indexed]):
         layout = state.settings.search.layout(posts_in(state, [week]))
         return digest(encoded.fingerprint, encoded.files, layout)
 
+    @retry_on_swap
     def run(self, workspace: Workspace, week: Week, force: bool = False) -> None:
         # A week whose vectors are being made again keeps the shards that it has.
-        with workspace.lock(week):
+        with workspace.week(week).writing():
             if not ENCODE.is_stale(WorkspaceState(workspace), week):
                 super().run(workspace, week, force)
 

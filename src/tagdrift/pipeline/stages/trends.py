@@ -65,7 +65,8 @@ class FindTrends(StoredStage[Trends]):
         from tagdrift.pipeline.history import posts_of
         from tagdrift.trends.popularity import rising, turnover
 
-        self.retract(state, writer)  # so that a failure leaves none that are out of date
+        if self.is_stale(state, week):  # so that a failure leaves none that are out of date
+            self.retract(state, writer)
         weeks = [*last_weeks(state, week, TREND_WEEKS), week]
         *earlier, posts = (posts_of(state, other) for other in weeks)
         small = small_before(state, week)

@@ -9,7 +9,7 @@ import polars as pl
 
 from tagdrift.errors import UsageError
 from tagdrift.evaluation.evaluator import sample_by_id
-from tagdrift.evaluation.protocols import without_held_out
+from tagdrift.evaluation.splits import without_held_out
 from tagdrift.methods.interface import Baseline
 from tagdrift.methods.options import FEWEST_NEURAL_POSTS, BaselineOptions, NeuralOptions
 from tagdrift.methods.registry import METHODS

@@ -15,7 +15,7 @@ from tagdrift.encoders.pinning import model_folder, note_training
 from tagdrift.errors import ModelError, UsageError
 from tagdrift.evaluation.evaluator import EvaluationSet, FittedMethod, score
 from tagdrift.evaluation.options import HEADLINE
-from tagdrift.evaluation.protocols import without_held_out
+from tagdrift.evaluation.splits import without_held_out
 from tagdrift.methods.network import Network
 from tagdrift.methods.options import NeuralOptions
 from tagdrift.methods.registry import METHODS

@@ -81,8 +81,8 @@ def train_and_score(plan: Plan, writer: Writer, planned: Adapted) -> Adapted:
         last = max([*plan.weeks, base.trained_through or ""])
         note_training(folder, last or None, [origin.name for origin in plan.origins])
 
-    lesson = {name: getattr(training_set, name) for name in ("words", "tuples", "prompts")}
-    explanation = json.dumps(lesson, indent=1, ensure_ascii=False)
+    chosen = {name: getattr(training_set, name) for name in ("words", "tuples", "prompts")}
+    explanation = json.dumps(chosen, indent=1, ensure_ascii=False)
     found |= {
         "perplexity": _gains(plan, _losses_before(plan), _losses(plan, model), training_set.words),
         "dating": _dating(plan, model) if model.time_ids else {},

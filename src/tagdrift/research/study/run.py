@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from tagdrift.errors import UsageError
 from tagdrift.evaluation import evaluator
 from tagdrift.evaluation.evaluator import Evaluation, EvaluationSet, FittedMethod
-from tagdrift.evaluation.protocols import Backtest, without_held_out
+from tagdrift.evaluation.protocols import Backtest
+from tagdrift.evaluation.splits import without_held_out
 from tagdrift.methods.interface import History
 from tagdrift.methods.options import MethodOptions
 from tagdrift.methods.ranking import learn

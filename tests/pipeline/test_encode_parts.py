@@ -6,7 +6,7 @@ from support.invented_posts import invent_posts
 from support.workspaces import assert_same_state, build, deliver, new_workspace
 
 from tagdrift.encoders.transformer import TransformerEncoder
-from tagdrift.pipeline.cluster import encode_part, split_week
+from tagdrift.pipeline.encode_parts import encode_part, split_week
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.stages.encode import ENCODE
@@ -19,7 +19,7 @@ WEEK = Week("2021-W01")
 POSTS = invent_posts(WEEK)
 
 
-def take_in(workspace, posts):
+def ingest(workspace, posts):
     deliver(workspace, posts)
     hydrate_sources(workspace)
     pin_encoder(workspace)
@@ -44,7 +44,7 @@ def test_parts_in_any_order_and_twice_encode_each_new_post_once(
 ):
     deliver(workspace, POSTS[::4])
     build(workspace)
-    take_in(workspace, POSTS)
+    ingest(workspace, POSTS)
     parts = split_week(workspace, WEEK, most_posts=12)
     assert len(parts) == 3
     for rows in 2 * parts[::-1]:
@@ -63,7 +63,7 @@ def test_parts_in_any_order_and_twice_encode_each_new_post_once(
 
 
 def test_a_part_holds_up_no_erasure_and_hands_in_no_erased_vector(workspace, monkeypatch):
-    take_in(workspace, POSTS)
+    ingest(workspace, POSTS)
     original, receipts = TransformerEncoder.encode, []
 
     def interrupted(self, *arguments):
