@@ -1,4 +1,4 @@
-"""A run's look-ups. A platform that stops them is asked no more, and holds up no week."""
+"""A run's look-ups of listed ids."""
 
 import logging
 from collections.abc import Callable, Collection, Iterator
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class Lookups:
-    """A run's look-ups. A platform that stops them is asked no more, and holds up no week."""
+    """A platform that stops a run's look-ups is asked no more, and holds up no week."""
 
     def __init__(
         self, is_named: Callable[[Week], bool], force: bool, failures: list[TagdriftError]

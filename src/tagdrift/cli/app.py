@@ -9,13 +9,46 @@ import typer
 from typer.core import TyperGroup
 from typer.main import get_group
 
+# The summaries stand here so that `--help` imports no command.
 COMMANDS = {
-    "The weekly pipeline": ("demo", "run", "status", "suggest", "up", "backfill", "sql"),
-    "Getting posts": ("sources", "read", "lookups", "collect"),
-    "Operating it": ("serve", "runner", "doctor", "repair", "backup", "restore"),
-    "Removing posts": ("erase", "compliance", "prune"),
-    "Comparing methods": ("compare", "retrain", "train-encoder", "study"),
-    "Change of meaning": ("change", "adapt"),
+    "The weekly pipeline": {
+        "demo": "Run the whole pipeline on generated posts.",
+        "run": "Add sources, and bring their weeks up to date.",
+        "status": "Show each week's state, scores and disk use.",
+        "suggest": "Suggest hashtags from the latest weeks.",
+        "up": "Run Prefect, MLflow, the schedule and the HTTP API.",
+        "backfill": "Rebuild weeks, and re-score those that draw on them.",
+        "sql": "Query posts, hashtags and metrics.",
+    },
+    "Getting posts": {
+        "sources": "Add, list and remove the files and folders that runs read.",
+        "read": "Preview files, and store nothing.",
+        "lookups": "Show what became of listed ids, and what was spent.",
+        "collect": "Follow Bluesky's new posts.",
+    },
+    "Operating it": {
+        "serve": "Suggest hashtags over HTTP.",
+        "runner": "Serve the deployments to your own Prefect server.",
+        "doctor": "Check the machine, the workspace and the servers.",
+        "repair": "Replace damaged files from spares and backups.",
+        "backup": "Copy the workspace, also while it is in use.",
+        "restore": "Make a workspace from a backup.",
+    },
+    "Removing posts": {
+        "erase": "Remove posts for good, and print a receipt.",
+        "compliance": "Follow deletions and suspensions on the platforms.",
+        "prune": "Drop old weeks' posts and vectors for good.",
+    },
+    "Comparing methods": {
+        "compare": "Score another encoder or ranker beside the served one.",
+        "retrain": "Train baselines, and score them on the next week.",
+        "train-encoder": "Fine-tune an encoder once, on reserved weeks.",
+        "study": "Compare methods over time, and write a report.",
+    },
+    "Change of meaning": {
+        "change": "Find the words and hashtags that changed meaning.",
+        "adapt": "Adapt a masked language model to a later period.",
+    },
 }
 _PLAIN: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None}
 
@@ -45,11 +78,9 @@ class _LazyCommands(TyperGroup):
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, self.commands))
-        room = formatter.width - width - 4
-        for title, names in COMMANDS.items():
-            helps = {name: self.get_command(ctx, name).get_short_help_str(room) for name in names}
+        for title, summaries in COMMANDS.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(width), text) for name, text in helps.items()])
+                formatter.write_dl([(name.ljust(width), text) for name, text in summaries.items()])
 
 
 app = typer.Typer(cls=_LazyCommands, pretty_exceptions_enable=False, **_PLAIN)

@@ -7,7 +7,6 @@ import typer
 
 from tagdrift.cli.arguments import AsJson, Paths, open_workspace, workspace_to_read
 from tagdrift.cli.output import command_line, print_json, print_lines, print_table
-from tagdrift.cli.run import update_weeks
 
 sources = typer.Typer(help="Add, list and remove the files and folders that runs read.")
 
@@ -45,6 +44,7 @@ def remove_source(
     ] = False,
 ) -> None:
     """Stop watching a source. Its posts stay, unless --drop-posts."""
+    from tagdrift.cli.run import update_weeks
     from tagdrift.operations import sources
 
     if weeks := sources.remove_source(open_workspace(context), path, drop_posts):

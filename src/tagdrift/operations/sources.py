@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from tagdrift.errors import UsageError
 from tagdrift.pipeline.configure import provisional_workspace, source_name
 from tagdrift.pipeline.intake.files import all_sources, source_files, unread_files
-from tagdrift.pipeline.intake.tidy import merge_platform_rows
 from tagdrift.pipeline.stage_list import LOCAL_STAGES
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.posts.reasons import BAD_ROWS
@@ -66,6 +65,8 @@ def remove_source(workspace: Workspace, path: str, drop_posts: bool) -> list[Wee
 
     With `drop_posts`, `path` may also be one file of a folder, or a source removed earlier.
     """
+    from tagdrift.pipeline.intake.tidy import merge_platform_rows
+
     with workspace.lock("sources"):
         merge_platform_rows(workspace)
         state, name = WorkspaceState(workspace), source_name(workspace, path)
