@@ -11,6 +11,7 @@ import shutil
 import subprocess
 from argparse import ArgumentParser
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from statistics import median
 
@@ -106,8 +107,11 @@ def matching_rate(rows: int = 2_000_000) -> float:
     """Rows a second that are checked against a ledger of a million ids."""
     ids = (pl.int_range(rows, eager=True) + 10**18).cast(pl.String)
     posts = pl.DataFrame({"id": ids, "author": ids.str.tail(5), "author_id": ids.str.tail(5)})
+    posts = posts.with_columns(
+        created_at=datetime(2021, 1, 4, tzinfo=UTC), text="A short post, with its number: " + ids
+    )
     tombstones = Tombstones.of("key", post_names(ids.head(1_000_000)))
-    return rows / seconds_of(tombstones.name, posts)
+    return rows / seconds_of(tombstones.matches, posts)
 
 
 def erasure_rows(state: WorkspaceState, rebuild_seconds: float) -> Iterator[list[str]]:

@@ -10,6 +10,8 @@ from tagdrift.weeks import span
 if TYPE_CHECKING:
     from tagdrift.ledger.requests import Receipt
 
+_NOT_ROWS = {"vectors": "vectors", "shard_entries": "index entries", "mlflow_files": "MLflow files"}
+
 
 def finish_erasures(workspace: Workspace) -> None:
     """Before any command's own work: those that were killed, queued or restored."""
@@ -28,11 +30,14 @@ def receipt_lines(receipt: "Receipt") -> Iterator[str]:
         "nothing_matched": "Nothing matched. The request is remembered, should such posts arrive.",
         "incomplete": f"{erased}, but the erasure is incomplete.",
     }[receipt.outcome]
-    stores = (f"{name.replace('_', ' ')} {count:,}" for name, count in receipt.stores.items())
+    stores = (
+        f"{_NOT_ROWS.get(name, f'rows in {name}')}: {count:,}"
+        for name, count in receipt.stores.items()
+    )
     verdict = "no trace" if receipt.verified else "TRACES LEFT"
     kinds = receipt.removed_kinds
     facts = {
-        "Taken from": [", ".join(stores)],
+        "Deleted": [", ".join(stores)],
         "Encoded": [posts_counted(receipt.encoded)] if receipt.encoded else [],
         "Removed": [f"{len(receipt.removed)} fitted results: {', '.join(kinds)}"] if kinds else [],
         "Verified": [f"{verdict} in {receipt.files_checked:,} tables, and the weeks' vectors"],

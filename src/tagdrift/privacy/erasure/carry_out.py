@@ -205,7 +205,7 @@ def _outside_reach(workspace: Workspace, asked: Request) -> list[str]:
     unreached = copy_to_backups(workspace)
     reached = [backup for backup in ledger_manifest(workspace).backups if backup not in unreached]
     places = {
-        "Your own files, whose copies runs leave out": asked.source_files,
+        "Your own files, in which runs skip these posts": asked.source_files,
         "Backups, from which `restore` erases them again": reached,
         "Backups that were not reached, and may bring them back": unreached,
     }
