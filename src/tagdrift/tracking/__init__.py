@@ -1,4 +1,4 @@
-"""Mirrors the workspace's manifests to MLflow. Nothing else imports MLflow."""
+"""Mirrors the workspace's manifests to MLflow."""
 
 import os
 
