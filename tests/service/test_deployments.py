@@ -5,7 +5,8 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from prefect import get_client
+from prefect import flow as users_flow
+from prefect import get_client, task
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.exceptions import PrefectHTTPStatusError
 from prefect.flows import load_flow_from_entrypoint
@@ -19,7 +20,7 @@ from tagdrift.flows.liveness import note_end, note_start
 from tagdrift.flows.update import backfill
 from tagdrift.flows.weekly import weekly
 from tagdrift.schedules import last_tick
-from tagdrift.service.runner import end_abandoned_runs, make_up_for_downtime
+from tagdrift.service.runner import end_abandoned_runs, end_orphaned_tasks, make_up_for_downtime
 
 
 @pytest.fixture
@@ -201,3 +202,17 @@ def test_a_new_runner_ends_abandoned_runs_and_spares_living_ones(client, deploy,
     note_end(orchestrated, runs[2])
     ended = [client.read_flow_run(run).state_name for run in runs]
     assert ended == ["Crashed", "Crashed", "Running"]
+
+
+def test_a_task_that_is_recorded_after_its_run_has_crashed_is_ended_too(client, deploy):
+    theirs = client.create_flow_run(users_flow(lambda: None, name="theirs"), state=Crashed()).id
+    crashed, running = (
+        add_run(client, deploy(weekly), end, monday(0)) for end in (Crashed(), Running())
+    )
+    tasks = [
+        client.create_task_run(task(lambda: None), run, "late", state=Running()).id
+        for run in (crashed, running, theirs)
+    ]
+    end_orphaned_tasks(client)
+    states = [client.read_task_run(found).state_name for found in tasks]
+    assert states == ["Crashed", "Running", "Running"]

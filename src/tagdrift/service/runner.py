@@ -13,7 +13,7 @@ from uuid import UUID
 
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
+from prefect.client.schemas.filters import FlowFilter, FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import FlowRun, State, StateType
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.runner import Runner
@@ -23,6 +23,7 @@ from tagdrift.flows.compliance import erase
 from tagdrift.flows.deployments import DEPLOYED, deployment_of, schedules
 from tagdrift.flows.liveness import heartbeat, note_end, noted_runs
 from tagdrift.flows.policy import alert_on_failure
+from tagdrift.flows.week import build_week
 from tagdrift.ledger.entries import pending_requests
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.schedules import last_tick
@@ -94,9 +95,10 @@ class _PeriodicJobs:
     def end_killed_runs(self) -> None:
         """Only when seen twice: Prefect reports the death of our own children, and goes first."""
         dead = {run for run, is_alive in noted_runs(self._workspace).items() if not is_alive}
-        for run in dead & self._found_dead:
-            with get_client(sync_client=True) as client:
+        with get_client(sync_client=True) as client:
+            for run in dead & self._found_dead:
                 end_killed_run(client, Workspace.open(self._workspace.root), run)
+            end_orphaned_tasks(client)
         self._found_dead = dead
 
     def catch_mlflow_up(self) -> None:
@@ -128,9 +130,9 @@ def _every(seconds: float, job: Callable[[], None]) -> None:
 
 
 def end_killed_run(client: SyncPrefectClient, workspace: Workspace, flow_run: UUID) -> None:
-    """Also its subflows and tasks, which Prefect leaves running even when it sees the crash."""
+    """Also its subflows, which Prefect leaves running even when it sees the crash."""
     for run in _runs(client, id={"any_": [flow_run]}):
-        _end_parts(client, run)
+        _end_subflows(client, run)
         if run.state_type in _BEGUN:
             _end(client, run)
     note_end(workspace, flow_run)
@@ -144,8 +146,19 @@ def end_abandoned_runs(
     taken = {"type": {"any_": [StateType.PENDING, *_BEGUN]}}
     for run in _runs(client, deployment_id={"any_": list(deployments)}, state=taken):
         if not noted.get(run.id):
-            _end_parts(client, run)
+            _end_subflows(client, run)
             _end(client, run)
+
+
+def end_orphaned_tasks(client: SyncPrefectClient) -> None:
+    """Prefect records tasks in batches, so one may first appear after its run has been ended."""
+    ours = [flow.name for flow in (*DEPLOYED, build_week)]
+    for task in client.read_task_runs(
+        flow_filter=FlowFilter.model_validate({"name": {"any_": ours}}),
+        flow_run_filter=FlowRunFilter.model_validate({"state": {"type": {"any_": _CUT_SHORT}}}),
+        task_run_filter=TaskRunFilter.model_validate({"state": _UNFINISHED}),
+    ):
+        client.set_task_run_state(task.id, Crashed(message=_KILLED), force=True)
 
 
 def make_up_for_downtime(client: SyncPrefectClient, workspace: Workspace, scheduled: UUID) -> None:
@@ -180,13 +193,10 @@ def _end(client: SyncPrefectClient, run: FlowRun) -> None:
     alert_on_failure(client.read_flow(run.flow_id), run, state)
 
 
-def _end_parts(client: SyncPrefectClient, run: FlowRun) -> None:
+def _end_subflows(client: SyncPrefectClient, run: FlowRun) -> None:
     for subflow in _runs(client, parent_flow_run_id={"any_": [run.id]}, state=_UNFINISHED):
-        _end_parts(client, subflow)
+        _end_subflows(client, subflow)
         client.set_flow_run_state(subflow.id, Crashed(message=_KILLED), force=True)
-    tasks = TaskRunFilter.model_validate({"flow_run_id": {"any_": [run.id]}, "state": _UNFINISHED})
-    for task in client.read_task_runs(task_run_filter=tasks):
-        client.set_task_run_state(task.id, Crashed(message=_KILLED), force=True)
 
 
 def _runs(client: SyncPrefectClient, **conditions: object) -> list[FlowRun]:
