@@ -6,21 +6,18 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
-from scipy import sparse
-from scipy.linalg import lapack
 
 from tagdrift.methods.interface import PREDICTIONS, Queries, ranked
 from tagdrift.methods.options import LinearOptions
+from tagdrift.methods.ridge import ridge
 from tagdrift.methods.sparse import Sparse, table, unit_tf_idf
 from tagdrift.neural.devices import Device
 from tagdrift.posts.words import words_of
 
-# An exact solution is cubic in the posts. More than this are solved in parts, and averaged.
+# More posts than this are solved in parts, and averaged: a part's vectors stay in the CPU's cache.
 _POSTS_PER_PART = 8_000
 _SMALLEST_WEIGHT = 0.01
 _ROWS_AT_ONCE = 512
-_HASHTAGS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ class Linear:
         labels = table(*cells, 1, (posts.height, hashtags.height))
         parts = -(-posts.height // _POSTS_PER_PART)
         weights = sum(
-            _ridge(features[part::parts], labels[part::parts], options.penalty)
+            ridge(features[part::parts], labels[part::parts], options.penalty, _SMALLEST_WEIGHT)
             for part in range(parts)
         )
         return cls(terms, hashtags, weights / parts)
@@ -94,29 +91,3 @@ def _tf_idf(counts: pl.DataFrame, terms: pl.DataFrame, posts: int) -> Sparse:
     rows, columns = entries["post"].to_numpy(), entries["column"].to_numpy()
     weights = ((1 + entries["count"].log()) * entries["idf"]).to_numpy()
     return table(rows, columns, unit_tf_idf(weights, rows), (posts, terms.height))
-
-
-def _ridge(features: Sparse, labels: Sparse, penalty: float) -> Sparse:
-    """The weights that matter of X'(XX' + penalty I)^-1 Y: posts are far fewer than terms."""
-    inverse, by_term = _inverse_gram(features, penalty), features.T.tocsr()
-    by_hashtag = labels.T.tocsr()
-    blocks = []
-    for first in range(0, by_hashtag.shape[0], _HASHTAGS_AT_ONCE):
-        weights = by_term @ (by_hashtag[first : first + _HASHTAGS_AT_ONCE] @ inverse).T
-        weights[np.abs(weights) < _SMALLEST_WEIGHT] = 0
-        blocks.append(sparse.csr_array(weights))
-    return sparse.hstack(blocks, format="csr")
-
-
-def _inverse_gram(features: Sparse, penalty: float) -> NDArray[np.float32]:
-    """(XX' + penalty I)^-1. LAPACK reads and writes one triangle."""
-    gram = np.zeros((features.shape[0],) * 2, dtype=np.float32)
-    for first in range(0, len(gram), _ROWS_AT_ONCE):
-        rows = slice(first, first + _ROWS_AT_ONCE)
-        gram[rows, first:] = (features[rows] @ features[first:].T).toarray()
-    gram.flat[:: len(gram) + 1] += penalty
-    factor, _ = lapack.spotrf(gram.T, lower=True, overwrite_a=True)
-    triangle, _ = lapack.spotri(factor, lower=True, overwrite_c=True)
-    inverse: NDArray[np.float32] = np.add(triangle, triangle.T, order="C")
-    inverse.flat[:: len(inverse) + 1] /= 2
-    return inverse
