@@ -58,9 +58,11 @@ class PermutationResult(NamedTuple):
 
 def corrected(p_values: Statistics) -> Statistics:
     """Benjamini and Hochberg's: under 0.05, about 5% of the words found are false finds."""
-    from scipy.stats import false_discovery_control
-
-    return np.asarray(false_discovery_control(p_values)) if len(p_values) else p_values
+    order = np.argsort(p_values)[::-1]  # SciPy has this, but takes a second to import
+    adjusted = np.empty(len(order))
+    scaled = p_values[order] * (len(order) / np.arange(len(order), 0, -1))
+    adjusted[order] = np.minimum.accumulate(scaled)
+    return adjusted
 
 
 def shuffled(usages: int, times: int, random: np.random.Generator) -> Splits:
