@@ -1,8 +1,10 @@
 """Where a workspace's runs are recorded: in its own folder, or on servers."""
 
 import os
+import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
@@ -113,9 +115,22 @@ def opening_store(workspace: Workspace, name: str) -> Iterator[Path]:
         if not (folder / "ready").exists():
             remove(folder)
             folder.mkdir(parents=True)
+            _load_schema(name, folder / f"{name}.db")
         folder.chmod(0o700)  # Prefect's holds Secret blocks beside their key
         yield folder
         (folder / "ready").touch()
+
+
+def schema_file(library: str) -> Path:
+    """A dump of the empty database that the installed version's migrations make."""
+    return Path(__file__).with_name("schemas") / f"{library}-{version(library)}.sql"
+
+
+def _load_schema(library: str, database: Path) -> None:
+    """The migrations take seconds. They are left to run for a version that has no dump."""
+    if (schema := schema_file(library)).exists():
+        with closing(sqlite3.connect(database)) as connection:
+            connection.executescript(schema.read_text(encoding="utf-8"))
 
 
 @contextmanager
