@@ -16,7 +16,9 @@ def main() -> None:
     # Importing torch or Prefect makes millions of objects that the collector would keep revisiting.
     gc.set_threshold(200_000, 20, 100)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run_command(sys.argv[1:]))
+    status = run_command(sys.argv[1:])
+    gc.freeze()  # or Python spends seconds collecting them on its way out
+    sys.exit(status)
 
 
 def run_command(arguments: list[str]) -> int:
