@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from tagdrift.digests import text_hashes
 from tagdrift.neural.inputs import EARLIER, LATER
@@ -131,7 +132,9 @@ def rank_hashtags(weeks: Sequence[EncodedPosts], options: ChangeOptions) -> pl.D
         vectors = post_vectors(weeks, sample.usages[sample.rows[hashtag]])
         return of_means(vectors.astype(np.float32))
 
-    return rank(sample, partial(permutation_scores, measure=measure))
+    # The products are small: threads gain nothing, and on a busy machine wait for each other.
+    with threadpool_limits(1, "blas"):
+        return rank(sample, partial(permutation_scores, measure=measure))
 
 
 def hashtag_sample(weeks: Sequence[EncodedPosts], options: ChangeOptions) -> Sample:
