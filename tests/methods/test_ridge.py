@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from tagdrift.methods.ridge import ridge
+from tagdrift.methods.ridge import predictions, ridge
 
 
 @pytest.mark.parametrize("penalty", [0.001, 1.0, 30.0])
@@ -20,3 +20,11 @@ def test_weights_are_those_of_the_exact_solution(penalty):
     assert np.abs(found[kept]).min() >= 0.01
     assert np.linalg.norm((found - exact) * kept, axis=0).max() < 0.005
     assert np.abs(exact[~kept]).max() < 0.015
+
+
+def test_predictions_are_the_product():
+    features, weights = (
+        sparse.random_array(shape, density=0.2, format="csr", dtype=np.float32, random_state=0)
+        for shape in ((20, 30), (30, 9))
+    )
+    assert np.allclose(predictions(features, weights), (features @ weights).toarray())

@@ -9,7 +9,7 @@ import polars as pl
 
 from tagdrift.methods.interface import PREDICTIONS, Queries, ranked
 from tagdrift.methods.options import LinearOptions
-from tagdrift.methods.ridge import ridge
+from tagdrift.methods.ridge import predictions, ridge
 from tagdrift.methods.sparse import Sparse, table, unit_tf_idf
 from tagdrift.neural.devices import Device
 from tagdrift.posts.words import words_of
@@ -28,9 +28,8 @@ class Linear:
 
     @classmethod
     def fit(cls, posts: pl.DataFrame, options: LinearOptions) -> Self:
-        counts = _term_counts(posts["text"])
-        terms = _vocabulary(counts, posts.height)
-        features = _tf_idf(counts, terms, posts.height)
+        terms, counts = _vocabulary(_terms_in(posts["text"]), posts.height)
+        features = _tf_idf(counts, terms)
         uses = posts.select(hashtag="hashtags").with_row_index("post").explode("hashtag")
         hashtags = uses.group_by("hashtag").agg(share=pl.len() / posts.height).sort("hashtag")
         uses = uses.join(hashtags.with_row_index("column"), on="hashtag")
@@ -44,12 +43,13 @@ class Linear:
         return cls(terms, hashtags, weights / parts)
 
     def predict(self, queries: Queries, top: int) -> pl.DataFrame:
-        features = _tf_idf(_term_counts(queries.posts["text"]), self.terms, len(queries))
+        counts = _counts(_terms_in(queries.posts["text"]), self.terms, len(queries))
+        features = _tf_idf(counts, self.terms)
         # Too little to matter, except to a post that has no known word.
         prior = 1e-4 * self.hashtags["share"].to_numpy().astype(np.float32)
         found = [PREDICTIONS.to_frame()]
         for first in range(0, len(queries), _ROWS_AT_ONCE):
-            scores = (features[first : first + _ROWS_AT_ONCE] @ self.weights).toarray() + prior
+            scores = predictions(features[first : first + _ROWS_AT_ONCE], self.weights) + prior
             positions = first + np.arange(len(scores))
             found.append(ranked(scores, positions, self.hashtags["hashtag"], top))
         return pl.concat(found)
@@ -72,22 +72,32 @@ class Linear:
         return cls(terms, hashtags, table(rows, columns, values, (terms.height, hashtags.height)))
 
 
-def _term_counts(texts: pl.Series) -> pl.DataFrame:
-    """How often each `post` has each `term`: a word, or two that follow each other."""
+def _terms_in(texts: pl.Series) -> pl.DataFrame:
+    """A row for each time that a `post` has a `term`: a word, or two that follow each other."""
     by_post = texts.to_frame("text").select(term=words_of(pl.col("text"))).with_row_index("post")
     words = by_post.explode("term").drop_nulls()
     post, term = pl.col("post"), pl.col("term")
     pairs = words.with_columns(term + " " + term.shift(-1)).filter(post == post.shift(-1))
-    return pl.concat([words, pairs]).group_by("post", "term").len("count")
+    return pl.concat([words, pairs], rechunk=True)
 
 
-def _vocabulary(counts: pl.DataFrame, posts: int) -> pl.DataFrame:
-    used = counts.group_by("term").len().filter(pl.col("len") > 1).sort("term")
-    return used.select("term", idf=((1 + posts) / (1 + pl.col("len"))).log() + 1)
+def _counts(written: pl.DataFrame, terms: pl.DataFrame, posts: int) -> Sparse:
+    """Posts by terms."""
+    known = written.join(terms.select("term").with_row_index("column"), on="term")
+    return table(known["post"].to_numpy(), known["column"].to_numpy(), 1, (posts, terms.height))
 
 
-def _tf_idf(counts: pl.DataFrame, terms: pl.DataFrame, posts: int) -> Sparse:
-    entries = counts.join(terms.with_row_index("column"), on="term").sort("post", "column")
-    rows, columns = entries["post"].to_numpy(), entries["column"].to_numpy()
-    weights = ((1 + entries["count"].log()) * entries["idf"]).to_numpy()
-    return table(rows, columns, unit_tf_idf(weights, rows), (posts, terms.height))
+def _vocabulary(written: pl.DataFrame, posts: int) -> tuple[pl.DataFrame, Sparse]:
+    """The terms that several posts have, and each post's counts of them."""
+    repeated = written["term"].value_counts().filter(pl.col("count") > 1).sort("term")
+    counts = _counts(written, repeated, posts)
+    having = repeated.with_columns(posts=np.bincount(counts.indices, minlength=repeated.height))
+    terms = having.select("term", idf=((1 + posts) / (1 + pl.col("posts"))).log() + 1)
+    is_shared = having["posts"] > 1
+    return terms.filter(is_shared), counts[:, is_shared.to_numpy()]
+
+
+def _tf_idf(counts: Sparse, terms: pl.DataFrame) -> Sparse:
+    cells = counts.tocoo()
+    weights = (1 + np.log(cells.data, dtype=float)) * terms["idf"].to_numpy()[cells.col]
+    return table(cells.row, cells.col, unit_tf_idf(weights, cells.row), counts.shape)
