@@ -56,6 +56,7 @@ def _matched_digest(path: Path, _stamp: str | None) -> bool:
     return matches_digest(path)
 
 
+@lru_cache(maxsize=16_384)
 def spare_of(document: Path) -> Path:
     return document.with_name(f".{document.stem}{SPARE}")
 

@@ -22,6 +22,7 @@ from tagdrift.storage.atomic import draft, put_in_place, remove
 from tagdrift.storage.checksums import SPARE, damaged, is_intact
 from tagdrift.storage.locks import lock_at
 from tagdrift.storage.manifest import PRUNED, Manifest
+from tagdrift.storage.paths import joined
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +93,7 @@ class ArtifactStore:
         return {name: found for name in names if (found := self.read(name, kind))}
 
     def manifest_path(self, name: str) -> Path:
-        return self.folder / f"{name}.json"
+        return joined(self.folder, f"{name}.json")
 
     def manifest_names(self) -> list[str]:
         """Those that are here, or should be."""
@@ -117,7 +118,7 @@ class ArtifactStore:
         return self.folder / manifest.files[role]
 
     def holds(self, manifest: Manifest) -> bool:
-        return all((self.folder / name).exists() for name in manifest.files.values())
+        return all(joined(self.folder, name).exists() for name in manifest.files.values())
 
     def data_files(self) -> set[str]:
         manifests = self.read_all(Manifest).values()

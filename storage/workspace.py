@@ -21,6 +21,7 @@ from tagdrift.storage.atomic import write_text
 from tagdrift.storage.identity import BACKUP_MARK, FORMAT, IDENTITY, Identity, read_identity
 from tagdrift.storage.locks import lock_at
 from tagdrift.storage.manifest import ANSWERS, HYDRATE, LEDGER, Manifest
+from tagdrift.storage.paths import joined
 from tagdrift.storage.store import ArtifactStore
 from tagdrift.weeks import Week
 
@@ -256,7 +257,7 @@ class Workspace:
 
     def _store(self, folder: str, lock: str, owner: str | None = None) -> ArtifactStore:
         locks = self._lock_path(lock), self._lock_path("swap")
-        return ArtifactStore(self.root / folder, *locks, self.flow_run, owner)
+        return ArtifactStore(joined(self.root, folder), *locks, self.flow_run, owner)
 
     def _lock_path(self, name: str) -> Path:
-        return self.root / "locks" / f"{name}.lock"
+        return joined(self.root, f"locks/{name}.lock")

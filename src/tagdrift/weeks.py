@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from itertools import groupby
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ class Week(str):
 
     __slots__ = ()
 
+    @lru_cache(maxsize=MAX_RANGE)  # manifests name their whole windows, and are read often
     def __new__(cls, name: str) -> Self:
         spelled = _SPELLING.fullmatch(name.strip())
         if not spelled:
