@@ -20,19 +20,8 @@ class Week(str):
 
     __slots__ = ()
 
-    @lru_cache(maxsize=MAX_RANGE)  # manifests name their whole windows, and are read often
     def __new__(cls, name: str) -> Self:
-        spelled = _SPELLING.fullmatch(name.strip())
-        if not spelled:
-            raise UsageError(
-                f"{name[:40]!r} is not a week.",
-                "Write one as 2021-W08, or a range as 2021-W01..2021-W48.",
-            )
-        year, number = map(int, spelled.groups())
-        last = datetime(year, 12, 28, tzinfo=UTC).isocalendar().week
-        if not 1 <= number <= last:
-            raise UsageError(f"{year} has no week {number}.", f"Its weeks are W01 to W{last}.")
-        return super().__new__(cls, f"{year}-W{number:02}")
+        return super().__new__(cls, _standard_name(name))
 
     @classmethod
     def of(cls, moment: datetime) -> Self:
@@ -69,6 +58,21 @@ class Week(str):
         from pydantic_core import core_schema
 
         return core_schema.no_info_after_validator_function(cls, handler(str))
+
+
+@lru_cache(maxsize=MAX_RANGE)  # manifests name their whole windows, and are read often
+def _standard_name(name: str) -> str:
+    spelled = _SPELLING.fullmatch(name.strip())
+    if not spelled:
+        raise UsageError(
+            f"{name[:40]!r} is not a week.",
+            "Write one as 2021-W08, or a range as 2021-W01..2021-W48.",
+        )
+    year, number = map(int, spelled.groups())
+    last = datetime(year, 12, 28, tzinfo=UTC).isocalendar().week
+    if not 1 <= number <= last:
+        raise UsageError(f"{year} has no week {number}.", f"Its weeks are W01 to W{last}.")
+    return f"{year}-W{number:02}"
 
 
 def looks_like_weeks(text: str) -> bool:

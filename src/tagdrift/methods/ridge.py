@@ -1,12 +1,13 @@
 """Ridge regression from sparse features to many sparse labels, by conjugate gradients."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+
+from tagdrift.search.threads import side_by_side
 
 Sparse = Any  # a CSR array; SciPy has no annotations
 Block = NDArray[np.float32]  # a column for each of `_WIDTH` labels
@@ -37,9 +38,8 @@ def ridge(features: Sparse, labels: Sparse, penalty: float, smallest_weight: flo
 
     # Common labels take more steps, and a block takes as many as its slowest.
     order = np.argsort(-np.diff(by_label.indptr), kind="stable")
-    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
-        blocks = pool.map(solve, np.split(order, range(_WIDTH, len(order), _WIDTH)))
-        values, *cells = map(np.concatenate, zip(*blocks, strict=True))
+    blocks = side_by_side(solve, np.split(order, range(_WIDTH, len(order), _WIDTH)))
+    values, *cells = map(np.concatenate, zip(*blocks, strict=True))
     shape = features.shape[1], labels.shape[1]
     return sparse.csr_array((values, tuple(part.astype(np.int32) for part in cells)), shape)
 
