@@ -16,9 +16,7 @@ def main() -> None:
     # Importing torch or Prefect makes millions of objects that the collector would keep revisiting.
     gc.set_threshold(200_000, 20, 100)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    status = run_command(sys.argv[1:])
-    gc.freeze()  # or Python spends seconds collecting them on its way out
-    sys.exit(status)
+    sys.exit(run_command(sys.argv[1:]))
 
 
 def run_command(arguments: list[str]) -> int:
