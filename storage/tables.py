@@ -94,10 +94,12 @@ def stored_array(
     return array
 
 
-def load_posts(store: ArtifactStore, manifest: Manifest, role: str = "posts") -> pl.DataFrame:
+def load_posts(
+    store: ArtifactStore, manifest: Manifest, role: str = "posts", columns: list[str] | None = None
+) -> pl.DataFrame:
     # Opened here, since Polars would take brackets in the workspace's path for a pattern.
     with store.path(manifest, role).open("rb") as file:
-        return pl.read_parquet(file)
+        return pl.read_parquet(file, columns=columns)
 
 
 def load_vectors(

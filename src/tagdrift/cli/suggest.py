@@ -24,6 +24,12 @@ def suggest(
     ] = None,
     top: Annotated[int, typer.Option(min=1, help="How many hashtags.")] = 5,
     author: Annotated[str | None, typer.Option(help="Who is posting.")] = None,
+    at: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="When it will appear, as 2021-11-25 or 2021-11-25T09:30."
+        ),
+    ] = None,
     min_score: Annotated[
         float, typer.Option(min=0, max=1, help="Leave out hashtags that score less.")
     ] = 0,
@@ -33,14 +39,18 @@ def suggest(
     as_json: AsJson = False,
 ) -> None:
     """Suggest hashtags from the latest weeks."""
-    from tagdrift.pipeline.served_window import served_window
+    from tagdrift.pipeline.served_window import NO_MODEL, served_window
+    from tagdrift.serving.moments import moment_of
 
     if (text is None) == (file is None):
         raise UsageError(
             "`suggest` takes either a text or --file.", 'Try: suggest "A post\'s text"'
         )
     workspace = workspace_to_read(context)
-    served_window(workspace)  # with nothing built, say so before the seconds that torch takes
+    moment = None if at is None else moment_of(at)
+    # With nothing built, that is said before the seconds that torch takes.
+    if served_window(workspace).lacks_model:
+        print_notice(NO_MODEL)
 
     from tagdrift.serving.suggester import Suggester
 
@@ -48,7 +58,9 @@ def suggest(
     texts = iter([text]) if text is not None else _lines(file)
     while batch := list(islice(texts, _TEXTS_AT_ONCE)):
         authors = [author] * len(batch)
-        found = suggester.suggest(batch, top, authors, min_score=min_score, explain=explain)
+        found = suggester.suggest(
+            batch, top, authors, min_score=min_score, explain=explain, at=moment
+        )
         for line, suggestions in zip(batch, found, strict=True):
             if as_json:
                 print_json({"suggestions": suggestions})

@@ -9,19 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.digests import text_hashes
 from tagdrift.evaluation.options import CUTOFFS
-from tagdrift.methods.interface import PREDICTIONS, History, Predictor, Queries
+from tagdrift.methods.interface import PREDICTIONS, Drafts, History, Predictor, Queries
+from tagdrift.posts.sampling import fair_sample
 
 RARE = 3  # a hashtag that at most this many of the scored posts have
 _BINS = 10
-
-
-def sample_by_id(posts: pl.DataFrame, limit: int) -> NDArray[np.intp]:
-    """Positions of at most `limit` posts. Other posts coming or going barely change the choice."""
-    if posts.height <= limit:
-        return np.arange(posts.height)
-    return np.sort(np.argsort(np.asarray(text_hashes(posts["id"].to_list())))[:limit])
 
 
 @dataclass(frozen=True)
@@ -32,9 +25,27 @@ class EvaluationSet:
     truth: pl.Series
 
     @classmethod
+    def of(cls, posts: pl.DataFrame, vectors: NDArray[np.float16]) -> Self:
+        return cls(Queries.of(posts, vectors), posts["hashtags"])
+
+    @classmethod
     def sample(cls, posts: pl.DataFrame, vectors: NDArray[np.float16], limit: int) -> Self:
-        sample = sample_by_id(posts, limit)
-        return cls(Queries.of(posts[sample], vectors[sample]), posts["hashtags"][sample])
+        sample = fair_sample(posts, limit)
+        return cls.of(posts[sample], vectors[sample])
+
+
+@dataclass(frozen=True)
+class WrittenOut(EvaluationSet):
+    """Posts with their hashtags as plain words. The truth is those that stood inside the text."""
+
+    used: pl.Series  # all their hashtags
+
+    @classmethod
+    def among(cls, posts: pl.DataFrame, drafts: Drafts, limit: int) -> Self:
+        drafts = drafts.of_posts(fair_sample(posts, limit))
+        drafts = drafts.where((drafts.rows["inside"].list.len() > 0).to_numpy())
+        drafted = posts[drafts.rows["post"]].with_columns(drafts.rows["text"])
+        return cls(Queries.of(drafted, drafts.vectors), drafts.rows["inside"], drafted["hashtags"])
 
 
 @dataclass(frozen=True)
@@ -76,7 +87,7 @@ def evaluate(
     predictor: Predictor, history: History, posts: pl.DataFrame, vectors: NDArray[np.float16]
 ) -> dict[str, float]:
     """The metrics of one predictor on all of `posts`."""
-    test = EvaluationSet.sample(posts, vectors, posts.height)
+    test = EvaluationSet.of(posts, vectors)
     return score([FittedMethod(predictor, history.hashtags["hashtag"])], test)[0].metrics
 
 
@@ -114,6 +125,22 @@ def metrics(outcomes: pl.DataFrame) -> dict[str, float]:
     }
     figures |= {name: _mean_over_posts(outcomes, figure) for name, figure in of_post.items()}
     return figures | {"posts_scored": outcomes["query"].n_unique()}
+
+
+def written_out_metrics(outcomes: pl.DataFrame) -> dict[str, float]:
+    """Of a `WrittenOut` set."""
+    top, is_seen = max(CUTOFFS), pl.col("seen")
+    kinds = {
+        f"recall_at_{top}_written_out": (outcomes, top),
+        f"recall_at_{top}_written_out_seen": (outcomes.filter(is_seen), top),
+        f"recall_at_{top}_written_out_unseen": (outcomes.filter(~is_seen), top),
+        "recall_at_1_written_out_alone": (outcomes.filter(is_seen, pl.len().over("query") == 1), 1),
+    }
+    return {
+        name: _mean_over_posts(kind, _is_within(k).mean())
+        for name, (kind, k) in kinds.items()
+        if kind.height
+    }
 
 
 def recall_by_post(outcomes: pl.DataFrame, k: int) -> NDArray[np.float64]:

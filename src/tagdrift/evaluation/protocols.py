@@ -1,71 +1,40 @@
-"""What a method may see when it is scored: earlier weeks or days, with the author or not."""
+"""What a method may see when it is scored: earlier weeks, days or minutes, and the author."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
 
 from tagdrift.evaluation.evaluator import FittedMethod
-from tagdrift.methods.interface import PREDICTIONS, History, Predictor, Queries, days_of
-from tagdrift.methods.knn import Knn
-from tagdrift.methods.options import MethodOptions
-from tagdrift.methods.ranking import rankings
+from tagdrift.methods.cutoffs import DAILY, LIVE, WEEKLY
+from tagdrift.methods.interface import Predictor, Queries, just_after
 from tagdrift.methods.registry import ScoringProtocol
 
-if TYPE_CHECKING:
-    from tagdrift.methods.ranker.model import RankerModel
+_CUTOFFS = {"weekly": WEEKLY, "text": WEEKLY, "daily": DAILY, "live": LIVE}
 
 
 class Backtest:
-    """A method that is fitted on `earlier`, under any protocol.
+    """A predictor that is fitted on the posts `earlier`, under any protocol.
 
-    The daily one needs `through`: the same history, followed by the posts to be predicted.
+    For the daily and live ones, its history goes on with the posts to be predicted.
     """
 
-    def __init__(
-        self,
-        options: MethodOptions,
-        model: "RankerModel | None",
-        earlier: History,
-        through: History | None = None,
-        predictor_class: Any = Knn,
-    ) -> None:
-        self._seen, self._history = earlier.hashtags["hashtag"], through or earlier
-        self._as_of = rankings(options, self._history, model, predictor_class)
-        self._weekly = cache(partial(self._as_of, earlier.posts.height))
+    def __init__(self, predictor: Predictor, earlier: pl.DataFrame) -> None:
+        self._predictor, self._seen = predictor, earlier["hashtags"].explode().unique()
+        self._end = just_after(earlier)
 
     def under(self, protocol: ScoringProtocol) -> FittedMethod:
-        if protocol == "daily":
-            self._weekly.cache_clear()  # at a million posts, its features take gigabytes
-            return FittedMethod(DayByDay(self._history, self._as_of), self._seen)
-        weekly = self._weekly()
-        return FittedMethod(TextOnly(weekly) if protocol == "text" else weekly, self._seen)
+        cutoff = _CUTOFFS[protocol]
+        if cutoff is WEEKLY:  # in a split that ignores time, all that was fitted on may be seen
+            cutoff = pl.max_horizontal(cutoff, self._end)
+        return FittedMethod(_AsOf(self._predictor, cutoff, protocol == "text"), self._seen)
 
 
 @dataclass(frozen=True)
-class TextOnly:
+class _AsOf:
     predictor: Predictor
+    cutoff: pl.Expr
+    is_anonymous: bool
 
     def predict(self, queries: Queries, top: int) -> pl.DataFrame:
-        return self.predictor.predict(queries.anonymous(), top)
-
-
-@dataclass(frozen=True)
-class DayByDay:
-    """Predicts each day of UTC from the history's posts of earlier days."""
-
-    history: History  # which reaches into the days to be predicted
-    as_of: Callable[[int], Predictor]
-
-    def predict(self, queries: Queries, top: int) -> pl.DataFrame:
-        days, written = days_of(queries.posts).astype(int), days_of(self.history.posts)
-        parts = [PREDICTIONS.to_frame()]
-        for day in np.unique(days):
-            places = np.flatnonzero(days == day)
-            found = self.as_of(int(np.searchsorted(written, day))).predict(queries[places], top)
-            numbers = pl.Series("query", places, pl.UInt32)
-            parts.append(found.with_columns(numbers.gather(found["query"])))
-        return pl.concat(parts).sort("query", maintain_order=True)
+        queries = queries.as_of(self.cutoff)
+        return self.predictor.predict(queries.anonymous() if self.is_anonymous else queries, top)

@@ -1,6 +1,7 @@
 """The shape of every method: fitted on a history, it predicts for queries."""
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -9,7 +10,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from tagdrift.methods.cutoffs import NEVER
 from tagdrift.neural.devices import Device
+from tagdrift.posts.drafts import DRAFT
 from tagdrift.search.neighbours import Search
 
 # What `predict` returns: for each query, by its position, distinct hashtags from the best down.
@@ -27,23 +30,20 @@ class History:
     def hashtags(self) -> pl.DataFrame:
         return hashtag_table(self.posts)
 
-    def before(self, post: int) -> "History":
-        """As it was when the post at that position was still to come."""
-        if post >= self.posts.height:
-            return self
-        return History(self.posts.head(post), self.search.before(post))
-
 
 @dataclass(frozen=True)
 class Queries:
-    """What is known of a post before it has hashtags."""
+    """What is known of a post before it has hashtags, and its `cutoff`: no later post is seen."""
 
     posts: pl.DataFrame
     vectors: NDArray[np.float16]
 
     @classmethod
     def of(cls, posts: pl.DataFrame, vectors: NDArray[np.float16]) -> Self:
-        return cls(posts.select("text", "author", "author_id", "created_at"), vectors)
+        cutoff = "cutoff" if "cutoff" in posts else NEVER
+        return cls(
+            posts.select("text", "author", "author_id", "created_at", cutoff=cutoff), vectors
+        )
 
     def __len__(self) -> int:
         return self.posts.height
@@ -51,9 +51,33 @@ class Queries:
     def __getitem__(self, places: slice | NDArray[np.intp]) -> "Queries":
         return Queries(self.posts[places], self.vectors[places])
 
+    def as_of(self, cutoff: pl.Expr) -> "Queries":
+        return Queries(self.posts.with_columns(cutoff=cutoff), self.vectors)
+
     def anonymous(self) -> "Queries":
         nobody = pl.lit(None, pl.String)
         return Queries(self.posts.with_columns(author=nobody, author_id=nobody), self.vectors)
+
+
+@dataclass(frozen=True)
+class Drafts:
+    """Some of a week's posts as people type them: rows of `DRAFT`, and their vectors."""
+
+    rows: pl.DataFrame
+    vectors: NDArray[np.float16]
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(DRAFT.to_frame(), np.empty((0, 0), np.float16))
+
+    def __len__(self) -> int:
+        return self.rows.height
+
+    def of_posts(self, posts: NDArray[np.intp]) -> "Drafts":
+        return self.where(np.isin(self.rows["post"].to_numpy(), posts))
+
+    def where(self, is_kept: NDArray[np.bool_]) -> "Drafts":
+        return Drafts(self.rows.filter(is_kept), self.vectors[is_kept])
 
 
 class Predictor(Protocol):
@@ -80,9 +104,15 @@ class Baseline(Predictor, Protocol):
     def load(cls, folder: Path, options: Any, device: Device) -> Self: ...
 
 
-def days_of(posts: pl.DataFrame) -> NDArray[np.float64]:
-    """When each post was written. The whole part is its day in UTC."""
-    return np.asarray(posts["created_at"].dt.epoch("s").to_numpy() / 86_400)
+def days_of(posts: pl.DataFrame, moment: str = "created_at") -> NDArray[np.float64]:
+    """In days since 1970, so that the whole part is the day in UTC."""
+    return np.asarray(posts[moment].dt.epoch("us").to_numpy() / 86_400e6)
+
+
+def just_after(posts: pl.DataFrame) -> datetime:
+    """The first cutoff at which all of them, which are in time order, are seen."""
+    newest: datetime = posts["created_at"][-1]
+    return newest + timedelta(milliseconds=1)
 
 
 def places_in_runs(rising: NDArray[np.intp]) -> NDArray[np.intp]:

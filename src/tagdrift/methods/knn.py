@@ -4,11 +4,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.methods.interface import PREDICTIONS, History, Queries, as_predictions, places_in_runs
+from tagdrift.methods.interface import (
+    PREDICTIONS,
+    History,
+    Queries,
+    as_predictions,
+    days_of,
+    places_in_runs,
+)
 from tagdrift.methods.options import KnnOptions
 from tagdrift.search.neighbours import MISSING, Neighbours
 
 _NEIGHBOURS_AT_ONCE = 500_000
+_FARTHEST = 1e30  # stands in for the infinite distance of a query that sees no post
 _TEMPERATURE = 0.05  # a cosine this much lower makes a vote e times weaker
 
 
@@ -19,7 +27,7 @@ class Knn:
     """
 
     def __init__(self, history: History, options: KnnOptions) -> None:
-        self._search = history.search
+        self._search, self._days = history.search, days_of(history.posts)
         self._options = options
         self._names = history.hashtags["hashtag"]
         # Post p has the hashtags _uses[_starts[p] : _starts[p] + _counts[p]], as places in _names.
@@ -31,11 +39,13 @@ class Knn:
     def predict(self, queries: Queries, top: int) -> pl.DataFrame:
         k = self._options.neighbours
         step = _NEIGHBOURS_AT_ONCE // k
-        batches = [
-            self._rank(self._search.nearest(queries.vectors[first : first + step], k), top, first)
-            for first in range(0, len(queries), step)
-        ]
-        return pl.concat(batches) if batches else PREDICTIONS.to_frame()
+        cutoffs = np.searchsorted(self._days, days_of(queries.posts, "cutoff"))
+        batches = [PREDICTIONS.to_frame()]
+        for first in range(0, len(queries), step):
+            some = slice(first, first + step)
+            found = self._search.nearest_before(queries.vectors[some], k, cutoffs[some])
+            batches.append(self._rank(found, top, first))
+        return pl.concat(batches)
 
     def evidence(self, queries: Queries, predicted: pl.DataFrame) -> list[dict[str, float]]:
         return predicted.select(votes="score").to_dicts()
@@ -44,7 +54,8 @@ class Knn:
         query, place, hashtag = self._votes(found)
         weights = (found.posts != MISSING).astype(np.float64)
         if self._options.ranker == "weighted":
-            weights = np.exp((found.distances[:, :1] - found.distances) / 2 / _TEMPERATURE)
+            least = np.minimum(found.distances[:, :1], _FARTHEST)
+            weights = np.exp((least - found.distances) / 2 / _TEMPERATURE)
         voters = weights.sum(axis=1, dtype=np.float64)
         if self._options.counting == "pairs":
             near = places_in_runs(query) < self._options.neighbours

@@ -6,11 +6,12 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 
 from tagdrift.methods.interface import PREDICTIONS, Queries, ranked
 from tagdrift.methods.options import LinearOptions
-from tagdrift.methods.ridge import predictions, ridge
-from tagdrift.methods.sparse import Sparse, table, unit_tf_idf
+from tagdrift.methods.ridge import Sparse, predictions, ridge
 from tagdrift.neural.devices import Device
 from tagdrift.posts.words import words_of
 
@@ -34,7 +35,7 @@ class Linear:
         hashtags = uses.group_by("hashtag").agg(share=pl.len() / posts.height).sort("hashtag")
         uses = uses.join(hashtags.with_row_index("column"), on="hashtag")
         cells = uses["post"].to_numpy(), uses["column"].to_numpy()
-        labels = table(*cells, 1, (posts.height, hashtags.height))
+        labels = _table(*cells, 1, (posts.height, hashtags.height))
         parts = -(-posts.height // _POSTS_PER_PART)
         weights = sum(
             ridge(features[part::parts], labels[part::parts], options.penalty, _SMALLEST_WEIGHT)
@@ -69,7 +70,7 @@ class Linear:
             for name in ("terms", "hashtags", "weights")
         )
         rows, columns, values = (column.to_numpy() for column in entries)
-        return cls(terms, hashtags, table(rows, columns, values, (terms.height, hashtags.height)))
+        return cls(terms, hashtags, _table(rows, columns, values, (terms.height, hashtags.height)))
 
 
 def _terms_in(texts: pl.Series) -> pl.DataFrame:
@@ -84,7 +85,7 @@ def _terms_in(texts: pl.Series) -> pl.DataFrame:
 def _counts(written: pl.DataFrame, terms: pl.DataFrame, posts: int) -> Sparse:
     """Posts by terms."""
     known = written.join(terms.select("term").with_row_index("column"), on="term")
-    return table(known["post"].to_numpy(), known["column"].to_numpy(), 1, (posts, terms.height))
+    return _table(known["post"].to_numpy(), known["column"].to_numpy(), 1, (posts, terms.height))
 
 
 def _vocabulary(written: pl.DataFrame, posts: int) -> tuple[pl.DataFrame, Sparse]:
@@ -100,4 +101,16 @@ def _vocabulary(written: pl.DataFrame, posts: int) -> tuple[pl.DataFrame, Sparse
 def _tf_idf(counts: Sparse, terms: pl.DataFrame) -> Sparse:
     cells = counts.tocoo()
     weights = (1 + np.log(cells.data, dtype=float)) * terms["idf"].to_numpy()[cells.col]
-    return table(cells.row, cells.col, unit_tf_idf(weights, cells.row), counts.shape)
+    lengths = np.sqrt(np.bincount(cells.row, weights**2)).clip(1e-30)
+    return _table(cells.row, cells.col, weights / lengths[cells.row], counts.shape)
+
+
+def _table(
+    rows: NDArray[np.integer],
+    columns: NDArray[np.integer],
+    values: ArrayLike,
+    shape: tuple[int, int],
+) -> Sparse:
+    """Values in the same cell are added."""
+    values = np.broadcast_to(np.asarray(values, dtype=np.float32), len(rows))
+    return sparse.csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape)

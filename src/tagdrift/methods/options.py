@@ -3,10 +3,10 @@
 A score is stale exactly when its method's options, or its data, change.
 """
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import ClassVar, Literal, TypeVar, get_args
 
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, field_serializer
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, field_serializer, field_validator
 
 from tagdrift.encoders.options import DEFAULT_MODEL
 from tagdrift.methods.small_weeks import up_to
@@ -15,15 +15,21 @@ Key = TypeVar("Key")
 PaperRanker = Literal["frequency", "distance", "exact-distance"]
 Ranker = Literal["learned", "weighted", PaperRanker]
 FeatureGroupName = Literal[
-    "meaning", "wording", "recent", "centre", "keywords", "popularity",
-    "spelling", "invented", "own_posts", "habits", "peers",
+    "meaning", "wording", "recent", "latest", "centre", "keywords", "popularity", "season",
+    "spelling", "letters", "own_posts", "habits", "likely_author",
 ]  # fmt: skip
+# Groups that the settings of a released workspace may name, and those that do their job.
+_SUCCESSORS = {"invented": "spelling", "peers": "likely_author"}
 
-# The served predictor is scored as it is, without the author, and refreshed every day.
-KNN, KNN_TEXT, KNN_DAILY = KNN_METHODS = "knn", "knn_text", "knn_daily"
+# The served predictor is scored as it is, without the author, refreshed every day, and live.
+KNN, KNN_TEXT, KNN_DAILY, KNN_LIVE = KNN_METHODS = "knn", "knn_text", "knn_daily", "knn_live"
 
+FEWEST_RANKER_POSTS = 150
+_TRAINING_WEEKS = 5
+_VOTERS = 100  # of the `weighted` ranker
+_WEEKS_IN_A_YEAR, _SEASON_WEEKS = 365.25 / 7, 3
 FEWEST_NEURAL_POSTS = 50
-RANKER_VERSION = 1  # raise it when a feature changes: stored models are then fitted again
+RANKER_VERSION = 2  # raise it when a feature changes: stored models are then fitted again
 
 
 class MethodOptions(BaseModel, frozen=True, extra="forbid"):
@@ -56,6 +62,10 @@ class MethodOptions(BaseModel, frozen=True, extra="forbid"):
                 break
         return window
 
+    def memory(self, ages: Mapping[Key, int], posts_in: Callable[[Key], int]) -> list[Key]:
+        """Those that it also draws on, of the weeks before its window, by their ages in weeks."""
+        return []
+
 
 class KnnOptions(MethodOptions, frozen=True):
     """A ranker that counts the votes of the nearest posts, and learns nothing."""
@@ -70,17 +80,47 @@ class LearnedOptions(MethodOptions, frozen=True):
     code_version = (RANKER_VERSION,)
 
     ranker: Literal["learned"] = "learned"
-    neighbours: int = 100
+    neighbours: int = 40
     weeks: int = 26
+    years: int = 3
     window_posts: int = 1_000_000
     evidence: tuple[FeatureGroupName, ...] = get_args(FeatureGroupName)
 
     @property
     def fallback(self) -> KnnOptions:
-        return KnnOptions(ranker="weighted", neighbours=self.neighbours)
+        return KnnOptions(ranker="weighted", neighbours=_VOTERS)
 
     def is_enough(self, posts: int) -> bool:
         return posts >= self.window_posts
+
+    def memory(self, ages: Mapping[Key, int], posts_in: Callable[[Key], int]) -> list[Key]:
+        """The last year, and this season of those before, up to half as many posts as a window."""
+
+        def off_season(week: Key) -> float:
+            years = min(max(1, round(ages[week] / _WEEKS_IN_A_YEAR)), self.years)
+            return abs(ages[week] - years * _WEEKS_IN_A_YEAR)
+
+        memory: list[Key] = []
+        room = self.window_posts // 2
+        for week in sorted(ages, key=off_season) if self.years else ():
+            is_in_season = off_season(week) <= _SEASON_WEEKS
+            fits = posts_in(week) <= room or (is_in_season and not memory)
+            if fits and (is_in_season or ages[week] < _WEEKS_IN_A_YEAR):
+                memory.append(week)
+                room -= posts_in(week)
+        return memory
+
+    def training_weeks(
+        self, weeks: Iterable[Key], posts_in: Callable[[Key], int], small: Container[Key]
+    ) -> list[Key]:
+        """Oldest first, of `weeks`, which go back in time. None if they have too few posts."""
+        chosen, posts = list[Key](), 0
+        for week in (week for week in weeks if week not in small):
+            chosen.insert(0, week)
+            posts += posts_in(week)
+            if len(chosen) >= _TRAINING_WEEKS and posts >= FEWEST_RANKER_POSTS:
+                break
+        return chosen if posts >= FEWEST_RANKER_POSTS else []
 
     @field_serializer("evidence")
     def _as_one_parameter(self, groups: tuple[FeatureGroupName, ...]) -> str:
@@ -94,8 +134,16 @@ class KnnSettings(BaseModel, frozen=True, extra="forbid"):
     neighbours: int | None = Field(None, ge=1, le=10_000)
     counting: Literal["posts", "pairs"] | None = None
     weeks: PositiveInt | None = None
+    years: int | None = Field(None, ge=0, le=5)
     window_posts: PositiveInt | None = None
     evidence: tuple[FeatureGroupName, ...] | None = Field(None, min_length=1)
+
+    @field_validator("evidence", mode="before")
+    @classmethod
+    def _migrated(cls, groups: object) -> object:
+        if not isinstance(groups, list | tuple):
+            return groups
+        return [_SUCCESSORS.get(str(name), name) for name in groups]
 
     @property
     def method(self) -> KnnOptions | LearnedOptions:
@@ -104,7 +152,7 @@ class KnnSettings(BaseModel, frozen=True, extra="forbid"):
         if groups := given.get("evidence"):  # each once, and in one order
             given["evidence"] = [name for name in get_args(FeatureGroupName) if name in groups]
         if self.ranker == "weighted":
-            given.setdefault("neighbours", LearnedOptions().neighbours)
+            given.setdefault("neighbours", _VOTERS)
         return kind.model_validate(given)
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from tagdrift.methods.options import (
     KNN,
     KNN_DAILY,
+    KNN_LIVE,
     KNN_TEXT,
     ClassifierOptions,
     KnnOptions,
@@ -18,8 +19,9 @@ from tagdrift.methods.options import (
     Seq2SeqOptions,
 )
 
-# A post is predicted from earlier weeks, from those without its author, or from earlier days.
-ScoringProtocol = Literal["weekly", "text", "daily"]
+# A post is predicted from earlier weeks, from those without its author, from earlier days,
+# or from all that is over a minute older.
+ScoringProtocol = Literal["weekly", "text", "daily", "live"]
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,21 @@ class Method:
     protocol: ScoringProtocol = "weekly"
 
     @property
+    def sees_own_week(self) -> bool:
+        """Then it must keep to each query's cutoff, and its scores compare with no other's."""
+        return self.protocol in ("daily", "live")
+
+    @property
     def predictor_class(self) -> Any:
         return resolve_name(f"{__package__}.{self.class_path}")
 
 
 METHODS = {
-    # Votes rank for these three until the fit stage has a model, and `LearnedRanker` from then on.
+    # Votes rank for these four until the fit stage has a model, and `LearnedRanker` from then on.
     KNN: Method("knn:Knn", LearnedOptions(), table="knn"),
     KNN_TEXT: Method("knn:Knn", LearnedOptions(), table="knn", protocol="text"),
     KNN_DAILY: Method("knn:Knn", LearnedOptions(), table="knn", protocol="daily"),
+    KNN_LIVE: Method("knn:Knn", LearnedOptions(), table="knn", protocol="live"),
     # With no table, a method's curve means the same in every workspace.
     "knn_paper": Method("knn:Knn", KnnOptions(ranker="frequency", neighbours=20, weeks=3)),
     "most_common": Method("most_common:MostCommon"),

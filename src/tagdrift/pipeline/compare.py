@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean, median
 
 import numpy as np
@@ -18,16 +19,24 @@ from tagdrift.evaluation.options import CUTOFFS
 from tagdrift.evaluation.protocols import Backtest
 from tagdrift.methods.interface import History
 from tagdrift.methods.options import KNN, KNN_TEXT
+from tagdrift.methods.ranking import learn, ranking
 from tagdrift.methods.registry import METHODS
-from tagdrift.pipeline.history import history_in_memory, history_of
+from tagdrift.pipeline.history import history_before, history_in_memory, with_its_words
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.plan import require_current
+from tagdrift.pipeline.stages.draft import DRAFT, drafts_in
 from tagdrift.pipeline.stages.encode import ENCODE, encoding_seconds
-from tagdrift.pipeline.stages.filter import FILTER, has_posts
-from tagdrift.pipeline.stages.fit import ranker_through, stored_ranker
+from tagdrift.pipeline.stages.filter import FILTER, Filtered, has_posts
+from tagdrift.pipeline.stages.fit import load_ranker, stored_ranker
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.windows import fixed_window, is_representative, last_weeks, window_before
+from tagdrift.pipeline.windows import (
+    fixed_window,
+    is_representative,
+    last_weeks,
+    weeks_seen,
+    window_before,
+)
 from tagdrift.storage.store import InputsChanged, retry_on_swap
 from tagdrift.storage.tables import load_posts, load_vectors
 from tagdrift.storage.workspace import Workspace
@@ -115,41 +124,57 @@ def _weeks(states: list[WorkspaceState], asked: Sequence[Week] | None) -> list[W
 @retry_on_swap
 def _trial(workspace: Workspace, week: Week) -> _Trial:
     state = WorkspaceState(workspace)
-    window = window_before(state, week, state.methods[KNN])
-    require_current(state, [*window, week], FILTER)
-    for needed in [*window, week]:
-        if ENCODE.is_stale(state, needed):
-            ENCODE.run(workspace, needed)
-    return _score(WorkspaceState(workspace), window, week)
+    weeks = [*weeks_seen(state, week, state.methods[KNN]), week]
+    require_current(state, weeks, FILTER)
+    for stage in (DRAFT, ENCODE):
+        for needed in filter(partial(stage.is_stale, state), weeks):
+            stage.run(workspace, needed)
+    return _score(WorkspaceState(workspace), week)
 
 
-def _score(state: WorkspaceState, window: list[Week], week: Week) -> _Trial:
-    options, history, started = state.methods[KNN], _history(state, window), time.perf_counter()
-    model = ranker_through(state, window[-1], options, history)
-    stored = stored_ranker(state, window[-1])
-    fit_seconds = stored.seconds if stored else time.perf_counter() - started
+def _score(state: WorkspaceState, week: Week) -> _Trial:
+    options, history, started = state.methods[KNN], _history(state, week), time.perf_counter()
+    window = window_before(state, week, options)
+    if stored := stored_ranker(state, window[-1]):
+        model, fit_seconds = load_ranker(state.workspace, stored), stored.seconds
+    else:
+        drafts = {
+            str(other): drafts_in(state, other, _filtered(state, other).files["posts"])
+            for other in window
+        }
+        model, fit_seconds = learn(options, history, drafts), time.perf_counter() - started
 
-    backtest = Backtest(options, model, history)
+    backtest = Backtest(ranking(options, history, model, remember=True), history.posts)
     test = EvaluationSet.sample(*_encoded(state, week), state.settings.evaluation.max_posts)
     results = score([backtest.under(METHODS[method].protocol) for method in _METHODS], test)
     recalls = [recall_by_post(result.outcomes, max(CUTOFFS)) for result in results]
     return _Trial(np.column_stack(recalls), fit_seconds, sum(result.seconds for result in results))
 
 
-def _history(state: WorkspaceState, window: list[Week]) -> History:
+def _history(state: WorkspaceState, week: Week) -> History:
     """A stored shard could be served, so a candidate's are never written."""
-    if not any(INDEX.is_stale(state, week) for week in window):
-        return history_of(state, *window)
-    posts, vectors = zip(*(_encoded(state, week) for week in window), strict=True)
-    return history_in_memory(pl.concat(posts), vectors, state.settings)
+    options = state.methods[KNN]
+    weeks, window = weeks_seen(state, week, options), window_before(state, week, options)
+    if not any(INDEX.is_stale(state, other) for other in weeks):
+        return history_before(state, week, options)
+    posts, vectors = zip(*(_encoded(state, other) for other in weeks), strict=True)
+    return history_in_memory(pl.concat(posts), vectors, state.settings, len(weeks) - len(window))
 
 
 def _encoded(state: WorkspaceState, week: Week) -> tuple[pl.DataFrame, NDArray[np.float16]]:
-    filtered, encoded = FILTER.result(state, week), ENCODE.result(state, week)
-    if not (filtered and encoded) or ENCODE.is_stale(state, week):
+    filtered, encoded = _filtered(state, week), ENCODE.result(state, week)
+    if not encoded or ENCODE.is_stale(state, week):
         raise InputsChanged
     store = state.workspace.week(week)
-    return load_posts(store, filtered), load_vectors(store, encoded)
+    return with_its_words(store, filtered, load_posts(store, filtered)), load_vectors(
+        store, encoded
+    )
+
+
+def _filtered(state: WorkspaceState, week: Week) -> Filtered:
+    if not (filtered := FILTER.result(state, week)):
+        raise InputsChanged
+    return filtered
 
 
 def _side(workspace: Workspace, recalls: dict[str, Resampled], trials: Sequence[_Trial]) -> Side:

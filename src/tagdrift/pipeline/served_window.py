@@ -1,6 +1,6 @@
 """Which weeks are served, and under which encoder."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import dropwhile
 
@@ -18,7 +18,7 @@ from tagdrift.weeks import Week
 
 NO_MODEL = (
     "No ranker is fitted, so scores are shares of votes and not chances. "
-    "A run fits one once the weeks after the first hold 150 posts."
+    "`tagdrift run` fits one, if there are 150 posts."
 )
 
 
@@ -31,6 +31,7 @@ class ServedWindow:
     pin: Pin
     weeks: dict[Week, Indexed]  # oldest first
     ranker: Ranked | None = None
+    memory: dict[Week, Indexed] = field(default_factory=dict)  # older weeks that the ranker reads
     small: frozenset[Week] = frozenset()  # those of its weeks that take no place in it
     lacks_model: bool = False  # the settings ask for the learned ranker, and votes are used
 
@@ -84,14 +85,20 @@ def served_window(workspace: Workspace) -> ServedWindow:
     window = max(map(window_of, starts), key=preference)
     if not method.is_learned:
         return window
-    ranker = _last_fitted(workspace, window)
-    return replace(window, ranker=ranker, lacks_model=ranker is None)
+    if not (ranker := _last_fitted(workspace, window)):
+        return replace(window, lacks_model=True)
+    encoder, coming = window.pin.fingerprint, max(window.full_weeks).shifted(1)
+    older = (
+        week for week in reversed(sizes) if week < min(window.weeks) and encoder in shards(week)
+    )
+    memory = method.memory({week: coming.weeks_since(week) for week in older}, posts_in)
+    return replace(window, ranker=ranker, memory={week: shards(week)[encoder] for week in memory})
 
 
 def _last_fitted(workspace: Workspace, window: ServedWindow) -> Ranked | None:
     """An earlier week's is used while the newest week's is being fitted, or if it cannot be."""
     for store in map(workspace.week, reversed(window.weeks)):
         found = store.read(ranker_name(window.pin.fingerprint), Ranked)
-        if found and found.files and found.version == RANKER_VERSION:
+        if found and found.is_fitted and found.version == RANKER_VERSION:
             return found
     return None

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Literal
 
 from tagdrift.pipeline.stage import Stage
-from tagdrift.pipeline.stages import encode, evaluate, filter, fit, index, retrain, trends
+from tagdrift.pipeline.stages import draft, encode, evaluate, filter, fit, index, retrain, trends
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.manifest import HYDRATE
 from tagdrift.weeks import Week
@@ -12,6 +12,7 @@ STAGES: tuple[Stage, ...] = (
     filter.FILTER,
     encode.ENCODE,
     index.INDEX,
+    draft.DRAFT,
     fit.FIT,
     retrain.RETRAIN,
     evaluate.EVALUATE,

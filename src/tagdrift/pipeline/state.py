@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, wraps
-from typing import TypeVar, cast
+from typing import Concatenate, ParamSpec, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from tagdrift.encoders.options import Pin
@@ -15,6 +15,7 @@ from tagdrift.storage.store import Kind
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
+Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
 
@@ -29,7 +30,10 @@ class Pruned(Manifest, frozen=True):
 class WorkspaceState:
     """Each manifest is read once, when it is first needed. Make another to see later changes."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, pin: Pin | None = None) -> None:
+        """With a `pin`, of that encoder's results in place of the configured one's."""
+        if pin:
+            self.pin = pin
         self.workspace = workspace
         self.settings = workspace.settings
         self.methods = {**self.settings.methods, **self.settings.baselines}
@@ -119,14 +123,17 @@ class WorkspaceState:
         return cast(Kind | None, self._read[week, name])
 
 
-def per_state(compute: Callable[[WorkspaceState], Value]) -> Callable[[WorkspaceState], Value]:
-    """Works a value out once for each look at a workspace."""
-    known: WeakKeyDictionary[WorkspaceState, Value] = WeakKeyDictionary()
+def per_state(
+    work: Callable[Concatenate[WorkspaceState, Arguments], Value],
+) -> Callable[Concatenate[WorkspaceState, Arguments], Value]:
+    """Done once for each state and arguments, and forgotten with the state."""
+    done: WeakKeyDictionary[WorkspaceState, dict[object, Value]] = WeakKeyDictionary()
 
-    @wraps(compute)
-    def once(state: WorkspaceState) -> Value:
-        if state not in known:
-            known[state] = compute(state)
-        return known[state]
+    @wraps(work)
+    def once(state: WorkspaceState, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
+        known, key = done.setdefault(state, {}), (args, *kwargs.items())
+        if key not in known:
+            known[key] = work(state, *args, **kwargs)
+        return known[key]
 
     return once

@@ -89,7 +89,7 @@ def week_status(state: WorkspaceState, week: Week) -> WeekStatus:
         bytes=_disk_use(state, week),
         small=week in small_weeks_of(state),
         in_mean=is_representative(state, week, drawn_on),
-        fitted=bool(ranked.files) if ranked else None,
+        fitted=ranked.is_fitted if ranked else None,
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from tagdrift.ledger.manifest import ledger_manifest
-from tagdrift.methods.options import KNN_DAILY
+from tagdrift.methods.registry import METHODS
 from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.state import WorkspaceState
@@ -18,7 +18,7 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 WEEKLY_SETTING = "Tw/A"  # the paper's name for scoring each week from the weeks just before it
-DAILY_SETTING = "daily"
+
 
 _NO_POSTS = """(
     SELECT NULL::TEXT id, NULL::TEXT "week", NULL::TIMESTAMPTZ created_at, NULL::TEXT author,
@@ -95,7 +95,9 @@ def _views(
             "week": week,
             "method": method,
             "encoder": scored.encoder,
-            "setting": DAILY_SETTING if method == KNN_DAILY else WEEKLY_SETTING,
+            "setting": METHODS[method].protocol
+            if METHODS[method].sees_own_week
+            else WEEKLY_SETTING,
             "metric": metric,
             "value": value,
         }

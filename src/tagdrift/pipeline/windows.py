@@ -5,10 +5,12 @@ from functools import partial
 from itertools import takewhile
 from typing import Literal
 
+from tagdrift.digests import digest
 from tagdrift.methods.options import KNN, MethodOptions
 from tagdrift.methods.small_weeks import small_weeks, up_to
+from tagdrift.pipeline.stages.draft import DRAFT
 from tagdrift.pipeline.stages.filter import FILTER, built_size, has_posts
-from tagdrift.pipeline.stages.index import digests_of, indexes_of
+from tagdrift.pipeline.stages.index import INDEX, indexes_of
 from tagdrift.pipeline.state import WorkspaceState, per_state
 from tagdrift.storage.manifest import Manifest
 from tagdrift.weeks import Week
@@ -21,14 +23,35 @@ class Windowed(Manifest, frozen=True):
 
     on_erase: Literal["refit"] = "refit"
     settings: str  # a digest of the settings alone, which tells today's results from older ones
-    # For the learned ranker, whose long window pruning may shorten: a digest of each week's shards.
+    # For the learned ranker, whose long window pruning may shorten: each week's `digests_of`.
     inputs: dict[Week, str] = {}
 
 
+@per_state
 def window_before(state: WorkspaceState, week: Week, method: MethodOptions) -> list[Week]:
-    """The weeks that a method draws on for `week`."""
+    """The weeks that a method searches, or is trained on, for `week`."""
     earlier, small = _weeks_before(state, week), small_before(state, week)
     return sorted(method.window(earlier, partial(built_size, state), small))
+
+
+@per_state
+def weeks_seen(state: WorkspaceState, week: Week, method: MethodOptions) -> list[Week]:
+    """Its memory, and then its window."""
+    window = window_before(state, week, method)
+    older = _weeks_before(state, window[0]) if window and method.is_learned else ()
+    ages = {other: week.weeks_since(other) for other in older}
+    return [*sorted(method.memory(ages, partial(built_size, state))), *window]
+
+
+def digests_of(state: WorkspaceState, weeks: Iterable[Week]) -> dict[Week, str]:
+    """Of all that the learned ranker reads of each week that has shards."""
+    return {week: found for week in weeks if (found := _digest_of(state, week))}
+
+
+@per_state
+def _digest_of(state: WorkspaceState, week: Week) -> str | None:
+    indexed, drafted = INDEX.result(state, week), DRAFT.result(state, week)
+    return indexed and digest(indexed.files, drafted and (drafted.source, drafted.files))
 
 
 def window_through(state: WorkspaceState, week: Week) -> list[Week]:
@@ -43,7 +66,7 @@ def last_weeks(state: WorkspaceState, week: Week, count: int) -> list[Week]:
 def weeks_drawn_on(state: WorkspaceState, week: Week) -> set[Week]:
     """The earlier weeks that any result of `week` draws on."""
     methods = set(state.settings.methods.values())
-    windows = (window_before(state, week, method) for method in methods)
+    windows = (weeks_seen(state, week, method) for method in methods)
     return set(last_weeks(state, week, TREND_WEEKS)).union(*windows)
 
 
@@ -94,12 +117,15 @@ def is_final(state: WorkspaceState, result: Manifest | None) -> bool:
 
 
 def outlasts_pruning(state: WorkspaceState, result: Windowed | None, settings: str) -> bool:
-    """Whether all that has changed is that its window's oldest weeks were pruned."""
+    """Whether all that has changed is that its oldest weeks were pruned."""
     if not (result and result.inputs and result.settings == settings):
         return False
     left = {week: shards for week, shards in result.inputs.items() if not state.pruned(week)}
-    since = (week for week in state.weeks if min(result.weeks) <= week <= max(result.weeks))
-    return left != result.inputs and left == digests_of(indexes_of(state, since))
+    if left == result.inputs:
+        return False
+    return left == digests_of(
+        state, {*left, *weeks_seen(state, result.weeks[-1], state.methods[KNN])}
+    )
 
 
 def _weeks_before(state: WorkspaceState, week: Week) -> Iterator[Week]:

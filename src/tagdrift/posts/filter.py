@@ -12,7 +12,10 @@ from tagdrift.posts.schema import CANONICAL_ORDER
 def filter_week(
     rows: pl.DataFrame, options: FilterOptions, zone: str = "UTC"
 ) -> tuple[pl.DataFrame, dict[str, int]]:
-    """The posts kept, in canonical order, and how many rows were dropped for each reason."""
+    """The posts kept, in canonical order, and how many rows were dropped for each reason.
+
+    Their `text` has lost its hashtags and links, and `written` has not.
+    """
     dropped: dict[str, int] = {}
 
     def keep(posts: pl.DataFrame, condition: pl.Expr | pl.Series, reason: Reason) -> pl.DataFrame:
@@ -24,7 +27,7 @@ def filter_week(
     text = pl.col("text")
     # A sort copies every column that it goes by, and distinct ids leave no tie to break.
     order = CANONICAL_ORDER[:2] if rows["id"].n_unique() == rows.height else CANONICAL_ORDER
-    posts = rows.with_columns(cleaned_texts(rows)).sort(order)
+    posts = rows.with_columns(cleaned_texts(rows), written=text).sort(order)
     posts = keep(posts, has_word(text), Reason.NO_WORDS)
     posts = keep(posts, ~is_repeat(posts, zone), Reason.DUPLICATE_ID)
     posts = keep(posts, text.is_first_distinct(), Reason.DUPLICATE_TEXT)

@@ -9,6 +9,8 @@ _BODY = _LETTER + r"\p{Nd}_\u200c\u200d\ua67e\u05be\u05f3\u05f4\uff5e\u301c\u309
 _BODY += r"\u30a0\u30fb\u3003\u0f0b\u0f0c\u00b7"
 _SIGN = r"#\uff03"
 _NAME = rf"[{_BODY}]*[{_LETTER}][{_BODY}]*"
+HOLE = "\ufffc"  # Unicode's stand-in for an object in a text
+YEAR = r"(?:^|[^0-9])(20[0-9]{2})(?:[^0-9]|$)"  # in a hashtag's name
 _KEYCAP = rf"[{_SIGN}][\ufe0f\u20e3]+"
 
 # A link ends where ASCII does, as scripts without spaces run straight on after one.
@@ -23,6 +25,12 @@ _HASHTAG = rf"^[{_SIGN}]{_NAME}$"
 
 # Any character but Latin letters, punctuation and emoji, which NFC leaves alone and in place.
 _MAY_COMPOSE = r"[^\x00-\u02ff\u2002-\u20cf\u2600-\u27bf\ufe0f\U0001f000-\U0001faff]"
+_WORD_BOUNDARIES = (
+    (r"\p{Ll}", r"\p{Lu}"),
+    (r"\p{Lu}", r"\p{Lu}\p{Ll}"),
+    (r"\p{L}", r"\p{Nd}"),
+    (r"\p{Nd}", r"\p{L}"),
+)
 _ODD_SPACE = r"[\s\p{Cc}]{2,}|[\s\p{Cc}--\x20]"  # to match every space is four times as slow
 
 
@@ -68,6 +76,29 @@ def without_hashtags(text: pl.Expr) -> pl.Expr:
         .str.replace_all(_ODD_SPACE, " ")
         .str.strip_chars(" ")
     )
+
+
+def with_holes_marked(text: pl.Expr) -> pl.Expr:
+    """As `without_hashtags`, but with `HOLE` where each stood."""
+    marked = composed(text).str.replace_all(_LINK, " ").str.replace_all(HOLE, " ")
+    return marked.str.replace_all(rf"[{_SIGN}]{_NAME}", f" {HOLE} ")
+
+
+def with_hashtags_inside(text: pl.Expr) -> pl.Expr:
+    """With no link, and without the hashtags that end it."""
+    unlinked = composed(text).str.replace_all(_LINK, " ")
+    return unlinked.str.replace(rf"(?:[{_SIGN}]{_NAME}[^{_BODY}{_SIGN}]*)+$", "")
+
+
+def written_out(text: pl.Expr) -> pl.Expr:
+    """Its hashtags as plain words, split at underscores, digits and changes of case."""
+    piece = pl.element()
+    words = piece.str.slice(1).str.replace_all("_", " ")
+    for left, right in _WORD_BOUNDARIES:
+        words = words.str.replace_all(f"({left})({right})", "$1 $2")
+    pieces = text.str.extract_all(rf"[{_SIGN}]{_NAME}|[^{_SIGN}]+|[{_SIGN}]")
+    plain = pl.when(piece.str.contains(_HASHTAG)).then(words).otherwise(piece)
+    return without_hashtags(pieces.list.eval(plain).list.join(""))
 
 
 def without_loose_hashtags(posts: pl.DataFrame) -> pl.Series:

@@ -1,11 +1,11 @@
 """What a word is, in any script, and how a run of words is written as a hashtag."""
 
-from collections.abc import Iterator
-
 import polars as pl
 
+from tagdrift.posts.hashtags import HOLE, hashtag_key
+
 LONGEST_TEXT = 2_000
-MOST_WORDS = 6  # in a hashtag
+MOST_WORDS = 7  # in a hashtag
 
 # In scripts that put no space between words, each character counts as one.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
@@ -17,25 +17,27 @@ def words_of(text: pl.Expr) -> pl.Expr:
     return _normal(text).str.to_lowercase().str.extract_all(WORD)
 
 
-def written_words(text: pl.Expr) -> pl.Expr:
-    """As a hashtag would have them: in their own case, and with no apostrophe or dot inside."""
-    return _normal(text).str.replace_all(r"\b['\u2019.]\b", "").str.extract_all(WORD)
+def tokens_of(text: pl.Expr) -> pl.Expr:
+    """Words as written, mentions, and the punctuation that ends a phrase. H.R.1 is one word."""
+    plain = _normal(text).str.replace_all(r"(?-u:\b)\.(?-u:\b)|_", "")
+    return plain.str.extract_all(rf"@\w+|{WORD}|[.,!?;:()\"\u201c\u201d\u2014\u3001\u3002{HOLE}]")
 
 
-def runs_of(words: list[str]) -> Iterator[tuple[str, int, int]]:
-    """The key, less any underscore, of each short run of words, and where it starts and ends."""
-    folded = [word.casefold().replace("_", "") for word in words]
-    for first in range(len(words)):
-        key = ""
-        for end, word in enumerate(folded[first : first + MOST_WORDS], start=first + 1):
-            key += word
-            yield key, first, end
+def folded(word: pl.Expr) -> pl.Expr:
+    """What words and hashtags are compared by: no case, accent or underscore."""
+    foreign = pl.when(word.str.len_bytes() > word.str.len_chars()).then(word)
+    bare = foreign.str.normalize("NFD").str.replace_all(r"[\u0300-\u036f]", "").str.normalize("NFC")
+    lower = pl.coalesce(bare, word).str.to_lowercase()
+    return lower.str.replace_many({"_": "", "ß": "ss", "ς": "σ"})
 
 
-def spelling_in(text: str, key: str) -> str:
-    """A hashtag that was made of the text's words, in their own case."""
-    words = pl.select(written_words(pl.lit(text))).item().to_list()
-    return next(("".join(words[a:b]) for run, a, b in runs_of(words) if run == key), key)
+def spelling_in(text: str, key: str) -> str | None:
+    """A hashtag that is made of the text's words, in their own case."""
+    words = pl.select(tokens_of(pl.lit(text))).item().to_list()
+    runs = (
+        words[first:][:count] for first in range(len(words)) for count in range(1, MOST_WORDS + 1)
+    )
+    return next((run for run in map("".join, runs) if hashtag_key(run) == key), None)
 
 
 def _normal(text: pl.Expr) -> pl.Expr:

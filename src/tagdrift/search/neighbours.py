@@ -16,6 +16,7 @@ from tagdrift.search.vectors import MISSING, Floats, Positions, Vectors
 __all__ = ["MISSING", "NarrowedSearch", "Neighbours", "Search", "SharedSearch"]
 
 _QUERIES_AT_ONCE = 1024
+_CUTOFFS_AT_ONCE = 256
 
 _POSTS_AT_ONCE = 16_384
 
@@ -33,7 +34,10 @@ class Neighbours:
 
 
 class Search:
-    """Posts are numbered straight through the shards, and through the vectors likewise."""
+    """Posts are numbered straight through the vectors. The shards hold the last of them.
+
+    Any that come before the shards' have vectors, and are never found.
+    """
 
     def __init__(
         self, shards: Sequence[Index], vectors: Sequence[NDArray[np.float16]], device: Device
@@ -42,6 +46,7 @@ class Search:
         self._vectors = Vectors(vectors)
         self._device = device
         self._searched = len(self._vectors)
+        self._first = len(self._vectors) - sum(shard.ntotal for shard in shards)
 
     def before(self, post: int) -> "Search":
         """The same search as it was when `post` was still to come."""
@@ -70,19 +75,48 @@ class Search:
         posts = np.vstack([part.posts for part in found])
         return Neighbours(posts, np.vstack([part.distances for part in found]))
 
+    def nearest_before(
+        self, queries: NDArray[np.float16], k: int, cutoffs: Positions
+    ) -> Neighbours:
+        """Each query's k nearest among the posts before its own position in `cutoffs`."""
+        if (cutoffs >= self._searched).all():
+            return self.nearest(queries, k)
+        posts = np.full((len(queries), k), MISSING)
+        distances = np.full((len(queries), k), np.inf, np.float32)
+        order = np.argsort(cutoffs, kind="stable")
+        for rows in np.array_split(order, -(-len(order) // _CUTOFFS_AT_ONCE)):
+            found = self._nearest_before(queries[rows], k, cutoffs[rows])
+            posts[rows], distances[rows] = found.posts, found.distances
+        return Neighbours(posts, distances)
+
+    def _nearest_before(
+        self, queries: NDArray[np.float16], k: int, rising: Positions
+    ) -> Neighbours:
+        """The shards are searched up to the first cutoff, and the posts from there one by one."""
+        wide, shared = _wide(queries), self.before(rising[0]).nearest(queries, k)
+        nearest = Nearest(wide, k)
+        if shared.posts.size:
+            nearest.offer(shared.posts, shared.distances)
+        for first in range(rising[0], rising[-1], _POSTS_AT_ONCE):
+            posts = np.arange(first, min(first + _POSTS_AT_ONCE, rising[-1]))
+            distances = faiss.pairwise_distances(wide, self.vectors(posts))
+            distances[posts >= rising[:, None]] = np.inf
+            nearest.offer(np.tile(posts, (len(wide), 1)), distances)
+        return nearest.found()
+
     def brute_force(self, queries: NDArray[np.float16], k: int) -> Neighbours:
         """The truly nearest, from the stored vectors alone."""
         wide = _wide(queries)
         nearest = Nearest(wide, k)
         knn = gpu.knn if gpu.is_worth_it(self._device, len(queries), k) else faiss.knn
-        for first in range(0, self._searched, _POSTS_AT_ONCE):
+        for first in range(self._first, self._searched, _POSTS_AT_ONCE):
             posts = np.arange(first, min(first + _POSTS_AT_ONCE, self._searched))
             distances, places = knn(wide, self._vectors.of(posts), min(k, len(posts)))
             nearest.offer(places + first, distances)
         return nearest.found()
 
     def _in_shards(self, queries: Floats, k: int) -> Neighbours:
-        nearest, first = Nearest(queries, k), 0
+        nearest, first = Nearest(queries, k), self._first
         for shard in self._shards:
             if first >= self._searched:
                 break

@@ -1,8 +1,9 @@
 """One window of weeks, loaded and ready to answer."""
 
+import re
 import threading
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -21,9 +22,10 @@ from tagdrift.pipeline.history import load_history
 from tagdrift.pipeline.pins import check_own_model
 from tagdrift.pipeline.served_window import NothingBuilt, ServedWindow, served_window
 from tagdrift.pipeline.stages.fit import load_ranker
-from tagdrift.posts.hashtags import find_hashtags, has_word, hashtag_key, without_hashtags
+from tagdrift.posts.hashtags import YEAR, find_hashtags, has_word, hashtag_key, without_hashtags
 from tagdrift.posts.words import spelling_in
 from tagdrift.search.neighbours import NarrowedSearch
+from tagdrift.serving.moments import timed
 from tagdrift.serving.suggestions import Explained, NearPost, Suggestion
 from tagdrift.settings.schema import Settings
 from tagdrift.sources.cells import unescaped, well_formed
@@ -41,18 +43,29 @@ class HashtagLookup:
     """How a window's posts spell a hashtag, and which of them stand behind a suggestion."""
 
     def __init__(self, history: History) -> None:
-        self._history = history
+        self._history, self.times = history, history.posts["created_at"]
 
     @cached_property
-    def spellings(self) -> dict[str, str]:
+    def _spellings(self) -> dict[str, str]:
         return dict(self._history.hashtags.select("hashtag", "spelling").iter_rows())
 
-    def nearest_posts(self, hashtag: str, vector: NDArray[np.float16]) -> list[NearPost]:
+    def spelling(self, key: str, text: str) -> str:
+        """A new one is spelt as in the text, or else as it was in an earlier year."""
+        if found := self._spellings.get(key) or spelling_in(text, key):
+            return found
+        for year in re.findall(YEAR, key):
+            for earlier in map(str, range(int(year) - 1, int(year) - 6, -1)):
+                if found := self._spellings.get(key.replace(year, earlier)):
+                    return found.replace(earlier, year)
+        return key
+
+    def nearest_posts(self, hashtag: str, query: Queries) -> list[NearPost]:
         place_of, rows_of = self._postings
         if hashtag not in place_of:
             return []
         rows = rows_of[place_of[hashtag]].to_numpy().astype(np.intp)
-        (cosines,) = self._history.search.similarities(vector[None], rows[None])
+        rows = rows[rows < self.times.search_sorted(query.posts["cutoff"], "left").item()]
+        (cosines,) = self._history.search.similarities(query.vectors, rows[None])
         best = np.argsort(-cosines, kind="stable")[:_POSTS_SHOWN]
         posts = self._history.posts.select("id", "created_at", "author", "text")[rows[best]]
         return [
@@ -115,7 +128,8 @@ class LoadedWindow:
     def __init__(self, workspace: Workspace, window: ServedWindow, files: list[Path]) -> None:
         self.window, self._settings = window, workspace.settings
         self._files = files  # some are mapped, so damage to them would reach the answers
-        self._history = load_history(workspace, window.weeks, window.pin.fingerprint)
+        weeks, encoder = window.memory | window.weeks, window.pin.fingerprint
+        self._history = load_history(workspace, weeks, encoder, window.memory, bool(window.ranker))
         self._model = load_ranker(workspace, window.ranker) if window.ranker else None
         check_own_model(workspace, window.pin)
         self._encoder = load_encoder(window.pin, self._settings.device)
@@ -131,20 +145,23 @@ class LoadedWindow:
         top: int,
         authors: Sequence[str | None] | None = None,
         explain: bool = False,
+        moments: Sequence[datetime | None] | None = None,
     ) -> list[list[Suggestion]]:
         results: list[list[Suggestion]] = [[] for _ in texts]
         if not (ranker := self._current_ranker()):
             return results
         predictor, lookup = ranker
-        posts = as_posts(texts, authors)
+        posts = timed(as_posts(texts, authors), moments or [None] * len(texts), lookup.times)
         cleaned, positions = posts["text"].to_list(), posts["position"].to_list()
         queries = Queries.of(posts, self._encoder.encode(cleaned))
         best = self._best_allowed(predictor, queries, posts["spellings"].to_list(), top)
         evidence = _evidence(predictor, queries, best) if explain else []
         for row, (query, key, score) in enumerate(best):
-            found = lookup.spellings.get(key) or spelling_in(cleaned[query], key), round(score, 4)
+            found = lookup.spelling(key, cleaned[query]), round(score, 4)
             results[positions[query]].append(
-                Explained(*found, evidence[row], lookup.nearest_posts(key, queries.vectors[query]))
+                Explained(
+                    *found, evidence[row], lookup.nearest_posts(key, queries[query : query + 1])
+                )
                 if explain
                 else Suggestion(*found)
             )
@@ -201,7 +218,7 @@ def load_window(root: Path, known: LoadedWindow | None = None) -> LoadedWindow:
     window = served_window(workspace)
     files = [
         workspace.week(week).checked(file)
-        for week, indexed in window.weeks.items()
+        for week, indexed in (window.memory | window.weeks).items()
         for file in indexed.files.values()
     ]
     if known and known.window == window and known.adopt(workspace.settings):
@@ -222,7 +239,6 @@ def as_posts(texts: Sequence[str], authors: Sequence[str | None] | None) -> pl.D
             text=without_hashtags(text),
             spellings=find_hashtags(text),
             author_id="author",  # a caller may give either
-            created_at=datetime.now(UTC),
         )
         .with_row_index("position")
         .filter(has_word(text))

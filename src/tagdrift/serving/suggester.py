@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from tagdrift.errors import TagdriftError, UsageError
 from tagdrift.serving.loaded_window import LoadedWindow, load_window
+from tagdrift.serving.moments import Moment, moments_of
 from tagdrift.serving.suggestions import Suggestion, at_least
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
@@ -47,13 +48,15 @@ class Suggester:
         *,
         min_score: float = 0,
         explain: bool = False,
+        at: Moment | Sequence[Moment | None] | None = None,
     ) -> list[list[Suggestion]]:
         """For each text, the best hashtags that it lacks. A text with no word gets none.
 
         With `explain`, each has its `evidence` and its nearest `posts` too.
+        `at` says when they will appear: one time for all, or one for each text.
         """
         _check_arguments(texts, top, authors, min_score)
-        found = self._current().suggest(texts, top, authors, explain)
+        found = self._current().suggest(texts, top, authors, explain, moments_of(at, len(texts)))
         return [at_least(min_score, suggestions) for suggestions in found]
 
     def refresh(self) -> None:

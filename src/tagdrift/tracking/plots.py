@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from tagdrift.digests import text_hashes
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import CUTOFFS, YARDSTICK
-from tagdrift.methods.options import KNN_DAILY
+from tagdrift.methods.registry import METHODS
 from tagdrift.pipeline.stages.trends import HashtagChange
 from tagdrift.tracking.charts import SHARE, bar_chart, reliability_diagram
 from tagdrift.tracking.records import WeekRecord
@@ -18,6 +18,7 @@ METHOD_COLOURS = {
     "knn": "#d55e00",
     "knn_text": "#56b4e9",
     "knn_daily": "#000000",
+    "knn_live": "#882255",
     "linear": "#009e73",
     "classifier": "#e69f00",
     "seq2seq": "#cc79a7",
@@ -57,7 +58,9 @@ def _recall_by_method(week: Week, scores: Mapping[str, Mapping[str, float]]) -> 
         f"recall@{k}": [metrics[f"recall_at_{k}"] for metrics in scores.values()]
         for k in reversed(CUTOFFS)
     }
-    labels = [f"{name} (other protocol)" if name == KNN_DAILY else name for name in scores]
+    labels = [
+        f"{name} (other protocol)" if METHODS[name].sees_own_week else name for name in scores
+    ]
     return bar_chart(f"{week}: recall by method", labels, series, SHARE)
 
 

@@ -1,60 +1,99 @@
-"""Candidate generation: the hashtags worth scoring for each post, with their features."""
+"""Candidate generation: the hashtags worth scoring for each query, with their features."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.methods.interface import Queries
+from tagdrift.methods.interface import Queries, days_of
+from tagdrift.methods.options import LearnedOptions
+from tagdrift.methods.ranker.compiled import places, starts_of
 from tagdrift.methods.ranker.features import FEATURE_GROUPS
 from tagdrift.methods.ranker.features.batch import QueryBatch
-from tagdrift.methods.ranker.features.state import FeatureState
+from tagdrift.methods.ranker.features.group import Pairs
+from tagdrift.methods.ranker.retrieval import Retriever
+from tagdrift.methods.ranker.state.feature_state import FeatureState
+from tagdrift.methods.ranker.year_forms import this_years_forms
+from tagdrift.search.neighbours import Search
 from tagdrift.search.threads import side_by_side
 
 Result = TypeVar("Result")
+Rows = NDArray[np.intp]
 
-_POSTS_AT_ONCE = 256
-
-FeatureMatrix = NDArray[np.float32]  # a row for each candidate, and a column for each feature
+_POSTS_AT_ONCE = 320
 
 
-@dataclass(frozen=True)
 class Candidates:
-    pairs: pl.DataFrame  # query, hashtag
-    features: FeatureMatrix
-    feature_names: list[str]  # as group.feature
+    """Of a batch of queries, which were at `rows` among all that were asked."""
+
+    def __init__(self, batch: QueryBatch, rows: Rows, groups: Sequence[str]) -> None:
+        evidence = {group: FEATURE_GROUPS[group](batch) for group in groups}
+        proposed = np.hstack([found for group in evidence.values() for found in group.candidates])
+        proposed.sort(axis=1)
+        is_first = np.diff(proposed, axis=1, prepend=-1) != 0
+        self.pairs = Pairs(batch, starts_of(is_first.sum(axis=1)), places(proposed[is_first]))
+        self.queries: Rows = rows[self.pairs.queries]
+        # How many lists of candidates each was in.
+        self.proposals = np.diff(np.flatnonzero(np.append(is_first[proposed >= 0], True)))
+        features = {
+            f"{name}.{feature}": values
+            for name, group in evidence.items()
+            for feature, values in group.describe(self.pairs).items()
+        }
+        self.feature_names = list(features)
+        # A row for each feature, and a column for each candidate.
+        self.features = np.stack([*features.values()], dtype=np.float32, casting="unsafe")
+        self._known = batch.state.hashtags.names
+        self._renamed = this_years_forms(batch, self.pairs)
+        self._name_new = next(
+            (found.name_new for found in evidence.values() if found.name_new), None
+        )
+
+    def names(self, at: Rows) -> list[str]:
+        """Of the candidates at those places. A query may have this year's form of one twice."""
+        known, renamed, name_new = self._known, self._renamed, self._name_new
+        rows, hashtags = self.pairs.queries[at].tolist(), self.pairs.hashtags[at].tolist()
+        return [
+            name_new(row, hashtag - len(known))
+            if name_new and hashtag >= len(known)
+            else renamed.get(place, known[hashtag])
+            for place, row, hashtag in zip(at.tolist(), rows, hashtags, strict=True)
+        ]
 
 
 class FeatureExtractor:
-    def __init__(self, state: FeatureState, groups: Sequence[str], neighbours: int) -> None:
-        self._state, self._neighbours = state, neighbours
-        transforms = side_by_side(lambda name: FEATURE_GROUPS[name](state), groups)
-        self._transforms = dict(zip(groups, transforms, strict=True))
+    """Training, scoring and serving all describe their queries here."""
 
-    def map_batches(self, queries: Queries, use: Callable[[Candidates], Result]) -> list[Result]:
-        """What `use` makes of each batch, so that few batches' features are held at once."""
-        firsts = range(0, len(queries), _POSTS_AT_ONCE)
-        return side_by_side(lambda first: use(self._candidates(queries, first)), firsts)
+    def __init__(
+        self, state: FeatureState, search: Search, options: LearnedOptions, remember: bool = False
+    ) -> None:
+        self.state, self.options = state, options
+        self._retriever = Retriever(state, search, options.neighbours, remember)
 
-    def _candidates(self, queries: Queries, first: int) -> Candidates:
-        state = self._state
-        batch = QueryBatch(state, queries[first : first + _POSTS_AT_ONCE], self._neighbours)
-        features = {
-            f"{group}.{name}": feature
-            for group, transform in self._transforms.items()
-            for name, feature in transform(batch).items()
-        }
-        proposed = np.hstack([found.candidates for found in features.values() if found.candidates])
-        post, column = np.divmod(np.unique(proposed[0] * state.width + proposed[1]), state.width)
-        matrix = np.empty((len(post), len(features)), dtype=np.float32)
-        for place, feature in enumerate(features.values() if len(post) else ()):
-            matrix[:, place] = feature.at(post, column)
-        hashtags = state.names.gather(column.clip(max=len(state.names) - 1))
-        if batch.new_hashtags:
-            new = np.flatnonzero(column >= len(state.names))
-            hashtags.scatter(new, [name for _, name in sorted(batch.new_hashtags.items())])
-        pairs = pl.DataFrame({"query": (post + first).astype(np.uint32), "hashtag": hashtags})
-        return Candidates(pairs, matrix, list(features))
+    def map_batches(
+        self, queries: Queries, groups: Sequence[str], use: Callable[[Candidates], Result]
+    ) -> list[Result]:
+        """What `use` makes of each batch, so that few batches' features are held at once.
+
+        Batches go by cutoff. A query with no post before its cutoff is in none.
+        """
+
+        def describe(batch: tuple[Rows, int]) -> Result:
+            rows, settled = batch
+            asked = queries[rows]
+            found = self._retriever.retrieve(asked.vectors, settled)
+            return use(Candidates(QueryBatch(self.state, asked, found), rows, groups))
+
+        return side_by_side(describe, list(self._batches(queries)))
+
+    def _batches(self, queries: Queries) -> Iterator[tuple[Rows, int]]:
+        """Each with the position at which its cutoffs' week starts."""
+        cutoffs = days_of(queries.posts, "cutoff")
+        order = np.argsort(cutoffs, kind="stable")
+        order = order[self.state.posts_before(cutoffs[order]) > 0]
+        settled = self.state.posts_before((cutoffs[order] + 3) // 7 * 7 - 3)  # day 0 was a Thursday
+        for start in np.unique(settled).tolist():
+            rows = order[settled == start]
+            for batch in np.array_split(rows, -(-len(rows) // _POSTS_AT_ONCE)):
+                yield batch, start

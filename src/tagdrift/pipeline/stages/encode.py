@@ -45,7 +45,7 @@ class Encode(StoredStage[Encoded]):
 
     def fingerprint(self, state: WorkspaceState, week: Week) -> str | None:
         filtered = FILTER.result(state, week)
-        return digest(filtered.files, state.encoder) if filtered and filtered.posts else None
+        return digest(filtered.posts_file, state.encoder) if filtered and filtered.posts else None
 
     def build(
         self, state: WorkspaceState, writer: Writer, week: Week, fingerprint: str

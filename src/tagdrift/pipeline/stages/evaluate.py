@@ -1,27 +1,36 @@
 """The evaluate stage: each method predicts a week from the weeks before it."""
 
-from collections.abc import Iterable, Mapping
-from functools import lru_cache, partial
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from tagdrift.digests import digest
 from tagdrift.evaluation.options import METRICS_VERSION
+from tagdrift.methods.options import KNN
 from tagdrift.methods.registry import METHODS
 from tagdrift.pipeline.stage import Stage, differs
+from tagdrift.pipeline.stages.draft import drafts_in
 from tagdrift.pipeline.stages.filter import posts_in
-from tagdrift.pipeline.stages.fit import ranker_through
-from tagdrift.pipeline.stages.index import INDEX, digests_of, indexes_of, small_in
+from tagdrift.pipeline.stages.fit import FIT, ranker_through, stored_ranker
+from tagdrift.pipeline.stages.index import INDEX, indexes_of
 from tagdrift.pipeline.state import WorkspaceState, per_state
-from tagdrift.pipeline.windows import Windowed, is_final, outlasts_pruning, window_before
+from tagdrift.pipeline.windows import (
+    Windowed,
+    digests_of,
+    is_final,
+    outlasts_pruning,
+    weeks_seen,
+    window_before,
+)
 from tagdrift.storage.store import Writer, retry_on_swap
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 if TYPE_CHECKING:
-    from tagdrift.evaluation.evaluator import FittedMethod
-
-_DAILY_TABLES = {method.table for method in METHODS.values() if method.protocol == "daily"}
+    from tagdrift.evaluation.evaluator import EvaluationSet, FittedMethod, WrittenOut
+    from tagdrift.methods.interface import Predictor
 
 
 class Scored(Windowed, frozen=True):
@@ -80,7 +89,7 @@ def scores_of(state: WorkspaceState, week: Week) -> dict[str, Scored]:
     return {
         method: scored
         for method, scored in stored.items()
-        if scored and (scored.settings == score_settings(state)[method] or is_final(state, scored))
+        if scored and (_has_todays_settings(state, scored) or is_final(state, scored))
         # No run refreshes a baseline that was scored on request, so it shows while current.
         if method in weekly
         or scored.outlives_posts
@@ -93,9 +102,25 @@ def score_fingerprint(state: WorkspaceState, week: Week, method: str) -> str | N
     window = window_before(state, week, options)
     if posts_in(state, window) < options.fewest_posts or state.is_reserved(week):
         return None
-    inputs = INDEX.files(state, [*window, week])
-    small = small_in(indexes_of(state, window)) if options.is_learned else []
-    return digest(inputs, score_settings(state)[method], *small) if window and inputs else None
+    inputs = INDEX.files(state, [*weeks_seen(state, week, options), week])
+    if not (window and inputs):
+        return None
+    learnt = [_learnt_from(state, week, window[-1])] if options.is_learned else []
+    return digest(inputs, score_settings(state)[method], *learnt)
+
+
+@per_state
+def _learnt_from(state: WorkspaceState, week: Week, previous: Week) -> tuple[object, ...]:
+    ranked = stored_ranker(state, previous)
+    model = ranked.files.get("weights") if ranked else FIT.fingerprint(state, previous)
+    return model, digests_of(state, [*weeks_seen(state, week, state.methods[KNN]), week])
+
+
+def _has_todays_settings(state: WorkspaceState, scored: Scored) -> bool:
+    """An earlier release's ranker had settings of its own. Its scores show until the next run."""
+    if scored.metrics_version < METRICS_VERSION and scored.parameters.get("ranker") == "learned":
+        return state.methods[scored.method].is_learned
+    return scored.settings == score_settings(state)[scored.method]
 
 
 @per_state
@@ -126,61 +151,99 @@ def methods_to_score(
 
 
 def _score_week(state: WorkspaceState, week: Week, methods: list[str]) -> None:
-    from tagdrift.evaluation.evaluator import FittedMethod
+    import polars as pl
+
+    from tagdrift.evaluation.evaluator import EvaluationSet, WrittenOut
     from tagdrift.evaluation.protocols import Backtest
-    from tagdrift.pipeline.history import history_of
+    from tagdrift.storage.tables import load_posts, load_vectors
+
+    store, limit = state.workspace.week(week), state.settings.evaluation.max_posts
+    indexed = indexes_of(state, [week])[week]
+    posts = load_posts(store, indexed)
+    test = EvaluationSet.sample(posts, load_vectors(store, indexed), limit)
+    written = WrittenOut.among(posts, drafts_in(state, week, indexed.files["posts"]), limit)
+
+    @cache
+    def uses_in(other: Week) -> "pl.DataFrame":
+        (found,) = indexes_of(state, [other]).values()
+        return load_posts(state.workspace.week(other), found, columns=["created_at", "hashtags"])
+
+    # The methods of one table of the settings share a model and its features.
+    for _, group in groupby(methods, lambda method: METHODS[method].table or method):
+        writer, together = Writer(store), list(group)
+        with _predictor(state, week, together) as predictor:
+            if predictor is None:  # it stays due: training is another job, which holds no lock
+                continue
+            seen = weeks_seen(state, week, state.methods[together[0]])
+            backtest = Backtest(predictor, pl.concat(map(uses_in, seen)))
+            for method in together:
+                fitted = backtest.under(METHODS[method].protocol)
+                _publish(state, writer, week, method, fitted, test, written)
+                writer = Writer(store)  # which times the next
+
+
+@contextmanager
+def _predictor(
+    state: WorkspaceState, week: Week, methods: list[str]
+) -> Iterator["Predictor | None"]:
+    from tagdrift.pipeline.history import history_before
     from tagdrift.pipeline.training.baselines import current_model
 
-    store = state.workspace.week(week)
-    history = lru_cache(1)(partial(history_of, state))  # methods with one window share it
+    entry, options = METHODS[methods[0]], state.methods[methods[0]]
+    window = window_before(state, week, options)
+    if options.is_trained:
+        trained = current_model(state, state.settings.baselines[methods[0]], window)
+        yield trained.predictor if trained else None
+    elif options.is_learned and (model := ranker_through(state, window[-1])):
+        from tagdrift.methods.ranker.model import LearnedRanker
+        from tagdrift.pipeline.descriptions import describing
 
-    def score_baseline(method: str, window: list[Week]) -> None:
-        # With no model it stays due: training is another job, which holds no week's lock.
-        if model := current_model(state, state.settings.baselines[method], window):
-            writer, seen = Writer(store), history(*window).hashtags["hashtag"]
-            _publish(state, writer, week, method, FittedMethod(model.predictor, seen))
-
-    def score_protocols(methods: list[str], window: list[Week]) -> None:
-        """Of one table of the settings, so that they share a model and its features."""
-        writer, entry, options = Writer(store), METHODS[methods[0]], state.methods[methods[0]]
-        through = history(*window, week) if entry.table in _DAILY_TABLES else history(*window)
-        earlier = through.before(sum(index.posts for index in indexes_of(state, window).values()))
-        model = ranker_through(state, window[-1], options, earlier)
-        backtest = Backtest(options, model, earlier, through, entry.predictor_class)
-        for method in methods:
-            _publish(state, writer, week, method, backtest.under(METHODS[method].protocol))
-            writer = Writer(store)  # which times the next
-
-    for _, (first, *others) in groupby(methods, lambda method: METHODS[method].table or method):
-        window = window_before(state, week, state.methods[first])
-        if state.methods[first].is_trained:
-            score_baseline(first, window)
-        else:
-            score_protocols([first, *others], window)
+        with describing(state, week) as extractor:
+            yield LearnedRanker(extractor, model)
+    else:
+        sees_own_week = any(METHODS[method].sees_own_week for method in methods)
+        yield entry.predictor_class(
+            history_before(state, week, options, sees_own_week), options.fallback
+        )
 
 
 def _publish(
-    state: WorkspaceState, writer: Writer, week: Week, method: str, fitted: "FittedMethod"
+    state: WorkspaceState,
+    writer: Writer,
+    week: Week,
+    method: str,
+    fitted: "FittedMethod",
+    test: "EvaluationSet",
+    written: "WrittenOut",
 ) -> None:
-    from tagdrift.evaluation.evaluator import EvaluationSet, calibration, calibration_error, score
-    from tagdrift.storage.tables import load_posts, load_vectors
+    from tagdrift.evaluation.evaluator import (
+        calibration,
+        calibration_error,
+        score,
+        written_out_metrics,
+    )
 
-    options, limit = state.methods[method], state.settings.evaluation.max_posts
-    weeks = [*window_before(state, week, options), week]
-    indexes = indexes_of(state, weeks)
-    stored = writer.store, indexes[week]
-    test = EvaluationSet.sample(load_posts(*stored), load_vectors(*stored), limit)
-    (result,) = score([fitted], test)
-    bins = calibration(result.predictions, test.truth) if options.is_learned else []
+    options = state.methods[method]
+    weeks = [*weeks_seen(state, week, options), week]
+    (result,), (typed,) = score([fitted], test), score([fitted], written)
+    metrics, bins = result.metrics | written_out_metrics(typed.outcomes), []
+    if options.is_learned:
+        bins = calibration(result.predictions, test.truth)
+        kinds = {"": bins, "_written_out": calibration(typed.predictions, written.used)}
+        metrics |= {
+            f"calibration_error{kind}": calibration_error(found)
+            for kind, found in kinds.items()
+            if found
+        }
     manifest = Scored(
         fingerprint=str(score_fingerprint(state, week, method)),
         weeks=weeks,
-        inputs=digests_of(indexes) if options.is_learned else {},
+        inputs=digests_of(state, weeks) if options.is_learned else {},
         method=method,
         encoder=state.settings.encoder.model,
         settings=score_settings(state)[method],
         parameters=options.model_dump(),
-        metrics=result.metrics | ({"calibration_error": calibration_error(bins)} if bins else {}),
+        metrics=metrics,
         metrics_version=METRICS_VERSION,
         calibration=list(bins),
     )

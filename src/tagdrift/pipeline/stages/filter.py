@@ -13,6 +13,8 @@ from tagdrift.storage.manifest import Counts, Manifest
 from tagdrift.storage.store import Writer
 from tagdrift.weeks import Week
 
+WRITTEN = "written"  # the file, and its column, of each post's text as it was written
+
 
 class Filtered(Manifest, frozen=True):
     rows_in: int
@@ -20,6 +22,11 @@ class Filtered(Manifest, frozen=True):
     posts: int
     hashtags: int
     by_id_alone: bool = True  # as format 1 told duplicates, which may have cost distinct posts
+
+    @property
+    def posts_file(self) -> dict[str, str]:
+        """For the fingerprints of what is made from the posts alone."""
+        return {"posts": self.files["posts"]}
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,7 @@ class Filter(StoredStage[Filtered]):
         import polars as pl
 
         from tagdrift.ledger.entries import read_ledger
+        from tagdrift.methods.ranker.state.tokens import word_lists
         from tagdrift.posts.filter import filter_week
         from tagdrift.storage.tables import load_posts
 
@@ -72,10 +80,14 @@ class Filter(StoredStage[Filtered]):
         if posts.is_empty():
             self.retract(state, writer)
 
-        table = posts.with_columns(week=pl.lit(str(week))).rechunk()
+        table = posts.drop(WRITTEN).with_columns(week=pl.lit(str(week))).rechunk()
+        written = posts.select(WRITTEN, word_lists(posts[WRITTEN])).rechunk()
         return Filtered(
             fingerprint=fingerprint,
-            files={"posts": writer.add("posts.parquet", table.write_parquet)},
+            files={
+                "posts": writer.add("posts.parquet", table.write_parquet),
+                WRITTEN: writer.add("written.parquet", written.write_parquet),
+            },
             weeks=[week],
             by_id_alone=False,
             rows_in=rows.height,

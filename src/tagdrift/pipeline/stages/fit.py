@@ -1,28 +1,44 @@
-"""The fit stage: the ranker learns from the window that ends with a week."""
+"""The fit stage: a week's posts are described, and the ranker learns from the last few weeks'."""
 
-from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tagdrift.digests import digest
-from tagdrift.methods.options import KNN, RANKER_VERSION, MethodOptions
+from tagdrift.methods.options import KNN, RANKER_VERSION, LearnedOptions
 from tagdrift.pipeline.stage import StoredStage
-from tagdrift.pipeline.stages.filter import has_posts
-from tagdrift.pipeline.stages.index import Indexed, digests_of, indexes_of, small_in
+from tagdrift.pipeline.stages.draft import drafts_in
+from tagdrift.pipeline.stages.filter import built_size, has_posts
+from tagdrift.pipeline.stages.index import indexes_of
 from tagdrift.pipeline.state import WorkspaceState, per_state
-from tagdrift.pipeline.windows import Windowed, outlasts_pruning, window_through
+from tagdrift.pipeline.windows import (
+    Windowed,
+    digests_of,
+    outlasts_pruning,
+    small_before,
+    weeks_seen,
+    window_through,
+)
 from tagdrift.storage.store import Writer
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 if TYPE_CHECKING:
-    from tagdrift.methods.interface import History
+    import polars as pl
+
     from tagdrift.methods.ranker.model import RankerModel
 
 
 class Ranked(Windowed, frozen=True):
-    """The ranker's model. There is no file if its weeks held too little to learn from."""
+    """The ranker's model, and the examples that its own week gives to it and to later ones."""
 
     version: int
+    described: str = ""  # the fingerprint of the examples alone
+    described_from: list[Week] = []
+
+    @property
+    def is_fitted(self) -> bool:
+        """It is not if its weeks held too little to learn from."""
+        return "weights" in self.files
 
 
 def ranker_name(encoder: str) -> str:
@@ -42,64 +58,128 @@ class FitRanker(StoredStage[Ranked]):
     def fingerprint(self, state: WorkspaceState, week: Week) -> str | None:
         if not (state.methods[KNN].is_learned and has_posts(state, week)):
             return None
-        window = window_through(state, week)
-        built = indexes_of(state, window)
-        return fit_fingerprint(state, built) if len(built) == len(window) else None
+        weeks = _weeks_behind(state, week)
+        return fit_fingerprint(state, week) if len(indexes_of(state, weeks)) == len(weeks) else None
 
     def is_stale(self, state: WorkspaceState, week: Week) -> bool:
         is_kept = outlasts_pruning(state, self.result(state, week), _settings(state))
         return not is_kept and super().is_stale(state, week)
 
     def build(self, state: WorkspaceState, writer: Writer, week: Week, fingerprint: str) -> Ranked:
-        return fit_on(state, writer, indexes_of(state, window_through(state, week)))
+        """From those of its weeks that have shards, which for an erasure may not be all."""
+        from tagdrift.methods.ranker.model import RankerModel
+
+        training = _training_weeks(state, week)
+        examples = {other: _examples(state, other) for other in training if other != week}
+        examples[week] = _describe(state, week)
+        files = {}
+        if examples[week].height:
+            files["examples"] = writer.add("examples.parquet", examples[week].write_parquet)
+        if model := RankerModel.fit(examples[other] for other in training):
+            files["weights"] = writer.add(
+                "ranker.txt", lambda file: file.write(model.trees.encode())
+            )
+        inputs = digests_of(state, _weeks_behind(state, week))
+        reused = filter(None, (_with_examples(state, other) for other in training if other != week))
+        return Ranked(
+            fingerprint=fingerprint,
+            files=files,
+            # Examples outlast the pruning of weeks that they drew on, but not an erasure in them.
+            weeks=sorted({*inputs}.union(*(ranked.described_from for ranked in reused))),
+            inputs=inputs,
+            settings=_settings(state),
+            version=RANKER_VERSION,
+            described=_examples_fingerprint(state, week),
+            described_from=_seen_through(state, week),
+        )
 
 
 FIT = FitRanker()
 
 
-def fit_fingerprint(state: WorkspaceState, window: Mapping[Week, Indexed]) -> str:
-    return digest(digests_of(window), _settings(state), *small_in(window))
+@per_state
+def fit_fingerprint(state: WorkspaceState, week: Week) -> str:
+    weeks = [week, *_training_weeks(state, week)]
+    return digest([_examples_fingerprint(state, other) for other in weeks])
 
 
-def fit_on(state: WorkspaceState, writer: Writer, window: Mapping[Week, Indexed]) -> Ranked:
-    from tagdrift.methods.ranking import learn
-    from tagdrift.pipeline.history import load_history
-
-    history = load_history(state.workspace, window, window[max(window)].pin.fingerprint)
-    files = {}
-    if model := learn(state.settings.knn.method, history):
-        files["weights"] = writer.add("ranker.txt", lambda file: file.write(model.trees.encode()))
-    return Ranked(
-        fingerprint=fit_fingerprint(state, window),
-        files=files,
-        weeks=list(window),
-        inputs=digests_of(window),
-        settings=_settings(state),
-        version=RANKER_VERSION,
-    )
-
-
+@per_state
 def stored_ranker(state: WorkspaceState, week: Week) -> Ranked | None:
     return None if FIT.is_stale(state, week) else FIT.result(state, week)
 
 
-def ranker_through(
-    state: WorkspaceState, week: Week, options: MethodOptions, history: "History"
-) -> "RankerModel | None":
-    """The model of the window that ends with `week`: the stored one, or else one fitted here."""
-    from tagdrift.methods.ranking import learn
+def ranker_through(state: WorkspaceState, week: Week) -> "RankerModel | None":
+    """The model that serves while `week` is the newest: the stored one, or else one fitted here."""
+    from tagdrift.methods.ranker.model import RankerModel
 
-    if options == state.methods[KNN] and (ranked := stored_ranker(state, week)):
+    if ranked := stored_ranker(state, week):
         return load_ranker(state.workspace, ranked)
-    return learn(options, history)
+    return RankerModel.fit(_examples(state, other) for other in _training_weeks(state, week))
 
 
 def load_ranker(workspace: Workspace, ranked: Ranked) -> "RankerModel | None":
-    if not ranked.files:
+    if not ranked.is_fitted:
         return None
     from tagdrift.methods.ranker.model import RankerModel
 
     return RankerModel(workspace.week(ranked.weeks[-1]).path(ranked, "weights").read_text())
+
+
+def _examples(state: WorkspaceState, week: Week) -> "pl.DataFrame":
+    """The stored ones. After an erasure there may be none, and they are described again."""
+    from tagdrift.storage.tables import load_posts
+
+    if ranked := _with_examples(state, week):
+        return load_posts(state.workspace.week(week), ranked, "examples")
+    return _describe(state, week)
+
+
+def _with_examples(state: WorkspaceState, week: Week) -> Ranked | None:
+    ranked = FIT.result(state, week)
+    if not (ranked and "examples" in ranked.files):
+        return None
+    return (
+        ranked
+        if ranked.described == _examples_fingerprint(state, week)
+        else stored_ranker(state, week)
+    )
+
+
+def _describe(state: WorkspaceState, week: Week) -> "pl.DataFrame":
+    from tagdrift.methods.ranker.examples import examples_of
+    from tagdrift.pipeline.descriptions import describing
+    from tagdrift.storage.tables import load_posts, load_vectors
+
+    store, indexed = state.workspace.week(week), indexes_of(state, [week])[week]
+    drafts = drafts_in(state, week, indexed.files["posts"])
+    with describing(state, week) as extractor:
+        return examples_of(
+            extractor, load_posts(store, indexed), load_vectors(store, indexed), drafts
+        )
+
+
+@per_state
+def _training_weeks(state: WorkspaceState, week: Week) -> list[Week]:
+    options = state.methods[KNN]
+    assert isinstance(options, LearnedOptions)
+    newest_first = reversed(indexes_of(state, window_through(state, week)))
+    return options.training_weeks(
+        newest_first, partial(built_size, state), small_before(state, week.shifted(1))
+    )
+
+
+def _weeks_behind(state: WorkspaceState, week: Week) -> list[Week]:
+    described = [week, *_training_weeks(state, week)]
+    return sorted({seen for other in described for seen in _seen_through(state, other)})
+
+
+def _seen_through(state: WorkspaceState, week: Week) -> list[Week]:
+    return [*weeks_seen(state, week, state.methods[KNN]), week]
+
+
+@per_state
+def _examples_fingerprint(state: WorkspaceState, week: Week) -> str:
+    return digest(digests_of(state, _seen_through(state, week)), _settings(state))
 
 
 @per_state

@@ -1,11 +1,10 @@
 """The index stage: a week's vectors become its shards."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import partial
 
 from tagdrift.digests import digest
 from tagdrift.encoders.options import Pin
-from tagdrift.methods.small_weeks import small_weeks
 from tagdrift.pipeline.pins import as_recorded
 from tagdrift.pipeline.stage import StoredStage
 from tagdrift.pipeline.stages.encode import ENCODE
@@ -80,12 +79,3 @@ INDEX = Index()
 
 def indexes_of(state: WorkspaceState, weeks: Iterable[Week]) -> dict[Week, Indexed]:
     return {week: indexed for week in weeks if (indexed := INDEX.result(state, week))}
-
-
-def digests_of(window: Mapping[Week, Indexed]) -> dict[Week, str]:
-    return {week: digest(indexed.files) for week, indexed in window.items()}
-
-
-def small_in(window: Mapping[Week, Indexed]) -> list[Week]:
-    """The weeks from which the learned ranker takes neither examples nor its current time."""
-    return sorted(small_weeks({week: indexed.posts for week, indexed in sorted(window.items())}))

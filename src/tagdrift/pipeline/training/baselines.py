@@ -8,7 +8,6 @@ from pathlib import Path
 import polars as pl
 
 from tagdrift.errors import UsageError
-from tagdrift.evaluation.evaluator import sample_by_id
 from tagdrift.evaluation.splits import without_held_out
 from tagdrift.methods.interface import Baseline
 from tagdrift.methods.options import FEWEST_NEURAL_POSTS, BaselineOptions, NeuralOptions
@@ -28,6 +27,7 @@ from tagdrift.pipeline.training.store import (
     stored_model,
     wanted_model,
 )
+from tagdrift.posts.sampling import sample_by_id
 from tagdrift.storage.store import InputsChanged, Writer, retry_on_swap
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, span

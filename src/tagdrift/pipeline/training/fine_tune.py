@@ -68,7 +68,7 @@ def fine_tune(
     network.prepare(posts)
 
     no_vectors = np.empty((validation.height, 0), dtype=np.float16)
-    test = EvaluationSet.sample(validation, no_vectors, validation.height)
+    test = EvaluationSet.of(validation, no_vectors)
 
     def validate() -> float:
         (result,) = score([FittedMethod(network, network.hashtags["hashtag"])], test)

@@ -65,7 +65,7 @@ def model_name(method: str, weeks: Sequence[Week], held_out: float = 0.0) -> str
 
 def inputs_of(state: WorkspaceState, weeks: Sequence[Week]) -> str:
     results = (FILTER.result(state, week) for week in weeks)
-    return digest([filtered.files if filtered else None for filtered in results])
+    return digest([filtered.posts_file if filtered else None for filtered in results])
 
 
 def wanted_model(

@@ -10,16 +10,17 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from tagdrift.encoders.options import Pin
 from tagdrift.pipeline.pins import Pinned
 from tagdrift.pipeline.served_window import NothingBuilt, served_window
 from tagdrift.pipeline.stage_list import STAGES
+from tagdrift.pipeline.stages.draft import draft_name
 from tagdrift.pipeline.stages.encode import encode_name
 from tagdrift.pipeline.stages.evaluate import score_name, scores_of
-from tagdrift.pipeline.stages.fit import FIT, fit_fingerprint, fit_on, ranker_name
-from tagdrift.pipeline.stages.index import Indexed, index_name, indexes_of
+from tagdrift.pipeline.stages.fit import FIT, fit_fingerprint, ranker_name
+from tagdrift.pipeline.stages.index import INDEX, Indexed, index_name
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import base_model, inputs_of
-from tagdrift.pipeline.windows import window_through
 from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.store import ArtifactStore, InputsChanged, retry_on_swap
 from tagdrift.storage.workspace import Workspace
@@ -87,7 +88,9 @@ def remove(workspace: Workspace, derived: Derived) -> None:
     """Waits for no training or study: one under way cannot publish what it made of old posts."""
     for store, encoder in _encoded_by(workspace, derived) if derived.is_costly else ():
         with store.writing() as writer:
-            writer.retract(encode_name(encoder), index_name(encoder), ranker_name(encoder))
+            writer.retract(
+                *(name(encoder) for name in (encode_name, index_name, draft_name, ranker_name))
+            )
     derived.store.withdraw(derived.name)
     derived.store.sweep_if_idle()
 
@@ -144,32 +147,20 @@ def refit_served(workspace: Workspace, weeks: list[Week]) -> tuple[ArtifactStore
     """
     with suppress(NothingBuilt):
         served = served_window(workspace)
-        drawn_on = {*served.weeks, *(served.ranker.weeks if served.ranker else ())}
-        if workspace.settings.knn.ranker == "learned" and drawn_on.intersection(weeks):
+        if served.ranker and not {*served.weeks, *served.ranker.weeks}.isdisjoint(weeks):
             for week in reversed(served.weeks):
-                if _refit(workspace, week):
+                if _refit(workspace, week, served.pin):
                     return workspace.week(week), ranker_name(served.pin.fingerprint)
     return None
 
 
-def _refit(workspace: Workspace, week: Week) -> bool:
-    state = WorkspaceState(workspace)
+def _refit(workspace: Workspace, week: Week, pin: Pin) -> bool:
     with workspace.week(week).writing() as writer:
-        window = _served_through(workspace, week)
-        ranked = fit_on(state, writer, window)
+        state = WorkspaceState(workspace, pin)
+        if not INDEX.result(state, week):
+            raise InputsChanged
+        ranked = FIT.build(state, writer, week, fit_fingerprint(state, week))
         writer.publish(
-            ranker_name(window[max(window)].pin.fingerprint),
-            ranked,
-            lambda: fit_fingerprint(state, _served_through(workspace, week)),
+            FIT.key(state), ranked, lambda: fit_fingerprint(WorkspaceState(workspace, pin), week)
         )
-    return bool(ranked.files)
-
-
-def _served_through(workspace: Workspace, week: Week) -> dict[Week, Indexed]:
-    """The window that the stage would take, or what is served of it while a run is unfinished."""
-    served, state = served_window(workspace), WorkspaceState(workspace)
-    if week not in served.weeks:
-        raise InputsChanged
-    if served.pin.fingerprint == state.encoder and FIT.fingerprint(state, week):
-        return indexes_of(state, window_through(state, week))
-    return {other: indexed for other, indexed in served.weeks.items() if other <= week}
+    return ranked.is_fitted

@@ -19,6 +19,7 @@ from tagdrift.pipeline.intake.id_lists.rows import catch_lists_up
 from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.pipeline.intake.tidy import merge_platform_rows
 from tagdrift.pipeline.stage_list import LOCAL_STAGES
+from tagdrift.pipeline.stages.draft import DRAFT, Drafted, draft_name
 from tagdrift.pipeline.stages.encode import ENCODE, UNDER_WAY, Encoded, encode_name
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.stages.index import Indexed, index_name
@@ -104,6 +105,7 @@ def rebuild_week(workspace: Workspace, week: Week, with_shards: bool = True) -> 
                 writer.retract(name)
             encoded += made or 0
         _keep_only_vectors_in_use(WorkspaceState(workspace), writer, week)
+        writer.retract(*_stray_drafts(WorkspaceState(workspace), week))
     return encoded
 
 
@@ -135,7 +137,17 @@ def has_stray_vectors(workspace: Workspace, week: Week) -> bool:
         vectors = store.read_all(Encoded, encode_name("*")).values()
         indexes = store.read_all(Indexed, index_name("*")).values()
         are_used = (np.isin(VectorCache(store, stored).hashes, in_use).all() for stored in vectors)
-        return not all(are_used) or any(indexed.files["posts"] != posts for indexed in indexes)
+        is_behind = any(indexed.files["posts"] != posts for indexed in indexes)
+        return not all(are_used) or is_behind or bool(_stray_drafts(state, week))
+
+
+def _stray_drafts(state: WorkspaceState, week: Week) -> list[str]:
+    """The names of those, under any encoder, that are of other posts than the week has now."""
+    filtered = FILTER.result(state, week)
+    stored = state.workspace.week(week).read_all(Drafted, draft_name("*"))
+    return [
+        name for name, found in stored.items() if not filtered or found.source != filtered.files
+    ]
 
 
 def _hashes_in_use(state: WorkspaceState, week: Week) -> Hashes:
@@ -166,10 +178,12 @@ def _with_encoder(workspace: Workspace, pin: Pin) -> Workspace | None:
 
 
 def _encode_and_index(workspace: Workspace, week: Week) -> int | None:
-    is_due = ENCODE.is_stale(WorkspaceState(workspace), week)
+    before = WorkspaceState(workspace)
+    is_due = ENCODE.is_stale(before, week)
     try:
         for stage in LOCAL_STAGES:
-            stage.run(workspace, week)
+            if stage is not DRAFT or DRAFT.result(before, week):
+                stage.run(workspace, week)
     except ModelError as error:
         log.warning("%s has no shards until the next run. %s", week, error.cause)
         return None

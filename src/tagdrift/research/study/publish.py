@@ -94,7 +94,7 @@ def report_files(results: Results) -> dict[str, str]:
 
 def _publish(study: Study, writer: Writer, kept: Kept, results: Results) -> None:
     def inputs(now: Study) -> str:
-        return digest([now.filtered(week).files for week in now.weeks])
+        return digest([now.filtered(week).posts_file for week in now.weeks])
 
     shared: dict[str, Any] = {"fingerprint": inputs(study), "weeks": study.weeks}
     files = {

@@ -18,10 +18,11 @@ from tagdrift.evaluation.protocols import Backtest
 from tagdrift.evaluation.splits import without_held_out
 from tagdrift.methods.interface import History
 from tagdrift.methods.options import MethodOptions
-from tagdrift.methods.ranking import learn
+from tagdrift.methods.ranking import learn, ranking
 from tagdrift.neural.devices import resolve_device
 from tagdrift.pipeline.history import history_in_memory
 from tagdrift.pipeline.training.baselines import trained_model
+from tagdrift.posts.sampling import fair_sample
 from tagdrift.research.study.design import Cell, Study, StudyJob, StudyScore
 from tagdrift.research.study.recipe import Entrant
 from tagdrift.research.study.vectors import WeekVectors, pin_named
@@ -73,7 +74,7 @@ def split_off(study: Study, rows: pl.DataFrame) -> tuple[NDArray[np.intp], NDArr
 
 
 def sample_of(study: Study, rows: pl.DataFrame) -> NDArray[np.intp]:
-    return evaluator.sample_by_id(rows, study.recipe.max_posts or rows.height)
+    return fair_sample(rows, study.recipe.max_posts or rows.height)
 
 
 class _JobRunner:
@@ -84,7 +85,7 @@ class _JobRunner:
         self._whole = self._load(*job.bucket.train)
         self._train, self._held_out = split_off(study, self._whole.rows)
         self._training_history = cache(self._build_history)
-        self._model = cache(self._learn)  # `knn`'s three methods share one
+        self._model = cache(self._learn)  # `knn`'s methods share one
         self._fitted = cache(self._fit)
 
     def score(self, cells: Sequence[Cell]) -> None:
@@ -92,7 +93,7 @@ class _JobRunner:
         ordered = sorted(cells, key=lambda cell: (cell.week or "", -_neighbours(cell)))
         for week, group in groupby(ordered, key=lambda cell: cell.week):
             together, posts = list(group), self._test_posts(week)
-            test = EvaluationSet.sample(posts.rows, posts.vectors, posts.rows.height)
+            test = EvaluationSet.of(posts.rows, posts.vectors)
             fits = list(map(self._fit_for, together))
             batch_size = _NEIGHBOURS_AT_ONCE // _neighbours(together[0])
             results = evaluator.score([fit.method for fit in fits], test, batch_size)
@@ -121,10 +122,10 @@ class _JobRunner:
         writer.publish(cell.name, manifest, lambda: study.again().fingerprint(cell))
 
     def _fit_for(self, cell: Cell) -> _TimedFit:
-        is_daily = cell.entrant.method.protocol == "daily"
-        return self._fitted(cell.entrant, cell.holds_out, cell.week if is_daily else None)
+        own_week = cell.week if cell.entrant.method.sees_own_week else None
+        return self._fitted(cell.entrant, cell.holds_out, own_week)
 
-    def _fit(self, entrant: Entrant, holds_out: bool, daily_week: Week | None) -> _TimedFit:
+    def _fit(self, entrant: Entrant, holds_out: bool, own_week: Week | None) -> _TimedFit:
         study, weeks = self._study, self._bucket.train
         history, indexing = self._training_history(holds_out, entrant.deleted)
         if entrant.options.is_trained:
@@ -134,9 +135,11 @@ class _JobRunner:
             fitted = FittedMethod(stored.predictor, history.hashtags["hashtag"])
             return _TimedFit(fitted, stored.manifest.seconds, stored.manifest.device)
         model, fitting = self._model(entrant.options, holds_out, entrant.deleted)
-        through = self._history(self._load(*weeks, daily_week)) if daily_week else None
+        through = self._history(self._load(*weeks, own_week)) if own_week else history
         method = entrant.method
-        backtest = Backtest(entrant.options, model, history, through, method.predictor_class)
+        backtest = Backtest(
+            ranking(entrant.options, through, model, method.predictor_class), history.posts
+        )
         encoding = self._vectors.seconds(*weeks) if self._vectors else 0
         seconds = None if encoding is None else encoding + indexing + fitting
         device = resolve_device(study.workspace.settings.device) if self._vectors else "cpu"

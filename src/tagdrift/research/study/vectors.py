@@ -86,7 +86,7 @@ class WeekVectors:
             timed.publish(self._name, manifest, lambda: self._wanted(study.again(), week))
 
     def _wanted(self, study: Study, week: Week) -> str:
-        return digest(study.encoder_key(self._encoder), study.filtered(week).files)
+        return digest(study.encoder_key(self._encoder), study.filtered(week).posts_file)
 
     def _find_pin(self) -> Pin:
         study, encoder = self._study, self._encoder

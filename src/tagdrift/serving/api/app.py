@@ -19,9 +19,10 @@ from tagdrift.errors import DamagedLedger, UsageError
 from tagdrift.ledger.entries import pending_requests
 from tagdrift.ledger.requests import Receipt, queue, receipt
 from tagdrift.serving.api import guard, messages
-from tagdrift.serving.api.batcher import Batcher, Suggestions
+from tagdrift.serving.api.batcher import Batcher, Moments, Suggestions
 from tagdrift.serving.api.follower import Follower, NotServing, describe
 from tagdrift.serving.api.pages import page
+from tagdrift.serving.moments import moments_of
 from tagdrift.serving.options import ApiOptions
 from tagdrift.serving.suggestions import Explained, Suggestion, at_least
 from tagdrift.sources.cells import well_formed
@@ -55,10 +56,14 @@ def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
     follower = Follower(root)
 
     def suggest_now(
-        texts: Sequence[str], top: int, authors: Sequence[str | None], explain: bool
+        texts: Sequence[str],
+        top: int,
+        authors: Sequence[str | None],
+        explain: bool,
+        moments: Moments,
     ) -> Suggestions:
         try:
-            return follower.suggest(texts, top, authors, explain=explain)
+            return follower.suggest(texts, top, authors, explain=explain, at=moments)
         except (NotServing, DamagedLedger) as error:
             raise HTTPException(503, describe(error), {"Retry-After": "5"}) from None
         except Exception as error:
@@ -107,7 +112,13 @@ def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
     async def suggest(question: messages.Question) -> messages.Answer:
         """For each text, the best hashtags that it does not have yet."""
         authors = question.authors or [None] * len(question.texts)
-        results = await batcher.suggest(question.texts, question.top, authors, question.explain)
+        try:
+            moments = moments_of(question.at, len(question.texts))
+        except UsageError as error:
+            raise HTTPException(422, describe(error)) from None
+        results = await batcher.suggest(
+            question.texts, question.top, authors, question.explain, moments
+        )
         kept = (at_least(question.min_score, found) for found in results)
         shown = [messages.Result(suggestions=list(map(as_shown, found))) for found in kept]
         return messages.Answer(results=shown)

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from tagdrift.serving.suggestions import Suggestion
 
 Suggestions = list[list[Suggestion]]
-Suggest = Callable[[Sequence[str], int, Sequence[str | None], bool], Suggestions]
+Moments = Sequence[datetime | None]
+Suggest = Callable[[Sequence[str], int, Sequence[str | None], bool, Moments], Suggestions]
 
 _TEXTS_AT_ONCE = 64
 
@@ -20,6 +22,7 @@ _TEXTS_AT_ONCE = 64
 class _Part:
     texts: Sequence[str]
     authors: Sequence[str | None]
+    moments: Moments
     top: int
     explain: bool
     answer: Future[Suggestions] = field(default_factory=Future)
@@ -33,13 +36,18 @@ class Batcher:
         self._waiting: queue.SimpleQueue[_Part | None] = queue.SimpleQueue()
 
     async def suggest(
-        self, texts: Sequence[str], top: int, authors: Sequence[str | None], explain: bool = False
+        self,
+        texts: Sequence[str],
+        top: int,
+        authors: Sequence[str | None],
+        explain: bool,
+        moments: Moments,
     ) -> Suggestions:
         results: Suggestions = []
         # A long request queues again for each part, so short ones get their turn in between.
         for first in range(0, len(texts), _TEXTS_AT_ONCE):
             some = slice(first, first + _TEXTS_AT_ONCE)
-            part = _Part(texts[some], authors[some], top, explain)
+            part = _Part(texts[some], authors[some], moments[some], top, explain)
             self._waiting.put(part)
             results += await asyncio.wrap_future(part.answer)
         return results
@@ -75,8 +83,10 @@ class Batcher:
     def _answer(self, batch: list[_Part], explain: bool) -> None:
         texts = [text for part in batch for text in part.texts]
         authors = [author for part in batch for author in part.authors]
+        moments = [moment for part in batch for moment in part.moments]
         try:
-            results = iter(self._suggest(texts, max(part.top for part in batch), authors, explain))
+            top = max(part.top for part in batch)
+            results = iter(self._suggest(texts, top, authors, explain, moments))
         except Exception as error:
             for part in batch:
                 part.answer.set_exception(error)

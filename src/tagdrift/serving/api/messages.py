@@ -20,6 +20,7 @@ MAX_AUTHORS_TO_ERASE = 100
 _REPAIRED = BeforeValidator(lambda value: well_formed(value) if isinstance(value, str) else value)
 Text = Annotated[str, Field(max_length=MAX_CHARACTERS), _REPAIRED]
 Author = Annotated[str, Field(max_length=MAX_AUTHOR_CHARACTERS), _REPAIRED]
+Time = Annotated[str, Field(max_length=64)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_AUTHOR_CHARACTERS), _REPAIRED]
 
 
@@ -34,6 +35,12 @@ class Question(BaseModel, extra="forbid", strict=True):
         None,
         max_length=MAX_TEXTS,
         description="Who wrote each text, or null where that is unknown.",
+        examples=[None],
+    )
+    at: Time | Annotated[list[Time | None], Field(max_length=MAX_TEXTS)] | None = Field(
+        None,
+        description="When the posts will appear, in ISO 8601: one time for all, or one for each "
+        "text. A date alone means noon, and a time with no zone is in UTC. The default is now.",
         examples=[None],
     )
     min_score: float = Field(0, ge=0, le=1, description="Leave out hashtags that score less.")

@@ -1,19 +1,21 @@
 """The ranker's feature groups. Each can be added or removed alone."""
 
-from tagdrift.methods.ranker.features import hashtags, neighbours, spelling
-from tagdrift.methods.ranker.features.feature import FeatureGroup
+from tagdrift.methods.ranker.features import authors, keywords, neighbours, popularity, spelling
+from tagdrift.methods.ranker.features.group import FeatureGroup
 
 # By the names of `knn.evidence`. A group's docstring says what speaks for a hashtag.
 FEATURE_GROUPS: dict[str, FeatureGroup] = {
     "meaning": neighbours.meaning,
     "wording": neighbours.wording,
     "recent": neighbours.recent,
-    "centre": hashtags.centre,
-    "keywords": hashtags.keywords,
-    "popularity": hashtags.popularity,
+    "latest": neighbours.latest,
+    "centre": neighbours.centre,
+    "keywords": keywords.keywords,
+    "popularity": popularity.popularity,
+    "season": popularity.season,
     "spelling": spelling.spelling,
-    "invented": spelling.invented,
-    "own_posts": neighbours.own_posts,
-    "habits": neighbours.habits,
-    "peers": neighbours.peers,
+    "letters": spelling.letters,
+    "own_posts": authors.own_posts,
+    "habits": authors.habits,
+    "likely_author": authors.likely_author,
 }

@@ -1,81 +1,143 @@
-"""A batch of queries, with what several feature groups need of it."""
+"""A batch of queries, each as of its own cutoff, with what several feature groups need of it."""
 
-from itertools import islice
+from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
-from tagdrift.methods.interface import Queries, days_of, places_in_runs
-from tagdrift.methods.ranker.features.state import FeatureState
-from tagdrift.methods.sparse import Floats, Sparse, by_rows, cells, inverse, top_cells, with_values
-from tagdrift.posts.words import words_of, written_words
-from tagdrift.search.neighbours import MISSING
+from tagdrift.methods.interface import Queries, days_of
+from tagdrift.methods.ranker.compiled import (
+    Days,
+    Floats,
+    Places,
+    floats,
+    places,
+    run_numbers,
+    starts_of,
+)
+from tagdrift.methods.ranker.features.tables import matches
+from tagdrift.methods.ranker.retrieval import Retrieved
+from tagdrift.methods.ranker.state.feature_state import FeatureState
+from tagdrift.methods.ranker.state.inverted_index import Postings
+from tagdrift.methods.ranker.state.tokens import Tokens, terms_of
+from tagdrift.methods.ranker.state.vectors import Quantised, highest
 
-_BY_WORDING = 60
-_WORDING_WEIGHT, _AGE_WEIGHT = 0.7, 0.06
+YEAR = 365.25
+
+# No shard has the cutoff's own week. So many of its newest posts are compared one by one.
+_MOST_SCANNED, _FEWEST_SCANNED = 4_096, 384
+_FRESHEST, _SEASONAL, _BY_WORDING, _OWN = 20, 16, 40, 64
+_SEASON_DAYS, _SEASON_POSTS = 2, 1_024
+_POSTS_OF_A_TERM = 128  # the newest
+_COMMON_SHARE, _NEVER_COMMON = 0.03, 100  # a term in more posts than both says little
 
 
-class NeighbourPool:
-    """Earlier posts to compare with, a row for each post. Padding has similarity -inf."""
+@dataclass(frozen=True)
+class Terms:
+    """The queries' distinct words and word pairs."""
 
-    def __init__(
-        self, state: FeatureState, posts: NDArray[np.int64], meaning: Floats, wording: Floats
-    ) -> None:
-        self.state, self.posts = state, posts
-        self.meaning = meaning  # cosines of the encoder's vectors
-        self.wording = wording  # cosines of TF-IDF vectors
-        # Similar in both ways, and recent.
-        self.blend = meaning + _WORDING_WEIGHT * wording - _age_penalty(state.ages[posts])
+    starts: Places  # of each query's
+    posts: Postings  # none for a term that is too common
+    rarity: Floats
 
-    def votes(self, similarity: Floats, temperature: float) -> tuple[Sparse, Floats]:
-        """Each hashtag's share of the votes, and the similarity of the closest voter."""
-        best = similarity.max(axis=1, initial=-1)
-        weights = np.exp((similarity - best[:, None]) / temperature)
-        weights *= inverse(weights.sum(axis=1))[:, None]
-        votes = weights > 1e-9
-        voters = by_rows(votes.sum(axis=1), self.posts[votes], weights[votes], self.state.size)
-        return voters @ self.state.uses, best
+
+@dataclass(frozen=True)
+class Neighbours:
+    """Earlier posts, a row for each query."""
+
+    posts: Places
+    meaning: Floats  # cosines of the encoder's vectors, and `FAR` for padding
+    wording: Floats  # about the cosines of TF-IDF vectors
 
 
 class QueryBatch:
-    def __init__(self, state: FeatureState, queries: Queries, neighbours: int) -> None:
-        self.state, self.posts, self.size = state, queries.posts, len(queries)
-        self.vectors, self.days = queries.vectors, days_of(queries.posts)
-        self.authors = state.author_numbers(self.posts)
-        text = pl.col("text")
-        words = self.posts.select(plain=words_of(text), written=written_words(text))
-        self.words = self._with_rarities(words["written"])
-        self.terms = state.terms.vectors(words["plain"])
-        self.text_cosines = self.terms @ state.terms.postings  # cosines with the indexed posts
-        self.nearest = self.pool(self._nearest(neighbours))
-        self.new_hashtags: dict[tuple[int, int], str] = {}  # by post and column
+    def __init__(self, state: FeatureState, queries: Queries, retrieved: Retrieved) -> None:
+        self.state, self.size, self.retrieved = state, len(queries), retrieved
+        self.rows = np.arange(self.size, dtype=np.int32)
+        self.cutoffs = state.posts_before(days_of(queries.posts, "cutoff"))
+        self.days = days_of(queries.posts)
+        self.texts = queries.posts["text"]
 
-    def pool(self, posts: NDArray[np.int64]) -> NeighbourPool:
-        indexed = posts - self.state.first_indexed
-        rows = np.arange(self.size).repeat(posts.shape[1])
-        wording = cells(self.text_cosines, rows, indexed.clip(0).ravel()).reshape(posts.shape)
-        wording[indexed < 0] = 0
-        meaning = self.state.search.similarities(self.vectors, posts)
-        wording[posts == MISSING] = -np.inf
-        return NeighbourPool(self.state, posts, meaning, wording)
+        self.now: Days = state.clock[self.cutoffs - 1]
+        self.authors = state.authors.find(queries.posts, self.cutoffs)
+        self.vectors = Quantised.of(queries.vectors)
+        self.tokens = Tokens.of(self.texts)
+        self.token_rows = run_numbers(self.tokens.starts)
+        self.token_terms = terms_of(self.tokens.words, self.tokens.starts)
+        postings = state.posts_by_term[self.token_terms.ravel()]
+        self.token_postings = postings.before(self.cutoffs[self.token_rows].repeat(2))
+        self.terms = self._distinct_terms()
+        self.own_posts = state.authors.posts_of(self.authors).before(self.cutoffs)
+        # The nearest by meaning, by wording, among the newest posts, and in earlier years.
+        self.near, self.own = self._neighbours()
 
-    def _with_rarities(self, words: pl.Series) -> list[tuple[list[str], list[float]]]:
-        rarities = iter(self.state.terms.rarity(words.explode().drop_nulls()).tolist())
-        return [(of_post, list(islice(rarities, len(of_post)))) for of_post in words.to_list()]
+    def ages(self, posts: Places) -> Floats:
+        """Days of the state's clock, from each row's posts to its newest."""
+        return floats(self.now[:, None] - self.state.clock[posts]).clip(0)
 
-    def _nearest(self, neighbours: int) -> NDArray[np.int64]:
-        """The nearest by meaning, and the nearest by wording and age."""
-        state, shared = self.state, self.text_cosines
-        by_meaning = state.search.nearest(self.vectors, neighbours).posts
-        freshness = np.exp(-2 * _age_penalty(state.ages[state.first_indexed :][shared.indices]))
-        row, post = top_cells(with_values(shared, shared.data * freshness), _BY_WORDING)
-        by_wording = np.full((self.size, _BY_WORDING), MISSING)
-        by_wording[row, places_in_runs(row)] = post + state.first_indexed
-        posts = np.sort(np.hstack([by_meaning, by_wording]), axis=1)
-        posts[:, 1:][posts[:, 1:] == posts[:, :-1]] = MISSING
-        return posts
+    def rarity(self, counts: Places, rows: Places) -> Floats:
+        """Of terms in so many posts: 1 for one that no post has, and 0 for one that all have."""
+        most = np.log(floats(self.cutoffs + 2))[rows]
+        return 1 - np.log(floats(counts + 1)) / most
+
+    def anniversaries(self) -> list[Days]:
+        """The queries' days in each earlier year that the state reaches."""
+        years = (self.days.max() - self.state.days[0] + 30) // YEAR
+        return [self.days - YEAR * back for back in range(1, 1 + min(int(years), 5))]
+
+    def posts_before(self, days: Days) -> Places:
+        return np.minimum(self.state.posts_before(days), self.cutoffs)
+
+    def _distinct_terms(self) -> Terms:
+        postings, rows = self.token_postings, self.token_rows.repeat(2)
+        keys = self.token_terms.ravel()
+        # Sorted by hash, so that a repeat is next to what it repeats, and sums keep one order.
+        order = np.argsort(rows.astype(np.int64) << 32 | (keys ^ keys >> 32) & 0xFFFF_FFFF)
+        kept = order[(np.diff(keys[order], prepend=-1) != 0) | (np.diff(rows, prepend=-1) != 0)]
+        rows, counts = rows[kept], postings.counts[kept]
+        is_common = counts > np.maximum(_COMMON_SHARE * self.cutoffs, _NEVER_COMMON)[rows]
+        posts = Postings(postings.entries, postings.starts[kept], postings.ends[kept])
+        starts = starts_of(np.bincount(rows, minlength=self.size))
+        return Terms(starts, posts.newest(_POSTS_OF_A_TERM * ~is_common), self.rarity(counts, rows))
+
+    def _neighbours(self) -> tuple[Neighbours, Neighbours]:
+        terms, by_meaning, own = self.terms, self._by_meaning(), self.own_posts.padded(_OWN)
+        rows = run_numbers(terms.starts)
+        lengths = np.sqrt(np.bincount(rows, terms.rarity**2, self.size))
+        weights = floats(terms.rarity**2 / (0.7 * lengths[rows]))
+        by_wording, wording, asked = matches(
+            terms.posts, terms.starts, weights, self.state.per_term, _BY_WORDING,
+            np.hstack([by_meaning, own]),
+        )  # fmt: skip
+        posts = np.hstack([by_meaning, by_wording])
+        order = posts.argsort(axis=1)
+        posts = np.take_along_axis(posts, order, 1)
+        posts[:, 1:][posts[:, 1:] == posts[:, :-1]] = -1
+        wording = np.take_along_axis(np.hstack([asked[:, :-_OWN], wording]), order, 1)
+        return (
+            Neighbours(posts, self.cosines(posts), wording),
+            Neighbours(own, self.cosines(own), asked[:, -_OWN:]),
+        )
+
+    def cosines(self, posts: Places) -> Floats:
+        return self.state.vectors.cosines(self.vectors, self.rows, posts)
+
+    def _by_meaning(self) -> Places:
+        vectors, ends, searched = self.state.vectors, self.cutoffs, self.retrieved.posts
+        starts = ends - (ends - self.retrieved.settled).clip(_FEWEST_SCANNED, _MOST_SCANNED)
+        newest = vectors.scan(self.vectors, starts.clip(0), ends)
+        last = ends[:, None] - 1 - np.arange(min(_FEWEST_SCANNED, newest.shape[1]), dtype=np.int32)
+        fresh = newest[:, :_FEWEST_SCANNED] - 0.1 * np.log1p(8 * self.ages(last.clip(0)))
+        found = [searched, _back_from(ends, highest(fresh, _FRESHEST))]
+        found.append(_back_from(ends, highest(newest, _FRESHEST)))
+        for days in self.anniversaries():
+            middle = self.posts_before(days)
+            starts = np.maximum(self.posts_before(days - _SEASON_DAYS), middle - _SEASON_POSTS // 2)
+            ends = np.minimum(self.posts_before(days + _SEASON_DAYS), middle + _SEASON_POSTS // 2)
+            found.append(
+                _back_from(ends, highest(vectors.scan(self.vectors, starts, ends), _SEASONAL))
+            )
+        return places(np.hstack(found))
 
 
-def _age_penalty(ages: Floats) -> Floats:
-    return _AGE_WEIGHT * np.log1p(ages / 3)
+def _back_from(ends: Places, columns: Places) -> Places:
+    return np.where(columns < 0, columns, ends[:, None] - 1 - columns)

@@ -1,126 +1,86 @@
-"""What similar posts, the author and similar authors have used. An unknown author used nothing."""
+"""What similar posts have used."""
 
 import numpy as np
 
-from tagdrift.methods.ranker.features.batch import NeighbourPool, QueryBatch
-from tagdrift.methods.ranker.features.feature import (
-    FeatureColumn,
-    Features,
-    Transform,
-    of_pair,
-    of_post,
-)
-from tagdrift.methods.ranker.features.state import UNKNOWN_AUTHOR, FeatureState
-from tagdrift.methods.sparse import Floats, inverse, scaled_rows, unit_rows, with_values
-from tagdrift.search.neighbours import MISSING
+from tagdrift.methods.ranker.compiled import Floats, floats
+from tagdrift.methods.ranker.features.batch import YEAR, Neighbours, QueryBatch
+from tagdrift.methods.ranker.features.group import Evidence, Features, Pairs
+from tagdrift.methods.ranker.features.tables import tally
+from tagdrift.methods.ranker.state.vectors import FAR
 
-_SHARP, _BROAD = 0.03, 0.12  # temperatures
-_OWN_POSTS = 100
-_PEERS_AMONG = 2_000  # the authors with the most posts
+_SHARP, _BROAD = np.float32(0.03), np.float32(0.12)  # temperatures
+_WORDING_WEIGHT = 0.7
 
 
-def _vote_features(pool: NeighbourPool, similarity: Floats, top: int) -> Features:
+def votes(
+    batch: QueryBatch, voters: Neighbours, similarity: Floats, top: int, is_own: bool = False
+) -> Evidence:
     """Shares of the vote, and the similarity of a hashtag's posts whatever the others'."""
-    sharp, best = pool.votes(similarity, _SHARP)
-    broad, _ = pool.votes(similarity, _BROAD)
-    return {
-        "votes": of_pair(broad, top),
-        "closest_votes": of_pair(sharp),
-        "likeness": FeatureColumn(
-            lambda post, hashtag: best[post] + _SHARP * np.log(sharp[post, hashtag] + 1e-30)
-        ),
-        "best": of_post(best),
-    }
+    influence = np.float32(1) if is_own else batch.state.influence[voters.posts]
+    # Or a copy of the text would outvote all else, however little its author may weigh.
+    similarity = np.where(voters.posts < 0, np.float32(FAR), similarity + 0.05 * np.log(influence))
+    best = similarity.max(axis=1)
+    broad = np.exp(np.maximum(similarity - best[:, None], -2) / _BROAD)
+    sharp = np.square(np.square(broad))
+    shares = [weights / (weights * influence).sum(axis=1)[:, None] for weights in (broad, sharp)]
+    table = tally(batch.state.uses, voters.posts, shares, is_bounded=not is_own)
+
+    def describe(pairs: Pairs) -> Features:
+        broad, sharp = pairs.values(table)
+        return {
+            "votes": broad,
+            "closest_votes": sharp,
+            "likeness": np.where(sharp, best[pairs.queries] + _SHARP * np.log(sharp + 1e-30), -2),
+            "best": best[pairs.queries],
+        }
+
+    return Evidence([table.leaders(top)], describe)
 
 
-def meaning(_: FeatureState) -> Transform:
+def blend(batch: QueryBatch, voters: Neighbours) -> Floats:
+    """Similar in both ways, and from about the post's time, in this year or an earlier one."""
+    ages = np.abs(floats(batch.days[:, None] - batch.state.days[voters.posts]))
+    off_season = np.abs(ages - np.float32(YEAR) * np.rint(ages / np.float32(YEAR)))
+    return _alike(voters) - 0.06 * np.log1p(np.minimum(ages, 3 + off_season) / 3)
+
+
+def meaning(batch: QueryBatch) -> Evidence:
     """Posts with a close vector have the hashtag."""
-    return lambda batch: _vote_features(batch.nearest, batch.nearest.meaning, top=8)
+    return votes(batch, batch.near, batch.near.meaning, top=6)
 
 
-def wording(_: FeatureState) -> Transform:
+def wording(batch: QueryBatch) -> Evidence:
     """Posts with the same rare words have the hashtag."""
-    return lambda batch: _vote_features(batch.nearest, batch.nearest.wording, top=8)
+    return votes(batch, batch.near, batch.near.wording, top=6)
 
 
-def recent(_: FeatureState) -> Transform:
-    """Recent posts that are close in both ways have the hashtag."""
-    return lambda batch: _vote_features(batch.nearest, batch.nearest.blend, top=25)
+def recent(batch: QueryBatch) -> Evidence:
+    """Posts of these weeks that are close in both ways have the hashtag."""
+    return votes(batch, batch.near, blend(batch, batch.near), top=25)
 
 
-def own_posts(state: FeatureState) -> Transform:
-    """The author's own similar posts have the hashtag."""
-    starts, posts = state.by_author.indptr, np.append(state.by_author.indices, MISSING)
-    firsts, ends = starts[:-1], starts[1:]
-
-    def transform(batch: QueryBatch) -> Features:
-        places = ends[batch.authors, None] - np.arange(1, _OWN_POSTS + 1)
-        own = batch.pool(posts[np.where(places < firsts[batch.authors, None], -1, places)])
-        return _vote_features(own, own.blend, top=15)
-
-    return transform
+def latest(batch: QueryBatch) -> Evidence:
+    """Posts of the last hours that are close in both ways have the hashtag."""
+    near = batch.near
+    return votes(batch, near, _alike(near) - 0.1 * np.log1p(8 * batch.ages(near.posts)), top=12)
 
 
-def habits(state: FeatureState) -> Transform:
-    """The author uses the hashtag."""
-    decay = {days: state.decay(days) for days in (3, 14, 60)}
-    per_use = inverse(decay[60] @ state.uses)
+def centre(batch: QueryBatch) -> Evidence:
+    """The post is close to the centroid of the hashtag's posts, as of the start of the week."""
+    centroids = batch.retrieved.centroids
 
-    def transform(batch: QueryBatch) -> Features:
-        authors, rows = np.unique(batch.authors, return_inverse=True)
-        written = state.by_author[authors]
-        weighted = {days: with_values(written, decay[days][written.indices]) for days in decay}
-        own = {days: (posts @ state.uses)[rows] for days, posts in weighted.items()}
-        posted = {days: posts.sum(axis=1)[rows] for days, posts in weighted.items()}
-        share = {days: scaled_rows(own[days], inverse(posted[days] + 0.5)) for days in (14, 60)}
-        return {
-            "uses_3d": of_pair(own[3], top=4),
-            "uses_14d": of_pair(own[14]),
-            "uses_60d": of_pair(own[60], top=6),
-            "share_14d": of_pair(share[14]),
-            "share_60d": of_pair(share[60]),
-            "owns": FeatureColumn(lambda post, hashtag: own[60][post, hashtag] * per_use[hashtag]),
-            "posts": of_post(posted[60]),
-            "variety": of_post(np.diff(own[60].indptr) / np.diff(written.indptr)[rows].clip(1)),
-        }
+    def describe(pairs: Pairs) -> Features:
+        cosines = focus = np.zeros(len(pairs.queries), np.float32)
+        if centroids:
+            known = np.where(pairs.hashtags < len(centroids.focus), pairs.hashtags, np.int32(-1))
+            found = centroids.vectors.cosines(
+                centroids.whitened(batch.vectors), pairs.queries, known[:, None]
+            )
+            cosines, focus = found[:, 0] * (known >= 0), centroids.focus[known] * (known >= 0)
+        return {"cosine": cosines, "behind": pairs.best(cosines) - cosines, "focus": focus}
 
-    return transform
+    return Evidence([batch.retrieved.hashtags], describe)
 
 
-def peers(state: FeatureState) -> Transform:
-    """Authors who use the same hashtags as this one use the hashtag."""
-    used = state.used_by_authors
-    rarity = np.log(used.shape[0] / np.bincount(used.indices, minlength=1)[used.indices])
-    profiles = unit_rows(with_values(used, np.log1p(used.data) * rarity))
-    busiest = np.argsort(-np.diff(state.by_author.indptr), kind="stable")[:_PEERS_AMONG]
-    place_of = np.full(used.shape[0], len(busiest))
-    place_of[busiest] = np.arange(len(busiest))
-    peer_profiles = profiles[busiest].T.tocsr()
-    written = state.by_author[busiest]
-    recent_uses = with_values(written, state.decay(10)[written.indices]) @ state.uses
-    recent_uses = with_values(recent_uses, np.log1p(recent_uses.data))
-    by_hashtag = recent_uses.T.tocsr()
-    overall = recent_uses.sum(axis=0) / len(busiest)
-
-    def transform(batch: QueryBatch) -> Features:
-        cosines = np.pad((profiles[batch.authors] @ peer_profiles).toarray(), ((0, 0), (0, 1)))
-        pool = batch.nearest
-        own = place_of[batch.authors]
-        is_own = state.authors[pool.posts] == batch.authors[:, None]
-        cosines[np.arange(batch.size), own] = 0
-        relative = cosines * inverse(cosines.max(axis=1))[:, None]
-        affinity = np.take_along_axis(relative, place_of[state.authors[pool.posts]], axis=1)
-        similarity = pool.blend + 0.15 * affinity + 0.25 * is_own
-        similarity[batch.authors == UNKNOWN_AUTHOR] = -np.inf
-        weights = relative[:, :-1] ** 2
-        weights *= inverse(weights.sum(axis=1))[:, None]
-        use = by_hashtag @ weights.T
-        return {
-            **_vote_features(pool, similarity, top=15),
-            "use": FeatureColumn(lambda post, hashtag: use[hashtag, post]),
-            "lean": FeatureColumn(
-                lambda post, hashtag: use[hashtag, post] / (overall[hashtag] + 1e-9)
-            ),
-        }
-
-    return transform
+def _alike(voters: Neighbours) -> Floats:
+    return voters.meaning + _WORDING_WEIGHT * voters.wording

@@ -1,0 +1,56 @@
+"""What the ranker's compiled loops share.
+
+Numba compiles a loop anew for each type of argument, so arrays keep to the types named here.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+Floats = NDArray[np.float32]
+Days = NDArray[np.float64]  # since 1970; the whole part is the day in UTC
+Places = NDArray[np.int32]  # of posts, uses or hashtags, where -1 pads a row
+Keys = NDArray[np.int64]
+
+
+def kernel(loop: Function) -> Function:
+    """Compiled on first use and kept on disk. It releases the GIL, so batches run side by side."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(loop))
+
+
+def places(values: Any) -> Places:
+    return np.require(values, np.int32, "CW")
+
+
+def floats(values: Any) -> Floats:
+    return np.require(values, np.float32, "CW")
+
+
+def starts_of(lengths: Any) -> Places:
+    """Where each run of such a length starts, and then where the last one ends."""
+    return places(np.append(0, np.cumsum(lengths)))
+
+
+def run_numbers(starts: Places) -> Places:
+    """For each item of the runs, the run that it is in."""
+    return np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))
+
+
+def leaderboard(rows: int, size: int, floor: float = 0) -> tuple[Places, Floats]:
+    """For `enter`: the best items of each row, best first, and their scores."""
+    return np.full((rows, size), -1, np.int32), np.full((rows, size), floor, np.float32)
+
+
+@kernel
+def enter(items: Places, scores: Floats, row: int, item: int, score: float) -> None:
+    """Call it if `score` beats the row's last. Of equals, the one that came first stays ahead."""
+    place = scores.shape[1] - 1
+    while place and scores[row, place - 1] < score:
+        items[row, place], scores[row, place] = items[row, place - 1], scores[row, place - 1]
+        place -= 1
+    items[row, place], scores[row, place] = item, score

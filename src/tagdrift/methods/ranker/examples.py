@@ -1,0 +1,72 @@
+"""What the ranker learns from: a week's posts, in each form and under each kind of cutoff."""
+
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.methods.cutoffs import DAILY, LIVE, WEEKLY
+from tagdrift.methods.interface import Drafts, Queries
+from tagdrift.methods.ranker.candidates import Candidates, FeatureExtractor
+from tagdrift.posts.drafts import drafted_share
+from tagdrift.posts.sampling import Hashes, draws, fair_order, id_hashes
+
+IS_USED, WEIGHT = "is_used", "weight"  # the other columns are features
+
+# With these shares, so that one model serves a live feed, a weekly batch and a paused one.
+_CUTOFFS = (WEEKLY, 0.42), (DAILY, 0.2), (LIVE, 0.3), (WEEKLY - timedelta(weeks=3), 0.08)
+_WITH_HOLES = 3  # for each post that is drafted
+_ANONYMOUS, _LOWER_CASE = 0.3, 0.25  # of all, and of drafts
+# The share of unused candidates that is kept, by how many lists proposed one: most are easy.
+_KEPT = np.array([0, 0.06, 0.1, 0.1, 0.2])
+_KEPT_AMONG = 2_400  # queries; with fewer, more is kept
+
+
+def examples_of(
+    extractor: FeatureExtractor, posts: pl.DataFrame, vectors: NDArray[np.float16], drafts: Drafts
+) -> pl.DataFrame:
+    """A row of numbers for each candidate that is kept. The extractor's state holds the week."""
+    order = fair_order(posts)
+    with_holes = np.resize(order, round(_WITH_HOLES * drafted_share(posts.height) * posts.height))
+    drafts = drafts.of_posts(order)
+    source = np.append(with_holes, drafts.rows["post"].to_numpy())
+    asked = posts[source]
+    # A post that is asked about several times gets other draws each time.
+    turn = np.append(np.arange(len(with_holes)) // len(order), np.full(len(drafts), _WITH_HOLES))
+    hashes = id_hashes(asked) + turn.astype(np.uint64)
+    texts = pl.concat([asked["text"][: len(with_holes)], drafts.rows["text"]])
+    varied = _varied(asked.with_columns(text=texts), hashes, turn == _WITH_HOLES)
+    queries = Queries.of(
+        varied, np.vstack([vectors[with_holes], drafts.vectors.reshape(-1, vectors.shape[1])])
+    )
+    used = [set(hashtags) for hashtags in asked["hashtags"].to_list()]
+    shares = np.minimum(1, _KEPT * max(1, _KEPT_AMONG / len(queries)))
+
+    def labelled(found: Candidates) -> pl.DataFrame:
+        names = found.names(np.arange(len(found.queries)))
+        pairs = zip(names, found.queries.tolist(), strict=True)
+        is_used = np.array([name in used[query] for name, query in pairs], dtype=bool)
+        share = np.where(is_used, 1, shares.take(found.proposals, mode="clip"))
+        kept = draws(hashes[found.queries], found.pairs.hashtags + 16) < share
+        # Half precision is more than the trees tell apart, and takes far less room.
+        features = found.features[:, kept].clip(max=6e4).astype(np.float16).astype(np.float32)
+        columns = dict(zip(found.feature_names, features, strict=True))
+        return pl.DataFrame({**columns, IS_USED: is_used[kept], WEIGHT: 1 / share[kept]})
+
+    batches = extractor.map_batches(queries, extractor.options.evidence, labelled)
+    return pl.concat(batches) if batches else pl.DataFrame()
+
+
+def _varied(posts: pl.DataFrame, hashes: Hashes, is_draft: NDArray[np.bool_]) -> pl.DataFrame:
+    cutoffs, shares = zip(*_CUTOFFS, strict=True)
+    kind = pl.Series(np.digitize(draws(hashes, 1), np.cumsum(shares)[:-1]))
+    is_signed = pl.Series(draws(hashes, 2) >= _ANONYMOUS)
+    is_lower_case = pl.Series(is_draft & (draws(hashes, 3) < _LOWER_CASE))
+    return posts.with_columns(
+        pl.when(is_signed).then(pl.col("author", "author_id")).name.keep(),
+        text=pl.when(is_lower_case).then(pl.col("text").str.to_lowercase()).otherwise("text"),
+        cutoff=pl.coalesce(
+            pl.when(kind == number).then(when) for number, when in enumerate(cutoffs)
+        ),
+    )

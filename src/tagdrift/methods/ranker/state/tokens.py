@@ -1,0 +1,118 @@
+"""Texts as hashes of their words. The hash is FNV-1a, so stored ones never go out of date."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.methods.ranker.compiled import Keys, Places, kernel, places, run_numbers, starts_of
+from tagdrift.posts.hashtags import HOLE, with_holes_marked
+from tagdrift.posts.words import folded, tokens_of
+
+Words = NDArray[np.uint32]
+
+_BASIS, _PRIME = 0xCBF29CE484222325 - 2**64, 0x100000001B3
+_GRAM = 4
+
+
+@dataclass(frozen=True)
+class Letters:
+    """Strings laid end to end, so that a run of them hashes like one string."""
+
+    codes: NDArray[np.uint32]
+    starts: Places
+
+    @classmethod
+    def of(cls, strings: pl.Series) -> Self:
+        joined = bytearray(strings.str.join("").item(), "utf-32-le")
+        return cls(np.frombuffer(joined, np.uint32), starts_of(strings.str.len_chars().to_numpy()))
+
+    def hashes(self) -> Keys:
+        return _fnv(self.codes, self.starts[:-1], self.starts[1:])
+
+    def hashes_of_runs(self, firsts: Places, ends: Places) -> Keys:
+        return _fnv(self.codes, self.starts[firsts], self.starts[ends])
+
+    def grams(self) -> tuple[Places, Keys]:
+        """Each distinct pair of a string and a run of four of its letters."""
+        string = run_numbers(self.starts)
+        firsts = places(np.flatnonzero(string[_GRAM - 1 :] == string[: 1 - _GRAM]))
+        return distinct(string[firsts], _fnv(self.codes, firsts, firsts + _GRAM))
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """The words, mentions and punctuation of some texts."""
+
+    starts: Places  # of each text's
+    written: pl.Series
+    letters: Letters  # as they are compared: see `folded`
+
+    @classmethod
+    def of(cls, texts: pl.Series) -> Self:
+        lists = texts.to_frame("text").lazy().select(tokens_of(pl.col("text"))).collect()["text"]
+        written = lists.explode().drop_nulls()
+        return cls(starts_of(lists.list.len().to_numpy()), written, folded_letters(written))
+
+    @property
+    def words(self) -> Words:
+        hashes = self.letters.hashes()
+        return (hashes ^ hashes >> 32).astype(np.uint32)
+
+
+def folded_letters(strings: pl.Series) -> Letters:
+    return Letters.of(strings.to_frame("text").select(folded(pl.col("text"))).to_series())
+
+
+def word_lists(written: pl.Series) -> pl.Series:
+    """A week's share of the state: for each post, the hashes of its tokens and of its holes."""
+    tokens = Tokens.of(
+        written.to_frame("text").lazy().select(with_holes_marked(pl.col("text"))).collect()["text"]
+    )
+    runs = pl.DataFrame({"start": tokens.starts[:-1], "length": np.diff(tokens.starts)})
+    whole = pl.lit(pl.Series(tokens.words).implode()).first()
+    return runs.select(words=whole.list.slice("start", "length"))["words"]
+
+
+def closed_up(words: Words, starts: Places) -> tuple[Words, Places, NDArray[np.bool_]]:
+    """Without the marks of holes, and whether a hole came just before each word that is left."""
+    is_hole = words == Tokens.of(pl.Series([HOLE])).words[0]
+    follows = np.roll(is_hole, 1)
+    follows[starts[starts < len(words)]] = False
+    return words[~is_hole], starts_of(~is_hole)[starts], follows[~is_hole]
+
+
+def hole_terms(left: NDArray[np.integer], right: NDArray[np.integer]) -> Keys:
+    """A row for each hole between two words: the keys of both, of the left and of the right."""
+    return np.column_stack([pair_keys(left, right), pair_keys(left, 0 * right), right])
+
+
+def terms_of(words: Words, starts: Places) -> Keys:
+    """A row for each token: its own key, and that of the pair that it ends."""
+    previous = np.roll(words, 1)
+    previous[starts[:-1][np.diff(starts) > 0]] = 1  # the first pairs with the text's start
+    return np.column_stack([words, pair_keys(previous, words)])
+
+
+def pair_keys(left: NDArray[np.integer], right: NDArray[np.integer]) -> Keys:
+    return left.astype(np.int64) << 32 | right
+
+
+def distinct(rows: Places, hashes: Keys) -> tuple[Places, Keys]:
+    """In order of row. Only 32 bits of each hash are kept, so that one sort does it."""
+    keys = np.sort(pair_keys(rows, (hashes ^ hashes >> 32) & 0xFFFF_FFFF))
+    keys = keys[np.diff(keys, prepend=-1) != 0]
+    return places(keys >> 32), keys & 0xFFFF_FFFF
+
+
+@kernel
+def _fnv(codes: NDArray[np.uint32], starts: Places, ends: Places) -> Keys:
+    hashes = np.empty(len(starts), np.int64)
+    for at in range(len(starts)):
+        value = _BASIS
+        for letter in range(starts[at], ends[at]):
+            value = (value ^ np.int64(codes[letter])) * _PRIME
+        hashes[at] = value
+    return hashes

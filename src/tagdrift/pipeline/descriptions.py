@@ -1,0 +1,48 @@
+"""The ranker's view of a week and of all that it draws on, which fitting and scoring share."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from tagdrift.methods.options import KNN, LearnedOptions
+from tagdrift.methods.ranker.candidates import FeatureExtractor
+from tagdrift.methods.ranker.state.feature_state import FeatureState
+from tagdrift.pipeline.history import history_before
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.windows import digests_of, weeks_seen
+from tagdrift.weeks import Week
+
+_MOST_POSTS_KEPT = 300_000  # a larger state would take its gigabytes through the other stages
+
+
+@dataclass(frozen=True)
+class _View:
+    weeks: list[tuple[Week, str]]  # with their digests, which cover the encoder
+    settings: str
+    extractor: FeatureExtractor
+
+
+_last = threading.local()
+
+
+@contextmanager
+def describing(state: WorkspaceState, week: Week) -> Iterator[FeatureExtractor]:
+    """Its state holds the week too. The last one is used again, or grown if it is a week short."""
+    options = state.methods[KNN]
+    assert isinstance(options, LearnedOptions)
+    weeks = list(digests_of(state, [*weeks_seen(state, week, options), week]).items())
+    settings = options.model_dump_json() + state.settings.search.model_dump_json()
+    view: _View | None = vars(_last).pop("view", None)
+    if view and view.weeks != weeks[: len(view.weeks)]:
+        view = None
+    if not view or (view.weeks, view.settings) != (weeks, settings):
+        history = history_before(state, week, options, and_its_own=True)
+        features = view.extractor.state if view else FeatureState()
+        features.catch_up(history)
+        view = _View(
+            weeks, settings, FeatureExtractor(features, history.search, options, remember=True)
+        )
+    yield view.extractor
+    if len(view.extractor.state) <= _MOST_POSTS_KEPT:
+        _last.view = view

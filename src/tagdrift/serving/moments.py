@@ -1,0 +1,55 @@
+"""When a post will appear."""
+
+from collections.abc import Collection, Sequence
+from datetime import UTC, date, datetime, time, timedelta
+
+import polars as pl
+
+from tagdrift.errors import UsageError
+
+Moment = datetime | date | str
+
+_YEARS = range(1970, 2200)
+_ARCHIVE_AFTER = timedelta(weeks=2)  # with no post since, it answers as of its end
+_INSTANT = timedelta(milliseconds=1)
+
+
+def moment_of(at: Moment) -> datetime:
+    """A date alone means its noon, and a time with no zone is in UTC."""
+    remedy = "Write it as 2021-11-25, or as 2021-11-25T09:30:00-05:00."
+    if isinstance(at, str):
+        try:
+            text = at.strip().upper()
+            at = (datetime if len(text) > len("2021-11-25") else date).fromisoformat(text)
+        except ValueError:
+            raise UsageError("`at` is not a date or a time.", remedy) from None
+    if not isinstance(at, date) or at.year not in _YEARS:
+        raise UsageError(f"`at` is not a time from {_YEARS[0]} to {_YEARS[-1]}.", remedy)
+    moment = at if isinstance(at, datetime) else datetime.combine(at, time(12))
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def moments_of(at: Moment | Sequence[Moment | None] | None, texts: int) -> list[datetime | None]:
+    if isinstance(at, str) or not isinstance(at, Collection):
+        return [None if at is None else moment_of(at)] * texts
+    if len(at) != texts:
+        raise UsageError("`at` has not as many times as there are texts.", "Give None for now.")
+    return [None if moment is None else moment_of(moment) for moment in at]
+
+
+def timed(posts: pl.DataFrame, moments: Sequence[datetime | None], held: pl.Series) -> pl.DataFrame:
+    """Adds when each will appear, by its `position`, and its cutoff. `held` has the stored times.
+
+    By default that is now, or the end of an archive, and every stored post is seen.
+    """
+    now = datetime.now(UTC)
+    newest = held[max(0, held.search_sorted(now) - 1)]
+    default = newest + _INSTANT if now - newest > _ARCHIVE_AFTER else now
+    asked = [moments[position] for position in posts["position"]]
+    times = [moment or default for moment in asked]
+    # A time in the past sees what was there by then, if anything was.
+    first, end = held[0], held[-1] + _INSTANT
+    cutoffs = [at if at and at > first else max(at or default, end) for at in asked]
+    return posts.with_columns(
+        created_at=pl.Series(times, dtype=held.dtype), cutoff=pl.Series(cutoffs, dtype=held.dtype)
+    )
