@@ -68,6 +68,8 @@ def folded_letters(strings: pl.Series) -> Letters:
 
 def word_lists(written: pl.Series) -> pl.Series:
     """A week's share of the state: for each post, the hashes of its tokens and of its holes."""
+    if written.is_empty():
+        return pl.Series("words", [], pl.List(pl.UInt32))
     tokens = Tokens.of(
         written.to_frame("text").lazy().select(with_holes_marked(pl.col("text"))).collect()["text"]
     )
