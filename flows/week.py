@@ -3,7 +3,7 @@
 from tagdrift.errors import RetrainingFailed
 from tagdrift.flows.ingest import finish_any_erasures, ingest
 from tagdrift.flows.policy import deferred_failures, workspace_flow
-from tagdrift.pipeline.stage_list import STAGES, StageName, is_forced
+from tagdrift.pipeline.stage_list import STAGES, StageName, is_afresh, is_forced
 from tagdrift.storage.manifest import HYDRATE
 from tagdrift.tasks.data import hydrate
 from tagdrift.tasks.stages import run_stage
@@ -32,7 +32,7 @@ def build_week(
         failures += hydrate(files=False, force=afresh, ids_of=week if look_up else None)
         for stage in STAGES:
             try:
-                run_stage(stage, week, is_forced(stage, from_stage), from_stage == stage.name)
+                run_stage(stage, week, is_forced(stage, from_stage), is_afresh(stage, from_stage))
             except RetrainingFailed as error:
                 failures.append(error)
         links = track(week)

@@ -6,7 +6,7 @@ from prefect import flow
 from prefect_ray import RayTaskRunner
 
 from tagdrift.flows.cluster.workers import Workers, enlist
-from tagdrift.pipeline.stage_list import LOCAL_STAGES, StageName, is_forced
+from tagdrift.pipeline.stage_list import LOCAL_STAGES, StageName, is_afresh, is_forced
 from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.tasks.policy import current_workspace
 from tagdrift.tasks.stages import STAGE_TASKS, encode_part, split
@@ -22,7 +22,7 @@ def build_shards(plan: dict[Week, StageName | None]) -> None:
     workers = enlist(workspace)
     for stage in LOCAL_STAGES:
         log.info("On Ray: %s, for %s weeks.", stage.name, len(plan))
-        afresh = {week for week, start in plan.items() if start == stage.name}
+        afresh = {week for week, start in plan.items() if is_afresh(stage, start)}
         if stage is ENCODE:  # by far the longest, so even one week is shared out
             part_size = workspace.settings.cluster.part_size(on_gpus=bool(workers.gpus))
             _encode_in_parts(workers, [(week, part_size, week in afresh) for week in plan])

@@ -18,11 +18,12 @@ from prefect.client.schemas.filters import LogFilter
 from prefect.flow_engine import run_flow
 from prefect.logging.handlers import APILogHandler
 from prefect.states import Scheduled
-from support.invented_posts import invent_posts, text_about
+from support.invented_posts import invent_posts, text_about, with_hashtag_inside
 from support.mlflow_runs import active_runs, client_of, curve_of
 from support.workspaces import assert_same_state, build, configure, deliver, new_workspace
 
 import tagdrift
+from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import RetrainingFailed, SettingsError, SourceError, WorkspaceError
 from tagdrift.flows.daily import daily
 from tagdrift.flows.policy import deferred_failures
@@ -31,6 +32,7 @@ from tagdrift.flows.week import build_week
 from tagdrift.flows.weekly import weekly
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.stage_list import first_stale_stage
+from tagdrift.pipeline.stages.draft import todays_drafts
 from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.pipeline.stages.evaluate import score_of, scores_of
 from tagdrift.pipeline.stages.filter import FILTER
@@ -111,6 +113,21 @@ def test_backfill_rebuilds_its_weeks_and_rescores_those_that_draw_on_them(orches
     backfill("2021-W06", from_stage="encode")
     assert ENCODE.result(WorkspaceState(orchestrated), Week("2021-W06")).encoded == 16
     assert [step for step, _ in curve_of(client_of(orchestrated))] == [2, 3, 4, 5, 6]
+
+
+def test_a_backfill_from_encode_makes_the_drafts_vectors_again(orchestrated, monkeypatch):
+    deliver(orchestrated, map(with_hashtag_inside, invent_posts("2021-W01", per_week=16)))
+    build(orchestrated)
+    encoded, encode = [], TransformerEncoder.encode
+    monkeypatch.setattr(
+        TransformerEncoder,
+        "encode",
+        lambda self, texts, *more: encoded.extend(texts) or encode(self, texts, *more),
+    )
+    backfill("2021-W01", from_stage="index")
+    assert not encoded
+    backfill("2021-W01", from_stage="encode")
+    assert set(todays_drafts(WorkspaceState(orchestrated), Week("2021-W01"))["text"]) < set(encoded)
 
 
 def test_two_backfills_of_one_week_at_once_end_as_a_clean_build(orchestrated, tmp_path, model):

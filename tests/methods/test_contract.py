@@ -13,11 +13,12 @@ from support.workspaces import build, deliver, new_workspace
 from tagdrift.evaluation.evaluator import EvaluationSet, FittedMethod, score
 from tagdrift.evaluation.protocols import Backtest
 from tagdrift.methods.interface import PREDICTIONS, Queries
-from tagdrift.methods.ranking import learn
+from tagdrift.methods.ranker.model import RankerModel
+from tagdrift.methods.ranking import ranking
 from tagdrift.methods.registry import BASELINES, METHODS
-from tagdrift.pipeline.history import history_of
+from tagdrift.pipeline.history import history_before, history_of
 from tagdrift.pipeline.stages.evaluate import scores_of
-from tagdrift.pipeline.stages.fit import ranker_through, stored_ranker
+from tagdrift.pipeline.stages.fit import ranker_through, stored_ranker, training_examples
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.baselines import trained_model
 from tagdrift.pipeline.windows import window_before
@@ -63,7 +64,7 @@ def next_week(state):
 def case(request, state):
     name, method, options = request.param, METHODS[request.param], state.methods[request.param]
     window = window_before(state, WEEK, options)
-    earlier = history_of(state, *window)
+    earlier = history_before(state, WEEK, options)
     if options.is_trained:
         saved, save = [], method.predictor_class.save
         with pytest.MonkeyPatch.context() as patch:
@@ -75,11 +76,15 @@ def case(request, state):
             loaded = trained_model(state.workspace, options, window).predictor
         seen = earlier.hashtags["hashtag"]
         return Case(name, FittedMethod(saved[-1], seen), FittedMethod(loaded, seen))
-    assert not options.is_learned or stored_ranker(state, window[-1]).files
-    through = history_of(state, *window, WEEK)
+    assert stored_ranker(state, window[-1]).is_fitted
+    history = history_before(state, WEEK, options, and_its_own=method.sees_own_week)
+    models = (
+        RankerModel.fit(training_examples(state, window[-1])),
+        ranker_through(state, window[-1]),
+    )
     backtests = (
-        Backtest(options, model, earlier, through, method.predictor_class)
-        for model in (learn(options, earlier), ranker_through(state, window[-1], options, earlier))
+        Backtest(ranking(options, history, model, method.predictor_class), earlier.posts)
+        for model in models
     )
     return Case(name, *(backtest.under(method.protocol) for backtest in backtests))
 

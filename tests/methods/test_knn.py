@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from tagdrift.methods.cutoffs import NEVER
 from tagdrift.methods.interface import PREDICTIONS, History, Queries
 from tagdrift.methods.most_common import MostCommon
 from tagdrift.methods.options import KnnOptions, MethodOptions
@@ -23,11 +24,12 @@ def history_of(spellings, vectors, **options):
     hashtags = [[spelling.lower() for spelling in post] for post in spellings]
     shards = list(build_shards(vectors, SearchOptions(**options), "cpu"))
     posts = pl.DataFrame({"hashtags": hashtags, "spellings": spellings})
+    posts = posts.with_columns(created_at=pl.datetime(2021, 1, 4, time_zone="UTC"))
     return History(posts, Search(shards, [vectors], "cpu"))
 
 
 def queries_of(vectors):
-    return Queries(pl.DataFrame({"text": [""] * len(vectors)}), vectors)
+    return Queries(pl.DataFrame({"text": [""] * len(vectors)}), vectors).as_of(NEVER)
 
 
 NEAREST_FIRST = history_of(

@@ -104,6 +104,9 @@ def test_pruned_weeks_stay_pruned_and_their_scores_stay(built):
 
     assert query(built, ALL_SCORES) == scores
     assert stored_ids(built) == {post["id"] for post in POSTS[80:]}
+    for week in built.weeks()[:2]:
+        files = {path.name.partition("-")[0] for path in built.week(week).folder.glob("*-*")}
+        assert files == {"marks"}
     assert len(list(built.root.rglob("vectors-*"))) == 4
     assert [(status.state, status.posts) for status in week_statuses(WorkspaceState(built))][
         1:3

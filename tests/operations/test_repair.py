@@ -6,13 +6,13 @@ import shutil
 import pytest
 from support.damage import HARMS, flip_a_bit, rot, stored_files
 from support.erasing import SECRET, erase, suggests_secret
-from support.invented_posts import invent_posts, text_about
+from support.invented_posts import invent_posts, text_about, with_hashtag_inside
 from support.workspaces import assert_same_state, build, configure, deliver, new_workspace
 
 import tagdrift
 from tagdrift.errors import DamagedFile, DamagedLedger, TransientError, WorkspaceError
 from tagdrift.ledger.requests import queue
-from tagdrift.operations.backup import back_up
+from tagdrift.operations.backup import back_up, restore
 from tagdrift.operations.prune import prune_weeks
 from tagdrift.operations.repair import heal, repair
 from tagdrift.pipeline.stages.filter import funnel_of
@@ -25,7 +25,7 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 FIRST, SECOND, THIRD = (Week(f"2021-W0{number}") for number in (1, 2, 3))
-POSTS = invent_posts("2021-W01..2021-W03")
+POSTS = list(map(with_hashtag_inside, invent_posts("2021-W01..2021-W03")))
 TEXTS = [text_about(topic) for topic in range(3)]
 
 
@@ -95,6 +95,22 @@ def test_silent_rot_is_refused_and_verify_has_the_next_run_repair_it(
     assert THIRD in run(copy)
     assert_same_state(copy, sound)
     assert tagdrift_command("-w", copy.root, "doctor", "--verify").status == 0
+
+
+@pytest.mark.parametrize("kind", ["written", "drafts", "draft-vectors", "examples"])
+def test_rot_in_what_the_ranker_learns_from_is_neither_backed_up_nor_built_on(
+    copy, sound, kind, tmp_path
+):
+    rot(copy, path := one(copy, f"weeks/{THIRD}/{kind}-*"))
+    with pytest.raises(DamagedFile, match=path.name):
+        back_up(copy, tmp_path / "backup")
+    repair(copy)
+    assert THIRD in run(copy)
+    assert_same_state(copy, sound)
+    back_up(copy, tmp_path / "backup")
+    assert_same_state(
+        restore(tmp_path / "backup", Workspace.at(tmp_path / "restored")).workspace, sound
+    )
 
 
 def test_a_backfill_that_meets_rot_makes_the_file_again(orchestrated, tagdrift_command):

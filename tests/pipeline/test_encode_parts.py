@@ -39,6 +39,11 @@ def encoded(monkeypatch):
     return texts
 
 
+def times_encoded(encoded):
+    """For each post. The other texts are drafts."""
+    return [encoded.count(post["text"].partition(" #")[0]) for post in POSTS]
+
+
 def test_parts_in_any_order_and_twice_encode_each_new_post_once(
     workspace, model, tmp_path, encoded
 ):
@@ -49,10 +54,10 @@ def test_parts_in_any_order_and_twice_encode_each_new_post_once(
     assert len(parts) == 3
     for rows in 2 * parts[::-1]:
         encode_part(workspace, WEEK, rows)
-    assert len(encoded) == len(set(encoded)) == 40
+    assert times_encoded(encoded) == [1] * 40
     assert split_week(workspace, WEEK, most_posts=12) == []
     build(workspace)
-    assert len(encoded) == 40
+    assert times_encoded(encoded) == [1] * 40
     assert ENCODE.result(WorkspaceState(workspace), WEEK).encoded == 30
     encode_part(workspace, WEEK, parts[0])  # too late, and it must not unfinish the week
 

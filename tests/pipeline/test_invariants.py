@@ -4,7 +4,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.invented_posts import invent_posts, text_about
+from support.invented_posts import invent_posts, text_about, with_hashtag_inside
 from support.tiny_models import save_tiny_encoder
 from support.workspaces import assert_same_state, build, configure, deliver, new_workspace
 
@@ -25,6 +25,7 @@ from tagdrift.weeks import Week
 
 WEEKS = "2020-W52..2021-W02"
 POSTS = invent_posts(WEEKS, per_week=170)
+POSTS[::5] = map(with_hashtag_inside, POSTS[::5])
 SHARDS = {"exact": {}, "ivf": {"search__exact_up_to": 0, "search__shard_posts": 100}}
 
 
@@ -55,7 +56,7 @@ def predictions_for(monkeypatch):
     recorded, predict = [], LearnedRanker.predict
 
     def recording(self, queries, top):
-        assert queries.posts.columns == ["text", "author", "author_id", "created_at"]
+        assert queries.posts.columns == ["text", "author", "author_id", "created_at", "cutoff"]
         recorded.append((queries.posts, predict(self, queries, top)))
         return recorded[-1][1]
 

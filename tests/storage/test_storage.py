@@ -7,6 +7,7 @@ from support.invented_posts import invent_posts
 from support.workspaces import build, configure, deliver
 
 from tagdrift.errors import UsageError
+from tagdrift.methods.options import KNN_METHODS
 from tagdrift.pipeline.views import query, refresh_catalog
 from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.store import InputsChanged
@@ -90,7 +91,7 @@ def test_metrics_hold_only_scores_of_todays_settings(built):
     others = [("knn_paper",), ("linear",), ("most_common",)]
     assert query(changed, methods)[1] == others
     build(changed)
-    assert query(changed, methods)[1] == sorted([("knn",), ("knn_daily",), ("knn_text",), *others])
+    assert query(changed, methods)[1] == sorted([*zip(KNN_METHODS), *others])
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,15 @@ import faiss
 import numpy as np
 import polars as pl
 
+from tagdrift.pipeline.stages.draft import Drafted
 from tagdrift.pipeline.stages.index import Indexed
+from tagdrift.pipeline.vector_cache import hashes_of
 from tagdrift.storage.tables import load_posts, load_vectors
 
 
 def vectors_of(workspace, word):
-    """Of the posts that have `word`, under every encoder."""
-    return [
+    """Of the posts and the drafts that have `word`, under every encoder."""
+    return draft_vectors_of(workspace, word) + [
         np.array(vector)
         for store in map(workspace.week, workspace.weeks())
         for indexed in store.read_all(Indexed, "index.*").values()
@@ -23,6 +25,19 @@ def vectors_of(workspace, word):
             load_posts(store, indexed)["text"].str.contains(word, literal=True).to_numpy()
         ]
     ]
+
+
+def draft_vectors_of(workspace, word):
+    found = []
+    for store in map(workspace.week, workspace.weeks()):
+        for drafted in store.read_all(Drafted, "draft.*").values():
+            if drafted.is_whole:
+                texts = [
+                    text for text in load_posts(store, drafted, "drafts")["text"] if word in text
+                ]
+                has_word = np.isin(load_vectors(store, drafted, "hashes"), hashes_of(texts))
+                found += list(np.array(load_vectors(store, drafted)[has_word]))
+    return found
 
 
 def files_with(root, words, vectors=()):

@@ -40,6 +40,12 @@ def invent_posts(weeks, per_week=40, seed=0):
     return rows
 
 
+def with_hashtag_inside(post):
+    """Its last hashtag stands after its second word, so that it can be written out."""
+    first, second, *words, hashtag = post["text"].split()
+    return post | {"text": " ".join([first, second, hashtag, *words])}
+
+
 def write_posts(path, rows):
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", newline="", encoding="utf-8") as file:

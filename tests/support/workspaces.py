@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from polars.testing import assert_frame_equal
 from support.invented_posts import write_posts
 
 from tagdrift.operations.repair import heal
@@ -9,8 +10,10 @@ from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.plan import plan_weeks
 from tagdrift.pipeline.stage_list import STAGES, first_stale_stage
+from tagdrift.pipeline.stages.draft import Drafted, draft_name
 from tagdrift.pipeline.stages.evaluate import scores_of
-from tagdrift.pipeline.stages.filter import funnel_of, has_posts
+from tagdrift.pipeline.stages.filter import FILTER, WRITTEN, funnel_of, has_posts
+from tagdrift.pipeline.stages.fit import FIT
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.tables import load_posts, load_vectors
@@ -52,7 +55,7 @@ def build(workspace, weeks=None):
 
 
 def assert_same_state(workspace, expected):
-    """Equal posts, vectors, funnels and scores, with nothing stale and no stray file."""
+    """Equal posts, drafts, vectors, examples, funnels and scores; nothing stale; no stray file."""
     ours, theirs = WorkspaceState(workspace), WorkspaceState(expected)
     assert ours.started_weeks == theirs.started_weeks
     assert theirs.started_weeks
@@ -71,6 +74,34 @@ def assert_same_state(workspace, expected):
             ]
             assert load_posts(*pair[0]).equals(load_posts(*pair[1]))
             assert_same_vectors(load_vectors(*pair[0]), load_vectors(*pair[1]))
+            assert_same_drafts(workspace, expected, week, [theirs.encoder])
+            assert_same_examples(workspace, expected, week)
+
+
+def assert_same_drafts(workspace, expected, week, encoders):
+    """And the texts as they were written, from which they are made."""
+    stores = workspace.week(week), expected.week(week)
+    ours, theirs = ((store, store.read(FILTER.name, FILTER.manifest)) for store in stores)
+    assert load_posts(*ours, WRITTEN).equals(load_posts(*theirs, WRITTEN))
+    for encoder in encoders:
+        ours, theirs = ((store, store.read(draft_name(encoder), Drafted)) for store in stores)
+        assert ours[1].files.keys() == theirs[1].files.keys()
+        assert load_posts(*ours, "drafts").equals(load_posts(*theirs, "drafts"))
+        if theirs[1].is_whole:
+            assert ours[1].files["hashes"] == theirs[1].files["hashes"]
+            assert_same_vectors(load_vectors(*ours), load_vectors(*theirs))
+
+
+def assert_same_examples(workspace, expected, week):
+    ours, theirs = (
+        load_posts(built.week(week), ranked, "examples")
+        if (ranked := FIT.result(WorkspaceState(built), week)) and "examples" in ranked.files
+        else None
+        for built in (workspace, expected)
+    )
+    assert (ours is None) == (theirs is None)
+    if theirs is not None:
+        assert_frame_equal(ours, theirs, rel_tol=2**-9, abs_tol=2**-9)  # they have half precision
 
 
 def assert_same_vectors(ours, theirs):

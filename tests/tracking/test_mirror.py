@@ -41,6 +41,10 @@ def test_a_week_has_its_parameters_counts_timings_scores_and_plots(tracked):
     assert run.data.metrics["counts/posts"] == 44
     assert run.data.metrics["knn/recall_at_5"] == recalls(tracked)[-1]
     assert run.data.metrics["seconds/encode"] > 0
+    curves = active_runs(client, "tagdrift-curves")
+    settings = {(method, curve.data.params["setting"]) for method, curve in curves.items()}
+    assert settings == set(query(tracked, "SELECT method, setting FROM metrics")[1])
+    assert settings >= {("knn", "Tw/A"), ("knn_daily", "daily"), ("knn_live", "live")}
 
     store = tracked.state("mlflow")
     folder = store / "artifacts" / run.info.artifact_uri.removeprefix("mlflow-artifacts:/")

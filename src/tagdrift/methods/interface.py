@@ -76,6 +76,12 @@ class Drafts:
     def of_posts(self, posts: NDArray[np.intp]) -> "Drafts":
         return self.where(np.isin(self.rows["post"].to_numpy(), posts))
 
+    def renumbered(self, posts: NDArray[np.intp]) -> "Drafts":
+        """For a week that is left with only the posts at those rising positions."""
+        left = self.of_posts(posts)
+        places = np.searchsorted(posts, left.rows["post"].to_numpy())
+        return Drafts(left.rows.with_columns(post=pl.Series(places, dtype=pl.UInt32)), left.vectors)
+
     def where(self, is_kept: NDArray[np.bool_]) -> "Drafts":
         return Drafts(self.rows.filter(is_kept), self.vectors[is_kept])
 

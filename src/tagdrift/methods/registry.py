@@ -42,6 +42,11 @@ class Method:
         return self.protocol in ("daily", "live")
 
     @property
+    def setting(self) -> str:
+        """What its weekly scores are labelled with. Tw/A is the paper's name for its protocol."""
+        return self.protocol if self.sees_own_week else "Tw/A"
+
+    @property
     def predictor_class(self) -> Any:
         return resolve_name(f"{__package__}.{self.class_path}")
 

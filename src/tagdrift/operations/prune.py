@@ -11,6 +11,7 @@ from tagdrift.digests import digest
 from tagdrift.errors import UsageError
 from tagdrift.ledger.tombstones import Tombstones, names_in
 from tagdrift.pipeline.intake.tidy import tidy_sources
+from tagdrift.pipeline.stages.draft import draft_name
 from tagdrift.pipeline.stages.encode import encode_name
 from tagdrift.pipeline.stages.filter import FILTER, funnel_of
 from tagdrift.pipeline.stages.fit import ranker_name
@@ -88,7 +89,7 @@ def _spares(workspace: Workspace, weeks: list[Week]) -> Iterator[Callable[[], No
     What no score is made from comes first.
     """
     yield partial((workspace.root / CATALOG).unlink, missing_ok=True)
-    for kinds in ([ranker_name], [index_name, encode_name]):
+    for kinds in ([ranker_name], [draft_name, index_name, encode_name]):
         for store in map(workspace.week, weeks):
             for name_of in kinds:
                 found = store.read_all(Manifest, name_of("*"))

@@ -126,7 +126,7 @@ def _trial(workspace: Workspace, week: Week) -> _Trial:
     state = WorkspaceState(workspace)
     weeks = [*weeks_seen(state, week, state.methods[KNN]), week]
     require_current(state, weeks, FILTER)
-    for stage in (DRAFT, ENCODE):
+    for stage in (ENCODE, DRAFT):
         for needed in filter(partial(stage.is_stale, state), weeks):
             stage.run(workspace, needed)
     return _score(WorkspaceState(workspace), week)

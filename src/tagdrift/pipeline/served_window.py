@@ -6,7 +6,6 @@ from itertools import dropwhile
 
 from tagdrift.encoders.options import Pin
 from tagdrift.errors import WorkspaceError
-from tagdrift.methods.options import RANKER_VERSION
 from tagdrift.methods.small_weeks import small_weeks
 from tagdrift.pipeline.pins import located, saved_pin
 from tagdrift.pipeline.stages.filter import built_size
@@ -99,6 +98,6 @@ def _last_fitted(workspace: Workspace, window: ServedWindow) -> Ranked | None:
     """An earlier week's is used while the newest week's is being fitted, or if it cannot be."""
     for store in map(workspace.week, reversed(window.weeks)):
         found = store.read(ranker_name(window.pin.fingerprint), Ranked)
-        if found and found.is_fitted and found.version == RANKER_VERSION:
+        if found and found.is_fitted:
             return found
     return None

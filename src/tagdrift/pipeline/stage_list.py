@@ -36,6 +36,11 @@ def is_forced(stage: Stage, start: StageName | None) -> bool:
     return start is not None and _NAMES.index(stage.name) >= _NAMES.index(start)
 
 
+def is_afresh(stage: Stage, start: StageName | None) -> bool:
+    """Whether a rebuild from `start` on drops what the stage would reuse."""
+    return start == stage.name or (stage is draft.DRAFT and start == encode.ENCODE.name)
+
+
 def first_stale_stage(
     state: WorkspaceState, week: Week, with_optional: bool = False
 ) -> Stage | None:

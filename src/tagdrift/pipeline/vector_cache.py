@@ -33,7 +33,14 @@ class VectorCache:
         return np.concatenate([hashes_of([]), *self._stored_hashes])
 
     def missing(self, hashes: Hashes) -> NDArray[np.intp]:
-        return np.flatnonzero(~np.isin(hashes, self.hashes))
+        held = np.concatenate([self.hashes, *(added for added, _ in self._added)])
+        return np.flatnonzero(~np.isin(hashes, held))
+
+    def borrow(self, other: "VectorCache", hashes: Hashes) -> None:
+        """Takes those that it lacks and `other`, of the same encoder, has stored."""
+        for stored, vectors in other._stored_parts():
+            if (is_wanted := np.isin(stored, hashes[self.missing(hashes)])).any():
+                self.add(stored[is_wanted], vectors[is_wanted])
 
     def add(self, hashes: Hashes, vectors: NDArray[np.float16]) -> None:
         self._added.append((hashes, vectors))
@@ -43,10 +50,10 @@ class VectorCache:
         self._files |= _write(writer, self._added[-1], suffix=f"-{len(self._files)}")
         return dict(self._files)
 
-    def save_in_order(self, writer: Writer, hashes: Hashes) -> dict[str, str]:
-        """Writes just these vectors, as one part."""
+    def save_in_order(self, writer: Writer, hashes: Hashes, prefix: str = "") -> dict[str, str]:
+        """Writes just these vectors, as one part, in files whose names have that prefix."""
         parts = [*self._stored_parts(), *self._added]
-        return _write(writer, (hashes, _in_order(parts, hashes)), suffix="")
+        return _write(writer, (hashes, _in_order(parts, hashes)), prefix=prefix)
 
     def _stored_parts(self) -> Iterator[Part]:
         for role, hashes in zip(self._roles, self._stored_hashes, strict=True):
@@ -54,10 +61,10 @@ class VectorCache:
             yield hashes, load_vectors(self._store, self._stored, role.replace("hashes", "vectors"))
 
 
-def _write(writer: Writer, part: Part, suffix: str) -> dict[str, str]:
+def _write(writer: Writer, part: Part, suffix: str = "", prefix: str = "") -> dict[str, str]:
     return {
-        f"hashes{suffix}": writer.add("hashes.npy", partial(write_array, part[0])),
-        f"vectors{suffix}": writer.add("vectors.npy", partial(write_array, part[1])),
+        f"hashes{suffix}": writer.add(f"{prefix}hashes.npy", partial(write_array, part[0])),
+        f"vectors{suffix}": writer.add(f"{prefix}vectors.npy", partial(write_array, part[1])),
     }
 
 

@@ -17,9 +17,6 @@ from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
-WEEKLY_SETTING = "Tw/A"  # the paper's name for scoring each week from the weeks just before it
-
-
 _NO_POSTS = """(
     SELECT NULL::TEXT id, NULL::TEXT "week", NULL::TIMESTAMPTZ created_at, NULL::TEXT author,
         NULL::TEXT author_id, NULL::TEXT "text", NULL::TEXT[] hashtags WHERE false
@@ -95,9 +92,7 @@ def _views(
             "week": week,
             "method": method,
             "encoder": scored.encoder,
-            "setting": METHODS[method].protocol
-            if METHODS[method].sees_own_week
-            else WEEKLY_SETTING,
+            "setting": METHODS[method].setting,
             "metric": metric,
             "value": value,
         }

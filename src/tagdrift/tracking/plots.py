@@ -24,7 +24,7 @@ METHOD_COLOURS = {
     "seq2seq": "#cc79a7",
     "most_common": "#8a8f98",
 }
-_SPARE_COLOURS = "#332288", "#882255", "#999933", "#661100", "#aa4499"  # for other methods
+_SPARE_COLOURS = "#332288", "#44aa99", "#999933", "#661100", "#aa4499"  # for other methods
 
 
 def curve_colour(method: str, setting: Setting) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
 from tagdrift.digests import digest
+from tagdrift.methods.registry import METHODS
 from tagdrift.pipeline.stage_list import STAGES, first_stale_stage
 from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.pipeline.stages.evaluate import scores_of
@@ -101,7 +102,8 @@ def curves(state: WorkspaceState) -> list[Curve]:
     for week in reversed(state.started_weeks):  # the newest score gives the parameters
         for method, scored in scores_of(state, week).items():
             if method not in found:
-                found[method] = Curve(method, _parameters(state, scored.parameters))
+                setting = {"setting": METHODS[method].setting}
+                found[method] = Curve(method, _parameters(state, scored.parameters) | setting)
             found[method].points[week] = scored.metrics
     return list(found.values())
 

@@ -72,9 +72,9 @@ def test_a_candidates_vectors_go_when_an_erasure_takes_its_model(copy, compare, 
     trainer = configure(copy, classifier={"model": str(model), "epochs": 1})
     compare("--encoder", train_encoder(trainer, [Week("2021-W02")]).encoder_folder())
     last = copy.week(Week("2021-W04")).folder
-    assert len(list(last.glob("vectors-*"))) == 2
+    assert len(list(last.glob("*vectors-*"))) == 2 * 2  # of the posts, and of their drafts
     erase(copy, ["habit-2021-W02-0"], allow_costly=True)
-    assert len(list(last.glob("vectors-*"))) == 1
+    assert len(list(last.glob("*vectors-*"))) == 2
 
 
 @pytest.mark.parametrize(

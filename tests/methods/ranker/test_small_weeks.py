@@ -105,8 +105,8 @@ def test_strays_are_marked_and_scored_and_move_no_mean(learnt, strayed, tagdrift
 
 def test_strays_a_year_on_leave_served_scores_as_they_were(learnt, strayed):
     assert best_scores(strayed) == pytest.approx(best_scores(learnt), abs=0.05)
-    trees = [FIT.result(WorkspaceState(strayed), week).files for week in (REAL[-1], STRAYS[-1])]
-    assert trees[0] == trees[1]
+    before, after = (FIT.result(WorkspaceState(strayed), week) for week in (REAL[-1], STRAYS[-1]))
+    assert before.files["weights"] == after.files["weights"]
 
 
 def test_strays_leave_the_next_real_weeks_scores_as_they_would_be(copy, strayed, tmp_path):
@@ -168,14 +168,14 @@ def test_a_week_that_fills_stops_being_small(copy):
     assert not small_weeks_of(WorkspaceState(copy))
 
 
-def test_thin_weeks_are_served_and_scored_with_the_last_model(copy):
+def test_thin_weeks_are_served_and_scored_by_a_model_that_reaches_back(copy):
     deliver(copy, posts_with_habits("2021-W10..2021-W14", per_week=10), "thin.csv")
     build(copy)
     state = WorkspaceState(copy)
     assert not small_weeks_of(state)
-    assert (
-        FIT.result(state, Week("2021-W13")).files == FIT.result(state, Week("2021-W12")).files != {}
-    )
+    for week in parse_weeks("2021-W10..2021-W14"):
+        assert FIT.result(state, week).is_fitted
+        assert score_of(state, week, "knn").metrics["recall_at_5"] > 0.7
     assert "habits" in served_evidence(copy)
 
 
@@ -185,7 +185,7 @@ def test_after_unbuilt_weeks_the_last_model_serves_and_an_erasure_fits_it_again(
         fresh(name, rows, ["2021-W01", "2021-W10"])
         for name, rows in [("ours", posts), ("theirs", posts[:50] + posts[60:])]
     )
-    assert not FIT.result(WorkspaceState(ours), Week("2021-W10")).files
+    assert not FIT.result(WorkspaceState(ours), Week("2021-W10")).is_fitted
     assert "habits" in served_evidence(ours)
     former = FIT.result(WorkspaceState(ours), Week("2021-W01")).files
     erase(ours, [row["id"] for row in posts[50:60]])

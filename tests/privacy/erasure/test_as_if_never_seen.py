@@ -10,10 +10,12 @@ import pytest
 from support.damage import HARMS, stored_files
 from support.erasing import erase
 from support.forensics import files_with
-from support.invented_posts import invent_posts, text_about
+from support.invented_posts import invent_posts, text_about, with_hashtag_inside
 from support.tiny_models import save_tiny_encoder
 from support.workspaces import (
     ROUNDING,
+    assert_same_drafts,
+    assert_same_examples,
     assert_same_vectors,
     build,
     configure,
@@ -160,7 +162,7 @@ class Operator:
     def _invent(self, per_week):
         seed = next(self.deliveries)
         return [
-            row
+            with_hashtag_inside(row)
             | {
                 "id": f"{row['id']}+",
                 "created_at": row["created_at"].replace(":00+", f":{seed:02}+"),
@@ -219,12 +221,14 @@ def assert_as_fresh(operator, folder):
             assert load_posts(stores[0], indexed).equals(load_posts(stores[1], expected))
             vectors = load_vectors(stores[0], indexed), load_vectors(stores[1], expected)
             assert_same_vectors(*vectors)
+            assert_same_drafts(ours, fresh, week, [indexed.pin.fingerprint])
     assert answers_of(ours) == answers_of(fresh)
 
     build(ours)
     state, expected = WorkspaceState(ours), WorkspaceState(fresh)
     for week in (week for week in ours.weeks() if not state.pruned(week)):
         assert funnel_of(state, week).kept == funnel_of(expected, week).kept
+        assert_same_examples(ours, fresh, week)
         for method, scored in scores_of(state, week).items():
             if not is_final(state, scored):
                 wanted = score_of(expected, week, method).metrics

@@ -11,7 +11,7 @@ import httpx
 from support.commands import TAGDRIFT
 from support.drifting_posts import run_study
 from support.erasing import TEXT
-from support.forensics import files_with, vectors_of
+from support.forensics import draft_vectors_of, files_with, vectors_of
 from support.id_lists import deliver_ids
 from support.invented_posts import WORDS, invent_posts
 from support.running import eventually, running_up
@@ -39,7 +39,7 @@ DID = "did:plc:zuqmarkaccount"
 
 
 def marked(word):
-    return f"{TEXT} {word} #ZuqMarkTag"
+    return f"{TEXT} #ZuqMarkTag {word}"  # inside it, so that it has a draft
 
 
 def plant(workspace, server, stream, monkeypatch):
@@ -125,11 +125,14 @@ def test_no_mark_is_left_in_any_file(
         for kind in [
             *("sources/", "platforms/lookups/", "platforms/collected/", "catalog.duckdb"),
             *("/posts-", "/vectors-", "/shard-", "trends.json", "studies/"),
+            *("/written-", "/drafts-", "/draft-vectors-"),
             *("models/linear", "models/classifier", "models/seq2seq", "models/encoder"),
             *("artifacts/plots/rising-hashtags.svg", "artifacts/report.html"),
             *("studies/change.words", "studies/change.hashtags", "artifacts/ranking.json"),
         ]:
             assert any(kind in path for path in before), kind
+        in_drafts = draft_vectors_of(workspace, TEXT)
+        assert len(files_with(workspace.root, [], in_drafts)) >= 3  # under each encoder
         assert sum("rising-hashtags" in path for path in before) > 1  # a retired run's too
         assert not files_with(workspace.state("prefect"), words)
         assert files_with(workspace.state("prefect"), [MARKED])  # so the search can see into it

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from tagdrift.digests import digest
 from tagdrift.pipeline.stage import StoredStage
-from tagdrift.pipeline.stages.encode import pinned_encoder
+from tagdrift.pipeline.stages.encode import ENCODE, pinned_encoder
 from tagdrift.pipeline.stages.filter import FILTER, WRITTEN
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.manifest import Manifest
@@ -13,13 +13,22 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from tagdrift.methods.interface import Drafts
+
+FILE_PREFIX = "draft-"  # of its vectors, which lie beside those of the posts
 
 
 class Drafted(Manifest, frozen=True):
     """The drafts, and a vector for each distinct text. An erasure reuses those, as `encode`'s."""
 
     source: dict[str, str]  # the filter stage's files
+
+    @property
+    def is_whole(self) -> bool:
+        """A week may have no draft, and an erasure may leave only the vectors."""
+        return self.files.keys() >= {"drafts", "vectors"}
 
 
 def draft_name(encoder: str) -> str:
@@ -49,22 +58,20 @@ class Draft(StoredStage[Drafted]):
         import numpy as np
 
         from tagdrift.pipeline.vector_cache import VectorCache, hashes_of
-        from tagdrift.posts.drafts import drafts_of
-        from tagdrift.storage.tables import load_posts
 
-        filtered = FILTER.result(state, week)
-        if not filtered or WRITTEN not in filtered.files:
+        filtered, drafts = FILTER.result(state, week), todays_drafts(state, week)
+        if not filtered or drafts is None:
             raise InputsChanged
-        written = load_posts(writer.store, filtered, WRITTEN)[WRITTEN]
-        drafts = drafts_of(load_posts(writer.store, filtered), written)
         files = {"drafts": writer.add("drafts.parquet", drafts.write_parquet)}
         if drafts.height:
             hashes, firsts = np.unique(hashes_of(drafts["text"].to_list()), return_index=True)
             cache = VectorCache(writer.store, self.result(state, week))
+            # A short post is its own draft.
+            cache.borrow(VectorCache(writer.store, ENCODE.result(state, week)), hashes)
             if len(missing := cache.missing(hashes)):
                 texts = drafts["text"].gather(firsts[missing]).to_list()
                 cache.add(hashes[missing], pinned_encoder(state).encode(texts))
-            files |= cache.save_in_order(writer, hashes)
+            files |= cache.save_in_order(writer, hashes, FILE_PREFIX)
         return Drafted(fingerprint=fingerprint, files=files, weeks=[week], source=filtered.files)
 
     def clear_cache(self, workspace: Workspace, week: Week) -> None:
@@ -73,6 +80,23 @@ class Draft(StoredStage[Drafted]):
 
 
 DRAFT = Draft()
+
+
+def drafts_file(state: WorkspaceState, week: Week) -> str | None:
+    drafted = DRAFT.result(state, week)
+    return drafted.files.get("drafts") if drafted else None
+
+
+def todays_drafts(state: WorkspaceState, week: Week) -> "pl.DataFrame | None":
+    """Of the filter stage's posts, if it has them as they were written."""
+    from tagdrift.posts.drafts import drafts_of
+    from tagdrift.storage.tables import load_posts
+
+    store, filtered = state.workspace.week(week), FILTER.result(state, week)
+    if not (filtered and filtered.posts and WRITTEN in filtered.files):
+        return None
+    written = load_posts(store, filtered, WRITTEN, [WRITTEN])[WRITTEN]
+    return drafts_of(load_posts(store, filtered), written)
 
 
 def drafts_in(state: WorkspaceState, week: Week, posts_file: str) -> "Drafts":
@@ -84,7 +108,7 @@ def drafts_in(state: WorkspaceState, week: Week, posts_file: str) -> "Drafts":
     from tagdrift.storage.tables import load_posts, load_vectors
 
     store, drafted = state.workspace.week(week), DRAFT.result(state, week)
-    if not drafted or drafted.source["posts"] != posts_file or "vectors" not in drafted.files:
+    if not (drafted and drafted.is_whole and drafted.source["posts"] == posts_file):
         return Drafts.none()
     rows = load_posts(store, drafted, "drafts")
     places = np.searchsorted(

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from tagdrift.digests import digest
 from tagdrift.evaluation.options import METRICS_VERSION
-from tagdrift.methods.options import KNN
+from tagdrift.methods.options import KNN, RANKER_VERSION
 from tagdrift.methods.registry import METHODS
 from tagdrift.pipeline.stage import Stage, differs
-from tagdrift.pipeline.stages.draft import drafts_in
+from tagdrift.pipeline.stages.draft import drafts_file, drafts_in
 from tagdrift.pipeline.stages.filter import posts_in
 from tagdrift.pipeline.stages.fit import FIT, ranker_through, stored_ranker
 from tagdrift.pipeline.stages.index import INDEX, indexes_of
@@ -39,6 +39,7 @@ class Scored(Windowed, frozen=True):
     parameters: dict[str, str | int | float]
     metrics: dict[str, float]
     metrics_version: int = 1
+    drafts: str | None = None  # the file that the written-out metrics are of
     calibration: list[tuple[float, float, int]] = []  # mean score, share used, suggestions
     outlives_posts: bool = False  # made on request, by a model that an erasure has since reached
 
@@ -118,20 +119,25 @@ def _learnt_from(state: WorkspaceState, week: Week, previous: Week) -> tuple[obj
 
 def _has_todays_settings(state: WorkspaceState, scored: Scored) -> bool:
     """An earlier release's ranker had settings of its own. Its scores show until the next run."""
-    if scored.metrics_version < METRICS_VERSION and scored.parameters.get("ranker") == "learned":
-        return state.methods[scored.method].is_learned
-    return scored.settings == score_settings(state)[scored.method]
+    if scored.settings == score_settings(state)[scored.method]:
+        return True
+    earlier = (_digest(state, scored.parameters, version) for version in range(1, RANKER_VERSION))
+    return state.methods[scored.method].is_learned and scored.settings in earlier
 
 
 @per_state
 def score_settings(state: WorkspaceState) -> dict[str, str]:
     """For each method, a digest of the settings that its scores depend on."""
-    shared = state.settings.model_dump(include={"filter", "evaluation"})
-    shared["search"] = state.settings.search.identity
     return {
-        name: digest(options.model_dump(), shared, state.encoder, *options.code_version)
+        name: _digest(state, options.model_dump(), *options.code_version)
         for name, options in state.methods.items()
     }
+
+
+def _digest(state: WorkspaceState, parameters: Mapping[str, object], *code_version: int) -> str:
+    shared = state.settings.model_dump(include={"filter", "evaluation"})
+    shared["search"] = state.settings.search.identity
+    return digest(parameters, shared, state.encoder, *code_version)
 
 
 def methods_to_score(
@@ -143,7 +149,9 @@ def methods_to_score(
         scored, settings = score_of(state, week, method), score_settings(state)[method]
         if outlasts_pruning(state, scored, settings) or is_final(state, scored):
             return False
-        if scored and method in weekly and scored.metrics_version < METRICS_VERSION:
+        # No fingerprint covers these, or a score that was made on request would go with them.
+        measured = METRICS_VERSION, drafts_file(state, week)
+        if scored and method in weekly and (scored.metrics_version, scored.drafts) != measured:
             return True
         return force or differs(scored, score_fingerprint(state, week, method))
 
@@ -245,6 +253,7 @@ def _publish(
         parameters=options.model_dump(),
         metrics=metrics,
         metrics_version=METRICS_VERSION,
+        drafts=drafts_file(state, week),
         calibration=list(bins),
     )
     writer.publish(

@@ -82,12 +82,20 @@ class Filter(StoredStage[Filtered]):
 
         table = posts.drop(WRITTEN).with_columns(week=pl.lit(str(week))).rechunk()
         written = posts.select(WRITTEN, word_lists(posts[WRITTEN])).rechunk()
+        files = {WRITTEN: writer.add("written.parquet", written.write_parquet)}
+        # Another Polars may write other bytes, and all that was made of the file would be stale.
+        stored = self.result(state, week)
+        if (
+            stored
+            and WRITTEN not in stored.files
+            and table.equals(load_posts(writer.store, stored))
+        ):
+            files["posts"] = stored.files["posts"]
+        else:
+            files["posts"] = writer.add("posts.parquet", table.write_parquet)
         return Filtered(
             fingerprint=fingerprint,
-            files={
-                "posts": writer.add("posts.parquet", table.write_parquet),
-                WRITTEN: writer.add("written.parquet", written.write_parquet),
-            },
+            files=files,
             weeks=[week],
             by_id_alone=False,
             rows_in=rows.height,

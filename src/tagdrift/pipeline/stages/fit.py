@@ -1,5 +1,6 @@
 """The fit stage: a week's posts are described, and the ranker learns from the last few weeks'."""
 
+from collections.abc import Collection
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -37,8 +38,8 @@ class Ranked(Windowed, frozen=True):
 
     @property
     def is_fitted(self) -> bool:
-        """It is not if its weeks held too little to learn from."""
-        return "weights" in self.files
+        """It is not if its weeks held too little to learn from, or its features have changed."""
+        return "weights" in self.files and self.version == RANKER_VERSION
 
 
 def ranker_name(encoder: str) -> str:
@@ -65,13 +66,29 @@ class FitRanker(StoredStage[Ranked]):
         is_kept = outlasts_pruning(state, self.result(state, week), _settings(state))
         return not is_kept and super().is_stale(state, week)
 
-    def build(self, state: WorkspaceState, writer: Writer, week: Week, fingerprint: str) -> Ranked:
-        """From those of its weeks that have shards, which for an erasure may not be all."""
+    def build(
+        self,
+        state: WorkspaceState,
+        writer: Writer,
+        week: Week,
+        fingerprint: str,
+        erased: Collection[Week] = (),
+    ) -> Ranked:
+        """From those of its weeks that have shards, which for an erasure may not be all.
+
+        Examples outlast the pruning of a week that they drew on, unless it is among the `erased`.
+        """
         from tagdrift.methods.ranker.model import RankerModel
 
         training = _training_weeks(state, week)
-        examples = {other: _examples(state, other) for other in training if other != week}
-        examples[week] = _describe(state, week)
+        reused = {
+            other: ranked
+            for other in training
+            if other != week and (ranked := _with_examples(state, other))
+            if set(ranked.described_from).isdisjoint(erased)
+        }
+        described = sorted({*training, week})
+        examples = {other: _examples(state, other, reused.get(other)) for other in described}
         files = {}
         if examples[week].height:
             files["examples"] = writer.add("examples.parquet", examples[week].write_parquet)
@@ -80,12 +97,10 @@ class FitRanker(StoredStage[Ranked]):
                 "ranker.txt", lambda file: file.write(model.trees.encode())
             )
         inputs = digests_of(state, _weeks_behind(state, week))
-        reused = filter(None, (_with_examples(state, other) for other in training if other != week))
         return Ranked(
             fingerprint=fingerprint,
             files=files,
-            # Examples outlast the pruning of weeks that they drew on, but not an erasure in them.
-            weeks=sorted({*inputs}.union(*(ranked.described_from for ranked in reused))),
+            weeks=sorted({*inputs}.union(*(ranked.described_from for ranked in reused.values()))),
             inputs=inputs,
             settings=_settings(state),
             version=RANKER_VERSION,
@@ -114,7 +129,13 @@ def ranker_through(state: WorkspaceState, week: Week) -> "RankerModel | None":
 
     if ranked := stored_ranker(state, week):
         return load_ranker(state.workspace, ranked)
-    return RankerModel.fit(_examples(state, other) for other in _training_weeks(state, week))
+    return RankerModel.fit(training_examples(state, week))
+
+
+def training_examples(state: WorkspaceState, week: Week) -> "list[pl.DataFrame]":
+    """By week, those of the model that serves while `week` is the newest."""
+    weeks = _training_weeks(state, week)
+    return [_examples(state, other, _with_examples(state, other)) for other in weeks]
 
 
 def load_ranker(workspace: Workspace, ranked: Ranked) -> "RankerModel | None":
@@ -125,12 +146,11 @@ def load_ranker(workspace: Workspace, ranked: Ranked) -> "RankerModel | None":
     return RankerModel(workspace.week(ranked.weeks[-1]).path(ranked, "weights").read_text())
 
 
-def _examples(state: WorkspaceState, week: Week) -> "pl.DataFrame":
-    """The stored ones. After an erasure there may be none, and they are described again."""
+def _examples(state: WorkspaceState, week: Week, stored: Ranked | None) -> "pl.DataFrame":
     from tagdrift.storage.tables import load_posts
 
-    if ranked := _with_examples(state, week):
-        return load_posts(state.workspace.week(week), ranked, "examples")
+    if stored:
+        return load_posts(state.workspace.week(week), stored, "examples")
     return _describe(state, week)
 
 
@@ -138,11 +158,8 @@ def _with_examples(state: WorkspaceState, week: Week) -> Ranked | None:
     ranked = FIT.result(state, week)
     if not (ranked and "examples" in ranked.files):
         return None
-    return (
-        ranked
-        if ranked.described == _examples_fingerprint(state, week)
-        else stored_ranker(state, week)
-    )
+    is_current = ranked.described == _examples_fingerprint(state, week)
+    return ranked if is_current else stored_ranker(state, week)
 
 
 def _describe(state: WorkspaceState, week: Week) -> "pl.DataFrame":

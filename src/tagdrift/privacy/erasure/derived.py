@@ -149,17 +149,17 @@ def refit_served(workspace: Workspace, weeks: list[Week]) -> tuple[ArtifactStore
         served = served_window(workspace)
         if served.ranker and not {*served.weeks, *served.ranker.weeks}.isdisjoint(weeks):
             for week in reversed(served.weeks):
-                if _refit(workspace, week, served.pin):
+                if _refit(workspace, week, served.pin, weeks):
                     return workspace.week(week), ranker_name(served.pin.fingerprint)
     return None
 
 
-def _refit(workspace: Workspace, week: Week, pin: Pin) -> bool:
+def _refit(workspace: Workspace, week: Week, pin: Pin, erased: list[Week]) -> bool:
     with workspace.week(week).writing() as writer:
         state = WorkspaceState(workspace, pin)
         if not INDEX.result(state, week):
             raise InputsChanged
-        ranked = FIT.build(state, writer, week, fit_fingerprint(state, week))
+        ranked = FIT.build(state, writer, week, fit_fingerprint(state, week), erased)
         writer.publish(
             FIT.key(state), ranked, lambda: fit_fingerprint(WorkspaceState(workspace, pin), week)
         )

@@ -19,7 +19,7 @@ from tagdrift.pipeline.intake.id_lists.rows import catch_lists_up
 from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.pipeline.intake.tidy import merge_platform_rows
 from tagdrift.pipeline.stage_list import LOCAL_STAGES
-from tagdrift.pipeline.stages.draft import DRAFT, Drafted, draft_name
+from tagdrift.pipeline.stages.draft import DRAFT, FILE_PREFIX, Drafted, draft_name, todays_drafts
 from tagdrift.pipeline.stages.encode import ENCODE, UNDER_WAY, Encoded, encode_name
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.stages.index import Indexed, index_name
@@ -105,7 +105,7 @@ def rebuild_week(workspace: Workspace, week: Week, with_shards: bool = True) -> 
                 writer.retract(name)
             encoded += made or 0
         _keep_only_vectors_in_use(WorkspaceState(workspace), writer, week)
-        writer.retract(*_stray_drafts(WorkspaceState(workspace), week))
+        _keep_only_drafts_in_use(WorkspaceState(workspace), writer, week)
     return encoded
 
 
@@ -141,13 +141,11 @@ def has_stray_vectors(workspace: Workspace, week: Week) -> bool:
         return not all(are_used) or is_behind or bool(_stray_drafts(state, week))
 
 
-def _stray_drafts(state: WorkspaceState, week: Week) -> list[str]:
-    """The names of those, under any encoder, that are of other posts than the week has now."""
+def _stray_drafts(state: WorkspaceState, week: Week) -> dict[str, Drafted]:
+    """Those, under any encoder, that are of other posts than the week has now."""
     filtered = FILTER.result(state, week)
-    stored = state.workspace.week(week).read_all(Drafted, draft_name("*"))
-    return [
-        name for name, found in stored.items() if not filtered or found.source != filtered.files
-    ]
+    stored = state.workspace.week(week).read_all(Drafted, draft_name("*")).items()
+    return {name: found for name, found in stored if not filtered or found.source != filtered.files}
 
 
 def _hashes_in_use(state: WorkspaceState, week: Week) -> Hashes:
@@ -165,6 +163,22 @@ def _keep_only_vectors_in_use(state: WorkspaceState, writer: Writer, week: Week)
         elif len(kept) < len(cache.hashes):
             files = cache.save_in_order(writer, kept)
             writer.publish(name, Encoded(fingerprint=UNDER_WAY, files=files, weeks=[week]))
+
+
+def _keep_only_drafts_in_use(state: WorkspaceState, writer: Writer, week: Week) -> None:
+    """Of those that were not made again, only the vectors that the next run will need stay."""
+    if not (strays := _stray_drafts(state, week)):
+        return
+    filtered, drafts = FILTER.result(state, week), todays_drafts(state, week)
+    in_use = hashes_of([] if drafts is None else drafts["text"].to_list())
+    for name, stored in strays.items():
+        cache = VectorCache(writer.store, stored if writer.store.holds(stored) else None)
+        if filtered and len(kept := np.intersect1d(cache.hashes, in_use)):
+            files = cache.save_in_order(writer, kept, FILE_PREFIX)
+            left = Drafted(fingerprint=UNDER_WAY, files=files, weeks=[week], source=filtered.files)
+            writer.publish(name, left)
+        else:
+            writer.retract(name)
 
 
 def _with_encoder(workspace: Workspace, pin: Pin) -> Workspace | None:
