@@ -100,7 +100,7 @@ def test_a_wrong_call_is_named(built, arguments, cause):
         tagdrift.open(built).suggest(*arguments)
 
 
-def test_it_follows_new_weeks_and_forgets_old_ones(copy, refreshing_at_once):
+def test_it_follows_new_weeks_and_with_no_memory_forgets_old_ones(copy, refreshing_at_once):
     suggester = tagdrift.open(copy.root)
     assert suggester.weeks == ["2021-W02", "2021-W03"]
     rows = invent_posts("2021-W04..2021-W05", per_week=80)
@@ -109,7 +109,9 @@ def test_it_follows_new_weeks_and_forgets_old_ones(copy, refreshing_at_once):
     (found,) = suggester.suggest([text_about(4)], top=100)
     assert suggester.weeks == ["2021-W04", "2021-W05"]
     assert found[0].hashtag == "New4"
-    assert "Topic4" not in names(found)
+    assert "Topic4" in names(found)  # from its memory
+    build(configure(copy, knn__years=0))
+    assert "Topic4" not in names(suggester.suggest([text_about(4)], top=100)[0])
 
 
 def test_a_half_edited_setting_keeps_the_weeks_loaded(copy, refreshing_at_once):
@@ -147,13 +149,13 @@ def test_after_a_refresh_finds_damage_nothing_is_answered_until_it_is_fixed(copy
 def test_files_swept_during_a_load_are_read_anew(copy, monkeypatch):
     load_history, windows = loaded_window.load_history, []
 
-    def rebuilt_first(workspace, window, encoder):
+    def rebuilt_first(workspace, window, *more):
         if not windows:
             late = invent_posts("2021-W03", seed=1)
             deliver(copy, [row | {"text": row["text"] + " #late"} for row in late], "late.csv")
             build(copy)
         windows.append(window)
-        return load_history(workspace, window, encoder)
+        return load_history(workspace, window, *more)
 
     monkeypatch.setattr(loaded_window, "load_history", rebuilt_first)
     assert "late" in names(tagdrift.open(copy.root).suggest([text_about(1)])[0])

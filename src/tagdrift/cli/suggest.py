@@ -39,7 +39,7 @@ def suggest(
     as_json: AsJson = False,
 ) -> None:
     """Suggest hashtags from the latest weeks."""
-    from tagdrift.pipeline.served_window import NO_MODEL, served_window
+    from tagdrift.pipeline.served_window import served_window
     from tagdrift.serving.moments import moment_of
 
     if (text is None) == (file is None):
@@ -48,9 +48,7 @@ def suggest(
         )
     workspace = workspace_to_read(context)
     moment = None if at is None else moment_of(at)
-    # With nothing built, that is said before the seconds that torch takes.
-    if served_window(workspace).lacks_model:
-        print_notice(NO_MODEL)
+    served_window(workspace)  # with nothing built, say so before the seconds that torch takes
 
     from tagdrift.serving.suggester import Suggester
 

@@ -33,7 +33,8 @@ def moments_of(at: Moment | Sequence[Moment | None] | None, texts: int) -> list[
     if isinstance(at, str) or not isinstance(at, Collection):
         return [None if at is None else moment_of(at)] * texts
     if len(at) != texts:
-        raise UsageError("`at` has not as many times as there are texts.", "Give None for now.")
+        cause = "`at` has not as many times as there are texts."
+        raise UsageError(cause, "Give one time for all, or a list with one for each.")
     return [None if moment is None else moment_of(moment) for moment in at]
 
 

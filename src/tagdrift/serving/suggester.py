@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 
 from tagdrift.errors import TagdriftError, UsageError
+from tagdrift.pipeline.served_window import NO_MODEL
 from tagdrift.serving.loaded_window import LoadedWindow, load_window
 from tagdrift.serving.moments import Moment, moments_of
 from tagdrift.serving.suggestions import Suggestion, at_least
@@ -77,7 +78,10 @@ class Suggester:
             return self._loaded
 
     def _load(self, known: LoadedWindow | None) -> LoadedWindow:
-        return load_window(self._root, known)
+        loaded = load_window(self._root, known)
+        if loaded.window.lacks_model and not (known and known.window.lacks_model):
+            log.warning(NO_MODEL)
+        return loaded
 
     def _current(self) -> LoadedWindow:
         is_due = time.monotonic() - self._refreshed_at > REFRESH_SECONDS

@@ -58,13 +58,16 @@ def test_callers_at_once_each_get_their_own_answer(api):
 def test_waiting_requests_share_a_pass_and_a_long_one_takes_turns():
     passes = []
 
-    def suggest(texts, top, authors, explain):
+    def suggest(texts, top, authors, explain, moments):
         passes.append(texts)
         return [[text] for text in texts]
 
     async def ask(*questions):
         batcher = Batcher(suggest)
-        asked = [asyncio.create_task(batcher.suggest(texts, 1, texts)) for texts in questions]
+        calls = (
+            batcher.suggest(texts, 1, texts, False, [None] * len(texts)) for texts in questions
+        )
+        asked = list(map(asyncio.create_task, calls))
         await asyncio.sleep(0)
         with batcher.working(workers=1):
             return await asyncio.gather(*asked)
@@ -79,7 +82,7 @@ def test_health_names_the_weeks_and_says_that_they_are_stale(api, model):
         "status": "stale",
         "weeks": ["2021-W01", "2021-W02"],
         "stale": True,
-        "fitted": False,
+        "fitted": True,
         "encoder": str(model),
         "problem": None,
     }

@@ -36,6 +36,9 @@ def test_a_typed_post_gets_hashtags_once_the_token_is_given(page, served_root, s
     page.get_by_role("link", name="API reference").click()
     expect(page.get_by_role("heading", name="POST /suggest")).to_be_visible()
     expect(page.get_by_text("at most 25,000 characters")).to_be_visible()
+    expect(page.get_by_role("row", name="When the posts will appear")).to_contain_text(
+        "string or list of [string or null] or null"
+    )
     assert all(address.startswith(url) and "secret" not in address for address in fetched)
 
 

@@ -56,9 +56,8 @@ class Follower(Suggester):
         health.stale = _is_stale(max(window.full_weeks))
         health.fitted = False if window.lacks_model else True if window.ranker else None
         if not problem:
-            health.status = "stale" if health.stale else "ok"
-        if health.status == "ok" and window.lacks_model:
-            health.status, health.problem = "unfitted", NO_MODEL
+            health.status = "stale" if health.stale else "unfitted" if window.lacks_model else "ok"
+            health.problem = NO_MODEL if window.lacks_model else None
         return health
 
     @contextmanager

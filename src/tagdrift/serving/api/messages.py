@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, field_validator, model_validator
 
 from tagdrift.serving.suggestions import Explained, Suggestion
 from tagdrift.sources.cells import well_formed
@@ -20,7 +20,6 @@ MAX_AUTHORS_TO_ERASE = 100
 _REPAIRED = BeforeValidator(lambda value: well_formed(value) if isinstance(value, str) else value)
 Text = Annotated[str, Field(max_length=MAX_CHARACTERS), _REPAIRED]
 Author = Annotated[str, Field(max_length=MAX_AUTHOR_CHARACTERS), _REPAIRED]
-Time = Annotated[str, Field(max_length=64)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_AUTHOR_CHARACTERS), _REPAIRED]
 
 
@@ -37,14 +36,23 @@ class Question(BaseModel, extra="forbid", strict=True):
         description="Who wrote each text, or null where that is unknown.",
         examples=[None],
     )
-    at: Time | Annotated[list[Time | None], Field(max_length=MAX_TEXTS)] | None = Field(
+    at: str | list[str | None] | None = Field(
         None,
-        description="When the posts will appear, in ISO 8601: one time for all, or one for each "
-        "text. A date alone means noon, and a time with no zone is in UTC. The default is now.",
+        description="When the posts will appear, as `2021-11-25` or `2021-11-25T09:30:00-05:00`: "
+        "one time for all, or one for each text. A date alone means noon, and a time with no zone "
+        "is in UTC. Null means now, or the newest post's time if that is over two weeks ago.",
         examples=[None],
     )
     min_score: float = Field(0, ge=0, le=1, description="Leave out hashtags that score less.")
     explain: bool = Field(False, description="Give the evidence for each hashtag.")
+
+    @field_validator("at", mode="before")
+    @classmethod
+    def _times_are_strings(cls, at: object) -> object:
+        """Pydantic would give an error for each kind that it may be."""
+        if not all(isinstance(time, str | None) for time in (at if isinstance(at, list) else [at])):
+            raise ValueError('write a time as a string, such as "2021-11-25"')
+        return at
 
     @model_validator(mode="after")
     def _an_author_a_text(self) -> Self:
@@ -96,7 +104,7 @@ class Health(BaseModel):
         None, description="Whether the learned ranker has a model. Null under a voting ranker."
     )
     encoder: str | None = Field(None, description="The model that the weeks were encoded with.")
-    problem: str | None = Field(None, description="Why it is `unfitted`, `empty` or `failing`.")
+    problem: str | None = Field(None, description="Why it is `empty`, `failing` or not `fitted`.")
 
 
 def documented(refusals: Mapping[int, str], *codes: int) -> dict[int | str, dict[str, Any]]:
