@@ -13,8 +13,10 @@ from tagdrift.encoders.pinning import note_training
 from tagdrift.errors import UsageError
 from tagdrift.evaluation import evaluator
 from tagdrift.evaluation.buckets import Setting, buckets_of, spread
+from tagdrift.methods import registry
 from tagdrift.methods.classifier import Classifier
 from tagdrift.methods.linear import Linear
+from tagdrift.methods.options import KNN_METHODS
 from tagdrift.methods.seq2seq import Seq2Seq
 from tagdrift.operations.prune import prune_weeks
 from tagdrift.pipeline import history
@@ -22,7 +24,7 @@ from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.research.study.design import Study
 from tagdrift.research.study.options import METHODS
-from tagdrift.research.study.publish import export, publish_report
+from tagdrift.research.study.publish import export, publish_report, report_files
 from tagdrift.research.study.run import run_job
 from tagdrift.research.study.vectors import WeekVectors
 from tagdrift.storage.manifest import Manifest
@@ -30,7 +32,7 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, parse_weeks
 
 NT, STATIC, ADAPTED = Setting
-WEEKLY_METHODS = [method for method in METHODS if method != "knn_daily"]
+WEEKLY_METHODS = [method for method in METHODS if method not in ("knn_daily", "knn_live")]
 
 
 def due_jobs(workspace, methods=()):
@@ -59,19 +61,44 @@ def test_each_method_learns_the_rule_of_the_bucket_it_was_given(finished, method
 
 
 def test_adapted_scores_are_the_weekly_ones_of_a_window_as_long(finished, unstudied):
-    build(workspace := configure(unstudied, knn__weeks=3))
+    build(workspace := configure(unstudied, knn__weeks=3, knn__years=0))
     results = finished[1]
     for week in map(Week, ("2021-W04", "2021-W08")):
         for method, scored in scores_of(WorkspaceState(workspace), week).items():
-            part = "daily" if method == "knn_daily" else "methods"
+            if week != "2021-W04" and method in KNN_METHODS:
+                continue  # the weekly ranker's examples saw the weeks before the bucket too
+            setting = registry.METHODS[method].setting
+            part = "methods" if setting == ADAPTED else setting
             for metric in ("recall_at_5", "ndcg_at_5"):
-                ours = results.mean(part, metric, method=method, setting=ADAPTED, test_week=week)
+                ours = results.mean(part, metric, method=method, setting=setting, test_week=week)
                 assert ours == pytest.approx(100 * scored.metrics[metric])
     (panel,) = results.panels
     assert panel.methods == WEEKLY_METHODS
     for setting in Setting:
         mean = results.mean(method="seq2seq", setting=setting)
         assert panel.recall("seq2seq", setting).value == pytest.approx(mean)
+
+
+def test_the_daily_and_live_scores_are_labelled_and_stand_beside_knn_alone(finished):
+    _, results = finished
+    rows = results.scores.filter(pl.col("method").is_in(["knn_daily", "knn_live"]))
+    assert set(rows.select("method", "setting").rows()) == {
+        ("knn_daily", "daily"),
+        ("knn_live", "live"),
+    }
+    files = report_files(results)
+    labels = [line.split(",")[:2] for line in files["tables/daily.csv"].splitlines()[1:]]
+    assert labels == [["knn", "Tw/A"], ["knn_daily", "daily"], ["knn_live", "live"]]
+    assert [name for name in files if name.endswith(".csv") and "knn_live" in files[name]] == [
+        "tables/daily.csv"
+    ]
+
+
+def test_scores_are_stale_once_they_would_be_measured_otherwise(finished, monkeypatch):
+    workspace, _ = finished
+    assert not due_jobs(workspace)
+    monkeypatch.setattr("tagdrift.research.study.design.METRICS_VERSION", 0)
+    assert due_jobs(workspace) == list(map(str, Study(workspace).jobs()))
 
 
 def test_a_shared_search_ranks_as_a_search_of_its_own(finished, unstudied):

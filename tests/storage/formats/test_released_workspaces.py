@@ -2,19 +2,35 @@
 
 import json
 import shutil
+from functools import partialmethod
 from pathlib import Path
 
+import polars as pl
 import pytest
+from support.api_server import running
+from support.drifting_posts import run_study
 from support.released_workspace import AUTHOR, ERASED, QUERIES, TEXTS, X_ID
-from support.workspaces import build, deliver
+from support.tiny_models import save_tiny_encoder
+from support.workspaces import build, configure, deliver
 
+import tagdrift
 from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import DamagedLedger
+from tagdrift.methods.options import KNN_METHODS
 from tagdrift.operations.backup import back_up, restore
 from tagdrift.operations.repair import repair
+from tagdrift.pipeline.compare import compare
+from tagdrift.pipeline.pins import pin_encoder
+from tagdrift.pipeline.served_window import NO_MODEL, served_window
+from tagdrift.pipeline.stages.evaluate import EVALUATE
 from tagdrift.pipeline.stages.filter import funnel_of
+from tagdrift.pipeline.stages.retrain import RETRAIN
 from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.training.store import stored_models
 from tagdrift.pipeline.views import query
+from tagdrift.research.change.run import change_hashtags
+from tagdrift.research.study.design import Study
+from tagdrift.serving import suggester
 from tagdrift.storage.damage import verify
 from tagdrift.storage.identity import FORMAT
 from tagdrift.storage.workspace import Workspace
@@ -30,17 +46,30 @@ def released(request, tmp_path, monkeypatch):
 
 @pytest.fixture
 def assert_answers_as_released(tagdrift_command):
-    def check(workspace):
+    def check(workspace, is_scored_again=False):
         expected = json.loads(Path("answers.json").read_text())
-        for name, sql in QUERIES.items():
-            assert (
-                tagdrift_command("-w", workspace.root, "sql", "--json", sql).rows == expected[name]
-            )
+        rows = {
+            name: tagdrift_command("-w", workspace.root, "sql", "--json", sql).rows
+            for name, sql in QUERIES.items()
+        }
+        assert rows["posts"] == expected["posts"]
+        if is_scored_again:
+            assert [row for row in expected["metrics"] if row not in rows["metrics"]] == [
+                row for row in expected["metrics"] if is_of_an_earlier_ranker(row, rows["metrics"])
+            ]
+        else:
+            assert rows["metrics"] == expected["metrics"]
         for text, wanted in zip(TEXTS, expected["suggest"], strict=True):
             (found,) = tagdrift_command("-w", workspace.root, "suggest", "--json", text).rows
             assert found["suggestions"][0]["hashtag"] == wanted["suggestions"][0]["hashtag"]
 
     return check
+
+
+def is_of_an_earlier_ranker(row, today):
+    """And so has another value now, in a week that could be scored again."""
+    is_rescored = any((new["week"], new["method"]) == (row["week"], "knn_live") for new in today)
+    return is_rescored and row["method"] in KNN_METHODS and row not in today
 
 
 def shards_of(workspace):
@@ -51,17 +80,87 @@ def test_it_is_read_as_it_is_and_a_run_builds_nothing_again(
     released, assert_answers_as_released, monkeypatch
 ):
     assert_answers_as_released(released)
-    shards = shards_of(released)
+    shards, models = shards_of(released), stored_models(released)
+    encoded, encode = [], TransformerEncoder.encode
 
     with monkeypatch.context() as patch:
-        patch.delattr(TransformerEncoder, "encode")
+        patch.setattr(
+            TransformerEncoder,
+            "encode",
+            lambda self, texts, *more: encoded.extend(texts) or encode(self, texts, *more),
+        )
         build(released)
 
+    assert encoded  # the drafts
+    assert not {text for (text,) in query(released, "SELECT text FROM posts")[1]} & {*encoded}
+    assert models
+    assert stored_models(released) == models
+    assert not served_window(released).lacks_model
     assert released.identity.format == FORMAT
     assert shards_of(released) == shards
     assert WorkspaceState(released).pruned(Week("2021-W01"))
     assert not verify(released, everything=True).damage
-    assert_answers_as_released(released)
+    assert_answers_as_released(released, is_scored_again=True)
+
+
+def test_its_posts_stay_in_their_file_if_polars_would_write_other_bytes(released, monkeypatch):
+    shards, write = (
+        shards_of(released),
+        partialmethod(pl.DataFrame.write_parquet, compression="lz4"),
+    )
+    monkeypatch.setattr(pl.DataFrame, "write_parquet", write)
+    build(released)
+    assert shards_of(released) == shards
+
+
+def test_until_its_first_run_it_is_served_by_votes_and_says_so(
+    released, tagdrift_command, monkeypatch
+):
+    for command in (["suggest", TEXTS[0]], ["status"]):
+        assert tagdrift_command("-w", released.root, *command).err.count(NO_MODEL) == 1
+    statuses = tagdrift_command("-w", released.root, "status", "--json").rows
+    assert not any(status["fitted"] for status in statuses)
+    with running(released.root) as api:
+        health = api.get("/health").json()
+    assert (health["fitted"], health["problem"]) == (False, NO_MODEL)
+
+    warnings = []
+    monkeypatch.setattr(suggester.log, "warning", warnings.append)
+    opened = tagdrift.open(released.root)
+    opened.refresh()
+    assert opened.suggest(TEXTS, explain=True)[0][0].evidence.keys() == {"votes"}
+    build(released)
+    opened.refresh()
+    assert "meaning" in opened.suggest(TEXTS, explain=True)[0][0].evidence
+    assert warnings == [NO_MODEL]
+
+
+def test_its_rankers_scores_are_not_shown_as_another_encoders(released):
+    newest = "SELECT DISTINCT method FROM metrics WHERE week = '2021-W05'"
+    assert ("knn",) in query(released, newest)[1]
+    switched = configure(released, encoder__model=str(save_tiny_encoder(Path("other"), seed=1)))
+    pin_encoder(switched)
+    assert query(switched, newest)[1] == []
+
+
+def test_research_and_training_need_no_run_first(released):
+    last = Week("2021-W05")
+    change_hashtags(released, "2021-W04", last)
+    RETRAIN.run(released, last, methods=["linear"])
+    EVALUATE.run(released, last, False, ["linear"])
+    run_study(released, ["knn", "knn_live"])
+    assert compare(released, released.with_settings({"knn.ranker": "frequency"}), [last]).weeks
+    study = Study(released)
+    due = {cell.entrant.name for job in study.jobs(["knn"]) for cell in study.due(job)}
+    assert due == {"knn"}  # which now has drafts to learn from
+
+
+def test_its_settings_may_name_feature_groups_that_have_gone(released):
+    with (released.root / "tagdrift.toml").open("a") as settings:
+        settings.write('\n[knn]\nevidence = ["meaning", "invented", "peers"]\n')
+    build(workspace := Workspace.open(released.root))
+    (best, *_), *_ = tagdrift.open(workspace.root).suggest(TEXTS, explain=True)
+    assert best.evidence.keys() == {"meaning", "spelling", "likely_author"}
 
 
 def test_what_its_ledger_excludes_stays_excluded(released):

@@ -10,10 +10,11 @@ import polars as pl
 from tagdrift.digests import digest
 from tagdrift.errors import UsageError
 from tagdrift.evaluation.buckets import Bucket, Setting, buckets_of, spread
-from tagdrift.evaluation.options import YARDSTICK
+from tagdrift.evaluation.options import METRICS_VERSION, YARDSTICK
 from tagdrift.methods.options import KNN, KNN_METHODS
 from tagdrift.pipeline.pins import saved_pin
-from tagdrift.pipeline.stages.filter import FILTER, Filtered, has_posts, posts_in
+from tagdrift.pipeline.stages.draft import drafts_file
+from tagdrift.pipeline.stages.filter import FILTER, WRITTEN, Filtered, has_posts, posts_in
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.windows import small_weeks_of
 from tagdrift.research.study.options import METHODS, NEURAL_METHODS, QUICK_METHODS, Preset
@@ -29,6 +30,7 @@ FEWEST_POSTS = 50
 # The parts that are not scored in all three settings.
 _SETTINGS_OF = {
     "daily": {Setting.ADAPTED},
+    "live": {Setting.ADAPTED},
     "ranking": {Setting.ADAPTED},
     "deletion": {Setting.ADAPTED, Setting.STATIC},
 }
@@ -60,9 +62,14 @@ class Cell:
         scored = _SETTINGS_OF.get(self.entrant.part, Setting)
         return [setting for setting in self.bucket.settings_of(self.week) if setting in scored]
 
+    def label(self, setting: Setting) -> str:
+        """In the exported rows, another protocol must not pass for the paper's Tw/A."""
+        method = self.entrant.method
+        return method.setting if method.sees_own_week else setting.value
+
     @property
     def keeps_predictions(self) -> bool:
-        return bool(self.settings) and self.entrant.part in ("methods", "daily", "encoders")
+        return bool(self.settings) and self.entrant.part not in ("ranking", "deletion")
 
     @property
     def holds_out(self) -> bool:
@@ -146,7 +153,9 @@ class Study:
             cell.week and self._files([cell.week]),
             cell.holds_out and self.options.held_out,
             self.recipe.max_posts,
+            METRICS_VERSION,
             *entrant.options.code_version,
+            [*map(self._as_written, self.weeks_of(cell))] if entrant.options.is_learned else None,
         )
 
     def weeks_of(self, cell: Cell) -> list[Week]:
@@ -187,6 +196,10 @@ class Study:
 
     def _files(self, weeks: Iterable[Week]) -> list[str]:
         return [self.filtered(week).files["posts"] for week in weeks]
+
+    def _as_written(self, week: Week) -> tuple[str | None, str | None]:
+        """What else the learned ranker reads. A workspace of format 1 has neither until a run."""
+        return self.filtered(week).files.get(WRITTEN), drafts_file(self.state, week)
 
     def _chosen(self, named: set[str]) -> set[str]:
         if unknown := sorted(named.difference(METHODS)):

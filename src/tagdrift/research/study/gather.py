@@ -91,7 +91,7 @@ def _without_path(model: str) -> str:
 def _entry(study: Study, entrant: Entrant) -> Entry:
     encoder = encoder_label(study, entrant.encoder)
     # The bucket decides the window.
-    options = entrant.options.model_dump(exclude={"weeks", "window_posts"})
+    options = entrant.options.model_dump(exclude={"weeks", "years", "window_posts"})
     parameters = {name: _without_path(str(value)) for name, value in options.items()}
     return Entry(parameters | ({"encoder": encoder} if encoder else {}), encoder)
 
@@ -105,7 +105,7 @@ def _rows(
     study: Study, cell: Cell, tested: StudyScore, figures: dict[str, float]
 ) -> Iterator[dict[str, object]]:
     entrant, parameters = cell.entrant, cell.entrant.options.model_dump()
-    settings: list[str | None] = [setting.value for setting in cell.settings]
+    settings: list[str | None] = list(map(cell.label, cell.settings))
     for setting in settings or [None]:
         yield {
             **{name: value for name, value in (parameters | figures).items() if name in SCORES},

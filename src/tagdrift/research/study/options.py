@@ -4,7 +4,9 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, Field, PositiveInt
 
-QuickMethod = Literal["knn_paper", "knn", "knn_text", "knn_daily", "linear", "most_common"]
+QuickMethod = Literal[
+    "knn_paper", "knn", "knn_text", "knn_daily", "knn_live", "linear", "most_common"
+]
 NeuralMethod = Literal["classifier", "seq2seq"]
 Method = Literal[QuickMethod, NeuralMethod]
 Preset = Literal["default", "paper"]

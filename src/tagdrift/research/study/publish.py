@@ -166,7 +166,7 @@ def _predictions(study: Study, kept: Kept) -> pl.DataFrame:
         predictions_of(study, cell, tested).select(
             pl.lit(cell.entrant.name).alias("method"),
             pl.lit(encoder_label(study, cell.entrant.encoder), pl.String).alias("encoder"),
-            pl.lit(setting.value).alias("setting"),
+            pl.lit(cell.label(setting)).alias("setting"),
             pl.lit(cell.bucket.number).alias("bucket"),
             pl.all(),
         )

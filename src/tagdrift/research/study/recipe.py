@@ -10,7 +10,6 @@ from tagdrift.digests import digest
 from tagdrift.evaluation.options import YARDSTICK
 from tagdrift.methods import registry
 from tagdrift.methods.options import (
-    KNN_DAILY,
     KNN_METHODS,
     BaselineOptions,
     KnnOptions,
@@ -20,7 +19,7 @@ from tagdrift.methods.options import (
 from tagdrift.research.study.options import METHODS, NEURAL_METHODS, Preset
 from tagdrift.settings.schema import Settings
 
-Part = Literal["methods", "daily", "ranking", "deletion", "encoders"]
+Part = Literal["methods", "daily", "live", "ranking", "deletion", "encoders"]
 
 SERVED = "served"  # stands for the workspace's own encoder, whose vectors are already made
 DELETED_SHARES = (0.017, 0.2, 0.5, 0.8)
@@ -68,7 +67,8 @@ class StudyRecipe:
         searched = {YARDSTICK: encoder, **dict.fromkeys(KNN_METHODS, SERVED)}
         found = []
         for name in METHODS:
-            part: Part = "daily" if name == KNN_DAILY else "methods"
+            method = registry.METHODS[name]
+            part = cast(Part, method.protocol if method.sees_own_week else "methods")
             found.append(Entrant(name, part, self.methods[name], searched.get(name)))
         sizes = sorted({*self.neighbours, yardstick.neighbours})
         for ranker, k in product(get_args(PaperRanker), sizes):

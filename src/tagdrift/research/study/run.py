@@ -16,11 +16,12 @@ from tagdrift.evaluation import evaluator
 from tagdrift.evaluation.evaluator import Evaluation, EvaluationSet, FittedMethod
 from tagdrift.evaluation.protocols import Backtest
 from tagdrift.evaluation.splits import without_held_out
-from tagdrift.methods.interface import History
+from tagdrift.methods.interface import Drafts, History
 from tagdrift.methods.options import MethodOptions
 from tagdrift.methods.ranking import learn, ranking
 from tagdrift.neural.devices import resolve_device
-from tagdrift.pipeline.history import history_in_memory
+from tagdrift.pipeline.history import history_in_memory, with_its_words
+from tagdrift.pipeline.stages.draft import drafts_in
 from tagdrift.pipeline.training.baselines import trained_model
 from tagdrift.posts.sampling import fair_sample
 from tagdrift.research.study.design import Cell, Study, StudyJob, StudyScore
@@ -82,6 +83,7 @@ class _JobRunner:
         self._study, self._bucket, self._writer = study, job.bucket, writer
         encoder = job.cells[0].entrant.encoder
         self._vectors = WeekVectors(study, encoder) if encoder else None
+        self._is_learned = any(cell.entrant.options.is_learned for cell in job.cells)
         self._whole = self._load(*job.bucket.train)
         self._train, self._held_out = split_off(study, self._whole.rows)
         self._training_history = cache(self._build_history)
@@ -148,7 +150,15 @@ class _JobRunner:
     def _learn(
         self, options: MethodOptions, holds_out: bool, deleted: float
     ) -> tuple["RankerModel | None", float]:
-        return _timed(learn, options, self._training_history(holds_out, deleted)[0])
+        history, _ = self._training_history(holds_out, deleted)
+        weeks = self._bucket.train if options.is_learned else ()
+        drafts = {str(week): self._drafts(week, history.posts) for week in weeks}
+        return _timed(learn, options, history, drafts)
+
+    def _drafts(self, week: Week, posts: pl.DataFrame) -> Drafts:
+        """Of those of the week's posts that are among `posts`."""
+        drafts = drafts_in(self._study.state, week, self._study.filtered(week).files["posts"])
+        return drafts.renumbered(posts.filter(week=str(week))["place_in_week"].to_numpy())
 
     def _build_history(self, holds_out: bool, deleted: float) -> tuple[History, float]:
         """Shards built from just the posts that may be seen, and the seconds that took."""
@@ -173,9 +183,16 @@ class _JobRunner:
         return posts.at(sample_of(self._study, posts.rows))
 
     def _load(self, *weeks: Week) -> Posts:
-        rows = self._study.posts(*weeks)
+        rows = pl.concat(map(self._rows, weeks))
         no_vectors = np.empty((rows.height, 0), dtype=np.float16)
         return Posts(rows, self._vectors.of(*weeks) if self._vectors else no_vectors)
+
+    def _rows(self, week: Week) -> pl.DataFrame:
+        study = self._study
+        rows = study.posts(week).with_row_index("place_in_week")
+        if not self._is_learned:
+            return rows
+        return with_its_words(study.workspace.week(week), study.filtered(week), rows)
 
 
 def _timed(work: Callable[..., Result], *arguments: object) -> tuple[Result, float]:

@@ -16,7 +16,7 @@ from tagdrift.evaluation.bootstrap import Resampled, resample
 from tagdrift.evaluation.buckets import Bucket, Setting
 from tagdrift.evaluation.estimates import Estimate
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE, YARDSTICK
-from tagdrift.methods.options import KNN, KNN_DAILY, KNN_METHODS
+from tagdrift.methods.options import KNN, KNN_DAILY, KNN_LIVE, KNN_METHODS
 from tagdrift.posts.schema import who_wrote
 from tagdrift.trends.popularity import most_used
 from tagdrift.weeks import Week
@@ -221,11 +221,19 @@ class Results:
         return [method for method in self.methods if method not in twins]
 
     @cached_property
-    def daily_panel(self) -> Panel | None:
-        """`knn_daily` is another protocol, and stands beside the weekly `knn` alone."""
-        weeks = set(self.rows("daily")["test_week"])
-        buckets = [bucket for bucket in self._covered(KNN) if weeks.issuperset(bucket.test)]
-        return Panel([KNN, KNN_DAILY], buckets, self.by_post) if buckets else None
+    def refresh_panel(self) -> Panel | None:
+        """`knn_daily` and `knn_live` are other protocols, and stand beside weekly `knn` alone."""
+        tested = {
+            method: found.keys()
+            for method in (KNN_DAILY, KNN_LIVE)
+            if (found := self.by_post.get((method, Setting.ADAPTED)))
+        }
+        buckets = [
+            bucket
+            for bucket in self._covered(KNN)
+            if all(weeks >= set(bucket.test) for weeks in tested.values())
+        ]
+        return Panel([KNN, *tested], buckets, self.by_post) if tested and buckets else None
 
     @cached_property
     def panels(self) -> list[Panel]:

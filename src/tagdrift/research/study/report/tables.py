@@ -8,6 +8,7 @@ import polars as pl
 
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE, YARDSTICK
+from tagdrift.methods.registry import METHODS
 from tagdrift.research.study.report.formats import SIGNED, Column, Table, Value
 from tagdrift.research.study.report.results import OTHER_METRICS, RETRAINED, Panel, Results
 from tagdrift.weeks import span
@@ -23,7 +24,7 @@ def tables_of(results: Results) -> dict[str, list[Table]]:
     return {
         "main": [make(results, *numbered) for numbered in panels for make in (_main, _differences)],
         "metrics": [_other_metrics(results, *numbered) for numbered in panels],
-        "daily": [_daily(results, results.daily_panel)] if results.daily_panel else [],
+        "daily": [_refreshed(results, results.refresh_panel)] if results.refresh_panel else [],
         "year": [_weekly(results)],
         "grid": [grid(results, method) for method in grid_methods(results)],
         "overlap": [_overlap(results)] if len(results.corpus.months) > 1 else [],
@@ -159,18 +160,19 @@ def _other_metrics(results: Results, place: int, panel: Panel) -> Table:
     return Table(_numbered("metrics", place), caption, columns, rows, marks_best=True)
 
 
-def _daily(results: Results, panel: Panel) -> Table:
+def _refreshed(results: Results, panel: Panel) -> Table:
     weekly = panel.methods[0], Setting.ADAPTED
     rows: list[list[Value]] = [
         [
             method,
+            METHODS[method].setting,
             *(panel.recall(method, Setting.ADAPTED, k) for k in reversed(CUTOFFS)),
             None if method == weekly[0] else panel.gap((method, Setting.ADAPTED), weekly),
         ]
         for method in panel.methods
     ]
     recalls = (Column(f"R@{k}") for k in reversed(CUTOFFS))
-    columns = [_METHOD, *recalls, Column("Gain in R@5", form=SIGNED)]
+    columns = [_METHOD, Column("Setting"), *recalls, Column("Gain in R@5", form=SIGNED)]
     return Table("daily", f"Recall in percent, on {scope(results, panel)}.", columns, rows)
 
 
