@@ -4,7 +4,7 @@
 """
 
 from argparse import ArgumentParser
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from statistics import fmean
 
@@ -16,19 +16,23 @@ from benchmarks.peers.author_habits import AuthorHabits
 from benchmarks.peers.fasttext_model import FastText
 from benchmarks.results import print_table
 from benchmarks.timing import stopwatch
-from tagdrift.evaluation.evaluator import evaluate, metrics, outcomes, sample_by_id
+from tagdrift.evaluation.evaluator import EvaluationSet, WrittenOut, evaluate, metrics, outcomes
 from tagdrift.evaluation.options import HEADLINE
-from tagdrift.methods.interface import History, Predictor, Queries
+from tagdrift.methods.cutoffs import LIVE, WEEKLY
+from tagdrift.methods.interface import Drafts, History, Predictor, as_predictions
 from tagdrift.methods.linear import Linear
-from tagdrift.methods.options import LearnedOptions, LinearOptions
-from tagdrift.methods.ranker.candidates import FeatureExtractor
-from tagdrift.methods.ranker.features.state import FeatureState
-from tagdrift.methods.ranker.model import RankerModel, training_examples
-from tagdrift.methods.ranking import fit
-from tagdrift.pipeline.history import history_of
+from tagdrift.methods.options import KNN, LearnedOptions, LinearOptions
+from tagdrift.methods.ranker.candidates import Candidates, FeatureExtractor
+from tagdrift.methods.ranker.model import LearnedRanker, RankerModel
+from tagdrift.methods.ranking import learn
+from tagdrift.pipeline.descriptions import describing
+from tagdrift.pipeline.history import history_before, history_of, posts_of
+from tagdrift.pipeline.stages.draft import drafts_in
+from tagdrift.pipeline.stages.fit import training_examples
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.windows import last_weeks, window_before
+from tagdrift.posts.sampling import fair_sample, sample_by_id
 from tagdrift.storage.tables import load_posts, load_vectors
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
@@ -36,7 +40,11 @@ from tagdrift.weeks import Week
 Entrant = tuple[int, Callable[[History], Predictor]]  # the weeks that it takes, and its fitting
 
 LEARNED = LearnedOptions()
-OF_AUTHORS = ("own_posts", "habits", "peers")
+OF_NEIGHBOURS = ("meaning", "wording", "recent", "latest")
+OF_SPELLING = ("spelling", "letters")
+OF_AUTHORS = ("own_posts", "habits", "likely_author")
+TESTS = ("With the author", "Text alone", "Live", "Written out")
+PERFECT = "(a perfect order)"
 
 # The best of `tune` on congress-2020.
 FASTTEXT = {"weeks": 26, "loss": "hs", "dim": 64, "epoch": 25, "lr": 0.2}
@@ -97,61 +105,94 @@ def scores(
 
 
 def evidence(state: WorkspaceState, weeks: list[Week]) -> Iterator[list[str]]:
-    found = [dict(ablations(state, week)) for week in weeks]
+    found = [ablations(state, week) for week in weeks]
     for name in found[0]:
-        recalls = 100 * np.mean([of_week[name] for of_week in found], axis=0)
+        recalls = 100 * np.nanmean([of_week[name] for of_week in found], axis=0)
         yield [name, *(f"{recall:.2f}" for recall in recalls)]
 
 
-def ablations(state: WorkspaceState, week: Week) -> Iterator[tuple[str, list[float]]]:
-    """The model is fitted again without some feature groups. The candidates stay the same."""
-    history = history_of(state, *window_before(state, week, LEARNED))
-    features, (posts, vectors) = FeatureState(history), test_set(state, week)
-    examples, queries = training_examples(features, LEARNED), Queries.of(posts, vectors)
-    variants = queries, queries.anonymous()
-    extractor = FeatureExtractor(features, LEARNED.evidence, LEARNED.neighbours)
-    described = [extractor.map_batches(asked, lambda batch: batch) for asked in variants]
+def ablations(state: WorkspaceState, week: Week) -> dict[str, list[float]]:
+    """By what the model is fitted again without: its recall in each of `TESTS`."""
+    options, tests = state.methods[KNN], tests_of(state, week)
+    previous = window_before(state, week, options)[-1]
+    examples = pl.concat(filter(len, training_examples(state, previous)))
+    left_out = [(), *zip(options.evidence), OF_NEIGHBOURS, OF_SPELLING, OF_AUTHORS]
+    models = {", ".join(groups) or "nothing": without(groups, examples) for groups in left_out}
+    with describing(state, week) as extractor:
+        by_test = [with_the_same_candidates(extractor, models, test) for test in tests]
+        recalls = {name: [found[name] for found in by_test] for name in [*models, PERFECT]}
 
-    def recall(predicted: pl.DataFrame) -> float:
-        best = predicted.sort("query", "score", descending=[False, True], maintain_order=True)
-        return metrics(outcomes(best, posts["hashtags"], features.names))[HEADLINE]
+        earlier = history_before(state, week, options)
+        drafts = {other: drafts_of(state, other) for other in window_before(state, week, options)}
+        for groups in (("own_posts",), ("recent",), OF_AUTHORS):
+            others = tuple(name for name in options.evidence if name not in groups)
+            model = learn(options.model_copy(update={"evidence": others}), earlier, drafts)
+            ranker = LearnedRanker(extractor, model)
+            recalls[f"{', '.join(groups)}, with their candidates"] = [
+                recall_of(ranker.predict(test.queries, 5), test) for test in tests
+            ]
+    return recalls
 
-    groups = [(), *((name,) for name in LEARNED.evidence), ("meaning", "wording", "recent")]
-    for group in groups:
-        kept = [
-            n for n, name in enumerate(examples.feature_names) if name.split(".")[0] not in group
-        ]
-        feature_names = [examples.feature_names[place] for place in kept]
-        probabilities = RankerModel.fit(
-            examples.features[:, kept], examples.is_used, feature_names
-        ).probabilities
-        scored = (
-            pl.concat(
-                batch.pairs.with_columns(score=probabilities(batch.features[:, kept]))
-                for batch in batches
-            )
-            for batches in described
+
+def without(groups: Collection[str], examples: pl.DataFrame) -> RankerModel:
+    dropped = [name for name in examples.columns if name.partition(".")[0] in groups]
+    return RankerModel.fit([examples.drop(dropped)])
+
+
+def with_the_same_candidates(
+    extractor: FeatureExtractor, models: dict[str, RankerModel], test: EvaluationSet
+) -> dict[str, float]:
+    def scored(found: Candidates) -> pl.DataFrame:
+        groups = [name.partition(".")[0] for name in found.feature_names]
+        scores = {
+            name: model.probabilities(found.features[np.isin(groups, model.groups)])
+            for name, model in models.items()
+        }
+        pairs = as_predictions(
+            found.queries, found.names(np.arange(len(found.queries))), scores["nothing"]
         )
-        yield ", ".join(group) or "nothing", list(map(recall, scored))
+        is_used = pl.col("hashtag").is_in(test.truth[found.queries]).alias(PERFECT)
+        return pairs.with_columns(is_used, **scores)
 
-    for group in (("own_posts",), ("recent",), OF_AUTHORS):
-        others = tuple(name for name in LEARNED.evidence if name not in group)
-        without = fit(LearnedOptions(evidence=others), history)
-        predicted = (without.predict(asked, 5) for asked in variants)
-        yield f"{', '.join(group)}, with their candidates", list(map(recall, predicted))
-    is_used = pl.col("hashtag").is_in(pl.col("truth"))
-    pairs = (pl.concat(batch.pairs for batch in batches) for batches in described)
-    perfect = (table.with_columns(truth=posts["hashtags"][table["query"]]) for table in pairs)
-    yield (
-        "(a perfect order)",
-        [recall(table.select("query", "hashtag", score=is_used)) for table in perfect],
-    )
+    if not (batches := extractor.map_batches(test.queries, extractor.options.evidence, scored)):
+        return dict.fromkeys([*models, PERFECT], np.nan)
+    pairs = pl.concat(batches)
+    orders = {
+        name: pairs.sort("query", name, descending=[False, True], maintain_order=True)
+        .unique(["query", "hashtag"], keep="first", maintain_order=True)
+        .select("query", "hashtag")
+        for name in [*models, PERFECT]
+    }
+    return {name: recall_of(order, test) for name, order in orders.items()}
+
+
+def recall_of(predicted: pl.DataFrame, test: EvaluationSet) -> float:
+    if not len(test.queries):
+        return np.nan
+    return metrics(outcomes(predicted, test.truth, predicted["hashtag"].unique()))[HEADLINE]
+
+
+def tests_of(state: WorkspaceState, week: Week) -> list[EvaluationSet]:
+    """As `TESTS` names them."""
+    holes = EvaluationSet.of(*test_set(state, week))
+    limit = state.settings.evaluation.max_posts
+    written = WrittenOut.among(posts_of(state, week), drafts_of(state, week), limit)
+    weekly = holes.queries.as_of(WEEKLY)
+    asked = weekly, weekly.anonymous(), holes.queries.as_of(LIVE)
+    return [
+        *(EvaluationSet(queries, holes.truth) for queries in asked),
+        EvaluationSet(written.queries.as_of(WEEKLY), written.truth),
+    ]
+
+
+def drafts_of(state: WorkspaceState, week: Week) -> Drafts:
+    return drafts_in(state, week, INDEX.result(state, week).files["posts"])
 
 
 def test_set(state: WorkspaceState, week: Week) -> tuple[pl.DataFrame, np.ndarray]:
     stored = state.workspace.week(week), INDEX.result(state, week)
     posts = load_posts(*stored)
-    sample = sample_by_id(posts, state.settings.evaluation.max_posts)
+    sample = fair_sample(posts, state.settings.evaluation.max_posts)
     return posts[sample], load_vectors(*stored)[sample]
 
 
@@ -165,7 +206,7 @@ def run(part: str, workspace: Workspace, every: int) -> None:
     state = WorkspaceState(workspace)
     weeks = state.started_weeks[every - 1 :: every]
     if part == "evidence":
-        print_table(["Left out", "With the author", "Text alone"], evidence(state, weeks))
+        print_table(["Left out", *TESTS], evidence(state, weeks))
     else:
         entrants = rivals() if part == "rivals" else trials()
         print_table(["Method", "Recall@5", "CPU seconds a week"], scores(state, weeks, entrants))

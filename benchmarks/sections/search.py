@@ -12,12 +12,13 @@ from benchmarks.peers.plain_index import PlainIndex
 from benchmarks.results import Figure, Result
 from benchmarks.timing import stopwatch
 from benchmarks.workspaces import EARLIER_WEEKS, full_window, stored_vectors
-from tagdrift.evaluation.evaluator import evaluate, sample_by_id
+from tagdrift.evaluation.evaluator import evaluate
 from tagdrift.methods.interface import History
 from tagdrift.methods.options import KnnOptions
 from tagdrift.methods.ranking import fit
 from tagdrift.pipeline.history import history_of
 from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.posts.sampling import sample_by_id
 from tagdrift.search.building import build_shards
 from tagdrift.search.neighbours import Search
 from tagdrift.search.options import SearchOptions
