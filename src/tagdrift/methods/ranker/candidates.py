@@ -14,6 +14,7 @@ from tagdrift.methods.ranker.features.batch import QueryBatch
 from tagdrift.methods.ranker.features.group import Pairs
 from tagdrift.methods.ranker.retrieval import Retriever
 from tagdrift.methods.ranker.state.feature_state import FeatureState
+from tagdrift.methods.ranker.state.tokens import pair_keys
 from tagdrift.methods.ranker.year_forms import this_years_forms
 from tagdrift.search.neighbours import Search
 from tagdrift.search.threads import side_by_side
@@ -44,11 +45,26 @@ class Candidates:
         self.feature_names = list(features)
         # A row for each feature, and a column for each candidate.
         self.features = np.stack([*features.values()], dtype=np.float32, casting="unsafe")
-        self._known = batch.state.hashtags.names
+        self._known, self._numbers = batch.state.hashtags.names, batch.state.hashtags.numbers
+        self.rows = rows
         self._renamed = this_years_forms(batch, self.pairs)
         self._name_new = next(
             (found.name_new for found in evidence.values() if found.name_new), None
         )
+
+    def are_among(self, queries: Rows, hashtags: list[str]) -> NDArray[np.bool_]:
+        """Whether each candidate is one of those pairs of a query and a hashtag's name."""
+        numbers = places([self._numbers.get(name, -1) for name in hashtags])
+        known = pair_keys(queries[numbers >= 0], numbers[numbers >= 0])
+        found = np.isin(pair_keys(self.queries, self.pairs.hashtags), known)
+        # Naming is slow, so it is left to the new ones of posts that have a hashtag to match.
+        is_missed = ~np.isin(pair_keys(queries, numbers), pair_keys(self.queries, self.pairs.hashtags))
+        is_new = (self.pairs.hashtags >= len(self._known)) & np.isin(self.queries, queries[is_missed])
+        unnumbered = np.append(np.flatnonzero(is_new), np.fromiter(self._renamed, np.intp))
+        wanted = set(zip(queries.tolist(), hashtags, strict=True))
+        named = zip(self.queries[unnumbered].tolist(), self.names(unnumbered), strict=True)
+        found[unnumbered] = [pair in wanted for pair in named]
+        return found
 
     def names(self, at: Rows) -> list[str]:
         """Of the candidates at those places. A query may have this year's form of one twice."""

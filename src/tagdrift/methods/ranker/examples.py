@@ -40,13 +40,13 @@ def examples_of(
     queries = Queries.of(
         varied, np.vstack([vectors[with_holes], drafts.vectors.reshape(-1, vectors.shape[1])])
     )
-    used = [set(hashtags) for hashtags in asked["hashtags"].to_list()]
+
     shares = np.minimum(1, _KEPT * max(1, _KEPT_AMONG / len(queries)))
 
     def labelled(found: Candidates) -> pl.DataFrame:
-        names = found.names(np.arange(len(found.queries)))
-        pairs = zip(names, found.queries.tolist(), strict=True)
-        is_used = np.array([name in used[query] for name, query in pairs], dtype=bool)
+        used = asked["hashtags"].gather(found.rows)
+        users = found.rows.repeat(used.list.len().to_numpy())
+        is_used = found.are_among(users, used.explode().to_list())
         share = np.where(is_used, 1, shares.take(found.proposals, mode="clip"))
         kept = draws(hashes[found.queries], found.pairs.hashtags + 16) < share
         # Half precision is more than the trees tell apart, and takes far less room.

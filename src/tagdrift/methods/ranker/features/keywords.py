@@ -60,22 +60,25 @@ def _count(
     for row in range(len(found)):
         width = 0
         for term in range(terms[row], terms[row + 1]):
-            size, ever, lately = 0, 0.0, 0.0
-            for entry in range(firsts[term], ends[term]):
-                post = entries[entry]
-                freshness = 1 / (1 + (now[row] - clock[post]) / 4) ** 2
+            size, ever, lately = 0, np.float32(0), np.float32(0)
+            for entry in range(np.uint32(firsts[term]), np.uint32(ends[term])):
+                post = np.uint32(entries[entry])
+                age = np.float32(now[row] - clock[post] + 4)
+                freshness = np.float32(16) / (age * age)
                 ever += influence[post]
                 lately += influence[post] * freshness
-                for use in range(uses[post], uses[post + 1]):
-                    touched[size] = hashtags[use]
-                    size += together[hashtags[use], 0] == 0
-                    together[hashtags[use], 0] += weights[use]
-                    together[hashtags[use], 1] += weights[use] * freshness
+                for use in range(np.uint32(uses[post]), np.uint32(uses[post + np.uint32(1)])):
+                    used, weight = np.uint32(hashtags[use]), weights[use]
+                    touched[np.uint32(size)] = used
+                    size += together[used, 0] == 0
+                    together[used, 0] += weight
+                    together[used, 1] += weight * freshness
+            least, least_fresh = _NEGLIGIBLE * (ever + 3), 2 * _NEGLIGIBLE * (lately + 0.5)
             for at in range(size):
-                hashtag = touched[at]
-                count, fresh = together[hashtag, 0], together[hashtag, 1] / (lately + 0.5)
+                hashtag = np.uint32(touched[at])
+                count, fresh = together[hashtag, 0], together[hashtag, 1]
                 together[hashtag, 0] = together[hashtag, 1] = 0
-                if max(count / (ever + 3), fresh / 2) < _NEGLIGIBLE:
+                if (count < least) & (fresh < least_fresh):
                     continue
                 if columns[hashtag] < 0:
                     if width == found.shape[1]:
@@ -84,6 +87,6 @@ def _count(
                     width += 1
                 values[row, columns[hashtag], 0] += count / (ever + 3)
                 values[row, columns[hashtag], 1] += (count / (ever + 1)) ** 4
-                values[row, columns[hashtag], 2] += fresh**2
+                values[row, columns[hashtag], 2] += (fresh / (lately + 0.5)) ** 2
         for column in range(width):
             columns[found[row, column]] = -1

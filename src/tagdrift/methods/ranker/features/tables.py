@@ -93,13 +93,14 @@ def _tally(
             post = posts[row, voter]
             if post < 0:
                 continue
-            for use in range(starts[post], starts[post + 1]):
-                hashtag, weight = hashtags[use], weights[use] if is_bounded else np.float32(1)
-                if columns[hashtag] < 0:
-                    columns[hashtag], found[row, size] = size, hashtag
-                    size += 1
+            for use in range(np.uint32(starts[post]), np.uint32(starts[post + 1])):
+                hashtag, weight = np.uint32(hashtags[use]), weights[use] if is_bounded else np.float32(1)
+                is_new = columns[hashtag] < 0
+                column = np.uint32(size if is_new else columns[hashtag])
+                columns[hashtag], found[row, column] = column, hashtag
+                size += is_new
                 for kind in range(len(votes)):
-                    values[row, columns[hashtag], kind] += weight * votes[kind, row, voter]
+                    values[row, column, kind] += weight * votes[kind, row, voter]
         for column in range(size):
             columns[found[row, column]] = -1
 
@@ -148,16 +149,19 @@ def _match(
     for row in range(len(asked)):
         size = 0
         for term in range(starts[row], starts[row + 1]):
+            weight = weights[term]
             for entry in range(ends[term] - 1, firsts[term] - 1, -1):
-                touched[size] = entries[entry]
-                size += sums[entries[entry]] == 0
-                sums[entries[entry]] += weights[term]
+                having = np.uint32(entries[np.uint32(entry)])
+                touched[np.uint32(size)], before = having, sums[having]
+                size += before == 0
+                sums[having] = before + weight
         for column in range(asked.shape[1]):
             if asked[row, column] >= 0:
                 answers[row, column] = sums[asked[row, column]] * scales[asked[row, column]]
+        least = scores[row, -1]
         for at in range(size):
-            document = touched[at]
-            score = sums[document] * scales[document]
-            if score > scores[row, -1]:
+            document = np.uint32(touched[at])
+            score, sums[document] = sums[document] * scales[document], 0
+            if score > least:
                 enter(found, scores, row, np.int64(document), score)
-            sums[document] = 0
+                least = scores[row, -1]
