@@ -19,7 +19,7 @@ SAMPLE = "generated-posts.csv"
 
 _WEEKS = 8
 _POSTS_PER_WEEK = 240
-_WEEKS_PER_HASHTAG = 4
+_WEEKS_PER_HASHTAG = 5, 4, 3  # were it always the same, the ranker would learn when each must end
 
 # What is posted about, and the hashtags that it goes by, one after another.
 _SUBJECTS = {
@@ -88,8 +88,9 @@ def _posts(last: Week) -> Iterator[tuple[str, str, str, str]]:
     for age, week in enumerate(last.shifted(1 - _WEEKS).through(last)):
         for _ in range(_POSTS_PER_WEEK):
             number, (things, names) = draw.choice(list(enumerate(_SUBJECTS.items())))
-            # Each subject changes its hashtag in a different week.
-            hashtags = [names.split()[(age + number % _WEEKS_PER_HASHTAG) // _WEEKS_PER_HASHTAG]]
+            # Subjects change their hashtags in different weeks.
+            lifetime = _WEEKS_PER_HASHTAG[number % len(_WEEKS_PER_HASHTAG)]
+            hashtags = [names.split()[(age + number % 2) // lifetime]]
             if draw.random() < 0.3:
                 hashtags.append(draw.choice(_ANY_SUBJECT))
             frame, thing, ending = (draw.choice(s.split("|")) for s in (_FRAMES, things, _ENDINGS))

@@ -51,7 +51,8 @@ def digests_of(state: WorkspaceState, weeks: Iterable[Week]) -> dict[Week, str]:
 @per_state
 def _digest_of(state: WorkspaceState, week: Week) -> str | None:
     indexed, drafted = INDEX.result(state, week), DRAFT.result(state, week)
-    return indexed and digest(indexed.files, drafted and (drafted.source, drafted.files))
+    drafts = (drafted.source, drafted.files) if drafted else None
+    return digest(indexed.files, drafts) if indexed else None
 
 
 def window_through(state: WorkspaceState, week: Week) -> list[Week]:

@@ -1,133 +1,166 @@
-"""The feature groups, and the arithmetic under them, against plain computations."""
+"""What the features see, and what they let the ranker find."""
 
-import math
-from collections import Counter
-from itertools import pairwise
+import random
+from datetime import UTC, datetime, timedelta
 from typing import get_args
 
 import numpy as np
 import polars as pl
 import pytest
-from scipy import sparse
+from support.habits import posts_with_habits
+from support.histories import history_of_rows, posts_of, queries_of, vectors_of
+from support.invented_posts import TOPICS, text_about
 
 from tagdrift.evaluation.evaluator import evaluate
-from tagdrift.methods.interface import History, Queries
-from tagdrift.methods.options import FeatureGroupName, LearnedOptions
-from tagdrift.methods.ranker.candidates import FeatureExtractor
+from tagdrift.methods.cutoffs import DAILY, LIVE, WEEKLY
+from tagdrift.methods.interface import Queries
+from tagdrift.methods.options import FeatureGroupName, KnnSettings, LearnedOptions
 from tagdrift.methods.ranker.features import FEATURE_GROUPS
-from tagdrift.methods.ranker.features.state import FeatureState
-from tagdrift.methods.ranker.features.terms import TermIndex
-from tagdrift.methods.ranking import fit
-from tagdrift.methods.sparse import cells, top_cells
-from tagdrift.pipeline.history import history_of
-from tagdrift.pipeline.stages.index import INDEX
-from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.storage.tables import load_posts, load_vectors
-from tagdrift.weeks import Week, parse_weeks
+from tagdrift.methods.ranking import extractor_of, fit, learn, ranking
+from tagdrift.weeks import Week
+
+ROWS = posts_with_habits("2021-W01..2021-W03")
+LATER = posts_with_habits("2021-W04")
+MONDAY = Week("2021-W04").start
+OPTIONS = LearnedOptions()
 
 
 @pytest.fixture(scope="module")
-def history(learnt):
-    return history_of(WorkspaceState(learnt), *parse_weeks("2021-W01..2021-W03"))
+def history():
+    return history_of_rows(ROWS)
 
 
-@pytest.fixture(scope="module")
-def next_week(learnt):
-    stored = learnt.week(Week("2021-W04")), INDEX.result(WorkspaceState(learnt), Week("2021-W04"))
-    return load_posts(*stored), load_vectors(*stored)
+def described(history, queries, groups=OPTIONS.evidence):
+    """A row for each candidate."""
+
+    def as_table(found):
+        names = found.names(np.arange(len(found.queries)))
+        features = dict(zip(found.feature_names, found.features, strict=True))
+        return pl.DataFrame({"query": found.queries, "hashtag": names, **features})
+
+    return pl.concat(extractor_of(history, OPTIONS).map_batches(queries, groups, as_table))
 
 
-def candidates_of(state, queries, groups=tuple(FEATURE_GROUPS)):
-    (found,) = FeatureExtractor(state, groups, 20).map_batches(queries, lambda batch: batch)
-    return found
+def row(number, at, author, text):
+    return {"id": f"added-{number}", "created_at": at.isoformat(), "author": author, "text": text}
 
 
 def test_the_settings_name_every_feature_group():
     assert tuple(FEATURE_GROUPS) == get_args(FeatureGroupName)
 
 
+def test_settings_that_name_a_removed_group_get_its_successor():
+    given = KnnSettings(evidence=["peers", "invented", "spelling"])
+    assert given.method.evidence == ("spelling", "likely_author")
+
+
 @pytest.mark.parametrize("group", FEATURE_GROUPS)
-def test_each_feature_group_can_rank_alone(history, next_week, group):
-    predictor = fit(LearnedOptions(evidence=(group,)), history)
-    assert evaluate(predictor, history, *next_week)["recall_at_5"] > 0.05
-    unsigned = Queries.of(*next_week)[:1].anonymous()
+def test_each_feature_group_can_rank_alone(group):
+    history = history_of_rows(posts_with_habits("2020-W01..2020-W05") + ROWS)
+    predictor, posts = fit(LearnedOptions(evidence=(group,)), history), posts_of(LATER)
+    vectors = vectors_of(posts["text"])
+    is_blind = group == "letters"  # no text here has the letters of a known hashtag
+    assert (evaluate(predictor, history, posts, vectors)["recall_at_5"] > 0.05) != is_blind
+    unsigned = Queries.of(posts, vectors)[:1].anonymous()
     predicted = predictor.predict(unsigned, 5)
     assert len(predictor.evidence(unsigned, predicted)) == predicted.height <= 5
 
 
-@pytest.mark.parametrize("worded", [100_000, 150])
-def test_an_earlier_state_is_as_if_the_later_posts_had_never_been(
-    history, next_week, worded, monkeypatch
-):
-    monkeypatch.setattr("tagdrift.methods.ranker.features.state.INDEXED_POSTS", worded)
-    queries = Queries.of(*next_week)
-    cut, whole = (
-        candidates_of(state, queries)
-        for state in (FeatureState(history).before(200), FeatureState(history.before(200)))
-    )
-    assert cut.pairs.equals(whole.pairs)
-    np.testing.assert_allclose(cut.features, whole.features, atol=1e-5)
-    assert np.isfinite(
-        cut.features[:, [not name.endswith("since_last") for name in cut.feature_names]]
-    ).all()
+@pytest.mark.parametrize("cutoff", [WEEKLY, DAILY, LIVE], ids=["weekly", "daily", "live"])
+def test_1_every_feature_is_as_if_the_posts_from_its_cutoff_on_had_never_been(cutoff):
+    rows = posts_with_habits("2020-W03..2020-W05", 40) + ROWS + LATER
+    # Those that follow others within a minute, or at that very moment, too.
+    rows += [
+        row(number, datetime.fromisoformat(post["created_at"]) - timedelta(seconds=60 * (number % 2)), "new", f"{post['text']} #Soon")
+        for number, post in enumerate(LATER)
+    ]
+    whole = history_of_rows(rows)
+    queries = Queries.of(whole.posts, vectors_of(whole.posts["text"])).as_of(cutoff)
+    for place in (-1, -75, -150, -279):
+        query = queries[place:][:1]
+        end = query.posts["cutoff"].item().isoformat()
+        earlier = history_of_rows([post for post in rows if post["created_at"] < end])
+        found, wanted = described(whole, query), described(earlier, query)
+        assert found["hashtag"].equals(wanted["hashtag"])
+        np.testing.assert_allclose(found.drop("hashtag"), wanted.drop("hashtag"), atol=1e-6)
 
 
 @pytest.mark.parametrize(
     ("text", "hashtag"),
     [
         ("Happy Valentine's Day, all", "valentinesday"),
-        ("Deals on black_friday", "black_friday"),
+        ("Deals on Black Friday", "black_friday"),
+        ("Pass H.R. 1 now", "hr1"),
         ("Große Straße gesperrt", "grossestrasse"),
+        ("Viva Mexico hoy", "vivaméxico"),
+        ("Vive l'Europe", "europe"),
         ("明日は東京五輪の開会式です", "東京五輪"),
         ("مبروك كأس العالم للجميع", "كأس_العالم"),
     ],
 )
-def test_a_hashtag_is_found_spelt_out_in_any_script(history, next_week, text, hashtag):
-    posts = history.posts.with_columns(
-        pl.col("hashtags").list.eval(pl.element().replace("sign1", hashtag))
-    )
-    queries = Queries.of(*next_week)[:1]
-    queries = Queries(queries.posts.with_columns(text=pl.lit(text)), queries.vectors)
-    found = candidates_of(FeatureState(History(posts, history.search)), queries, ["spelling"])
-    is_spelt = found.features[:, found.feature_names.index("spelling.phrase")] > 0
-    assert found.pairs.filter(is_spelt)["hashtag"].to_list() == [hashtag]
+def test_a_hashtag_is_found_spelt_out_in_any_script(text, hashtag):
+    history = history_of_rows([*ROWS[:20], row(0, Week("2021-W02").start, "ann", f"ba #{hashtag}")])
+    found = described(history, queries_of([text], MONDAY), ["spelling"])
+    assert found.filter(pl.col("spelling.odds") > 0)["hashtag"].to_list() == [hashtag]
 
 
-def test_wording_is_the_cosine_of_tf_idf_over_words_and_pairs():
-    draw = np.random.default_rng(0)
-    texts = [draw.choice(list("abcdefghijkl"), draw.integers(7)).tolist() for _ in range(40)]
-    stored, asked = texts[:30], [*texts[30:], ["unseen", "a"]]
+def test_a_name_is_proposed_as_a_new_hashtag_and_a_mention_is_not(history):
+    found = described(history, queries_of(["We back the Clean Rivers Act, with @SenBrook"], MONDAY))
+    assert "cleanriversact" in found["hashtag"]
+    assert not found["hashtag"].str.contains("senbrook|actwith").any()
 
-    def terms(words):
-        return {*words, *pairwise([*words, None])}
 
-    counts = Counter(term for words in stored for term in terms(words))
+def test_a_hashtag_with_a_year_comes_back_in_this_years_form():
+    march = datetime(2020, 3, 10, tzinfo=UTC)
+    old = [row(number, march + timedelta(hours=number), f"w{number}", "fair stalls #Fair2020 #Plan2030") for number in range(5)]
+    history = history_of_rows(old + ROWS)
 
-    def vector(words):
-        weights = {term: math.log(32 / (1 + counts[term])) for term in terms(words)}
-        return {term: idf / math.hypot(*weights.values()) for term, idf in weights.items()}
+    def dated(text, at):
+        found = described(history, queries_of([text], at))["hashtag"]
+        return set(found.filter(found.str.contains(r"^(fair|plan)\d")))
 
-    expected = [
-        [
-            sum(weight * vector(post).get(term, 0) for term, weight in vector(query).items())
-            for post in stored
-        ]
-        for query in asked
+    assert dated("fair stalls", march.replace(year=2021)) == {"fair2021", "plan2030"}
+    assert dated("fair stalls of 2020", march.replace(year=2021)) == {"fair2020", "plan2030"}
+    assert dated("fair stalls", march.replace(year=2021, month=9)) == {"fair2020", "plan2030"}
+
+
+def test_the_day_picks_among_last_years_hashtags():
+    """Each week has a feast of its own, which only the date tells."""
+
+    def with_feasts(weeks):
+        posts = posts_with_habits(weeks, 70)
+        return [post | {"text": f"{post['text']} #Feast{post['id'][12:14]}"} for post in posts]
+
+    history = history_of_rows(with_feasts("2020-W01..2020-W12") + with_feasts("2021-W01..2021-W06"))
+    predictor = fit(OPTIONS, history)
+    for week in ("07", "11"):
+        queries = queries_of([text_about(1)], Week(f"2021-W{week}").start + timedelta(days=2))
+        feasts = predictor.predict(queries, 5).filter(pl.col("hashtag").str.starts_with("feast"))
+        assert feasts["hashtag"][0] == f"feast{week}"
+
+
+@pytest.mark.parametrize("is_refitted", [False, True])
+def test_an_account_that_reposts_every_text_under_its_own_hashtag_does_not_take_over(history, is_refitted):
+    copies = [
+        row(number, MONDAY - timedelta(minutes=number + 1), "copier", f"{text} za #Mine")
+        for number, text in enumerate(history.posts["text"])
     ]
-    index = TermIndex.of(pl.Series(stored))
-    found = index.vectors(pl.Series(asked)) @ index.postings
-    np.testing.assert_allclose(found.toarray(), expected, atol=1e-5)
+    flooded = history_of_rows(ROWS + copies)
+    predictor = ranking(OPTIONS, flooded, learn(OPTIONS, flooded if is_refitted else history))
+    texts = random.Random(0).sample(history.posts["text"].to_list(), 40)
+    firsts = predictor.predict(queries_of(texts, MONDAY), 1)["hashtag"]
+    assert (firsts == "mine").sum() <= 2
 
 
-@pytest.mark.parametrize("density", [0.02, 0.9])
-def test_top_cells_and_cells_agree_with_a_dense_table(density):
-    table = sparse.random_array((30, 50), density=density, dtype=np.float32, format="csr", rng=0)
-    dense, (rows, columns) = table.toarray(), top_cells(table, 3)
-    best = {
-        (row, column)
-        for row in range(30)
-        for column in dense[row].argsort()[-3:]
-        if dense[row, column]
-    }
-    assert set(zip(rows, columns, strict=True)) == best
-    assert (cells(table, rows, columns) == dense[rows, columns]).all()
+def test_one_post_with_hundreds_of_hashtags_takes_no_place(history):
+    stuffed = " ".join(f"#Stuffed{number}" for number in range(500))
+    texts = list(map(text_about, range(TOPICS)))
+    flooded = history_of_rows([*ROWS, row(0, MONDAY - timedelta(minutes=1), "stuffer", f"{texts[0]} {stuffed}")])
+    found = fit(OPTIONS, flooded).predict(queries_of(texts, MONDAY), 5)
+    assert found.height == 5 * TOPICS
+    assert not found["hashtag"].str.starts_with("stuffed").any()
+
+
+def test_a_corpus_of_one_author_is_not_discounted():
+    history = history_of_rows([post | {"author": "brand"} for post in posts_with_habits("2021-W01", 900)])
+    assert extractor_of(history, OPTIONS).state.influence.min() == 1

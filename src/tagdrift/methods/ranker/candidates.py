@@ -58,8 +58,12 @@ class Candidates:
         known = pair_keys(queries[numbers >= 0], numbers[numbers >= 0])
         found = np.isin(pair_keys(self.queries, self.pairs.hashtags), known)
         # Naming is slow, so it is left to the new ones of posts that have a hashtag to match.
-        is_missed = ~np.isin(pair_keys(queries, numbers), pair_keys(self.queries, self.pairs.hashtags))
-        is_new = (self.pairs.hashtags >= len(self._known)) & np.isin(self.queries, queries[is_missed])
+        is_missed = ~np.isin(
+            pair_keys(queries, numbers), pair_keys(self.queries, self.pairs.hashtags)
+        )
+        is_new = (self.pairs.hashtags >= len(self._known)) & np.isin(
+            self.queries, queries[is_missed]
+        )
         unnumbered = np.append(np.flatnonzero(is_new), np.fromiter(self._renamed, np.intp))
         wanted = set(zip(queries.tolist(), hashtags, strict=True))
         named = zip(self.queries[unnumbered].tolist(), self.names(unnumbered), strict=True)

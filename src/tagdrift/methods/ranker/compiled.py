@@ -1,6 +1,7 @@
 """What the ranker's compiled loops share.
 
 Numba compiles a loop anew for each type of argument, so arrays keep to the types named here.
+NumPy's annotations lose track of them in arithmetic, so mypy is not told.
 """
 
 from collections.abc import Callable
@@ -12,10 +13,11 @@ from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-Floats = NDArray[np.float32]
-Days = NDArray[np.float64]  # since 1970; the whole part is the day in UTC
-Places = NDArray[np.int32]  # of posts, uses or hashtags, where -1 pads a row
-Keys = NDArray[np.int64]
+Floats = NDArray[Any]  # float32
+Days = NDArray[Any]  # float64, since 1970: the whole part is the day in UTC
+Places = NDArray[Any]  # int32 numbers of posts, uses or hashtags, where -1 pads a row
+Keys = NDArray[Any]  # int64
+Flags = NDArray[np.bool_]
 
 
 def kernel(loop: Function) -> Function:
@@ -24,11 +26,15 @@ def kernel(loop: Function) -> Function:
 
 
 def places(values: Any) -> Places:
-    return np.require(values, np.int32, "CW")
+    return np.require(values, np.int32, ["C", "W"])
 
 
 def floats(values: Any) -> Floats:
-    return np.require(values, np.float32, "CW")
+    return np.require(values, np.float32, ["C", "W"])
+
+
+def keys_of(values: Any) -> Keys:
+    return np.require(values, np.int64, ["C", "W"])
 
 
 def starts_of(lengths: Any) -> Places:
@@ -47,7 +53,7 @@ def leaderboard(rows: int, size: int, floor: float = 0) -> tuple[Places, Floats]
 
 
 @kernel
-def enter(items: Places, scores: Floats, row: int, item: int, score: float) -> None:
+def enter(items: Places, scores: Floats, row: int, item: int | np.int64, score: float) -> None:
     """Call it if `score` beats the row's last. Of equals, the one that came first stays ahead."""
     place = scores.shape[1] - 1
     while place and scores[row, place - 1] < score:

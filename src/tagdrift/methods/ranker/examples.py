@@ -1,5 +1,6 @@
 """What the ranker learns from: a week's posts, in each form and under each kind of cutoff."""
 
+import math
 from datetime import timedelta
 
 import numpy as np
@@ -14,12 +15,14 @@ from tagdrift.posts.sampling import Hashes, draws, fair_order, id_hashes
 
 IS_USED, WEIGHT = "is_used", "weight"  # the other columns are features
 
-# With these shares, so that one model serves a live feed, a weekly batch and a paused one.
-_CUTOFFS = (WEEKLY, 0.42), (DAILY, 0.2), (LIVE, 0.3), (WEEKLY - timedelta(weeks=3), 0.08)
+# So that one model serves a live feed, a weekly batch and a paused one.
+_CUTOFFS = WEEKLY, DAILY, LIVE, WEEKLY - timedelta(weeks=3)
+_CUTOFF_SHARES = 0.42, 0.2, 0.3, 0.08
 _WITH_HOLES = 3  # for each post that is drafted
-_ANONYMOUS, _LOWER_CASE = 0.3, 0.25  # of all, and of drafts
+_ANONYMOUS, _REWORDED = 0.3, 0.05
+_LOWER_CASE = 0.25  # of drafts
 # The share of unused candidates that is kept, by how many lists proposed one: most are easy.
-_KEPT = np.array([0, 0.06, 0.1, 0.1, 0.2])
+_KEPT = np.array([0, 0.06, 0.12, 0.12, 0.3])
 _KEPT_AMONG = 2_400  # queries; with fewer, more is kept
 
 
@@ -41,6 +44,8 @@ def examples_of(
         varied, np.vstack([vectors[with_holes], drafts.vectors.reshape(-1, vectors.shape[1])])
     )
 
+    queries = _reworded(queries, draws(hashes, 4) < _REWORDED)
+
     shares = np.minimum(1, _KEPT * max(1, _KEPT_AMONG / len(queries)))
 
     def labelled(found: Candidates) -> pl.DataFrame:
@@ -59,14 +64,32 @@ def examples_of(
 
 
 def _varied(posts: pl.DataFrame, hashes: Hashes, is_draft: NDArray[np.bool_]) -> pl.DataFrame:
-    cutoffs, shares = zip(*_CUTOFFS, strict=True)
-    kind = pl.Series(np.digitize(draws(hashes, 1), np.cumsum(shares)[:-1]))
+
+    kind = pl.Series(np.digitize(draws(hashes, 1), np.cumsum(_CUTOFF_SHARES)[:-1]))
     is_signed = pl.Series(draws(hashes, 2) >= _ANONYMOUS)
     is_lower_case = pl.Series(is_draft & (draws(hashes, 3) < _LOWER_CASE))
     return posts.with_columns(
         pl.when(is_signed).then(pl.col("author", "author_id")).name.keep(),
         text=pl.when(is_lower_case).then(pl.col("text").str.to_lowercase()).otherwise("text"),
         cutoff=pl.coalesce(
-            pl.when(kind == number).then(when) for number, when in enumerate(cutoffs)
+            pl.when(kind == number).then(when) for number, when in enumerate(_CUTOFFS)
         ),
+    )
+
+
+def _reworded(queries: Queries, is_chosen: NDArray[np.bool_]) -> Queries:
+    """Stands in for the same thought in words that no post has, which only its vector tells.
+
+    The text becomes a few words of another's, and the vector is blurred.
+    """
+    vectors = queries.vectors.astype(np.float32)
+    blurred = (vectors + 1.2 * np.roll(vectors, vectors.shape[1] // 2, axis=1)) / math.hypot(1, 1.2)
+    others = (
+        pl.col("text").reverse().str.split(" ").list.gather_every(3).list.head(5).list.join(" ")
+    )
+    return Queries(
+        queries.posts.with_columns(
+            text=pl.when(pl.Series(is_chosen)).then(others).otherwise("text")
+        ),
+        np.where(is_chosen[:, None], blurred, vectors).astype(np.float16),
     )

@@ -11,28 +11,28 @@ from tagdrift.methods.ranker.candidates import Candidates, FeatureExtractor
 from tagdrift.methods.ranker.compiled import Floats
 from tagdrift.methods.ranker.examples import IS_USED, WEIGHT
 from tagdrift.methods.ranker.state.vectors import FAR, highest
-from tagdrift.methods.ranker.trees import Trees
+from tagdrift.methods.ranker.trees import MOST_LEAVES, Trees
+from tagdrift.search.threads import thread_count
 
 # Unused candidates weigh so much in training, which multiplies the odds by its inverse.
 _NEGATIVE_WEIGHT = 0.25
 _SPARE = 3  # beyond the best few, in case some have the same name
 
-_TREES = 100
+_TREES = 180
 _PARAMETERS = {
     "objective": "binary",
-    "num_leaves": 24,  # at most `trees.MOST_LEAVES`
-    "learning_rate": 0.17,
+    "num_leaves": MOST_LEAVES,
+    "learning_rate": 0.11,
     "max_delta_step": 2,
     "min_data_in_leaf": 40,
     "lambda_l2": 10,
     "feature_fraction": 0.3,
-    "max_bin": 31,
+    "max_bin": 63,
     "bin_construct_sample_cnt": 20_000,
     "use_missing": False,
     "seed": 0,
     "deterministic": True,
     "force_col_wise": True,
-    "num_threads": 1,  # more gain little at this size, and stall when the cores are busy
     "verbosity": -1,
 }
 
@@ -59,7 +59,11 @@ class RankerModel:
         data = lightgbm.Dataset(
             features.to_numpy(), is_used, weight=weights, feature_name=features.columns
         )
-        return cls(lightgbm.train(_PARAMETERS, data, _TREES).model_to_string())
+        return cls(
+            lightgbm.train(
+                _PARAMETERS | {"num_threads": thread_count()}, data, _TREES
+            ).model_to_string()
+        )
 
     def probabilities(self, features: Floats) -> Floats:
         odds = np.exp(self._trees.log_odds(features)) * np.float32(_NEGATIVE_WEIGHT)

@@ -64,8 +64,9 @@ class QueryBatch:
         self.token_rows = run_numbers(self.tokens.starts)
         self.token_terms = terms_of(self.tokens.words, self.tokens.starts)
         postings = state.posts_by_term[self.token_terms.ravel()]
-        self.token_postings = postings.before(self.cutoffs[self.token_rows].repeat(2))
-        self.terms = self._distinct_terms()
+        postings = postings.before(self.cutoffs[self.token_rows].repeat(2))
+        self.token_counts = postings.counts.reshape(-1, 2)  # the posts with each of those terms
+        self.terms = self._distinct_terms(postings)
         self.own_posts = state.authors.posts_of(self.authors).before(self.cutoffs)
         # The nearest by meaning, by wording, among the newest posts, and in earlier years.
         self.near, self.own = self._neighbours()
@@ -87,9 +88,8 @@ class QueryBatch:
     def posts_before(self, days: Days) -> Places:
         return np.minimum(self.state.posts_before(days), self.cutoffs)
 
-    def _distinct_terms(self) -> Terms:
-        postings, rows = self.token_postings, self.token_rows.repeat(2)
-        keys = self.token_terms.ravel()
+    def _distinct_terms(self, postings: Postings) -> Terms:
+        rows, keys = self.token_rows.repeat(2), self.token_terms.ravel()
         # Sorted by hash, so that a repeat is next to what it repeats, and sums keep one order.
         order = np.argsort(rows.astype(np.int64) << 32 | (keys ^ keys >> 32) & 0xFFFF_FFFF)
         kept = order[(np.diff(keys[order], prepend=-1) != 0) | (np.diff(rows, prepend=-1) != 0)]

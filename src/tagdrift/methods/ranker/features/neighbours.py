@@ -8,31 +8,27 @@ from tagdrift.methods.ranker.features.group import Evidence, Features, Pairs
 from tagdrift.methods.ranker.features.tables import tally
 from tagdrift.methods.ranker.state.vectors import FAR
 
-_SHARP, _BROAD = np.float32(0.03), np.float32(0.12)  # temperatures
+_TEMPERATURE = np.float32(0.12)  # the closest posts' votes are taken at a quarter of it
 _WORDING_WEIGHT = 0.7
 
 
 def votes(
     batch: QueryBatch, voters: Neighbours, similarity: Floats, top: int, is_own: bool = False
 ) -> Evidence:
-    """Shares of the vote, and the similarity of a hashtag's posts whatever the others'."""
+    """Shares of the vote, and the similarity of the closest voter."""
     influence = np.float32(1) if is_own else batch.state.influence[voters.posts]
     # Or a copy of the text would outvote all else, however little its author may weigh.
     similarity = np.where(voters.posts < 0, np.float32(FAR), similarity + 0.05 * np.log(influence))
     best = similarity.max(axis=1)
-    broad = np.exp(np.maximum(similarity - best[:, None], -2) / _BROAD)
+    broad = np.exp(np.maximum(similarity - best[:, None], -2) / _TEMPERATURE)
     sharp = np.square(np.square(broad))
     shares = [weights / (weights * influence).sum(axis=1)[:, None] for weights in (broad, sharp)]
+
     table = tally(batch.state.uses, voters.posts, shares, is_bounded=not is_own)
 
     def describe(pairs: Pairs) -> Features:
         broad, sharp = pairs.values(table)
-        return {
-            "votes": broad,
-            "closest_votes": sharp,
-            "likeness": np.where(sharp, best[pairs.queries] + _SHARP * np.log(sharp + 1e-30), -2),
-            "best": best[pairs.queries],
-        }
+        return {"votes": broad, "closest_votes": sharp, "best": best[pairs.queries]}
 
     return Evidence([table.leaders(top)], describe)
 
@@ -41,7 +37,7 @@ def blend(batch: QueryBatch, voters: Neighbours) -> Floats:
     """Similar in both ways, and from about the post's time, in this year or an earlier one."""
     ages = np.abs(floats(batch.days[:, None] - batch.state.days[voters.posts]))
     off_season = np.abs(ages - np.float32(YEAR) * np.rint(ages / np.float32(YEAR)))
-    return _alike(voters) - 0.06 * np.log1p(np.minimum(ages, 3 + off_season) / 3)
+    return floats(_alike(voters) - 0.06 * np.log1p(np.minimum(ages, 3 + off_season) / 3))
 
 
 def meaning(batch: QueryBatch) -> Evidence:

@@ -48,6 +48,7 @@ def popularity(batch: QueryBatch) -> Evidence:
             "authors": totals[Total.AUTHORS],
             "authors_per_use": totals[Total.AUTHORS] / (count + 1e-6),
             "hashtags_per_post": totals[Total.COMPANY] / (count + 1e-6),
+            "inside": (totals[Total.INSIDE] + 0.5) / (count + 1),
             "weekday": alike[0] + alike[2],
             "hour": alike[1] + alike[3],
             "gap": stale[0][query],

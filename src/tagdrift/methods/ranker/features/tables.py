@@ -94,15 +94,18 @@ def _tally(
             if post < 0:
                 continue
             for use in range(np.uint32(starts[post]), np.uint32(starts[post + 1])):
-                hashtag, weight = np.uint32(hashtags[use]), weights[use] if is_bounded else np.float32(1)
+                hashtag, weight = (
+                    np.uint32(hashtags[use]),
+                    weights[use] if is_bounded else np.float32(1),
+                )
                 is_new = columns[hashtag] < 0
                 column = np.uint32(size if is_new else columns[hashtag])
                 columns[hashtag], found[row, column] = column, hashtag
                 size += is_new
                 for kind in range(len(votes)):
                     values[row, column, kind] += weight * votes[kind, row, voter]
-        for column in range(size):
-            columns[found[row, column]] = -1
+        for taken in range(size):
+            columns[found[row, taken]] = -1
 
 
 @kernel

@@ -33,7 +33,7 @@ class Centroids:
             axes / np.sqrt(variances.clip(0) + 0.3 * variances.mean() + 1e-9) @ axes.T
         )
 
-        known = np.arange(state.hashtags.count_before(places(cutoff)), dtype=np.int32)
+        known = np.arange(int(state.hashtags.count_before(places(cutoff))), dtype=np.int32)
         uses = state.uses.of(known, places(np.full(len(known), cutoff))).newest(_USES)
         hashtags, used = uses.flat()
         posts, last = state.uses.posts[used], state.clock[state.uses.posts[uses.last]]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tagdrift.methods.interface import History, days_of
 from tagdrift.methods.ranker.compiled import (
     Days,
+    Flags,
     Floats,
     Places,
     floats,
@@ -44,7 +45,8 @@ class Total(IntEnum):
     USES = len(HALF_LIVES)
     AUTHORS = USES + 1
     COMPANY = USES + 2  # the hashtags of its posts
-    PHASES = USES + 3  # the columns of `phases`
+    INSIDE = USES + 3  # its posts that have a hashtag before a word
+    PHASES = USES + 4  # the columns of `phases`
 
 
 class FeatureState:
@@ -85,13 +87,16 @@ class FeatureState:
         self.days = extended(self.days, days)
         self.vectors += Quantised.of(vectors)
         self.authors.append(posts)
-        self._append_words(posts["words"] if "words" in posts else word_lists(posts["text"]), at)
-        self._append_uses(posts["hashtags"].list.head(MOST_HASHTAGS), at)
+        has_hole = self._append_words(
+            posts["words"] if "words" in posts else word_lists(posts["text"]), at
+        )
+        self._append_uses(posts["hashtags"].list.head(MOST_HASHTAGS), at, has_hole)
 
     def posts_before(self, days: Days) -> Places:
         return places(np.searchsorted(self.days, days))
 
-    def _append_words(self, words: pl.Series, at: Places) -> None:
+    def _append_words(self, words: pl.Series, at: Places) -> Flags:
+        """Returns which of the posts have a hole."""
         marked = words.explode().drop_nulls().to_numpy()
         plain, starts, follows_hole = closed_up(marked, starts_of(words.list.len().to_numpy()))
         terms, posts = terms_of(plain, starts), at.repeat(np.diff(starts))
@@ -101,8 +106,9 @@ class FeatureState:
         )
         self.posts_by_term.append(terms.ravel(), posts.repeat(2))
         self.per_term = extended(self.per_term, 1 / np.sqrt(2 * np.diff(starts) + 1))
+        return np.isin(at, posts[follows_hole])
 
-    def _append_uses(self, lists: pl.Series, at: Places) -> None:
+    def _append_uses(self, lists: pl.Series, at: Places, has_hole: Flags) -> None:
         counts = places(lists.list.len().to_numpy())
         starts = starts_of(counts)
         row = run_numbers(starts)
@@ -124,7 +130,7 @@ class FeatureState:
 
         is_first = is_signed & (repeats.counts == 0)
         summed = np.column_stack(
-            [np.ones(len(row)), is_first, counts[row], phases(self.days[at])[row]]
+            [np.ones(len(row)), is_first, counts[row], has_hole[row], phases(self.days[at])[row]]
         )
         self.uses.append(counts, hashtags, weights, floats(summed * weights[:, None]), self.clock)
 

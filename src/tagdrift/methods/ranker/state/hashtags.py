@@ -30,7 +30,7 @@ class Hashtags:
         is_new = pl.Series([name not in self.numbers for name in names], dtype=pl.Boolean)
         self._add(names.filter(is_new), posts[firsts.filter(is_new)])
         numbers = places([self.numbers[name] for name in names])
-        return numbers[used.cast(pl.Enum(names)).to_physical().to_numpy()]
+        return places(numbers[used.cast(pl.Enum(names)).to_physical().to_numpy()])
 
     def count_before(self, cutoffs: Places) -> Places:
         return places(np.searchsorted(self._first_posts, cutoffs))

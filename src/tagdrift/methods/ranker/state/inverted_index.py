@@ -6,7 +6,15 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tagdrift.methods.ranker.compiled import Keys, Places, kernel, places, run_numbers, starts_of
+from tagdrift.methods.ranker.compiled import (
+    Keys,
+    Places,
+    kernel,
+    keys_of,
+    places,
+    run_numbers,
+    starts_of,
+)
 
 Item = TypeVar("Item", bound=np.generic)
 Slots = NDArray[Any]
@@ -47,7 +55,7 @@ class Postings:
     def last(self) -> Places:
         return np.where(self.counts, self.entries[self.ends - 1], np.int32(-1))
 
-    def newest(self, most: ArrayLike) -> "Postings":
+    def newest(self, most: int | Places) -> "Postings":
         return Postings(self.entries, places(np.maximum(self.starts, self.ends - most)), self.ends)
 
     def before(self, limits: ArrayLike) -> "Postings":
@@ -79,7 +87,7 @@ class InvertedIndex:
 
     def append(self, keys: ArrayLike, values: ArrayLike) -> None:
         """No value may be below one that its key has. One that it has is not added again."""
-        keys, values, done = _as_keys(keys), places(values), 0
+        keys, values, done = keys_of(keys), places(values), 0
         while True:
             done, self._keys = _announce(self._slots, keys, done, self._keys)
             if done == len(keys):
@@ -94,11 +102,7 @@ class InvertedIndex:
             self._entries = np.append(self._entries, np.zeros(more, np.int32))
 
     def __getitem__(self, keys: ArrayLike) -> Postings:
-        return Postings(self._entries, *_find(self._slots, _as_keys(keys)))
-
-
-def _as_keys(keys: ArrayLike) -> Keys:
-    return np.require(keys, np.int64, "CW")
+        return Postings(self._entries, *_find(self._slots, keys_of(keys)))
 
 
 @kernel

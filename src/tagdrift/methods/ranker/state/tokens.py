@@ -13,6 +13,8 @@ from tagdrift.posts.words import folded, tokens_of
 
 Words = NDArray[np.uint32]
 
+TEXT_START = 1  # stands for the word before the first
+
 _BASIS, _PRIME = 0xCBF29CE484222325 - 2**64, 0x100000001B3
 _GRAM = 4
 
@@ -59,7 +61,7 @@ class Tokens:
     @property
     def words(self) -> Words:
         hashes = self.letters.hashes()
-        return (hashes ^ hashes >> 32).astype(np.uint32)
+        return np.asarray(hashes ^ hashes >> 32).astype(np.uint32)
 
 
 def folded_letters(strings: pl.Series) -> Letters:
@@ -94,7 +96,7 @@ def hole_terms(left: NDArray[np.integer], right: NDArray[np.integer]) -> Keys:
 def terms_of(words: Words, starts: Places) -> Keys:
     """A row for each token: its own key, and that of the pair that it ends."""
     previous = np.roll(words, 1)
-    previous[starts[:-1][np.diff(starts) > 0]] = 1  # the first pairs with the text's start
+    previous[starts[:-1][np.diff(starts) > 0]] = TEXT_START
     return np.column_stack([words, pair_keys(previous, words)])
 
 
@@ -113,7 +115,7 @@ def distinct(rows: Places, hashes: Keys) -> tuple[Places, Keys]:
 def _fnv(codes: NDArray[np.uint32], starts: Places, ends: Places) -> Keys:
     hashes = np.empty(len(starts), np.int64)
     for at in range(len(starts)):
-        value = _BASIS
+        value = np.int64(_BASIS)
         for letter in range(starts[at], ends[at]):
             value = (value ^ np.int64(codes[letter])) * _PRIME
         hashes[at] = value

@@ -81,12 +81,12 @@ def _quantised(vectors: Floats, bits: Places) -> tuple[Codes, Floats]:
         factor = np.float32(127 / (np.int32(widest).view(np.float32) + 1e-30))
         for at in range(vectors.shape[1]):
             codes[row, at] = np.int32(np.rint(vectors[row, at] * factor))
-        scales[row] = 1 / np.sqrt(max(_dot(codes, row, codes, row), 1))
+        scales[row] = 1 / np.sqrt(_dot(codes, row, codes, row) + 1e-9)
     return codes, scales
 
 
 @kernel
-def _dot(left: Codes, row: int, right: Codes, other: int) -> np.int32:
+def _dot(left: Codes, row: int | np.int64, right: Codes, other: int | np.int64) -> np.int32:
     total = np.int32(0)
     for at in range(left.shape[1]):
         total = np.int32(total + np.int32(left[row, at]) * np.int32(right[other, at]))
