@@ -10,15 +10,26 @@ from tagdrift.posts.sampling import fair_sample
 
 
 def drafts_from(texts):
-    rows = [row | {"text": text} for row, text in zip(invent_posts("2021-W01", len(texts)), texts, strict=True)]
+    rows = [
+        row | {"text": text}
+        for row, text in zip(invent_posts("2021-W01", len(texts)), texts, strict=True)
+    ]
     return drafts_of(posts_of(rows), pl.Series(texts))
 
 
 @pytest.mark.parametrize(
     ("written", "typed", "inside"),
     [
-        ("Pass the #AmericanRescuePlan now #OH08", "Pass the American Rescue Plan now", ["americanrescueplan"]),
-        ("#COVID19 and the #PROAct matter https://t.co/a", "COVID 19 and the PRO Act matter", ["covid19", "proact"]),
+        (
+            "Pass the #AmericanRescuePlan now #OH08",
+            "Pass the American Rescue Plan now",
+            ["americanrescueplan"],
+        ),
+        (
+            "#COVID19 and the #PROAct matter https://t.co/a",
+            "COVID 19 and the PRO Act matter",
+            ["covid19", "proact"],
+        ),
         ("#Día_de_Muertos es hoy. #uno #dos! 🎉", "Día de Muertos es hoy.", ["día_de_muertos"]),
         ("We are #1 in #jobs again", "We are #1 in jobs again", ["jobs"]),
     ],
@@ -54,5 +65,8 @@ def test_a_large_week_is_sampled_and_losing_a_post_drafts_no_other():
     ],
 )
 def test_no_author_dominates_a_sample_unless_they_are_the_corpus(authors, kept):
-    rows = [row | {"author": name} for row, name in zip(invent_posts("2021-W01", 1_000), authors, strict=True)]
+    rows = [
+        row | {"author": name}
+        for row, name in zip(invent_posts("2021-W01", 1_000), authors, strict=True)
+    ]
     assert len(fair_sample(posts_of(rows), 5_000)) == kept

@@ -30,7 +30,9 @@ def posts_of(rows):
         author_id=pl.lit(None, pl.String),
         spellings=find_hashtags(text),
     )
-    posts = posts.with_columns(word_lists(posts["text"]), text=without_hashtags(text), week=week_of())
+    posts = posts.with_columns(
+        word_lists(posts["text"]), text=without_hashtags(text), week=week_of()
+    )
     return with_keys(posts).sort("created_at", "id")
 
 
@@ -43,6 +45,9 @@ def history_of_rows(rows):
 def queries_of(texts, at, author=None):
     """With every post before `at` in view."""
     posts = pl.DataFrame({"text": texts}).with_columns(
-        author=pl.lit(author, pl.String), author_id=pl.lit(None, pl.String), created_at=at, cutoff=at
+        author=pl.lit(author, pl.String),
+        author_id=pl.lit(None, pl.String),
+        created_at=at,
+        cutoff=at,
     )
     return Queries.of(posts, vectors_of(texts))

@@ -16,6 +16,7 @@ from tagdrift.methods.cutoffs import DAILY, LIVE, WEEKLY
 from tagdrift.methods.interface import Queries
 from tagdrift.methods.options import FeatureGroupName, KnnSettings, LearnedOptions
 from tagdrift.methods.ranker.features import FEATURE_GROUPS
+from tagdrift.methods.ranker.model import LearnedRanker
 from tagdrift.methods.ranking import extractor_of, fit, learn, ranking
 from tagdrift.weeks import Week
 
@@ -54,13 +55,13 @@ def test_settings_that_name_a_removed_group_get_its_successor():
     assert given.method.evidence == ("spelling", "likely_author")
 
 
-@pytest.mark.parametrize("group", FEATURE_GROUPS)
+@pytest.mark.parametrize("group", sorted(FEATURE_GROUPS.keys() - {"letters"}))
 def test_each_feature_group_can_rank_alone(group):
     history = history_of_rows(posts_with_habits("2020-W01..2020-W05") + ROWS)
     predictor, posts = fit(LearnedOptions(evidence=(group,)), history), posts_of(LATER)
     vectors = vectors_of(posts["text"])
-    is_blind = group == "letters"  # no text here has the letters of a known hashtag
-    assert (evaluate(predictor, history, posts, vectors)["recall_at_5"] > 0.05) != is_blind
+    assert isinstance(predictor, LearnedRanker)
+    assert evaluate(predictor, history, posts, vectors)["recall_at_5"] > 0.05
     unsigned = Queries.of(posts, vectors)[:1].anonymous()
     predicted = predictor.predict(unsigned, 5)
     assert len(predictor.evidence(unsigned, predicted)) == predicted.height <= 5
@@ -71,7 +72,12 @@ def test_1_every_feature_is_as_if_the_posts_from_its_cutoff_on_had_never_been(cu
     rows = posts_with_habits("2020-W03..2020-W05", 40) + ROWS + LATER
     # Those that follow others within a minute, or at that very moment, too.
     rows += [
-        row(number, datetime.fromisoformat(post["created_at"]) - timedelta(seconds=60 * (number % 2)), "new", f"{post['text']} #Soon")
+        row(
+            number,
+            datetime.fromisoformat(post["created_at"]) - timedelta(seconds=60 * (number % 2)),
+            "new",
+            f"{post['text']} #Soon",
+        )
         for number, post in enumerate(LATER)
     ]
     whole = history_of_rows(rows)
@@ -104,6 +110,14 @@ def test_a_hashtag_is_found_spelt_out_in_any_script(text, hashtag):
     assert found.filter(pl.col("spelling.odds") > 0)["hashtag"].to_list() == [hashtag]
 
 
+def test_a_hashtag_is_found_by_some_of_its_letters():
+    history = history_of_rows(
+        [*ROWS[:20], row(0, Week("2021-W02").start, "ann", "ba #SourdoughSunday")]
+    )
+    found = described(history, queries_of(["My first sourdough"], MONDAY), ["letters"])
+    assert found["hashtag"].to_list() == ["sourdoughsunday"]
+
+
 def test_a_name_is_proposed_as_a_new_hashtag_and_a_mention_is_not(history):
     found = described(history, queries_of(["We back the Clean Rivers Act, with @SenBrook"], MONDAY))
     assert "cleanriversact" in found["hashtag"]
@@ -112,7 +126,12 @@ def test_a_name_is_proposed_as_a_new_hashtag_and_a_mention_is_not(history):
 
 def test_a_hashtag_with_a_year_comes_back_in_this_years_form():
     march = datetime(2020, 3, 10, tzinfo=UTC)
-    old = [row(number, march + timedelta(hours=number), f"w{number}", "fair stalls #Fair2020 #Plan2030") for number in range(5)]
+    old = [
+        row(
+            number, march + timedelta(hours=number), f"w{number}", "fair stalls #Fair2020 #Plan2030"
+        )
+        for number in range(5)
+    ]
     history = history_of_rows(old + ROWS)
 
     def dated(text, at):
@@ -125,22 +144,26 @@ def test_a_hashtag_with_a_year_comes_back_in_this_years_form():
 
 
 def test_the_day_picks_among_last_years_hashtags():
-    """Each week has a feast of its own, which only the date tells."""
+    """Every seven days of the year have a feast of their own, which only the date tells."""
 
-    def with_feasts(weeks):
-        posts = posts_with_habits(weeks, 70)
-        return [post | {"text": f"{post['text']} #Feast{post['id'][12:14]}"} for post in posts]
+    def feast(at):
+        return f"feast{at.timetuple().tm_yday // 7}"
 
-    history = history_of_rows(with_feasts("2020-W01..2020-W12") + with_feasts("2021-W01..2021-W06"))
-    predictor = fit(OPTIONS, history)
-    for week in ("07", "11"):
-        queries = queries_of([text_about(1)], Week(f"2021-W{week}").start + timedelta(days=2))
-        feasts = predictor.predict(queries, 5).filter(pl.col("hashtag").str.starts_with("feast"))
-        assert feasts["hashtag"][0] == f"feast{week}"
+    posts = posts_with_habits("2020-W02..2020-W14", 70) + posts_with_habits(
+        "2021-W01..2021-W06", 70
+    )
+    for post in posts:
+        post["text"] += f" #{feast(datetime.fromisoformat(post['created_at']))}"
+    predictor = fit(OPTIONS, history_of_rows(posts))
+    for day in (datetime(2021, 2, 21, tzinfo=UTC), datetime(2021, 3, 21, tzinfo=UTC)):
+        found = predictor.predict(queries_of([text_about(1)], day), 5)["hashtag"]
+        assert found.filter(found.str.starts_with("feast"))[0] == feast(day)
 
 
 @pytest.mark.parametrize("is_refitted", [False, True])
-def test_an_account_that_reposts_every_text_under_its_own_hashtag_does_not_take_over(history, is_refitted):
+def test_an_account_that_reposts_every_text_under_its_own_hashtag_does_not_take_over(
+    history, is_refitted
+):
     copies = [
         row(number, MONDAY - timedelta(minutes=number + 1), "copier", f"{text} za #Mine")
         for number, text in enumerate(history.posts["text"])
@@ -155,12 +178,16 @@ def test_an_account_that_reposts_every_text_under_its_own_hashtag_does_not_take_
 def test_one_post_with_hundreds_of_hashtags_takes_no_place(history):
     stuffed = " ".join(f"#Stuffed{number}" for number in range(500))
     texts = list(map(text_about, range(TOPICS)))
-    flooded = history_of_rows([*ROWS, row(0, MONDAY - timedelta(minutes=1), "stuffer", f"{texts[0]} {stuffed}")])
+    flooded = history_of_rows(
+        [*ROWS, row(0, MONDAY - timedelta(minutes=1), "stuffer", f"{texts[0]} {stuffed}")]
+    )
     found = fit(OPTIONS, flooded).predict(queries_of(texts, MONDAY), 5)
     assert found.height == 5 * TOPICS
     assert not found["hashtag"].str.starts_with("stuffed").any()
 
 
 def test_a_corpus_of_one_author_is_not_discounted():
-    history = history_of_rows([post | {"author": "brand"} for post in posts_with_habits("2021-W01", 900)])
+    history = history_of_rows(
+        [post | {"author": "brand"} for post in posts_with_habits("2021-W01", 900)]
+    )
     assert extractor_of(history, OPTIONS).state.influence.min() == 1

@@ -22,9 +22,14 @@ from tagdrift.methods.ranker.state.tokens import word_lists
 from tagdrift.methods.ranker.state.uses import HALF_LIVES
 from tagdrift.methods.ranker.state.vectors import Quantised
 from tagdrift.methods.ranker.trees import MOST_LEAVES, Trees
+from tagdrift.posts.hashtags import HOLE
 
 ROWS = [
-    row | {"author": row["author"] if place % 5 else None, "text": f"ba #Inner{place % 3} {row['text']}"}
+    row
+    | {
+        "author": row["author"] if place % 5 else None,
+        "text": f"ba #Inner{place % 3} {row['text']}",
+    }
     for place, row in enumerate(posts_with_habits("2021-W01..2021-W03", per_week=50))
 ]
 SEEDED = settings(derandomize=True, deadline=None, max_examples=25)
@@ -39,7 +44,9 @@ def described(state, history):
     """Every post's candidates and their features, as of a minute before it."""
     queries = Queries.of(history.posts, vectors_of(history.posts["text"])).as_of(LIVE)
     options = LearnedOptions()
-    batches = FeatureExtractor(state, history.search, options).map_batches(queries, options.evidence, lambda found: found)
+    batches = FeatureExtractor(state, history.search, options).map_batches(
+        queries, options.evidence, lambda found: found
+    )
     names = [name for found in batches for name in found.names(np.arange(len(found.queries)))]
     return names, np.hstack([found.features for found in batches])
 
@@ -50,14 +57,19 @@ def test_state_that_is_appended_in_any_batches_equals_state_built_at_once(histor
     grown = FeatureState()
     for first, end in pairwise([0, *sorted(cuts), len(ROWS)]):
         grown.append(history.posts[first:end], history.search.vectors(np.arange(first, end)))
-    (names, features), (wanted, theirs) = (described(state, history) for state in (grown, FeatureState.of(history)))
+    (names, features), (wanted, theirs) = (
+        described(state, history) for state in (grown, FeatureState.of(history))
+    )
     assert names == wanted
     assert np.array_equal(features, theirs)
     assert np.isfinite(features).all()
 
 
 @SEEDED
-@given(st.lists(st.lists(st.integers(-40, 40) | st.integers(-(2**63), 2**63 - 1)), max_size=30), st.integers(0, 30))
+@given(
+    st.lists(st.lists(st.integers(-40, 40) | st.integers(-(2**63), 2**63 - 1)), max_size=30),
+    st.integers(0, 30),
+)
 def test_an_inverted_index_is_a_dictionary_of_lists(batches, limit):
     index, expected = InvertedIndex(), defaultdict(list)
     for value, keys in enumerate(batches):
@@ -66,7 +78,9 @@ def test_an_inverted_index_is_a_dictionary_of_lists(batches, limit):
             expected[key] += [value] * (value < limit)
     asked = [*expected, 41]
     rows, entries = index[asked].before(limit).flat()
-    assert [entries[rows == row].tolist() for row in range(len(asked))] == [expected[key] for key in asked]
+    assert [entries[rows == row].tolist() for row in range(len(asked))] == [
+        expected[key] for key in asked
+    ]
 
 
 def test_running_totals_are_sums_over_the_earlier_uses(history):
@@ -76,13 +90,22 @@ def test_running_totals_are_sums_over_the_earlier_uses(history):
     users = history.posts.with_row_index()[:120].filter(pl.col("hashtags").list.contains("topic3"))
     ages = state.days[users["index"][-1]] - state.days[users["index"]]
     totals = state.uses.totals[last]
-    np.testing.assert_allclose(totals[: len(HALF_LIVES)], np.exp2(-ages[:, None] / HALF_LIVES).sum(0), 1e-4)
+    np.testing.assert_allclose(
+        totals[: len(HALF_LIVES)], np.exp2(-ages[:, None] / HALF_LIVES).sum(0), 1e-4
+    )
     assert totals[Total.USES] == users.height
     assert totals[Total.AUTHORS] == users["author"].drop_nulls().n_unique()
 
 
 def test_stored_words_keep_their_hashes_whatever_the_libraries():
-    assert word_lists(pl.Series(["Ação #now, a"])).to_list() == [[0, 0, 0, 0]]
+    def fnv(word):
+        value = 0xCBF29CE484222325
+        for letter in word:
+            value = (value ^ ord(letter)) * 0x100000001B3 % 2**64
+        return (value ^ value >> 32) % 2**32
+
+    expected = list(map(fnv, ["acao", HOLE, ",", "@ann"]))
+    assert word_lists(pl.Series(["Ação #now, @Ann https://t.co/a", ""])).to_list() == [expected, []]
 
 
 def test_quantised_cosines_are_near_the_exact_ones():
@@ -101,7 +124,14 @@ def test_trees_give_what_lightgbm_gives(least_in_a_leaf):
     draw = np.random.default_rng(0)
     features = draw.integers(-3, 9, (3_000, 6)).astype(np.float32) / 7
     labels = np.sin(features @ draw.normal(size=6)) > draw.normal(size=3_000) / 2
-    parameters = {"objective": "binary", "num_leaves": MOST_LEAVES, "verbosity": -1, "min_data_in_leaf": least_in_a_leaf}
-    booster = lightgbm.train(parameters | {"num_threads": 1}, lightgbm.Dataset(features, labels), 20)
+    parameters = {
+        "objective": "binary",
+        "num_leaves": MOST_LEAVES,
+        "verbosity": -1,
+        "min_data_in_leaf": least_in_a_leaf,
+    }
+    booster = lightgbm.train(
+        parameters | {"num_threads": 1}, lightgbm.Dataset(features, labels), 20
+    )
     found = Trees(booster.model_to_string()).log_odds(np.ascontiguousarray(features.T))
     np.testing.assert_allclose(found, booster.predict(features, raw_score=True), atol=1e-5)

@@ -78,8 +78,8 @@ def test_low_scores_and_blocked_hashtags_are_left_out(suggester, copy):
 
 def test_an_explanation_names_what_counted_and_the_nearest_posts(suggester):
     ((topic, sign),) = suggester.suggest([TEXT], 2, ["writer3"], explain=True)
-    assert next(iter(sign.evidence)) in ("own_posts", "habits", "peers")
-    assert next(iter(topic.evidence)) not in ("own_posts", "habits", "peers")
+    assert next(iter(sign.evidence)) in ("own_posts", "habits", "likely_author")
+    assert next(iter(topic.evidence)) not in ("own_posts", "habits", "likely_author")
     assert {post.author for post in sign.posts} == {"Writer3"}
     similarities = [post.similarity for post in topic.posts]
     assert len(similarities) == 3
@@ -120,7 +120,7 @@ def test_http_gives_the_evidence_and_posts_only_if_allowed(learnt, show_posts):
 def test_with_too_little_history_near_posts_vote(workspace):
     deliver(workspace, posts_with_habits("2021-W01", per_week=60))
     build(workspace)
-    assert not FIT.result(WorkspaceState(workspace), Week("2021-W01")).files
+    assert not FIT.result(WorkspaceState(workspace), Week("2021-W01")).is_fitted
     found = tagdrift.open(workspace.root).suggest([TEXT], explain=True)
     assert list(found[0][0].evidence) == ["votes"]
     configure(workspace, knn__ranker="weighted")

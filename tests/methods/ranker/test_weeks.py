@@ -1,24 +1,29 @@
 """Fitting and scoring week by week: what each result may draw on, and what it holds."""
 
+import random
 import re
+import shutil
 from itertools import chain
 
 import polars as pl
 import pytest
 from support.erasing import erase
 from support.habits import posts_with_habits
-from support.invented_posts import text_about
+from support.invented_posts import WORDS, text_about
 from support.workspaces import build, configure, deliver, new_workspace
 
 import tagdrift
 from tagdrift.evaluation import evaluator
 from tagdrift.ledger.requests import queue
+from tagdrift.methods.options import KNN_METHODS, LearnedOptions
 from tagdrift.operations.prune import prune_weeks, weeks_to_prune
+from tagdrift.pipeline.stages import evaluate
 from tagdrift.pipeline.stages.evaluate import score_of, scores_of
 from tagdrift.pipeline.stages.fit import FIT
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.windows import window_through
 from tagdrift.storage.checksums import remove_document
+from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, parse_weeks
 
 POSTS = posts_with_habits("2021-W01..2021-W04")
@@ -62,7 +67,7 @@ def test_the_model_holds_numbers_and_the_names_of_features(learnt):
     assert not re.search("topic|sign[0-9]|writer|habit-|[qxzkw]{9}", held, re.IGNORECASE)
 
 
-def test_only_the_daily_score_knows_a_hashtag_born_that_week(copy, tagdrift_command):
+def test_only_the_daily_and_live_scores_know_a_hashtag_born_that_week(copy, tagdrift_command):
     born = posts_with_habits("2021-W05")
     deliver(copy, [row | {"text": row["text"].replace("#Topic", "#New")} for row in born], "b.csv")
     build(copy)
@@ -71,33 +76,87 @@ def test_only_the_daily_score_knows_a_hashtag_born_that_week(copy, tagdrift_comm
         row["method"]: row for row in tagdrift_command("-w", copy.root, "sql", "--json", query).rows
     }
     assert rows["knn_daily"]["value"] > rows["knn"]["value"] + 0.25
-    assert (rows["knn_daily"]["setting"], rows["knn"]["setting"]) == ("daily", "Tw/A")
+    assert rows["knn_live"]["value"] > rows["knn_daily"]["value"] + 0.01
+    settings = [rows[method]["setting"] for method in ("knn", "knn_daily", "knn_live")]
+    assert settings == ["Tw/A", "daily", "live"]
 
 
+@pytest.fixture
+def predictions(monkeypatch):
+    """Each method's, for the last week that was scored."""
+    found, publish = {}, evaluate._publish
+
+    def recording(state, writer, week, method, fitted, test, written):
+        found[method] = evaluator.score([fitted], test)[0].predictions
+        publish(state, writer, week, method, fitted, test, written)
+
+    monkeypatch.setattr(evaluate, "_publish", recording)
+    return found
+
+
+@pytest.mark.parametrize("ranker", ["learned", "weighted"])
 @pytest.mark.parametrize("shards", SHARDS)
-def test_1_no_later_post_reaches_a_fit_a_week_or_a_day(fresh, monkeypatch, shards):
-    """From Thursday of the last week on, every post gets another hashtag."""
-    thursday, recorded, outcomes = "2021-01-28", [], evaluator.outcomes
-    monkeypatch.setattr(
-        evaluator, "outcomes", lambda found, *rest: recorded.append(found) or outcomes(found, *rest)
-    )
+def test_1_no_post_reaches_a_fit_or_a_prediction_made_before_it(fresh, predictions, shards, ranker):
+    """From the 71st post of the last week on, at noon on Thursday, each gets other hashtags."""
 
     def last_week_of(posts):
-        workspace = fresh(posts, **SHARDS[shards])
-        return workspace, dict(zip(workspace.settings.methods, recorded[-5:], strict=True))
+        return fresh(posts, knn__ranker=ranker, **SHARDS[shards]), dict(predictions)
 
-    changed = [
-        row | {"text": re.sub("#", "#x", row["text"])} if row["created_at"] >= thursday else row
-        for row in POSTS
-    ]
+    changed = POSTS[:-70] + [row | {"text": row["text"].replace("#", "#x")} for row in POSTS[-70:]]
     (ours, before), (theirs, after) = last_week_of(POSTS), last_week_of(changed)
-    assert trees(ours, THIRD) == trees(theirs, THIRD)
-    assert trees(ours, LAST) != trees(theirs, LAST)
-    assert before["knn"].equals(after["knn"])
-    assert before["knn_text"].equals(after["knn_text"])
-    until_friday = pl.col("query") < 80  # there are 20 posts a day
-    assert before["knn_daily"].filter(until_friday).equals(after["knn_daily"].filter(until_friday))
-    assert not before["knn_daily"].equals(after["knn_daily"])
+    if ranker == "learned":
+        assert trees(ours, THIRD) == trees(theirs, THIRD)
+        assert trees(ours, LAST) != trees(theirs, LAST)
+    # There are 20 posts a day, so the first of Friday is the 81st.
+    for method, unchanged in {"knn": 140, "knn_text": 140, "knn_daily": 80, "knn_live": 71}.items():
+        earlier, soon = pl.col("query") < unchanged, pl.col("query") < unchanged + 20
+        assert before[method].filter(earlier).equals(after[method].filter(earlier))
+        assert before[method].filter(soon).equals(after[method].filter(soon)) == (unchanged == 140)
+
+
+def test_a_weekly_score_is_what_a_server_would_have_answered(fresh, predictions):
+    server = tagdrift.open(fresh(POSTS[:-140]).root)
+    fresh(POSTS)
+    asked = [
+        (re.sub(r"#\w+", "", row["text"]), row["author"], row["created_at"]) for row in POSTS[-140:]
+    ]
+    texts, authors, times = zip(*asked, strict=True)
+    answers = list(chain(*server.suggest(texts, 5, authors, at=times)))
+    scored = predictions["knn"]
+    assert [found.score for found in answers] == pytest.approx(scored["score"].to_list(), abs=0.02)
+    is_sure = scored["score"] > 0.5
+    names = pl.Series([found.hashtag.lower() for found in answers])
+    assert names.filter(is_sure).to_list() == scored["hashtag"].filter(is_sure).to_list()
+
+
+def test_hashtags_that_are_written_out_are_learnt_and_found_known_or_new(fresh):
+    draw = random.Random(0)
+
+    def with_a_name(row):
+        new = "".join("".join(draw.choices("bcdfg", k=5)).title() for _ in range(2))
+        name = f"Bill{draw.choice(WORDS).title()}" if draw.random() < 0.7 else new
+        return row | {"text": f"pass the #{name} {row['text']}"}
+
+    workspace = fresh(list(map(with_a_name, POSTS)))
+    scores = scores_of(WorkspaceState(workspace), LAST)
+    learned, paper = scores["knn"].metrics, scores["knn_paper"].metrics
+    assert learned["recall_at_5_written_out_seen"] > 0.95 > paper["recall_at_5_written_out_seen"]
+    assert learned["recall_at_5_written_out_unseen"] > 0.9
+    assert paper["recall_at_5_written_out_unseen"] == 0
+    assert learned["recall_at_5"] < 0.8  # with a hole, nothing tells the name
+    (found,) = tagdrift.open(workspace.root).suggest([f"pass the Clean Rivers {text_about(1)}"], 2)
+    assert {suggestion.hashtag for suggestion in found} == {"CleanRivers", "Topic1"}
+
+
+def test_templated_spam_is_a_small_part_of_what_a_week_is_scored_on(copy):
+    spam = [
+        row | {"id": f"spam-{row['id']}", "author": "bot", "text": f"win {number} #Prize"}
+        for number, row in enumerate(posts_with_habits(LAST, 1_000))
+    ]
+    deliver(copy, spam, "spam.csv")
+    build(copy)
+    for scored in scores_of(WorkspaceState(copy), LAST).values():
+        assert 140 < scored.metrics["posts_scored"] < 250
 
 
 def test_3_an_erasure_fits_the_served_ranker_again_and_drops_the_others(copy, fresh, monkeypatch):
@@ -119,7 +178,7 @@ def test_3_an_erasure_fits_the_served_ranker_again_and_drops_the_others(copy, fr
             pytest.approx(wanted.score, abs=0.05),
         )
     build(copy)
-    for method in ("knn", "knn_text", "knn_daily"):
+    for method in KNN_METHODS:
         found, wanted = (
             score_of(WorkspaceState(workspace), LAST, method).metrics
             for workspace in (copy, expected)
@@ -175,7 +234,9 @@ def test_a_week_that_fills_after_pruning_is_scored_whole(copy):
     assert {
         scored.metrics["posts_scored"] for scored in scores_of(WorkspaceState(copy), week).values()
     } == {140}
-    assert FIT.result(WorkspaceState(copy), week).weeks == parse_weeks("2021-W02..2021-W05")
+    assert FIT.result(WorkspaceState(copy), week).inputs.keys() == {
+        *parse_weeks("2021-W02..2021-W05")
+    }
     assert scores_of(WorkspaceState(copy), LAST) == earlier
 
 
@@ -192,3 +253,41 @@ def test_posts_without_authors_are_learnt_from_too(fresh):
     scores = scores_of(WorkspaceState(fresh([row | {"author": ""} for row in POSTS])), LAST)
     assert scores["knn"].metrics == scores["knn_text"].metrics
     assert scores["knn"].metrics["recall_at_5_unseen"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("posts_a_week", "years", "ages"),
+    [
+        (2_000, 3, [*range(27, 56), *range(102, 108), *range(154, 160)]),
+        (2_000, 1, range(27, 56)),
+        (2_000, 0, []),
+        (200_000, 1, [52, 53]),
+        (535_000, 3, [52]),
+    ],
+)
+def test_the_memory_is_the_last_year_and_earlier_seasons_and_is_bounded(posts_a_week, years, ages):
+    older = {age: age for age in range(27, 400)}
+    assert sorted(LearnedOptions(years=years).memory(older, lambda _: posts_a_week)) == list(ages)
+
+
+def test_a_hashtag_of_last_year_is_remembered_until_it_is_erased_or_pruned(fresh):
+    feast = [
+        row | {"text": f"zu zo zi lantern {number} #LanternFeast2020"}
+        for number, row in enumerate(posts_with_habits("2020-W05", 30))
+    ]
+
+    def knows_it(workspace):
+        (found,) = tagdrift.open(workspace.root).suggest(["zu zo zi lantern"], at="2021-02-01")
+        return "LanternFeast2021" in [suggestion.hashtag for suggestion in found]
+
+    erased = fresh(feast + POSTS, knn__weeks=3)
+    assert tagdrift.open(erased.root).weeks == parse_weeks("2021-W02..2021-W04")
+    assert knows_it(erased)
+    pruned = Workspace.open(shutil.copytree(erased.root, erased.root.with_name("pruned")))
+    assert not knows_it(configure(pruned, knn__years=0))
+    pruned = configure(pruned, knn__years=3)
+    prune_weeks(pruned, weeks_to_prune(WorkspaceState(pruned), 4))
+    assert not knows_it(pruned)
+    assert build(pruned) == []
+    erase(erased, [row["id"] for row in feast])
+    assert not knows_it(erased)

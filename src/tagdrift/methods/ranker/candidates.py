@@ -30,7 +30,8 @@ class Candidates:
 
     def __init__(self, batch: QueryBatch, rows: Rows, groups: Sequence[str]) -> None:
         evidence = {group: FEATURE_GROUPS[group](batch) for group in groups}
-        proposed = np.hstack([found for group in evidence.values() for found in group.candidates])
+        lists = [found for group in evidence.values() for found in group.candidates]
+        proposed = np.hstack([np.full((batch.size, 1), -1, np.int32), *lists])
         proposed.sort(axis=1)
         is_first = np.diff(proposed, axis=1, prepend=-1) != 0
         self.pairs = Pairs(batch, starts_of(is_first.sum(axis=1)), places(proposed[is_first]))

@@ -8,21 +8,23 @@ import polars as pl
 
 from tagdrift.methods.interface import PREDICTIONS, Queries, as_predictions
 from tagdrift.methods.ranker.candidates import Candidates, FeatureExtractor
-from tagdrift.methods.ranker.compiled import Floats
+from tagdrift.methods.ranker.compiled import Floats, floats
 from tagdrift.methods.ranker.examples import IS_USED, WEIGHT
 from tagdrift.methods.ranker.state.vectors import FAR, highest
 from tagdrift.methods.ranker.trees import MOST_LEAVES, Trees
-from tagdrift.search.threads import thread_count
+from tagdrift.search.threads import side_by_side
 
 # Unused candidates weigh so much in training, which multiplies the odds by its inverse.
 _NEGATIVE_WEIGHT = 0.25
 _SPARE = 3  # beyond the best few, in case some have the same name
 
-_TREES = 180
+# Two forests are averaged, and grown side by side: LightGBM's own threads stall on busy cores.
+_FORESTS, _TREES = 2, 100
+_BETWEEN_FORESTS = "\f"
 _PARAMETERS = {
     "objective": "binary",
     "num_leaves": MOST_LEAVES,
-    "learning_rate": 0.11,
+    "learning_rate": 0.15,
     "max_delta_step": 2,
     "min_data_in_leaf": 40,
     "lambda_l2": 10,
@@ -30,9 +32,9 @@ _PARAMETERS = {
     "max_bin": 63,
     "bin_construct_sample_cnt": 20_000,
     "use_missing": False,
-    "seed": 0,
     "deterministic": True,
     "force_col_wise": True,
+    "num_threads": 1,
     "verbosity": -1,
 }
 
@@ -41,9 +43,10 @@ class RankerModel:
     """Boosted trees over numbers. They hold no text, hashtag or author."""
 
     def __init__(self, trees: str) -> None:
-        self.trees = trees  # LightGBM's own text format
-        self._trees = Trees(trees)
-        self._group_of = np.array([name.partition(".")[0] for name in self._trees.feature_names])
+        self.trees = trees  # each forest in LightGBM's own text format
+        self._forests = [Trees(forest) for forest in trees.split(_BETWEEN_FORESTS)]
+        names = self._forests[0].feature_names
+        self._group_of = np.array([name.partition(".")[0] for name in names])
         self.groups: list[str] = list(dict.fromkeys(self._group_of.tolist()))
 
     @classmethod
@@ -55,28 +58,31 @@ class RankerModel:
         if not found or (examples := pl.concat(found))[IS_USED].n_unique() < 2:
             return None
         is_used, features = examples[IS_USED].to_numpy(), examples.drop(IS_USED, WEIGHT)
-        weights = examples[WEIGHT].to_numpy() * np.where(is_used, 1, _NEGATIVE_WEIGHT)
-        data = lightgbm.Dataset(
-            features.to_numpy(), is_used, weight=weights, feature_name=features.columns
-        )
-        return cls(
-            lightgbm.train(
-                _PARAMETERS | {"num_threads": thread_count()}, data, _TREES
-            ).model_to_string()
-        )
+        weights = examples[WEIGHT].to_numpy() * np.where(is_used, 1, _FORESTS * _NEGATIVE_WEIGHT)
+
+        def forest(seed: int) -> str:
+            """It has every used candidate, and its own share of the others."""
+            rows = is_used | (np.arange(len(is_used)) % _FORESTS == seed)
+            table = features.filter(rows).cast(pl.Float32).to_numpy()
+            data = lightgbm.Dataset(
+                table, is_used[rows], weight=weights[rows], feature_name=features.columns
+            )
+            return lightgbm.train(_PARAMETERS | {"seed": seed}, data, _TREES).model_to_string()
+
+        return cls(_BETWEEN_FORESTS.join(side_by_side(forest, range(_FORESTS))))
 
     def probabilities(self, features: Floats) -> Floats:
-        odds = np.exp(self._trees.log_odds(features)) * np.float32(_NEGATIVE_WEIGHT)
-        return odds / (1 + odds)
+        log_odds = np.mean([forest.log_odds(features) for forest in self._forests], axis=0)
+        odds = np.exp(log_odds) * np.float32(_NEGATIVE_WEIGHT)
+        return floats(odds / (1 + odds))
 
     def contributions(self, features: Floats) -> pl.DataFrame:
         """What each feature group adds to a candidate's log-odds, beside an average one's."""
         import lightgbm
 
-        booster = lightgbm.Booster(model_str=self.trees)
-        by_feature = np.asarray(booster.predict(features.T, pred_contrib=True, num_threads=1))[
-            :, :-1
-        ]
+        forests = (lightgbm.Booster(model_str=text) for text in self.trees.split(_BETWEEN_FORESTS))
+        found = [forest.predict(features.T, pred_contrib=True, num_threads=1) for forest in forests]
+        by_feature = np.mean(np.array(found), axis=0)[:, :-1]
         return pl.DataFrame(
             {group: by_feature[:, self._group_of == group].sum(axis=1) for group in self.groups}
         )

@@ -10,6 +10,7 @@ from tagdrift.methods.ranker.state.feature_state import Total, phases
 from tagdrift.methods.ranker.state.uses import HALF_LIVES, decay
 
 _SAMPLE = np.arange(256, dtype=np.int32)
+_SAME_DAYS, _SAME_WEEKS = 2, 10  # days either way; the first takes in the same weekday
 _NEVER = 9_999  # days
 
 
@@ -68,7 +69,7 @@ def season(batch: QueryBatch) -> Evidence:
 
     def describe(pairs: Pairs) -> Features:
         uses, features = batch.state.uses, {}
-        for reach in (1.5, 10):
+        for reach in (_SAME_DAYS, _SAME_WEEKS):
             used, posts = np.zeros(len(pairs.queries), np.float32), np.zeros(batch.size, np.float32)
             for days in anniversaries:
                 first, end = around(days, reach)
@@ -83,7 +84,7 @@ def season(batch: QueryBatch) -> Evidence:
         return features | {"is_known": (posts > 0)[pairs.queries]}
 
     return Evidence(
-        [_leaders(batch, _spread(*around(days, 1.5)), 5) for days in anniversaries], describe
+        [_leaders(batch, _spread(*around(days, _SAME_DAYS)), 5) for days in anniversaries], describe
     )
 
 

@@ -31,9 +31,9 @@ from tagdrift.methods.ranker.state.tokens import (
 from tagdrift.methods.ranker.state.uses import HALF_LIVES, Uses
 from tagdrift.methods.ranker.state.vectors import Quantised
 
-MOST_HASHTAGS = 30  # of a post; the rest are ignored
+_MOST_HASHTAGS = 30  # of a post; the rest are ignored
 # What counts in full: a post's hashtags, and in seven days an author's posts and uses of a hashtag.
-_HASHTAGS_IN_FULL, _POSTS_IN_FULL, _REPEATS_IN_FULL = 5, 60, 12
+_HASHTAGS_IN_FULL, _POSTS_IN_FULL, _REPEATS_IN_FULL = 8, 60, 12
 _FEW_AUTHORS = 10  # with fewer, they are the corpus, and far more counts in full
 _LONGEST_SILENCE = 0.25  # days
 _POSTS_AT_ONCE = 200_000
@@ -90,7 +90,7 @@ class FeatureState:
         has_hole = self._append_words(
             posts["words"] if "words" in posts else word_lists(posts["text"]), at
         )
-        self._append_uses(posts["hashtags"].list.head(MOST_HASHTAGS), at, has_hole)
+        self._append_uses(posts["hashtags"], at, has_hole)
 
     def posts_before(self, days: Days) -> Places:
         return places(np.searchsorted(self.days, days))
@@ -109,7 +109,8 @@ class FeatureState:
         return np.isin(at, posts[follows_hole])
 
     def _append_uses(self, lists: pl.Series, at: Places, has_hole: Flags) -> None:
-        counts = places(lists.list.len().to_numpy())
+        given, lists = places(lists.list.len().to_numpy()), lists.list.head(_MOST_HASHTAGS)
+        counts = given.clip(max=_MOST_HASHTAGS)
         starts = starts_of(counts)
         row = run_numbers(starts)
         hashtags = self.hashtags.append(lists.explode(), at[row])
@@ -121,7 +122,7 @@ class FeatureState:
         week_ago = self.posts_before(self.days[at] - 7)
         leeway = np.maximum(1, _FEW_AUTHORS / self.authors.count_before(at + 1).clip(1)) ** 3
         own_posts = self.authors.posts_of(authors).before(at)
-        of_post = _damped(counts, _HASHTAGS_IN_FULL)
+        of_post = floats(np.minimum(1, _HASHTAGS_IN_FULL / given) * counts / given)
         of_post *= _damped(1 + _since(own_posts, week_ago), _POSTS_IN_FULL * leeway)
         weights = of_post[row] * _damped(
             1 + _since(repeats, week_ago[row]), _REPEATS_IN_FULL * leeway[row]
