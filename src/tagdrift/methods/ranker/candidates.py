@@ -35,7 +35,7 @@ class Candidates:
         proposed.sort(axis=1)
         is_first = np.diff(proposed, axis=1, prepend=-1) != 0
         self.pairs = Pairs(batch, starts_of(is_first.sum(axis=1)), places(proposed[is_first]))
-        self.queries: Rows = rows[self.pairs.queries]
+        self.rows, self.queries = rows, rows[self.pairs.queries]
         # How many lists of candidates each was in.
         self.proposals = np.diff(np.flatnonzero(np.append(is_first[proposed >= 0], True)))
         features = {
@@ -47,24 +47,17 @@ class Candidates:
         # A row for each feature, and a column for each candidate.
         self.features = np.stack([*features.values()], dtype=np.float32, casting="unsafe")
         self._known, self._numbers = batch.state.hashtags.names, batch.state.hashtags.numbers
-        self.rows = rows
         self._renamed = this_years_forms(batch, self.pairs)
-        self._name_new = next(
-            (found.name_new for found in evidence.values() if found.name_new), None
-        )
+        self._name_new = next(filter(None, (found.name_new for found in evidence.values())), None)
 
     def are_among(self, queries: Rows, hashtags: list[str]) -> NDArray[np.bool_]:
         """Whether each candidate is one of those pairs of a query and a hashtag's name."""
         numbers = places([self._numbers.get(name, -1) for name in hashtags])
-        known = pair_keys(queries[numbers >= 0], numbers[numbers >= 0])
-        found = np.isin(pair_keys(self.queries, self.pairs.hashtags), known)
+        used, ours = pair_keys(queries, numbers), pair_keys(self.queries, self.pairs.hashtags)
+        found = np.isin(ours, used)
         # Naming is slow, so it is left to the new ones of posts that have a hashtag to match.
-        is_missed = ~np.isin(
-            pair_keys(queries, numbers), pair_keys(self.queries, self.pairs.hashtags)
-        )
-        is_new = (self.pairs.hashtags >= len(self._known)) & np.isin(
-            self.queries, queries[is_missed]
-        )
+        unmatched = queries[~np.isin(used, ours)]
+        is_new = (self.pairs.hashtags >= len(self._known)) & np.isin(self.queries, unmatched)
         unnumbered = np.append(np.flatnonzero(is_new), np.fromiter(self._renamed, np.intp))
         wanted = set(zip(queries.tolist(), hashtags, strict=True))
         named = zip(self.queries[unnumbered].tolist(), self.names(unnumbered), strict=True)

@@ -28,6 +28,7 @@ _MOST_SCANNED, _FEWEST_SCANNED = 4_096, 384
 _FRESHEST, _SEASONAL, _BY_WORDING, _OWN = 20, 16, 40, 64
 _SEASON_DAYS, _SEASON_POSTS = 2, 1_024
 _POSTS_OF_A_TERM = 128  # the newest
+_USUAL_RARITY = 0.7  # stands in for a stored post's own, which would change with the cutoff
 _COMMON_SHARE, _NEVER_COMMON = 0.03, 100  # a term in more posts than both says little
 
 
@@ -56,7 +57,6 @@ class QueryBatch:
         self.cutoffs = state.posts_before(days_of(queries.posts, "cutoff"))
         self.days = days_of(queries.posts)
         self.texts = queries.posts["text"]
-
         self.now: Days = state.clock[self.cutoffs - 1]
         self.authors = state.authors.find(queries.posts, self.cutoffs)
         self.vectors = Quantised.of(queries.vectors)
@@ -68,7 +68,7 @@ class QueryBatch:
         self.token_counts = postings.counts.reshape(-1, 2)  # the posts with each of those terms
         self.terms = self._distinct_terms(postings)
         self.own_posts = state.authors.posts_of(self.authors).before(self.cutoffs)
-        # The nearest by meaning, by wording, among the newest posts, and in earlier years.
+
         self.near, self.own = self._neighbours()
 
     def ages(self, posts: Places) -> Floats:
@@ -100,10 +100,11 @@ class QueryBatch:
         return Terms(starts, posts.newest(_POSTS_OF_A_TERM * ~is_common), self.rarity(counts, rows))
 
     def _neighbours(self) -> tuple[Neighbours, Neighbours]:
+        """The nearest by meaning or wording, and the author's newest."""
         terms, by_meaning, own = self.terms, self._by_meaning(), self.own_posts.padded(_OWN)
         rows = run_numbers(terms.starts)
         lengths = np.sqrt(np.bincount(rows, terms.rarity**2, self.size))
-        weights = floats(terms.rarity**2 / (0.7 * lengths[rows]))
+        weights = floats(terms.rarity**2 / (_USUAL_RARITY * lengths[rows]))
         by_wording, wording, asked = matches(
             terms.posts, terms.starts, weights, self.state.per_term, _BY_WORDING,
             np.hstack([by_meaning, own]),
@@ -122,6 +123,7 @@ class QueryBatch:
         return self.state.vectors.cosines(self.vectors, self.rows, posts)
 
     def _by_meaning(self) -> Places:
+        """In the shards, among the newest posts, and around this day in earlier years."""
         vectors, ends, searched = self.state.vectors, self.cutoffs, self.retrieved.posts
         starts = ends - (ends - self.retrieved.settled).clip(_FEWEST_SCANNED, _MOST_SCANNED)
         newest = vectors.scan(self.vectors, starts.clip(0), ends)

@@ -1,7 +1,7 @@
 """What a feature group is, and the pairs of a query and a hashtag that it describes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +41,7 @@ class Evidence:
 
     candidates: list[Places]  # each has a row for each query
     describe: Callable[[Pairs], Features]
-    name_new: Callable[[int, int], str] | None = field(default=None)  # by query and place
+    name_new: Callable[[int, int], str] | None = None  # by query and place
 
 
 FeatureGroup = Callable[[QueryBatch], Evidence]

@@ -33,7 +33,7 @@ def tally(uses: Uses, posts: Places, votes: list[Floats], is_bounded: bool = Tru
     """Sums each kind of vote of each row's posts by hashtag, bounding what an author weighs."""
     most = _most_uses(uses.starts, posts)
     table = empty_table(len(posts), most, len(votes))
-    columns = np.full(1 + int(uses.hashtags.max()), -1, np.int32)
+    columns = np.full(uses.width, -1, np.int32)
     _tally(
         uses.starts, uses.hashtags, uses.weights, is_bounded,
         posts, floats(np.stack(votes)), columns, table.hashtags, table.values,
@@ -49,7 +49,7 @@ def empty_table(queries: int, hashtags: int, values: int) -> Table:
 def matches(
     postings: Postings, starts: Places, weights: Floats, scales: Floats, count: int, asked: Places
 ) -> tuple[Places, Floats, Floats]:
-    """Each query has a run of terms, whose weights add up for the documents that have them.
+    """Each query has a run of terms, whose positive weights add up for the documents that have them.
 
     Returns each query's best documents, their scores, and the scores of those that it `asked` for.
     """

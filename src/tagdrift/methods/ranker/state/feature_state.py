@@ -35,6 +35,7 @@ _MOST_HASHTAGS = 30  # of a post; the rest are ignored
 # What counts in full: a post's hashtags, and in seven days an author's posts and uses of a hashtag.
 _HASHTAGS_IN_FULL, _POSTS_IN_FULL, _REPEATS_IN_FULL = 8, 60, 12
 _FEW_AUTHORS = 10  # with fewer, they are the corpus, and far more counts in full
+_LEAST_WEIGHT = 1e-12  # the loops take a sum of zero to mean no use
 _LONGEST_SILENCE = 0.25  # days
 _POSTS_AT_ONCE = 200_000
 
@@ -87,10 +88,8 @@ class FeatureState:
         self.days = extended(self.days, days)
         self.vectors += Quantised.of(vectors)
         self.authors.append(posts)
-        has_hole = self._append_words(
-            posts["words"] if "words" in posts else word_lists(posts["text"]), at
-        )
-        self._append_uses(posts["hashtags"], at, has_hole)
+        words = posts["words"] if "words" in posts else word_lists(posts["text"])
+        self._append_uses(posts["hashtags"], at, has_hole=self._append_words(words, at))
 
     def posts_before(self, days: Days) -> Places:
         return places(np.searchsorted(self.days, days))
@@ -100,10 +99,8 @@ class FeatureState:
         marked = words.explode().drop_nulls().to_numpy()
         plain, starts, follows_hole = closed_up(marked, starts_of(words.list.len().to_numpy()))
         terms, posts = terms_of(plain, starts), at.repeat(np.diff(starts))
-        left, right = np.divmod(terms[follows_hole, 1].view(np.uint64), 2**32)
-        self.posts_by_hole.append(
-            hole_terms(left, right.view(np.int64)).ravel(), posts[follows_hole].repeat(3)
-        )
+        around = hole_terms(terms[follows_hole, 1] >> 32, plain[follows_hole])
+        self.posts_by_hole.append(around.ravel(), posts[follows_hole].repeat(3))
         self.posts_by_term.append(terms.ravel(), posts.repeat(2))
         self.per_term = extended(self.per_term, 1 / np.sqrt(2 * np.diff(starts) + 1))
         return np.isin(at, posts[follows_hole])
@@ -124,9 +121,8 @@ class FeatureState:
         own_posts = self.authors.posts_of(authors).before(at)
         of_post = floats(np.minimum(1, _HASHTAGS_IN_FULL / given) * counts / given)
         of_post *= _damped(1 + _since(own_posts, week_ago), _POSTS_IN_FULL * leeway)
-        weights = of_post[row] * _damped(
-            1 + _since(repeats, week_ago[row]), _REPEATS_IN_FULL * leeway[row]
-        )
+        of_use = _damped(1 + _since(repeats, week_ago[row]), _REPEATS_IN_FULL * leeway[row])
+        weights = np.maximum(of_post[row] * of_use, _LEAST_WEIGHT)
         self.influence = extended(self.influence, np.maximum.reduceat(weights, starts[:-1]))
 
         is_first = is_signed & (repeats.counts == 0)

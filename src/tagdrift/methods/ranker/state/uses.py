@@ -18,6 +18,7 @@ class Uses:
         self.hashtags: Places = np.empty(0, np.int32)
         self.weights: Floats = np.empty(0, np.float32)
         self.totals: Floats = np.empty(0, np.float32)
+        self.width = 0  # how many hashtags there are
         self._by_hashtag = InvertedIndex()
 
     def append(
@@ -39,6 +40,7 @@ class Uses:
             extended(self.weights, weights),
         )
         self._by_hashtag.append(hashtags, at)
+        self.width = max(self.width, 1 + int(hashtags.max()))
         own = np.hstack([weights[:, None].repeat(len(HALF_LIVES), axis=1), summed])
         self.totals = extended(self.totals, own)
         previous = self._by_hashtag[hashtags].before(at).last
