@@ -135,6 +135,17 @@ def test_until_its_first_run_it_is_served_by_votes_and_says_so(
     assert warnings == [NO_MODEL]
 
 
+def test_scores_that_no_run_refreshes_stay(released):
+    on_request, sql = (
+        configure(released, retrain__methods=[]),
+        "FROM metrics WHERE method = 'linear'",
+    )
+    scores = query(on_request, sql)
+    assert "2021-W05" in str(scores)
+    build(on_request)
+    assert query(on_request, sql) == scores
+
+
 def test_its_rankers_scores_are_not_shown_as_another_encoders(released):
     newest = "SELECT DISTINCT method FROM metrics WHERE week = '2021-W05'"
     assert ("knn",) in query(released, newest)[1]
