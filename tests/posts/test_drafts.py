@@ -39,13 +39,15 @@ def test_hashtags_inside_are_written_out_and_those_that_end_the_post_go(written,
     assert whole.select("text", "inside").rows() == [(typed, inside)]
 
 
-def test_a_post_with_only_closing_hashtags_is_at_most_cut_short():
-    text = " ".join(f"w{number}" for number in range(30))
+def test_every_post_has_a_short_draft_which_is_its_beginning_or_a_sentence():
+    sentences = ["One two three four five six seven.", "Is it 3.5 now?", "Eight nine"]
+    text = " ".join(sentences)
     drafts = drafts_from([f"{text} #End"] * 100)
-    assert 15 < drafts.height < 45
-    assert (drafts["inside"].list.len() == 0).all()
-    assert all(text.startswith(draft) and draft != text for draft in drafts["text"])
-    assert drafts["text"].n_unique() > 5
+    assert drafts["inside"].to_list() == [[]] * 100
+    beginnings = set(drafts["text"]) - set(sentences)
+    assert set(drafts["text"]) >= set(sentences)
+    assert len(beginnings) > 5
+    assert all(map(text.startswith, beginnings))
 
 
 def test_a_large_week_is_sampled_and_losing_a_post_drafts_no_other():

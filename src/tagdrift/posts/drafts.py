@@ -15,11 +15,13 @@ from tagdrift.posts.hashtags import (
 from tagdrift.posts.sampling import draws, id_hashes
 
 # `post` is a position in the week. `inside` has the hashtags that a whole draft writes out,
-# and is empty for one that is cut short.
+# and is empty for a short one.
 DRAFT = pl.Schema({"post": pl.UInt32(), "text": pl.String(), "inside": pl.List(pl.String)})
 
 _MOST_POSTS = 720
-_CUT_SHARE, _FEWEST_WORDS, _MOST_WORDS = 0.3, 2, 14
+_FEWEST_WORDS, _MOST_WORDS = 2, 16
+_BEGINNINGS = 0.4  # of the short drafts; the others are a sentence, or its beginning
+_SENTENCE = r"\S.*?(?:[.!?]+\s|[\u3002\uff01\uff1f]|$)"
 
 
 def drafted_share(posts: int) -> float:
@@ -28,7 +30,7 @@ def drafted_share(posts: int) -> float:
 
 
 def drafts_of(posts: pl.DataFrame, written: pl.Series) -> pl.DataFrame:
-    """Of a sample of a week's posts: the whole text, and for some the first few words too."""
+    """Of a sample of a week's posts: the whole text, and a short piece of it."""
     hashes = id_hashes(posts)
     chosen = np.flatnonzero(hashes / 2**64 <= drafted_share(posts.height))
     sample = pl.DataFrame(
@@ -36,18 +38,22 @@ def drafts_of(posts: pl.DataFrame, written: pl.Series) -> pl.DataFrame:
             "post": pl.Series(chosen, dtype=pl.UInt32),
             "text": written.gather(chosen),
             "used": posts["hashtags"].gather(chosen),
-            "cut": draws(hashes[chosen], 0) / _CUT_SHARE,
+            "draw": draws(hashes[chosen], 0),
         }
     )
-    text, cut = pl.col("text"), pl.col("cut")
+    text, inside = pl.col("text"), pl.col("used").list.set_intersection("hashtags").list.sort()
     sample = sample.with_columns(with_hashtags_inside(text))
     sample = with_keys(sample.with_columns(spellings=find_hashtags(text), text=written_out(text)))
-    whole = sample.select("post", text, inside=pl.col("used").list.set_intersection("hashtags"))
-    words = (_FEWEST_WORDS + cut * (1 + _MOST_WORDS - _FEWEST_WORDS)).cast(pl.Int32)
-    begun = sample.filter(cut < 1).select(
-        "post",
-        text.str.split(" ").list.head(words).list.join(" "),
-        inside=pl.lit([], DRAFT["inside"]),
-    )
-    whole = whole.filter(pl.col("inside").list.len() > 0).with_columns(pl.col("inside").list.sort())
-    return pl.concat([whole, begun]).filter(has_word(text))
+    sample = sample.filter(has_word(text))
+    whole = sample.select("post", text, inside=inside).filter(pl.col("inside").list.len() > 0)
+    short = sample.select("post", _piece(text, pl.col("draw")), inside=pl.lit([], DRAFT["inside"]))
+    return pl.concat([whole, short]).filter(has_word(text))
+
+
+def _piece(text: pl.Expr, draw: pl.Expr) -> pl.Expr:
+    """The text's first few words, or one of its sentences, as a number from 0 to 1 decides."""
+    is_beginning, sentences = draw < _BEGINNINGS, text.str.extract_all(_SENTENCE)
+    place = ((draw - _BEGINNINGS) / (1 - _BEGINNINGS) * sentences.list.len()).clip(0).cast(pl.Int32)
+    source = pl.when(is_beginning).then(text).otherwise(sentences.list.get(place).str.strip_chars())
+    words = _FEWEST_WORDS + (draw / _BEGINNINGS).clip(0, 1) * (_MOST_WORDS - _FEWEST_WORDS)
+    return source.str.split(" ").list.head(words.cast(pl.Int32)).list.join(" ").alias("text")

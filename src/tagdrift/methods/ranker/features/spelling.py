@@ -141,6 +141,7 @@ def _shapes(phrases: Phrases) -> Features:
         "upper_case": phrases.count("upper_case") / words,
         "opens": opens + 2 * ~shapes.joins[phrases.firsts],
         "closes": closes + 2 * ~shapes.joins[phrases.ends],
+        "covers": words / (end - first),
         "position": (phrases.firsts - first) / (end - first),
         "capitals": (capitals[end] - capitals[first]) / (end - first),
     }

@@ -49,7 +49,7 @@ def empty_table(queries: int, hashtags: int, values: int) -> Table:
 def matches(
     postings: Postings, starts: Places, weights: Floats, scales: Floats, count: int, asked: Places
 ) -> tuple[Places, Floats, Floats]:
-    """Each query has a run of terms, whose positive weights add up for the documents that have them.
+    """Each query has a run of terms. Their positive weights add up for the documents with them.
 
     Returns each query's best documents, their scores, and the scores of those that it `asked` for.
     """
