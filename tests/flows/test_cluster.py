@@ -122,7 +122,7 @@ def test_a_backfill_on_two_nodes_equals_a_local_one_though_a_worker_is_killed(
         for week in state.weeks
     }
     assert len(on_ray) == 1  # and not in each week's own flow
-    counts = {"filter": 3, "split": 3, "encode_part": 9, "encode": 3, "index": 3}
+    counts = {"filter": 3, "split": 3, "encode_part": 9, "encode": 3, "index": 3, "draft": 3}
     wanted = sorted((name, "Completed") for name, count in counts.items() for _ in range(count))
     eventually(lambda: task_states("shards") == wanted)
 

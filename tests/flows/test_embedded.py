@@ -27,7 +27,7 @@ def test_a_killed_run_resumes_and_then_has_nothing_to_do(tmp_path, model, enviro
         assert not psutil.Process(killed.pid).children()  # so a kill leaves no server behind
         killed.kill()
     resumed = subprocess.run(command, capture_output=True, check=True, **options)
-    assert [line[:5] for line in resumed.stderr.splitlines()] == ["[1/2]", "[2/2]", "No ra"]
+    assert [line[:5] for line in resumed.stderr.splitlines()] == ["[1/2]", "[2/2]"]
 
     workspace, expected = Workspace.open(root), new_workspace(tmp_path / "expected", model)
     deliver(expected, posts)
