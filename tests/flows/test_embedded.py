@@ -39,7 +39,7 @@ def test_a_killed_run_resumes_and_then_has_nothing_to_do(tmp_path, model, enviro
     with closing(sqlite3.connect(workspace.state("prefect") / "prefect.db")) as prefect:
         tasks = "SELECT t.name FROM task_run t JOIN flow_run f ON f.id = flow_run_id"
         names = prefect.execute(f"{tasks} WHERE f.name = '2021-W04' ORDER BY t.start_time")
-        stages = ["hydrate", "filter", "encode", "index", "fit", "retrain", "evaluate"]
+        stages = ["hydrate", "filter", "encode", "index", "draft", "fit", "retrain", "evaluate"]
         stages += ["trends", "track"]
         assert [name.partition("-")[0] for (name,) in names] == stages
         history = "\n".join(prefect.iterdump())
