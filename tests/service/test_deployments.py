@@ -216,3 +216,14 @@ def test_a_task_that_is_recorded_after_its_run_has_crashed_is_ended_too(client, 
     end_orphaned_tasks(client)
     states = [client.read_task_run(found).state_name for found in tasks]
     assert states == ["Crashed", "Running", "Running"]
+
+
+def test_a_task_whose_end_was_lost_is_ended_once_its_run_is_long_over(client, deploy, monkeypatch):
+    run = add_run(client, deploy(weekly), Running(), monday(0))
+    client.set_flow_run_state(run, Completed(), force=True)
+    lost = client.create_task_run(task(lambda: None), run, "lost", state=Running()).id
+    end_orphaned_tasks(client)
+    assert client.read_task_run(lost).state_name == "Running"
+    monkeypatch.setattr("tagdrift.service.runner._SILENCE_ALLOWED", timedelta())
+    end_orphaned_tasks(client)
+    assert client.read_task_run(lost).state_name == "Completed"

@@ -17,7 +17,7 @@ from prefect.client.schemas.filters import FlowFilter, FlowRunFilter, TaskRunFil
 from prefect.client.schemas.objects import FlowRun, State, StateType
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.runner import Runner
-from prefect.states import Crashed, Scheduled
+from prefect.states import Completed, Crashed, Scheduled
 
 from tagdrift.flows.compliance import erase
 from tagdrift.flows.deployments import DEPLOYED, deployment_of, schedules
@@ -43,6 +43,7 @@ _UNFINISHED = {"type": {"any_": [StateType.SCHEDULED, StateType.PENDING, *_BEGUN
 _CUT_SHORT = (StateType.CRASHED, StateType.CANCELLED)
 _CRASHES_TO_GIVE_UP = 3  # a run that kills its runner would otherwise be started for ever
 _KILLED = "Its process was killed. What it had built is kept, and the next run goes on from there."
+_END_LOST = "Prefect did not record how it ended. See its flow run."
 
 
 def serve_deployments(workspace: Workspace) -> None:
@@ -151,14 +152,27 @@ def end_abandoned_runs(
 
 
 def end_orphaned_tasks(client: SyncPrefectClient) -> None:
-    """Prefect records tasks in batches, so one may first appear after its run has been ended."""
-    ours = [flow.name for flow in (*DEPLOYED, build_week)]
-    for task in client.read_task_runs(
-        flow_filter=FlowFilter.model_validate({"name": {"any_": ours}}),
-        flow_run_filter=FlowRunFilter.model_validate({"state": {"type": {"any_": _CUT_SHORT}}}),
-        task_run_filter=TaskRunFilter.model_validate({"state": _UNFINISHED}),
-    ):
-        client.set_task_run_state(task.id, Crashed(message=_KILLED), force=True)
+    """Those that are still shown as running after their flow run has ended.
+
+    Prefect records tasks in batches. So one may first appear after its run was killed, and a
+    server that is killed loses the ends that it had not written yet.
+    """
+    ours = FlowFilter.model_validate(
+        {"name": {"any_": [flow.name for flow in (*DEPLOYED, build_week)]}}
+    )
+    unfinished = TaskRunFilter.model_validate({"state": _UNFINISHED})
+
+    def end_those_of(runs: list[StateType], state: State[None], **conditions: object) -> None:
+        ended = FlowRunFilter.model_validate({"state": {"type": {"any_": runs}}, **conditions})
+        for task in client.read_task_runs(
+            flow_filter=ours, flow_run_filter=ended, task_run_filter=unfinished
+        ):
+            client.set_task_run_state(task.id, state.fresh_copy(), force=True)
+
+    long_ago = {"before_": datetime.now(UTC) - _SILENCE_ALLOWED}
+    end_those_of([*_CUT_SHORT], Crashed(message=_KILLED))
+    end_those_of([StateType.FAILED], Crashed(message=_END_LOST), end_time=long_ago)
+    end_those_of([StateType.COMPLETED], Completed(message=_END_LOST), end_time=long_ago)
 
 
 def make_up_for_downtime(client: SyncPrefectClient, workspace: Workspace, scheduled: UUID) -> None:

@@ -42,7 +42,7 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Neighbours:
+class Voters:
     """Earlier posts, a row for each query."""
 
     posts: Places
@@ -99,7 +99,7 @@ class QueryBatch:
         starts = starts_of(np.bincount(rows, minlength=self.size))
         return Terms(starts, posts.newest(_POSTS_OF_A_TERM * ~is_common), self.rarity(counts, rows))
 
-    def _neighbours(self) -> tuple[Neighbours, Neighbours]:
+    def _neighbours(self) -> tuple[Voters, Voters]:
         """The nearest by meaning or wording, and the author's newest."""
         terms, by_meaning, own = self.terms, self._by_meaning(), self.own_posts.padded(_OWN)
         rows = run_numbers(terms.starts)
@@ -115,8 +115,8 @@ class QueryBatch:
         posts[:, 1:][posts[:, 1:] == posts[:, :-1]] = -1
         wording = np.take_along_axis(np.hstack([asked[:, :-_OWN], wording]), order, 1)
         return (
-            Neighbours(posts, self.cosines(posts), wording),
-            Neighbours(own, self.cosines(own), asked[:, -_OWN:]),
+            Voters(posts, self.cosines(posts), wording),
+            Voters(own, self.cosines(own), asked[:, -_OWN:]),
         )
 
     def cosines(self, posts: Places) -> Floats:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tagdrift.methods.ranker.compiled import Floats, Places, run_numbers
 from tagdrift.methods.ranker.features.batch import QueryBatch
-from tagdrift.methods.ranker.features.tables import Table
+from tagdrift.methods.ranker.features.tables import HashtagTable
 
 Features = dict[str, NDArray[np.number] | NDArray[np.bool_]]
 
@@ -23,7 +23,7 @@ class Pairs:
         # A row for each of the running totals, as they stood at the hashtag's last use.
         self.totals = np.ascontiguousarray(batch.state.uses.totals[last].T) * (last >= 0)
 
-    def values(self, table: Table) -> Floats:
+    def values(self, table: HashtagTable) -> Floats:
         return table.at(self.starts, self.hashtags)
 
     def best(self, values: Floats) -> Floats:

@@ -5,7 +5,7 @@ import numpy as np
 from tagdrift.methods.ranker.compiled import floats, starts_of
 from tagdrift.methods.ranker.features.batch import QueryBatch
 from tagdrift.methods.ranker.features.group import Evidence, Features, Pairs
-from tagdrift.methods.ranker.features.tables import Table, matches
+from tagdrift.methods.ranker.features.tables import HashtagTable, matches
 from tagdrift.methods.ranker.state.tokens import Letters
 
 _COMMON = 60  # letters that more hashtags have say little
@@ -25,7 +25,7 @@ def letters(batch: QueryBatch) -> Evidence:
         count=_DESCRIBED,
         asked=np.empty((batch.size, 0), np.int32),
     )
-    table = Table(found, floats(shares[:, :, None]))
+    table = HashtagTable(found, floats(shares[:, :, None]))
 
     def describe(pairs: Pairs) -> Features:
         lengths = hashtags.lengths.take(pairs.hashtags, mode="clip") * (pairs.uses.counts > 0)

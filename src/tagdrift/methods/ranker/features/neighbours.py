@@ -3,7 +3,7 @@
 import numpy as np
 
 from tagdrift.methods.ranker.compiled import Floats, floats
-from tagdrift.methods.ranker.features.batch import YEAR, Neighbours, QueryBatch
+from tagdrift.methods.ranker.features.batch import YEAR, QueryBatch, Voters
 from tagdrift.methods.ranker.features.group import Evidence, Features, Pairs
 from tagdrift.methods.ranker.features.tables import tally
 from tagdrift.methods.ranker.state.vectors import FAR
@@ -13,7 +13,7 @@ _WORDING_WEIGHT = 0.7
 
 
 def votes(
-    batch: QueryBatch, voters: Neighbours, similarity: Floats, top: int, is_own: bool = False
+    batch: QueryBatch, voters: Voters, similarity: Floats, top: int, is_own: bool = False
 ) -> Evidence:
     """Shares of the vote, and the similarity of the closest voter."""
     influence = np.float32(1) if is_own else batch.state.influence[voters.posts]
@@ -33,7 +33,7 @@ def votes(
     return Evidence([table.leaders(top)], describe)
 
 
-def blend(batch: QueryBatch, voters: Neighbours) -> Floats:
+def blend(batch: QueryBatch, voters: Voters) -> Floats:
     """Similar in both ways, and from about the post's time, in this year or an earlier one."""
     ages = np.abs(floats(batch.days[:, None] - batch.state.days[voters.posts]))
     off_season = np.abs(ages - np.float32(YEAR) * np.rint(ages / np.float32(YEAR)))
@@ -78,5 +78,5 @@ def centre(batch: QueryBatch) -> Evidence:
     return Evidence([batch.retrieved.hashtags], describe)
 
 
-def _alike(voters: Neighbours) -> Floats:
+def _alike(voters: Voters) -> Floats:
     return voters.meaning + _WORDING_WEIGHT * voters.wording

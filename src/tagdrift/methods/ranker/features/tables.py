@@ -10,7 +10,7 @@ from tagdrift.methods.ranker.state.uses import Uses
 
 
 @dataclass(frozen=True)
-class Table:
+class HashtagTable:
     """For each query, some hashtags, each with a few values. Any other hashtag has zeros."""
 
     hashtags: Places  # queries x hashtags
@@ -29,7 +29,7 @@ class Table:
         return found
 
 
-def tally(uses: Uses, posts: Places, votes: list[Floats], is_bounded: bool = True) -> Table:
+def tally(uses: Uses, posts: Places, votes: list[Floats], is_bounded: bool = True) -> HashtagTable:
     """Sums each kind of vote of each row's posts by hashtag, bounding what an author weighs."""
     most = _most_uses(uses.starts, posts)
     table = empty_table(len(posts), most, len(votes))
@@ -41,9 +41,9 @@ def tally(uses: Uses, posts: Places, votes: list[Floats], is_bounded: bool = Tru
     return table
 
 
-def empty_table(queries: int, hashtags: int, values: int) -> Table:
+def empty_table(queries: int, hashtags: int, values: int) -> HashtagTable:
     shape = queries, max(hashtags, 1)
-    return Table(np.full(shape, -1, np.int32), np.zeros((*shape, values), np.float32))
+    return HashtagTable(np.full(shape, -1, np.int32), np.zeros((*shape, values), np.float32))
 
 
 def matches(
