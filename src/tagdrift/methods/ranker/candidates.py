@@ -22,7 +22,7 @@ from tagdrift.search.threads import side_by_side
 Result = TypeVar("Result")
 Rows = NDArray[np.intp]
 
-_POSTS_AT_ONCE = 320
+_POSTS_AT_ONCE, _WORTH_SHARING = 512, 128
 
 
 class Candidates:
@@ -109,5 +109,7 @@ class FeatureExtractor:
         settled = self.state.posts_before((cutoffs[order] + 3) // 7 * 7 - 3)  # day 0 was a Thursday
         for start in np.unique(settled).tolist():
             rows = order[settled == start]
-            for batch in np.array_split(rows, -(-len(rows) // _POSTS_AT_ONCE)):
+            # An even number of batches leaves neither of two cores idle at the end.
+            pairs = -(-len(rows) // (2 * _POSTS_AT_ONCE))
+            for batch in np.array_split(rows, 2 * pairs if len(rows) > _WORTH_SHARING else 1):
                 yield batch, start
