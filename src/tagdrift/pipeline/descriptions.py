@@ -37,12 +37,17 @@ def describing(state: WorkspaceState, week: Week) -> Iterator[FeatureExtractor]:
     if view and view.weeks != weeks[: len(view.weeks)]:
         view = None
     if not view or (view.weeks, view.settings) != (weeks, settings):
-        history = history_before(state, week, options, and_its_own=True)
         features = view.extractor.state if view else FeatureState()
-        features.catch_up(history)
-        view = _View(
-            weeks, settings, FeatureExtractor(features, history.search, options, remember=True)
-        )
+        view = _View(weeks, settings, _extractor(state, week, options, features))
     yield view.extractor
     if len(view.extractor.state) <= _MOST_POSTS_KEPT:
         _last.view = view
+
+
+def _extractor(
+    state: WorkspaceState, week: Week, options: LearnedOptions, features: FeatureState
+) -> FeatureExtractor:
+    """It keeps none of the posts' texts."""
+    history = history_before(state, week, options, and_its_own=True)
+    features.catch_up(history)
+    return FeatureExtractor(features, history.search, options, remember=True)

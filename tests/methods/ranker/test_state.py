@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from support.habits import posts_with_habits
 from support.histories import history_of_rows, vectors_of
 
+from tagdrift.errors import UsageError
 from tagdrift.methods.cutoffs import LIVE
 from tagdrift.methods.interface import Queries
 from tagdrift.methods.options import LearnedOptions
@@ -81,6 +82,12 @@ def test_an_inverted_index_is_a_dictionary_of_lists(batches, limit):
     assert [entries[rows == row].tolist() for row in range(len(asked))] == [
         expected[key] for key in asked
     ]
+
+
+def test_more_entries_than_a_place_can_number_are_refused(monkeypatch):
+    monkeypatch.setattr("tagdrift.methods.ranker.state.inverted_index._MOST_ENTRIES", 500)
+    with pytest.raises(UsageError, match="6 million posts"):
+        InvertedIndex().append(np.arange(1_000), np.arange(1_000))
 
 
 def test_running_totals_are_sums_over_the_earlier_uses(history):

@@ -37,7 +37,7 @@ _HASHTAGS_IN_FULL, _POSTS_IN_FULL, _REPEATS_IN_FULL = 8, 60, 12
 _FEW_AUTHORS = 10  # with fewer, they are the corpus, and far more counts in full
 _LEAST_WEIGHT = 1e-12  # the loops take a sum of zero to mean no use
 _LONGEST_SILENCE = 0.25  # days
-_POSTS_AT_ONCE = 200_000
+_POSTS_AT_ONCE = 40_000
 
 
 class Total(IntEnum):

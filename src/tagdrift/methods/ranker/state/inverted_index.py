@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tagdrift.errors import UsageError
 from tagdrift.methods.ranker.compiled import (
     Keys,
     Places,
@@ -21,6 +22,7 @@ Slots = NDArray[Any]
 
 # A key's list is `entries[start : start + length]`, with `room` to grow and `coming` yet to add.
 _SLOT = np.dtype([("key", "i8"), *((name, "i4") for name in ("start", "length", "room", "coming"))])
+_MOST_ENTRIES = 2**31 - 1
 _MIXER = 0x2545F4914F6CDD1D  # odd, and with no pattern in its bits
 
 
@@ -98,8 +100,18 @@ class InvertedIndex:
             done, self._used = _fill(self._slots, self._entries, keys, values, done, self._used)
             if done == len(keys):
                 break
-            more = len(self._entries) // 2 + len(keys) - done
-            self._entries = np.append(self._entries, np.zeros(more, np.int32))
+            self._make_room(len(keys))
+
+    def _make_room(self, coming: int) -> None:
+        size = 3 * int(self._slots["room"].sum()) + coming  # pages take memory only once written to
+        if size > _MOST_ENTRIES:
+            raise UsageError(
+                "The learned ranker takes about 6 million posts, and its weeks have more.",
+                "Lower `window_posts` under [knn], or run with `--ranker frequency`.",
+            )
+        roomier = np.zeros(size, np.int32)
+        self._used = _compacted(self._slots, self._entries, roomier)
+        self._entries = roomier
 
     def __getitem__(self, keys: ArrayLike) -> Postings:
         return Postings(self._entries, *_find(self._slots, keys_of(keys)))
@@ -155,6 +167,18 @@ def _fill(
             entries[slot.start + slot.length] = values[at]
             slot.length += 1
     return len(keys), used
+
+
+@kernel
+def _compacted(slots: Slots, entries: Places, roomier: Places) -> int:
+    """Moves every list, leaving behind the places that lists have outgrown."""
+    used = 0
+    for slot in slots:
+        for moved in range(slot.length):
+            roomier[used + moved] = entries[slot.start + moved]
+        slot.start = used
+        used += slot.room
+    return used
 
 
 @kernel

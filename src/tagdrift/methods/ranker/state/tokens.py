@@ -17,6 +17,7 @@ TEXT_START = 1  # stands for the word before the first
 
 _BASIS, _PRIME = 0xCBF29CE484222325 - 2**64, 0x100000001B3
 _GRAM = 4
+_TEXTS_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
@@ -70,11 +71,15 @@ def folded_letters(strings: pl.Series) -> Letters:
 
 def word_lists(written: pl.Series) -> pl.Series:
     """A week's share of the state: for each post, the hashes of its tokens and of its holes."""
-    if written.is_empty():
-        return pl.Series("words", [], pl.List(pl.UInt32))
-    tokens = Tokens.of(
-        written.to_frame("text").lazy().select(with_holes_marked(pl.col("text"))).collect()["text"]
+    parts = (
+        written.slice(first, _TEXTS_AT_ONCE) for first in range(0, len(written), _TEXTS_AT_ONCE)
     )
+    return pl.concat([pl.Series("words", [], pl.List(pl.UInt32)), *map(_word_lists, parts)])
+
+
+def _word_lists(written: pl.Series) -> pl.Series:
+    marked = written.to_frame("text").lazy().select(with_holes_marked(pl.col("text")))
+    tokens = Tokens.of(marked.collect()["text"])
     runs = pl.DataFrame({"start": tokens.starts[:-1], "length": np.diff(tokens.starts)})
     whole = pl.lit(pl.Series(tokens.words).implode()).first()
     return runs.select(words=whole.list.slice("start", "length"))["words"]
