@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from prefect.artifacts import create_markdown_artifact
 
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE, PROTOCOLS
+from tagdrift.pipeline.descriptions import forget_last
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.status import WeekStatus, bad_rows, percent, week_statuses
 from tagdrift.pipeline.views import refresh_catalog
@@ -35,6 +36,7 @@ def track(week: Week) -> Links | None:
 @stage_task
 def track_run(built: dict[Week, Links | None]) -> None:
     """Extends the curves, catches MLflow up after an outage, and sums the run up."""
+    forget_last()
     workspace = current_workspace()
     refresh_catalog(workspace)
     catch_up(workspace)

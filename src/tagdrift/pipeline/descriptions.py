@@ -4,14 +4,15 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from tagdrift.methods.options import KNN, LearnedOptions
-from tagdrift.methods.ranker.candidates import FeatureExtractor
-from tagdrift.methods.ranker.state.feature_state import FeatureState
-from tagdrift.pipeline.history import history_before
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.windows import digests_of, weeks_seen
 from tagdrift.weeks import Week
+
+if TYPE_CHECKING:
+    from tagdrift.methods.ranker.candidates import FeatureExtractor
 
 _MOST_POSTS_KEPT = 300_000  # a larger state would take its gigabytes through the other stages
 
@@ -20,14 +21,14 @@ _MOST_POSTS_KEPT = 300_000  # a larger state would take its gigabytes through th
 class _View:
     weeks: list[tuple[Week, str]]  # with their digests, which cover the encoder
     settings: str
-    extractor: FeatureExtractor
+    extractor: "FeatureExtractor"
 
 
 _last = threading.local()
 
 
 @contextmanager
-def describing(state: WorkspaceState, week: Week) -> Iterator[FeatureExtractor]:
+def describing(state: WorkspaceState, week: Week) -> Iterator["FeatureExtractor"]:
     """Its state holds the week too. The last one is used again, or grown if it is a week short."""
     options = state.methods[KNN]
     assert isinstance(options, LearnedOptions)
@@ -37,17 +38,25 @@ def describing(state: WorkspaceState, week: Week) -> Iterator[FeatureExtractor]:
     if view and view.weeks != weeks[: len(view.weeks)]:
         view = None
     if not view or (view.weeks, view.settings) != (weeks, settings):
-        features = view.extractor.state if view else FeatureState()
-        view = _View(weeks, settings, _extractor(state, week, options, features))
+        view = _View(weeks, settings, _extractor(state, week, options, view))
     yield view.extractor
     if len(view.extractor.state) <= _MOST_POSTS_KEPT:
         _last.view = view
 
 
+def forget_last() -> None:
+    """For the end of a run or an erasure, so that a process that lives on keeps no post."""
+    vars(_last).pop("view", None)
+
+
 def _extractor(
-    state: WorkspaceState, week: Week, options: LearnedOptions, features: FeatureState
-) -> FeatureExtractor:
-    """It keeps none of the posts' texts."""
+    state: WorkspaceState, week: Week, options: LearnedOptions, shorter: _View | None
+) -> "FeatureExtractor":
+    from tagdrift.methods.ranker.candidates import FeatureExtractor
+    from tagdrift.methods.ranker.state.feature_state import FeatureState
+    from tagdrift.pipeline.history import history_before
+
     history = history_before(state, week, options, and_its_own=True)
+    features = shorter.extractor.state if shorter else FeatureState()
     features.catch_up(history)
     return FeatureExtractor(features, history.search, options, remember=True)

@@ -10,7 +10,7 @@ _BODY += r"\u30a0\u30fb\u3003\u0f0b\u0f0c\u00b7"
 _SIGN = r"#\uff03"
 _NAME = rf"[{_BODY}]*[{_LETTER}][{_BODY}]*"
 HOLE = "\ufffc"  # Unicode's stand-in for an object in a text
-YEAR = r"(?:^|[^0-9])(20[0-9]{2})(?:[^0-9]|$)"  # in a hashtag's name
+YEAR_IN_NAME = r"(?:^|[^0-9])(20[0-9]{2})(?:[^0-9]|$)"
 _KEYCAP = rf"[{_SIGN}][\ufe0f\u20e3]+"
 
 # A link ends where ASCII does, as scripts without spaces run straight on after one.

@@ -19,7 +19,9 @@ def words_of(text: pl.Expr) -> pl.Expr:
 
 def tokens_of(text: pl.Expr) -> pl.Expr:
     """Words as written, mentions, and the punctuation that ends a phrase. U.S. is one word."""
-    plain = _normal(text).str.replace_all(r"([A-Z])\.([A-Z])\.|(?-u:\b)\.(?-u:\b)|_", "$1$2")
+    plain = _normal(text).str.replace_all(
+        r"([A-Z])\.([A-Z])\.|(?-u:\b)\.(?-u:\b)|[_\ufe0e\ufe0f]", "$1$2"
+    )
     return plain.str.extract_all(rf"@\w+|{WORD}|[.,!?;:()\"\u201c\u201d\u2014\u3001\u3002{HOLE}]")
 
 

@@ -22,7 +22,13 @@ from tagdrift.pipeline.history import load_history
 from tagdrift.pipeline.pins import check_own_model
 from tagdrift.pipeline.served_window import NothingBuilt, ServedWindow, served_window
 from tagdrift.pipeline.stages.fit import load_ranker
-from tagdrift.posts.hashtags import YEAR, find_hashtags, has_word, hashtag_key, without_hashtags
+from tagdrift.posts.hashtags import (
+    YEAR_IN_NAME,
+    find_hashtags,
+    has_word,
+    hashtag_key,
+    without_hashtags,
+)
 from tagdrift.posts.words import spelling_in
 from tagdrift.search.neighbours import NarrowedSearch
 from tagdrift.serving.moments import timed
@@ -53,7 +59,7 @@ class HashtagLookup:
         """A new one is spelt as in the text, or else as it was in an earlier year."""
         if found := self._spellings.get(key) or spelling_in(text, key):
             return found
-        for year in re.findall(YEAR, key):
+        for year in re.findall(YEAR_IN_NAME, key):
             for earlier in map(str, range(int(year) - 1, int(year) - 6, -1)):
                 if found := self._spellings.get(key.replace(year, earlier)):
                     return found.replace(earlier, year)
@@ -64,7 +70,9 @@ class HashtagLookup:
         if hashtag not in place_of:
             return []
         rows = rows_of[place_of[hashtag]].to_numpy().astype(np.intp)
-        rows = rows[rows < self.times.search_sorted(query.posts["cutoff"], "left").item()]
+        rows = rows[rows < self.times.search_sorted(query.posts["cutoff"], "left").item()][
+            -_POSTS_SEARCHED:
+        ]
         (cosines,) = self._history.search.similarities(query.vectors, rows[None])
         best = np.argsort(-cosines, kind="stable")[:_POSTS_SHOWN]
         posts = self._history.posts.select("id", "created_at", "author", "text")[rows[best]]
@@ -77,7 +85,7 @@ class HashtagLookup:
     def _postings(self) -> tuple[dict[str, int], pl.Series]:
         """An inverted index: each hashtag's place, and at that place the rows of its posts."""
         uses = self._history.posts.select("hashtags").with_row_index().explode("hashtags")
-        found = uses.group_by("hashtags").agg(pl.col("index").tail(_POSTS_SEARCHED))
+        found = uses.group_by("hashtags").agg("index")
         return {hashtag: place for place, hashtag in enumerate(found["hashtags"])}, found["index"]
 
 

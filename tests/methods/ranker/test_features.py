@@ -99,6 +99,7 @@ def test_1_every_feature_is_as_if_the_posts_from_its_cutoff_on_had_never_been(cu
         ("Pass H.R. 1 now", "hr1"),
         ("Große Straße gesperrt", "grossestrasse"),
         ("Viva Mexico hoy", "vivaméxico"),
+        ("\u27a1\ufe0fRescue Plan now", "rescueplan"),
         ("Vive l'Europe", "europe"),
         ("明日は東京五輪の開会式です", "東京五輪"),
         ("مبروك كأس العالم للجميع", "كأس_العالم"),
@@ -186,8 +187,28 @@ def test_one_post_with_hundreds_of_hashtags_takes_no_place(history):
     assert not found["hashtag"].str.starts_with("stuffed").any()
 
 
+def test_one_post_after_a_pause_leaves_the_shares_of_hashtags_as_they_were(history):
+    late = MONDAY + timedelta(weeks=5)
+    resumed = history_of_rows([*ROWS, row(0, late, "ann", "ba #Late")])
+    queries = queries_of([text_about(1)], late + timedelta(minutes=1))
+    before, after = (
+        described(seen, queries).filter(hashtag="topic1")["popularity.share_8d"].item()
+        for seen in (history, resumed)
+    )
+    assert after == pytest.approx(before, rel=0.1)
+
+
 def test_a_corpus_of_one_author_is_not_discounted():
     history = history_of_rows(
         [post | {"author": "brand"} for post in posts_with_habits("2021-W01", 900)]
     )
     assert extractor_of(history, OPTIONS).state.influence.min() == 1
+
+
+@pytest.mark.parametrize("posts", [1, 30])
+@pytest.mark.parametrize("texts", [["_"], ["🎉"], ["…", "a"], ["@ann", "_", "ha ho ha ho"]])
+def test_texts_with_no_phrase_get_finite_features_from_the_smallest_history(posts, texts):
+    history = history_of_rows([post | {"author": None} for post in ROWS[:posts]])
+    found = described(history, queries_of(texts, MONDAY, "ann"))
+    assert found["query"].n_unique() == len(texts)
+    assert np.isfinite(found.drop("hashtag").to_numpy()).all()

@@ -22,6 +22,7 @@ from tagdrift.search.threads import side_by_side
 Result = TypeVar("Result")
 Rows = NDArray[np.intp]
 
+_NEGLIGIBLE = 2**-25  # stored examples have half precision, in which this is zero
 _POSTS_AT_ONCE, _WORTH_SHARING = 512, 128
 
 
@@ -46,6 +47,7 @@ class Candidates:
         self.feature_names = list(features)
         # A row for each feature, and a column for each candidate.
         self.features = np.stack([*features.values()], dtype=np.float32, casting="unsafe")
+        self.features *= np.abs(self.features) > _NEGLIGIBLE
         self._known, self._numbers = batch.state.hashtags.names, batch.state.hashtags.numbers
         self._renamed = this_years_forms(batch, self.pairs)
         self._name_new = next(filter(None, (found.name_new for found in evidence.values())), None)

@@ -45,8 +45,8 @@ class RankerModel:
     def __init__(self, trees: str) -> None:
         self.trees = trees  # each forest in LightGBM's own text format
         self._forests = [Trees(forest) for forest in trees.split(_BETWEEN_FORESTS)]
-        names = self._forests[0].feature_names
-        self._group_of = np.array([name.partition(".")[0] for name in names])
+        self.feature_names = self._forests[0].feature_names
+        self._group_of = np.array([name.partition(".")[0] for name in self.feature_names])
         self.groups: list[str] = list(dict.fromkeys(self._group_of.tolist()))
 
     @classmethod
@@ -119,6 +119,7 @@ class LearnedRanker:
 
     def _best(self, found: Candidates, count: int) -> pl.DataFrame:
         """Each query's, with their places. Of equal scores, the older hashtag leads."""
+        assert found.feature_names == self._model.feature_names, "RANKER_VERSION was not raised"
         scores, starts, rows = (
             self._model.probabilities(found.features),
             found.pairs.starts,

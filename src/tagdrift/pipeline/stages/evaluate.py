@@ -10,6 +10,7 @@ from tagdrift.digests import digest
 from tagdrift.evaluation.options import METRICS_VERSION
 from tagdrift.methods.options import KNN, RANKER_VERSION
 from tagdrift.methods.registry import METHODS
+from tagdrift.pipeline.descriptions import describing
 from tagdrift.pipeline.stage import Stage, differs
 from tagdrift.pipeline.stages.draft import drafts_file, drafts_in
 from tagdrift.pipeline.stages.filter import posts_in
@@ -204,7 +205,6 @@ def _predictor(
         yield trained.predictor if trained else None
     elif options.is_learned and (model := ranker_through(state, window[-1])):
         from tagdrift.methods.ranker.model import LearnedRanker
-        from tagdrift.pipeline.descriptions import describing
 
         with describing(state, week) as extractor:
             yield LearnedRanker(extractor, model)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tagdrift.digests import digest
 from tagdrift.methods.options import KNN, RANKER_VERSION, LearnedOptions
+from tagdrift.pipeline.descriptions import describing
 from tagdrift.pipeline.stage import StoredStage
 from tagdrift.pipeline.stages.draft import drafts_in
 from tagdrift.pipeline.stages.filter import built_size, has_posts
@@ -164,7 +165,6 @@ def _with_examples(state: WorkspaceState, week: Week) -> Ranked | None:
 
 def _describe(state: WorkspaceState, week: Week) -> "pl.DataFrame":
     from tagdrift.methods.ranker.examples import examples_of
-    from tagdrift.pipeline.descriptions import describing
     from tagdrift.storage.tables import load_posts, load_vectors
 
     store, indexed = state.workspace.week(week), indexes_of(state, [week])[week]

@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from tagdrift.encoders.options import Pin
+from tagdrift.pipeline.descriptions import forget_last
 from tagdrift.pipeline.pins import Pinned
 from tagdrift.pipeline.served_window import NothingBuilt, served_window
 from tagdrift.pipeline.stage_list import STAGES
@@ -155,11 +156,13 @@ def refit_served(workspace: Workspace, weeks: list[Week]) -> tuple[ArtifactStore
 
 
 def _refit(workspace: Workspace, week: Week, pin: Pin, erased: list[Week]) -> bool:
+
     with workspace.week(week).writing() as writer:
         state = WorkspaceState(workspace, pin)
         if not INDEX.result(state, week):
             raise InputsChanged
         ranked = FIT.build(state, writer, week, fit_fingerprint(state, week), erased)
+        forget_last()
         writer.publish(
             FIT.key(state), ranked, lambda: fit_fingerprint(WorkspaceState(workspace, pin), week)
         )

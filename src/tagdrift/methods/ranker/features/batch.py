@@ -17,7 +17,7 @@ from tagdrift.methods.ranker.compiled import (
 from tagdrift.methods.ranker.features.tables import matches
 from tagdrift.methods.ranker.retrieval import Retrieved
 from tagdrift.methods.ranker.state.feature_state import FeatureState
-from tagdrift.methods.ranker.state.inverted_index import Postings
+from tagdrift.methods.ranker.state.inverted_index import MIXER, Postings
 from tagdrift.methods.ranker.state.tokens import Tokens, terms_of
 from tagdrift.methods.ranker.state.vectors import Quantised, highest
 
@@ -91,7 +91,7 @@ class QueryBatch:
     def _distinct_terms(self, postings: Postings) -> Terms:
         rows, keys = self.token_rows.repeat(2), self.token_terms.ravel()
         # Sorted by hash, so that a repeat is next to what it repeats, and sums keep one order.
-        order = np.argsort(rows.astype(np.int64) << 32 | (keys ^ keys >> 32) & 0xFFFF_FFFF)
+        order = np.argsort(rows.astype(np.int64) << 32 | (keys * MIXER >> 32) & 0xFFFF_FFFF)
         kept = order[(np.diff(keys[order], prepend=-1) != 0) | (np.diff(rows, prepend=-1) != 0)]
         rows, counts = rows[kept], postings.counts[kept]
         is_common = counts > np.maximum(_COMMON_SHARE * self.cutoffs, _NEVER_COMMON)[rows]

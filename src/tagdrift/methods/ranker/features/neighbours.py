@@ -20,9 +20,11 @@ def votes(
     # Or a copy of the text would outvote all else, however little its author may weigh.
     similarity = np.where(voters.posts < 0, np.float32(FAR), similarity + 0.05 * np.log(influence))
     best = similarity.max(axis=1)
-    broad = np.exp(np.maximum(similarity - best[:, None], -2) / _TEMPERATURE)
+    broad = np.exp(np.maximum(similarity - best[:, None], -2) / _TEMPERATURE) * (voters.posts >= 0)
     sharp = np.square(np.square(broad))
-    shares = [weights / (weights * influence).sum(axis=1)[:, None] for weights in (broad, sharp)]
+    shares = [
+        weights / ((weights * influence).sum(axis=1)[:, None] + 1e-30) for weights in (broad, sharp)
+    ]
 
     table = tally(batch.state.uses, voters.posts, shares, is_bounded=not is_own)
 

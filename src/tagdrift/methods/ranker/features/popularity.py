@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tagdrift.methods.ranker.compiled import Days, Floats, Places, floats
+from tagdrift.methods.ranker.compiled import Days, Floats, Places, floats, places
 from tagdrift.methods.ranker.features.batch import QueryBatch
 from tagdrift.methods.ranker.features.group import Evidence, Features, Pairs
 from tagdrift.methods.ranker.features.tables import tally
@@ -17,7 +17,7 @@ _NEVER = 9_999  # days
 def popularity(batch: QueryBatch) -> Evidence:
     """The hashtag is used often, by many authors, lately, or at this hour and weekday."""
     state, cutoffs = batch.state, batch.cutoffs
-    week = np.minimum(state.posts_before(state.days[cutoffs - 1] - 7), (cutoffs - 30).clip(0))
+    week = places(np.minimum(np.searchsorted(state.clock, batch.now - 7), (cutoffs - 30).clip(0)))
     per_post = floats(1 / (cutoffs - week))
     last_posts = (cutoffs[:, None] - 1 - _SAMPLE[:64]).clip(-1)
     stale = [floats(batch.days - state.days[(cutoffs - back).clip(0)]).clip(0) for back in (1, 30)]
@@ -42,7 +42,7 @@ def popularity(batch: QueryBatch) -> Evidence:
             "surge": (lately[0] + 0.01) / (lately[1] + 0.1),
             "rise": (lately[1] + 0.01) / (lately[2] + 0.1),
             "trend": (lately[2] + 0.01) / (lately[3] + 0.1),
-            "season": (lately[3] + 0.01) / (lately[4] + 0.1),
+            "drift": (lately[3] + 0.01) / (lately[4] + 0.1),
             "uses": count,
             "days_since_last": idle,
             "days_since_first": days_since(uses.first),

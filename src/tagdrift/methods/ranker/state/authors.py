@@ -15,6 +15,7 @@ class Authors:
         self.of_posts: Places = np.empty(0, np.int32)
         self._firsts: Places = np.empty(0, np.int32)  # every author's number
         self._posts_by_name = InvertedIndex()  # under a post's stable id, and under its handle
+        self._posts_by_identity = InvertedIndex()  # under its stable id, or else its handle
         self._posts_by_author = InvertedIndex()
 
     def append(self, posts: pl.DataFrame) -> None:
@@ -23,8 +24,8 @@ class Authors:
         self._posts_by_name.append(names[is_given], at.repeat(2)[is_given.ravel()])
         own_name = np.where(is_given[:, 0], names[:, 0], names[:, 1])
         is_signed = is_given.any(axis=1)
-        self._posts_by_author.append(own_name[is_signed], at[is_signed])
-        numbers = np.where(is_signed, self._posts_by_author[own_name].first, UNKNOWN)
+        self._posts_by_identity.append(own_name[is_signed], at[is_signed])
+        numbers = np.where(is_signed, self._posts_by_identity[own_name].first, UNKNOWN)
         self.of_posts = extended(self.of_posts, numbers)
         self._firsts = extended(self._firsts, at[numbers == at])
         self._posts_by_author.append(numbers[is_signed], at[is_signed])

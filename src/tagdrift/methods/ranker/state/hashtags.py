@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from tagdrift.methods.ranker.compiled import Floats, Keys, Places, places
+from tagdrift.methods.ranker.compiled import Floats, Places, places
 from tagdrift.methods.ranker.state.inverted_index import InvertedIndex, extended
 from tagdrift.methods.ranker.state.tokens import folded_letters
-from tagdrift.posts.hashtags import YEAR
+from tagdrift.posts.hashtags import YEAR_IN_NAME
 
 
 class Hashtags:
@@ -14,7 +14,7 @@ class Hashtags:
         self.names: list[str] = []
         self.numbers: dict[str, int] = {}
         self.by_spelling, self.by_gram = InvertedIndex(), InvertedIndex()
-        self.hashes: Keys = np.empty(0, np.int64)  # of their letters
+
         self.lengths: Places = np.empty(0, np.int32)
         self.years: Places = np.empty(0, np.int32)  # the one in its name, or 0
         self.per_gram: Floats = np.empty(0, np.float32)
@@ -39,11 +39,13 @@ class Hashtags:
         numbers, letters = len(self) + np.arange(len(names)), folded_letters(names)
         self.numbers.update(zip(names, numbers.tolist(), strict=True))
         self.names += names.to_list()
-        self.hashes = extended(self.hashes, letters.hashes())
+
         self.lengths = extended(self.lengths, np.diff(letters.starts))
-        self.years = extended(self.years, names.str.extract(YEAR).cast(pl.Int32).fill_null(0))
+        self.years = extended(
+            self.years, names.str.extract(YEAR_IN_NAME).cast(pl.Int32).fill_null(0)
+        )
         self._first_posts = extended(self._first_posts, posts)
-        self.by_spelling.append(self.hashes[numbers], numbers)
+        self.by_spelling.append(letters.hashes(), numbers)
         rows, grams = letters.grams()
         self.by_gram.append(grams, numbers[rows])
         self.per_gram = extended(self.per_gram, 1 / (np.bincount(rows, minlength=len(names)) + 1))

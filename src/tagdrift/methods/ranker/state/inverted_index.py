@@ -23,7 +23,7 @@ Slots = NDArray[Any]
 # A key's list is `entries[start : start + length]`, with `room` to grow and `coming` yet to add.
 _SLOT = np.dtype([("key", "i8"), *((name, "i4") for name in ("start", "length", "room", "coming"))])
 _MOST_ENTRIES = 2**31 - 1
-_MIXER = 0x2545F4914F6CDD1D  # odd, and with no pattern in its bits
+MIXER = 0x2545F4914F6CDD1D  # odd, and with no pattern in its bits
 
 
 def extended(column: NDArray[Item], more: ArrayLike) -> NDArray[Item]:
@@ -120,7 +120,7 @@ class InvertedIndex:
 @kernel
 def _slot_of(slots: Slots, key: int) -> int:
     """The key's own, or else the free one that it would take."""
-    place = ((key ^ key >> 32) * _MIXER >> 31) & len(slots) - 1
+    place = ((key ^ key >> 32) * MIXER >> 31) & len(slots) - 1
     while slots[place].key != key and (slots[place].room or slots[place].coming):
         place = place + 1 & len(slots) - 1
     return place

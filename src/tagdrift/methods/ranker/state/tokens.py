@@ -1,4 +1,7 @@
-"""Texts as hashes of their words. The hash is FNV-1a, so stored ones never go out of date."""
+"""Texts as hashes of their words. The hash is FNV-1a, which no library's version changes.
+
+Weeks store these hashes, so a change to what a token is needs their filter stage to run again.
+"""
 
 from dataclasses import dataclass
 from typing import Self
