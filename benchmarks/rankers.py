@@ -1,4 +1,4 @@
-"""Recall@5 of the learned ranker's rivals, and of its feature groups, on a built workspace.
+"""Recall@5 of the learned ranker's rivals and feature groups, and its misses, in a workspace.
 
 `rivals` and `tune` need fastText: `uv run --with fasttext-wheel python -m benchmarks rankers`.
 """
@@ -18,8 +18,8 @@ from benchmarks.results import print_table
 from benchmarks.timing import stopwatch
 from tagdrift.evaluation.evaluator import EvaluationSet, WrittenOut, evaluate, metrics, outcomes
 from tagdrift.evaluation.options import HEADLINE
-from tagdrift.methods.cutoffs import LIVE, WEEKLY
-from tagdrift.methods.interface import Drafts, History, Predictor, as_predictions
+from tagdrift.methods.cutoffs import DAILY, LIVE, WEEKLY
+from tagdrift.methods.interface import Drafts, History, Predictor, as_predictions, days_of
 from tagdrift.methods.linear import Linear
 from tagdrift.methods.options import KNN, LearnedOptions, LinearOptions
 from tagdrift.methods.ranker.candidates import Candidates, FeatureExtractor
@@ -28,7 +28,7 @@ from tagdrift.methods.ranking import learn
 from tagdrift.pipeline.descriptions import describing
 from tagdrift.pipeline.history import history_before, history_of, posts_of
 from tagdrift.pipeline.stages.draft import drafts_in
-from tagdrift.pipeline.stages.fit import training_examples
+from tagdrift.pipeline.stages.fit import ranker_through, training_examples
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.windows import last_weeks, window_before
@@ -43,7 +43,8 @@ LEARNED = LearnedOptions()
 OF_NEIGHBOURS = ("meaning", "wording", "recent", "latest")
 OF_SPELLING = ("spelling", "letters")
 OF_AUTHORS = ("own_posts", "habits", "likely_author")
-TESTS = ("With the author", "Text alone", "Live", "Written out")
+TESTS = ("With the author", "Text alone", "Daily", "Live", "Written out")
+FATES = ("Found", "Never used before", "No candidate", "Ranked too low")
 PERFECT = "(a perfect order)"
 
 # The best of `tune` on congress-2020.
@@ -134,6 +135,36 @@ def ablations(state: WorkspaceState, week: Week) -> dict[str, list[float]]:
     return recalls
 
 
+def misses(state: WorkspaceState, weeks: list[Week]) -> Iterator[list[str]]:
+    lost = 100 * np.nanmean([where_lost(state, week) for week in weeks], axis=0)
+    for test, shares in zip(TESTS, lost, strict=True):
+        yield [test, *(f"{share:.1f}" for share in shares)]
+
+
+def where_lost(state: WorkspaceState, week: Week) -> list[list[float]]:
+    """For each of `TESTS`, the shares of `FATES`."""
+    model = ranker_through(state, window_before(state, week, state.methods[KNN])[-1])
+    with describing(state, week) as extractor:
+        return [
+            fates(LearnedRanker(extractor, model), extractor, test)
+            for test in tests_of(state, week)
+        ]
+
+
+def fates(ranker: LearnedRanker, extractor: FeatureExtractor, test: EvaluationSet) -> list[float]:
+    if not len(test.queries):
+        return [np.nan] * len(FATES)
+    known, used = extractor.state.hashtags, test.truth.explode()
+    found = outcomes(ranker.predict(test.queries, 1_000), test.truth, used)
+    cutoffs = extractor.state.posts_before(days_of(test.queries.posts, "cutoff"))
+    numbers = np.array([known.numbers.get(name, len(known)) for name in used])
+    is_seen = pl.Series(numbers < known.count_before(cutoffs)[found["query"]])
+    rank = pl.col("rank").fill_null(0)
+    kinds = rank.is_between(1, 5), (rank == 0) & ~is_seen, (rank == 0) & is_seen, rank > 5
+    shares = found.select("query", **dict(zip(FATES, kinds, strict=True))).group_by("query").mean()
+    return list(shares.select(FATES).mean().row(0))
+
+
 def without(groups: Collection[str], examples: pl.DataFrame) -> RankerModel:
     dropped = [name for name in examples.columns if name.partition(".")[0] in groups]
     return RankerModel.fit([examples.drop(dropped)])
@@ -178,7 +209,7 @@ def tests_of(state: WorkspaceState, week: Week) -> list[EvaluationSet]:
     limit = state.settings.evaluation.max_posts
     written = WrittenOut.among(posts_of(state, week), drafts_of(state, week), limit)
     weekly = holes.queries.as_of(WEEKLY)
-    asked = weekly, weekly.anonymous(), holes.queries.as_of(LIVE)
+    asked = weekly, weekly.anonymous(), *map(holes.queries.as_of, (DAILY, LIVE))
     return [
         *(EvaluationSet(queries, holes.truth) for queries in asked),
         EvaluationSet(written.queries.as_of(WEEKLY), written.truth),
@@ -197,7 +228,7 @@ def test_set(state: WorkspaceState, week: Week) -> tuple[pl.DataFrame, np.ndarra
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("part", choices=["rivals", "tune", "evidence"])
+    parser.add_argument("part", choices=["rivals", "tune", "evidence", "misses"])
     add_built_workspace(parser)
     parser.add_argument("--every", type=int, default=4, help="test on every nth week")
 
@@ -207,6 +238,8 @@ def run(part: str, workspace: Workspace, every: int) -> None:
     weeks = state.started_weeks[every - 1 :: every]
     if part == "evidence":
         print_table(["Left out", *TESTS], evidence(state, weeks))
+    elif part == "misses":
+        print_table(["", *FATES], misses(state, weeks))
     else:
         entrants = rivals() if part == "rivals" else trials()
         print_table(["Method", "Recall@5", "CPU seconds a week"], scores(state, weeks, entrants))

@@ -8,9 +8,9 @@ from tagdrift.evaluation.evaluator import (
     calibration_error,
     metrics,
     outcomes,
-    sample_by_id,
 )
 from tagdrift.methods.interface import PREDICTIONS
+from tagdrift.posts.sampling import sample_by_id
 
 
 def test_recall_is_a_share_of_each_post_averaged_over_posts():

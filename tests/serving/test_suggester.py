@@ -158,7 +158,7 @@ def test_files_swept_during_a_load_are_read_anew(copy, monkeypatch):
         return load_history(workspace, window, *more)
 
     monkeypatch.setattr(loaded_window, "load_history", rebuilt_first)
-    assert "late" in names(tagdrift.open(copy.root).suggest([text_about(1)])[0])
+    assert "late" in names(tagdrift.open(copy.root).suggest([text_about(1)], top=100)[0])
     assert len(windows) == 2
 
 

@@ -21,8 +21,8 @@ from tagdrift.posts.schema import who_wrote
 IS_USED, WEIGHT = "is_used", "weight"  # the other columns are features
 
 # So that one model serves a live feed, a weekly batch and a paused one.
-_CUTOFFS = WEEKLY, DAILY, LIVE, WEEKLY - timedelta(weeks=3)
-_CUTOFF_SHARES = 42, 20, 30, 8  # percent
+_CUTOFFS = WEEKLY, DAILY, LIVE, WEEKLY - timedelta(weeks=1), WEEKLY - timedelta(weeks=3)
+_CUTOFF_SHARES = 42, 20, 30, 5, 3  # percent
 _WITH_HOLES = 3  # for each post that is drafted
 _SHORT_WEIGHT = 2  # few stored posts are short, so short texts can be taken as typed
 _ANONYMOUS, _ANONYMOUS_IF_SHORT = 0.3, 0.5
