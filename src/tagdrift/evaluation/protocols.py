@@ -20,7 +20,7 @@ class Backtest:
 
     def __init__(self, predictor: Predictor, earlier: pl.DataFrame) -> None:
         self._predictor, self._seen = predictor, earlier["hashtags"].explode().unique()
-        self._end = just_after(earlier)
+        self._end = just_after(earlier["created_at"][-1])
 
     def under(self, protocol: ScoringProtocol) -> FittedMethod:
         cutoff = _CUTOFFS[protocol]

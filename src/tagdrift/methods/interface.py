@@ -115,9 +115,8 @@ def days_of(posts: pl.DataFrame, moment: str = "created_at") -> NDArray[np.float
     return np.asarray(posts[moment].dt.epoch("us").to_numpy() / 86_400e6)
 
 
-def just_after(posts: pl.DataFrame) -> datetime:
-    """The first cutoff at which all of them, which are in time order, are seen."""
-    newest: datetime = posts["created_at"][-1]
+def just_after(newest: datetime) -> datetime:
+    """The first cutoff at which a post of that time is seen."""
     return newest + timedelta(milliseconds=1)
 
 

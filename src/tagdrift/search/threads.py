@@ -15,14 +15,9 @@ _MOST_THREADS = 8  # more would wait for the interpreter
 _turn = threading.Lock()  # the limit below is the whole process's
 
 
-def thread_count() -> int:
-    """As many as FAISS would use, up to a few."""
-    return int(min(faiss.omp_get_max_threads(), _MOST_THREADS))
-
-
 def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`map`, on as many threads as FAISS would have used."""
-    threads = min(thread_count(), len(items))
+    threads = min(faiss.omp_get_max_threads(), len(items), _MOST_THREADS)
     if threads < 2:
         return list(map(work, items))
     # NumPy's own threads would otherwise spin on the cores that ours need.

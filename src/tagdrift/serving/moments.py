@@ -6,12 +6,12 @@ from datetime import UTC, date, datetime, time, timedelta
 import polars as pl
 
 from tagdrift.errors import UsageError
+from tagdrift.methods.interface import just_after
 
 Moment = datetime | date | str
 
 _YEARS = range(1970, 2200)
 _ARCHIVE_AFTER = timedelta(weeks=2)  # with no post since, it answers as of its end
-_INSTANT = timedelta(milliseconds=1)
 
 
 def moment_of(at: Moment) -> datetime:
@@ -45,11 +45,11 @@ def timed(posts: pl.DataFrame, moments: Sequence[datetime | None], held: pl.Seri
     """
     now = datetime.now(UTC)
     newest = held[max(0, held.search_sorted(now) - 1)]
-    default = newest + _INSTANT if now - newest > _ARCHIVE_AFTER else now
+    default = just_after(newest) if now - newest > _ARCHIVE_AFTER else now
     asked = [moments[position] for position in posts["position"]]
     times = [moment or default for moment in asked]
     # A time in the past sees what was there by then, if anything was.
-    first, end = held[0], held[-1] + _INSTANT
+    first, end = held[0], just_after(held[-1])
     cutoffs = [at if at and at > first else max(at or default, end) for at in asked]
     return posts.with_columns(
         created_at=pl.Series(times, dtype=held.dtype), cutoff=pl.Series(cutoffs, dtype=held.dtype)
