@@ -20,7 +20,7 @@ from support.isolation import CLEAN_ENVIRONMENT
 
 import tagdrift
 from tagdrift.operations.demo import EXAMPLE
-from tagdrift.serving.api import follower
+from tagdrift.serving.api import background
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
@@ -126,7 +126,7 @@ def test_the_examples_print_what_the_docs_show(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TAGDRIFT_PREFECT__API_URL", prefect_url)
     # On a Monday, last week would not be overdue yet.
-    monkeypatch.setattr(follower, "_TIME_FOR_THE_WEEKLY_RUN", timedelta(0))
+    monkeypatch.setattr(background, "_TIME_FOR_THE_WEEKLY_RUN", timedelta(0))
     examples = [example for page in PAGES for example in examples_on(PROJECT / page)]
     # Last, or the README's `run` would spend a quarter of this test on scoring every week again.
     examples.sort(key=lambda example: example.code.startswith("tagdrift erase"))

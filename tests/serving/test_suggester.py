@@ -16,6 +16,7 @@ from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.serving import loaded_window
+from tagdrift.serving.requests import SuggestionRequest
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
@@ -38,7 +39,7 @@ def copy(built, tmp_path):
 
 @pytest.fixture
 def refreshing_at_once(monkeypatch):
-    monkeypatch.setattr("tagdrift.serving.suggester.REFRESH_SECONDS", -1)
+    monkeypatch.setattr("tagdrift.serving.follower.REFRESH_SECONDS", -1)
 
 
 def names(suggestions):
@@ -166,7 +167,9 @@ def test_files_swept_after_a_load_go_on_answering(copy):
     configure(copy, knn__ranker="exact-distance")  # the ranker that reads vectors from their files
     loaded = loaded_window.load_window(copy.root)
     shutil.rmtree(copy.root / "weeks")
-    results = loaded.suggest([text_about(topic) for topic in range(TOPICS)], top=2)
+    results = loaded.answer(
+        [SuggestionRequest(text_about(t), top=2) for t in range(TOPICS)]
+    ).suggestions
     assert all(f"Topic{topic}" in names(result) for topic, result in enumerate(results))
 
 

@@ -94,6 +94,9 @@ class Predictor(Protocol):
 class Ranking(Predictor, Protocol):
     """A predictor that can be served."""
 
+    def catch_up(self, history: History) -> None:
+        """With later posts, which its history's own `search` has been given too."""
+
     def evidence(self, queries: Queries, predicted: pl.DataFrame) -> list[dict[str, float]]:
         """For each of some rows that `predict` gave, what each feature group adds to it."""
 

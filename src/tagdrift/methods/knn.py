@@ -13,6 +13,7 @@ from tagdrift.methods.interface import (
     places_in_runs,
 )
 from tagdrift.methods.options import KnnOptions
+from tagdrift.search.growing import extended
 from tagdrift.search.neighbours import MISSING, Neighbours
 
 _NEIGHBOURS_AT_ONCE = 500_000
@@ -27,14 +28,27 @@ class Knn:
     """
 
     def __init__(self, history: History, options: KnnOptions) -> None:
-        self._search, self._days = history.search, days_of(history.posts)
-        self._options = options
-        self._names = history.hashtags["hashtag"]
-        # Post p has the hashtags _uses[_starts[p] : _starts[p] + _counts[p]], as places in _names.
-        hashtags = history.posts["hashtags"]
-        self._uses = hashtags.explode().cast(pl.Enum(self._names)).to_physical().to_numpy()
-        self._counts = hashtags.list.len().to_numpy().astype(np.int64)
-        self._starts = self._counts.cumsum() - self._counts
+        self._search, self._options = history.search, options
+        self._days: NDArray[np.float64] = np.empty(0)
+        self._names: list[str] = []
+        self._numbers: dict[str, int] = {}
+        # Post p has the hashtags _uses[_starts[p] : _starts[p + 1]], as places in _names.
+        self._uses, self._starts = np.empty(0, np.int32), extended(np.empty(0, np.int64), [0])
+        self._alphabetical = np.empty(0, np.int32)  # orders the uses of one post by name
+        self.catch_up(history)
+
+    def catch_up(self, history: History) -> None:
+        posts = history.posts.slice(len(self._days))
+        used, counts = posts["hashtags"].explode(), posts["hashtags"].list.len().to_numpy()
+        names = used.unique().sort()
+        self._names += (name for name in names if name not in self._numbers)
+        known = len(self._numbers)
+        self._numbers.update((name, known + at) for at, name in enumerate(self._names[known:]))
+        by_name = used.cast(pl.Enum(names)).to_physical().to_numpy()
+        self._uses = extended(self._uses, np.array([self._numbers[n] for n in names])[by_name])
+        self._alphabetical = extended(self._alphabetical, by_name)
+        self._starts = extended(self._starts, self._starts[-1] + counts.cumsum(dtype=np.int64))
+        self._days = extended(self._days, days_of(posts))
 
     def predict(self, queries: Queries, top: int) -> pl.DataFrame:
         k = self._options.neighbours
@@ -51,7 +65,7 @@ class Knn:
         return predicted.select(votes="score").to_dicts()
 
     def _rank(self, found: Neighbours, top: int, first_query: int) -> pl.DataFrame:
-        query, place, hashtag = self._votes(found)
+        query, place, use = self._votes(found)
         weights = (found.posts != MISSING).astype(np.float64)
         if self._options.ranker == "weighted":
             least = np.minimum(found.distances[:, :1], _FARTHEST)
@@ -59,28 +73,28 @@ class Knn:
         voters = weights.sum(axis=1, dtype=np.float64)
         if self._options.counting == "pairs":
             near = places_in_runs(query) < self._options.neighbours
-            query, place, hashtag = query[near], place[near], hashtag[near]
+            query, place, use = query[near], place[near], use[near]
             voters = np.bincount(query, weights[query, place])
         # Votes come nearest first, so a hashtag's first vote is from its nearest post.
         _, nearest, pair = np.unique(
-            query * len(self._names) + hashtag, return_index=True, return_inverse=True
+            query * len(self._names) + self._uses[use], return_index=True, return_inverse=True
         )
         votes = np.bincount(pair, weights[query, place])
-        query, place, hashtag = query[nearest], place[nearest], hashtag[nearest]
+        query, place, use = query[nearest], place[nearest], use[nearest]
         if self._options.ranker in ("frequency", "weighted"):
             score = votes / voters[query]
         else:
             score = 1 - found.distances[query, place] / 2
-        order = np.lexsort((hashtag, place, -score, query))
+        order = np.lexsort((self._alphabetical[use], place, -score, query))
         best = order[places_in_runs(query) < top]
-        names = self._names.gather(hashtag[best])
+        names = [self._names[hashtag] for hashtag in self._uses[use[best]].tolist()]
         return as_predictions(query[best] + first_query, names, score[best])
 
     def _votes(self, found: Neighbours) -> tuple[NDArray[np.intp], ...]:
-        """For each hashtag of each neighbour: the query, the neighbour's place, the hashtag."""
+        """For each hashtag of each neighbour: the query, the neighbour's place, the use."""
         query, place = np.nonzero(found.posts != MISSING)
         posts = found.posts[query, place]
-        counts = self._counts[posts]
+        counts = self._starts[posts + 1] - self._starts[posts]
         within_post = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-        hashtag = self._uses[np.repeat(self._starts[posts], counts) + within_post]
-        return np.repeat(query, counts), np.repeat(place, counts), hashtag.astype(np.intp)
+        uses = np.repeat(self._starts[posts], counts) + within_post
+        return np.repeat(query, counts), np.repeat(place, counts), uses

@@ -1,9 +1,7 @@
 """One window of weeks, loaded and ready to answer."""
 
-import re
 import threading
 from collections.abc import Sequence
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -16,77 +14,20 @@ from tagdrift.errors import DamagedFile, DamagedLedger
 from tagdrift.ledger.entries import read_ledger
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.ledger.tombstones import Tombstones, hashes_in
-from tagdrift.methods.interface import PREDICTIONS, History, Queries, Ranking
-from tagdrift.methods.ranking import ranking
+from tagdrift.methods.interface import History
+from tagdrift.methods.options import LearnedOptions
 from tagdrift.pipeline.history import load_history
 from tagdrift.pipeline.pins import check_own_model
 from tagdrift.pipeline.served_window import NothingBuilt, ServedWindow, served_window
 from tagdrift.pipeline.stages.fit import load_ranker
-from tagdrift.posts.hashtags import (
-    YEAR_IN_NAME,
-    find_hashtags,
-    has_word,
-    hashtag_key,
-    without_hashtags,
-)
-from tagdrift.posts.words import spelling_in
 from tagdrift.search.neighbours import NarrowedSearch
-from tagdrift.serving.moments import timed
-from tagdrift.serving.suggestions import Explained, NearPost, Suggestion
+from tagdrift.serving.answering import Answerer
+from tagdrift.serving.requests import Answers, SuggestionRequest
 from tagdrift.settings.schema import Settings
-from tagdrift.sources.cells import unescaped, well_formed
 from tagdrift.storage.checksums import is_intact
 from tagdrift.storage.manifest import LEDGER
 from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.workspace import Workspace
-
-Prediction = tuple[int, str, float]  # a row of `PREDICTIONS`: query, hashtag, score
-_POSTS_SHOWN = 3
-_POSTS_SEARCHED = 1_000  # a hashtag's newest posts
-
-
-class HashtagLookup:
-    """How a window's posts spell a hashtag, and which of them stand behind a suggestion."""
-
-    def __init__(self, history: History) -> None:
-        self._history, self.times = history, history.posts["created_at"]
-
-    @cached_property
-    def _spellings(self) -> dict[str, str]:
-        return dict(self._history.hashtags.select("hashtag", "spelling").iter_rows())
-
-    def spelling(self, key: str, text: str) -> str:
-        """A new one is spelt as in the text, or else as it was in an earlier year."""
-        if found := self._spellings.get(key) or spelling_in(text, key):
-            return found
-        for year in re.findall(YEAR_IN_NAME, key):
-            for earlier in map(str, range(int(year) - 1, int(year) - 6, -1)):
-                if found := self._spellings.get(key.replace(year, earlier)):
-                    return found.replace(earlier, year)
-        return key
-
-    def nearest_posts(self, hashtag: str, query: Queries) -> list[NearPost]:
-        place_of, rows_of = self._postings
-        if hashtag not in place_of:
-            return []
-        rows = rows_of[place_of[hashtag]].to_numpy().astype(np.intp)
-        rows = rows[rows < self.times.search_sorted(query.posts["cutoff"], "left").item()][
-            -_POSTS_SEARCHED:
-        ]
-        (cosines,) = self._history.search.similarities(query.vectors, rows[None])
-        best = np.argsort(-cosines, kind="stable")[:_POSTS_SHOWN]
-        posts = self._history.posts.select("id", "created_at", "author", "text")[rows[best]]
-        return [
-            NearPost(**post, similarity=round(cosine, 4))
-            for post, cosine in zip(posts.to_dicts(), cosines[best].tolist(), strict=True)
-        ]
-
-    @cached_property
-    def _postings(self) -> tuple[dict[str, int], pl.Series]:
-        """An inverted index: each hashtag's place, and at that place the rows of its posts."""
-        uses = self._history.posts.select("hashtags").with_row_index().explode("hashtags")
-        found = uses.group_by("hashtags").agg("index")
-        return {hashtag: place for place, hashtag in enumerate(found["hashtags"])}, found["index"]
 
 
 class LedgerMask:
@@ -141,46 +82,24 @@ class LoadedWindow:
         self._model = load_ranker(workspace, window.ranker) if window.ranker else None
         check_own_model(workspace, window.pin)
         self._encoder = load_encoder(window.pin, self._settings.device)
-        self._blocked = _blocked_by(self._settings)
+        self.ranker_name = _ranker_name(window, self._settings)
         self._masking = threading.Lock()
         self._mask = LedgerMask(workspace, self._history.posts)
         self._is_kept = self._mask.current()
-        self._ranker = self._ranker_of(self._is_kept)
+        self._answerer = self._answerer_of(self._is_kept)
 
-    def suggest(
-        self,
-        texts: Sequence[str],
-        top: int,
-        authors: Sequence[str | None] | None = None,
-        explain: bool = False,
-        moments: Sequence[datetime | None] | None = None,
-    ) -> list[list[Suggestion]]:
-        results: list[list[Suggestion]] = [[] for _ in texts]
-        if not (ranker := self._current_ranker()):
-            return results
-        predictor, lookup = ranker
-        posts = timed(as_posts(texts, authors), moments or [None] * len(texts), lookup.times)
-        cleaned, positions = posts["text"].to_list(), posts["position"].to_list()
-        queries = Queries.of(posts, self._encoder.encode(cleaned))
-        best = self._best_allowed(predictor, queries, posts["spellings"].to_list(), top)
-        evidence = _evidence(predictor, queries, best) if explain else []
-        for row, (query, key, score) in enumerate(best):
-            found = lookup.spelling(key, cleaned[query]), round(score, 4)
-            results[positions[query]].append(
-                Explained(
-                    *found, evidence[row], lookup.nearest_posts(key, queries[query : query + 1])
-                )
-                if explain
-                else Suggestion(*found)
-            )
-        return results
+    def answer(self, requests: Sequence[SuggestionRequest]) -> Answers:
+        if not (answerer := self._current_answerer()):
+            return Answers([[] for _ in requests], self.ranker_name, None)
+        found = answerer.answer(requests, self._settings.suggest)
+        return Answers(found, self.ranker_name, answerer.history.posts["created_at"][-1])
 
     def adopt(self, settings: Settings) -> bool:
         """Takes up settings that differ at most in `[suggest]`. Any others need a new load."""
         if settings != self._settings:
             if settings != self._settings.model_copy(update={"suggest": settings.suggest}):
                 return False
-            self._settings, self._blocked = settings, _blocked_by(settings)
+            self._settings = settings
         return True
 
     def survives(self, error: Exception) -> bool:
@@ -189,33 +108,21 @@ class LoadedWindow:
             return all(map(is_intact, self._files))
         return not isinstance(error, NothingBuilt | DamagedLedger)
 
-    def _current_ranker(self) -> tuple[Ranking, HashtagLookup] | None:
+    def _current_answerer(self) -> Answerer | None:
         """Checks the ledger on every call, so that no answer after an erasure draws on its post."""
         with self._masking:
             if (is_kept := self._mask.current()) is not self._is_kept:
-                self._ranker, self._is_kept = self._ranker_of(is_kept), is_kept
-            return self._ranker
+                self._answerer, self._is_kept = self._answerer_of(is_kept), is_kept
+            return self._answerer
 
-    def _ranker_of(self, is_kept: NDArray[np.bool_]) -> tuple[Ranking, HashtagLookup] | None:
+    def _answerer_of(self, is_kept: NDArray[np.bool_]) -> Answerer | None:
         history = self._history
         if not is_kept.any():
             return None
         if not is_kept.all():
             search = NarrowedSearch(history.search, is_kept)
             history = History(history.posts.filter(is_kept), search)
-        return ranking(self._settings.knn.method, history, self._model), HashtagLookup(history)
-
-    def _best_allowed(
-        self, predictor: Ranking, queries: Queries, written: list[list[str]], top: int
-    ) -> list[Prediction]:
-        """Each query's best, less the hashtags that it has and those that are blocked."""
-        blocked, present = self._blocked, [set(map(hashtag_key, tags)) for tags in written]
-        spare = len(blocked) + max(map(len, present), default=0)
-        by_query: list[list[Prediction]] = [[] for _ in present]
-        for query, key, score in predictor.predict(queries, top + spare).iter_rows():
-            if len(by_query[query]) < top and key not in present[query] and key not in blocked:
-                by_query[query].append((query, key, score))
-        return [prediction for best in by_query for prediction in best]
+        return Answerer(history, self._settings.knn.method, self._model, self._encoder)
 
 
 @retry_on_swap
@@ -234,33 +141,8 @@ def load_window(root: Path, known: LoadedWindow | None = None) -> LoadedWindow:
     return LoadedWindow(workspace, window, files)
 
 
-def as_posts(texts: Sequence[str], authors: Sequence[str | None] | None) -> pl.DataFrame:
-    """The texts that have a word, prepared as stored posts are, each with its `position`."""
-    names = [name and well_formed(name) for name in authors or [None] * len(texts)]
-    written = pl.Series(list(map(well_formed, texts)), dtype=pl.String)
-    if any("&" in text for text in texts):  # for one short text, each Polars call counts
-        written = unescaped(written)
-    text = pl.col("text")
-    return (
-        pl.DataFrame({"text": written, "author": pl.Series(names, dtype=pl.String)})
-        .with_columns(
-            text=without_hashtags(text),
-            spellings=find_hashtags(text),
-            author_id="author",  # a caller may give either
-        )
-        .with_row_index("position")
-        .filter(has_word(text))
-    )
-
-
-def _blocked_by(settings: Settings) -> set[str]:
-    return {hashtag_key(hashtag).strip().lstrip("#") for hashtag in settings.suggest.blocked}
-
-
-def _evidence(
-    predictor: Ranking, queries: Queries, predictions: list[Prediction]
-) -> list[dict[str, float]]:
-    """For each prediction, its contributions by name, the largest first."""
-    found = predictor.evidence(queries, pl.DataFrame(predictions, PREDICTIONS, orient="row"))
-    ordered = (sorted(weights.items(), key=lambda item: -abs(item[1])) for weights in found)
-    return [{name: round(weight, 4) for name, weight in weights} for weights in ordered]
+def _ranker_name(window: ServedWindow, settings: Settings) -> str:
+    method = settings.knn.method
+    if window.ranker:
+        return f"{method.ranker}/{window.ranker.weeks[-1]}"
+    return method.fallback.ranker if isinstance(method, LearnedOptions) else method.ranker

@@ -1,22 +1,16 @@
 """Hashtags for new texts."""
 
-import logging
 import os
-import threading
-import time
 from collections.abc import Sequence
 
-from tagdrift.errors import TagdriftError, UsageError
-from tagdrift.pipeline.served_window import NO_MODEL
-from tagdrift.serving.loaded_window import LoadedWindow, load_window
+from tagdrift.errors import UsageError
+from tagdrift.serving.follower import Follower
 from tagdrift.serving.moments import Moment, moments_of
-from tagdrift.serving.suggestions import Suggestion, at_least
+from tagdrift.serving.requests import SuggestionRequest
+from tagdrift.serving.suggestions import Suggestion
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
-log = logging.getLogger(__name__)
-
-REFRESH_SECONDS = 1.0
 MAX_TOP = 1_000
 MAX_CHARACTERS = 100_000
 
@@ -28,18 +22,15 @@ class Suggester:
     """
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
-        self._root = Workspace.open(root).root
-        self._loaded: LoadedWindow | None = None
-        self._refreshing = threading.RLock()
-        self.refresh()
+        self._follower = Follower(Workspace.open(root).root)
 
     @property
     def weeks(self) -> list[Week]:
-        return list(self._current().window.weeks)
+        return list(self._follower.current().window.weeks)
 
     @property
     def encoder(self) -> str:
-        return self._current().window.pin.model
+        return self._follower.current().window.pin.model
 
     def suggest(
         self,
@@ -57,45 +48,13 @@ class Suggester:
         `at` says when they will appear: one time for all, or one for each text.
         """
         _check_arguments(texts, top, authors, min_score)
-        found = self._current().suggest(texts, top, authors, explain, moments_of(at, len(texts)))
-        return [at_least(min_score, suggestions) for suggestions in found]
+        asked = zip(texts, authors or [None] * len(texts), moments_of(at, len(texts)), strict=True)
+        requests = [SuggestionRequest(*each, top, min_score, explain) for each in asked]
+        return self._follower.current().answer(requests).suggestions
 
     def refresh(self) -> None:
         """Loads new weeks and settings now. Otherwise that happens within a second."""
-        self._reload()
-
-    def _reload(self) -> LoadedWindow:
-        """If it fails, the weeks loaded earlier stay, unless the error puts them in doubt."""
-        with self._refreshing:
-            try:
-                self._loaded = self._load(self._loaded)
-            except Exception as error:
-                if self._loaded and not self._loaded.survives(error):
-                    self._loaded = None
-                raise
-            finally:
-                self._refreshed_at = time.monotonic()
-            return self._loaded
-
-    def _load(self, known: LoadedWindow | None) -> LoadedWindow:
-        loaded = load_window(self._root, known)
-        if loaded.window.lacks_model and not (known and known.window.lacks_model):
-            log.warning(NO_MODEL)
-        return loaded
-
-    def _current(self) -> LoadedWindow:
-        is_due = time.monotonic() - self._refreshed_at > REFRESH_SECONDS
-        # While one thread loads a new window, the others go on serving the old.
-        if is_due and self._refreshing.acquire(blocking=False):
-            try:
-                return self._reload()
-            except (TagdriftError, OSError) as error:
-                if not self._loaded:
-                    raise
-                log.warning("Still serving the weeks loaded earlier. %s", error)
-            finally:
-                self._refreshing.release()
-        return self._loaded or self._reload()
+        self._follower.refresh()
 
 
 def _check_arguments(

@@ -20,7 +20,7 @@ from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.week_alerts import week_alerts
 from tagdrift.pipeline.windows import small_weeks_of, window_before, window_through
 from tagdrift.research.study.design import Study
-from tagdrift.serving.api.follower import Follower
+from tagdrift.serving.api.background import BackgroundFollower
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, parse_weeks
 
@@ -198,7 +198,7 @@ def test_with_no_model_status_and_health_say_so(fresh, tagdrift_command):
     workspace = fresh("few", invent_posts(last_week, per_week=6))
 
     def said():
-        health = Follower(workspace.root).health()
+        health = BackgroundFollower(workspace.root).health()
         status = tagdrift_command("-w", workspace.root, "status", "--json")
         return health.status, health.fitted, "No ranker is fitted" in status.err
 

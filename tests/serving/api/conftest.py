@@ -33,6 +33,6 @@ def api(served_root):
 @pytest.fixture
 def start_api(monkeypatch):
     """Starts a server on a workspace, with `[api]` settings, and returns its client."""
-    monkeypatch.setattr("tagdrift.serving.api.follower.REFRESH_SECONDS", 0.05)
+    monkeypatch.setattr("tagdrift.serving.api.background.REFRESH_SECONDS", 0.05)
     with ExitStack() as stack:
         yield lambda root, **settings: stack.enter_context(running(root, **settings))

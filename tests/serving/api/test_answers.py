@@ -10,8 +10,9 @@ from support.invented_posts import TOPICS, invent_posts, text_about
 from support.workspaces import build, deliver
 
 import tagdrift
-from tagdrift.serving import loaded_window
+from tagdrift.serving import answering, loaded_window
 from tagdrift.serving.api.batcher import Batcher
+from tagdrift.serving.requests import Answers, SuggestionRequest
 from tagdrift.weeks import Week
 
 
@@ -35,7 +36,9 @@ def test_it_answers_as_python_does(api, served_root):
         "results": [
             {"suggestions": [{"hashtag": found.hashtag, "score": found.score} for found in result]}
             for result in expected
-        ]
+        ],
+        "ranker": "learned/2021-W02",
+        "newest_post": "2021-01-11T01:20:00Z",
     }
 
 
@@ -58,19 +61,17 @@ def test_callers_at_once_each_get_their_own_answer(api):
 def test_waiting_requests_share_a_pass_and_a_long_one_takes_turns():
     passes = []
 
-    def suggest(texts, top, authors, explain, moments):
-        passes.append(texts)
-        return [[text] for text in texts]
+    def answer(requests):
+        passes.append([request.text for request in requests])
+        return Answers([[text] for text in passes[-1]], "weighted", None)
 
     async def ask(*questions):
-        batcher = Batcher(suggest)
-        calls = (
-            batcher.suggest(texts, 1, texts, False, [None] * len(texts)) for texts in questions
-        )
+        batcher = Batcher(answer)
+        calls = (batcher.answer(list(map(SuggestionRequest, texts))) for texts in questions)
         asked = list(map(asyncio.create_task, calls))
         await asyncio.sleep(0)
         with batcher.working(workers=1):
-            return await asyncio.gather(*asked)
+            return [answers.suggestions for answers in await asyncio.gather(*asked)]
 
     assert asyncio.run(ask(["long"] * 70, ["a"], ["b"])) == [[["long"]] * 70, [["a"]], [["b"]]]
     assert passes[0] == ["long"] * 64
@@ -153,7 +154,7 @@ def test_a_load_that_fails_keeps_the_old_weeks_and_shows(changing, start_api):
 
 def test_a_fault_in_a_library_quotes_no_text(api, monkeypatch, caplog, capfd):
     with monkeypatch.context() as patch:
-        patch.setattr(loaded_window, "as_posts", lambda texts, _: float(texts[0]))
+        patch.setattr(answering, "as_posts", lambda requests: float(requests[0].text))
         response = api.post("/suggest", json={"texts": ["confidential"]})
     told = caplog.text + capfd.readouterr().err
     assert response.status_code == 500

@@ -70,7 +70,7 @@ def test_a_bad_body_erases_nothing_and_is_not_quoted(signed, changing):
 
 
 def test_the_queue_is_bounded(signed, monkeypatch):
-    monkeypatch.setattr("tagdrift.serving.api.app.MAX_PENDING", 2)
+    monkeypatch.setattr("tagdrift.serving.api.erasures.MAX_PENDING", 2)
     statuses = [signed.post("/erasures", json={"authors": ["ann"]}).status_code for _ in range(3)]
     assert statuses == [202, 202, 429]
 
@@ -90,7 +90,7 @@ def test_a_fault_is_neither_quoted_nor_logged(signed, monkeypatch, caplog, capfd
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("tagdrift.serving.api.app.queue", fail)
+    monkeypatch.setattr("tagdrift.serving.api.erasures.queue", fail)
     failed = signed.post("/erasures", json={"ids": [ID]})
     assert failed.status_code == status
     assert ID not in failed.text + caplog.text + "".join(capfd.readouterr())

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.invented_posts import text_about
 
-from tagdrift.serving.loaded_window import LoadedWindow
+from tagdrift.serving.answering import Answerer
 from tagdrift.serving.suggestions import Suggestion
 
 
@@ -43,7 +43,7 @@ def test_a_typed_post_gets_hashtags_once_the_token_is_given(page, served_root, s
 
 
 def test_a_hashtag_stays_text(page, api, monkeypatch):
-    monkeypatch.setattr(LoadedWindow, "suggest", lambda *_: [[Suggestion("<b>bold</b>", 0.5)]])
+    monkeypatch.setattr(Answerer, "answer", lambda *_: [[Suggestion("<b>bold</b>", 0.5)]])
     page.goto(str(api.base_url))
     page.get_by_label("Type a post").fill("ba")
     expect(page.get_by_role("row")).to_contain_text("#<b>bold</b>")

@@ -30,7 +30,7 @@ from tagdrift.pipeline.training.store import stored_models
 from tagdrift.pipeline.views import query
 from tagdrift.research.change.run import change_hashtags
 from tagdrift.research.study.design import Study
-from tagdrift.serving import suggester
+from tagdrift.serving import follower
 from tagdrift.storage.damage import verify
 from tagdrift.storage.identity import FORMAT
 from tagdrift.storage.workspace import Workspace
@@ -125,7 +125,7 @@ def test_until_its_first_run_it_is_served_by_votes_and_says_so(
     assert (health["fitted"], health["problem"]) == (False, NO_MODEL)
 
     warnings = []
-    monkeypatch.setattr(suggester.log, "warning", warnings.append)
+    monkeypatch.setattr(follower.log, "warning", warnings.append)
     opened = tagdrift.open(released.root)
     opened.refresh()
     assert opened.suggest(TEXTS, explain=True)[0][0].evidence.keys() == {"votes"}

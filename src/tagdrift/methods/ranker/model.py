@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from tagdrift.methods.interface import PREDICTIONS, Queries, as_predictions
+from tagdrift.methods.interface import PREDICTIONS, History, Queries, as_predictions
 from tagdrift.methods.ranker.candidates import Candidates, FeatureExtractor
 from tagdrift.methods.ranker.compiled import Floats, floats
 from tagdrift.methods.ranker.examples import IS_USED, WEIGHT
@@ -91,6 +91,9 @@ class RankerModel:
 class LearnedRanker:
     def __init__(self, extractor: FeatureExtractor, model: RankerModel) -> None:
         self._extractor, self._model = extractor, model
+
+    def catch_up(self, history: History) -> None:
+        self._extractor.state.catch_up(history)
 
     def predict(self, queries: Queries, top: int) -> pl.DataFrame:
         batches = self._extractor.map_batches(

@@ -6,51 +6,34 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass, field, replace
 
-from tagdrift.serving.suggestions import Suggestion
-
-Suggestions = list[list[Suggestion]]
-Moments = Sequence[datetime | None]
-Suggest = Callable[[Sequence[str], int, Sequence[str | None], bool, Moments], Suggestions]
+from tagdrift.serving.requests import Answers, SuggestionRequest
 
 _TEXTS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
 class _Part:
-    texts: Sequence[str]
-    authors: Sequence[str | None]
-    moments: Moments
-    top: int
-    explain: bool
-    answer: Future[Suggestions] = field(default_factory=Future)
+    requests: Sequence[SuggestionRequest]
+    answers: Future[Answers] = field(default_factory=Future)
 
 
 class Batcher:
     """A worker takes what is there. It never waits for more, so a lone request is not delayed."""
 
-    def __init__(self, suggest: Suggest) -> None:
-        self._suggest = suggest
+    def __init__(self, answer: Callable[[Sequence[SuggestionRequest]], Answers]) -> None:
+        self._answer = answer
         self._waiting: queue.SimpleQueue[_Part | None] = queue.SimpleQueue()
 
-    async def suggest(
-        self,
-        texts: Sequence[str],
-        top: int,
-        authors: Sequence[str | None],
-        explain: bool,
-        moments: Moments,
-    ) -> Suggestions:
-        results: Suggestions = []
+    async def answer(self, requests: Sequence[SuggestionRequest]) -> Answers:
+        suggestions = []
         # A long request queues again for each part, so short ones get their turn in between.
-        for first in range(0, len(texts), _TEXTS_AT_ONCE):
-            some = slice(first, first + _TEXTS_AT_ONCE)
-            part = _Part(texts[some], authors[some], moments[some], top, explain)
-            self._waiting.put(part)
-            results += await asyncio.wrap_future(part.answer)
-        return results
+        for first in range(0, len(requests) or 1, _TEXTS_AT_ONCE):
+            self._waiting.put(part := _Part(requests[first : first + _TEXTS_AT_ONCE]))
+            answers = await asyncio.wrap_future(part.answers)
+            suggestions += answers.suggestions
+        return replace(answers, suggestions=suggestions)
 
     @contextmanager
     def working(self, workers: int) -> Iterator[None]:
@@ -65,31 +48,27 @@ class Batcher:
     def _work(self) -> None:
         while first := self._waiting.get():
             waiting = self._fill_batch(first)
-            parts = [part for part in waiting if part.answer.set_running_or_notify_cancel()]
-            for explain in (False, True):
-                if batch := [part for part in parts if part.explain is explain]:
-                    self._answer(batch, explain)
+            if batch := [part for part in waiting if part.answers.set_running_or_notify_cancel()]:
+                self._answer_together(batch)
 
     def _fill_batch(self, first: _Part) -> list[_Part]:
         parts = [first]
         with suppress(queue.Empty):
-            while sum(len(part.texts) for part in parts) < _TEXTS_AT_ONCE:
+            while sum(len(part.requests) for part in parts) < _TEXTS_AT_ONCE:
                 if (part := self._waiting.get_nowait()) is None:
                     self._waiting.put(None)  # the signal to stop is for an idle worker
                     break
                 parts.append(part)
         return parts
 
-    def _answer(self, batch: list[_Part], explain: bool) -> None:
-        texts = [text for part in batch for text in part.texts]
-        authors = [author for part in batch for author in part.authors]
-        moments = [moment for part in batch for moment in part.moments]
+    def _answer_together(self, batch: list[_Part]) -> None:
         try:
-            top = max(part.top for part in batch)
-            results = iter(self._suggest(texts, top, authors, explain, moments))
+            answers = self._answer([request for part in batch for request in part.requests])
         except Exception as error:
             for part in batch:
-                part.answer.set_exception(error)
+                part.answers.set_exception(error)
         else:
+            found = iter(answers.suggestions)
             for part in batch:
-                part.answer.set_result([next(results)[: part.top] for _ in part.texts])
+                own = [next(found) for _ in part.requests]
+                part.answers.set_result(replace(answers, suggestions=own))

@@ -9,10 +9,9 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tagdrift.serving.api.messages import MAX_BODY_BYTES
+from tagdrift.serving.api.messages import MAX_BODY_BYTES, MAX_REQUESTS_AT_ONCE
 from tagdrift.serving.options import ApiOptions
 
-MAX_REQUESTS_AT_ONCE = 256
 ERASURES = "/erasures"
 
 _TOO_LARGE = f"The body is over {MAX_BODY_BYTES:,} bytes. Send less at a time."

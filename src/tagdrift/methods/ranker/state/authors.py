@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 
 from tagdrift.methods.ranker.compiled import Keys, Places, places
-from tagdrift.methods.ranker.state.inverted_index import InvertedIndex, Postings, extended
+from tagdrift.methods.ranker.state.inverted_index import InvertedIndex, Postings
 from tagdrift.methods.ranker.state.tokens import Letters
+from tagdrift.search.growing import extended
 
 UNKNOWN = -1
 

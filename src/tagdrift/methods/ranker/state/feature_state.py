@@ -20,7 +20,7 @@ from tagdrift.methods.ranker.compiled import (
 )
 from tagdrift.methods.ranker.state.authors import UNKNOWN, Authors
 from tagdrift.methods.ranker.state.hashtags import Hashtags
-from tagdrift.methods.ranker.state.inverted_index import InvertedIndex, Postings, extended
+from tagdrift.methods.ranker.state.inverted_index import InvertedIndex, Postings
 from tagdrift.methods.ranker.state.tokens import (
     closed_up,
     hole_terms,
@@ -30,6 +30,7 @@ from tagdrift.methods.ranker.state.tokens import (
 )
 from tagdrift.methods.ranker.state.uses import HALF_LIVES, Uses
 from tagdrift.methods.ranker.state.vectors import Quantised
+from tagdrift.search.growing import extended
 
 _MOST_HASHTAGS = 30  # of a post; the rest are ignored
 # What counts in full: a post's hashtags, and in seven days an author's posts and uses of a hashtag.

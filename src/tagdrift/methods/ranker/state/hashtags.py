@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 
 from tagdrift.methods.ranker.compiled import Floats, Places, places
-from tagdrift.methods.ranker.state.inverted_index import InvertedIndex, extended
+from tagdrift.methods.ranker.state.inverted_index import InvertedIndex
 from tagdrift.methods.ranker.state.tokens import folded_letters
 from tagdrift.posts.hashtags import YEAR_IN_NAME
+from tagdrift.search.growing import extended
 
 
 class Hashtags:

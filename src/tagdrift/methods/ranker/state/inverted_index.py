@@ -1,7 +1,7 @@
 """Lists of rising numbers by key, which grow in place."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,24 +17,12 @@ from tagdrift.methods.ranker.compiled import (
     starts_of,
 )
 
-Item = TypeVar("Item", bound=np.generic)
 Slots = NDArray[Any]
 
 # A key's list is `entries[start : start + length]`, with `room` to grow and `coming` yet to add.
 _SLOT = np.dtype([("key", "i8"), *((name, "i4") for name in ("start", "length", "room", "coming"))])
 _MOST_ENTRIES = 2**31 - 1
 MIXER = 0x2545F4914F6CDD1D  # odd, and with no pattern in its bits
-
-
-def extended(column: NDArray[Item], more: ArrayLike) -> NDArray[Item]:
-    """`column`, which is empty or came from here, and then `more`. Its buffer grows by halves."""
-    more, buffer = np.asarray(more), column.base
-    size = len(column) + len(more)
-    if buffer is None or len(buffer) < size:
-        buffer = np.empty((size + size // 2, *more.shape[1:]), column.dtype)
-        buffer[: len(column)] = column.reshape(-1, *more.shape[1:])
-    buffer[len(column) : size] = more
-    return buffer[:size]
 
 
 @dataclass(frozen=True)

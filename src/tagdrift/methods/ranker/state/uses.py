@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagdrift.methods.ranker.compiled import Days, Floats, Places, floats, kernel, places
-from tagdrift.methods.ranker.state.inverted_index import InvertedIndex, Postings, extended
+from tagdrift.methods.ranker.state.inverted_index import InvertedIndex, Postings
+from tagdrift.search.growing import extended
 
 HALF_LIVES = np.array([0.03, 0.25, 1.5, 8, 60], np.float32)  # days
 

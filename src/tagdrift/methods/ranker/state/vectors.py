@@ -15,7 +15,7 @@ from tagdrift.methods.ranker.compiled import (
     leaderboard,
     places,
 )
-from tagdrift.methods.ranker.state.inverted_index import extended
+from tagdrift.search.growing import extended
 
 Codes = NDArray[np.int8]
 

@@ -1,4 +1,4 @@
-"""The API's suggester, which loads in a thread of its own, so that no request waits for a load."""
+"""The API's follower, which loads in a thread of its own, so that no request waits for a load."""
 
 import logging
 import threading
@@ -12,8 +12,9 @@ from pathlib import Path
 from tagdrift.errors import TagdriftError
 from tagdrift.pipeline.served_window import NO_MODEL, NothingBuilt
 from tagdrift.serving.api.messages import Health
+from tagdrift.serving.follower import REFRESH_SECONDS, Follower
 from tagdrift.serving.loaded_window import LoadedWindow
-from tagdrift.serving.suggester import REFRESH_SECONDS, Suggester
+from tagdrift.serving.requests import SuggestionRequest
 from tagdrift.weeks import Week, span
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ class NotServing(TagdriftError):
     """No window is loaded."""
 
 
-class Follower(Suggester):
+class BackgroundFollower(Follower):
     """It also starts with nothing to serve, and reports a failed load in `health`."""
 
     # One value, so that a request never sees a window with another moment's problem.
@@ -43,7 +44,7 @@ class Follower(Suggester):
         if problem and problem != before[1]:
             log.warning("%s", problem)
         elif not problem and self._status != before:
-            log.info("Serving %s.", span(self.weeks))
+            log.info("Serving %s.", span(list(self.current().window.weeks)))
 
     def health(self) -> Health:
         loaded, problem = self._status
@@ -80,10 +81,10 @@ class Follower(Suggester):
 
     def _load(self, known: LoadedWindow | None) -> LoadedWindow:
         if (loaded := super()._load(known)) is not known:
-            loaded.suggest(["The first text is slow #always"], top=1)
+            loaded.answer([SuggestionRequest("The first text is slow #always")])
         return loaded
 
-    def _current(self) -> LoadedWindow:
+    def current(self) -> LoadedWindow:
         loaded, problem = self._status
         if not loaded:
             raise NotServing(str(problem))
