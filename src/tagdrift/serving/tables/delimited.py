@@ -1,0 +1,96 @@
+"""CSV and its relatives. Every cell stays the text that it was, so no id is rounded."""
+
+import csv
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+
+from tagdrift.serving.tables.json_lines import as_json, as_polars
+from tagdrift.serving.tables.table import ADDED, CsvLayout, Rows, Table, Write, in_batches
+from tagdrift.sources.formats.delimited import MAX_TITLE_LINES, _by_header
+from tagdrift.sources.options import ReadOptions
+from tagdrift.sources.streams import UNDECODED, Stream
+
+# What a spreadsheet would run. "@ann thanks" and "-5" are left as they are.
+_FORMULA = r"(?s)^(\s*(?:=|[-+@](?:[^ ]*|[^\p{L}]*[\w.]+)\w\(|[-+@].*\|.*!))"
+
+
+def read(stream: Stream, options: ReadOptions) -> Table:
+    dialect = _by_header(stream.head.split("\n")[:MAX_TITLE_LINES], options)
+    has_mark = stream.start.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE))
+    layout = CsvLayout(dialect.names, dialect.separator, has_mark)
+    schema = pa.schema((name, pa.string()) for name in _distinct(layout.names))
+
+    def batches() -> Iterator[Rows]:
+        for rows in in_batches(_rows(stream, layout, dialect.skip), lambda row: sum(map(len, row))):
+            columns = [[cell or None for cell in column] for column in zip(*rows, strict=True)]
+            yield Rows(pa.table(columns, schema=schema))
+
+    length = sum(1 for _ in _rows(stream, layout, dialect.skip)) if layout.names else 0
+    return Table(stream.name, schema, length, batches if length else lambda: iter(()), layout)
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """A second `a` is `a.1`, as in pandas."""
+    found: dict[str, None] = {}
+    for name in names:
+        spellings = (f"{name}.{count}" if count else name for count in range(len(names)))
+        found[next(spelling for spelling in spellings if spelling not in found)] = None
+    return list(found)
+
+
+def _rows(stream: Stream, layout: CsvLayout, skip: int) -> Iterator[list[str]]:
+    """A row that cannot be given back as it was is refused, since none may be left out."""
+    lines = (f"{line}\n" for line in stream.lines())
+    header = "".join(islice(lines, skip - 1, skip))
+    is_spaced = f"{layout.separator} " in header
+    reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=is_spaced, strict=True)
+    width, line, remedy = len(layout.names), skip + 1, "Export it again as CSV UTF-8."
+    try:
+        for cells in reader:
+            if "".join(cells[width:]).strip():
+                cause = f"has {len(cells)} cells, and the row of names has {width}."
+                raise stream.error(cause, remedy, line)
+            if UNDECODED.search("".join(cells)):
+                cause = f"is cut short, or is not {stream.encoding.upper()} text."
+                raise stream.error(cause, 'Save it as CSV UTF-8, or set `read.encoding`.', line)
+            if cells:
+                yield cells[:width] + [""] * (width - len(cells))
+            line = skip + reader.line_num + 1
+    except csv.Error:
+        raise stream.error("has a quote that is stray or never closed.", remedy, line) from None
+
+
+@contextmanager
+def writing(path: Path, table: Table, suffix: str) -> Iterator[Write]:
+    layout = table.csv or CsvLayout(table.schema.names)
+    separator = "\t" if suffix == ".tsv" else layout.separator.replace("\t", ",")
+
+    def write_frame(frame: pl.DataFrame) -> None:
+        frame.write_csv(file, include_header=False, separator=separator)
+
+    def write(rows: Rows, added: pl.DataFrame) -> None:
+        columns = as_polars(rows, table)
+        write_frame(_as_cells(columns if table.csv else _harmless(columns)).hstack(_as_cells(added)))
+
+    names = pl.DataFrame([[*layout.names, *ADDED]], orient="row").select(pl.all().replace("", None))
+    with path.open("wb", buffering=0) as file:
+        file.write(BOM_UTF8 if layout.has_mark else b"")
+        write_frame(names if table.csv else _harmless(names))
+        yield write
+
+
+def _harmless(frame: pl.DataFrame) -> pl.DataFrame:
+    """For cells that come from another format, where none could be a formula."""
+    texts = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
+    return frame.with_columns(texts.cast(pl.String).str.replace(_FORMULA, "'$1"))
+
+
+def _as_cells(frame: pl.DataFrame) -> pl.DataFrame:
+    lasting = pl.selectors.duration().dt.to_string()
+    return frame.with_columns(lasting, *(as_json(cells) for cells in frame if cells.dtype.is_nested()))

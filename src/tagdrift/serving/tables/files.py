@@ -1,0 +1,86 @@
+"""Which format a file of texts has, and writing a tagged one whole or not at all."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+from tagdrift.errors import UsageError
+from tagdrift.serving.tables import delimited, json_lines, parquet
+from tagdrift.serving.tables.table import Rows, Table, Write, check_room, in_batches
+from tagdrift.sources.columns import match_header
+from tagdrift.sources.formats.delimited import SEPARATORS, split_row
+from tagdrift.sources.options import ReadOptions
+from tagdrift.sources.streams import streams_of
+from tagdrift.storage.atomic import draft, put_in_place
+
+WRITERS = {
+    ".parquet": parquet.writing,
+    ".csv": delimited.writing,
+    ".tsv": delimited.writing,
+    ".jsonl": json_lines.writing,
+    ".ndjson": json_lines.writing,
+}
+_PARQUET = b"PAR1"
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+_START = 4_096
+
+
+def open_table(path: Path, options: ReadOptions) -> Table | None:
+    """None for a plain file of texts. A broken row is found now, before any work is done."""
+    stream, *others = streams_of(path, options.encoding)
+    if others:
+        raise UsageError(f"{path} holds several files.", "Unpack it, and name one of them.")
+    if stream.start.startswith(_PARQUET):
+        return parquet.read(stream, options)
+    if _JSON.match(stream.head):
+        return json_lines.read(stream, options)
+    # A post may hold any separator, so lines of text are no table until something says so.
+    is_named_so = WRITERS.keys() & {suffix.lower() for suffix in Path(stream.name).suffixes}
+    if is_named_so or _starts_with_names(stream.head, options):
+        return delimited.read(stream, options)
+    return None
+
+
+def read_lines(name: str, lines: Iterable[str], options: ReadOptions) -> Table:
+    """A text on each line, as a table that can be read once."""
+    schema = pa.schema({"text": pa.string()})
+
+    def batches() -> Iterator[Rows]:
+        try:
+            for number, batch in enumerate(in_batches(lines, len)):
+                if not number and _starts_a_table(batch[0], options):
+                    raise UsageError(f"{name} holds a table.", "Give its path to --file.")
+                yield Rows(pa.table([[line.removesuffix("\n") for line in batch]], schema=schema))
+        except UnicodeDecodeError:
+            raise UsageError("The file of texts is not UTF-8.", "Save it again as UTF-8.") from None
+
+    return Table(name, schema, None, batches)
+
+
+def _starts_a_table(line: str, options: ReadOptions) -> bool:
+    return bool(_JSON.match(line)) or _starts_with_names(line, options)
+
+
+def _starts_with_names(text: str, options: ReadOptions) -> bool:
+    line = text[:_START].lstrip().partition("\n")[0]
+    rows = (split_row(line, separator) for separator in SEPARATORS)
+    headers = (match_header(names, options.columns).fields for names in rows)
+    return any("text" in fields and len(fields) > 1 for fields in headers)
+
+
+@contextmanager
+def writing(path: Path, table: Table) -> Iterator[Write]:
+    """In the format that the name ends in."""
+    if (suffix := path.suffix.lower()) not in WRITERS:
+        remedy = f"End its name in one of {', '.join(WRITERS)}."
+        raise UsageError(f"{path} is not named for a format that can be written.", remedy)
+    check_room(table)
+    with draft(path.parent) as written:
+        if path.exists():  # it may have been made private
+            written.touch(mode=path.stat().st_mode & 0o777 | 0o200)
+        with WRITERS[suffix](written, table, suffix) as write:
+            yield write
+        put_in_place(written, path)
