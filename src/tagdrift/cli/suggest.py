@@ -1,18 +1,26 @@
 """`tagdrift suggest`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from itertools import islice
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tagdrift.cli.arguments import AsJson, workspace_to_read
-from tagdrift.cli.output import print_json, print_notice, printable
+from tagdrift.cli.output import print_json, print_lines, print_notice
 from tagdrift.errors import UsageError
 from tagdrift.serving.suggestions import Explained, Suggestion
 
-_TEXTS_AT_ONCE = 4_096
+if TYPE_CHECKING:
+    from tagdrift.storage.workspace import Workspace
+
 _EVIDENCE_SHOWN, _CHARACTERS_SHOWN = 5, 100
+
+
+def _hashtags(help: str) -> Any:
+    return typer.Option(metavar="HASHTAGS", help=f"{help} Separate them by commas.")
 
 
 def suggest(
@@ -20,9 +28,21 @@ def suggest(
     text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="A post's text.")] = None,
     file: Annotated[
         typer.FileText | None,
-        typer.Option(encoding="utf-8-sig", metavar="PATH", help="A text a line; - is stdin."),
+        typer.Option(
+            encoding="utf-8-sig",
+            metavar="PATH",
+            help="A table in Parquet, CSV or JSON lines, or a text a line; - is stdin.",
+        ),
     ] = None,
-    top: Annotated[int, typer.Option(min=1, help="How many hashtags.")] = 5,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            dir_okay=False,
+            metavar="PATH",
+            help="Write the table with its hashtags to this .parquet, .csv, .tsv or .jsonl file.",
+        ),
+    ] = None,
+    top: Annotated[int, typer.Option(min=1, help="The most hashtags to give.")] = 5,
     author: Annotated[str | None, typer.Option(help="Who is posting.")] = None,
     at: Annotated[
         str | None,
@@ -30,66 +50,133 @@ def suggest(
             metavar="TIME", help="When it will appear, as 2021-11-25 or 2021-11-25T09:30."
         ),
     ] = None,
+    prefix: Annotated[
+        str | None, typer.Option(metavar="LETTERS", help="Complete a hashtag that starts so.")
+    ] = None,
+    exclude: Annotated[list[str] | None, _hashtags("Never offer these; * is a wildcard.")] = None,
+    favour: Annotated[list[str] | None, _hashtags("Always offer these, also new ones.")] = None,
     min_score: Annotated[
-        float, typer.Option(min=0, max=1, help="Leave out hashtags that score less.")
-    ] = 0,
+        float | None,
+        typer.Option(min=0, max=1, help="Give all that score this much, and not only what fits."),
+    ] = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Show the evidence and the nearest posts.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Suggest hashtags from the latest weeks."""
+    """Suggest or complete hashtags, for a text or for a whole table."""
     from tagdrift.pipeline.served_window import served_window
-    from tagdrift.serving.moments import moment_of
+    from tagdrift.serving.arguments import requests_of
 
-    if (text is None) == (file is None):
+    if (text is not None and file) or (text is None and not file and prefix is None):
         raise UsageError(
             "`suggest` takes either a text or --file.", 'Try: suggest "A post\'s text"'
         )
+    if out and (not file or explain or as_json):
+        cause = "--out goes with --file, and without --explain or --json."
+        raise UsageError(cause, "Try: suggest --file posts.csv --out tagged.csv")
+    options = {
+        "top": top,
+        "authors": author,
+        "at": at,
+        "prefixes": prefix,
+        "exclude": _listed(exclude),
+        "favour": _listed(favour),
+        "min_score": min_score,
+        "explain": explain,
+    }
+    # Every mistake is named before the seconds that loading the encoder takes.
     workspace = workspace_to_read(context)
-    moment = None if at is None else moment_of(at)
-    served_window(workspace)  # with nothing built, say so before the seconds that torch takes
+    requests_of([text], **options)
+    served_window(workspace)
+    if file:
+        _suggest_for_file(workspace, file, out, options, as_json)
+    else:
+        _suggest_for_text(workspace, text or "", options, as_json)
 
+
+def _listed(given: list[str] | None) -> list[str]:
+    return [hashtag for several in given or () for hashtag in several.strip(", ").split(",")]
+
+
+def _suggest_for_text(
+    workspace: "Workspace", text: str, options: dict[str, Any], as_json: bool
+) -> None:
     from tagdrift.serving.suggester import Suggester
 
     suggester = Suggester(workspace.root)
-    texts = iter([text]) if text is not None else _lines(file)
-    while batch := list(islice(texts, _TEXTS_AT_ONCE)):
-        authors = [author] * len(batch)
-        found = suggester.suggest(
-            batch, top, authors, min_score=min_score, explain=explain, at=moment
+    (found,) = suggester.suggest([text], **options)
+    if as_json:
+        print_json({"suggestions": found})
+    elif found:
+        print_lines(*_described(found))
+    elif options["min_score"]:
+        print_notice(f"No hashtag scores {options['min_score']:g} or more.")
+    elif options["prefixes"] is not None:
+        print_notice("No known hashtag matches that start.")
+    elif options["min_score"] is None and any(suggester.suggest([text], min_score=0)):
+        print_notice("No hashtag fits that text. --min-score 0 shows the best guesses.")
+    elif options["exclude"]:
+        print_notice("No hashtag is left for that text.")
+    else:
+        raise UsageError(
+            "There is nothing to suggest for that text.",
+            "It needs words besides its hashtags and links.",
         )
-        for line, suggestions in zip(batch, found, strict=True):
-            if as_json:
-                print_json({"suggestions": suggestions})
-            elif file and not explain:
-                print(*(printable(f"#{found.hashtag}") for found in suggestions))
-            elif file:
-                print(printable(line.strip()), *_described(suggestions), "", sep="\n")
-            elif suggestions:
-                print(*_described(suggestions), sep="\n")
-            elif min_score and suggester.suggest(batch, 1, authors)[0]:
-                print_notice(f"No hashtag scores {min_score:g} or more.")
-            else:
-                raise UsageError(
-                    "There is nothing to suggest for that text.",
-                    "It needs words besides its hashtags and links.",
-                )
+
+
+def _suggest_for_file(
+    workspace: "Workspace",
+    file: typer.FileText,
+    out: Path | None,
+    options: dict[str, Any],
+    as_json: bool,
+) -> None:
+    from tagdrift.progress import progress_bar
+    from tagdrift.serving.suggester import Suggester
+    from tagdrift.serving.tables.files import open_table, writing
+    from tagdrift.serving.tables.posts import with_posts
+    from tagdrift.serving.tables.table import added_columns
+
+    table = open_table(file, workspace.settings.read)
+    batches = with_posts(table, workspace.settings.read)
+    total = tagged = 0
+    with writing(out, table) if out else nullcontext() as write:
+        suggester = Suggester(workspace.root)
+        with progress_bar("Tagging", table.length, "rows") as bar:
+            for rows, posts in batches:
+                own = {"authors": options["authors"] or posts["author"]}
+                own["at"] = options["at"] or posts["at"]
+                found = suggester.suggest(posts["text"], **options | own)
+                if write:
+                    write(rows, added_columns(found))
+                else:
+                    bar.clear()
+                    _print_each(posts["text"].fill_null(""), found, as_json, options["explain"])
+                bar.update(len(found))
+                total, tagged = total + len(found), tagged + sum(map(bool, found))
+    if out:
+        print_notice(f"Wrote {total:,} rows to {out}; {tagged:,} of them got a hashtag.")
+
+
+def _print_each(
+    texts: Iterable[str], found: list[list[Suggestion]], as_json: bool, explain: bool
+) -> None:
+    for text, suggestions in zip(texts, found, strict=True):
+        if as_json:
+            print_json({"suggestions": suggestions})
+        elif explain:
+            print_lines(text.strip(), *_described(suggestions), "")
+        else:
+            print_lines(" ".join(f"#{suggestion.hashtag}" for suggestion in suggestions))
 
 
 def _described(suggestions: list[Suggestion]) -> Iterator[str]:
     for found in suggestions:
-        yield printable(f"{found.score:.2f}  #{found.hashtag}")
+        yield f"{found.score:.2f}  #{found.hashtag}"
         if isinstance(found, Explained):
             largest = islice(found.evidence.items(), _EVIDENCE_SHOWN)
             yield "      " + ", ".join(f"{name} {weight:+.2f}" for name, weight in largest)
             for post in found.posts or ():
                 about = f"{post.similarity:.2f}  {post.created_at:%Y-%m-%d}  {post.author or '-'}"
-                yield printable(f"      {about}  {post.text[:_CHARACTERS_SHOWN]}")
-
-
-def _lines(file: typer.FileText | None) -> Iterator[str]:
-    try:
-        yield from file or ()
-    except UnicodeDecodeError:
-        raise UsageError("The file of texts is not UTF-8.", "Save it again as UTF-8.") from None
+                yield f"      {about}  {post.text[:_CHARACTERS_SHOWN]}"

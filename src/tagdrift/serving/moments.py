@@ -1,6 +1,6 @@
 """When a post will appear."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 
 import polars as pl
@@ -10,7 +10,7 @@ from tagdrift.methods.interface import just_after
 
 Moment = datetime | date | str
 
-_YEARS = range(1970, 2200)
+YEARS = range(1970, 2200)
 _ARCHIVE_AFTER = timedelta(weeks=2)  # with no post since, it answers as of its end
 
 
@@ -23,19 +23,10 @@ def moment_of(at: Moment) -> datetime:
             at = (datetime if len(text) > len("2021-11-25") else date).fromisoformat(text)
         except ValueError:
             raise UsageError("`at` is not a date or a time.", remedy) from None
-    if not isinstance(at, date) or at.year not in _YEARS:
-        raise UsageError(f"`at` is not a time from {_YEARS[0]} to {_YEARS[-1]}.", remedy)
+    if not isinstance(at, date) or at.year not in YEARS:
+        raise UsageError(f"`at` is not a time from {YEARS[0]} to {YEARS[-1]}.", remedy)
     moment = at if isinstance(at, datetime) else datetime.combine(at, time(12))
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def moments_of(at: Moment | Sequence[Moment | None] | None, texts: int) -> list[datetime | None]:
-    if isinstance(at, str) or not isinstance(at, Collection):
-        return [None if at is None else moment_of(at)] * texts
-    if len(at) != texts:
-        cause = "`at` has not as many times as there are texts."
-        raise UsageError(cause, "Give one time for all, or a list with one for each.")
-    return [None if moment is None else moment_of(moment) for moment in at]
 
 
 def timed(posts: pl.DataFrame, moments: Sequence[datetime | None], held: pl.Series) -> pl.DataFrame:

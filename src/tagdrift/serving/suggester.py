@@ -1,18 +1,21 @@
 """Hashtags for new texts."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
+from typing import Any, overload
 
 from tagdrift.errors import UsageError
+from tagdrift.serving.arguments import requests_of
 from tagdrift.serving.follower import Follower
-from tagdrift.serving.moments import Moment, moments_of
-from tagdrift.serving.requests import SuggestionRequest
+from tagdrift.serving.moments import Moment
 from tagdrift.serving.suggestions import Suggestion
+from tagdrift.serving.tables import frames
+from tagdrift.serving.tables.table import added_columns, in_batches
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
-MAX_TOP = 1_000
-MAX_CHARACTERS = 100_000
+Names = str | Iterable[str | None] | None
+Moments = Moment | Iterable[Moment | None] | None
 
 
 class Suggester:
@@ -22,7 +25,8 @@ class Suggester:
     """
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
-        self._follower = Follower(Workspace.open(root).root)
+        self._root = Workspace.open(root).root
+        self._follower = Follower(self._root)
 
     @property
     def weeks(self) -> list[Week]:
@@ -32,41 +36,64 @@ class Suggester:
     def encoder(self) -> str:
         return self._follower.current().window.pin.model
 
+    @overload
     def suggest(
-        self,
-        texts: Sequence[str],
-        top: int = 5,
-        authors: Sequence[str | None] | None = None,
-        *,
-        min_score: float = 0,
-        explain: bool = False,
-        at: Moment | Sequence[Moment | None] | None = None,
-    ) -> list[list[Suggestion]]:
-        """For each text, the best hashtags that it lacks. A text with no word gets none.
+        self, texts: frames.Frame, top: int = 5, authors: Names = None, **options: Any
+    ) -> frames.Frame: ...
 
-        With `explain`, each has its `evidence` and its nearest `posts` too.
-        `at` says when they will appear: one time for all, or one for each text.
+    @overload
+    def suggest(
+        self, texts: Iterable[str | None], top: int = 5, authors: Names = None, **options: Any
+    ) -> list[list[Suggestion]]: ...
+
+    def suggest(  # type: ignore[misc]  # the overloads leave the keywords to this signature
+        self,
+        texts: Any,
+        top: int = 5,
+        authors: Names = None,
+        *,
+        at: Moments = None,
+        prefixes: Names = None,
+        exclude: Names = None,
+        favour: Names = None,
+        min_score: float | None = None,
+        explain: bool = False,
+    ) -> Any:
+        """For each text, a list of the best hashtags that it lacks, which is empty if none fits.
+
+        `texts` is a list or a Series. A pandas or Polars DataFrame comes back as a new one, with
+        the columns `suggested` and `scores` added; its rows' own authors and times are used.
+
+        `authors`, `at` (when it will appear) and `prefixes` (the start of a hashtag to complete)
+        are each one value for all texts, or one for each. Any value may be missing.
+        `exclude` and `favour` are hashtags never to offer, and always to offer.
+        `min_score` replaces the default test of what fits; with 0 there is none.
+        With `explain`, each suggestion has its `evidence` and its nearest `posts` too.
         """
-        _check_arguments(texts, top, authors, min_score)
-        asked = zip(texts, authors or [None] * len(texts), moments_of(at, len(texts)), strict=True)
-        requests = [SuggestionRequest(*each, top, min_score, explain) for each in asked]
-        return self._follower.current().answer(requests).suggestions
+        frame = texts if frames.is_frame(texts) else None
+        if frame is not None:
+            if explain:
+                raise UsageError("A frame has no room for `explain`.", "Give its column of texts.")
+            posts = frames.posts_of(frame, Workspace.open(self._root).settings.read)
+            texts = posts["text"]
+            authors = posts["author"] if authors is None else authors
+            at = posts["at"] if at is None else at
+        requests = requests_of(
+            texts,
+            top=top,
+            authors=authors,
+            at=at,
+            prefixes=prefixes,
+            exclude=exclude,
+            favour=favour,
+            min_score=min_score,
+            explain=explain,
+        )
+        window = self._follower.current()
+        batches = in_batches(requests, size=lambda request: len(request.text))
+        found = (row for batch in batches for row in window.answer(batch).suggestions)
+        return list(found) if frame is None else frames.with_added(frame, added_columns(found))
 
     def refresh(self) -> None:
         """Loads new weeks and settings now. Otherwise that happens within a second."""
         self._follower.refresh()
-
-
-def _check_arguments(
-    texts: Sequence[str], top: int, authors: Sequence[str | None] | None, min_score: float
-) -> None:
-    if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
-        raise UsageError("`suggest` takes a list of texts.", 'Write suggest(["a text"]).')
-    if not 1 <= top <= MAX_TOP:
-        raise UsageError(f"`top` is {top}.", f"Ask for 1 to {MAX_TOP:,} hashtags.")
-    if not 0 <= min_score <= 1:
-        raise UsageError(f"The least score is {min_score}.", "Scores run from 0 to 1.")
-    if authors is not None and len(authors) != len(texts):
-        raise UsageError("There are not as many authors as texts.", "Give None where unknown.")
-    if any(len(text) > MAX_CHARACTERS for text in texts):
-        raise UsageError(f"A text is over {MAX_CHARACTERS:,} characters.", "Give one post each.")

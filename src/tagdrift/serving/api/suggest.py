@@ -2,45 +2,74 @@
 
 from dataclasses import replace
 from datetime import datetime
-from typing import Self
+from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Security
 from fastapi.security import HTTPBearer
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import BaseModel, Field, field_validator
 
 from tagdrift.errors import UsageError
 from tagdrift.serving.api.background import describe
 from tagdrift.serving.api.batcher import Batcher
 from tagdrift.serving.api.messages import MAX_TEXTS, REFUSALS, Author, Text, documented
-from tagdrift.serving.moments import moments_of
+from tagdrift.serving.arguments import (
+    MAX_EXCLUDED,
+    MAX_FAVOURED,
+    MAX_HASHTAG_CHARACTERS,
+    requests_of,
+)
 from tagdrift.serving.options import ApiOptions
-from tagdrift.serving.requests import SuggestionRequest
 from tagdrift.serving.suggestions import Explained, Suggestion
 
 MAX_TOP = 100
+
+Hashtag = Annotated[str, Field(max_length=MAX_HASHTAG_CHARACTERS)]
 
 
 class Question(BaseModel, extra="forbid", strict=True):
     texts: list[Text] = Field(
         max_length=MAX_TEXTS,
-        description="The posts. Their hashtags and links are ignored.",
-        examples=[["The bridge reopens on Monday"]],
+        description="The posts, as far as they are written.",
+        examples=[["Fresh bread just came out of the oven"]],
     )
-    top: int = Field(5, ge=1, le=MAX_TOP, description="The most hashtags to give for each text.")
+    top: int = Field(
+        5, ge=1, le=MAX_TOP, description="The most hashtags to give for each text.", examples=[3]
+    )
     authors: list[Author | None] | None = Field(
         None,
         max_length=MAX_TEXTS,
-        description="Who wrote each text, or null where that is unknown.",
-        examples=[None],
+        description="Who wrote each text, by handle or stable id, or null where that is unknown.",
     )
     at: str | list[str | None] | None = Field(
         None,
         description="When the posts will appear, as `2021-11-25` or `2021-11-25T09:30:00-05:00`: "
         "one time for all, or one for each text. A date alone means noon, and a time with no zone "
         "is in UTC. Null means now, or the newest post's time if that is over two weeks ago.",
-        examples=[None],
     )
-    min_score: float = Field(0, ge=0, le=1, description="Leave out hashtags that score less.")
+    prefixes: list[Hashtag | None] | None = Field(
+        None,
+        max_length=MAX_TEXTS,
+        description="For each text, the start of the hashtag that is being typed, or null. Only "
+        'its completions are then given. `""` stands for a bare `#`. Leave that hashtag out of the '
+        "text, which may be empty.",
+    )
+    exclude: list[Hashtag] = Field(
+        [],
+        max_length=MAX_EXCLUDED,
+        description="Hashtags never to offer, in any letter case. `*` and `?` are wildcards.",
+    )
+    favour: list[Hashtag] = Field(
+        [],
+        max_length=MAX_FAVOURED,
+        description="Hashtags to offer for every text, such as a campaign's, also if no post has them.",
+    )
+    min_score: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="Null gives only what is worth showing, which may be nothing. A number gives "
+        "every hashtag that scores at least that, so 0 gives the best however poor they are.",
+    )
     explain: bool = Field(False, description="Give the evidence for each hashtag.")
 
     @field_validator("at", mode="before")
@@ -51,16 +80,10 @@ class Question(BaseModel, extra="forbid", strict=True):
             raise ValueError('write a time as a string, such as "2021-11-25"')
         return at
 
-    @model_validator(mode="after")
-    def _an_author_a_text(self) -> Self:
-        if self.authors is not None and len(self.authors) != len(self.texts):
-            raise ValueError("give as many `authors` as `texts`, with null where one is unknown")
-        return self
-
 
 class Result(BaseModel):
     suggestions: list[Explained | Suggestion] = Field(
-        description="Best first. Empty if the text has no word."
+        description="Best first. Empty if nothing fits."
     )
 
 
@@ -91,16 +114,10 @@ def routes(batcher: Batcher, options: ApiOptions) -> APIRouter:
     async def suggest(question: Question) -> Answer:
         """For each text, the best hashtags that it does not have yet."""
         try:
-            moments = moments_of(question.at, len(question.texts))
+            requests = requests_of(**dict(question))
         except UsageError as error:
             raise HTTPException(422, describe(error)) from None
-        authors = question.authors or [None] * len(question.texts)
-        answers = await batcher.answer(
-            [
-                SuggestionRequest(*each, question.top, question.min_score, question.explain)
-                for each in zip(question.texts, authors, moments, strict=True)
-            ]
-        )
+        answers = await batcher.answer(requests)
         results = [Result(suggestions=list(map(as_shown, found))) for found in answers.suggestions]
         return Answer(results=results, ranker=answers.ranker, newest_post=answers.newest_post)
 

@@ -2,7 +2,7 @@
 
 import csv
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 
 from tagdrift.serving.tables.json_lines import as_json, as_polars
-from tagdrift.serving.tables.table import ADDED, CsvLayout, Rows, Table, Write, in_batches
+from tagdrift.serving.tables.table import ADDED, CsvLayout, Rows, Table, Write, distinct, in_batches
 from tagdrift.sources.formats.delimited import MAX_TITLE_LINES, _by_header
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import UNDECODED, Stream
@@ -24,7 +24,7 @@ def read(stream: Stream, options: ReadOptions) -> Table:
     dialect = _by_header(stream.head.split("\n")[:MAX_TITLE_LINES], options)
     has_mark = stream.start.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE))
     layout = CsvLayout(dialect.names, dialect.separator, has_mark)
-    schema = pa.schema((name, pa.string()) for name in _distinct(layout.names))
+    schema = pa.schema((name, pa.string()) for name in distinct(layout.names))
 
     def batches() -> Iterator[Rows]:
         for rows in in_batches(_rows(stream, layout, dialect.skip), lambda row: sum(map(len, row))):
@@ -33,15 +33,6 @@ def read(stream: Stream, options: ReadOptions) -> Table:
 
     length = sum(1 for _ in _rows(stream, layout, dialect.skip)) if layout.names else 0
     return Table(stream.name, schema, length, batches if length else lambda: iter(()), layout)
-
-
-def _distinct(names: Sequence[str]) -> list[str]:
-    """A second `a` is `a.1`, as in pandas."""
-    found: dict[str, None] = {}
-    for name in names:
-        spellings = (f"{name}.{count}" if count else name for count in range(len(names)))
-        found[next(spelling for spelling in spellings if spelling not in found)] = None
-    return list(found)
 
 
 def _rows(stream: Stream, layout: CsvLayout, skip: int) -> Iterator[list[str]]:
@@ -58,7 +49,7 @@ def _rows(stream: Stream, layout: CsvLayout, skip: int) -> Iterator[list[str]]:
                 raise stream.error(cause, remedy, line)
             if UNDECODED.search("".join(cells)):
                 cause = f"is cut short, or is not {stream.encoding.upper()} text."
-                raise stream.error(cause, 'Save it as CSV UTF-8, or set `read.encoding`.', line)
+                raise stream.error(cause, "Save it as CSV UTF-8, or set `read.encoding`.", line)
             if cells:
                 yield cells[:width] + [""] * (width - len(cells))
             line = skip + reader.line_num + 1
@@ -74,11 +65,14 @@ def writing(path: Path, table: Table, suffix: str) -> Iterator[Write]:
     def write_frame(frame: pl.DataFrame) -> None:
         frame.write_csv(file, include_header=False, separator=separator)
 
-    def write(rows: Rows, added: pl.DataFrame) -> None:
+    def write(rows: Rows, added: pa.Table) -> None:
         columns = as_polars(rows, table)
-        write_frame(_as_cells(columns if table.csv else _harmless(columns)).hstack(_as_cells(added)))
+        columns = columns if table.csv else _harmless(columns)
+        write_frame(_as_cells(columns.hstack(pl.DataFrame(added))))
 
-    names = pl.DataFrame([[*layout.names, *ADDED]], orient="row").select(pl.all().replace("", None))
+    names = pl.DataFrame([[*layout.names, *ADDED.names]], orient="row").select(
+        pl.all().replace("", None)
+    )
     with path.open("wb", buffering=0) as file:
         file.write(BOM_UTF8 if layout.has_mark else b"")
         write_frame(names if table.csv else _harmless(names))
@@ -93,4 +87,6 @@ def _harmless(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _as_cells(frame: pl.DataFrame) -> pl.DataFrame:
     lasting = pl.selectors.duration().dt.to_string()
-    return frame.with_columns(lasting, *(as_json(cells) for cells in frame if cells.dtype.is_nested()))
+    return frame.with_columns(
+        lasting, *(as_json(cells) for cells in frame if cells.dtype.is_nested())
+    )

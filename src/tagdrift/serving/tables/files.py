@@ -1,9 +1,11 @@
 """Which format a file of texts has, and writing a tagged one whole or not at all."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import TextIO
 
 import pyarrow as pa
 
@@ -25,11 +27,13 @@ WRITERS = {
 }
 _PARQUET = b"PAR1"
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
-_START = 4_096
+_START = 4_096  # characters in which a row of names is looked for
 
 
-def open_table(path: Path, options: ReadOptions) -> Table | None:
-    """None for a plain file of texts. A broken row is found now, before any work is done."""
+def open_table(file: TextIO, options: ReadOptions) -> Table:
+    """A file's broken row is found now, before any work is done. A pipe holds a text a line."""
+    if not (path := Path(getattr(file, "name", "<stdin>"))).is_file():
+        return _lines(file, options)
     stream, *others = streams_of(path, options.encoding)
     if others:
         raise UsageError(f"{path} holds several files.", "Unpack it, and name one of them.")
@@ -41,23 +45,25 @@ def open_table(path: Path, options: ReadOptions) -> Table | None:
     is_named_so = WRITERS.keys() & {suffix.lower() for suffix in Path(stream.name).suffixes}
     if is_named_so or _starts_with_names(stream.head, options):
         return delimited.read(stream, options)
-    return None
+    return replace(_lines(file, options), length=sum(1 for _ in stream.lines()) - 1)
 
 
-def read_lines(name: str, lines: Iterable[str], options: ReadOptions) -> Table:
+def _lines(file: TextIO, options: ReadOptions) -> Table:
     """A text on each line, as a table that can be read once."""
     schema = pa.schema({"text": pa.string()})
 
     def batches() -> Iterator[Rows]:
         try:
-            for number, batch in enumerate(in_batches(lines, len)):
+            for number, batch in enumerate(in_batches(file, len)):
                 if not number and _starts_a_table(batch[0], options):
-                    raise UsageError(f"{name} holds a table.", "Give its path to --file.")
+                    raise UsageError(
+                        "A table cannot come through a pipe.", "Give its path to --file."
+                    )
                 yield Rows(pa.table([[line.removesuffix("\n") for line in batch]], schema=schema))
         except UnicodeDecodeError:
             raise UsageError("The file of texts is not UTF-8.", "Save it again as UTF-8.") from None
 
-    return Table(name, schema, None, batches)
+    return Table("The file of texts", schema, None, batches)
 
 
 def _starts_a_table(line: str, options: ReadOptions) -> bool:

@@ -84,11 +84,11 @@ def _dumps(value: object) -> str:
 
 @contextmanager
 def writing(path: Path, table: Table, suffix: str) -> Iterator[Write]:
-    def write(rows: Rows, added: pl.DataFrame) -> None:
+    def write(rows: Rows, added: pa.Table) -> None:
         if rows.objects is None:
-            file.write(as_polars(rows, table).hstack(added).write_ndjson())
+            file.write(as_polars(rows, table).hstack(pl.DataFrame(added)).write_ndjson())
         else:
-            tagged = zip(rows.objects, added.to_dicts(), strict=True)
+            tagged = zip(rows.objects, added.to_pylist(), strict=True)
             file.writelines(f"{_dumps(row | more)}\n" for row, more in tagged)
 
     # Half of a surrogate pair goes back to being its escape.

@@ -4,16 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tagdrift.serving.tables.table import BATCH_ROWS, Rows, Table, Write, in_batches
+from tagdrift.serving.tables.table import ADDED, BATCH_ROWS, Rows, Table, Write, in_batches
 from tagdrift.sources.formats.parquet import PIECE_ROWS, _check_expansion, _opened
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import Stream
-
-_ADDED = pa.schema({"suggested": pa.list_(pa.string()), "scores": pa.list_(pa.float64())})
 
 
 def read(stream: Stream, options: ReadOptions) -> Table:
@@ -32,10 +29,10 @@ def read(stream: Stream, options: ReadOptions) -> Table:
 
 @contextmanager
 def writing(path: Path, table: Table, suffix: str) -> Iterator[Write]:
-    schema = pa.schema([*table.schema, *_ADDED], table.schema.metadata)
+    schema = pa.schema([*table.schema, *ADDED], table.schema.metadata)
 
-    def write(rows: Rows, added: pl.DataFrame) -> None:
-        columns = [*rows.columns.columns, *added.to_arrow().cast(_ADDED).columns]
+    def write(rows: Rows, added: pa.Table) -> None:
+        columns = [*rows.columns.columns, *added.columns]
         writer.write_table(pa.table(columns, schema=schema))
 
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import polars as pl
 import pyarrow as pa
 
 from tagdrift.errors import UsageError
@@ -12,7 +11,7 @@ from tagdrift.serving.suggestions import Suggestion
 from tagdrift.sources.normalize import BATCH_CHARACTERS
 
 BATCH_ROWS = 2_048
-ADDED = pl.Schema({"suggested": pl.List(pl.String), "scores": pl.List(pl.Float64)})
+ADDED = pa.schema({"suggested": pa.list_(pa.string()), "scores": pa.list_(pa.float64())})
 
 Item = TypeVar("Item")
 
@@ -39,19 +38,30 @@ class Table:
     csv: CsvLayout | None = None
 
 
-Write = Callable[[Rows, pl.DataFrame], object]  # takes rows, and their `ADDED` columns
+Write = Callable[[Rows, pa.Table], object]  # takes rows, and their `ADDED` columns
 
 
-def added_columns(found: Sequence[Sequence[Suggestion]]) -> pl.DataFrame:
-    hashtags = [[suggestion.hashtag for suggestion in row] for row in found]
-    scores = [[suggestion.score for suggestion in row] for row in found]
-    return pl.DataFrame([hashtags, scores], ADDED, orient="col")
+def added_columns(found: Iterable[Sequence[Suggestion]]) -> pa.Table:
+    hashtags, scores = [], []
+    for row in found:
+        hashtags.append([suggestion.hashtag for suggestion in row])
+        scores.append([suggestion.score for suggestion in row])
+    return pa.table([hashtags, scores], schema=ADDED)
 
 
 def check_room(table: Table) -> None:
-    if taken := [name for name in ADDED if name in table.schema.names]:
+    if taken := [name for name in ADDED.names if name in table.schema.names]:
         cause = f"{table.name} has a column `{taken[0]}` already, which would be lost."
         raise UsageError(cause, "Rename or drop it.")
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """A second `a` is `a.1`, as in pandas."""
+    found: dict[str, None] = {}
+    for name in names:
+        spellings = (f"{name}.{count}" if count else name for count in range(len(names)))
+        found[next(spelling for spelling in spellings if spelling not in found)] = None
+    return list(found)
 
 
 def in_batches(
