@@ -26,7 +26,7 @@ def test_each_rule_drops_what_it_should():
             ("1", 1, "read again #b", ["b"]),
             ("1", 1, "first #b #z", ["b", "z"]),
             ("2", 2, "#c   first https://t.co/x", ["c"]),
-            ("3", 3, "#b 🎉 https://t.co/x", ["b"]),
+            ("3", 3, "#b ... https://t.co/x", ["b"]),
             ("4", 4, "second #b #c", ["c", "b"]),
             ("5", 4, "third #d", ["d"]),
         ]
@@ -38,6 +38,17 @@ def test_each_rule_drops_what_it_should():
         ("4", "second", ["c", "b"], ["c", "b"]),
     ]
     assert dropped == {"no_words": 1, "duplicate_id": 1, "duplicate_text": 1, "rare_hashtags": 1}
+
+
+def test_emoji_and_flags_are_words():
+    rows = rows_of([("1", 1, "🎉 #a", ["a"]), ("2", 2, "🇺🇦 #a", ["a"])])
+    assert filter_week(rows, FilterOptions())[0]["text"].to_list() == ["🎉", "🇺🇦"]
+
+
+def test_rows_stored_with_invisible_characters_in_their_keys_get_todays():
+    forms = ["Peace\ufe0f", "peace", "pe\u200cace"]
+    posts, _ = filter_week(rows_of([("1", 1, "hope", forms)]), FilterOptions())
+    assert posts["hashtags"].to_list() == [["peace"]]
 
 
 def test_hashtags_by_looser_rules_leave_no_trace_in_the_text():

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tagdrift.posts.hashtags import cleaned_texts, has_word
+from tagdrift.posts.hashtags import cleaned_texts, has_word, with_keys
 from tagdrift.posts.identity import is_repeat
 from tagdrift.posts.options import FilterOptions
 from tagdrift.posts.reasons import Reason
@@ -31,7 +31,8 @@ def filter_week(
     posts = keep(posts, has_word(text), Reason.NO_WORDS)
     posts = keep(posts, ~is_repeat(posts, zone), Reason.DUPLICATE_ID)
     posts = keep(posts, text.is_first_distinct(), Reason.DUPLICATE_TEXT)
-    posts = _with_top_hashtags(posts, options.top_hashtags)
+    # A source's rows are read once, and may have been keyed by an earlier rule.
+    posts = _with_top_hashtags(with_keys(posts), options.top_hashtags)
     return keep(posts, pl.col("hashtags").list.len() > 0, Reason.RARE_HASHTAGS), dropped
 
 

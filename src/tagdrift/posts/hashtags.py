@@ -1,5 +1,6 @@
 """Finding hashtags by X's rules, keying them, and taking them out of a text."""
 
+import re
 import unicodedata
 
 import polars as pl
@@ -11,6 +12,13 @@ _SIGN = r"#\uff03"
 _NAME = rf"[{_BODY}]*[{_LETTER}][{_BODY}]*"
 HOLE = "\ufffc"  # Unicode's stand-in for an object in a text
 YEAR_IN_NAME = r"(?:^|[^0-9])(20[0-9]{2})(?:[^0-9]|$)"
+EMOJI = r"\p{Regional_Indicator}{2}|\p{Extended_Pictographic}"  # a flag is two characters
+# Unicode's default ignorable characters. The joiners shape letters, so a spelling keeps them.
+_JOINERS = re.compile(r"[\u200c\u200d]")
+_INVISIBLE = re.compile(
+    r"[\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b\u200e\u200f\u202a-\u202e"
+    r"\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e0fff]"
+)
 _KEYCAP = rf"[{_SIGN}][\ufe0f\u20e3]+"
 
 # A link ends where ASCII does, as scripts without spaces run straight on after one.
@@ -48,7 +56,13 @@ def find_hashtags(text: pl.Expr) -> pl.Expr:
 
 
 def hashtag_key(spelling: str) -> str:
-    return unicodedata.normalize("NFKC", spelling).casefold()
+    bare = _JOINERS.sub("", visible(spelling)) or spelling
+    return unicodedata.normalize("NFKC", bare).casefold()
+
+
+def visible(spelling: str) -> str:
+    """Less what keyboards and pasting leave in it unseen, such as an emoji's U+FE0F."""
+    return _INVISIBLE.sub("", spelling).strip("\u200d") or spelling
 
 
 def with_keys(posts: pl.DataFrame) -> pl.DataFrame:
@@ -119,4 +133,4 @@ def cleaned_texts(rows: pl.DataFrame) -> pl.Series:
 
 
 def has_word(text: pl.Expr) -> pl.Expr:
-    return text.str.contains(r"[\p{L}\p{N}]")
+    return text.str.contains(rf"[\p{{L}}\p{{N}}]|{EMOJI}")

@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from tagdrift.posts.hashtags import HOLE, hashtag_key
+from tagdrift.posts.hashtags import EMOJI, HOLE, hashtag_key
 
 LONGEST_TEXT = 2_000
 MOST_WORDS = 7  # in a hashtag
 
 # In scripts that put no space between words, each character counts as one.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-WORD = rf"[{_UNSPACED}\p{{Extended_Pictographic}}]|[\w--[{_UNSPACED}]]+"
+WORD = rf"[{_UNSPACED}]|{EMOJI}|[\w--[{_UNSPACED}]]+"
 
 
 def words_of(text: pl.Expr) -> pl.Expr:

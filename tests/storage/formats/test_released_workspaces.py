@@ -23,7 +23,7 @@ from tagdrift.pipeline.compare import compare
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.served_window import NO_MODEL, served_window
 from tagdrift.pipeline.stages.evaluate import EVALUATE
-from tagdrift.pipeline.stages.filter import funnel_of
+from tagdrift.pipeline.stages.filter import FILTER, funnel_of
 from tagdrift.pipeline.stages.retrain import RETRAIN
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import stored_models
@@ -154,7 +154,10 @@ def test_its_rankers_scores_are_not_shown_as_another_encoders(released):
     assert query(switched, newest)[1] == []
 
 
-def test_research_and_training_need_no_run_first(released):
+def test_research_and_training_need_only_its_weeks_filtered_by_todays_rules(released):
+    for week in (state := WorkspaceState(released)).weeks:
+        assert FILTER.is_stale(state, week)
+        FILTER.run(released, week)
     last = Week("2021-W05")
     change_hashtags(released, "2021-W04", last)
     RETRAIN.run(released, last, methods=["linear"])

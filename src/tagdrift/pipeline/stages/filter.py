@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tagdrift.digests import digest
 from tagdrift.pipeline.stage import StoredStage
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.posts.options import CLEANING_VERSION
+from tagdrift.posts.options import CLEANING_VERSION, FILTER_VERSION
 from tagdrift.posts.reasons import Reason
 from tagdrift.storage.manifest import Counts, Manifest
 from tagdrift.storage.store import Writer
@@ -44,7 +44,7 @@ class Filter(StoredStage[Filtered]):
 
     def fingerprint(self, state: WorkspaceState, week: Week) -> str | None:
         files = sorted(source.files[week] for source in state.rows(week).values())
-        options = state.settings.filter.model_dump(), CLEANING_VERSION
+        options = state.settings.filter.model_dump(), CLEANING_VERSION, FILTER_VERSION
         hidden = [state.hidden_weeks[week]] if week in state.hidden_weeks else []
         return digest(files, *options, *hidden) if files else None
 
