@@ -58,7 +58,7 @@ class Answerer:
             else:
                 results[positions[query]].append(Suggestion(*found))
         return [
-            at_least(request.min_score, found)
+            at_least(request.min_score or 0, found)
             for request, found in zip(requests, results, strict=True)
         ]
 

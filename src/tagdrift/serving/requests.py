@@ -12,8 +12,11 @@ class SuggestionRequest:
     author: str | None = None
     at: datetime | None = None  # when it will appear
     top: int = 5
-    min_score: float = 0
+    min_score: float | None = None  # None leaves out what is not worth showing, and 0 nothing
     explain: bool = False
+    prefix: str | None = None  # the letters after the # of a hashtag that is being typed
+    exclude: tuple[str, ...] = ()  # hashtags or patterns, as in the block list
+    favour: tuple[str, ...] = ()  # hashtags, which no post need have used
 
 
 @dataclass(frozen=True, slots=True)

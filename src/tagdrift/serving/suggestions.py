@@ -1,7 +1,7 @@
 """What `suggest` returns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 
@@ -9,6 +9,9 @@ from datetime import datetime
 class Suggestion:
     hashtag: str  # in its most common spelling, without the sign
     score: float
+    # How many used it in the last seven days, and why it is offered. It quotes no one's post.
+    authors: int = field(default=0, kw_only=True, compare=False)
+    reason: str = field(default="", kw_only=True, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
