@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from tagdrift.methods.ranker.features.batch import YEAR, QueryBatch
 from tagdrift.methods.ranker.features.group import Pairs
+from tagdrift.methods.ranker.features.texts import YEAR, TextBatch
 
 _USES = 15  # the newest, whose middle one says when its season was
 _SEASON_DAYS = 60
 
 
-def this_years_forms(batch: QueryBatch, pairs: Pairs) -> dict[int, str]:
+def this_years_forms(batch: TextBatch, pairs: Pairs) -> dict[int, str]:
     """New names, by place, for the candidates whose season has come round again."""
     state = batch.state
     years = state.hashtags.years.take(pairs.hashtags, mode="clip") * (pairs.uses.counts > 0)

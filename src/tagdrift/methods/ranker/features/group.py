@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from tagdrift.methods.ranker.compiled import Floats, Places, run_numbers
 from tagdrift.methods.ranker.features.batch import QueryBatch
 from tagdrift.methods.ranker.features.tables import HashtagTable
+from tagdrift.methods.ranker.features.texts import TextBatch
 
 Features = dict[str, NDArray[np.number] | NDArray[np.bool_]]
 
@@ -16,7 +17,7 @@ Features = dict[str, NDArray[np.number] | NDArray[np.bool_]]
 class Pairs:
     """Each query's run of candidates. New hashtags have numbers past those of the known ones."""
 
-    def __init__(self, batch: QueryBatch, starts: Places, hashtags: Places) -> None:
+    def __init__(self, batch: TextBatch, starts: Places, hashtags: Places) -> None:
         self.starts, self.hashtags, self.queries = starts, hashtags, run_numbers(starts)
         self.uses = batch.state.uses.of(hashtags, batch.cutoffs[self.queries])
         last = self.uses.last

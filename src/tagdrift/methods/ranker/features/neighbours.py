@@ -3,9 +3,10 @@
 import numpy as np
 
 from tagdrift.methods.ranker.compiled import Floats, floats
-from tagdrift.methods.ranker.features.batch import YEAR, QueryBatch, Voters
+from tagdrift.methods.ranker.features.batch import QueryBatch, Voters
 from tagdrift.methods.ranker.features.group import Evidence, Features, Pairs
 from tagdrift.methods.ranker.features.tables import tally
+from tagdrift.methods.ranker.features.texts import YEAR
 from tagdrift.methods.ranker.state.vectors import FAR
 
 _TEMPERATURE = np.float32(0.12)  # the closest posts' votes are taken at a quarter of it

@@ -5,7 +5,7 @@ import polars as pl
 
 from tagdrift.methods.ranker.compiled import Floats, Places, places
 from tagdrift.methods.ranker.state.inverted_index import InvertedIndex
-from tagdrift.methods.ranker.state.tokens import folded_letters
+from tagdrift.methods.ranker.state.tokens import Letters, folded_letters
 from tagdrift.posts.hashtags import YEAR_IN_NAME
 from tagdrift.search.growing import extended
 
@@ -15,6 +15,8 @@ class Hashtags:
         self.names: list[str] = []
         self.numbers: dict[str, int] = {}
         self.by_spelling, self.by_gram = InvertedIndex(), InvertedIndex()
+        # As words are compared: with no case, accent or underscore.
+        self.letters = Letters(np.empty(0, np.uint32), extended(np.empty(0, np.int32), [0]))
 
         self.lengths: Places = np.empty(0, np.int32)
         self.years: Places = np.empty(0, np.int32)  # the one in its name, or 0
@@ -41,6 +43,10 @@ class Hashtags:
         self.numbers.update(zip(names, numbers.tolist(), strict=True))
         self.names += names.to_list()
 
+        self.letters = Letters(
+            extended(self.letters.codes, letters.codes),
+            extended(self.letters.starts, len(self.letters.codes) + letters.starts[1:]),
+        )
         self.lengths = extended(self.lengths, np.diff(letters.starts))
         self.years = extended(
             self.years, names.str.extract(YEAR_IN_NAME).cast(pl.Int32).fill_null(0)
