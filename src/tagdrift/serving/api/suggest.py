@@ -61,7 +61,7 @@ class Question(BaseModel, extra="forbid", strict=True):
     favour: list[Hashtag] = Field(
         [],
         max_length=MAX_FAVOURED,
-        description="Hashtags to offer for every text, such as a campaign's, also if no post has them.",
+        description="Hashtags to offer for every text, such as a campaign's. They may be new.",
     )
     min_score: float | None = Field(
         None,
@@ -81,8 +81,43 @@ class Question(BaseModel, extra="forbid", strict=True):
         return at
 
 
+class Offer(BaseModel, from_attributes=True):
+    hashtag: str = Field(
+        description="In its most common spelling, without the sign.", examples=["SourdoughSunday"]
+    )
+    score: float = Field(
+        description="The probability that the post has it, if the post has any hashtag. For a "
+        "completion, that it is the one meant. A voting ranker gives its own score.",
+        examples=[0.83],
+    )
+    authors: int = Field(description="How many used it in the last seven days.", examples=[12])
+    reason: str = Field(
+        description="Why it is offered, in a few English words that quote no post.",
+        examples=["Similar posts use it"],
+    )
+
+
+class QuotedPost(BaseModel, from_attributes=True):
+    id: str = Field(description="Its id in its source.")
+    created_at: datetime = Field(description="When it appeared.")
+    author: str | None = Field(description="Its author's handle.")
+    text: str = Field(description="Without its hashtags and links.")
+    similarity: float = Field(description="The cosine between its vector and the text's.")
+
+
+class ExplainedOffer(Offer):
+    evidence: dict[str, float] = Field(
+        description="Only with `explain`: what each feature group adds to the log-odds, the "
+        "largest first."
+    )
+    posts: list[QuotedPost] | None = Field(
+        description="Only with `explain`: the nearest posts that have the hashtag. Null unless "
+        "the setting `api.show_posts` is on."
+    )
+
+
 class Result(BaseModel):
-    suggestions: list[Explained | Suggestion] = Field(
+    suggestions: list[Offer | ExplainedOffer] = Field(
         description="Best first. Empty if nothing fits."
     )
 
@@ -91,19 +126,23 @@ class Answer(BaseModel):
     results: list[Result] = Field(description="One for each text, in the same order.")
     ranker: str = Field(
         description="What ranked them: `learned/2021-W48` is the model fitted with that week, "
-        "and any other name is a voting ranker's."
+        "and any other name is a voting ranker's.",
+        examples=["learned/2021-W48"],
     )
-    newest_post: datetime | None = Field(description="The time of the newest post that is served.")
+    newest_post: datetime | None = Field(
+        description="The time of the newest post that is served.", examples=["2021-12-05T23:41:07Z"]
+    )
 
 
 def routes(batcher: Batcher, options: ApiOptions) -> APIRouter:
     # For the docs alone: the guard has checked the token by now.
     router = APIRouter(dependencies=[Security(HTTPBearer())] if options.token else [])
 
-    def as_shown(suggestion: Suggestion) -> Suggestion:
-        if isinstance(suggestion, Explained) and not options.show_posts:
-            return replace(suggestion, posts=None)
-        return suggestion
+    def as_shown(suggestion: Suggestion) -> Offer:
+        if not isinstance(suggestion, Explained):
+            return Offer.model_validate(suggestion)
+        shown = suggestion if options.show_posts else replace(suggestion, posts=None)
+        return ExplainedOffer.model_validate(shown)
 
     @router.post(
         "/suggest",
@@ -112,7 +151,7 @@ def routes(batcher: Batcher, options: ApiOptions) -> APIRouter:
         responses=documented(REFUSALS),
     )
     async def suggest(question: Question) -> Answer:
-        """For each text, the best hashtags that it does not have yet."""
+        """For each text, the best hashtags that it lacks, or completions of the one being typed."""
         try:
             requests = requests_of(**dict(question))
         except UsageError as error:
