@@ -109,7 +109,7 @@ def _suggest_for_text(
     if as_json:
         print_json({"suggestions": found})
     elif found:
-        print_lines(*_described(found))
+        print_lines(*_described(found, options["explain"] or options["prefixes"] is not None))
     elif options["min_score"]:
         print_notice(f"No hashtag scores {options['min_score']:g} or more.")
     elif options["prefixes"] is not None:
@@ -166,14 +166,17 @@ def _print_each(
         if as_json:
             print_json({"suggestions": suggestions})
         elif explain:
-            print_lines(text.strip(), *_described(suggestions), "")
+            print_lines(text.strip(), *_described(suggestions, in_full=True), "")
         else:
             print_lines(" ".join(f"#{suggestion.hashtag}" for suggestion in suggestions))
 
 
-def _described(suggestions: list[Suggestion]) -> Iterator[str]:
+def _described(suggestions: list[Suggestion], in_full: bool) -> Iterator[str]:
+    width = max((len(found.hashtag) for found in suggestions), default=0)
     for found in suggestions:
-        yield f"{found.score:.2f}  #{found.hashtag}"
+        authors = f"{found.authors:,} recent author{'' if found.authors == 1 else 's'}"
+        about = f"  {authors:>18}  {found.reason}" if in_full else ""
+        yield f"{found.score:.2f}  #{found.hashtag:{width}}{about}".rstrip()
         if isinstance(found, Explained):
             largest = islice(found.evidence.items(), _EVIDENCE_SHOWN)
             yield "      " + ", ".join(f"{name} {weight:+.2f}" for name, weight in largest)

@@ -70,9 +70,7 @@ def writing(path: Path, table: Table, suffix: str) -> Iterator[Write]:
         columns = columns if table.csv else _harmless(columns)
         write_frame(_as_cells(columns.hstack(pl.DataFrame(added))))
 
-    names = pl.DataFrame([[*layout.names, *ADDED.names]], orient="row").select(
-        pl.all().replace("", None)
-    )
+    names = pl.DataFrame([[name or None for name in (*layout.names, *ADDED.names)]], orient="row")
     with path.open("wb", buffering=0) as file:
         file.write(BOM_UTF8 if layout.has_mark else b"")
         write_frame(names if table.csv else _harmless(names))
@@ -86,7 +84,5 @@ def _harmless(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _as_cells(frame: pl.DataFrame) -> pl.DataFrame:
-    lasting = pl.selectors.duration().dt.to_string()
-    return frame.with_columns(
-        lasting, *(as_json(cells) for cells in frame if cells.dtype.is_nested())
-    )
+    nested = [as_json(cells) for cells in frame if cells.dtype.is_nested()]
+    return frame.with_columns(pl.selectors.duration().dt.to_string(), *nested)

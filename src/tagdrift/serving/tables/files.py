@@ -56,9 +56,7 @@ def _lines(file: TextIO, options: ReadOptions) -> Table:
         try:
             for number, batch in enumerate(in_batches(file, len)):
                 if not number and _starts_a_table(batch[0], options):
-                    raise UsageError(
-                        "A table cannot come through a pipe.", "Give its path to --file."
-                    )
+                    raise UsageError("A table cannot be piped in.", "Give its path to --file.")
                 yield Rows(pa.table([[line.removesuffix("\n") for line in batch]], schema=schema))
         except UnicodeDecodeError:
             raise UsageError("The file of texts is not UTF-8.", "Save it again as UTF-8.") from None
