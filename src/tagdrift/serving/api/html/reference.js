@@ -18,7 +18,7 @@ function resolved({ $ref, ...schema }) {
 function typeOf(given) {
   const schema = resolved(given);
   const { anyOf, items, format, additionalProperties: values } = schema;
-  const itemOf = (item) => (item.anyOf ? `[${typeOf(item)}]` : typeOf(item));
+  const itemOf = (item) => (item.anyOf?.some(({ type }) => type) ? `[${typeOf(item)}]` : typeOf(item));
   const limits = Object.keys(LIMITS)
     .filter((key) => key in schema)
     .map((key) => LIMITS[key].replace("%", schema[key].toLocaleString("en")));
@@ -26,7 +26,7 @@ function typeOf(given) {
   if (anyOf) return [...new Set(anyOf.map(typeOf))].join(" or ");
   if (schema.enum) return schema.enum.map((value) => `\`${value}\``).join(" or ");
   if (items) return `${limited("list")} of ${itemOf(items)}`;
-  if (values?.type || values?.$ref) return `object of ${itemOf(values)} by name`;
+  if (values?.type || values?.$ref) return `object, with ${itemOf(values)} values`;
   return limited(format ? `${schema.type} (${format})` : (schema.type ?? "any value"));
 }
 
