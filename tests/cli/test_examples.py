@@ -26,6 +26,7 @@ from tagdrift.weeks import Week
 
 PROJECT = Path(__file__).parents[2]
 PAGES = "docs/tutorial.md", "README.md", "docs/reference/api.md"  # the first makes the files
+PAGES += "docs/guides/composer.md", "docs/guides/tables.md"
 DOCS_WEEK = Week("2026-W53")  # in which their output was taken
 
 # What is done in place of the commands that cannot run here. tests/service/test_up.py runs `up`.

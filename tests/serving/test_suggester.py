@@ -90,9 +90,9 @@ def test_a_text_with_no_word_gets_nothing_and_keeps_its_place(built):
     ("arguments", "cause"),
     [
         (["ba be"], "list of texts"),
-        ([["ba", None]], "list of texts"),
+        ([["ba", 7]], "list of texts"),
         ([["ba"], 0], "`top` is 0"),
-        ([["ba"], 5, []], "as many authors"),
+        ([["ba"], 5, []], "as many `authors`"),
         ([["ba" * 50_001]], "100,000 characters"),
     ],
 )

@@ -90,7 +90,8 @@ def _for_each_text(
         return [None if is_missing(given) else read(given)] * texts
     values = [None if is_missing(value) else read(value) for value in given]
     if len(values) != texts:
-        cause = f"`{name}` has not as many values as there are texts."
+        what = "times in `at`" if name == "at" else f"`{name}`"
+        cause = f"There are not as many {what} as texts."
         raise UsageError(cause, "Give one for each text, with None or null where it has none.")
     return values
 

@@ -3,6 +3,7 @@ import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from datetime import UTC, datetime
 
 import pytest
@@ -33,10 +34,7 @@ def test_it_answers_as_python_does(api, served_root):
     texts, authors = [text_about(1), "#bare", text_about(2) + " #topic2"], ["ann", None, "bo"]
     expected = tagdrift.open(served_root).suggest(texts, 2, authors)
     assert api.post("/suggest", json={"texts": texts, "top": 2, "authors": authors}).json() == {
-        "results": [
-            {"suggestions": [{"hashtag": found.hashtag, "score": found.score} for found in result]}
-            for result in expected
-        ],
+        "results": [{"suggestions": list(map(asdict, result))} for result in expected],
         "ranker": "learned/2021-W02",
         "newest_post": "2021-01-11T01:20:00Z",
     }
