@@ -1,5 +1,6 @@
 """`at`, which says when a post will appear: in the command, in Python and over HTTP."""
 
+from dataclasses import asdict
 from datetime import UTC, date, datetime, timedelta, timezone
 
 import pytest
@@ -58,9 +59,7 @@ def names(suggestions):
 
 
 def as_json(suggestions):
-    return {
-        "suggestions": [{"hashtag": found.hashtag, "score": found.score} for found in suggestions]
-    }
+    return {"suggestions": list(map(asdict, suggestions))}
 
 
 @pytest.mark.parametrize(
@@ -165,8 +164,8 @@ def test_a_bad_time_is_refused_with_a_remedy(root, suggester, api, tagdrift_comm
 @pytest.mark.parametrize(
     ("at", "remedy"),
     [
-        ([], "one for each"),
-        ([BEFORE] * 2, "one for each"),
+        ([], "as many times"),
+        ([BEFORE] * 2, "as many times"),
         (1637832600, "2021-11-25"),
         ([True], "2021-11-25"),
         ([[BEFORE]], "2021-11-25"),
@@ -178,5 +177,5 @@ def test_so_is_what_is_no_time_or_too_many(suggester, api, at, remedy):
         suggester.suggest([TEXT], at=at)
     response = api.post("/suggest", json={"texts": [TEXT], "at": at})
     assert response.status_code == 422
-    assert response.json()["detail"].startswith("`at`")
+    assert response.json()["detail"].count("`at`") == 1
     assert remedy in response.json()["detail"]

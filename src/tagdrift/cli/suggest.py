@@ -75,7 +75,7 @@ def suggest(
     if out and (not file or explain or as_json):
         cause = "--out goes with --file, and without --explain or --json."
         raise UsageError(cause, "Try: suggest --file posts.csv --out tagged.csv")
-    options = {
+    options: dict[str, Any] = {
         "top": top,
         "authors": author,
         "at": at,
@@ -145,14 +145,13 @@ def _suggest_for_file(
         suggester = Suggester(workspace.root)
         with progress_bar("Tagging", table.length, "rows") as bar:
             for rows, posts in batches:
-                own = {"authors": options["authors"] or posts["author"]}
-                own["at"] = options["at"] or posts["at"]
-                found = suggester.suggest(posts["text"], **options | own)
+                own = {name: options[name] or posts[name] for name in ("authors", "at")}
+                found = suggester.suggest(posts["texts"], **options | own)
                 if write:
                     write(rows, added_columns(found))
                 else:
                     bar.clear()
-                    _print_each(posts["text"].fill_null(""), found, as_json, options["explain"])
+                    _print_each(posts["texts"].fill_null(""), found, as_json, options["explain"])
                 bar.update(len(found))
                 total, tagged = total + len(found), tagged + sum(map(bool, found))
     if out:

@@ -75,8 +75,8 @@ class Suggester:
             if explain:
                 raise UsageError("A frame has no room for `explain`.", "Give its column of texts.")
             posts = frames.posts_of(frame, Workspace.open(self._root).settings.read)
-            texts = posts["text"]
-            authors = posts["author"] if authors is None else authors
+            texts = posts["texts"]
+            authors = posts["authors"] if authors is None else authors
             at = posts["at"] if at is None else at
         requests = requests_of(
             texts,

@@ -1,7 +1,7 @@
 """Frames of pandas and of Polars. pandas need not be installed, so it is never imported."""
 
 import sys
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import polars as pl
 import pyarrow as pa
@@ -12,10 +12,13 @@ from tagdrift.serving.tables.table import Rows, Table, check_room, distinct
 from tagdrift.sources.normalize import BATCH_ROWS, text_column
 from tagdrift.sources.options import ReadOptions
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-Frame = TypeVar("Frame", bound="pl.DataFrame | pd.DataFrame")
+class HasColumns(Protocol):
+    @property
+    def columns(self) -> Any: ...
+
+
+Frame = TypeVar("Frame", bound=HasColumns)
 
 
 def is_frame(value: object) -> bool:
@@ -26,7 +29,7 @@ def is_frame(value: object) -> bool:
 def posts_of(frame: Any, options: ReadOptions) -> pl.DataFrame:
     check_room(table := _as_table(frame))
     parts = [posts for _, posts in with_posts(table, options)]
-    return pl.concat(parts) if parts else pl.DataFrame(schema=["text", "author", "at"])
+    return pl.concat(parts) if parts else pl.DataFrame(schema=["texts", "authors", "at"])
 
 
 def _as_table(frame: Any) -> Table:

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def with_posts(table: Table, options: ReadOptions) -> Iterator[tuple[Rows, pl.DataFrame]]:
-    """Each batch, and the `text`, `author` and `at` of each of its rows, or null."""
+    """Each batch, and the `texts`, `authors` and `at` of its rows, any of which may be null."""
     batches = table.batches()
     if (first := next(batches, None)) is None:
         return
@@ -48,8 +48,8 @@ def with_posts(table: Table, options: ReadOptions) -> Iterator[tuple[Rows, pl.Da
     for rows, raw in _raw_posts(chain([first], batches), header):
         at = pl.lit(to_utc(raw["time"], options.timezone, is_day_first))
         posts = raw.select(
-            text=pl.col("text").str.head(MAX_CHARACTERS),
-            author=pl.coalesce("author", "author_id"),
+            texts=pl.col("text").str.head(MAX_CHARACTERS),
+            authors=pl.coalesce("author", "author_id"),
             at=pl.when(at >= EARLIEST, at.dt.year() < YEARS.stop).then(at),
         )
         undated += posts["at"].null_count() - raw["time"].null_count()

@@ -122,7 +122,8 @@ function* responses(operation) {
     if (example) yield element("pre", {}, typeof example === "string" ? example : JSON.stringify(example, null, 2));
     yield table(fieldRows(fieldsOf(schema), false));
   }
-  const refusals = all.filter(([status]) => status >= 400);
+  // FastAPI lists an error of its own for any route with a parameter, even one that takes any string.
+  const refusals = all.filter(([status, { description }]) => status >= 400 && description !== "Validation Error");
   if (!refusals.length) return;
   yield element("h3", {}, "Errors");
   yield element("p", {}, ...prose('Each is `{"detail": "The cause, and what to do about it."}`.'));
