@@ -6,8 +6,11 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path, PurePath
+from typing import TypeVar
+
+File = TypeVar("File", bound=PurePath)
 
 # The files of a personal X archive that hold its posts, and those that complete them.
 ARCHIVE_POSTS = re.compile(r".*tweets?(-part\d+)?\.js", re.IGNORECASE)
@@ -18,6 +21,7 @@ _NOT_DATA = re.compile(
     (\.|~\$).* | .*~ | _(success|(common_)?metadata) | __(macosx|pycache)__ | thumbs\.db
     | (readme|licen[cs]e|copying|changelog|notice|makefile)(\.\w+)?
     | (deleted|note|community|twitter-circle)-tweets?(-part\d+)?\.js
+    | [\d_-]{19}_utc(\.txt|_comments\.json|_location\.txt)  # beside Instaloader's posts
     | .*\.( tmp|temp|part|partial|crdownload|download|swp|bak|lock|crc|md5|sha\d*|log|license
           | md|rst|html?|css|pdf|docx?|pptx?|tex|ya?ml|toml|ini|cfg|py|pyc|ipynb|r|rmd|sh
           | png|jpe?g|gif|webp|avif|heic|svg|ico|bmp|tiff?|mp[34]|m4[av]|mov|webm|wav|ogg
@@ -26,6 +30,9 @@ _NOT_DATA = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _BESIDE_AN_OUTBOX = {"actor.json", "likes.json", "bookmarks.json"}
+# An account downloaded from Instagram or Facebook: folders that it has, and the files of its posts.
+_META_FOLDER = re.compile(r"(.*/|)(your_\w*(instagram|facebook)\w*|personal_information)/.*")
+_META_POSTS = re.compile(r".*\b((content|media)/(posts_\d+|reels)|posts/your_posts\w*)\.json")
 
 
 def find_files(source: str) -> list[Path]:
@@ -37,7 +44,7 @@ def find_files(source: str) -> list[Path]:
     if os.path.isfile(named):
         return [named]
     if os.path.isdir(named):
-        return sorted(_walk(named))
+        return _without_private(sorted(_walk(named)))
     found: set[Path] = set()
     for path in (Path(os.path.abspath(match)) for match in glob.iglob(pattern, recursive=True)):
         matched = (folder for folder in path.parents if folder not in named.parents)
@@ -47,7 +54,7 @@ def find_files(source: str) -> list[Path]:
             found.update(_walk(path))
         elif path.is_file() and is_data(path, (path.parent / "outbox.json").exists()):
             found.add(path)
-    return sorted(found)
+    return _without_private(sorted(found))
 
 
 def is_data(path: PurePath, beside_outbox: bool) -> bool:
@@ -55,6 +62,21 @@ def is_data(path: PurePath, beside_outbox: bool) -> bool:
     if _NOT_DATA.fullmatch(path.name) or (beside_outbox and path.name in _BESIDE_AN_OUTBOX):
         return False
     return path.suffix.lower() != ".js" or bool(ARCHIVE_POSTS.fullmatch(path.name))
+
+
+def data_members(files: Collection[File]) -> list[File]:
+    """Those of a container's files that may hold posts, in order."""
+    data = sorted(file for file in files if is_data(file, file.parent / "outbox.json" in files))
+    return [file for file in data if ARCHIVE_POSTS.fullmatch(file.name)] or _without_private(data)
+
+
+def _without_private(files: list[File]) -> list[File]:
+    """Of a download from Meta only the posts, and never its messages or contacts."""
+    roots = {match[1] for file in files if (match := _META_FOLDER.fullmatch(str(file)))}
+    if not (roots and (posts := {file for file in files if _META_POSTS.fullmatch(str(file))})):
+        return files
+    inside = re.compile(f"({'|'.join(map(re.escape, roots))}).+/.+\\.json")
+    return [file for file in files if file in posts or not inside.fullmatch(str(file))]
 
 
 def _walk(folder: Path) -> Iterator[Path]:

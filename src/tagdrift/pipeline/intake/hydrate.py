@@ -19,7 +19,8 @@ from tagdrift.pipeline.intake.tidy import tidy_sources
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.spool import record_notices
 from tagdrift.posts.reasons import RowCounts, no_post_error
-from tagdrift.sources.reader import is_id_list, read_ids, read_rows
+from tagdrift.sources.guessing.messages import shown
+from tagdrift.sources.reader import FileReader, read_ids
 from tagdrift.storage.atomic import put_in_place
 from tagdrift.storage.manifest import HYDRATE
 from tagdrift.storage.store import Writer
@@ -75,7 +76,7 @@ def new_sources_on_trial(workspace: Workspace, sources: list[str]) -> Iterator[W
             has_notices = any(_notices(unpublished[key][0]) for key in keys if key in unpublished)
             if not (has_notices or any(read.kept or read.listed for read in manifests)):
                 errors = (refused[key] for key in keys if key in refused)
-                raise next(errors, no_post_error(source, map(row_counts_of, manifests)))
+                raise shown(next(errors, no_post_error(source, map(row_counts_of, manifests))))
         yield state
         for refusal in refused.values():
             log.warning("Left out: %s", refusal.cause)
@@ -112,10 +113,13 @@ def _rows_in(manifest: Hydrated, role: str) -> int | None:
 
 def _read(workspace: Workspace, writer: Writer, file: SourceFile) -> Hydrated:
     options = workspace.settings.read
-    if is_id_list(file.path, options):
+    earlier = workspace.source(file.key).read(HYDRATE, Hydrated)
+    reader = FileReader(file.path, options, earlier.guesses if earlier else {})
+    if reader.is_id_list:
         return record_ids(workspace, writer, file, read_ids(file.path, options))
-    rows = read_rows(file.path, options, on_notices=partial(_put_aside, writer))
-    return record_rows(workspace, writer, file, rows)
+    read = record_rows(workspace, writer, file, reader.rows(partial(_put_aside, writer)))
+    rule = reader.hashtag_rule or (earlier.hashtag_rule if earlier else "x")
+    return read.model_copy(update={"guesses": reader.guesses, "hashtag_rule": rule})
 
 
 def _put_aside(writer: Writer, notices: pl.DataFrame) -> None:
