@@ -183,7 +183,7 @@ def test_options_overrule_the_columns_and_a_bad_time_is_counted(tag, asked):
 @pytest.mark.parametrize(
     ("name", "content", "out", "cause"),
     [
-        ("a.csv", "foo,bar\n1,2\n", "b.csv", "read.columns.text"),
+        ("a.csv", "foo,bar\n1,2\n", "b.csv", "text"),
         ("a.csv", "id,text\n1,ba\n2,ba,be\n", "b.csv", "line 3, has 3 cells"),
         ("a.csv", 'id,text\n1,"ba\n2,be\n', "b.csv", "line 2, has a quote"),
         ("a.csv", "id,text\n1,bé\n".encode("cp1252"), "b.csv", "line 2, is cut short, or is not"),

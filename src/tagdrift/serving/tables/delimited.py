@@ -1,6 +1,7 @@
 """CSV and its relatives. Every cell stays the text that it was, so no id is rounded."""
 
 import csv
+import logging
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,44 +11,55 @@ from pathlib import Path
 import polars as pl
 import pyarrow as pa
 
-from tagdrift.serving.tables.json_lines import as_json, as_polars
+from tagdrift.serving.tables.json_lines import as_polars
 from tagdrift.serving.tables.table import ADDED, CsvLayout, Rows, Table, Write, distinct, in_batches
-from tagdrift.sources.formats.delimited import MAX_TITLE_LINES, _by_header
+from tagdrift.sources.formats.dialects import Dialect, dialect_of, has_inner_returns
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import UNDECODED, Stream
+from tagdrift.sources.tables import as_text
 
+log = logging.getLogger(__name__)
+
+_IF_PLAIN = "If it has a text on each line, end its name in .txt."
+_RETURN = "\udc0d"  # stands in for one within a line, which pandas writes without quotes
 # What a spreadsheet would run. "@ann thanks" and "-5" are left as they are.
 _FORMULA = r"(?s)^(\s*(?:=|[-+@](?:[^ ]*|[^\p{L}]*[\w.]+)\w\(|[-+@].*\|.*!))"
 
 
 def read(stream: Stream, options: ReadOptions) -> Table:
-    dialect = _by_header(stream.head.split("\n")[:MAX_TITLE_LINES], options)
+    dialect = dialect_of(stream, options, required=["text"])
+    if not dialect.names:
+        raise stream.error("has no row of column names.", f"Add one, such as `text`. {_IF_PLAIN}")
+    if titles := sum(map(bool, islice(stream.lines(), max(0, dialect.skip - 1)))):
+        log.warning("%s: left out the lines above its column names: %d.", stream.name, titles)
     has_mark = stream.start.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE))
     layout = CsvLayout(dialect.names, dialect.separator, has_mark)
     schema = pa.schema((name, pa.string()) for name in distinct(layout.names))
 
     def batches() -> Iterator[Rows]:
-        for rows in in_batches(_rows(stream, layout, dialect.skip), lambda row: sum(map(len, row))):
+        for rows in in_batches(_rows(stream, dialect), lambda row: sum(map(len, row))):
             columns = [[cell or None for cell in column] for column in zip(*rows, strict=True)]
             yield Rows(pa.table(columns, schema=schema))
 
-    length = sum(1 for _ in _rows(stream, layout, dialect.skip)) if layout.names else 0
-    return Table(stream.name, schema, length, batches if length else lambda: iter(()), layout)
+    length = sum(1 for _ in _rows(stream, dialect))
+    return Table(stream.name, schema, length, batches, layout)
 
 
-def _rows(stream: Stream, layout: CsvLayout, skip: int) -> Iterator[list[str]]:
+def _rows(stream: Stream, dialect: Dialect) -> Iterator[list[str]]:
     """A row that cannot be given back as it was is refused, since none may be left out."""
-    lines = (f"{line}\n" for line in stream.lines())
-    header = "".join(islice(lines, skip - 1, skip))
-    is_spaced = f"{layout.separator} " in header
-    reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=is_spaced, strict=True)
-    width, line, remedy = len(layout.names), skip + 1, "Export it again as CSV UTF-8."
+    lines, skip, separator = _lines(stream), dialect.skip, dialect.separator
+    above = list(islice(lines, skip))
+    is_spaced = bool(above) and above[-1].count(f"{separator} ") >= len(dialect.names) - 1 > 0
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_spaced, strict=True)
+    width, line, remedy = len(dialect.names), skip + 1, f"Export it again as CSV. {_IF_PLAIN}"
     try:
         for cells in reader:
             if "".join(cells[width:]).strip():
                 cause = f"has {len(cells)} cells, and the row of names has {width}."
                 raise stream.error(cause, remedy, line)
-            if UNDECODED.search("".join(cells)):
+            if _RETURN in (joined := "".join(cells)):
+                cells = [cell.replace(_RETURN, "\r") for cell in cells]
+            if UNDECODED.search(joined):
                 cause = f"is cut short, or is not {stream.encoding.upper()} text."
                 raise stream.error(cause, "Save it as CSV UTF-8, or set `read.encoding`.", line)
             if cells:
@@ -55,6 +67,13 @@ def _rows(stream: Stream, layout: CsvLayout, skip: int) -> Iterator[list[str]]:
             line = skip + reader.line_num + 1
     except csv.Error:
         raise stream.error("has a quote that is stray or never closed.", remedy, line) from None
+
+
+def _lines(stream: Stream) -> Iterator[str]:
+    ends_in_feeds = b"\r" not in stream.start or has_inner_returns(stream)
+    for line in stream.lines(as_written=ends_in_feeds):
+        body = line.rstrip("\r")
+        yield body.replace("\r", _RETURN) + line[len(body) :] + "\n"
 
 
 @contextmanager
@@ -84,5 +103,9 @@ def _harmless(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _as_cells(frame: pl.DataFrame) -> pl.DataFrame:
-    nested = [as_json(cells) for cells in frame if cells.dtype.is_nested()]
+    nested = [_as_json(cells) for cells in frame if cells.dtype.is_nested()]
     return frame.with_columns(pl.selectors.duration().dt.to_string(), *nested)
+
+
+def _as_json(cells: pl.Series) -> pl.Series:
+    return as_text(cells).fill_null("[]").set(cells.is_null(), None)

@@ -13,7 +13,7 @@ from tagdrift.errors import UsageError
 from tagdrift.serving.tables import delimited, json_lines, parquet
 from tagdrift.serving.tables.table import Rows, Table, Write, check_room, in_batches
 from tagdrift.sources.columns import match_header
-from tagdrift.sources.formats.delimited import SEPARATORS, split_row
+from tagdrift.sources.formats.dialects import SEPARATORS, split_row
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import streams_of
 from tagdrift.storage.atomic import draft, put_in_place
@@ -36,14 +36,14 @@ def open_table(file: TextIO, options: ReadOptions) -> Table:
         return _lines(file, options)
     stream, *others = streams_of(path, options.encoding)
     if others:
-        raise UsageError(f"{path} holds several files.", "Unpack it, and name one of them.")
+        raise UsageError(f"{path} holds several files or sheets.", "Save one by itself.")
     if stream.start.startswith(_PARQUET):
         return parquet.read(stream, options)
     if _JSON.match(stream.head):
         return json_lines.read(stream, options)
     # A post may hold any separator, so lines of text are no table until something says so.
     is_named_so = WRITERS.keys() & {suffix.lower() for suffix in Path(stream.name).suffixes}
-    if is_named_so or _starts_with_names(stream.head, options):
+    if is_named_so or stream.is_sheet or _starts_with_names(stream.head, options):
         return delimited.read(stream, options)
     return replace(_lines(file, options), length=sum(1 for _ in stream.lines()) - 1)
 

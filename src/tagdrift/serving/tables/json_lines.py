@@ -17,6 +17,7 @@ from tagdrift.sources.normalize import text_column
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import UNDECODED, Stream
 
+_TEXT = pa.string()
 # By the kinds of value that a key has. With any other mixture its column is text.
 _TYPES = {
     frozenset({"bool"}): pa.bool_(),
@@ -38,14 +39,14 @@ def read(stream: Stream, options: ReadOptions) -> Table:
         if len(kinds) > MAX_COLUMNS:
             cause = f"has over {MAX_COLUMNS:,} different keys."
             raise stream.error(cause, "Give each post an object of its own, with the same keys.")
-    types = (_TYPES.get(frozenset(found - {"NoneType"}), pa.string()) for found in kinds.values())
+    types = (_TYPES.get(frozenset(found - {"NoneType"}), _TEXT) for found in kinds.values())
     schema = pa.schema(zip(text_column(list(kinds)), types, strict=True))
 
     def batches() -> Iterator[Rows]:
         for batch in in_batches(_objects(stream), size=lambda sized: sized[1]):
             objects = [row for row, _ in batch]
             fields = zip(kinds, schema.types, strict=True)
-            columns = [_column([row.get(key) for row in objects], type_) for key, type_ in fields]
+            columns = [as_column([row.get(key) for row in objects], type_) for key, type_ in fields]
             yield Rows(pa.table(columns, schema=schema), objects)
 
     return Table(stream.name, schema, length, batches)
@@ -71,8 +72,8 @@ def _kind(value: object) -> str:
     return type(value).__name__
 
 
-def _column(values: list[Any], type_: pa.DataType) -> pa.Array:
-    if type_ != pa.string():
+def as_column(values: list[Any], type_: pa.DataType = _TEXT) -> pa.Array:
+    if type_ != _TEXT:
         return pa.array(values, type_)
     texts = [value if isinstance(value, str | None) else _dumps(value) for value in values]
     return text_column(texts).to_arrow().cast(type_)
@@ -103,8 +104,3 @@ def as_polars(rows: Rows, table: Table) -> pl.DataFrame:
             cause = f"The column `{field.name}` of {table.name} holds bytes, which are no text."
             raise UsageError(cause, "Write Parquet, or drop that column.")
     return pl.DataFrame(rows.columns)
-
-
-def as_json(cells: pl.Series) -> pl.Series:
-    wrapped = cells.to_frame("a").to_struct().struct.json_encode()
-    return wrapped.str.strip_prefix('{"a":').str.head(-1).replace("null", None).alias(cells.name)

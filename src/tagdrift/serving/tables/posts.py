@@ -4,20 +4,26 @@ import logging
 from collections.abc import Iterator
 from functools import cache
 from itertools import chain
-from pathlib import Path
+from typing import cast
 
 import polars as pl
+import pyarrow as pa
 
 from tagdrift.serving.arguments import MAX_CHARACTERS
 from tagdrift.serving.moments import YEARS
+from tagdrift.serving.tables.json_lines import as_column
 from tagdrift.serving.tables.table import Rows, Table
-from tagdrift.sources.columns import Header, from_table, listed, match_header
+from tagdrift.sources.columns import MAX_COLUMNS, Header
+from tagdrift.sources.containers import Opener
 from tagdrift.sources.dates import EARLIEST, settle_day_first, to_utc
 from tagdrift.sources.formats import parquet
+from tagdrift.sources.guessing import find_columns
+from tagdrift.sources.guessing.sample import SAMPLE_ROWS
 from tagdrift.sources.normalize import text_column, with_ids
-from tagdrift.sources.objects import _cell, _flat
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import Stream
+from tagdrift.sources.tables import raw_posts_of
+from tagdrift.sources.wrappers import flat
 
 log = logging.getLogger(__name__)
 
@@ -26,26 +32,24 @@ def with_posts(table: Table, options: ReadOptions) -> Iterator[tuple[Rows, pl.Da
     """Each batch, and the `texts`, `authors` and `at` of its rows, any of which may be null."""
     batches = table.batches()
     if (first := next(batches, None)) is None:
-        return
-    stream = Stream(table.name, Path(), options.encoding)
-    names = (
-        list({key: 0 for row in first.objects for key in _flat(row)})
-        if first.objects
-        else parquet._flat(first.columns).column_names
-    )
-    header = match_header(names, options.columns)
-    if "text" in header.missing:
-        raise stream.error(
-            f"has no text column. Its columns are: {listed(names)}.", "Set `read.columns.text`."
-        )
+        return iter(())
+    header = find_columns(_sample(first), table.name, options)
+    return _with_posts(table, chain([first], batches), header, options)
+
+
+def _with_posts(
+    table: Table, batches: Iterator[Rows], header: Header, options: ReadOptions
+) -> Iterator[tuple[Rows, pl.DataFrame]]:
+    first_line = 2 if table.csv else 1
 
     @cache
     def is_day_first() -> bool:
-        raw_posts = (raw for _, raw in _raw_posts(table.batches(), header))
+        raw_posts = (raw for _, raw in _raw_posts(table.batches(), header, first_line))
+        stream = Stream(table.name, cast(Opener, None), options.encoding)  # only names the table
         return settle_day_first(raw_posts, stream, options.date_order)
 
     undated = 0
-    for rows, raw in _raw_posts(chain([first], batches), header):
+    for rows, raw in _raw_posts(batches, header, first_line):
         at = pl.lit(to_utc(raw["time"], options.timezone, is_day_first))
         posts = raw.select(
             texts=pl.col("text").str.head(MAX_CHARACTERS),
@@ -62,22 +66,27 @@ def with_posts(table: Table, options: ReadOptions) -> Iterator[tuple[Rows, pl.Da
         )
 
 
-def _raw_posts(batches: Iterator[Rows], header: Header) -> Iterator[tuple[Rows, pl.DataFrame]]:
-    line = 1
+def _raw_posts(
+    batches: Iterator[Rows], header: Header, line: int
+) -> Iterator[tuple[Rows, pl.DataFrame]]:
+    names = list(dict.fromkeys(header.fields.values()))
     for rows in batches:
-        if rows.objects:
-            flat = [_flat(row) for row in rows.objects]
-            cells = [
-                text_column([_cell(row.get(name)) for row in flat]).alias(field)
-                for field, name in header.matches
-            ]
-        else:
-            columns = parquet._flat(rows.columns)
-            cells = [parquet._cells(columns[name], field) for field, name in header.matches]
-        lines = pl.int_range(line, line := line + len(rows.columns))
-        yield (
-            rows,
-            with_ids(
-                from_table(pl.DataFrame(cells).with_columns(line=lines, dropped=None), header)
-            ),
-        )
+        cells = _flattened(rows, names)
+        frame = pl.DataFrame({name: cells[cells.column_names.index(name)] for name in names})
+        yield rows, with_ids(raw_posts_of(frame, header, line))
+        line += len(frame)
+
+
+def _sample(rows: Rows) -> pl.DataFrame:
+    cells = _flattened(rows).slice(0, SAMPLE_ROWS)
+    names = cells.column_names[:MAX_COLUMNS]
+    return pl.DataFrame({name: text_column(parquet._sampled(cells, name)) for name in names})
+
+
+def _flattened(rows: Rows, names: list[str] | None = None) -> pa.Table:
+    """With a column for each nested key, such as `user.screen_name`; at least for `names`."""
+    if rows.objects is None:
+        return parquet._flat(rows.columns)
+    objects = [flat(row) for row in rows.objects]
+    names = names or list(dict.fromkeys(chain.from_iterable(objects)))[:MAX_COLUMNS]
+    return pa.table({name: as_column([row.get(name) for row in objects]) for name in names})
