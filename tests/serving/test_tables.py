@@ -126,6 +126,22 @@ def test_a_spreadsheet_s_csv_comes_back_as_it_was_saved(tag, tmp_path, asked):
     assert asked[0][0].at == datetime(2021, 1, 13, tzinfo=UTC)
 
 
+def test_a_column_of_texts_as_pandas_writes_it_keeps_every_row(tag, tmp_path):
+    texts = [f"{text_about(1)}\rba", "", "be; bi"]
+    content = pd.DataFrame({"text": texts}).to_csv(index=False)
+    assert tag("posts.csv", "--out", "tagged.csv", content=content + "  \n").status == 0
+    assert [row["text"] for row in read_back(tmp_path / "tagged.csv")] == texts
+
+
+def test_columns_with_unusual_names_are_found_by_what_they_hold(tag, asked):
+    posts = pl.DataFrame(invent_posts("2021-W02")).drop("id")
+    content = posts.rename({"text": "Beitrag", "created_at": "Wann"}).write_csv()
+    assert "Beitrag" in tag("posts.csv", content=content).err
+    assert [(one.text, one.at.isoformat()) for one in asked[0]] == posts[
+        "text", "created_at"
+    ].rows()
+
+
 def test_json_objects_keep_their_own_keys_and_values(tag, tmp_path, asked):
     rows = [
         {"text": text_about(1) + " \ud83d", "user": {"screen_name": "ann"}, "n": 2**70, "x": 1},

@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ from tagdrift.sources.tables import as_text
 log = logging.getLogger(__name__)
 
 _IF_PLAIN = "If it has a text on each line, end its name in .txt."
+_NO_ROW = re.compile(r"\s+|```")  # but `""` is a row, of a table with one column
 _RETURN = "\udc0d"  # stands in for one within a line, which pandas writes without quotes
 # What a spreadsheet would run. "@ann thanks" and "-5" are left as they are.
 _FORMULA = r"(?s)^(\s*(?:=|[-+@](?:[^ ]*|[^\p{L}]*[\w.]+)\w\(|[-+@].*\|.*!))"
@@ -62,7 +64,7 @@ def _rows(stream: Stream, dialect: Dialect) -> Iterator[list[str]]:
             if UNDECODED.search(joined):
                 cause = f"is cut short, or is not {stream.encoding.upper()} text."
                 raise stream.error(cause, "Save it as CSV UTF-8, or set `read.encoding`.", line)
-            if cells:
+            if len(cells) > 1 or (cells and not _NO_ROW.fullmatch(joined)):
                 yield cells[:width] + [""] * (width - len(cells))
             line = skip + reader.line_num + 1
     except csv.Error:

@@ -13,6 +13,7 @@ from tagdrift.errors import UsageError
 from tagdrift.serving.tables import delimited, json_lines, parquet
 from tagdrift.serving.tables.table import Rows, Table, Write, check_room, in_batches
 from tagdrift.sources.columns import match_header
+from tagdrift.sources.formats import json_text
 from tagdrift.sources.formats.dialects import SEPARATORS, split_row
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import streams_of
@@ -26,7 +27,7 @@ WRITERS = {
     ".ndjson": json_lines.writing,
 }
 _PARQUET = b"PAR1"
-_JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+_JSON = re.compile(r'\{\s*"[^"\n]*"\s*:')
 _START = 4_096  # characters in which a row of names is looked for
 
 
@@ -39,11 +40,12 @@ def open_table(file: TextIO, options: ReadOptions) -> Table:
         raise UsageError(f"{path} holds several files or sheets.", "Save one by itself.")
     if stream.start.startswith(_PARQUET):
         return parquet.read(stream, options)
-    if _JSON.match(stream.head):
+    if json_text.recognizes(stream) and _JSON.search(stream.head):
         return json_lines.read(stream, options)
     # A post may hold any separator, so lines of text are no table until something says so.
     is_named_so = WRITERS.keys() & {suffix.lower() for suffix in Path(stream.name).suffixes}
-    if is_named_so or stream.is_sheet or _starts_with_names(stream.head, options):
+    is_table = is_named_so or stream.is_sheet or _starts_with_names(stream.head, options)
+    if is_table and stream.head.strip():
         return delimited.read(stream, options)
     return replace(_lines(file, options), length=sum(1 for _ in stream.lines()) - 1)
 

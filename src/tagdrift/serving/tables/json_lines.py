@@ -54,10 +54,10 @@ def read(stream: Stream, options: ReadOptions) -> Table:
 
 def _objects(stream: Stream) -> Iterator[tuple[dict[str, Any], int]]:
     for number, line in enumerate(stream.lines(), 1):
-        if not line.strip():
+        if not line.strip() or line.startswith(("//", "```")):
             continue
         try:
-            row = None if UNDECODED.search(line) else json.loads(line)
+            row = None if UNDECODED.search(line) else json.loads(line.rstrip(", "))
         except (ValueError, RecursionError):
             row = None
         if not isinstance(row, dict):
