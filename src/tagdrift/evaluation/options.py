@@ -3,7 +3,7 @@
 from pydantic import BaseModel, PositiveInt
 
 CUTOFFS = (1, 5)
-METRICS_VERSION = 3  # raising it has the next run score every week again
+METRICS_VERSION = 4  # raising it has the next run score every week again
 HEADLINE = "recall_at_5"
 YARDSTICK = "knn_paper"  # what a study compares every other method with
 # Said wherever their scores stand side by side.

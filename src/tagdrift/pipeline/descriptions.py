@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tagdrift.methods.options import KNN, LearnedOptions
+from tagdrift.pipeline.stages.filter import FILTER, WRITTEN
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.windows import digests_of, weeks_seen
 from tagdrift.weeks import Week
@@ -42,6 +43,19 @@ def describing(state: WorkspaceState, week: Week) -> Iterator["FeatureExtractor"
     yield view.extractor
     if len(view.extractor.state) <= _MOST_POSTS_KEPT:
         _last.view = view
+
+
+def completion_scores(state: WorkspaceState, week: Week) -> dict[str, float]:
+    from tagdrift.evaluation.completion import Keystrokes, completion_metrics
+    from tagdrift.storage.tables import load_posts
+
+    store, filtered = state.workspace.week(week), FILTER.result(state, week)
+    if not (filtered and WRITTEN in filtered.files):  # as in format 1
+        return {}
+    written = load_posts(store, filtered, WRITTEN, [WRITTEN])[WRITTEN]
+    with describing(state, week) as extractor:
+        test = Keystrokes.of(load_posts(store, filtered), written)
+        return completion_metrics(extractor.state, test)
 
 
 def forget_last() -> None:

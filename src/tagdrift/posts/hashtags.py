@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
 import polars as pl
 
@@ -63,6 +64,13 @@ def hashtag_key(spelling: str) -> str:
 def visible(spelling: str) -> str:
     """Less what keyboards and pasting leave in it unseen, such as an emoji's U+FE0F."""
     return _INVISIBLE.sub("", spelling).strip("\u200d") or spelling
+
+
+def earlier_forms(key: str) -> Iterator[tuple[str, str, str]]:
+    """For #Summit2021, its key in each of five earlier years, that year, and its own."""
+    for year in re.findall(YEAR_IN_NAME, key):
+        for earlier in map(str, range(int(year) - 1, int(year) - 6, -1)):
+            yield key.replace(year, earlier), earlier, year
 
 
 def with_keys(posts: pl.DataFrame) -> pl.DataFrame:

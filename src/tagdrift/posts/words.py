@@ -1,5 +1,8 @@
 """What a word is, in any script, and how a run of words is written as a hashtag."""
 
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
 import polars as pl
 
 from tagdrift.posts.hashtags import EMOJI, HOLE, hashtag_key
@@ -33,13 +36,27 @@ def folded(word: pl.Expr) -> pl.Expr:
     return lower.str.replace_many({"_": "", "ß": "ss", "ς": "σ"})
 
 
-def spelling_in(text: str, key: str) -> str | None:
-    """A hashtag that is made of the text's words, in their own case."""
-    words = pl.select(tokens_of(pl.lit(text))).item().to_list()
-    runs = (
-        words[first:][:count] for first in range(len(words)) for count in range(1, MOST_WORDS + 1)
-    )
-    return next((run for run in map("".join, runs) if hashtag_key(run) == key), None)
+def spelling_in(words: Sequence[str], key: str) -> str | None:
+    """A hashtag that is made of a text's tokens, in their own case."""
+    for first in range(len(words)):
+        for run in accumulate(words[first : first + MOST_WORDS]):
+            if (start := hashtag_key(run)) == key:
+                return run
+            if not key.startswith(start):
+                break
+    return None
+
+
+def word_starts(spelling: str) -> list[int]:
+    """Where a hashtag's words start, but for its first. None may show, as in #mondaymood."""
+    return [
+        at
+        for at, (left, letter) in enumerate(pairwise(spelling), 1)
+        if letter.isalnum()
+        if not left.isalnum()
+        or left.isdigit() != letter.isdigit()
+        or (letter.isupper() and (left.islower() or spelling[at + 1 : at + 2].islower()))
+    ]
 
 
 def _normal(text: pl.Expr) -> pl.Expr:

@@ -1,13 +1,13 @@
 """How the served posts spell a hashtag, and which of them stand behind a suggestion."""
 
-import re
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tagdrift.methods.interface import History, Queries
-from tagdrift.posts.hashtags import YEAR_IN_NAME
+from tagdrift.posts.hashtags import earlier_forms, visible
 from tagdrift.posts.words import spelling_in
 from tagdrift.serving.suggestions import NearPost
 
@@ -27,17 +27,16 @@ class HashtagLookup:
         columns = ["hashtags", "spellings"]
         uses = history.posts.slice(self._posts).select(columns).explode(columns)
         for key, spelling, posts in uses.group_by(columns).len().iter_rows():
-            self._spellings.setdefault(key, Counter())[spelling] += posts
+            self._spellings.setdefault(key, Counter())[visible(spelling)] += posts
         self._history, self._posts = history, history.posts.height
 
-    def spelling(self, key: str, text: str) -> str:
-        """A new one is spelt as in the text, or else as it was in an earlier year."""
-        if found := self._commonest_spelling(key) or spelling_in(text, key):
+    def spelling(self, key: str, words: Sequence[str] = ()) -> str:
+        """A new one is spelt as in a text's words, or else as it was in an earlier year."""
+        if found := self._commonest_spelling(key) or spelling_in(words, key):
             return found
-        for year in re.findall(YEAR_IN_NAME, key):
-            for earlier in map(str, range(int(year) - 1, int(year) - 6, -1)):
-                if found := self._commonest_spelling(key.replace(year, earlier)):
-                    return found.replace(earlier, year)
+        for form, earlier, year in earlier_forms(key):
+            if found := self._commonest_spelling(form):
+                return found.replace(earlier, year)
         return key
 
     def nearest_posts(self, hashtag: str, query: Queries) -> list[NearPost]:

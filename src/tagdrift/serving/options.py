@@ -35,4 +35,5 @@ class ApiOptions(BaseModel, frozen=True, extra="forbid"):
 class SuggestOptions(BaseModel, frozen=True, extra="forbid"):
     """The `[suggest]` table of the settings."""
 
-    blocked: tuple[Annotated[str, Field(min_length=1)], ...] = ()  # in any case, with # or without
+    blocked: tuple[Annotated[str, Field(min_length=1)], ...] = ()  # in any case, or as in "China*"
+    share_personal: bool = False  # whether one account's hashtag is offered to others

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from tagdrift.posts.rules import HashtagRule
 from tagdrift.serving.suggestions import Suggestion
 
 
@@ -24,3 +25,4 @@ class Answers:
     suggestions: list[list[Suggestion]]  # for each request
     ranker: str
     newest_post: datetime | None
+    hashtag_rule: HashtagRule = "x"

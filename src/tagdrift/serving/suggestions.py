@@ -1,6 +1,5 @@
 """What `suggest` returns."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -27,7 +26,3 @@ class NearPost:
 class Explained(Suggestion):
     evidence: dict[str, float]  # the largest first
     posts: list[NearPost] | None  # the nearest that have the hashtag; None where they are withheld
-
-
-def at_least(min_score: float, suggestions: Iterable[Suggestion]) -> list[Suggestion]:
-    return [found for found in suggestions if max(found.score, 0) >= min_score]

@@ -90,10 +90,10 @@ class RankerModel:
 
 class LearnedRanker:
     def __init__(self, extractor: FeatureExtractor, model: RankerModel) -> None:
-        self._extractor, self._model = extractor, model
+        self._extractor, self._model, self.state = extractor, model, extractor.state
 
     def catch_up(self, history: History) -> None:
-        self._extractor.state.catch_up(history)
+        self.state.catch_up(history)
 
     def predict(self, queries: Queries, top: int) -> pl.DataFrame:
         batches = self._extractor.map_batches(
@@ -105,7 +105,7 @@ class LearnedRanker:
         )
 
     def evidence(self, queries: Queries, predicted: pl.DataFrame) -> list[dict[str, float]]:
-        """For each row that `predict` gave, what each feature group adds to its log-odds."""
+        """For each row, what each feature group adds to its log-odds, if it was a candidate."""
         if predicted.is_empty():
             return []
         wanted = predicted.select("query", "hashtag").with_row_index("row")
@@ -116,9 +116,10 @@ class LearnedRanker:
 
         batches = self._extractor.map_batches(queries, self._model.groups, of_wanted)
         rows, features = zip(*batches, strict=True)
-        return self._model.contributions(
-            np.hstack(features)[:, pl.concat(rows).arg_sort()]
-        ).to_dicts()
+        table = np.hstack(features)
+        found = self._model.contributions(table).to_dicts() if table.size else []
+        by_row = dict(zip(pl.concat(rows), found, strict=True))
+        return [by_row.get(row, {}) for row in range(predicted.height)]
 
     def _best(self, found: Candidates, count: int) -> pl.DataFrame:
         """Each query's, with their places. Of equal scores, the older hashtag leads."""

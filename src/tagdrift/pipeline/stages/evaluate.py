@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from tagdrift.digests import digest
 from tagdrift.evaluation.options import METRICS_VERSION
-from tagdrift.methods.options import KNN, RANKER_VERSION
+from tagdrift.methods.options import KNN, KNN_LIVE, RANKER_VERSION
 from tagdrift.methods.registry import METHODS
-from tagdrift.pipeline.descriptions import describing
+from tagdrift.pipeline.descriptions import completion_scores, describing
 from tagdrift.pipeline.stage import Stage, differs
 from tagdrift.pipeline.stages.draft import drafts_file, drafts_in
 from tagdrift.pipeline.stages.filter import posts_in
@@ -236,6 +236,7 @@ def _publish(
     (result,), (typed,) = score([fitted], test), score([fitted], written)
     metrics, bins = result.metrics | written_out_metrics(typed.outcomes), []
     if options.is_learned:
+        metrics |= completion_scores(state, week) if method == KNN_LIVE else {}
         bins = calibration(result.predictions, test.truth)
         kinds = {"": bins, "_written_out": calibration(typed.predictions, written.used)}
         metrics |= {

@@ -5,7 +5,7 @@ import polars as pl
 
 from tagdrift.methods.ranker.compiled import Floats, Places, places
 from tagdrift.methods.ranker.state.inverted_index import InvertedIndex
-from tagdrift.methods.ranker.state.tokens import Letters, folded_letters
+from tagdrift.methods.ranker.state.tokens import Letters, hashtag_letters
 from tagdrift.posts.hashtags import YEAR_IN_NAME
 from tagdrift.search.growing import extended
 
@@ -15,6 +15,7 @@ class Hashtags:
         self.names: list[str] = []
         self.numbers: dict[str, int] = {}
         self.by_spelling, self.by_gram = InvertedIndex(), InvertedIndex()
+        self.by_outline = InvertedIndex()
         # As words are compared: with no case, accent or underscore.
         self.letters = Letters(np.empty(0, np.uint32), extended(np.empty(0, np.int32), [0]))
 
@@ -39,7 +40,7 @@ class Hashtags:
         return places(np.searchsorted(self._first_posts, cutoffs))
 
     def _add(self, names: pl.Series, posts: Places) -> None:
-        numbers, letters = len(self) + np.arange(len(names)), folded_letters(names)
+        numbers, letters = len(self) + np.arange(len(names)), hashtag_letters(names)
         self.numbers.update(zip(names, numbers.tolist(), strict=True))
         self.names += names.to_list()
 
@@ -53,6 +54,7 @@ class Hashtags:
         )
         self._first_posts = extended(self._first_posts, posts)
         self.by_spelling.append(letters.hashes(), numbers)
+        self.by_outline.append(letters.outlines().ravel(), numbers.repeat(2))
         rows, grams = letters.grams()
         self.by_gram.append(grams, numbers[rows])
         self.per_gram = extended(self.per_gram, 1 / (np.bincount(rows, minlength=len(names)) + 1))

@@ -10,7 +10,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.methods.ranker.compiled import Keys, Places, kernel, places, run_numbers, starts_of
+from tagdrift.methods.ranker.compiled import (
+    Keys,
+    Places,
+    kernel,
+    keys_of,
+    places,
+    run_numbers,
+    starts_of,
+)
 from tagdrift.posts.hashtags import HOLE, with_holes_marked
 from tagdrift.posts.words import folded, tokens_of
 
@@ -35,11 +43,32 @@ class Letters:
         joined = bytearray(strings.str.join("").item(), "utf-32-le")
         return cls(np.frombuffer(joined, np.uint32), starts_of(strings.str.len_chars().to_numpy()))
 
+    def __getitem__(self, string: int) -> NDArray[np.uint32]:
+        return self.codes[self.starts[string] : self.starts[string + 1]]
+
+    def string(self, place: int) -> str:
+        return self[place].tobytes().decode("utf-32-le")
+
     def hashes(self) -> Keys:
         return _fnv(self.codes, self.starts[:-1], self.starts[1:])
 
+    def words(self, strings: Places | slice = slice(None)) -> Words:
+        """The hashes by which posts are found that have those strings as words."""
+        hashes = _fnv(self.codes, self.starts[:-1][strings], self.starts[1:][strings])
+        return np.asarray(hashes ^ hashes >> 32).astype(np.uint32)
+
     def hashes_of_runs(self, firsts: Places, ends: Places) -> Keys:
         return _fnv(self.codes, self.starts[firsts], self.starts[ends])
+
+    def outlines(self) -> Keys:
+        """A row for each string: keys of its first three letters, and of its first and last two.
+
+        One slip of the keyboard leaves one of them whole, unless it is in the first letter.
+        """
+        firsts, ends = self.starts[:-1, None], self.starts[1:, None]
+        at = np.hstack([firsts + np.arange(3), firsts, ends - 2, ends - 1]).clip(firsts, ends - 1)
+        codes = np.append(self.codes, 0).astype(np.int64)[at].reshape(-1, 2, 3)
+        return keys_of((codes << [42, 21, 0]).sum(axis=2))
 
     def grams(self) -> tuple[Places, Keys]:
         """Each distinct pair of a string and a run of four of its letters."""
@@ -64,12 +93,16 @@ class Tokens:
 
     @property
     def words(self) -> Words:
-        hashes = self.letters.hashes()
-        return np.asarray(hashes ^ hashes >> 32).astype(np.uint32)
+        return self.letters.words()
 
 
 def folded_letters(strings: pl.Series) -> Letters:
     return Letters.of(strings.to_frame("text").select(folded(pl.col("text"))).to_series())
+
+
+def hashtag_letters(names: pl.Series) -> Letters:
+    """A label such as `sql-server` gets those of the words that would spell it."""
+    return folded_letters(names.str.replace_all(r"[ .-]", ""))
 
 
 def word_lists(written: pl.Series) -> pl.Series:

@@ -1,0 +1,93 @@
+"""Scoring completion: one hashtag of each post, from its first letters and the text before it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from tagdrift.evaluation.options import CUTOFFS
+from tagdrift.methods.completion.candidates import Matches
+from tagdrift.methods.completion.matching import starting_with
+from tagdrift.methods.completion.model import best_of
+from tagdrift.methods.cutoffs import LIVE
+from tagdrift.methods.interface import as_predictions, days_of
+from tagdrift.methods.ranker.compiled import Places, places
+from tagdrift.methods.ranker.features.tables import tally
+from tagdrift.methods.ranker.features.texts import TextBatch
+from tagdrift.methods.ranker.state.feature_state import FeatureState
+from tagdrift.methods.ranker.state.tokens import hashtag_letters
+from tagdrift.methods.ranker.state.uses import HALF_LIVES
+from tagdrift.posts.hashtags import cleaned_texts
+from tagdrift.posts.sampling import draws, fair_sample, id_hashes
+
+LETTERS = {1: "one_letter", 2: "two_letters"}
+
+_POSTS = 700
+_OWN_POSTS, _OWN_HALF_LIFE = 192, 14  # days
+_TRENDING = 2  # the place among `HALF_LIVES` of a day and a half
+
+
+@dataclass(frozen=True)
+class Keystrokes:
+    """Posts as they stood when one of their hashtags was begun, less their other hashtags."""
+
+    posts: pl.DataFrame  # with that `hashtag`, and a live `cutoff`
+
+    @classmethod
+    def of(cls, posts: pl.DataFrame, written: pl.Series, limit: int = _POSTS) -> Self:
+        sample = fair_sample(posts, limit)
+        posts = posts[sample]
+        place = (draws(id_hashes(posts), 6) * posts["hashtags"].list.len().to_numpy()).astype(int)
+        typed = "#" + posts["spellings"].list.get(pl.Series(place))
+        before = posts.with_columns(text=written.gather(sample).str.split(typed).list.first())
+        meant = pl.col("hashtags").list.get(pl.Series(place))
+        return cls(posts.with_columns(cleaned_texts(before), hashtag=meant, cutoff=LIVE))
+
+    def with_a_past(self, state: FeatureState) -> Self:
+        return type(self)(self.posts.filter(state.posts_before(days_of(self.posts, "cutoff")) > 0))
+
+    def matches(self, batch: TextBatch, letters: int) -> list[Places]:
+        hashtags, meant = batch.state.hashtags, hashtag_letters(self.posts["hashtag"])
+        known = hashtags.count_before(batch.cutoffs).tolist()
+        return [starting_with(hashtags, meant[row][:letters], known[row]) for row in batch.rows]
+
+    def shares_right(self, predicted: pl.DataFrame) -> dict[int, float]:
+        """By how many of the first completions are looked at."""
+        ranked = predicted.with_columns(rank=pl.int_range(pl.len()).over("query"))
+        right = ranked.filter(ranked["hashtag"] == self.posts["hashtag"].gather(ranked["query"]))
+        ranks = right.group_by("query").agg(pl.col("rank").min())["rank"]
+        return {k: round((ranks < k).sum() / self.posts.height, 9) for k in CUTOFFS}
+
+
+def completion_metrics(state: FeatureState, test: Keystrokes) -> dict[str, float]:
+    """docs/reference/metrics.md defines them. The state holds the test's week."""
+    if (test := test.with_a_past(state)).posts.is_empty():
+        return {}
+    batch, top, metrics = TextBatch(state, test.posts), max(CUTOFFS), {}
+    for letters, name in LETTERS.items():
+        found = test.matches(batch, letters)
+        matches = Matches(batch, found, [top] * batch.size)
+        best, names, scores = best_of(matches)
+        completed = as_predictions(matches.pairs.queries[best], names, scores)
+        for kind, predicted in {"": completed, "_by_rule": by_rule(batch, found, top)}.items():
+            for k, share in test.shares_right(predicted).items():
+                metrics[f"completion_at_{k}_{name}{kind}"] = share
+    return metrics
+
+
+def by_rule(batch: TextBatch, matches: list[Places], top: int) -> pl.DataFrame:
+    """As Mastodon's composer does: the author's own hashtags, and then those that are trending."""
+    state, uses, posts = batch.state, batch.state.uses, batch.own_posts.padded(_OWN_POSTS)
+    own = tally(uses, posts, [np.exp2(-batch.ages(posts) / _OWN_HALF_LIFE)], is_bounded=False)
+    queries, names = list[int](), list[str]()
+    for row, found in enumerate(matches):
+        last = uses.of(found, batch.cutoffs[row].repeat(len(found))).last
+        idle = batch.now[row] - state.clock[uses.posts[last]]
+        trending = uses.totals[last, _TRENDING] * np.exp2(-idle / HALF_LIVES[_TRENDING])
+        habit = np.zeros(uses.width + 1)  # padding goes to the last
+        habit[own.hashtags[row]] = own.values[row, :, 0]
+        best = places(found[np.lexsort((-trending, -habit[found]))[:top]]).tolist()
+        queries += [row] * len(best)
+        names += (state.hashtags.names[hashtag] for hashtag in best)
+    return as_predictions(queries, names, np.zeros(len(names)))

@@ -1,0 +1,1 @@
+"""Which of a ranking's hashtags are shown. It needs no model, and changes no weekly score."""

@@ -1,0 +1,109 @@
+"""The hashtags that questions' prefixes may be the start of."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tagdrift.methods.completion.candidates import Matches
+from tagdrift.methods.completion.matching import having_inside, starting_with
+from tagdrift.methods.completion.model import best_of
+from tagdrift.methods.completion.table import Column
+from tagdrift.methods.offers.forms import letters_of
+from tagdrift.methods.offers.offer import Offer
+from tagdrift.methods.ranker.compiled import Places, places
+from tagdrift.methods.ranker.state.tokens import hashtag_letters
+from tagdrift.posts.hashtags import hashtag_key
+from tagdrift.posts.words import word_starts
+from tagdrift.serving.controls import bare
+from tagdrift.serving.hashtag_lookup import HashtagLookup
+from tagdrift.serving.selection import Selection
+from tagdrift.sources.cells import well_formed
+
+_INNER_LETTERS, _UNMARKED_LETTERS = 2, 4  # typed; the second where no word's start shows
+_INNER_SHARE = 0.1  # of the score that it would have as a start
+_MOST_INNER = 256  # the newest, of those that have the letters anywhere
+_ALIKE = 0.2  # the wording of a hashtag's closest post
+
+
+class Completing:
+    def __init__(self, selection: Selection, lookup: HashtagLookup) -> None:
+        self._selection, self._lookup = selection, lookup
+        self._batch, self._requests = selection.questions.batch, selection.questions.requests
+        self._hashtags = self._batch.state.hashtags
+        self._known = self._hashtags.count_before(self._batch.cutoffs).tolist()
+        prefixes = (well_formed(request.prefix or "") for request in self._requests)
+        keys = [hashtag_key(bare(prefix, selection.rule)) for prefix in prefixes]
+        self._letters = hashtag_letters(pl.Series(keys, dtype=pl.String))
+        self._typed = [self._letters.string(query) for query in range(len(keys))]
+
+    def offers(self, counts: Sequence[int]) -> tuple[list[list[Offer]], list[bool]]:
+        """From each one's best `counts` matches, and whether it has more than those."""
+        starts = [
+            starting_with(self._hashtags, self._letters[query], known)
+            for query, known in enumerate(self._known)
+        ]
+        inner = [self._inner(query, found) for query, found in enumerate(starts)]
+        offers = self._ranked(starts, inner, counts) + self._extras()
+        has_more = [
+            len(first) + len(second) > count
+            for first, second, count in zip(starts, inner, counts, strict=True)
+        ]
+        return self._selection.of(offers, self._typed), has_more
+
+    def _ranked(
+        self, starts: list[Places], inner: list[Places], counts: Sequence[int]
+    ) -> list[Offer]:
+        """An inner word scores less than any start."""
+        found = [places(np.append(*both)) for both in zip(starts, inner, strict=True)]
+        sizes = [
+            count + len(first) * bool(len(second))
+            for first, second, count in zip(starts, inner, counts, strict=True)
+        ]
+        matches = Matches(self._batch, found, sizes)
+        best, names, scores = best_of(matches)
+        pairs, is_alike = matches.pairs, matches.evidence[Column.CLOSEST, best] >= _ALIKE
+        columns = pairs.queries[best], scores, pairs.hashtags[best], is_alike
+        offers = [
+            Offer(query, name, score, number, alike)
+            for name, query, score, number, alike in zip(
+                names, *(column.tolist() for column in columns), strict=True
+            )
+        ]
+        least, later = [1.0] * len(starts), list[Offer]()
+        for offer in offers:
+            if self._hashtags.letters.string(offer.number).startswith(self._typed[offer.query]):
+                least[offer.query] = min(offer.score, least[offer.query])
+            else:
+                later.append(offer)
+        for offer in later:
+            offer.score *= min(_INNER_SHARE, least[offer.query])
+        return offers
+
+    def _inner(self, query: int, starts: Places) -> Places:
+        """Where few start with the letters, those that have a later word which does."""
+        typed = self._typed[query]
+        if len(starts) >= 2 * self._requests[query].top or len(typed) < _INNER_LETTERS:
+            return starts[:0]
+        found = having_inside(self._hashtags, self._letters[query], self._known[query])
+        found = np.setdiff1d(found, starts)[-_MOST_INNER:]
+        return places([number for number in found.tolist() if self._has_word(number, typed)])
+
+    def _has_word(self, number: int, typed: str) -> bool:
+        spelling = self._lookup.spelling(self._hashtags.names[number])
+        if not (starts := word_starts(spelling)):
+            return len(typed) >= _UNMARKED_LETTERS or not typed.isascii()
+        letters = self._hashtags.letters.string(number)
+        tails = (sum(map(str.isalnum, spelling[start:])) for start in starts)
+        return any(letters[-tail:].startswith(typed) for tail in tails)
+
+    def _extras(self) -> list[Offer]:
+        if not (extras := self._selection.extras):
+            return []
+        letters = letters_of(extras)
+        return [
+            replace(offer)
+            for place, offer in enumerate(extras)
+            if letters.string(place).startswith(self._typed[offer.query])
+        ]
