@@ -1,38 +1,40 @@
 """`tagdrift.build`: what `tagdrift run` does, for posts that a program holds."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Iterable
+from typing import Any, TypeAlias
 
 import polars as pl
+import pyarrow as pa
 
-from tagdrift.cli.arguments import made_ready
 from tagdrift.cli.run import update_weeks
-from tagdrift.errors import UsageError
+from tagdrift.errors import SourceError, UsageError
+from tagdrift.operations.repair import heal
 from tagdrift.pipeline.configure import configure_run, provisional_workspace
+from tagdrift.pipeline.intake.hydrate import new_sources_on_trial
+from tagdrift.sources.guessing.messages import Ambiguous
+from tagdrift.sources.normalize import text_column
 from tagdrift.storage.atomic import draft, put_in_place
 from tagdrift.storage.workspace import INBOX, Workspace
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 PathName: TypeAlias = str | os.PathLike[str]
-Posts: TypeAlias = "pd.DataFrame | pl.DataFrame | pl.LazyFrame | PathName | Iterable[PathName]"
+Posts: TypeAlias = pl.DataFrame | pl.LazyFrame | PathName | Iterable[PathName]  # or a pandas frame
 
 # Every frame is this one source, so that a post given again replaces its earlier row.
 FRAME = f"{INBOX}/data-frame.parquet"
 
 
 def build_workspace(posts: Posts, root: PathName, encoder: str | None) -> None:
-    workspace = made_ready(Workspace.at(root))
-    if (frame := _as_frame(posts)) is None:
-        workspace = configure_run(workspace, _as_paths(posts), encoder)
-    else:
-        with provisional_workspace(workspace), _delivered(frame, workspace) as path:
-            workspace = configure_run(workspace, [str(path)], encoder, watch=False)
-    update_weeks(workspace, None)
+    workspace, frame = Workspace.at(root), _as_frame(posts)
+    paths = _as_paths(posts) if frame is None else []
+    if workspace.exists:
+        heal(workspace)
+    try:
+        if frame is not None:
+            _store(frame, workspace)
+        update_weeks(configure_run(workspace, paths, encoder), None)
+    except Ambiguous as error:
+        raise SourceError(error.for_terminal()) from None
 
 
 def _as_paths(posts: Any) -> list[str]:
@@ -58,25 +60,20 @@ def _as_frame(posts: Any) -> pl.LazyFrame | None:
 
 def _from_pandas(column: Any) -> pl.Series:
     """One of mixed or unknown types, such as UUIDs, is written as text."""
-    import pyarrow as pa
-
     try:
         array = pa.array(column, from_pandas=True)
         if not isinstance(array.type, pa.BaseExtensionType):
             return pl.Series(array)
     except (pa.ArrowException, OverflowError, UnicodeError):
         pass
-    from tagdrift.sources.normalize import text_column
-
     cells = zip(column, column.isna(), strict=True)
     return text_column([None if is_missing else str(cell) for cell, is_missing in cells])
 
 
-@contextmanager
-def _delivered(frame: pl.LazyFrame, workspace: Workspace) -> Iterator[Path]:
-    """Only until its rows are stored: no erasure would reach a copy in the inbox."""
+def _store(frame: pl.LazyFrame, workspace: Workspace) -> None:
+    """Its file is there only until its rows are stored, since no erasure reaches the inbox."""
     path = workspace.root / FRAME
-    with workspace.lock("frame"), draft(path.parent) as written:
+    with provisional_workspace(workspace), workspace.lock("sources"), draft(path.parent) as written:
         try:
             frame.sink_parquet(written)
         except pl.exceptions.PolarsError:
@@ -86,6 +83,7 @@ def _delivered(frame: pl.LazyFrame, workspace: Workspace) -> Iterator[Path]:
             ) from None
         put_in_place(written, path)
         try:
-            yield path
+            with new_sources_on_trial(workspace, [FRAME]):
+                pass
         finally:
             path.unlink(missing_ok=True)

@@ -29,15 +29,12 @@ def configure_run(
     ranker: str | None = None,
     max_spend: float | None = None,
     weeks: list[Week] | None = None,
-    watch: bool = True,
 ) -> Workspace:
-    """Saves new settings, and new sources once hydration accepts them. Or else saves nothing.
-
-    Without `watch`, the paths are read this once.
-    """
+    """Saves new settings, and new sources once hydration accepts them. Or else saves nothing."""
     changes = changes_for(workspace, encoder, ranker, max_spend)
-    wanted = workspace.with_settings(changes)
     sources = [source_name(workspace, path) for path in paths]
+    changes |= {} if encoder else encoder_for_language(workspace, sources)
+    wanted = workspace.with_settings(changes)
     for source in sources:
         if source not in workspace.settings.sources and not source_files(workspace, [source]):
             raise no_post_error(source, [])
@@ -49,17 +46,13 @@ def configure_run(
     new = [name for name in sources if name in unread or name not in workspace.settings.sources]
 
     with provisional_workspace(workspace), ExitStack() as reading:
-        state = WorkspaceState(wanted)
         if new:
             from tagdrift.pipeline.intake.hydrate import new_sources_on_trial
 
             state = reading.enter_context(new_sources_on_trial(wanted, new))
             if not any(file.listed for file in state.hydrated.values()):  # ids may be of any week
                 require_rows(state, weeks)
-        changes |= encoder_for_language(state, is_named=bool(encoder))
-        wanted = workspace.with_settings(changes)
         pin_encoder(wanted)
-    new = new if watch else []
     if not new and wanted.settings == workspace.settings:
         return workspace
     return workspace.save_settings(

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from tagdrift.errors import SourceError
-from tagdrift.pipeline.intake.files import unread_files
+from tagdrift.pipeline.intake.files import all_sources, unread_files
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.settings.document import read_document
 from tagdrift.storage.workspace import SETTINGS, Workspace
@@ -24,12 +24,11 @@ _TABLES, _TEXTS = 20, 400  # that are looked at
 _FEWEST_BYTES = 20  # a shorter text tells no language
 
 
-def encoder_for_language(state: WorkspaceState, is_named: bool = False) -> dict[str, object]:
+def encoder_for_language(workspace: Workspace, new_sources: list[str]) -> dict[str, object]:
     """The settings to change. There are none once an encoder has been named or pinned."""
-    workspace = state.workspace
-    if is_named or workspace.encoders().manifest_names() or _names_a_model(workspace):
+    if workspace.encoders().manifest_names() or _names_a_model(workspace):
         return {}
-    if (share := foreign_share(_sample_texts(state))) <= 0.5:
+    if (share := foreign_share(_sample_texts(WorkspaceState(workspace), new_sources))) <= 0.5:
         return {}
     log.warning(
         "About %.0f%% of the posts are not in English, so the encoder is %s. "
@@ -56,14 +55,14 @@ def _names_a_model(workspace: Workspace) -> bool:
     return "model" in written or not variables.isdisjoint(map(str.upper, os.environ))
 
 
-def _sample_texts(state: WorkspaceState) -> list[str]:
+def _sample_texts(state: WorkspaceState, new_sources: list[str]) -> list[str]:
     import polars as pl
 
     from tagdrift.posts.hashtags import without_hashtags
 
-    if not (tables := list(_stored(state)) or list(_unread(state))):
+    if not (tables := [*_stored(state), *_unread(state, new_sources)]):
         return []
-    texts = pl.concat(table.select("text") for table in tables).drop_nulls()
+    texts = pl.concat(table.select("text") for table in tables)
     words = without_hashtags(pl.col("text").str.replace_all(r"[@$]\w+", " ")).str.head(300)
     return texts.gather_every(len(texts) // _TEXTS + 1).select(words).to_series().to_list()
 
@@ -73,14 +72,14 @@ def _stored(state: WorkspaceState) -> Iterator["pl.DataFrame"]:
 
     weeks = [(key, file, week) for key, file in state.hydrated.items() for week in file.kept]
     for key, file, week in weeks[:: len(weeks) // _TABLES + 1]:
-        yield load_posts(state.workspace.source(key), file, week, ["text"]).head(50 * _TEXTS)
+        yield load_posts(state.workspace.source(key), file, week, ["text"])
 
 
-def _unread(state: WorkspaceState) -> Iterator["pl.DataFrame"]:
-    """The starts of files in the inbox, which the run has yet to read."""
-    from tagdrift.sources.reader import FileReader
+def _unread(state: WorkspaceState, new_sources: list[str]) -> Iterator["pl.DataFrame"]:
+    """The starts of some files. The run says what is wrong with any that is refused."""
+    from tagdrift.sources.reader import read_rows
 
-    files = unread_files(state)
+    files = unread_files(state, [*new_sources, *all_sources(state.workspace)])
     for file in files[:: len(files) // _TABLES + 1]:
         with suppress(SourceError, StopIteration):
-            yield next(FileReader(file.path, state.settings.read, is_quiet=True).rows())
+            yield next(read_rows(file.path, state.settings.read)).drop_nulls("text")

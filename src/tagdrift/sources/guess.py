@@ -13,6 +13,7 @@ class Guess:
     checks_list: bool = False  # whether the listed hashtags are a collector's reading of the text
     label_separator: str = "auto"
     is_json_text: bool = False
+    has_glued_links: bool = False
     premise: str = ""  # a digest of the settings and the named columns that it was made under
 
 

@@ -15,7 +15,8 @@ _ESCAPES = r"(?:\\u[0-9a-fA-F]{4})+"
 _NAMED_TAG = r"""["'](?:text|tag|name)["']\s*:\s*u?["']([^"']*)["']"""
 _LIST_SYNTAX = r"""^(?:c|list|array)\(|, dtype=.*|^character\(0\)$|[\[ ]u'"""
 _TAG = r"""[^\s,;|#\uff03\uff0c\u3001"'\[\](){}\\]+"""
-_GLUED_LINK = r"([#\uff03]\w+?)(https?://|pic\.(?:twitter|x)\.com/)"
+_GLUED_PICTURE = r"([#\uff03]\w+?)(pic\.(?:twitter|x)\.com/)"
+GLUED_LINK = r"([#\uff03]\w+?)(https?://|pic\.(?:twitter|x)\.com/)"
 
 _IN_ANGLES = re.compile(r"(?:<[^<>]+>\s*)+")
 _IN_BRACKETS = re.compile(r"(?:c|list|array)\((.*)\)|\[(.*)\]|\{(.*)\}", re.DOTALL)
@@ -69,7 +70,8 @@ def labels_in(cell: str, separator: str = "auto") -> list[str]:
     else:
         if separator == "auto":
             separator = next((mark for mark in LABEL_SEPARATORS if mark in cell), "")
-        labels = cell.split(separator) if separator else [cell]
+        parts = cell.split(separator) if separator else [cell]
+        labels = [re.sub(r'^\s*"(.*)"\s*$', r"\1", part) for part in parts]
     return [" ".join(label.split()) for label in labels if label.strip()]
 
 
@@ -80,9 +82,12 @@ def _unquoted(quoted: str) -> str:
     return quoted[1:-1]
 
 
-def unglued(text: pl.Expr) -> pl.Expr:
-    """With the space that scrapers lose between a hashtag and a link: `#Ryepic.twitter.com/a`."""
-    return text.str.replace_all(_GLUED_LINK, "$1 $2")
+def unglued(text: pl.Expr, is_a_habit: bool) -> pl.Expr:
+    """With the space that scrapers lose between a hashtag and a link: `#Ryepic.twitter.com/a`.
+
+    A rare `#Ryehttps://` is as its author typed it, and was no hashtag on X.
+    """
+    return text.str.replace_all(GLUED_LINK if is_a_habit else _GLUED_PICTURE, "$1 $2")
 
 
 def checked(text: str, found: list[str], listed: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import starmap
 
 import msgspec
 import polars as pl
@@ -15,7 +16,7 @@ from tagdrift.posts.rules import HashtagRule
 from tagdrift.posts.schema import MAY_BE_CUT, ROW, first_reason
 from tagdrift.sources.cells import unescaped, well_formed
 from tagdrift.sources.dates import EARLIEST, to_utc
-from tagdrift.sources.lists import checked, unglued
+from tagdrift.sources.lists import checked
 from tagdrift.sources.notices import Notice, as_cell
 from tagdrift.sources.post_ids import derived_ids, is_rounded, looks_cut, without_formatting
 from tagdrift.sources.streams import Stream
@@ -90,6 +91,8 @@ def with_ids(raw_posts: pl.DataFrame) -> pl.DataFrame:
 def check_ids(raw_posts: pl.DataFrame, stream: Stream, round_ids: bool) -> None:
     """Refuses ids that lost digits, since different posts would pass for one."""
     remedy = "Export it again from the original, opening the id column as text."
+    if "text" in raw_posts and raw_posts["text"].count():
+        remedy += ' Or do without its ids, by `read.columns.id = "none"`.'
     is_sound = raw_posts["dropped"].ne_missing(Reason.MALFORMED.value)
     sound = raw_posts.select("id", "line").filter(is_sound)
     if not (rounded := sound.filter(is_rounded(pl.col("id")))).is_empty():
@@ -169,20 +172,18 @@ def _posts(rows: pl.DataFrame, rule: HashtagRule) -> pl.DataFrame:
         .with_columns(
             pl.col("author").str.normalize("NFC"),
             given.list.eval(pl.element().str.normalize("NFC")),
-            written=_as_written(rows),
+            text=_as_written(rows),
         )
-        .with_columns(text=pl.col("written") if rule == "labels" else unglued(pl.col("written")))
         .with_columns(found=hashtags_by(rule, text))
         .with_columns(differs=differs.fill_null(False) if has_lists else False)
-        .with_columns(
-            text=as_stored(rule, text), spellings=pl.when("differs").then(given).otherwise(found)
-        )
+        .with_columns(spellings=pl.when("differs").then(given).otherwise(found))
         .collect()
     )
-    if len(doubtful := (posts["differs"] & posts["is_list_checked"]).arg_true()):
-        lists = posts.select("written", "found", "tags")[doubtful].iter_rows()
-        mended = pl.Series([checked(*row) for row in lists], dtype=pl.List(pl.String))
-        others = posts.filter(~(pl.col("differs") & pl.col("is_list_checked")))
-        posts = pl.concat([others, posts[doubtful].with_columns(spellings=mended)])
+    if (is_doubtful := posts["differs"] & posts["is_list_checked"]).any():
+        doubtful = posts.filter(is_doubtful)
+        mended = list(starmap(checked, doubtful.select("text", "found", "tags").iter_rows()))
+        spellings = pl.Series(mended, dtype=pl.List(pl.String))
+        posts = pl.concat([posts.filter(~is_doubtful), doubtful.with_columns(spellings=spellings)])
     posts = posts.filter(pl.col("spellings").list.len() > 0)
-    return with_keys(posts.select("index", "author", "author_id", "text", "spellings"))
+    kept = posts.select("index", "author", "author_id", as_stored(rule, text), "spellings")
+    return with_keys(kept)

@@ -47,7 +47,7 @@ def records_of(value: Any, columns: Columns) -> Iterator[Record]:
         yield from records_of(inside, columns)
     elif value.keys() <= NOTICES:
         yield RawPost(dropped=Reason.NOT_A_POST, notice=x.notice_in(value))
-    elif not is_named(row := flat(value), columns) and (inside := posts_in(value, columns)):
+    elif inside := posts_in(value, row := flat(value), columns):
         yield from records_of(inside, columns)
     else:
         yield row
@@ -85,7 +85,7 @@ def record_table(
         if len(rows) == SAMPLE_ROWS or (size := size + length) > BATCH_CHARACTERS:
             break
     names = list(dict.fromkeys(name for row in rows for name in row))[:MAX_COLUMNS]
-    sample = Sample(names, len(rows), lambda name: [_cell(row.get(name)) for row in rows])
+    sample = Sample(names, len(rows), lambda name: [cell_text(row.get(name)) for row in rows])
     return Table(raw_posts, sample if rows else None)
 
 
@@ -107,7 +107,7 @@ def batches(
                 header = None
                 raw_posts.append(RawPost(dropped=Reason.NOT_A_POST))
             else:
-                tables[header].append([_cell(record[name]) for _, name in header.matches])
+                tables[header].append([cell_text(record[name]) for _, name in header.matches])
             places[header].append(len(lines))
             lines.append(line)
             if (size := size + length) > BATCH_CHARACTERS:
@@ -125,7 +125,7 @@ def _is_no_post(header: Header) -> bool:
     return not any(field in ("id", "url", "time", "text") for field, _ in header.matches)
 
 
-def _cell(value: Any) -> str | None:
+def cell_text(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value
     return json.dumps(value, ensure_ascii=False, default=str) if value != [] else None

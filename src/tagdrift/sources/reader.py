@@ -1,6 +1,5 @@
 """Files to rows, of posts or of ids. A file's format is told from its content, never its name."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -27,8 +26,6 @@ from tagdrift.sources.options import Columns, ReadOptions
 from tagdrift.sources.post_ids import snowflake_time
 from tagdrift.sources.streams import Stream, streams_of
 
-log = logging.getLogger(__name__)
-
 _OF_A_ROW = {name: ROW[name] for name in ("id", "created_at", "line", "dropped")}
 ID_ROW = pl.Schema({"platform": pl.String(), **_OF_A_ROW})
 
@@ -52,15 +49,11 @@ class FileReader:
     """One reading of a file, which keeps what it guessed for the next."""
 
     def __init__(
-        self,
-        path: Path,
-        options: ReadOptions,
-        earlier: Mapping[str, Guess] | None = None,
-        is_quiet: bool = False,
+        self, path: Path, options: ReadOptions, earlier: Mapping[str, Guess] | None = None
     ) -> None:
         self._path, self._options, self._earlier = path, options, earlier or {}
         self.guesses = dict(self._earlier)  # by member, of the tables that gave posts
-        self._is_quiet = is_quiet
+        self.notes: list[str] = []  # on the guesses that `rows` made, for the user
         self._posts = Counter[HashtagRule]()
 
     @property
@@ -78,17 +71,14 @@ class FileReader:
     ) -> Iterator[pl.DataFrame]:
         """One `ROW` for each record of the file, in order and in batches of bounded size.
 
-        What was guessed is logged. The deletions, account events and edits among the records
-        also go to `on_notices`, as `NOTICE`s.
+        The deletions, account events and edits among them also go to `on_notices`, as `NOTICE`s.
         """
-        options, said = self._options, set()
+        options = self._options
         for contents in self.contents():
             if refusal := contents.refusal(options):
                 raise refusal
-            for note in contents.finding.notes if contents.finding else ():
-                if not (self._is_quiet or note in said):
-                    log.warning("%s: %s.", self._path.name, note)
-                    said.add(note)
+            notes = contents.finding.notes if contents.finding else ()
+            self.notes += [note for note in notes if note not in self.notes]
             is_day_first = day_first_test(contents, options)
             for raw_posts in map(with_ids, contents.raw_posts()):
                 check_ids(raw_posts, contents.stream, options.round_ids)
@@ -130,8 +120,7 @@ class FileReader:
 def read_rows(
     path: Path, options: ReadOptions, on_notices: Callable[[pl.DataFrame], object] | None = None
 ) -> Iterator[pl.DataFrame]:
-    """Silent about its guesses, unlike a `FileReader`."""
-    return FileReader(path, options, is_quiet=True).rows(on_notices)
+    return FileReader(path, options).rows(on_notices)
 
 
 def rows_from_objects(values: Iterable[Any]) -> Iterator[pl.DataFrame]:

@@ -7,7 +7,7 @@ from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import first_reason
 from tagdrift.sources.cells import as_posted, from_json, present, text_in, value_in
 from tagdrift.sources.columns import Header
-from tagdrift.sources.lists import hashtag_list, label_list
+from tagdrift.sources.lists import hashtag_list, label_list, unglued
 from tagdrift.sources.normalize import NO_OWN_ID
 from tagdrift.sources.post_ids import snowflake_time
 
@@ -70,11 +70,13 @@ def from_table(table: pl.DataFrame, header: Header) -> pl.DataFrame:
         time = pl.col("time")
     elif "clock" in table:
         day = time.str.replace(r"[ T]0?0:00(:00(\.0+)?)?$", "")  # a date saved as a time
-        is_split = cell("clock").str.contains(r"^\d\d?:\d\d") & ~day.str.contains(r":|^[\d.]{9}\d")
+        is_split = cell("clock").str.contains(r"^\d\d?:\d\d") & ~day.str.contains(r":|^\d{9}")
         time = pl.when(is_split).then(day + " " + cell("clock")).otherwise(time)
     if header.is_twint:  # its times are the collector's, in a zone that it names ambiguously
         issued = snowflake_time(pl.coalesce(id_in_url(cell("url")), post_id))
         time = pl.coalesce(issued.dt.to_string("%+"), time.cast(pl.String))
+    if guess.rule != "labels":
+        text = unglued(text, guess.has_glued_links)
     if header.is_minet:
         text = text.str.replace(_QUOTED_POST, "")
     if header.is_twarc_csv and not guess.is_json_text:

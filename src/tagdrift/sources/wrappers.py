@@ -15,10 +15,12 @@ _DEEPEST = 40  # levels at which posts are looked for
 _PROBED = 20  # items of a list, of which one must be a post
 # What lies under such a key is about posts or private, though it may have a time and a text.
 _BESIDE_POSTS = re.compile(
-    r"(?i)comment|repl[iy]|quot|retweet|parent|include|chat|direct|\blike|favou?rite|error"
+    r"(?i)comment|repl[iy]|quot|retweet|parent|include|chat|direct|\blike|favou?rite|error|searches"
     r"|^(users?|authors?|accounts?)$"
 )
 _UNIX_TIME = re.compile(r"1\d{9}(\d{3})?(\.\d+)?")
+_ID = re.compile(r"(^|[ _])(id|Id|ID)$|[a-z]I[dD]$")
+_LONG_NUMBER = re.compile(r"\d{9,}")
 _PROSE = re.compile(r"\S \S+ \S|[#\uff03]\w|[\u3040-\u9fff]{4}")
 _BSON = {"$oid", "$date", "$numberLong", "$numberInt", "$numberDouble", "$numberDecimal"}
 HAS_BSON = re.compile(r'"\$(?:oid|date|number[A-Z]\w+)"\s*:')
@@ -39,7 +41,9 @@ def flat(value: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[str, A
     """As a table's row, with nested keys joined by dots."""
     row = {}
     for key, item in value.items():
-        if isinstance(item, dict) and depth < MAX_COLUMN_DEPTH:
+        if isinstance(item, dict) and key == "_source" and not prefix:  # Elasticsearch's
+            row.update(flat(item))
+        elif isinstance(item, dict) and depth < MAX_COLUMN_DEPTH:
             row.update(flat(item, f"{prefix}{key}.", depth + 1))
         else:
             row[f"{prefix}{key}"] = item
@@ -79,14 +83,22 @@ def _is_a_row(value: dict[str, Any], columns: Columns) -> bool:
     return "#" in text or (len(header.missing) < 2 and text.lower() not in ("ok", "success", ""))
 
 
-def posts_in(value: dict[str, Any], columns: Columns) -> list[Any]:
-    """The posts under other keys, at any depth. A row has none, whatever lists it has."""
-    nested = any(isinstance(item, list | dict) for item in value.values())
-    if not nested or (_has_time_and_text(value) and not _is_only_described(value)):
+def posts_in(value: dict[str, Any], row: dict[str, Any], columns: Columns) -> list[Any]:
+    """The posts under other keys, at any depth. There are none if it is itself a post, or `row`.
+
+    A wrapper may have a time and a title of its own, but then no id, no hashtag and several posts.
+    """
+    missing = match_header(row, columns).missing
+    if not missing or not any(isinstance(item, list | dict) for item in value.values()):
         return []
-    if rows := _transposed(value):
-        return rows
-    return _below(value, columns, 0)
+    if missing != ["id"] and not _has_time_and_text(value):
+        return _transposed(value) or _below(value, columns, 0)
+    if any(
+        _ID.search(key) or (isinstance(cell, str) and "#" in cell) for key, cell in value.items()
+    ):
+        return []
+    posts = _below({key: value[key] for key in value if key != "messages"}, columns, 0)
+    return posts if len(posts) > 1 else []
 
 
 def is_a_post(value: Any, columns: Columns) -> bool:
@@ -114,7 +126,8 @@ def _below(value: Any, columns: Columns, depth: int) -> list[Any]:
         items = [item for key, item in value.items() if not _BESIDE_POSTS.search(key)]
     is_listing = isinstance(value, list) or _is_keyed(value)
     if is_listing and any(is_a_post(item, columns) for item in items[:_PROBED]):
-        return items
+        is_by_id = isinstance(value, dict) and all(map(_LONG_NUMBER.fullmatch, value))
+        return [{"id": key} | item for key, item in value.items()] if is_by_id else items
     return [post for item in items for post in _below(item, columns, depth + 1)]
 
 
@@ -127,17 +140,6 @@ def _has_time_and_text(row: dict[str, Any]) -> bool:
     cells = [str(cell)[:300] for cell in row.values() if isinstance(cell, str | int)]
     others = [cell for cell in cells if not (is_a_date(cell) or _UNIX_TIME.fullmatch(cell))]
     return len(others) < len(cells) and any(map(_PROSE.search, others))
-
-
-def _is_only_described(value: dict[str, Any]) -> bool:
-    """An export may have a date and a title of its own, above a list of posts with hashtags."""
-    lists = (
-        item
-        for key, item in value.items()
-        if isinstance(item, list) and not _BESIDE_POSTS.search(key)
-    )
-    own = (cell for cell in value.values() if isinstance(cell, str))
-    return not any("#" in cell for cell in own) and any(len(items) > 1 for items in lists)
 
 
 def _transposed(value: dict[str, Any]) -> list[Any]:

@@ -19,7 +19,6 @@ from tagdrift.pipeline.intake.tidy import tidy_sources
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.spool import record_notices
 from tagdrift.posts.reasons import RowCounts, no_post_error
-from tagdrift.sources.guessing.messages import shown
 from tagdrift.sources.reader import FileReader, read_ids
 from tagdrift.storage.atomic import put_in_place
 from tagdrift.storage.manifest import HYDRATE
@@ -76,7 +75,7 @@ def new_sources_on_trial(workspace: Workspace, sources: list[str]) -> Iterator[W
             has_notices = any(_notices(unpublished[key][0]) for key in keys if key in unpublished)
             if not (has_notices or any(read.kept or read.listed for read in manifests)):
                 errors = (refused[key] for key in keys if key in refused)
-                raise shown(next(errors, no_post_error(source, map(row_counts_of, manifests))))
+                raise next(errors, no_post_error(source, map(row_counts_of, manifests)))
         yield state
         for refusal in refused.values():
             log.warning("Left out: %s", refusal.cause)
@@ -119,7 +118,8 @@ def _read(workspace: Workspace, writer: Writer, file: SourceFile) -> Hydrated:
         return record_ids(workspace, writer, file, read_ids(file.path, options))
     read = record_rows(workspace, writer, file, reader.rows(partial(_put_aside, writer)))
     rule = reader.hashtag_rule or (earlier.hashtag_rule if earlier else "x")
-    return read.model_copy(update={"guesses": reader.guesses, "hashtag_rule": rule})
+    found = {"guesses": reader.guesses, "notes": reader.notes, "hashtag_rule": rule}
+    return read.model_copy(update=found)
 
 
 def _put_aside(writer: Writer, notices: pl.DataFrame) -> None:
@@ -135,6 +135,8 @@ def _publish(workspace: Workspace, writer: Writer, manifest: Hydrated) -> None:
         record_notices(workspace, scan_files(*paths))
     writer.publish(HYDRATE, manifest)
     name = Path(manifest.path).name
+    for note in manifest.notes:
+        log.warning("%s: %s.", name, note)
     if manifest.listed:
         ids = RowCounts(manifest.rows_read, Counter(manifest.unlisted), manifest.first_bad_lines)
         log.info("Read %s, a list of ids: %s.", name, ids)

@@ -36,6 +36,7 @@ class Hydrated(CutRows, frozen=True):
     unlisted: Counts = {}  # a list's rows that hold no id
     hashtag_rule: HashtagRule = "x"  # of most of its posts
     guesses: dict[str, Guess] = {}  # by member, so that a file that grows is read as before
+    notes: list[str] = []  # on those that this reading made, for the user
 
 
 def ids_role(group: str) -> str:

@@ -14,7 +14,6 @@ from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.platforms.answers import PLATFORMS
 from tagdrift.posts.reasons import RowCounts, no_post_error
 from tagdrift.sources.files import find_files
-from tagdrift.sources.guessing.messages import shown
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.reader import FileReader, read_ids
 from tagdrift.storage.manifest import HYDRATE
@@ -45,13 +44,15 @@ def kept_posts(sources: Iterable[str], workspace: Workspace) -> Iterator[pl.Data
             except SourceError as error:
                 refused.append(error)
                 continue
+            for note in reader.notes:
+                log.warning("%s: %s.", path.name, note)
             if row_counts.kept or len(by_file) > 1:
                 log.info("%s: %s.", path.name, row_counts)
         if not any(row_counts.kept for row_counts in by_file.values()):
             refused.append(no_post_error(source, by_file.values()))
             break
     if refused:
-        raise shown(refused[0])
+        raise refused[0]
 
 
 def reader_of(path: Path, workspace: Workspace) -> FileReader:

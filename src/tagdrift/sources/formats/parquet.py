@@ -25,16 +25,16 @@ def recognizes(stream: Stream) -> bool:
 
 
 def table_in(stream: Stream, options: ReadOptions) -> Table:
-    with _opened(stream) as file:
-        _check_expansion(stream, file.metadata)
-        names = _flat(file.schema_arrow.empty_table()).column_names[:MAX_COLUMNS]
+    with opened(stream) as file:
+        check_expansion(stream, file.metadata)
+        names = flattened(file.schema_arrow.empty_table()).column_names[:MAX_COLUMNS]
         names = list(dict.fromkeys(names))
         pieces, size = [], 0
         for piece in islice(file.iter_batches(PIECE_ROWS), SAMPLE_ROWS // PIECE_ROWS):
             pieces.append(piece)
             if (size := size + piece.get_total_buffer_size()) > MAX_RECORD:
                 break
-        first = _flat(pa.Table.from_batches(pieces, file.schema_arrow))
+        first = flattened(pa.Table.from_batches(pieces, file.schema_arrow))
         first.validate(full=True)
     sample = Sample(names, len(first), partial(_sampled, first))
     return Table(partial(_raw_posts, stream), sample)
@@ -48,7 +48,7 @@ def _sampled(first: pa.Table, name: str) -> list[str | None]:
 
 
 @contextmanager
-def _opened(stream: Stream) -> Iterator[pq.ParquetFile]:
+def opened(stream: Stream) -> Iterator[pq.ParquetFile]:
     with stream.open() as (data, _):
         try:
             yield pq.ParquetFile(data, buffer_size=1 << 20, pre_buffer=False)
@@ -57,7 +57,7 @@ def _opened(stream: Stream) -> Iterator[pq.ParquetFile]:
             raise stream.error(cause, "Copy or export it again.") from None
 
 
-def _check_expansion(stream: Stream, metadata: pq.FileMetaData) -> None:
+def check_expansion(stream: Stream, metadata: pq.FileMetaData) -> None:
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         for chunk in map(group.column, range(group.num_columns)):
             most = max(SMALL, MAX_EXPANSION * chunk.total_compressed_size)
@@ -68,7 +68,7 @@ def _check_expansion(stream: Stream, metadata: pq.FileMetaData) -> None:
                 raise stream.error(cause, "Posts never do. Leave that column out.")
 
 
-def _flat(table: pa.Table) -> pa.Table:
+def flattened(table: pa.Table) -> pa.Table:
     while any(pa.types.is_struct(type_) for type_ in table.schema.types):
         table = table.flatten()
     return table
@@ -94,7 +94,7 @@ def _batches(stream: Stream, file: pq.ParquetFile, names: list[str]) -> Iterator
 
 
 def _raw_posts(stream: Stream, header: Header) -> Iterator[pl.DataFrame]:
-    with _opened(stream) as file:
+    with opened(stream) as file:
         line, names = 1, sorted(set(header.fields.values()))
         for batch in _batches(stream, file, names):
             yield raw_posts_of(_frame(batch, names), header, line)
@@ -103,5 +103,5 @@ def _raw_posts(stream: Stream, header: Header) -> Iterator[pl.DataFrame]:
 
 def _frame(batch: pa.Table, names: list[str]) -> pl.DataFrame:
     batch.validate(full=True)
-    flat = _flat(batch)
+    flat = flattened(batch)
     return pl.DataFrame({name: flat.column(flat.column_names.index(name)) for name in names})

@@ -35,7 +35,7 @@ def find_columns(
         guesser.chosen["text"] = sample.columns[0]
     guesser.find_author(None)
     if doubts := {field: found for field, found in guesser.doubts.items() if field in required}:
-        raise Ambiguous(name, doubts).with_examples()
+        raise Ambiguous(name, doubts)
     header = guesser.header(Guess(is_json_text=guesser.is_json_text()))
     if missing := [field for field in required if field not in header.fields]:
         raise missing_columns(name, guesser.sample, ["id", *missing])
@@ -90,8 +90,9 @@ class _Guesser:
         if not (options.id_list and self.by_name.missing in (["text"], ["time", "text"])):
             self.find_text_and_time()
         if not ((text := self.column("text")) and self.column("time")):
-            if "text" not in self.doubts and not text:
-                self.chosen, self.doubts = self.by_name.fields, {}
+            time = self.column("time")
+            if not (text or "text" in self.doubts or (time and time.has_dates)):
+                self.chosen, self.doubts = self.by_name.fields, {}  # it may be a list of ids
             return self.header(guess).guess
         link = self.find_id(text)
         self.find_author(link)
@@ -99,6 +100,7 @@ class _Guesser:
             self.find_hashtags(text, link, guess),
             derives_ids=not {"id", "url"} & self.chosen.keys(),
             is_json_text=self.is_json_text(),
+            has_glued_links=tags.has_glued_links(text),
         )
         return self.header(guess).guess
 
@@ -128,7 +130,7 @@ class _Guesser:
 
     def find_text_and_time(self) -> None:
         sample = self.sample
-        if "text" not in self.settled:
+        if "text" not in self.settled and not {"text", "long_text"} <= self.chosen.keys():
             has_list = "hashtags" in self.chosen
             self.choose("text", texts.text_columns(sample, self.column("text"), has_list))
         if "time" not in self.settled:

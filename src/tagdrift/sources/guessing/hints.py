@@ -40,7 +40,7 @@ NOT_POSTED = _any_of(
     "modif clos resol delet expir join regist birth 抓取 采集 更新",
 )
 
-ID = re.compile(r"(^|_|[^a-z])(id|pk|mid|key|uri|guid|uuid|short_?code|number|no)(_str)?$|编号")
+ID = re.compile(r"(^|_|[^a-z])(id|pk|mid|tid|key|uri|guid|uuid|short_?code|number|no)(_str)?$|编号")
 HANDLE = _any_of("handle acct login", "user_?name screen_?name unique_?id")
 NAME = re.compile(r"name$|^[^_]+$|(^|_)(author|user|owner|by)$")
 

@@ -25,7 +25,7 @@ def quoted(text: str) -> str:
 
 
 class Ambiguous(SourceError):
-    """Its own message quotes no value, since it may reach a log. See `with_examples`."""
+    """Its own message quotes no value, since it may reach a log. See `for_terminal`."""
 
     def __init__(self, name: str, candidates: dict[str, list[Column]]) -> None:
         self._name, self._candidates = name, candidates
@@ -33,9 +33,8 @@ class Ambiguous(SourceError):
         paste = "Name the right one in tagdrift.toml, such as:\n\n[read.columns]\n"
         super().__init__(self._cause(has_examples=False), paste + "\n".join(lines))
 
-    def with_examples(self) -> SourceError:
-        """For the terminal of the person whose file it is."""
-        return SourceError(self._cause(has_examples=True), self.remedy)
+    def for_terminal(self) -> str:
+        return f"{self._cause(has_examples=True)}\n{self.remedy}"
 
     def _cause(self, has_examples: bool) -> str:
         lines = [f"{self._name} has several columns that could be the {_or([*self._candidates])}:"]
@@ -43,14 +42,10 @@ class Ambiguous(SourceError):
             for column in columns:
                 example = f"  such as {quoted(column.first[0][:_EXAMPLE_LENGTH])}"
                 lines.append(f"  {field} = {quoted(column.name)}{example * has_examples}")
-        return "\n".join(lines)
+        return "\n".join(lines + ["`tagdrift read` shows a value of each."] * (not has_examples))
 
     def __reduce__(self) -> tuple[type[SourceError], tuple[str, str]]:
         return SourceError, (self.cause, self.remedy)
-
-
-def shown(error: SourceError) -> SourceError:
-    return error.with_examples() if isinstance(error, Ambiguous) else error
 
 
 def missing_columns(name: str, sample: Sample, missing: Sequence[str]) -> SourceError:

@@ -34,8 +34,8 @@ _STRUCTURE = re.compile(r"""\[\s*(["'{\[\]]|[\d.]+\s*,)|\{\s*["'}]|c\("|<[^<>]+>
 _CODE = re.compile(r"(?s)<(pre|code)\b.*?(</\1>|$)|```.*?(```|$)|`[^`\n]*`|https?://\S+")
 # Not a colour, an entity, a directive of C or a ticket's number.
 _HASHTAG = re.compile(
-    r"(?<![&/])[#\uff03](?!(?:[0-9a-f]{3}){1,2}\b|(?:include|define|pragma|ifn?def|endif|if)\b)"
-    r"(?:[^\W\d_]{2}|\d+[^\W\d_]{2}|[^\x00-\x7f\W])",
+    r"(?<![&/])[#\uff03](?!(?=[a-f]*\d|fff)(?:[0-9a-f]{3}){1,2}\b)"
+    r"(?!(?:include|define|pragma|ifn?def|endif|if)\b|[a-z]\d{3})\d*[^\W\d_]",
     re.IGNORECASE,
 )
 

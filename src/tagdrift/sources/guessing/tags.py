@@ -12,7 +12,7 @@ from tagdrift.sources.guessing.choices import best
 from tagdrift.sources.guessing.sample import MOST, Column, Sample
 from tagdrift.sources.layouts.platform import Platform
 from tagdrift.sources.layouts.registry import PLATFORMS
-from tagdrift.sources.lists import LABEL_SEPARATORS, is_a_list, labels_in
+from tagdrift.sources.lists import GLUED_LINK, LABEL_SEPARATORS, is_a_list, labels_in
 from tagdrift.sources.normalize import text_column
 from tagdrift.sources.post_ids import snowflake_time
 
@@ -52,6 +52,11 @@ def rule_in(text: Column) -> HashtagRule:
         return "weibo"
     glued = sum(bool(_GLUED.search(cell)) for cell in tagged)
     return "instagram" if glued > _GLUED_SHARE * len(tagged) else "x"
+
+
+def has_glued_links(text: Column) -> bool:
+    signed = [cell for cell in text.cells if "#" in cell]
+    return sum(bool(re.search(GLUED_LINK, cell)) for cell in signed) > len(signed) / 50
 
 
 def has_hashtags(text: Column, is_a_platforms: bool) -> bool:
