@@ -95,6 +95,14 @@ class ArtifactStore:
     def manifest_path(self, name: str) -> Path:
         return joined(self.folder, f"{name}.json")
 
+    def version(self, name: str) -> tuple[int, ...]:
+        """It changes when that manifest is swapped, and costs one `stat`."""
+        try:
+            found = self.manifest_path(name).stat()
+        except FileNotFoundError:
+            return ()
+        return found.st_ino, found.st_mtime_ns, found.st_size
+
     def manifest_names(self) -> list[str]:
         """Those that are here, or should be."""
         files = self._listing()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, BinaryIO, TypeVar
@@ -26,9 +27,15 @@ def scan_files(*paths: Path) -> pl.LazyFrame:
 
 
 def scan_parts(store: ArtifactStore, table: Parts, schema: pl.Schema) -> pl.LazyFrame:
-    """Every row, in the order of arrival."""
-    paths = [store.path(table, str(place)) for place in range(len(table.rows))]
-    return scan_files(*paths) if paths else pl.LazyFrame(schema=schema)
+    """Every row, in the order of arrival. A part that lacks a column of `schema` has nulls."""
+    parts = (scan_files(store.path(table, str(place))) for place in range(len(table.rows)))
+    return pl.concat([pl.LazyFrame(schema=schema), *parts], how="diagonal")
+
+
+def newer_parts(table: Table, earlier: Table) -> Table:
+    """The parts that `earlier` did not have. They hold all later rows, and may hold some of its."""
+    same = takewhile(lambda role: table.files[role] == earlier.files.get(role), table.files)
+    return _of(table, slice(len(list(same)), None))
 
 
 def appended(writer: Writer, table: Table, batch: pl.DataFrame) -> Table:

@@ -228,6 +228,9 @@ class Workspace:
     def collected(self) -> ArtifactStore:
         return self._store("platforms/collected", lock="collected")
 
+    def posted(self) -> ArtifactStore:
+        return self._store("platforms/posted", lock="posted")
+
     def ledger(self) -> ArtifactStore:
         return self._store("erasures/ledger", lock="ledger", owner=LEDGER)
 
@@ -252,8 +255,8 @@ class Workspace:
 
     def record_stores(self) -> list[ArtifactStore]:
         sources = map(self.source, self.source_keys())
-        platforms = [*map(self.lookups, self.lookup_groups()), self.spending(), self.collected()]
-        return [*sources, *platforms]
+        platforms = [*map(self.lookups, self.lookup_groups()), self.spending()]
+        return [*sources, *platforms, self.collected(), self.posted()]
 
     def _store(self, folder: str, lock: str, owner: str | None = None) -> ArtifactStore:
         locks = self._lock_path(lock), self._lock_path("swap")

@@ -3,6 +3,9 @@
 Messages reach Prefect's database and webhooks, so they never quote a post, its id or its author.
 """
 
+import errno
+import os
+
 
 class TagdriftError(Exception):
     """A cause, and what to do about it. Commands print these without a traceback."""
@@ -54,3 +57,9 @@ class TransientError(TagdriftError):
 
 class ServerError(TagdriftError):
     """A server that does not start or does not answer."""
+
+
+def is_disk_full(error: Exception) -> bool:
+    """By its words, since Polars, DuckDB and SQLite each report it with an error of their own."""
+    signs = os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "disk is full"
+    return any(sign in str(error) for sign in signs)

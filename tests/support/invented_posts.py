@@ -20,13 +20,13 @@ def text_about(topic):
     return " ".join(words_of(topic))
 
 
-def invent_posts(weeks, per_week=40, seed=0):
+def invent_posts(weeks, per_week=40, seed=0, first_topic=0):
     """Rows for a range of weeks. A week's rows do not depend on the range."""
     rows = []
     for week in parse_weeks(weeks):
         draw = random.Random(f"{week} {seed}")
         for number in range(per_week):
-            topic = number % TOPICS
+            topic = first_topic + number % TOPICS
             words = draw.sample(words_of(topic), 5) + draw.sample(WORDS[TOPICS * 6 :], 2)
             extra = [f"#extra{draw.randrange(6)}"] if draw.random() < 0.3 else []
             rows.append(
@@ -38,6 +38,11 @@ def invent_posts(weeks, per_week=40, seed=0):
                 }
             )
     return rows
+
+
+def invent_new_topics(weeks, per_week=40):
+    """About the topics from `TOPICS` on, whose hashtags `invent_posts` never has."""
+    return invent_posts(weeks, per_week, first_topic=TOPICS)
 
 
 def with_hashtag_inside(post):

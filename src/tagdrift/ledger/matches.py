@@ -140,4 +140,5 @@ def pruned_hashes(workspace: Workspace) -> Iterator[tuple[Week, Hashes]]:
 
 def _label_of(workspace: Workspace, store: ArtifactStore) -> str:
     """What a receipt counts it under: the folder that holds all the stores of its kind."""
-    return (store.folder if store == workspace.collected() else store.folder.parent).name
+    is_spool = store in (workspace.collected(), workspace.posted())
+    return (store.folder if is_spool else store.folder.parent).name

@@ -7,7 +7,7 @@ from datetime import datetime
 from enum import StrEnum
 
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tagdrift.errors import UsageError
 from tagdrift.ledger.entries import editing_ledger, read_ledger
@@ -34,21 +34,27 @@ class ErasureOutcome(StrEnum):
 
 
 class Receipt(BaseModel, frozen=True):
-    request: str
-    origin: str
-    outcome: ErasureOutcome
-    queued_at: datetime
-    finished_at: datetime | None = None
-    posts: int = 0
-    weeks: list[Week] = []  # that held them, pruned ones too
-    stores: Counts = {}  # the rows, vectors and shard entries that each store lost
-    encoded: int = 0  # posts that the erasure let back in, or that had no vector yet
-    removed: list[str] = []  # what had been fitted on them
-    kept: list[str] = []  # what still draws on them, and why
-    verified: bool = False  # whether a second pass found none of them
-    files_checked: int = 0
-    outside_reach: list[str] = []
-    to_complete: str | None = None  # the command, if it is incomplete
+    request: str = Field(description="The request's id.")
+    origin: str = Field(description="What made the request, such as `api`.")
+    outcome: ErasureOutcome = Field(description="`queued` until the posts are off the disk.")
+    queued_at: datetime = Field(description="From when the posts were no longer served.")
+    finished_at: datetime | None = Field(None, description="When the work ended.")
+    posts: int = Field(0, description="How many posts were found.")
+    weeks: list[Week] = Field([], description="The weeks that held them, pruned ones too.")
+    stores: Counts = Field(
+        {}, description="The rows, vectors and index entries that each store lost."
+    )
+    encoded: int = Field(
+        0, description="Posts that the erasure let back in, or that had no vector yet."
+    )
+    removed: list[str] = Field([], description="What had been fitted on them.")
+    kept: list[str] = Field([], description="What still draws on them, and why.")
+    verified: bool = Field(False, description="Whether a second pass found none of them.")
+    files_checked: int = Field(0, description="How many files that pass read.")
+    outside_reach: list[str] = Field(
+        [], description="Where copies may remain that tagdrift cannot erase."
+    )
+    to_complete: str | None = Field(None, description="The command to run, if it is incomplete.")
 
     @property
     def removed_kinds(self) -> list[str]:

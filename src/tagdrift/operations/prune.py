@@ -1,14 +1,12 @@
 """Dropping old weeks' posts and vectors for good. Their scores stay."""
 
-import errno
 import logging
-import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 
 from tagdrift.digests import digest
-from tagdrift.errors import UsageError
+from tagdrift.errors import UsageError, is_disk_full
 from tagdrift.ledger.tombstones import Tombstones, names_in
 from tagdrift.pipeline.intake.tidy import tidy_sources
 from tagdrift.pipeline.stages.draft import draft_name
@@ -77,8 +75,8 @@ def _making_room(write: Callable[[], None], spares: Iterator[Callable[[], None]]
     while True:
         try:
             return write()
-        except Exception as error:  # DuckDB has an error of its own for it
-            if os.strerror(errno.ENOSPC) not in str(error) or not (free := next(spares, None)):
+        except Exception as error:
+            if not is_disk_full(error) or not (free := next(spares, None)):
                 raise
             free()
 

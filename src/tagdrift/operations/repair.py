@@ -9,7 +9,7 @@ from pathlib import Path
 from tagdrift.digests import digest
 from tagdrift.errors import DamagedFile
 from tagdrift.ledger.manifest import ledger_manifest, require_sound_key
-from tagdrift.pipeline.intake.files import COLLECTOR, all_sources, source_files
+from tagdrift.pipeline.intake.files import LIVE_SOURCES, all_sources, source_files
 from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.pipeline.pins import saved_pin
 from tagdrift.pipeline.stages.filter import FILTER
@@ -30,7 +30,7 @@ from tagdrift.weeks import Week
 
 log = logging.getLogger(__name__)
 
-_UNREAD = "0"  # no file's fingerprint, and the collector's before its first save
+_UNREAD = "0"  # no file's fingerprint, and a live source's before its first save
 
 
 def heal(workspace: Workspace, everything: bool = False) -> None:
@@ -222,8 +222,9 @@ def _adopt_rows(workspace: Workspace, store: ArtifactStore) -> None:
 
 
 def _origin(workspace: Workspace, folder: Path) -> tuple[str, str]:
-    if folder.name == digest(COLLECTOR):
-        return COLLECTOR, COLLECTOR
+    for source in LIVE_SOURCES:
+        if folder.name == digest(source):
+            return source, source
     for file in source_files(workspace, all_sources(workspace)):
         if file.key == folder.name:
             return file.source, workspace.portable(file.path)

@@ -1,7 +1,7 @@
 """The collector: Jetstream's events go to a spool, together with the cursor that follows them.
 
-The spool is no input of any week, so a build is never overtaken by the stream. A run merges
-it into the weeks' rows when it starts.
+The spool is no input of any week, so a build is never overtaken by the stream. Servers follow
+it, and a run merges it into the weeks' rows when it starts.
 """
 
 import logging
@@ -14,17 +14,17 @@ import polars as pl
 from filelock import Timeout
 
 from tagdrift.digests import digest
+from tagdrift.encoders.interface import Encoder
 from tagdrift.errors import UsageError
 from tagdrift.ledger.entries import read_ledger
 from tagdrift.platforms.clients.jetstream import REPLAY, Event, follow, is_numbered
 from tagdrift.platforms.manifests import SPOOL, Spool
 from tagdrift.platforms.options import CollectOptions
-from tagdrift.platforms.spool import REMOVAL, SPOOLED, append_notices, with_weeks
+from tagdrift.platforms.spool import REMOVAL, append_notices, spooled, with_vectors
 from tagdrift.posts.reasons import BAD_ROWS, Reason, RowCounts
 from tagdrift.posts.schema import ROW, first_reason
 from tagdrift.sources.notices import DELETED
 from tagdrift.sources.reader import rows_from_objects
-from tagdrift.storage.tables import appended
 from tagdrift.storage.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,9 @@ MAX_BYTES_HELD = 16 << 20
 _REPORT_SECONDS = 600
 
 
-def collect(workspace: Workspace, changes: Mapping[str, object]) -> None:
+def collect(
+    workspace: Workspace, changes: Mapping[str, object], encoder: Encoder | None = None
+) -> None:
     """Saves `changes` to the settings and runs until interrupted, then saves what it holds."""
     workspace.with_settings(changes)
     workspace.create()
@@ -44,10 +46,10 @@ def collect(workspace: Workspace, changes: Mapping[str, object]) -> None:
         cause = f"`tagdrift collect` is already running on {workspace.root}."
         raise UsageError(cause, "Stop it first.") from None
     with alone:
-        _follow(workspace.save_settings(lambda _: changes) if changes else workspace)
+        _follow(workspace.save_settings(lambda _: changes) if changes else workspace, encoder)
 
 
-def _follow(workspace: Workspace) -> None:
+def _follow(workspace: Workspace, encoder: Encoder | None) -> None:
     options, row_counts = workspace.settings.platforms, RowCounts()
     buffer: list[Event] = []
     size, saved_at, reported_at = 0, time.monotonic(), time.monotonic()
@@ -62,14 +64,14 @@ def _follow(workspace: Workspace) -> None:
                 if is_full or time.monotonic() - saved_at >= options.collect.save_seconds:
                     # Let go first: a save that is cut short is replayed, and never made twice.
                     batch, buffer, size, saved_at = buffer, [], 0, time.monotonic()
-                    save_events(workspace, batch, row_counts)
+                    save_events(workspace, batch, row_counts, encoder)
                 if saved_at - reported_at >= _REPORT_SECONDS:
                     log.info("So far: %s.", row_counts)
                     reported_at = saved_at
         except KeyboardInterrupt:
             pass
         finally:
-            save_events(workspace, buffer, row_counts)
+            save_events(workspace, buffer, row_counts, encoder)
             log.info("Stopped: %s.", row_counts)
 
 
@@ -93,7 +95,12 @@ def _cursor(workspace: Workspace) -> int | None:
     return spool.cursor
 
 
-def save_events(workspace: Workspace, events: Sequence[Event], row_counts: RowCounts) -> None:
+def save_events(
+    workspace: Workspace,
+    events: Sequence[Event],
+    row_counts: RowCounts,
+    encoder: Encoder | None = None,
+) -> None:
     if not events:
         return
     options = workspace.settings.platforms.collect
@@ -103,26 +110,18 @@ def save_events(workspace: Workspace, events: Sequence[Event], row_counts: RowCo
         if event.deleted_id or event.account_status
     ]
     removals = pl.DataFrame(notices, schema=REMOVAL, orient="row")
-    rows = _rows_of(events, removals, options)
+    rows = with_vectors(_rows_of(events, removals, options), encoder)
     with workspace.collected().writing() as writer:
         ledger = read_ledger(workspace)  # under the lock, so that no erasure falls in between
         rows, removals = ledger.flag_erased(rows), removals.filter(~ledger.erased.matches(removals))
-        is_kept = pl.col("dropped").is_null()
-        # Of what is dropped only the counts are stored.
-        counts = rows.filter(~is_kept).group_by(pl.col("created_at").dt.truncate("1w"), "dropped")
-        posts = rows.filter(is_kept).with_columns(rows=1)
-        spooled = pl.concat([posts, counts.len("rows")], how="diagonal_relaxed")
         spool = writer.store.read(SPOOL, Spool) or Spool()
-        number = pl.lit(spool.saves + 1, pl.Int64).alias("save")
         if len(removals):  # first, as recording one twice does no harm
-            append_notices(writer, removals.with_columns(number))
-        spooled = spooled.with_columns(number).select(SPOOLED.names()).cast(SPOOLED)
-        spool = with_weeks(appended(writer, spool, spooled), spooled, "created_at")
-        place: dict[str, object] = {"saves": spool.saves + 1}
+            append_notices(writer, removals.with_columns(save=pl.lit(spool.saves + 1, pl.Int64)))
+        spool = spooled(writer, spool, rows)
         if last := next((event for event in reversed(events) if event.cursor), None):
-            place |= {"cursor": last.cursor, "heard_at": last.seen_at}
-            place |= {"stream": _stream_name(options)}
-        writer.publish(SPOOL, spool.model_copy(update=place))
+            place = {"cursor": last.cursor, "heard_at": last.seen_at}
+            spool = spool.model_copy(update=place | {"stream": _stream_name(options)})
+        writer.publish(SPOOL, spool)
     row_counts.rows += rows.height
     row_counts.dropped.update(rows["dropped"].drop_nulls())
 

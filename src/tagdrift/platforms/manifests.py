@@ -1,4 +1,4 @@
-"""The collector's manifests. Imports no data library."""
+"""The spools' manifests. Imports no data library."""
 
 from datetime import datetime
 
@@ -6,9 +6,10 @@ from tagdrift.storage.manifest import Parts
 
 
 class Spool(Parts, frozen=True):
-    """What the collector has saved and no run has merged yet, and where it is in the stream."""
+    """Live posts that no run has merged yet, and where the collector is in its stream."""
 
     saves: int = 0
+    merged: int = 0  # the last save that a run has taken
     stream: str | None = None
     cursor: int | None = None
     heard_at: datetime | None = None

@@ -1,10 +1,12 @@
-"""What the collector saves: posts that wait for a run, and notices of deletions."""
+"""Live posts that wait for a run, and the platforms' notices of deletions."""
 
 import polars as pl
 
+from tagdrift.encoders.interface import Encoder
 from tagdrift.ledger.entries import read_ledger
 from tagdrift.ledger.requests import queue_other_versions
-from tagdrift.platforms.manifests import REMOVALS
+from tagdrift.platforms.manifests import REMOVALS, Spool
+from tagdrift.posts.hashtags import cleaned_texts
 from tagdrift.posts.schema import POST, week_of
 from tagdrift.sources.notices import NOTICE
 from tagdrift.storage.manifest import Parts
@@ -13,8 +15,43 @@ from tagdrift.storage.tables import Table, appended, scan_parts
 from tagdrift.storage.workspace import Workspace
 
 # A post, or the number of `rows` dropped for one reason in one week. Saves are numbered.
-SPOOLED = pl.Schema({**POST, "dropped": pl.String(), "rows": pl.Int64(), "save": pl.Int64()})
+SPOOLED = pl.Schema(
+    {
+        **POST,
+        "dropped": pl.String(),
+        "rows": pl.Int64(),
+        "save": pl.Int64(),
+        "mark": pl.UInt64(),  # tells a dropped row that is sent again
+        "encoder": pl.String(),  # the fingerprint of what made the next, if anything did
+        "vector": pl.List(pl.Float16),
+    }
+)
 REMOVAL = pl.Schema({**NOTICE, "save": pl.Int64()})  # only the collector's have a save
+
+
+def with_vectors(rows: pl.DataFrame, encoder: Encoder | None) -> pl.DataFrame:
+    """`ROW`s, with the vectors that every server and every cold `suggest` would else make."""
+    is_kept = rows["dropped"].is_null()
+    if not (encoder and is_kept.any()):
+        return rows
+    made = pl.Series(encoder.encode(cleaned_texts(rows.filter(is_kept)).to_list())).arr.to_list()
+    places = pl.when(is_kept).then(is_kept.cum_sum() - 1)
+    return rows.with_columns(
+        encoder=pl.lit(encoder.pin.fingerprint), vector=pl.lit(made).gather(places)
+    )
+
+
+def spooled(writer: Writer, spool: Spool, rows: pl.DataFrame) -> Spool:
+    """`spool` with those `ROW`s as its next save, to publish. Of the dropped, only counts stay."""
+    is_kept, save = pl.col("dropped").is_null(), spool.saves + 1
+    parts = [SPOOLED.to_frame(), rows.filter(is_kept).with_columns(rows=1)]
+    if len(dropped := rows.filter(~is_kept)):
+        kinds = pl.col("created_at").dt.truncate("1w"), "dropped", *{"mark"} & {*rows.columns}
+        parts.append(dropped.group_by(kinds).len("rows"))
+    batch = pl.concat(parts, how="diagonal_relaxed").with_columns(save=save)
+    batch = batch.select(SPOOLED.names()).cast(SPOOLED)
+    longer = with_weeks(appended(writer, spool, batch), batch, "created_at")
+    return longer.model_copy(update={"saves": save})
 
 
 def scan_notices(workspace: Workspace) -> pl.LazyFrame:

@@ -1,9 +1,10 @@
 """Hashtags for new texts."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from tagdrift.errors import UsageError
+from tagdrift.pipeline.intake.posted import Added
 from tagdrift.serving.follower import Follower
 from tagdrift.serving.moments import Moment, moments_of
 from tagdrift.serving.requests import SuggestionRequest
@@ -22,7 +23,10 @@ class Suggester:
     """
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
-        self._follower = Follower(Workspace.open(root).root)
+        workspace = Workspace.at(root)
+        self._follower = Follower(
+            (workspace if workspace.root.is_dir() else Workspace.open(root)).root
+        )
 
     @property
     def weeks(self) -> list[Week]:
@@ -51,6 +55,13 @@ class Suggester:
         asked = zip(texts, authors or [None] * len(texts), moments_of(at, len(texts)), strict=True)
         requests = [SuggestionRequest(*each, top, min_score, explain) for each in asked]
         return self._follower.current().answer(requests).suggestions
+
+    def add(self, posts: Iterable[Mapping[str, object]]) -> Added:
+        """Saves published posts, whose hashtags are suggested from now on, here and by servers.
+
+        Each has an `id` and a `text`, and may have `created_at`, `author` and `hashtags`.
+        """
+        return self._follower.add_all(posts)
 
     def refresh(self) -> None:
         """Loads new weeks and settings now. Otherwise that happens within a second."""

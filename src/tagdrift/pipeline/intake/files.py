@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 from tagdrift.digests import digest
@@ -11,7 +12,9 @@ from tagdrift.sources.files import find_files, signature
 from tagdrift.storage.manifest import Parts
 from tagdrift.storage.workspace import INBOX, Workspace
 
-COLLECTOR = "bluesky:jetstream"  # the source that `tagdrift collect` feeds, which has no files
+# The sources that have a spool in place of files: `tagdrift collect` feeds one, and apps the other.
+COLLECTOR, POSTED = "bluesky:jetstream", "api:posts"
+LIVE_SOURCES = {COLLECTOR: Workspace.collected, POSTED: Workspace.posted}
 
 
 @dataclass(frozen=True)
@@ -23,15 +26,15 @@ class SourceFile:
 
 
 def all_sources(workspace: Workspace) -> list[str]:
-    collector = [COLLECTOR] if workspace.collected().read(SPOOL, Spool) else []
-    return list(dict.fromkeys([*workspace.settings.sources, INBOX, *collector]))
+    live = [name for name, spool in LIVE_SOURCES.items() if spool(workspace).read(SPOOL, Spool)]
+    return list(dict.fromkeys([*workspace.settings.sources, INBOX, *live]))
 
 
 def source_files(workspace: Workspace, sources: Iterable[str]) -> list[SourceFile]:
     """Each file once, however many sources lead to it."""
     options = workspace.settings.read.model_dump()
     found: dict[Path, SourceFile] = {}
-    for source in filter(COLLECTOR.__ne__, sources):
+    for source in filterfalse(LIVE_SOURCES.__contains__, sources):
         for path in find_files(str(workspace.root / Path(source).expanduser())):
             if path not in found and not workspace.owns(path):
                 key = digest(workspace.portable(path))
@@ -52,9 +55,10 @@ def unread_files(state: WorkspaceState, sources: Iterable[str] | None = None) ->
 
 
 def has_unmerged_rows(state: WorkspaceState) -> bool:
-    """Whether answers or collected events are in the workspace, and not yet in their sources."""
-    spool = state.workspace.collected().read(SPOOL, Spool)
-    return bool(spool and spool.rows) or any(map(state.groups_behind, state.hydrated.values()))
+    """Whether answers or live posts are in the workspace, and not yet in their sources."""
+    spools = (spool(state.workspace).read(SPOOL, Spool) for spool in LIVE_SOURCES.values())
+    has_spooled = any(spool and spool.rows for spool in spools)
+    return has_spooled or any(map(state.groups_behind, state.hydrated.values()))
 
 
 def has_notices(workspace: Workspace) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Collection
 import polars as pl
 
 from tagdrift.digests import digest
-from tagdrift.pipeline.intake.files import COLLECTOR
+from tagdrift.pipeline.intake.files import LIVE_SOURCES
 from tagdrift.pipeline.intake.id_lists.rows import catch_lists_up
 from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.pipeline.intake.rows import without_pruned
@@ -48,14 +48,15 @@ def tidy_sources(workspace: Workspace) -> None:
 
 
 def merge_platform_rows(workspace: Workspace) -> None:
-    """Answers go to their lists, and collected posts to their weeks, unless those are pruned."""
+    """Answers go to their lists, and live posts to their weeks, unless those are pruned."""
     with workspace.lock("sources"):
         state = WorkspaceState(workspace)
         for group in workspace.lookup_groups():
             prune_answers(workspace, group, state.pruned)
         with workspace.spending().writing():  # which sweeps what a killed look-up left
             catch_lists_up(workspace)
-        merge_collected(workspace)
+        for source in LIVE_SOURCES:
+            _merge_spool(workspace, source)
 
 
 def _drop_analyses(workspace: Workspace, weeks: Collection[Week]) -> None:
@@ -70,35 +71,36 @@ def _drop_analyses(workspace: Workspace, weeks: Collection[Week]) -> None:
                 writer.retract(*names)
 
 
-def merge_collected(workspace: Workspace) -> None:
+def _merge_spool(workspace: Workspace, source: str) -> None:
     """Moves the spool's posts to their weeks, but for those that were deleted while they waited.
 
     A post that was merged earlier may be in shards and models, so it is left for an erasure.
     The source's fingerprint is the last save that it has, so a kill here adds nothing twice.
     """
-    store = workspace.collected()
+    store = LIVE_SOURCES[source](workspace)
     if not store.folder.exists():
         return
-    with workspace.lock("sources"), store.writing() as collector:
+    with store.writing() as spooling:
         if (spool := store.read(SPOOL, Spool)) and spool.rows:
-            with workspace.source(digest(COLLECTOR)).writing() as writer:
-                earlier = writer.store.read(HYDRATE, Hydrated) or _nothing_yet()
+            with workspace.source(digest(source)).writing() as writer:
+                earlier = writer.store.read(HYDRATE, Hydrated) or _nothing_yet(source)
                 is_new = pl.col("save") > int(earlier.fingerprint)
                 rows = scan_parts(store, spool, SPOOLED).filter(is_new)
                 removals = scan_parts(store, store.read(REMOVALS, Parts) or Parts(), REMOVAL)
                 deleted = removals.filter(is_new, status=DELETED).collect()
                 merged = _merged(writer, earlier, rows, deleted)
                 writer.publish(HYDRATE, merged.model_copy(update={"fingerprint": str(spool.saves)}))
-            collector.publish(SPOOL, emptied(spool).model_copy(update={"weeks": []}))
-            log.info("Merged %s collected events.", f"{merged.rows_read - earlier.rows_read:,}")
-        _prune_removals(WorkspaceState(workspace), collector)
+            changes = {"weeks": [], "merged": spool.saves}
+            spooling.publish(SPOOL, emptied(spool).model_copy(update=changes))
+            log.info("Merged %s rows of %s.", f"{merged.rows_read - earlier.rows_read:,}", source)
+        _prune_removals(WorkspaceState(workspace), spooling)
 
 
-def _nothing_yet() -> Hydrated:
+def _nothing_yet(source: str) -> Hydrated:
     return Hydrated(
         fingerprint="0",
-        source=COLLECTOR,
-        path=COLLECTOR,
+        source=source,
+        path=source,
         rows_read=0,
         retained=0,
         kept={},
@@ -126,7 +128,7 @@ def _merged(
 
     accounts = deleted.filter(pl.col("id").is_null())["author_id"]
     is_deleted = pl.col("id").is_in(deleted["id"].drop_nulls().implode())
-    is_deleted |= pl.col("author_id").is_in(accounts.implode())
+    is_deleted |= pl.col("author_id").is_in(accounts.implode()).fill_null(False)
     for week, height in sorted(arrived.items()):
         posts = rows.filter(pl.col("dropped").is_null(), ~is_deleted, week=str(week))
         left = posts.select(pl.len()).collect(engine="streaming").item()

@@ -18,7 +18,7 @@ from tagdrift.ledger.manifest import Request, ledger_manifest
 from tagdrift.ledger.matches import Matches, expand_matches, find_matches
 from tagdrift.ledger.requests import ErasureOutcome, Receipt, receipt, save_receipt
 from tagdrift.ledger.tombstones import Tombstones
-from tagdrift.pipeline.intake.files import COLLECTOR
+from tagdrift.pipeline.intake.files import LIVE_SOURCES
 from tagdrift.pipeline.served_window import NothingBuilt, served_window
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import base_model
@@ -149,7 +149,7 @@ def _found(workspace: Workspace, asked: Request, matches: Matches) -> dict[str, 
     files = [
         hydrated.path
         for key, hydrated in WorkspaceState(workspace).hydrated.items()
-        if hydrated.path != COLLECTOR and matches.are_in(workspace.source(key), hydrated)
+        if hydrated.path not in LIVE_SOURCES and matches.are_in(workspace.source(key), hydrated)
     ]
     in_shards = Counter(shard_entries=rewrite.shard_entries(workspace, matches))
     return {

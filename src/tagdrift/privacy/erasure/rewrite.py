@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 def erase_rows(workspace: Workspace, matches: Matches) -> None:
     """Hold the lock `sources`."""
     before = _data_files(workspace)
-    merge_platform_rows(workspace)  # so that collected posts are counted like any source's
+    merge_platform_rows(workspace)  # so that live posts are counted like any source's
     if _data_files(workspace) != before:
         matches = find_matches(workspace, matches.tombstones)
     for store in workspace.stores():

@@ -12,7 +12,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse
 
 from tagdrift.errors import DamagedLedger
-from tagdrift.serving.api import erasures, guard, messages, suggest
+from tagdrift.serving.api import erasures, guard, messages, metrics, posts, suggest
 from tagdrift.serving.api.background import BackgroundFollower, NotServing, describe
 from tagdrift.serving.api.batcher import Batcher
 from tagdrift.serving.api.pages import page
@@ -26,10 +26,12 @@ log = logging.getLogger(__name__)
 def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
     """The API of the workspace in `root`, with its latest weeks loaded if it has any."""
     follower = BackgroundFollower(root)
+    counted = metrics.Metrics(follower.health)
 
     def answer_now(requests: Sequence[SuggestionRequest]) -> Answers:
         try:
-            return follower.current().answer(requests)
+            counted.count_answers(answers := follower.current().answer(requests))
+            return answers
         except (NotServing, DamagedLedger) as error:
             raise HTTPException(503, describe(error), {"Retry-After": "5"}) from None
         except Exception as error:
@@ -40,7 +42,7 @@ def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with follower.following(), batcher.working(workers):
+        with follower.following(counted.count_recall), batcher.working(workers):
             yield
 
     app = FastAPI(
@@ -59,9 +61,11 @@ def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
         allow_methods=["GET", "POST"],
         allow_headers=["Authorization"],
     )
+    app.add_middleware(metrics.Metered, metrics=counted)
     app.add_route("/", page("suggest"))
     app.add_route("/docs", page("reference"))
     app.include_router(suggest.routes(batcher, options))
+    app.include_router(posts.routes(follower, counted.count_posts))
 
     @app.get("/health", operation_id="health", response_description="The state of the server.")
     async def health(request: Request) -> messages.Health:
@@ -73,6 +77,7 @@ def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
             return messages.Health(status=found.status)
         return found.model_copy(update={"encoder": None, "problem": None})  # they may hold paths
 
+    app.include_router(metrics.routes(counted))
     app.include_router(erasures.routes(root))
     return app
 

@@ -1,34 +1,23 @@
 """`/erasures`: queueing an erasure, and its receipt."""
 
-import errno
-import logging
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Response, Security
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field
 
-from tagdrift.errors import UsageError
 from tagdrift.ledger.entries import pending_requests
 from tagdrift.ledger.requests import Receipt, queue, receipt
 from tagdrift.serving.api import guard
-from tagdrift.serving.api.background import describe
-from tagdrift.serving.api.messages import REFUSALS, Name, documented
+from tagdrift.serving.api.messages import WRITING_REFUSALS, Name, documented
+from tagdrift.serving.api.writing import refusing_errors
 from tagdrift.storage.workspace import Workspace
-
-log = logging.getLogger(__name__)
 
 MAX_IDS_TO_ERASE = 10_000
 MAX_AUTHORS_TO_ERASE = 100
 MAX_PENDING = 1_000
-_READ_ONLY = "The workspace is read-only here. Let the API write to it, or use `tagdrift erase`."
-_REFUSALS = REFUSALS | {
-    403: "No token is set, or the request came from a page of another origin.",
+_REFUSALS = WRITING_REFUSALS | {
     404: "No request has this id.",
-    409: "The workspace is read-only.",
     422: "The body is past a limit, has a rounded id, or has a name of several posts or accounts.",
     429: f"{MAX_PENDING:,} erasures are waiting already.",
 }
@@ -61,11 +50,12 @@ def routes(root: Path) -> APIRouter:
         status_code=202,
         operation_id="erase",
         response_description="The request is queued, and its posts are no longer served.",
-        responses=documented(_REFUSALS, 401, 403, 409, 413, 422, 429),
+        responses=documented(_REFUSALS, 401, 403, 409, 413, 422, 429, 507),
     )
     def erase(erasure: Erasure, response: Response) -> Queued:
         """Removes posts for good. It cannot be undone."""
-        with _writable(root) as workspace:
+        with refusing_errors(root):
+            workspace = Workspace.open(root)
             if len(pending_requests(workspace)) >= MAX_PENDING:
                 cause = f"{_REFUSALS[429]} See that `tagdrift up` is running."
                 raise HTTPException(429, cause, {"Retry-After": "60"})
@@ -81,30 +71,11 @@ def routes(root: Path) -> APIRouter:
     )
     def erasure(id: str, response: Response) -> Receipt:
         """The state of an erasure, and what it removed."""
-        with _writable(root) as workspace:
-            found = receipt(workspace, id)
+        with refusing_errors(root):
+            found = receipt(Workspace.open(root), id)
         if not found:
             raise HTTPException(404, _REFUSALS[404])
         response.headers["Cache-Control"] = "no-store"
         return found
 
     return router
-
-
-@contextmanager
-def _writable(root: Path) -> Iterator[Workspace]:
-    """No error of the block gets out as it is: the server would log it, and it may quote an id."""
-    try:
-        workspace = Workspace.open(root)
-        if not os.access(root, os.W_OK):
-            raise HTTPException(409, _READ_ONLY)
-        yield workspace
-    except HTTPException:
-        raise
-    except UsageError as error:
-        raise HTTPException(422, describe(error)) from None
-    except Exception as error:
-        if isinstance(error, OSError) and error.errno in (errno.EROFS, errno.EACCES):
-            raise HTTPException(409, _READ_ONLY) from None
-        log.error("A request about an erasure failed: %s", describe(error))
-        raise HTTPException(500, describe(error)) from None

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tagdrift.serving.api.messages import MAX_BODY_BYTES, MAX_REQUESTS_AT_ONCE
 from tagdrift.serving.options import ApiOptions
 
-ERASURES = "/erasures"
+ERASURES, POSTS = "/erasures", "/posts"
 
 _TOO_LARGE = f"The body is over {MAX_BODY_BYTES:,} bytes. Send less at a time."
 
@@ -37,7 +37,7 @@ def may_be_rebound(headers: Headers) -> bool:
 
 
 class Guard:
-    """Every method but GET needs the token, if one is set. Erasures always need one."""
+    """Every method but GET needs the token, if one is set. Erasures and posts always do."""
 
     def __init__(self, app: ASGIApp, options: ApiOptions) -> None:
         self._app = app
@@ -57,16 +57,16 @@ class Guard:
 
     def _refuse(self, scope: Scope) -> JSONResponse | None:
         headers, options = Headers(scope=scope), self._options
-        is_erasure = scope["path"].startswith(ERASURES)
+        is_private = scope["path"].startswith((ERASURES, POSTS))
         only_reads = scope["method"] in ("GET", "HEAD")
         if options.token is None and may_be_rebound(headers):
             return _refusal(403, "Ask for localhost or 127.0.0.1. Any other name needs a token.")
         if not _is_allowed_origin(headers, options):
             cause = "This origin is not allowed. Add it to `allowed_origins` in [api]."
             return _refusal(403, cause)
-        if is_erasure and options.token is None:
-            return _refusal(403, "Erasures need a token, and none is set. Set TAGDRIFT_API__TOKEN.")
-        if (is_erasure or not only_reads) and not is_authorised(headers, options):
+        if is_private and options.token is None:
+            return _refusal(403, "This needs a token, and none is set. Set TAGDRIFT_API__TOKEN.")
+        if (is_private or not only_reads) and not is_authorised(headers, options):
             cause = "The token is missing or wrong. Send `Authorization: Bearer TOKEN`."
             return _refusal(401, cause, {"WWW-Authenticate": "Bearer"})
         return None if only_reads else self._refuse_work(headers)

@@ -1,0 +1,224 @@
+"""The posts that are served: the built weeks' and the live ones, less those of the ledger."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagdrift.encoders.interface import Encoder
+from tagdrift.ledger.entries import read_ledger
+from tagdrift.ledger.tombstones import Tombstones, hashes_in
+from tagdrift.methods.interface import History, Queries
+from tagdrift.methods.ranker.state.tokens import word_lists
+from tagdrift.pipeline.served_window import ServedWindow
+from tagdrift.posts.schema import CANONICAL_ORDER, POST
+from tagdrift.search.live import LiveSearch
+from tagdrift.search.neighbours import NarrowedSearch
+from tagdrift.serving.answering import Answerer
+from tagdrift.serving.live.admission import Admission
+from tagdrift.serving.live.tail import Tail
+from tagdrift.serving.shared_lock import SharedLock
+from tagdrift.storage.manifest import LEDGER
+from tagdrift.storage.workspace import Workspace
+
+_ORDER = CANONICAL_ORDER[:2]
+# A post that is no later than this passes for the newest, until all are put in order again.
+_SLIGHTLY_LATE = timedelta(hours=1)
+_QUICK_SECONDS, _SHARE_FOR_ORDERING = 0.25, 0.02
+
+
+@dataclass(frozen=True)
+class BuiltWeeks:
+    """What stays the same until the next week is built."""
+
+    workspace: Workspace
+    window: ServedWindow
+    history: History | None
+    encoder: Encoder
+    answerer_of: Callable[[History], Answerer]
+
+    def allowed(self, excluded: Tombstones) -> NDArray[np.bool_]:
+        is_allowed = np.ones(self.history.posts.height if self.history else 0, dtype=bool)
+        if len(excluded) and self.history:
+            is_excluded = excluded.contains(self._hashes["hash"].to_numpy())
+            is_allowed[self._hashes["row"].filter(is_excluded)] = False
+        return is_allowed
+
+    @cached_property
+    def _hashes(self) -> pl.DataFrame:
+        assert self.history
+        return hashes_in(read_ledger(self.workspace).key, self.history.posts)
+
+
+class ServedPosts:
+    """It only grows. To lose a post, or to put a late one in its place, make another.
+
+    Threads may use `answerer` while they hold `lock` for reading. All else is for one at a time.
+    """
+
+    def __init__(self, built: BuiltWeeks, earlier: "ServedPosts | None" = None) -> None:
+        """An `earlier` one spares it encoding the posts that they share."""
+        started, workspace, window = time.monotonic(), built.workspace, built.window
+        self._built, self.lock = built, SharedLock()
+        self._ledger_version = workspace.ledger().version(LEDGER)
+        self._excluded = read_ledger(workspace).excluded
+        self._is_allowed = built.allowed(self._excluded)
+        self._weeks = _narrowed(built.history, self._is_allowed)
+        zone = workspace.settings.read.timezone
+        self._admission = Admission(self._weeks.posts if self._weeks else None, zone)
+        self._tail = Tail(workspace, window.memory | window.weeks)
+        self._rows: list[pl.DataFrame] = []  # all that were read, for the ledger to be checked on
+        self._is_in_order = True
+        self.answerer: Answerer | None = None
+
+        posts, vectors = self._admitted(self._tail.all_rows(), earlier)
+        self._ordered, self._search = _interleaved(self._weeks, posts, vectors)
+        self._appended: list[pl.DataFrame] = []
+        self.live_posts = posts.height
+        self.oldest_live: datetime | None = posts["created_at"][0] if posts.height else None
+        self.newest: datetime | None = (
+            self._ordered["created_at"][-1] if len(self._ordered) else None
+        )
+        if self._ordered.height:
+            self.answerer = built.answerer_of(History(self._ordered, self._search))
+        seconds = time.monotonic() - started
+        self._may_order_at = started + (seconds - _QUICK_SECONDS) / _SHARE_FOR_ORDERING
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether its oldest live posts are left out, since no run has built them."""
+        return self._tail.is_cut
+
+    @property
+    def has_arrivals(self) -> bool:
+        return self._tail.has_grown
+
+    @property
+    def has_new_ledger(self) -> bool:
+        """It costs one `stat`. A workspace that has gone altogether can erase no more."""
+        workspace = self._built.workspace
+        return workspace.ledger().version(LEDGER) != self._ledger_version and workspace.exists
+
+    def obeys_ledger(self) -> bool:
+        """Whether today's ledger allows the same posts."""
+        workspace = self._built.workspace
+        version, now = workspace.ledger().version(LEDGER), read_ledger(workspace).excluded
+        if now is not self._excluded and (
+            (self._built.allowed(now) != self._is_allowed).any()
+            or any((now.matches(rows) != self._excluded.matches(rows)).any() for rows in self._rows)
+        ):
+            return False
+        self._ledger_version, self._excluded = version, now
+        return True
+
+    def is_outdated(self) -> bool:
+        is_due = not self._is_in_order and time.monotonic() > self._may_order_at
+        return is_due or self._tail.is_outdated()
+
+    def catch_up(self) -> Queries | None:
+        """Appends what has been saved, and returns each post as of its own time."""
+        posts, vectors = self._admitted(self._tail.new_rows())
+        if posts.height and self.answerer:
+            last = self.answerer.history.posts.slice(-1).select(_ORDER).row(0)
+            self._is_in_order &= posts.select(_ORDER).row(0) > last
+            late = posts["created_at"].search_sorted(last[0] - _SLIGHTLY_LATE)
+            posts = posts[late:].with_columns(pl.col("created_at").clip(last[0]))
+            vectors = vectors[late:]
+        if posts.is_empty():
+            return None
+        self._appended = _with_chunk(self._appended, posts)
+        history = History(pl.concat([self._ordered, *self._appended]), self._search)
+        with self.lock.writing():
+            self._search.append(vectors)
+            if self.answerer:
+                self.answerer.catch_up(history)
+            else:
+                self.answerer = self._built.answerer_of(history)
+            self.newest = posts["created_at"][-1]
+        self.live_posts += posts.height
+        self.oldest_live = self.oldest_live or posts["created_at"][0]
+        return Queries(posts.with_columns(cutoff="created_at"), vectors)
+
+    def _admitted(
+        self, rows: pl.DataFrame, earlier: "ServedPosts | None" = None
+    ) -> tuple[pl.DataFrame, NDArray[np.float16]]:
+        encoder, columns = self._built.encoder, _columns_of(self._built.history)
+        vectors = np.empty((0, encoder.dimension), np.float16)
+        if rows.height:
+            self._rows = _with_chunk(
+                self._rows, rows.select("id", "created_at", "author", "author_id", "text")
+            )
+            rows = self._admission.admit(rows, self._excluded)
+        if rows.is_empty():
+            return columns.to_frame(), vectors
+        vectors = np.empty((rows.height, encoder.dimension), np.float16)
+        is_known = (rows["encoder"] == encoder.pin.fingerprint).fill_null(False).to_numpy()
+        saved = rows["vector"].filter(is_known).explode().drop_nulls().to_numpy()
+        vectors[is_known] = saved.reshape(-1, encoder.dimension)
+        if len(unknown := np.flatnonzero(~is_known)):
+            vectors[unknown] = _encoded(rows["text"][unknown], encoder, earlier)
+        if "words" in columns:
+            rows = rows.with_columns(word_lists(rows["written"]))
+        return rows.select(columns.names()), vectors
+
+
+def _encoded(
+    texts: pl.Series, encoder: Encoder, earlier: ServedPosts | None
+) -> NDArray[np.float16]:
+    vectors = np.empty((len(texts), encoder.dimension), np.float16)
+    is_held = np.zeros(len(texts), dtype=bool)
+    if earlier and earlier.answerer and earlier._built.encoder.pin == encoder.pin:
+        history = earlier.answerer.history
+        held = history.posts.select("text").with_row_index("post")
+        pairs = texts.to_frame().with_row_index().join(held, on="text").unique("index").sort("post")
+        for some in pairs.iter_slices():
+            with earlier.lock.reading():
+                vectors[some["index"]] = history.search.vectors(
+                    some["post"].to_numpy().astype(np.intp)
+                )
+        is_held[pairs["index"]] = True
+    if not is_held.all():
+        vectors[~is_held] = encoder.encode(texts.filter(~is_held).to_list())
+    return vectors
+
+
+def _columns_of(history: History | None) -> pl.Schema:
+    return history.posts.schema if history else pl.Schema({**POST, "week": pl.String()})
+
+
+def _narrowed(history: History | None, is_kept: NDArray[np.bool_]) -> History | None:
+    if not (history and is_kept.any()):
+        return None
+    if is_kept.all():
+        return history
+    return History(history.posts.filter(is_kept), NarrowedSearch(history.search, is_kept))
+
+
+def _interleaved(
+    weeks: History | None, live: pl.DataFrame, vectors: NDArray[np.float16]
+) -> tuple[pl.DataFrame, LiveSearch]:
+    """Both are in order. Only the built posts after the first live one are moved."""
+    built = weeks.posts if weeks else live.clear()
+    first = (
+        built["created_at"].search_sorted(live["created_at"][0], "left")
+        if len(live)
+        else len(built)
+    )
+    flagged = built[first:].with_columns(is_live=False), live.with_columns(is_live=True)
+    mixed = pl.concat(flagged).sort(_ORDER, maintain_order=True)
+    is_live = np.append(np.zeros(first, dtype=bool), mixed["is_live"].to_numpy())
+    posts = pl.concat([built[:first], mixed.drop("is_live")])
+    return posts, LiveSearch(weeks.search if weeks else None, vectors, is_live)
+
+
+def _with_chunk(chunks: list[pl.DataFrame], rows: pl.DataFrame) -> list[pl.DataFrame]:
+    """The last are joined until each is twice the next, so they stay few at little cost."""
+    while chunks and chunks[-1].height < 2 * rows.height:
+        *chunks, last = chunks
+        rows = pl.concat([last, rows], rechunk=True)
+    return [*chunks, rows]
