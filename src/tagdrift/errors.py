@@ -35,6 +35,10 @@ class ModelError(TagdriftError):
     """A model that cannot be had or used."""
 
 
+class NotExportable(ModelError):
+    """A model that torch can run, and ONNX Runtime cannot or not alike."""
+
+
 class RetrainingFailed(ModelError):
     """A baseline that could not be trained. It holds up no week and no other method."""
 

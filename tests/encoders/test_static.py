@@ -15,7 +15,8 @@ from tagdrift.encoders import static, transformer
 from tagdrift.encoders.distillation import frequency_ranks
 from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import note_training, pin_model
-from tagdrift.encoders.static import StaticEncoder, token_table
+from tagdrift.encoders.static import StaticEncoder, unpack_table
+from tagdrift.encoders.token_cache import cached_table
 from tagdrift.errors import ModelError
 
 TEXTS = [" ".join(WORDS[start : start + 1 + start % 40]) + " Zzyzx," for start in range(90)]
@@ -31,19 +32,24 @@ def pinned(folder, **options):
     return pin_model(EncoderOptions(f"static:{folder}", **options), cleaning=1)
 
 
+def loaded(folder, **options):
+    pin = pinned(folder, **options)
+    return StaticEncoder(pin, cached_table(pin, "cpu"))
+
+
 def test_a_text_is_the_sum_of_its_tokens_whatever_its_batch(model, monkeypatch):
     monkeypatch.setattr(static, "_TEXTS_PER_BATCH", 50)
-    tokenizer, table = token_table(pinned(model), "cpu")
+    tokenizer, table = unpack_table(cached_table(pinned(model), "cpu"))
     rows = tokenizer.encode_batch(TEXTS, add_special_tokens=False)
     sums = np.array([table[row.ids].astype(float).sum(axis=0) for row in rows])
     done = []
-    vectors = StaticEncoder(pinned(model)).encode(TEXTS, done.append)
+    vectors = loaded(model).encode(TEXTS, done.append)
     np.testing.assert_allclose(vectors, sums / np.linalg.norm(sums, axis=1)[:, None], atol=0.001)
     assert done == [50, 40]
 
 
 def test_any_text_gets_a_unit_vector_and_a_long_one_is_cut(model):
-    encoder = StaticEncoder(pinned(model, max_tokens=4))
+    encoder = loaded(model, max_tokens=4)
     for text in ("", " \n", "\u200b", "ᚠᚢᚦ", "x" * 10**6):
         assert np.linalg.norm(encoder.encode([text])) == pytest.approx(1, abs=0.01)
     assert encoder.encode([]).shape == (0, 32)
@@ -56,14 +62,14 @@ def test_a_machine_that_rounds_otherwise_distils_the_same_encoder(model, cache, 
     for dtype in (torch.float32, torch.bfloat16):
         monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(cache / str(dtype)))
         monkeypatch.setattr(transformer, "inference_dtype", lambda _, dtype=dtype: dtype)
-        vectors.append(StaticEncoder(pinned(model), "cpu").encode(TEXTS).astype(float))
+        vectors.append(loaded(model).encode(TEXTS).astype(float))
     assert not np.array_equal(*vectors)
     assert np.vecdot(*vectors).min() > 0.998
 
 
 def test_once_cached_it_needs_neither_torch_nor_transformers(model, cache, environment):
     pin = pinned(model)
-    expected = StaticEncoder(pin).encode(["ba be"])
+    expected = loaded(model).encode(["ba be"])
     program = f"""
 import sys
 from unittest.mock import patch
@@ -77,13 +83,13 @@ assert not {{"torch", "transformers"}} & set(sys.modules)
 
 
 def test_a_damaged_cache_is_made_again_and_an_unwritable_one_is_named(model, cache, monkeypatch):
-    expected = StaticEncoder(pinned(model)).encode(TEXTS)
+    expected = loaded(model).encode(TEXTS)
     (table,) = cache.rglob("*.safetensors")
     table.write_bytes(table.read_bytes()[:-10])
-    np.testing.assert_array_equal(StaticEncoder(pinned(model)).encode(TEXTS), expected)
+    np.testing.assert_array_equal(loaded(model).encode(TEXTS), expected)
     monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(table))
     with pytest.raises(ModelError, match="cannot keep its vectors"):
-        StaticEncoder(pinned(model))
+        loaded(model)
 
 
 def test_a_model_with_no_tokenizer_is_refused_also_if_it_was_once_distilled(tmp_path):
@@ -92,9 +98,9 @@ def test_a_model_with_no_tokenizer_is_refused_also_if_it_was_once_distilled(tmp_
         path.unlink()
     made_up = AutoTokenizer.from_pretrained(folder).backend_tokenizer
     with patch("tagdrift.encoders.distillation.distil", return_value=(made_up, np.ones((5, 32)))):
-        StaticEncoder(pinned(folder))
+        loaded(folder)
     with pytest.raises(ModelError, match="has no tokenizer"):
-        StaticEncoder(pinned(folder))
+        loaded(folder)
 
 
 def test_it_is_another_encoder_than_its_transformer(model, tmp_path):

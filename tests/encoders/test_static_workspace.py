@@ -21,3 +21,4 @@ def test_a_workspace_is_built_with_it_and_served_on_another_machine(
     suggester = tagdrift.open(moved)
     assert suggester.encoder == f"static:{model}"
     assert suggester.suggest([text_about(2)])[0][0].hashtag == "Topic2"
+    assert not (tmp_path / "empty cache").exists()

@@ -1,11 +1,14 @@
 """Building workspaces without Prefect, and comparing what they hold."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from polars.testing import assert_frame_equal
 from support.invented_posts import write_posts
 
 from tagdrift.operations.repair import heal
+from tagdrift.pipeline import exports
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.plan import plan_weeks
@@ -21,6 +24,8 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import parse_weeks
 
 ROUNDING = 1e-6  # of a score
+
+exports.make_export = cache(exports.make_export)  # hundreds of workspaces share a tiny model
 
 
 def new_workspace(root, model, **settings):
@@ -44,6 +49,7 @@ def build(workspace, weeks=None):
     heal(workspace)
     assert not hydrate_sources(workspace)
     pin_encoder(workspace)
+    exports.export_encoder(workspace)
     worked_on = []
     while plan := plan_weeks(WorkspaceState(workspace), weeks and parse_weeks(weeks)):
         assert len(worked_on) < 200, "the plan does not settle"

@@ -1,1 +1,1 @@
-"""Text to vectors. This package needs only torch and transformers, so it runs on any GPU host."""
+"""Text to vectors: with torch from a model's own files, or without it from an export of them."""

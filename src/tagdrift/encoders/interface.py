@@ -28,8 +28,9 @@ def load_encoder(pin: Pin, device: Device) -> Encoder:
     """The process's one copy of an encoder. Several threads may use it at once."""
     if is_static(pin.model):
         from tagdrift.encoders.static import StaticEncoder
+        from tagdrift.encoders.token_cache import cached_table
 
-        return StaticEncoder(pin, device)
+        return StaticEncoder(pin, cached_table(pin, device))
     from tagdrift.encoders.transformer import TransformerEncoder
 
     return TransformerEncoder(pin, device)

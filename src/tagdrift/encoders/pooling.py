@@ -21,7 +21,7 @@ def _weighted_mean(tokens: Tensor, weights: Tensor) -> Tensor:
 
 
 def _last(tokens: Tensor, mask: Tensor) -> Tensor:
-    return tokens[torch.arange(len(tokens), device=tokens.device), mask.sum(1).long() - 1]
+    return _weighted_mean(tokens, mask * (mask.cumsum(1) == mask.sum(1, keepdim=True)))
 
 
 def _max(tokens: Tensor, mask: Tensor) -> Tensor:

@@ -1,47 +1,31 @@
-"""A text as the sum of its tokens' vectors. Once those are cached, this needs no torch.
+"""A text as the sum of its tokens' vectors, which needs no torch."""
 
-They lie in the Hugging Face cache like the model that they come from, and hold nothing of any post.
-"""
-
-import logging
-import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import chain, count
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from filelock import FileLock
-from huggingface_hub import constants
 from numpy.typing import NDArray
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load, save
 from scipy.sparse import csr_array
 from tokenizers import Tokenizer
 
-from tagdrift.encoders.options import Pin, source_model
-from tagdrift.errors import ModelError
-from tagdrift.neural.devices import Device
-from tagdrift.neural.inputs import head, is_placeholder_tokenizer
+from tagdrift.encoders.options import Pin
+from tagdrift.neural.inputs import head
 
 # Tokenising is most of the cost, and a batch tokenises each of its distinct words once.
 _TEXTS_PER_BATCH = 65_536
 
 _WORDS_PER_SEQUENCE = 64  # the tokenizer has a cost for each sequence, and a thread for each
 
-log = logging.getLogger(__name__)
-
-TokenTable = tuple[Tokenizer, NDArray[np.float16]]  # a row for each token id
-
 
 class StaticEncoder:
     device: Literal["cpu", "cuda"] = "cpu"
 
-    def __init__(self, pin: Pin, device: Device = "auto") -> None:
-        """`device` is where the token vectors are distilled, if this machine has none yet."""
+    def __init__(self, pin: Pin, table: bytes) -> None:
         self.pin = pin
-        self._tokenizer, self._table = token_table(pin, device)
+        self._tokenizer, self._table = unpack_table(table)
         self.dimension: int = self._table.shape[1]
 
     def encode(
@@ -99,43 +83,12 @@ def _counts(columns: NDArray[np.integer], ends: NDArray[np.integer], width: int)
     return csr_array((ones, columns, ends), shape=(len(ends) - 1, width))
 
 
-def token_table(pin: Pin, device: Device) -> TokenTable:
-    path = Path(constants.HF_ASSETS_CACHE, "tagdrift", f"static-{pin.fingerprint}.safetensors")
-    try:
-        if table := _read_table(path):
-            return table
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock")):
-            return _read_table(path) or _make_table(path, pin, device)
-    except OSError as error:
-        raise ModelError(
-            f"The static encoder cannot keep its vectors in {path.parent}: {error.strerror}.",
-            "Set HF_ASSETS_CACHE to a folder that you can write to.",
-        ) from error
-
-
-def _read_table(path: Path) -> TokenTable | None:
-    try:
-        arrays = load_file(path)
-    except (FileNotFoundError, SafetensorError):  # a damaged one is made again
-        return None
-    tokenizer = Tokenizer.from_buffer(arrays["tokenizer"].tobytes())
-    special_tokens = len(tokenizer.get_added_tokens_decoder())
-    if is_placeholder_tokenizer(tokenizer.get_vocab_size(), special_tokens):
-        return None  # distilling it again says what is wrong with the model
-    return tokenizer, arrays["vectors"]
-
-
-def _make_table(path: Path, pin: Pin, device: Device) -> TokenTable:
-    log.info("Distilling %s into token vectors, once on this machine.", source_model(pin.model))
-    from tagdrift.encoders.distillation import distil
-
-    tokenizer, vectors = distil(pin, device)
+def pack_table(tokenizer: Tokenizer, vectors: NDArray[np.float16]) -> bytes:
+    """A tokenizer and a row for each of its token ids, as one safetensors file."""
     described = np.frombuffer(tokenizer.to_str().encode(), np.uint8)
-    draft = path.with_suffix(".tmp")
-    with draft.open("wb") as file:
-        file.write(save({"tokenizer": described, "vectors": vectors}))
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-    return tokenizer, vectors
+    return save({"tokenizer": described, "vectors": vectors})
+
+
+def unpack_table(table: bytes) -> tuple[Tokenizer, NDArray[np.float16]]:
+    arrays = load(table)
+    return Tokenizer.from_buffer(arrays["tokenizer"].tobytes()), arrays["vectors"]

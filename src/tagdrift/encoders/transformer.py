@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from tokenizers import Tokenizer, normalizers
 from tagdrift.encoders.options import Pin
 from tagdrift.encoders.pinning import model_folder, read_json
 from tagdrift.encoders.pooling import Pooling
+from tagdrift.encoders.text_rules import TextRules
 from tagdrift.errors import ModelError
 from tagdrift.neural import pretrained
 from tagdrift.neural.batching import (
@@ -26,7 +28,6 @@ from tagdrift.neural.batching import (
 )
 from tagdrift.neural.cpu_kernels import speed_up
 from tagdrift.neural.devices import Device, inference_dtype, resolve_device
-from tagdrift.neural.inputs import head
 
 Rows = list[list[int]]  # token ids, a row for each text
 
@@ -43,13 +44,9 @@ class TransformerEncoder:
         self.pin = pin
         self.device = resolve_device(device)
         self._budget = TOKENS_PER_BATCH[self.device]
-        folder = model_folder(pin)
-        remedy = "Choose a text model that transformers loads with no custom code."
-        with pretrained.loading(pin.model, "an encoder", remedy):
-            model = pretrained.load_model(folder, inference_dtype(self.device))
-            self._model = pretrained.text_encoder(model).to(self.device)
-            self._pooling = Pooling(folder, pin.unit_length).to(self.device)
-            self.tokenize = TextTokenizer(folder, self._model, pin.max_tokens)
+        model, pooling, self.tokenize = load_parts(pin, inference_dtype(self.device))
+        with _loading(pin):
+            self._model, self._pooling = model.to(self.device), pooling.to(self.device)
             self.dimension: int = workers(self.device).pool.submit(self._warm_up).result()
 
     def encode(
@@ -115,35 +112,51 @@ class TextTokenizer:
         self._tokenizer = pretrained.load_tokenizer(folder)
         self.pad_id: int = self._tokenizer.pad_token_id or 0
         text = read_json(folder / "sentence_bert_config.json")
-        self._lower = bool(text.get("do_lower_case"))
         own_limit = text.get("max_seq_length")
-        self._limit = pretrained.token_limit(self._tokenizer, model, max_tokens, own_limit)
+        limit = pretrained.token_limit(self._tokenizer, model, max_tokens, own_limit)
         prompts = read_json(folder / "config_sentence_transformers.json")
-        self._prompt = prompts.get("prompts", {}).get(prompts.get("default_prompt_name"), "")
+        prompt = prompts.get("prompts", {}).get(prompts.get("default_prompt_name"), "")
+        self.rules = TextRules(prompt, bool(text.get("do_lower_case")), limit)
         self._turn = threading.Lock()  # transformers' own call changes settings as it goes
         self._compiled: Tokenizer | None = getattr(self._tokenizer, "backend_tokenizer", None)
         if self._compiled:
             self._compiled.no_padding()
-            self._compiled.enable_truncation(self._limit, direction=self._tokenizer.truncation_side)
+            self._compiled.enable_truncation(limit, direction=self._tokenizer.truncation_side)
 
     def __call__(self, texts: Sequence[str]) -> list[list[int]]:
-        prompted = [head(self._prompt + text, self._limit) for text in texts]
-        cased = [text.lower() for text in prompted] if self._lower else prompted
+        prepared = self.rules.apply(texts)
         if self._compiled:  # on every core, with no offsets and outside Python's lock
-            return [encoding.ids for encoding in self._compiled.encode_batch_fast(cased)]
+            return [encoding.ids for encoding in self._compiled.encode_batch_fast(prepared)]
         with self._turn:
-            return pretrained.token_ids(self._tokenizer, cased, self._limit)
+            return pretrained.token_ids(self._tokenizer, prepared, self.rules.max_tokens)
 
-    def standalone(self) -> Tokenizer:
-        """A copy that works without transformers, and cuts no text."""
+    def compiled(self) -> Tokenizer:
+        """The part that works without transformers."""
         if not self._compiled:
             raise ModelError(
                 "The model has a tokenizer that only transformers can run.",
                 "Choose one that has a tokenizer.json.",
             )
-        copy: Tokenizer = Tokenizer.from_str(self._compiled.to_str())
+        return self._compiled
+
+    def standalone(self) -> Tokenizer:
+        """A copy of that part, which lowers case itself and cuts no text."""
+        copy: Tokenizer = Tokenizer.from_str(self.compiled().to_str())
         copy.no_truncation()
-        if self._lower:
+        if self.rules.lowercase:
             steps = [normalizers.Lowercase(), copy.normalizer]
             copy.normalizer = normalizers.Sequence([step for step in steps if step is not None])
         return copy
+
+
+def load_parts(pin: Pin, dtype: torch.dtype) -> tuple[Any, Pooling, TextTokenizer]:
+    """The pinned model's reading half, its pooling and its tokenizer, on the CPU."""
+    folder = model_folder(pin)
+    with _loading(pin):
+        model = pretrained.text_encoder(pretrained.load_model(folder, dtype))
+        return model, Pooling(folder, pin.unit_length), TextTokenizer(folder, model, pin.max_tokens)
+
+
+def _loading(pin: Pin) -> AbstractContextManager[None]:
+    remedy = "Choose a text model that transformers loads with no custom code."
+    return pretrained.loading(pin.model, "an encoder", remedy)

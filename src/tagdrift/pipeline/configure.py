@@ -10,6 +10,7 @@ from pathlib import Path
 from tagdrift.encoders.options import DEFAULT_MODEL, STATIC, is_static, source_model
 from tagdrift.errors import UsageError
 from tagdrift.neural.devices import resolve_device
+from tagdrift.pipeline.exports import export_encoder
 from tagdrift.pipeline.intake.files import all_sources, source_files, unread_files
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.plan import require_rows
@@ -51,6 +52,7 @@ def configure_run(
             if not any(file.listed for file in state.hydrated.values()):  # ids may be of any week
                 require_rows(state, weeks)
         pin_encoder(wanted)
+    export_encoder(wanted)
     if not new and wanted.settings == workspace.settings:
         return workspace
     return workspace.save_settings(

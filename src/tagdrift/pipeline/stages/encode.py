@@ -7,6 +7,7 @@ from tagdrift.digests import digest
 from tagdrift.encoders.interface import Encoder, load_encoder
 from tagdrift.encoders.options import STATIC, is_static
 from tagdrift.ledger.manifest import ledger_manifest
+from tagdrift.pipeline.exports import serving_encoder
 from tagdrift.pipeline.pins import check_own_model, pin_encoder
 from tagdrift.pipeline.stage import StoredStage
 from tagdrift.pipeline.stages.filter import FILTER
@@ -87,6 +88,8 @@ def pinned_encoder(state: WorkspaceState) -> Encoder:
     if not state.pin:
         pin_encoder(state.workspace)
         raise InputsChanged  # every fingerprint of this state lacked the encoder's
+    if is_static(state.pin.model):  # its export is the encoder itself, and needs no cache
+        return serving_encoder(state.workspace, state.pin)
     check_own_model(state.workspace, state.pin)
     return load_encoder(state.pin, state.settings.device)
 

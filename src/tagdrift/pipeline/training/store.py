@@ -11,6 +11,7 @@ from tagdrift.digests import digest
 from tagdrift.encoders.options import source_model
 from tagdrift.evaluation.estimates import Gain
 from tagdrift.methods.options import BaselineOptions
+from tagdrift.pipeline.exports import drop_exports
 from tagdrift.pipeline.served_window import NothingBuilt, served_window
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.state import WorkspaceState
@@ -115,6 +116,8 @@ def drop_model(
         workspace.lock(name).acquire(timeout=0),
         workspace.model(name).writing() as writer,
     ):
+        if MODEL in entries:
+            drop_exports(workspace, writer.store.folder)
         writer.retract(*entries)
 
 
