@@ -15,6 +15,7 @@ from tagdrift.flows.cluster import share_out
 from tagdrift.flows.ingest import finish_any_erasures, ingest
 from tagdrift.flows.lookups import Lookups
 from tagdrift.flows.policy import deferred_failures, watched_flow
+from tagdrift.pipeline.exports import export_encoder
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.plan import plan_weeks, require_rows
 from tagdrift.pipeline.stage_list import StageName, first_stale_stage
@@ -72,6 +73,7 @@ def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: StageName | N
         lookups = Lookups(is_named, afresh, failures)
         try:
             pin_encoder(current_workspace())
+            export_encoder(current_workspace())
             # A cluster starts on all weeks at once, so it needs every answer first.
             lookups.ask_for(lookups.due if settings.cluster.address else PLATFORMS)
             try:

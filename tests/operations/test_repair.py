@@ -144,7 +144,7 @@ def test_a_damaged_catalog_is_made_again(copy):
 def test_a_running_suggester_stops_when_a_file_that_it_has_mapped_is_damaged(copy):
     suggester = tagdrift.open(copy.root)
     flip_a_bit(path := one(copy, f"weeks/{THIRD}/vectors-*"))
-    suggester._refreshed_at = 0
+    suggester._follower._refreshed_at = 0
     with pytest.raises(DamagedFile, match=path.name):
         suggester.suggest(TEXTS)
 
@@ -218,7 +218,10 @@ def test_a_damaged_encoder_that_was_trained_here_is_neither_used_nor_removed(cop
     copy = configure(copy, classifier={"model": str(model), "epochs": 1})
     folder = train_encoder(copy, [FIRST, SECOND]).encoder_folder()
     build(copy := configure(copy, encoder__model=copy.portable(folder)))
+    export = f"export.{WorkspaceState(copy).encoder}"
     flip_a_bit(folder / "model.safetensors")
+    assert tagdrift.open(copy.root).suggest(TEXTS)  # from its export, which is sound
+    copy.encoders().withdraw(export)
     for use in (run, lambda _: tagdrift.open(copy.root)):
         with pytest.raises(DamagedFile, match=folder.name):
             use(copy)
@@ -253,7 +256,7 @@ def test_the_ledger_fails_closed_and_is_repaired_with_no_backup(copy, fault, tag
         assert (refused.status, refused.out) == (1, "")
         assert str(path) in refused.err
         assert "`tagdrift repair`" in refused.err
-    suggester._refreshed_at = 0
+    suggester._follower._refreshed_at = 0
     with pytest.raises(DamagedLedger):
         suggester.suggest(TEXTS)
 

@@ -7,7 +7,7 @@ from support.tiny_models import save_tiny_encoder
 from support.workspaces import build, configure, deliver, new_workspace
 
 import tagdrift
-from tagdrift.encoders.transformer import TransformerEncoder
+from tagdrift.encoders.onnx import OnnxEncoder
 from tagdrift.errors import DamagedFile, SettingsError, UsageError, WorkspaceError
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.pins import pin_encoder
@@ -57,9 +57,9 @@ def test_results_follow_the_texts_and_come_best_first_in_the_commonest_spelling(
 
 
 def test_hashtags_and_links_never_reach_the_query(built, monkeypatch):
-    suggester, encode, encoded = tagdrift.open(built), TransformerEncoder.encode, []
+    suggester, encode, encoded = tagdrift.open(built), OnnxEncoder.encode, []
     monkeypatch.setattr(
-        TransformerEncoder,
+        OnnxEncoder,
         "encode",
         lambda self, texts: encoded.extend(texts) or encode(self, texts),
     )

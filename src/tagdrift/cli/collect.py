@@ -17,11 +17,11 @@ def collect(
     ] = None,
 ) -> None:
     """Follow Bluesky's new posts into the workspace, until stopped."""
-    from tagdrift.encoders.interface import load_encoder
+    from tagdrift.pipeline.exports import serving_encoder
     from tagdrift.pipeline.pins import saved_pin
     from tagdrift.platforms.collector import collect
 
     changes = {"platforms.collect.languages": languages} if languages else {}
     workspace = open_workspace(context, may_be_new=True)
     pin = saved_pin(workspace)
-    collect(workspace, changes, load_encoder(pin, workspace.settings.device) if pin else None)
+    collect(workspace, changes, serving_encoder(workspace, pin) if pin else None)

@@ -3,18 +3,19 @@
 import threading
 from collections.abc import Sequence
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import polars as pl
 
-from tagdrift.encoders.interface import load_encoder
-from tagdrift.errors import DamagedFile, DamagedLedger
+from tagdrift.errors import DamagedFile, DamagedLedger, ModelError
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.methods.interface import PREDICTIONS, Queries
 from tagdrift.methods.options import LearnedOptions
+from tagdrift.pipeline.exports import export_encoder, serving_encoder
 from tagdrift.pipeline.history import load_history
 from tagdrift.pipeline.intake.unbuilt import unbuilt_rows
-from tagdrift.pipeline.pins import check_own_model, pin_encoder, saved_pin
+from tagdrift.pipeline.pins import pin_encoder, saved_pin
 from tagdrift.pipeline.served_window import NothingBuilt, ServedWindow, served_window
 from tagdrift.pipeline.stages.fit import load_ranker
 from tagdrift.serving.answering import Answerer
@@ -44,8 +45,7 @@ class LoadedWindow:
             fingerprint, is_learned = window.pin.fingerprint, bool(window.ranker)
             history = load_history(workspace, weeks, fingerprint, window.memory, is_learned)
         model = load_ranker(workspace, window.ranker) if window.ranker else None
-        check_own_model(workspace, window.pin)
-        self.encoder = load_encoder(window.pin, self._settings.device)
+        self.encoder = serving_encoder(workspace, window.pin)
         answerer_of = partial(
             Answerer, method=self._settings.knn.method, model=model, encoder=self.encoder
         )
@@ -137,7 +137,12 @@ def _window_of(workspace: Workspace) -> ServedWindow:
             found.files or found.spool.rows for found in unbuilt_rows(workspace, {}).values()
         ):
             raise
-    pin_encoder(workspace)
+    if not saved_pin(workspace):
+        if not find_spec("torch"):
+            cause = "The workspace has no encoder yet, and this install cannot prepare one."
+            raise ModelError(cause, "Run `tagdrift run` on it once, with the whole install.")
+        pin_encoder(workspace)
+        export_encoder(workspace)
     pin = saved_pin(workspace)
     assert pin
     return ServedWindow(pin, {}, lacks_model=workspace.settings.knn.method.is_learned)

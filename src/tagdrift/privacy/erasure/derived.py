@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tagdrift.encoders.options import Pin
 from tagdrift.pipeline.descriptions import forget_last
+from tagdrift.pipeline.exports import drop_exports
 from tagdrift.pipeline.pins import Pinned
 from tagdrift.pipeline.served_window import NothingBuilt, served_window
 from tagdrift.pipeline.stage_list import STAGES
@@ -92,6 +93,8 @@ def remove(workspace: Workspace, derived: Derived) -> None:
             writer.retract(
                 *(name(encoder) for name in (encode_name, index_name, draft_name, ranker_name))
             )
+    if derived.is_costly:
+        drop_exports(workspace, derived.store.folder)
     derived.store.withdraw(derived.name)
     derived.store.sweep_if_idle()
 
