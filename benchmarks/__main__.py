@@ -16,6 +16,7 @@ BENCHMARKS = {
     "encoding": "encoding, beside sentence-transformers",
     "gpu": "the GPU tests and encoding, on a machine with no network",
     "serving": "latency and throughput, beside a plain server",
+    "live": "posts that arrive while a server runs: recall, delay, latency and memory",
     "erasure": "an erasure, beside a rebuild",
     "rankers": "recall@5 of the learned ranker's rivals and ablations",
     "change": "the methods of semantic change, against a gold ranking",

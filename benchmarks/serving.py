@@ -56,7 +56,9 @@ def server(command: list[str]) -> Iterator[str]:
             process.terminate()
 
 
-async def ask(url: str, texts: Iterator[str], clients: int) -> tuple[list[float], int]:
+async def ask(
+    url: str, texts: Iterator[str], clients: int, headers: dict[str, str] | None = None
+) -> tuple[list[float], int]:
     """Posts each text alone. Returns the seconds that each took, and how many failed."""
     seconds, failed = [], 0
 
@@ -71,7 +73,7 @@ async def ask(url: str, texts: Iterator[str], clients: int) -> tuple[list[float]
                 failed += 1
             seconds.append(time.perf_counter() - started)
 
-    async with aiohttp.ClientSession(url, raise_for_status=True) as session:
+    async with aiohttp.ClientSession(url, headers=headers, raise_for_status=True) as session:
         await asyncio.gather(*(client(session) for _ in range(clients)))
     return seconds, failed
 

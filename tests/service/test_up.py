@@ -59,7 +59,7 @@ def up(root, model, alerts):
         "TAGDRIFT_ALERTS__WEBHOOK": f"http://127.0.0.1:{alerts.server_port}",
         "PREFECT_API_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{root.parent}/theirs.db",
     }
-    with running_up(root, environment, ["demo", "--up"]) as up:
+    with running_up(root, environment, ["demo", "--up", "--no-feed"]) as up:
         yield up
         family = up.descendants()
         up.process.send_signal(signal.SIGKILL)

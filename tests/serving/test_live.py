@@ -1,8 +1,10 @@
 """Posts that are added while a workspace is served."""
 
 import random
+import re
 import shutil
 from datetime import UTC, datetime
+from itertools import islice
 
 import pytest
 from support.erasing import SECRET, erase, suggests_secret
@@ -12,6 +14,7 @@ from support.workspaces import assert_same_state, build, configure, deliver, new
 
 import tagdrift
 from tagdrift.ledger.requests import queue
+from tagdrift.operations import demo_feed
 from tagdrift.operations.backup import back_up, restore
 from tagdrift.operations.sources import remove_source
 from tagdrift.pipeline.intake.files import POSTED, has_unmerged_rows
@@ -50,7 +53,7 @@ def served_ids(follower):
     return follower.current().posts.answerer.history.posts["id"].to_list()
 
 
-@pytest.mark.parametrize("ranker", ["learned", "weighted"])
+@pytest.mark.parametrize("ranker", ["learned", "distance"])
 def test_a_new_hashtag_is_suggested_at_once_and_alike_by_every_follower(copy, ranker):
     configure(copy, knn__ranker=ranker)
     adding, other = tagdrift.open(copy.root), tagdrift.open(copy.root)
@@ -198,3 +201,18 @@ def test_a_folder_that_is_only_fed_answers_from_its_first_posts(tmp_path, model)
     suggester.add(invent_posts("2021-W01..2021-W02", per_week=80))
     build(Workspace.open(tmp_path))
     assert Follower(tmp_path).current().ranker_name.startswith("learned/")
+
+
+def test_the_demos_feed_gives_notice_of_a_hashtag_and_then_uses_it(copy, caplog):
+    caplog.set_level("INFO")
+    feeding = demo_feed.steps(copy)
+    list(islice(feeding, 10))
+    hashtag, example = re.search(r'#(\w+) is first used .* "(.*)"', caplog.text).groups()
+
+    def suggested():
+        (found,) = tagdrift.open(copy.root).suggest([example], 50, min_score=0)
+        return [each.hashtag for each in found]
+
+    assert hashtag not in suggested()
+    list(islice(demo_feed.steps(copy), 3))  # as after a restart
+    assert hashtag in suggested()

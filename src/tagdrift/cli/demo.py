@@ -16,6 +16,7 @@ from tagdrift.cli.week_table import print_summary
 def demo(
     context: typer.Context,
     up: Annotated[bool, typer.Option("--up", help="End by running `up` on it.")] = False,
+    feed: Annotated[bool, typer.Option(help="With --up, keep adding generated posts.")] = True,
     prefect_port: PrefectPort = None,
     mlflow_port: MlflowPort = None,
     api_port: ApiPort = None,
@@ -36,4 +37,4 @@ def demo(
         print(f"\nTo retrigger a week, run `backfill` in Prefect with {workspace.weeks()[-2]}.\n")
         sys.stdout.flush()
         command = [sys.executable, "-m", "tagdrift", "--workspace", str(workspace.root), "up"]
-        os.execve(sys.executable, command, environment)
+        os.execve(sys.executable, command + ["--demo-feed"] * feed, environment)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from contextlib import suppress
 from typing import Annotated
 
@@ -30,6 +31,7 @@ def up(
         str | None,
         typer.Option(help="Default: 127.0.0.1. Any other needs your own password and token."),
     ] = None,
+    demo_feed: Annotated[bool, typer.Option("--demo-feed", hidden=True)] = False,
 ) -> None:
     """Run the Prefect UI, the MLflow UI, the schedule and the HTTP API, until Ctrl-C."""
     from tagdrift.service.children import keep_running
@@ -52,6 +54,10 @@ def up(
         lines = (f"{name:<8} {place}" for name, place in places.items() if place)
         sign_in = stack.sign_in_help(sys.stdout.isatty())
         print(*lines, *sign_in, "Ctrl-C stops them all.", sep="\n", flush=True)
+        if demo_feed:
+            from tagdrift.operations.demo_feed import feed
+
+            threading.Thread(target=feed, args=[workspace], daemon=True).start()
         keep_running(children)
 
 

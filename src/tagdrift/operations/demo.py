@@ -83,19 +83,34 @@ def sample_csv(last: Week) -> str:
     return text.getvalue()
 
 
+def invented_text(draw: random.Random, things: str) -> str:
+    frame, thing, ending = (draw.choice(s.split("|")) for s in (_FRAMES, things, _ENDINGS))
+    return f"{frame.format(thing)} {ending}"
+
+
+def usual_text(draw: random.Random) -> str:
+    """With the hashtag that its subject has when the sample ends."""
+    number, things = draw.choice(list(enumerate(_SUBJECTS)))
+    return f"{invented_text(draw, things)} #{_hashtag_of(number, _WEEKS - 1)}"
+
+
+def _hashtag_of(subject: int, week: int) -> str:
+    """Subjects change their hashtags in different weeks."""
+    lifetime = _WEEKS_PER_HASHTAG[subject % len(_WEEKS_PER_HASHTAG)]
+    return list(_SUBJECTS.values())[subject].split()[(week + subject % 2) // lifetime]
+
+
 def _posts(last: Week) -> Iterator[tuple[str, str, str, str]]:
     draw, ids = random.Random(0), count(1)
     for age, week in enumerate(last.shifted(1 - _WEEKS).through(last)):
         for _ in range(_POSTS_PER_WEEK):
-            number, (things, names) = draw.choice(list(enumerate(_SUBJECTS.items())))
-            # Subjects change their hashtags in different weeks.
-            lifetime = _WEEKS_PER_HASHTAG[number % len(_WEEKS_PER_HASHTAG)]
-            hashtags = [names.split()[(age + number % 2) // lifetime]]
+            number, things = draw.choice(list(enumerate(_SUBJECTS)))
+            hashtags = [_hashtag_of(number, age)]
             if draw.random() < 0.3:
                 hashtags.append(draw.choice(_ANY_SUBJECT))
-            frame, thing, ending = (draw.choice(s.split("|")) for s in (_FRAMES, things, _ENDINGS))
+            words = invented_text(draw, things)
             signs = " ".join(f"#{name}" for name in hashtags) if draw.random() < 0.9 else ""
             time = week.start + timedelta(seconds=draw.randrange(7 * 24 * 3600))
             author = f"generated_{draw.randrange(40):02}"
-            text = f"{frame.format(thing)} {ending} {signs}".strip()
+            text = f"{words} {signs}".strip()
             yield f"generated-{next(ids)}", time.isoformat(), author, text

@@ -85,6 +85,9 @@ def test_health_names_the_weeks_and_says_that_they_are_stale(api, model):
         "stale": True,
         "fitted": True,
         "encoder": str(model),
+        "ranker": "learned/2021-W02",
+        "newest_post": "2021-01-11T01:20:00Z",
+        "live_posts": 0,
         "problem": None,
     }
 
@@ -166,7 +169,14 @@ def test_a_fault_in_a_library_quotes_no_text(api, monkeypatch, caplog, capfd):
 @pytest.mark.parametrize("token", [None, "secret"])
 def test_openapi_states_the_limits_and_the_token(served_root, start_api, token):
     document = start_api(served_root, token=token).get("/openapi.json").json()
-    assert document["paths"].keys() == {"/suggest", "/health", "/erasures", "/erasures/{id}"}
+    assert document["paths"].keys() == {
+        "/suggest",
+        "/posts",
+        "/metrics",
+        "/health",
+        "/erasures",
+        "/erasures/{id}",
+    }
     assert ("security" in document["paths"]["/suggest"]["post"]) == bool(token)
     texts = document["components"]["schemas"]["Question"]["properties"]["texts"]
     assert (texts["maxItems"], texts["items"]["maxLength"]) == (1_000, 25_000)
