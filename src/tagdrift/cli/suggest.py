@@ -11,6 +11,7 @@ import typer
 from tagdrift.cli.arguments import AsJson, workspace_to_read
 from tagdrift.cli.output import print_json, print_lines, print_notice
 from tagdrift.errors import UsageError
+from tagdrift.posts.rules import HashtagRule, with_sign
 from tagdrift.serving.suggestions import Explained, Suggestion
 
 if TYPE_CHECKING:
@@ -65,7 +66,6 @@ def suggest(
     as_json: AsJson = False,
 ) -> None:
     """Suggest or complete hashtags, for a text or for a whole table."""
-    from tagdrift.pipeline.served_window import served_window
     from tagdrift.serving.arguments import requests_of
 
     if (text is not None and file) or (text is None and not file and prefix is None):
@@ -88,7 +88,6 @@ def suggest(
     # Every mistake is named before the seconds that loading the encoder takes.
     workspace = workspace_to_read(context)
     requests_of([text], **options)
-    served_window(workspace)
     if file:
         _suggest_for_file(workspace, file, out, options, as_json)
     else:
@@ -109,7 +108,8 @@ def _suggest_for_text(
     if as_json:
         print_json({"suggestions": found})
     elif found:
-        print_lines(*_described(found, options["explain"] or options["prefixes"] is not None))
+        in_full = options["explain"] or options["prefixes"] is not None
+        print_lines(*_described(found, suggester.hashtag_rule, in_full))
     elif options["min_score"]:
         print_notice(f"No hashtag scores {options['min_score']:g} or more.")
     elif options["prefixes"] is not None:
@@ -151,7 +151,8 @@ def _suggest_for_file(
                     write(rows, added_columns(found))
                 else:
                     bar.clear()
-                    _print_each(posts["texts"].fill_null(""), found, as_json, options["explain"])
+                    texts, rule = posts["texts"].fill_null(""), suggester.hashtag_rule
+                    _print_each(texts, found, rule, as_json, options["explain"])
                 bar.update(len(found))
                 total, tagged = total + len(found), tagged + sum(map(bool, found))
     if out:
@@ -159,23 +160,29 @@ def _suggest_for_file(
 
 
 def _print_each(
-    texts: Iterable[str], found: list[list[Suggestion]], as_json: bool, explain: bool
+    texts: Iterable[str],
+    found: list[list[Suggestion]],
+    rule: HashtagRule,
+    as_json: bool,
+    explain: bool,
 ) -> None:
     for text, suggestions in zip(texts, found, strict=True):
         if as_json:
             print_json({"suggestions": suggestions})
         elif explain:
-            print_lines(text.strip(), *_described(suggestions, in_full=True), "")
+            print_lines(text.strip(), *_described(suggestions, rule, in_full=True), "")
         else:
-            print_lines(" ".join(f"#{suggestion.hashtag}" for suggestion in suggestions))
+            between = ", " if rule == "labels" else " "
+            print_lines(between.join(with_sign(one.hashtag, rule) for one in suggestions))
 
 
-def _described(suggestions: list[Suggestion], in_full: bool) -> Iterator[str]:
-    width = max((len(found.hashtag) for found in suggestions), default=0)
-    for found in suggestions:
+def _described(suggestions: list[Suggestion], rule: HashtagRule, in_full: bool) -> Iterator[str]:
+    names = [with_sign(found.hashtag, rule) for found in suggestions]
+    width = max(map(len, names), default=0)
+    for name, found in zip(names, suggestions, strict=True):
         authors = f"{found.authors:,} recent author{'' if found.authors == 1 else 's'}"
         about = f"  {authors:>18}  {found.reason}" if in_full else ""
-        yield f"{found.score:.2f}  #{found.hashtag:{width}}{about}".rstrip()
+        yield f"{found.score:.2f}  {name:{width}}{about}".rstrip()
         if isinstance(found, Explained):
             largest = islice(found.evidence.items(), _EVIDENCE_SHOWN)
             yield "      " + ", ".join(f"{name} {weight:+.2f}" for name, weight in largest)

@@ -1,10 +1,12 @@
 """Hashtags for new texts."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, overload
 
 from tagdrift.errors import UsageError
+from tagdrift.pipeline.intake.posted import Added
+from tagdrift.posts.rules import HashtagRule
 from tagdrift.serving.arguments import requests_of
 from tagdrift.serving.follower import Follower
 from tagdrift.serving.moments import Moment
@@ -21,12 +23,14 @@ Moments = Moment | Iterable[Moment | None] | None
 class Suggester:
     """Serves a workspace's latest weeks, and follows it as new ones are built.
 
-    It takes no lock and writes nothing, and threads may share it.
+    Only `add` writes. Threads may share it.
     """
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
-        self._root = Workspace.open(root).root
-        self._follower = Follower(self._root)
+        workspace = Workspace.at(root)
+        self._follower = Follower(
+            (workspace if workspace.root.is_dir() else Workspace.open(root)).root
+        )
 
     @property
     def weeks(self) -> list[Week]:
@@ -35,6 +39,10 @@ class Suggester:
     @property
     def encoder(self) -> str:
         return self._follower.current().window.pin.model
+
+    @property
+    def hashtag_rule(self) -> HashtagRule:
+        return self._follower.current().hashtag_rule
 
     @overload
     def suggest(
@@ -74,7 +82,7 @@ class Suggester:
         if frame is not None:
             if explain:
                 raise UsageError("A frame has no room for `explain`.", "Give its column of texts.")
-            posts = frames.posts_of(frame, Workspace.open(self._root).settings.read)
+            posts = frames.posts_of(frame, Workspace.at(self._follower.root).settings.read)
             texts = posts["texts"]
             authors = posts["authors"] if authors is None else authors
             at = posts["at"] if at is None else at
@@ -93,6 +101,13 @@ class Suggester:
         batches = in_batches(requests, size=lambda request: len(request.text))
         found = (row for batch in batches for row in window.answer(batch).suggestions)
         return list(found) if frame is None else frames.with_added(frame, added_columns(found))
+
+    def add(self, posts: Iterable[Mapping[str, object]]) -> Added:
+        """Saves published posts, whose hashtags are suggested from now on, here and by servers.
+
+        Each has an `id` and a `text`, and may have `created_at`, `author` and `hashtags`.
+        """
+        return self._follower.add_all(posts)
 
     def refresh(self) -> None:
         """Loads new weeks and settings now. Otherwise that happens within a second."""

@@ -11,7 +11,7 @@ from support.invented_posts import TOPICS, invent_posts, text_about
 from support.workspaces import build, deliver
 
 import tagdrift
-from tagdrift.serving import answering, loaded_window
+from tagdrift.serving import loaded_window, questions
 from tagdrift.serving.api.batcher import Batcher
 from tagdrift.serving.requests import Answers, SuggestionRequest
 from tagdrift.weeks import Week
@@ -37,6 +37,7 @@ def test_it_answers_as_python_does(api, served_root):
         "results": [{"suggestions": list(map(asdict, result))} for result in expected],
         "ranker": "learned/2021-W02",
         "newest_post": "2021-01-11T01:20:00Z",
+        "hashtag_rule": "x",
     }
 
 
@@ -83,6 +84,10 @@ def test_health_names_the_weeks_and_says_that_they_are_stale(api, model):
         "stale": True,
         "fitted": True,
         "encoder": str(model),
+        "ranker": "learned/2021-W02",
+        "newest_post": "2021-01-11T01:20:00Z",
+        "hashtag_rule": "x",
+        "live_posts": 0,
         "problem": None,
     }
 
@@ -152,7 +157,7 @@ def test_a_load_that_fails_keeps_the_old_weeks_and_shows(changing, start_api):
 
 def test_a_fault_in_a_library_quotes_no_text(api, monkeypatch, caplog, capfd):
     with monkeypatch.context() as patch:
-        patch.setattr(answering, "as_posts", lambda requests: float(requests[0].text))
+        patch.setattr(questions, "as_posts", lambda requests, _: float(requests[0].text))
         response = api.post("/suggest", json={"texts": ["confidential"]})
     told = caplog.text + capfd.readouterr().err
     assert response.status_code == 500
@@ -164,7 +169,14 @@ def test_a_fault_in_a_library_quotes_no_text(api, monkeypatch, caplog, capfd):
 @pytest.mark.parametrize("token", [None, "secret"])
 def test_openapi_states_the_limits_and_the_token(served_root, start_api, token):
     document = start_api(served_root, token=token).get("/openapi.json").json()
-    assert document["paths"].keys() == {"/suggest", "/health", "/erasures", "/erasures/{id}"}
+    assert document["paths"].keys() == {
+        "/suggest",
+        "/posts",
+        "/metrics",
+        "/health",
+        "/erasures",
+        "/erasures/{id}",
+    }
     assert ("security" in document["paths"]["/suggest"]["post"]) == bool(token)
     texts = document["components"]["schemas"]["Question"]["properties"]["texts"]
     assert (texts["maxItems"], texts["items"]["maxLength"]) == (1_000, 25_000)

@@ -109,7 +109,7 @@ def test_it_says_when_nothing_fits_and_a_guess_stays_text(page, api, monkeypatch
     )
     page.goto(str(api.base_url))
     page.get_by_label("Post", exact=True).fill("ba")
-    expect(page.get_by_role("status")).to_have_text("No hashtag fits this post.")
+    expect(page.get_by_role("status")).to_have_text("Nothing fits this post.")
     page.get_by_role("button", name="Guess anyway").click()
     expect(page.get_by_role("option")).to_contain_text("#<b>bold</b>50%<i>why</i>")
     expect(page.get_by_label("Token")).to_be_hidden()

@@ -9,6 +9,7 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field, field_validator
 
 from tagdrift.errors import UsageError
+from tagdrift.posts.rules import HashtagRule
 from tagdrift.serving.api.background import describe
 from tagdrift.serving.api.batcher import Batcher
 from tagdrift.serving.api.messages import MAX_TEXTS, REFUSALS, Author, Text, documented
@@ -93,7 +94,7 @@ class Offer(BaseModel, from_attributes=True):
     authors: int = Field(description="How many used it in the last seven days.", examples=[12])
     reason: str = Field(
         description="Why it is offered, in a few English words that quote no post.",
-        examples=["Similar posts use it"],
+        examples=["Used on similar posts"],
     )
 
 
@@ -132,6 +133,11 @@ class Answer(BaseModel):
     newest_post: datetime | None = Field(
         description="The time of the newest post that is served.", examples=["2021-12-05T23:41:07Z"]
     )
+    hashtag_rule: HashtagRule = Field(
+        description="How a hashtag is written: `#name` under `x` and `instagram`, `#name#` under "
+        "`weibo`. Under `labels` it has no sign, and is no part of the text.",
+        examples=["x"],
+    )
 
 
 def routes(batcher: Batcher, options: ApiOptions) -> APIRouter:
@@ -158,6 +164,11 @@ def routes(batcher: Batcher, options: ApiOptions) -> APIRouter:
             raise HTTPException(422, describe(error)) from None
         answers = await batcher.answer(requests)
         results = [Result(suggestions=list(map(as_shown, found))) for found in answers.suggestions]
-        return Answer(results=results, ranker=answers.ranker, newest_post=answers.newest_post)
+        return Answer(
+            results=results,
+            ranker=answers.ranker,
+            newest_post=answers.newest_post,
+            hashtag_rule=answers.hashtag_rule,
+        )
 
     return router

@@ -86,7 +86,7 @@ def _sample(rows: Rows) -> pl.DataFrame:
 def _flattened(rows: Rows, names: list[str] | None = None) -> pa.Table:
     """With a column for each nested key, such as `user.screen_name`; at least for `names`."""
     if rows.objects is None:
-        return parquet._flat(rows.columns)
+        return parquet.flattened(rows.columns)
     objects = [flat(row) for row in rows.objects]
     names = names or list(dict.fromkeys(chain.from_iterable(objects)))[:MAX_COLUMNS]
     return pa.table({name: as_column([row.get(name) for row in objects]) for name in names})

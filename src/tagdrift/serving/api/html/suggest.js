@@ -10,11 +10,14 @@ const AFTER_CURSOR = new RegExp(`^${LETTER}*`, "u");
 const percent = new Intl.NumberFormat("en", { style: "percent" });
 
 let shown = { suggestions: [], typed: null };
+let rule = "x"; // how the workspace writes a hashtag; "labels" are no part of a text
 let selected = -1;
 let closedAt = -1; // the start of the hashtag whose completion Escape closed
 let asked; // the latest request and token, as JSON
 let turn = 0;
 let pause;
+
+const withSign = (hashtag) => ({ weibo: `#${hashtag}#`, labels: hashtag })[rule] ?? `#${hashtag}`;
 
 /** The hashtag that is being typed at the cursor: where it lies, and its letters so far. */
 function typedHashtag() {
@@ -22,7 +25,7 @@ function typedHashtag() {
   const found = BEFORE_CURSOR.exec(value.slice(Math.max(0, cursor - LONGEST_PREFIX), cursor));
   const start = found && cursor - found[0].length;
   if (start !== closedAt) closedAt = -1;
-  if (!found || cursor !== selectionEnd || start === closedAt) return null;
+  if (!found || rule === "labels" || cursor !== selectionEnd || start === closedAt) return null;
   return { start, end: cursor + AFTER_CURSOR.exec(value.slice(cursor))[0].length, prefix: found[1] };
 }
 
@@ -48,12 +51,14 @@ function onChange() {
 function update(request, typed) {
   const mine = ++turn;
   answer.ariaBusy = true;
-  if (!shown.suggestions.length) say(request.texts.length ? "Looking for hashtags" : "");
+  if (!shown.suggestions.length) say(request.texts.length ? "Looking" : "");
   clearTimeout(pause);
   pause = setTimeout(async () => {
     try {
-      const { results } = await ask("suggest", { body: request, token: token.value.trim() });
+      const { results, hashtag_rule } = await ask("suggest", { body: request, token: token.value.trim() });
       if (mine !== turn) return;
+      rule = hashtag_rule;
+      if (rule === "labels") text.placeholder = "Write a text to see its labels.";
       show(results[0]?.suggestions ?? [], typed);
       describe(request, typed);
       if (!request.texts.length || !byId("health").textContent) showHealth();
@@ -71,7 +76,8 @@ function show(suggestions, typed) {
   shown = { suggestions, typed };
   answer.ariaBusy = false;
   list.replaceChildren(...suggestions.map(option));
-  list.hidden = keys.hidden = !suggestions.length;
+  list.hidden = !suggestions.length;
+  keys.hidden = list.hidden || rule === "labels";
   keys.textContent = typed
     ? "↑ ↓ choose · Enter or Tab completes · Esc keeps what you typed"
     : "Click one to add it, or press Tab, choose with ↑ ↓, and press Enter";
@@ -83,7 +89,7 @@ function option({ hashtag, score, reason, authors }, place) {
   return element(
     "li",
     { id: `hashtag-${place}`, role: "option", onclick: () => insert(hashtag) },
-    element("bdi", {}, `#${hashtag}`),
+    element("bdi", {}, withSign(hashtag)),
     element("data", { className: "score", value: score }, score < 0.01 ? "<1%" : percent.format(score)),
     element("small", {}, reason),
     element("small", { className: "authors" }, users),
@@ -97,10 +103,10 @@ function describe(request, typed) {
   if (!request.texts.length) say("");
   else if (typed && isFound) say(`Completing #${typed.prefix}`);
   else if (typed) say(`No known hashtag matches #${typed.prefix}. Keep typing to start a new one.`);
-  else if (isFound) say(isGuessing ? "Guesses, of which none fits well" : "Suggested hashtags");
+  else if (isFound) say(isGuessing ? "Guesses, of which none fits well" : "Suggestions");
   else if (isGuessing) say("Add some words besides hashtags and links.");
-  else if (/(^|\s)[#＃]\p{L}/u.test(text.value)) say("No other hashtag fits.", ["Guess anyway", guess]);
-  else say("No hashtag fits this post.", ["Guess anyway", guess]);
+  else if (/(^|\s)[#＃]\p{L}/u.test(text.value)) say("Nothing else fits this post.", ["Guess anyway", guess]);
+  else say("Nothing fits this post.", ["Guess anyway", guess]);
 }
 
 /** `offer` is a button's label and what it does. */
@@ -126,6 +132,7 @@ function select(place) {
 
 /** In place of the hashtag that is being typed, or else at the end of the post. */
 function insert(hashtag) {
+  if (rule === "labels") return;
   const { value } = text;
   const { start, end } = typedHashtag() ?? { start: value.length, end: value.length };
   const before = start === end && /\S$/.test(value) ? " " : "";
@@ -133,7 +140,7 @@ function insert(hashtag) {
   text.focus();
   text.setSelectionRange(start, following === " " ? end + 1 : end);
   // Unlike setting the value, this can be undone.
-  document.execCommand("insertText", false, `${before}#${hashtag}${/[.,;:!?)]/.test(following) ? "" : " "}`);
+  document.execCommand("insertText", false, `${before}${withSign(hashtag)}${/[.,;:!?)]/.test(following) ? "" : " "}`);
   closeCompletion(shown.typed ? [] : shown.suggestions.filter((other) => other.hashtag !== hashtag));
 }
 
