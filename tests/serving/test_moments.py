@@ -92,7 +92,7 @@ def test_each_text_may_have_its_own(suggester):
 def test_a_past_time_sees_no_later_post(root, ranker, monkeypatch):
     monkeypatch.setenv("TAGDRIFT_KNN__RANKER", ranker)
     times = [BEFORE, RENAMED_AT, RENAMED_AT + timedelta(seconds=1), AFTER]
-    found = tagdrift.open(root).suggest([TEXT] * 4, top=50, at=times, explain=True)
+    found = tagdrift.open(root).suggest([TEXT] * 4, top=50, at=times, explain=True, min_score=0)
     assert ["Renamed" in names(result) for result in found] == [False, False, True, True]
     shown = [post.created_at for suggestion in found[1] for post in suggestion.posts]
     assert shown

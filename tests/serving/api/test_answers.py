@@ -44,7 +44,7 @@ def test_it_answers_as_python_does(api, served_root):
 def test_callers_at_once_each_get_their_own_answer(api):
     def ask(caller):
         topics, top = [(caller + n) % TOPICS for n in range(caller**2)], 1 + caller % 2
-        question = {"texts": list(map(text_about, topics)), "top": top}
+        question = {"texts": list(map(text_about, topics)), "top": top, "min_score": 0}
         results = [
             result["suggestions"]
             for result in api.post("/suggest", json=question).json()["results"]
@@ -86,7 +86,6 @@ def test_health_names_the_weeks_and_says_that_they_are_stale(api, model):
         "encoder": str(model),
         "ranker": "learned/2021-W02",
         "newest_post": "2021-01-11T01:20:00Z",
-        "hashtag_rule": "x",
         "live_posts": 0,
         "problem": None,
     }

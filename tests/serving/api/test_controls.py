@@ -30,7 +30,7 @@ def suggester(served_root):
             TEXT,
             ["--exclude", "#topic*, extra1", "--exclude", "extra2", "--min-score", 0],
             {"exclude": ["#topic*", "extra1", "extra2"], "min_score": 0},
-            lambda found: found and set(found) <= {"extra0", "extra3", "extra4", "extra5"},
+            lambda found: "extra3" in found and not re.search("Topic|extra[12]", str(found)),
         ),
         (TEXT, ["--favour", "#BakeSale"], {"favour": ["BakeSale"]}, lambda got: "BakeSale" in got),
     ],

@@ -86,13 +86,13 @@ function show(suggestions, typed) {
 
 function option({ hashtag, score, reason, authors }, place) {
   const users = authors ? `${authors.toLocaleString("en")} recent author${authors > 1 ? "s" : ""}` : "";
+  // One who is completing a hashtag has it in mind already, so its chance tells them nothing.
+  const chance = shown.typed ? "" : score < 0.01 ? "<1%" : percent.format(score);
   return element(
     "li",
     { id: `hashtag-${place}`, role: "option", onclick: () => insert(hashtag) },
-    element("bdi", {}, withSign(hashtag)),
-    element("data", { className: "score", value: score }, score < 0.01 ? "<1%" : percent.format(score)),
-    element("small", {}, reason),
-    element("small", { className: "authors" }, users),
+    element("div", {}, element("bdi", {}, withSign(hashtag)), element("small", { className: "score" }, chance)),
+    element("div", {}, element("small", {}, reason), element("small", { className: "authors" }, users)),
   );
 }
 
@@ -101,7 +101,7 @@ function describe(request, typed) {
   const guess = () => update({ ...request, min_score: 0 }, typed);
   const isFound = shown.suggestions.length > 0;
   if (!request.texts.length) say("");
-  else if (typed && isFound) say(`Completing #${typed.prefix}`);
+  else if (typed && isFound) say(typed.prefix ? `Completing #${typed.prefix}` : "Likely hashtags");
   else if (typed) say(`No known hashtag matches #${typed.prefix}. Keep typing to start a new one.`);
   else if (isFound) say(isGuessing ? "Guesses, of which none fits well" : "Suggestions");
   else if (isGuessing) say("Add some words besides hashtags and links.");
