@@ -117,7 +117,7 @@ def fitted(cases: list[list[Trial]]) -> np.ndarray:
     for case in cases:
         for trial in case:
             weight = trial.recalls() if trial.column % 2 else np.ones(len(trial.signs))
-            share = (0.3 if trial.is_small else 1) * (0.5 if trial.column == 3 else 1) / len(case)
+            share = (0.3 if trial.is_small else 1) * (2 if trial.column == 3 else 1) / len(case)
             weights.append(share * weight / max(weight.sum(), 1))
             signs.append(trial.signs)
             is_on.append(np.full(len(weight), trial.column % 2))

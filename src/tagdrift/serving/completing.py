@@ -50,7 +50,7 @@ class Completing:
             len(first) + len(second) > count
             for first, second, count in zip(starts, inner, counts, strict=True)
         ]
-        return self._selection.of(offers, self._typed), has_more
+        return [*map(self._selection.allowed, self._selection.of(offers, self._typed))], has_more
 
     def _ranked(
         self, starts: list[Places], inner: list[Places], counts: Sequence[int]

@@ -49,7 +49,6 @@ class Selection:
     def of(self, offers: Sequence[Offer], typed: Sequence[str] | None = None) -> list[list[Offer]]:
         """Each query's, best first. `typed` has the letters that each is completing."""
         by_query: list[dict[str, Offer]] = [{} for _ in self.questions.requests]
-        offers = [offer for offer in offers if self._is_allowed(offer)]
         if not offers:
             return [[] for _ in by_query]
         batch, letters = self._batch, letters_of(offers)
@@ -62,7 +61,7 @@ class Selection:
         self._in_common_forms(offers, letters, typed)
         is_hidden = are_anothers(batch, offers) & (not self._options.share_personal)
         for offer, hidden, spelt in zip(offers, is_hidden.tolist(), is_spelt, strict=True):
-            if (not hidden or spelt or offer.is_favoured) and self._is_allowed(offer):
+            if not hidden or spelt or offer.is_favoured:
                 _merge(by_query[offer.query].setdefault(offer.key, offer), offer)
         return [_best_first([*found.values()]) for found in by_query]
 
@@ -77,6 +76,9 @@ class Selection:
             if not offer.is_favoured and (not typed or typed[offer.query] in form):
                 offer.key, offer.number = hashtags.names[number], number
                 offer.is_spelt &= form == letters.string(place)
+
+    def allowed(self, offers: Sequence[Offer]) -> list[Offer]:
+        return [offer for offer in offers if self._is_allowed(offer)]
 
     def _is_allowed(self, offer: Offer) -> bool:
         if self.rule == "labels" and not offer.is_favoured:  # then none is made up

@@ -11,28 +11,30 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from tagdrift.methods.interface import places_in_runs
 from tagdrift.methods.offers.offer import Offer, queries_of, uses_of
-from tagdrift.methods.ranker.compiled import Floats, Places, floats, places, run_numbers
+from tagdrift.methods.ranker.compiled import Floats, Places, floats, kernel, places, run_numbers
 from tagdrift.methods.ranker.features.texts import TextBatch
 from tagdrift.methods.ranker.state.feature_state import FeatureState
 from tagdrift.methods.ranker.state.tokens import Tokens, terms_of
-from tagdrift.methods.ranker.state.vectors import Quantised
+from tagdrift.methods.ranker.state.vectors import FAR, Quantised
 
 WEIGHTS = {
-    "closeness": 5.0,  # to the posts of its best hashtags
-    "centrality": 6.0,  # to all posts
-    "known_words": 0.7,
-    "known_pairs": 1.2,
-    "length": 1.1,
-    "best_score": 0.8,
-    "constant": -1.2,
+    "closeness": 6.3,  # to the posts of its best hashtags
+    "keyword": 0.28,  # how surely one of its terms has come with one of those
+    "centrality": 9.26,  # to all posts
+    "known_words": 0.44,
+    "known_pairs": 1.16,
+    "length": -0.28,
+    "best_score": 0.89,
+    "constant": 2.53,
 }
 
 _SAMPLE = 192  # posts
 _BEST, _THEIR_POSTS = 5, 48
-_ALIKE = 0.3  # a closeness
+_ALIKE, _SURE = 0.35, 0.3  # a closeness and a keyword that make a post like a hashtag's
 _DOUBT, _MOST_WORDS = 2, 20  # words, which are taken to be as known as any post's
 # Real posts have many words that no other has. Where they have not, a few hundred words are all
 # that is known, as in generated posts, and a typed text will share about so many words and pairs.
@@ -82,25 +84,28 @@ class Relevance:
         asked, offers = Quantised.of(vectors), [offer for found in ranked for offer in found]
         queries = queries_of(offers)
         near = (_nearest(batch, asked, offers) - usual[queries]) / (1 - usual[queries])
-        closeness, best_score = np.zeros(batch.size), np.full(batch.size, 0.01)
-        places_among = (place for found in ranked for place in range(len(found)))
-        for offer, place, nearness in zip(offers, places_among, near.tolist(), strict=True):
-            offer.is_alike = nearness >= _ALIKE
-            if place < _BEST and offer.number >= 0:
-                closeness[offer.query] = max(closeness[offer.query], nearness)
-                best_score[offer.query] = max(best_score[offer.query], offer.score)
+        sure = _surest(batch, offers)
+        for offer, is_alike in zip(offers, (near >= _ALIKE) | (sure >= _SURE), strict=True):
+            offer.is_alike = bool(is_alike)
+        is_best = (places_in_runs(queries.astype(np.intp)) < _BEST) & (near > FAR / 2)
+
+        def highest(values: ArrayLike, least: float) -> Floats:
+            found = np.full(batch.size, least, float)
+            np.maximum.at(found, queries[is_best], np.compress(is_best, values))
+            return found
 
         words, rows = np.diff(batch.tokens.starts), run_numbers(batch.tokens.starts)
         found = [np.bincount(rows, counts > 0, batch.size) for counts in batch.token_counts.T]
         shares = (np.array(found) + _DOUBT * known.T) / (words + _DOUBT)
         known_words, known_pairs = _log_odds(shares) - _log_odds(known.T)
         return {
-            "closeness": closeness,
+            "closeness": highest(near, 0),
+            "keyword": highest(sure, 0),
             "centrality": ((asked.unit() * means).sum(axis=1) - usual) / (1 - usual),
             "known_words": known_words,
             "known_pairs": known_pairs,
             "length": np.log(words.clip(1, _MOST_WORDS)),
-            "best_score": np.log(best_score),
+            "best_score": np.log(highest([offer.score for offer in offers], 0.01)),
             "constant": np.ones(batch.size),
         }
 
@@ -110,6 +115,41 @@ def _nearest(batch: TextBatch, asked: Quantised, offers: Sequence[Offer]) -> Flo
     state, uses = batch.state, uses_of(batch, offers).padded(_THEIR_POSTS)
     posts = places(np.where(uses < 0, -1, state.uses.posts[uses]))
     return floats(state.vectors.cosines(asked, queries_of(offers), posts).max(axis=1))
+
+
+def _surest(batch: TextBatch, offers: Sequence[Offer]) -> Floats:
+    """For each offer, the highest share of a term's newest posts that have it, but for one."""
+    uses, posts = batch.state.uses, batch.terms.posts.newest(_THEIR_POSTS)
+    hashtags = places([offer.number for offer in offers])
+    firsts = places(np.searchsorted(queries_of(offers), np.arange(batch.size + 1)))
+    return _shares(
+        posts.entries, posts.starts, posts.ends, batch.terms.starts,
+        uses.starts, uses.hashtags, firsts, hashtags,
+    )  # fmt: skip
+
+
+@kernel
+def _shares(
+    entries: Places,
+    starts: Places,
+    ends: Places,
+    terms: Places,
+    uses: Places,
+    used: Places,
+    firsts: Places,
+    hashtags: Places,
+) -> Floats:
+    surest, counts = np.zeros(len(hashtags), np.float32), np.zeros(len(hashtags), np.int32)
+    for query in range(len(firsts) - 1):
+        for term in range(terms[query], terms[query + 1]):
+            for post in entries[starts[term] : ends[term]]:
+                for use in range(uses[post], uses[post + 1]):
+                    for offer in range(firsts[query], firsts[query + 1]):
+                        counts[offer] += used[use] == hashtags[offer]
+            for offer in range(firsts[query], firsts[query + 1]):
+                share = (counts[offer] - 1) / (ends[term] - starts[term] + 1)
+                surest[offer], counts[offer] = max(surest[offer], share), 0
+    return surest
 
 
 def _rounded_down(position: int) -> int:
