@@ -158,7 +158,8 @@ def run(trial: str, workspace: Workspace, posts: Path, minutes: int) -> None:
     os.environ["TAGDRIFT_API__TOKEN"] = TOKEN
     with temporary_copy(workspace) as copy:
         if trial == "replay":
-            return replay(copy, posts)
+            replay(copy, posts)
+            return
         held = sum(week.posts for week in served_window(copy).weeks.values())
         print(f"{held:,} posts are in the window. In minute 0 none arrives.\n")
         with server(command_line(copy.root, "serve", "--port")) as url:
