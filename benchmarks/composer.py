@@ -45,7 +45,10 @@ def rules(replay: Replay) -> Iterator[tuple[str, float]]:
     for letters in (1, 2):
         asked = typed.with_columns(prefix=pl.col("hashtag").str.head(letters))
         for name, options in {"shared": SHARING, "as by default": DEFAULTS}.items():
-            right = recall(replay.ask(asked, options, top=1), pl.Series(typed.select(pl.concat_list("hashtag"))))
+            right = recall(
+                replay.ask(asked, options, top=1),
+                pl.Series(typed.select(pl.concat_list("hashtag"))),
+            )
             yield f"Completion, right first after {letters}, {name}", right
 
 

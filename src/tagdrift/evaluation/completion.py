@@ -16,7 +16,7 @@ from tagdrift.methods.ranker.compiled import Places, places
 from tagdrift.methods.ranker.features.tables import tally
 from tagdrift.methods.ranker.features.texts import TextBatch
 from tagdrift.methods.ranker.state.feature_state import FeatureState
-from tagdrift.methods.ranker.state.tokens import hashtag_letters
+from tagdrift.methods.ranker.state.hashtags import hashtag_letters
 from tagdrift.methods.ranker.state.uses import HALF_LIVES
 from tagdrift.posts.hashtags import cleaned_texts
 from tagdrift.posts.sampling import draws, fair_sample, id_hashes

@@ -1,11 +1,13 @@
 """What a word is, in any script, and how a run of words is written as a hashtag."""
 
+import re
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from unicodedata import normalize
 
 import polars as pl
 
-from tagdrift.posts.hashtags import EMOJI, HOLE, hashtag_key
+from tagdrift.posts.hashtags import EMOJI, HOLE, has_word, hashtag_key
 
 LONGEST_TEXT = 2_000
 MOST_WORDS = 7  # in a hashtag
@@ -13,6 +15,7 @@ MOST_WORDS = 7  # in a hashtag
 # In scripts that put no space between words, each character counts as one.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 WORD = rf"[{_UNSPACED}]|{EMOJI}|[\w--[{_UNSPACED}]]+"
+_ACCENTS, _SEPARATORS = re.compile(r"[\u0300-\u036f]"), str.maketrans("", "", "_ .-")
 
 
 def words_of(text: pl.Expr) -> pl.Expr:
@@ -31,9 +34,21 @@ def tokens_of(text: pl.Expr) -> pl.Expr:
 def folded(word: pl.Expr) -> pl.Expr:
     """What words and hashtags are compared by: no case, accent or underscore."""
     foreign = pl.when(word.str.len_bytes() > word.str.len_chars()).then(word)
-    bare = foreign.str.normalize("NFD").str.replace_all(r"[\u0300-\u036f]", "").str.normalize("NFC")
+    bare = foreign.str.normalize("NFD").str.replace_all(_ACCENTS.pattern, "").str.normalize("NFC")
     lower = pl.coalesce(bare, word).str.to_lowercase()
     return lower.str.replace_many({"_": "", "ß": "ss", "ς": "σ"})
+
+
+def is_worded(text: str) -> bool:
+    """As `has_word`, which takes longer for one text."""
+    return any(map(str.isalnum, text)) or bool(pl.select(has_word(pl.lit(text))).item())
+
+
+def key_letters(key: str) -> str:
+    """A hashtag's key as `folded` has the words that would spell it, such as `sql server`."""
+    if not key.isascii():
+        key = normalize("NFC", _ACCENTS.sub("", normalize("NFD", key)))
+    return key.translate(_SEPARATORS)
 
 
 def spelling_in(words: Sequence[str], key: str) -> str | None:

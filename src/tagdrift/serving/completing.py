@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from tagdrift.methods.completion.candidates import Matches
 from tagdrift.methods.completion.matching import having_inside, starting_with
@@ -13,7 +12,7 @@ from tagdrift.methods.completion.table import Column
 from tagdrift.methods.offers.forms import letters_of
 from tagdrift.methods.offers.offer import Offer
 from tagdrift.methods.ranker.compiled import Places, places
-from tagdrift.methods.ranker.state.tokens import hashtag_letters
+from tagdrift.methods.ranker.state.hashtags import hashtag_letters
 from tagdrift.posts.hashtags import hashtag_key
 from tagdrift.posts.words import word_starts
 from tagdrift.serving.controls import bare
@@ -35,7 +34,7 @@ class Completing:
         self._known = self._hashtags.count_before(self._batch.cutoffs).tolist()
         prefixes = (well_formed(request.prefix or "") for request in self._requests)
         keys = [hashtag_key(bare(prefix, selection.rule)) for prefix in prefixes]
-        self._letters = hashtag_letters(pl.Series(keys, dtype=pl.String))
+        self._letters = hashtag_letters(keys)
         self._typed = [self._letters.string(query) for query in range(len(keys))]
 
     def offers(self, counts: Sequence[int]) -> tuple[list[list[Offer]], list[bool]]:

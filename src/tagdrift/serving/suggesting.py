@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import polars as pl
-
 from tagdrift.methods.interface import Queries, Ranking
 from tagdrift.methods.offers.offer import NEW, Offer, number_offers
 from tagdrift.methods.offers.relevance import Relevance
-from tagdrift.posts.hashtags import has_word
+from tagdrift.posts.words import is_worded
 from tagdrift.serving.selection import Selection
 
 # By default a hashtag is shown if the text is so likely to be on topic, and if that chance times
@@ -29,8 +27,15 @@ class Suggesting:
         """From each one's best `counts` hashtags, and whether more might be worth showing."""
         ranked = self.ranked(counts)
         chances = self._relevance.chances(self._batch, self._queries.vectors, ranked).tolist()
-        floors = [LEAST_CHANCE if r.min_score is None else r.min_score or -1 for r in self._requests]
-        kept = [offer for found in ranked for offer in found if offer.score >= floors[offer.query] - 1e-4]
+        floors = [
+            LEAST_CHANCE if r.min_score is None else r.min_score or -1 for r in self._requests
+        ]
+        kept = [
+            offer
+            for found in ranked
+            for offer in found
+            if offer.score >= floors[offer.query] - 1e-4
+        ]
         selected = self._selection.of([*kept, *map(replace, self._selection.extras)])
         has_more = []
         for query, (request, chance) in enumerate(zip(self._requests, chances, strict=True)):
@@ -43,7 +48,7 @@ class Suggesting:
 
     def ranked(self, counts: Sequence[int]) -> list[list[Offer]]:
         ranked: list[list[Offer]] = [[] for _ in counts]
-        is_text = self._queries.posts.select(has_word(pl.col("text"))).to_series().to_list()
+        is_text = [*map(is_worded, self._batch.texts)]
         for query, key, score in self._ranker.predict(self._queries, max(counts)).iter_rows():
             if is_text[query] and len(ranked[query]) < counts[query]:
                 ranked[query].append(Offer(query, key, score))

@@ -7,6 +7,7 @@ import numpy as np
 from tagdrift.methods.completion import evidence
 from tagdrift.methods.completion.matching import Codes
 from tagdrift.methods.completion.table import (
+    COLUMNS,
     FIRST_ROW,
     UNMATCHED,
     UNMET,
@@ -15,7 +16,16 @@ from tagdrift.methods.completion.table import (
     Table,
     row_of,
 )
-from tagdrift.methods.ranker.compiled import Floats, Places, kernel, places, starts_of
+from tagdrift.methods.ranker.compiled import (
+    Floats,
+    Places,
+    enter,
+    floats,
+    kernel,
+    places,
+    run_numbers,
+    starts_of,
+)
 from tagdrift.methods.ranker.features.group import Features, Pairs
 from tagdrift.methods.ranker.features.popularity import popularity_of, spread
 from tagdrift.methods.ranker.features.texts import TextBatch
@@ -69,12 +79,17 @@ def _shortlists(
     own, sampled = batch.own_posts.padded(_OWN_POSTS), _sampled(batch)
     (after_word, ending), peers = _by_ending(batch), _peers(batch, own)
     letters, texts = state.hashtags.letters, tokens.letters.starts[tokens.starts]
+    # Rare terms first: a full table turns away what only common ones speak for.
+    rows = run_numbers(terms.starts)
+    order = np.lexsort((-terms.rarity, rows))
+    weights = floats(terms.rarity**2 / np.sqrt(np.bincount(rows, terms.rarity**2))[rows])[order]
+    firsts, ends = terms.posts.starts[order], terms.posts.ends[order]
     return [
         _shortlist(
             table, stored, zeros, places(matches[row]), sizes[row],
             batch.cutoffs[row], batch.now[row], own[row], peers[row], sampled[row],
             after_word[row], ending[row],
-            terms.posts.entries, terms.posts.starts[its], terms.posts.ends[its], terms.rarity[its],
+            terms.posts.entries, firsts[its], ends[its], weights[its],
             letters.codes, letters.starts, tokens.letters.codes[texts[row] : texts[row + 1]],
         )
         for row, its in enumerate(map(slice, terms.starts, terms.starts[1:]))
@@ -86,7 +101,7 @@ def _sampled(batch: TextBatch) -> Places:
         spread(batch.posts_before(days - _SEASON_DAYS), batch.posts_before(days + _SEASON_DAYS))
         for days in batch.anniversaries()
     )
-    return places(np.hstack([spread(0 * batch.cutoffs, batch.cutoffs), *seasons]))
+    return places(-np.sort(-np.hstack([spread(0 * batch.cutoffs, batch.cutoffs), *seasons])))
 
 
 def _by_ending(batch: TextBatch) -> tuple[Places, Places]:
@@ -123,7 +138,7 @@ def _shortlist(
     entries: Places,
     firsts: Places,
     ends: Places,
-    rarity: Floats,
+    weights: Floats,
     codes: Codes,
     starts: Places,
     text: Codes,
@@ -133,12 +148,11 @@ def _shortlist(
     for hashtag in matches:
         table.rows[hashtag] = UNMET
     evidence.add_newest(table, stored, cutoff, peers, zeros)
-    length = np.sqrt(np.sum(rarity**2))
-    for term in np.argsort(-rarity):  # a full table turns away what only common terms speak for
+    for term in range(len(weights)):
         posts = entries[firsts[term] : ends[term]]
-        evidence.add_term(table, stored, posts, rarity[term] ** 2 / length, now, zeros)
+        evidence.add_term(table, stored, posts, weights[term], now, zeros)
     evidence.add_habits(table, stored, own, now, zeros)
-    for term in range(len(rarity)):
+    for term in range(len(weights)):
         evidence.add_wording(table, stored, entries[firsts[term] : ends[term]], now, zeros)
     evidence.add_votes(table, stored, after_word, now, 3.0, Column.AFTER_WORD.value)
     evidence.add_votes(table, stored, ending, now, 14.0, Column.ENDING.value)
@@ -148,11 +162,30 @@ def _shortlist(
         table.rows[hashtag] = UNMATCHED
     evidence.add_letters(table, codes, starts, text)
 
-    values = table.values[FIRST_ROW : table.hashtags[0]]
-    promise = np.zeros(len(values), np.float32)
+    return _most_promising(table, size)
+
+
+@kernel
+def _most_promising(table: Table, size: int) -> tuple[Places, Floats]:
+    """It empties the table."""
+    rows, values = table.hashtags[0], table.values
+    promise, size = np.zeros(rows, np.float32), min(size, rows - FIRST_ROW)
     for column in _TELLING_COLUMNS:
-        promise += np.sqrt(values[:, column] / (values[:, column].sum() + np.float32(1e-12)))
-    best = np.argsort(-promise, kind="mergesort")[:size]
-    found = table.hashtags[FIRST_ROW + best], values[best]
-    table.values[: table.hashtags[0]] = 0
-    return found
+        total = 1e-12
+        for row in range(FIRST_ROW, rows):
+            total += values[row, column]
+        for row in range(FIRST_ROW, rows):
+            promise[row] += np.sqrt(values[row, column] / total)
+    best, scores = np.zeros((1, size), np.int32), np.full((1, size), -1, np.float32)
+    for row in range(FIRST_ROW, rows):
+        if promise[row] > scores[0, -1]:
+            enter(best, scores, 0, row, promise[row])
+    hashtags, found = np.zeros(size, np.int32), np.zeros((size, COLUMNS), np.float32)
+    for place in range(size):
+        hashtags[place] = table.hashtags[best[0, place]]
+        for column in range(COLUMNS):
+            found[place, column] = values[best[0, place], column]
+    for row in range(rows):
+        for column in range(COLUMNS):
+            values[row, column] = 0
+    return hashtags, found

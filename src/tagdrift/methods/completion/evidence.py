@@ -22,9 +22,11 @@ _GRAM, _GRAM_SLOTS = 4, 8_192
 def add_votes(
     table: Table, stored: Stored, posts: Places, now: float, reach: float, column: int
 ) -> None:
-    """Each post's vote is halved once it is `reach` days old."""
+    """Each post's vote is halved once it is `reach` days old. Padding may follow the posts."""
     rows, uses, hashtags = table.rows, stored.uses, stored.hashtags
-    for post in posts[posts >= 0]:
+    for post in posts:
+        if post < 0:
+            break
         for use in range(uses[post], uses[post + 1]):
             if rows[hashtags[use]] != UNMATCHED:
                 row = row_of(rows, table.hashtags, hashtags[use])
@@ -56,7 +58,9 @@ def add_newest(table: Table, stored: Stored, cutoff: int, peers: Places, kinship
 def add_habits(table: Table, stored: Stored, own: Places, now: float, wording: Floats) -> None:
     """`own` has the author's posts, newest first."""
     rows, uses, hashtags, values = table.rows, stored.uses, stored.hashtags, table.values
-    for back, post in enumerate(own[own >= 0]):
+    for back, post in enumerate(own):
+        if post < 0:
+            break
         for use in range(uses[post], uses[post + 1]):
             if rows[hashtags[use]] != UNMATCHED:
                 row = row_of(rows, table.hashtags, hashtags[use])
@@ -102,15 +106,14 @@ def add_wording(table: Table, stored: Stored, posts: Places, now: float, wording
         alike, wording[post] = wording[post] * stored.per_term[post], 0
         if not alike:
             continue
+        age = now - stored.clock[post]
         for use in range(uses[post], uses[post + 1]):
             row = rows[hashtags[use]]
             if row != UNMATCHED:
                 vote, closest = stored.weights[use] * alike**3, Column.CLOSEST.value
                 values[row, closest] = max(values[row, closest], alike * stored.weights[use] ** 0.2)
                 values[row, Column.CLOSE.value] += vote
-                values[row, Column.CLOSE_LATELY.value] += vote / (
-                    1 + 2 * (now - stored.clock[post])
-                )
+                values[row, Column.CLOSE_LATELY.value] += vote / (1 + 2 * age)
 
 
 @kernel

@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
 from tagdrift.methods.completion.matching import Codes
-from tagdrift.methods.offers.offer import Offer, queries_of, uses_of
+from tagdrift.methods.offers.offer import NEW, Offer, queries_of, uses_of
 from tagdrift.methods.ranker.compiled import Flags, Places, kernel, places
 from tagdrift.methods.ranker.features.texts import TextBatch
-from tagdrift.methods.ranker.state.tokens import Letters, hashtag_letters
+from tagdrift.methods.ranker.state.hashtags import hashtag_letters
+from tagdrift.methods.ranker.state.tokens import Letters
 
 _SHORTEST = 6  # letters of a hashtag that can be misspelt; shorter ones differ on purpose
-_TIMES_AS_COMMON = 10
+_TIMES_AS_COMMON, _MOST_SLIPS = 10, 8
 _TIMES_AS_PLAIN = 50  # beyond which a word in posts' texts is itself a misspelling
 _VOWELS = tuple(map(ord, "aeiouy"))
 _SYLLABARIES = 0x1100  # from this character on, one says too much to be a slip
 
 
 def letters_of(offers: Sequence[Offer]) -> Letters:
-    return hashtag_letters(pl.Series([offer.key for offer in offers], dtype=pl.String))
+    return hashtag_letters(offer.key for offer in offers)
 
 
 def common_forms(batch: TextBatch, offers: Sequence[Offer], letters: Letters) -> dict[int, int]:
@@ -32,11 +32,12 @@ def common_forms(batch: TextBatch, offers: Sequence[Offer], letters: Letters) ->
         near.entries, near.starts, near.ends, letters.codes, letters.starts,
         hashtags.letters.codes, hashtags.letters.starts,
     )  # fmt: skip
-    if len(slips):
-        plain = state.posts_by_term[letters.words(slips[:, 0])].before(cutoffs[slips[:, 0]]).counts
-        of_common = state.posts_by_term[hashtags.letters.words(slips[:, 1])]
-        usual = of_common.before(cutoffs[slips[:, 0]]).counts
-        slips = slips[(plain < 2) | (plain * _TIMES_AS_PLAIN < usual)]  # so #Columbia stays
+    if not len(slips) and same[1].tolist() == [o.number for o in offers if o.number != NEW]:
+        return {}  # as is usual
+    words = np.append(letters.words(slips[:, 0]), hashtags.letters.words(slips[:, 1]))
+    as_words = state.posts_by_term[words].before(np.tile(cutoffs[slips[:, 0]], 2))
+    plain, usual = as_words.counts.reshape(2, -1)
+    slips = slips[(plain < 2) | (plain * _TIMES_AS_PLAIN < usual)]  # so #Columbia stays
     rarer, forms = np.append(same[0], slips[:, 0]), places(np.append(same[1], slips[:, 1]))
     uses, own = state.uses.of(forms, cutoffs[rarer]).counts, uses_of(batch, offers).counts[rarer]
     fits = (np.arange(len(forms)) < len(same[0])) | (uses >= _TIMES_AS_COMMON * own.clip(1))
@@ -65,18 +66,17 @@ def _slips(
     known_starts: Places,
 ) -> Places:
     """Rows of a string and a hashtag. Each string has two runs of `entries` to compare with."""
-    found = [(0, 0)][:0]
+    found, count = np.empty((_MOST_SLIPS * len(firsts), 2), np.int32), 0
     for run in range(len(firsts)):
         typed = codes[starts[run // 2] : starts[run // 2 + 1]]
+        limit = count + _MOST_SLIPS
         for hashtag in entries[firsts[run] : ends[run]]:
             first, end = known_starts[hashtag], known_starts[hashtag + 1]
             is_near = end - first >= _SHORTEST and abs(end - first - len(typed)) <= 1
-            if is_near and _is_slip(typed, known[first:end]):
-                found.append((run // 2, np.int64(hashtag)))
-    rows = np.empty((len(found), 2), np.int32)
-    for row, (string, hashtag) in enumerate(found):
-        rows[row, 0], rows[row, 1] = string, hashtag
-    return rows
+            if is_near and count < limit and _is_slip(typed, known[first:end]):
+                found[count, 0], found[count, 1] = run // 2, hashtag
+                count += 1
+    return found[:count]
 
 
 @kernel
@@ -113,5 +113,6 @@ def _are_spelt(
             while same < room and text[tokens[token] + same] == codes[starts[at] + same]:
                 same += 1
             if same == length:
-                found[at] |= tokens[token] + length in tokens[token + 1 : ends[at] + 1]
+                for end in tokens[token + 1 : ends[at] + 1]:
+                    found[at] |= end == tokens[token] + length
     return found

@@ -1,13 +1,22 @@
 """The hashtags that posts have used, numbered in order of first use, and found by their letters."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
-from tagdrift.methods.ranker.compiled import Floats, Places, places
+from tagdrift.methods.ranker.compiled import Floats, Places, places, starts_of
 from tagdrift.methods.ranker.state.inverted_index import InvertedIndex
-from tagdrift.methods.ranker.state.tokens import Letters, hashtag_letters
+from tagdrift.methods.ranker.state.tokens import Letters
 from tagdrift.posts.hashtags import YEAR_IN_NAME
+from tagdrift.posts.words import key_letters
 from tagdrift.search.growing import extended
+
+
+def hashtag_letters(keys: Iterable[str]) -> Letters:
+    strings = [*map(key_letters, keys)]
+    codes = np.frombuffer(bytearray("".join(strings), "utf-32-le"), np.uint32)
+    return Letters(codes, starts_of([*map(len, strings)]))
 
 
 class Hashtags:
@@ -40,7 +49,7 @@ class Hashtags:
         return places(np.searchsorted(self._first_posts, cutoffs))
 
     def _add(self, names: pl.Series, posts: Places) -> None:
-        numbers, letters = len(self) + np.arange(len(names)), hashtag_letters(names)
+        numbers, letters = len(self) + np.arange(len(names)), hashtag_letters(names.to_list())
         self.numbers.update(zip(names, numbers.tolist(), strict=True))
         self.names += names.to_list()
 
