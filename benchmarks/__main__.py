@@ -16,6 +16,7 @@ BENCHMARKS = {
     "encoding": "encoding, beside sentence-transformers",
     "gpu": "the GPU tests and encoding, on a machine with no network",
     "serving": "latency and throughput, beside a plain server",
+    "table": "the rate and memory of tagging a million rows",
     "live": "posts that arrive while a server runs: recall, delay, latency and memory",
     "erasure": "an erasure, beside a rebuild",
     "rankers": "recall@5 of the learned ranker's rivals and ablations",
