@@ -20,7 +20,7 @@ from benchmarks.results import print_table
 from tagdrift.methods.cutoffs import LIVE
 from tagdrift.methods.interface import Queries
 from tagdrift.methods.offers.offer import Offer, number_offers
-from tagdrift.methods.offers.relevance import WEIGHTS
+from tagdrift.methods.offers.relevance import WEIGHTS, chances_of
 from tagdrift.methods.options import LearnedOptions
 from tagdrift.methods.ranker.features.texts import TextBatch
 from tagdrift.pipeline.history import history_in_memory
@@ -73,7 +73,7 @@ def measured(replay: Replay, posts: pl.DataFrame, file: Path) -> list[float]:
 class Trial:
     """Posts of one of `COLUMNS`, with all that the rule goes by."""
 
-    signs: np.ndarray
+    signs: dict[str, np.ndarray]
     ranked: list[list[Offer]]
     truth: pl.Series
     column: int
@@ -83,7 +83,7 @@ class Trial:
         """Or for off-topic posts, whether each gets no suggestion."""
         shown = self.ranked
         if weights is not None:
-            shown = list(map(worth_showing, shown, expit(self.signs @ weights)))
+            shown = list(map(worth_showing, shown, chances_of(self.signs, named(weights))))
         if not self.column % 2:
             return np.array([not found for found in shown])
         pairs = zip(shown, self.truth.to_list(), strict=True)
@@ -107,8 +107,7 @@ def trials(replay: Replay, file: Path) -> Iterator[Trial]:
             batch = TextBatch(answerer.state, form)
             number_offers(batch, [offer for found in ranked for offer in found])
             signs = answerer.relevance.signs(batch, queries.vectors, ranked)
-            table = np.column_stack([signs[name] for name in WEIGHTS])
-            yield Trial(table, ranked, form["hashtags"], column, answerer is small[0])
+            yield Trial(signs, ranked, form["hashtags"], column, answerer is small[0])
 
 
 def fitted(cases: list[list[Trial]]) -> np.ndarray:
@@ -116,10 +115,10 @@ def fitted(cases: list[list[Trial]]) -> np.ndarray:
     signs, is_on, weights = [], [], []
     for case in cases:
         for trial in case:
-            weight = trial.recalls() if trial.column % 2 else np.ones(len(trial.signs))
+            weight = trial.recalls() if trial.column % 2 else np.ones(len(trial.ranked))
             share = (0.3 if trial.is_small else 1) * (2 if trial.column == 3 else 1) / len(case)
             weights.append(share * weight / max(weight.sum(), 1))
-            signs.append(trial.signs)
+            signs.append(np.column_stack([trial.signs[name] for name in WEIGHTS]))
             is_on.append(np.full(len(weight), trial.column % 2))
     signs, is_on, weights = map(np.concatenate, (signs, is_on, weights))
     found = np.zeros(len(WEIGHTS))
@@ -128,6 +127,10 @@ def fitted(cases: list[list[Trial]]) -> np.ndarray:
         curvature = (signs.T * weights * chances * (1 - chances)) @ signs
         found -= np.linalg.solve(curvature, signs.T @ (weights * (chances - is_on)))
     return found
+
+
+def named(weights: np.ndarray) -> dict[str, float]:
+    return dict(zip(WEIGHTS, weights.tolist(), strict=True))
 
 
 def figures_of(case: list[Trial], weights: np.ndarray) -> list[float]:
@@ -169,7 +172,7 @@ def run(part: str, paths: list[Path], every: int, posts: int) -> None:
             case: [trial for replay in weeks for trial in trials(replay, case[1])]
             for case, weeks in cases.items()
         }
-        print(dict(zip(WEIGHTS, fitted([*found.values()]).round(2).tolist(), strict=True)))
+        print(named(fitted([*found.values()]).round(2)))
         print_table(["Under the others' weights", *COLUMNS], crossed(found))
         return
     for (root, file), weeks in cases.items():

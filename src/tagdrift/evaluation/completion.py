@@ -12,18 +12,19 @@ from tagdrift.methods.completion.matching import starting_with
 from tagdrift.methods.completion.model import best_of
 from tagdrift.methods.cutoffs import LIVE
 from tagdrift.methods.interface import as_predictions, days_of
-from tagdrift.methods.ranker.compiled import Places, places
+from tagdrift.methods.ranker.compiled import Places, places, run_numbers, starts_of
 from tagdrift.methods.ranker.features.tables import tally
 from tagdrift.methods.ranker.features.texts import TextBatch
 from tagdrift.methods.ranker.state.feature_state import FeatureState
 from tagdrift.methods.ranker.state.hashtags import hashtag_letters
 from tagdrift.methods.ranker.state.uses import HALF_LIVES
+from tagdrift.methods.ranker.state.vectors import FAR, highest
 from tagdrift.posts.hashtags import cleaned_texts
 from tagdrift.posts.sampling import draws, fair_sample, id_hashes
 
 LETTERS = {1: "one_letter", 2: "two_letters"}
 
-_POSTS = 700
+_POSTS = 500
 _OWN_POSTS, _OWN_HALF_LIFE = 192, 14  # days
 _TRENDING = 2  # the place among `HALF_LIVES` of a day and a half
 
@@ -80,14 +81,16 @@ def by_rule(batch: TextBatch, matches: list[Places], top: int) -> pl.DataFrame:
     """As Mastodon's composer does: the author's own hashtags, and then those that are trending."""
     state, uses, posts = batch.state, batch.state.uses, batch.own_posts.padded(_OWN_POSTS)
     own = tally(uses, posts, [np.exp2(-batch.ages(posts) / _OWN_HALF_LIFE)], is_bounded=False)
-    queries, names = list[int](), list[str]()
-    for row, found in enumerate(matches):
-        last = uses.of(found, batch.cutoffs[row].repeat(len(found))).last
-        idle = batch.now[row] - state.clock[uses.posts[last]]
-        trending = uses.totals[last, _TRENDING] * np.exp2(-idle / HALF_LIVES[_TRENDING])
-        habit = np.zeros(uses.width + 1)  # padding goes to the last
-        habit[own.hashtags[row]] = own.values[row, :, 0]
-        best = places(found[np.lexsort((-trending, -habit[found]))[:top]]).tolist()
-        queries += [row] * len(best)
-        names += (state.hashtags.names[hashtag] for hashtag in best)
-    return as_predictions(queries, names, np.zeros(len(names)))
+    starts, found = starts_of([*map(len, matches)]), places(np.hstack(matches))
+    rows, (habit,) = run_numbers(starts), own.at(starts, found)
+    last = uses.of(found, batch.cutoffs[rows]).last
+    idle = batch.now[rows] - state.clock[uses.posts[last]]
+    trending = np.log2(uses.totals[last, _TRENDING]) - idle / HALF_LIVES[_TRENDING]
+    scores = np.full((batch.size, max(1, np.diff(starts).max())), FAR, np.float32)
+    scores[rows, np.arange(len(rows)) - starts[rows]] = np.where(
+        habit > 0, 2 + habit, np.arctan(trending / 100)
+    )
+    columns = highest(scores, top)
+    best = (starts[:-1, None] + columns)[columns >= 0]
+    names = [state.hashtags.names[hashtag] for hashtag in found[best].tolist()]
+    return as_predictions(rows[best], names, np.zeros(len(names)))

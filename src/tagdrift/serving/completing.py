@@ -92,7 +92,8 @@ class Completing:
     def _has_word(self, number: int, typed: str) -> bool:
         spelling = self._lookup.spelling(self._hashtags.names[number])
         if not (starts := word_starts(spelling)):
-            return len(typed) >= _UNMARKED_LETTERS or not typed.isascii()
+            is_marked = spelling.istitle()  # as one word
+            return not is_marked and (len(typed) >= _UNMARKED_LETTERS or not typed.isascii())
         letters = self._hashtags.letters.string(number)
         tails = (sum(map(str.isalnum, spelling[start:])) for start in starts)
         return any(letters[-tail:].startswith(typed) for tail in tails)

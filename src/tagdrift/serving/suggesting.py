@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tagdrift.methods.interface import Queries, Ranking
 from tagdrift.methods.offers.offer import NEW, Offer, number_offers
-from tagdrift.methods.offers.relevance import Relevance
+from tagdrift.methods.offers.relevance import Relevance, chances_of
 from tagdrift.posts.words import is_worded
 from tagdrift.serving.selection import Selection
 
@@ -26,7 +26,7 @@ class Suggesting:
     def offers(self, counts: Sequence[int]) -> tuple[list[list[Offer]], list[bool]]:
         """From each one's best `counts` hashtags, and whether more might be worth showing."""
         ranked = self.ranked(counts)
-        chances = self._relevance.chances(self._batch, self._queries.vectors, ranked).tolist()
+        chances = chances_of(self._relevance.signs(self._batch, self._queries.vectors, ranked)).tolist()
         floors = [
             LEAST_CHANCE if r.min_score is None else r.min_score or -1 for r in self._requests
         ]

@@ -4,7 +4,7 @@ Each sign is measured against the corpus's own posts, so one set of weights serv
 encoder and language. `python -m benchmarks silence fit` makes them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from functools import lru_cache
 from typing import Self
@@ -35,6 +35,8 @@ WEIGHTS = {
 _SAMPLE = 192  # posts
 _BEST, _THEIR_POSTS = 5, 48
 _ALIKE, _SURE = 0.35, 0.3  # a closeness and a keyword that make a post like a hashtag's
+_UNLIKE, _VERY_ALIKE, _VERY_SURE = 0.22, 0.45, 0.4
+_MOST_KNOWN = 0.3  # log-odds. Better known than a post's are only common words, which say little
 _DOUBT, _MOST_WORDS = 2, 20  # words, which are taken to be as known as any post's
 # Real posts have many words that no other has. Where they have not, a few hundred words are all
 # that is known, as in generated posts, and a typed text will share about so many words and pairs.
@@ -68,17 +70,10 @@ class Relevance:
         """`texts_at` gives the texts of the state's posts at some positions."""
         self._norms = lru_cache(64)(lambda end: astuple(Norms.of(state, texts_at, end)))
 
-    def chances(
-        self, batch: TextBatch, vectors: NDArray[np.float16], ranked: Sequence[Sequence[Offer]]
-    ) -> Floats:
-        """That each query is on topic. Its `ranked` offers are told whether they are alike."""
-        signs = self.signs(batch, vectors, ranked)
-        log_odds = np.sum([weight * signs[name] for name, weight in WEIGHTS.items()], axis=0)
-        return floats(1 / (1 + np.exp(-log_odds.clip(-30, 30))))
-
     def signs(
         self, batch: TextBatch, vectors: NDArray[np.float16], ranked: Sequence[Sequence[Offer]]
     ) -> dict[str, Floats]:
+        """Each has a value for each query. Its `ranked` offers are told whether they are alike."""
         norms = [self._norms(_rounded_down(cutoff)) for cutoff in batch.cutoffs.tolist()]
         means, usual, known = map(np.array, zip(*norms, strict=True))
         asked, offers = Quantised.of(vectors), [offer for found in ranked for offer in found]
@@ -97,7 +92,7 @@ class Relevance:
         words, rows = np.diff(batch.tokens.starts), run_numbers(batch.tokens.starts)
         found = [np.bincount(rows, counts > 0, batch.size) for counts in batch.token_counts.T]
         shares = (np.array(found) + _DOUBT * known.T) / (words + _DOUBT)
-        known_words, known_pairs = _log_odds(shares) - _log_odds(known.T)
+        known_words, known_pairs = (_log_odds(shares) - _log_odds(known.T)).clip(max=_MOST_KNOWN)
         return {
             "closeness": highest(near, 0),
             "keyword": highest(sure, 0),
@@ -106,8 +101,22 @@ class Relevance:
             "known_pairs": known_pairs,
             "length": np.log(words.clip(1, _MOST_WORDS)),
             "best_score": np.log(highest([offer.score for offer in offers], 0.01)),
+            "emoji_alone": floats([not any(map(str.isalnum, text)) for text in batch.texts]),
             "constant": np.ones(batch.size),
         }
+
+
+def chances_of(signs: Mapping[str, Floats], weights: Mapping[str, float] = WEIGHTS) -> Floats:
+    """That each query is on topic.
+
+    Fitted weights alone would doubt a subject that has just come up, and trust common words.
+    """
+    closeness, keyword = signs["closeness"], signs["keyword"]
+    log_odds = np.sum([weight * signs[name] for name, weight in weights.items()], axis=0)
+    chances = (closeness / _UNLIKE).clip(max=1) / (1 + np.exp(-log_odds.clip(-30, 30)))
+    is_plain = (closeness >= _VERY_ALIKE) & (keyword >= _VERY_SURE)
+    is_plain |= (signs["emoji_alone"] > 0) & (keyword >= _SURE / 2)  # which few encoders know
+    return floats(np.where(is_plain, 1, chances))
 
 
 def _nearest(batch: TextBatch, asked: Quantised, offers: Sequence[Offer]) -> Floats:

@@ -1,0 +1,131 @@
+"""Which hashtags are shown: silence, forms, one account's own, and a request's controls."""
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.answerers import CROWD, Asking, by_many, everyday_posts, minute
+
+from tagdrift.posts.hashtags import hashtag_key
+from tagdrift.posts.words import folded, key_letters
+
+BREAD, PUZZLE = "fresh sourdough loaf from the oven", "finished a jigsaw puzzle tonight"
+OWN = [("loner", f"{PUZZLE} #QuietEvening")]
+
+
+@pytest.fixture(scope="module")
+def ask():
+    return Asking(
+        [
+            *everyday_posts(),
+            *OWN,
+            *by_many("🎃 #Halloween #Pumpkins", 4),
+            *by_many("comet over the harbour #NightSky", 3),
+        ]
+    )
+
+
+@pytest.mark.parametrize("text", ["My aunt died on Sunday", "ok", "qwfp zxcv arst", "🚀"])
+def test_a_text_off_topic_gets_nothing_unless_every_score_is_asked_for(ask, text):
+    assert ask(text) == []
+    assert len(ask(text, min_score=0)) == 5
+
+
+def test_a_hashtag_born_a_minute_ago_is_suggested_for_a_like_post(ask):
+    (found,) = ask.suggestions("saw the comet over our harbour")
+    assert (found.hashtag, found.authors, found.reason) == ("NightSky", 3, "Used on similar posts")
+
+
+def test_emoji_are_words(ask):
+    assert set(ask("🎃")) == {"Halloween", "Pumpkins"}
+
+
+def test_one_accounts_hashtag_goes_only_to_it_or_where_it_is_spelt(ask):
+    def is_offered(text=PUZZLE, **request):
+        return "QuietEvening" in ask(text, min_score=0, **request)
+
+    assert not is_offered()
+    assert not is_offered(author=CROWD[0])
+    assert not is_offered(prefix="Qu")
+    assert not is_offered(f"{PUZZLE}, disquiet evenings")
+    assert is_offered(author="@Loner")
+    assert is_offered(f"{PUZZLE}, a quiet evening")
+    assert is_offered(prefix="quietevening")
+    assert is_offered(settings={"share_personal": True})
+
+
+@pytest.mark.parametrize(
+    ("posts", "is_shared"),
+    [
+        ([*everyday_posts(), *OWN, (CROWD[0], "early night #QuietEvening")], True),
+        ([*everyday_posts(), *OWN * 30, (CROWD[0], "early night #QuietEvening")], False),
+        ([*everyday_posts(), *by_many("early #QuietEvening", 5), *OWN * 300], True),
+        ([(None, text) for _, text in everyday_posts() + OWN], True),
+        ([*everyday_posts()[:5], *OWN], True),
+    ],
+    ids=["a second account", "a stray use", "a flood", "no authors", "few authors"],
+)
+def test_whose_a_hashtag_is(posts, is_shared):
+    assert ("QuietEvening" in Asking(posts)(PUZZLE, min_score=0)) == is_shared
+
+
+def test_a_hashtag_is_offered_once_in_its_common_form():
+    ask = Asking(
+        [
+            *by_many("coffee downtown #Café", 5),
+            *by_many("coffee outside #Cafe", 2),
+            *by_many("coffee inside #Café\ufe0f", 2),
+            *by_many("roads and rails #Infrastructure", 20),
+            *by_many("mend the bridge #Infrastucture", 2),
+        ]
+    )
+    assert ask("coffee outside", min_score=0) == ["Café", "Infrastructure"]
+    assert ask("mend the bridge", min_score=0) == ["Infrastructure", "Café"]
+    assert ask("coffee outside #cafe", min_score=0) == ["Infrastructure"]
+    assert ask("", prefix="inf") == ["Infrastructure"]
+    assert ask("", prefix="infrastu") == ["Infrastucture"]
+
+
+@pytest.mark.parametrize(
+    ("common", "rare", "text"),
+    [
+        ("NYstrong", "NJstrong", "together"),
+        ("Summit2020", "Summit2021", "together"),
+        ("Iran", "Irani", "together"),
+        ("Colombia", "Columbia", "in Columbia"),
+    ],
+)
+def test_a_rare_neighbour_of_a_common_hashtag_is_no_misspelling(common, rare, text):
+    ask = Asking([*by_many(f"far away #{common}", 30), *by_many(f"{text} #{rare}", 2)])
+    assert ask(text, min_score=0)[0] == rare
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.text("aÉéßẞςΣİı_ガ한йế9", min_size=1))
+def test_a_key_has_the_letters_of_the_words_that_spell_it(word):
+    assert key_letters(hashtag_key(word)) == pl.select(folded(pl.lit(word))).item()
+
+
+@pytest.mark.parametrize("entry", ["#BAKING", "bak*", "*king", "b?king", " ＃Baking\ufe0f"])
+def test_patterns_block_and_exclude(ask, entry):
+    best, *others = ask(BREAD, min_score=0, top=4)
+    assert best == "Baking"
+    assert ask(BREAD, min_score=0, top=3, exclude=(entry,)) == others
+    assert ask(BREAD, min_score=0, top=3, settings={"blocked": [entry]}) == others
+    assert ask(BREAD, exclude=("bak", "b.king", "[b]aking")) == ["Baking"]
+
+
+def test_a_favoured_hashtag_is_offered_though_unseen_but_not_if_blocked(ask):
+    best, favoured = ask.suggestions(BREAD, favour=("#RyeWeek",), explain=True)
+    assert (best.hashtag, favoured.hashtag, favoured.authors) == ("Baking", "RyeWeek", 0)
+    assert ask(BREAD, favour=("RyeWeek",), settings={"blocked": ["rye*"]}) == ["Baking"]
+    assert ask(f"{BREAD} #ryeweek", favour=("RyeWeek",)) == ["Baking"]
+    assert ask("🎃", favour=("pumpkins",))[0] == "Pumpkins"
+    assert ask("🎃", favour=("RyeWeek",), top=2)[1] == "RyeWeek"
+
+
+def test_a_posts_own_hashtags_bring_their_companions(ask):
+    assert "Pumpkins" not in ask(BREAD)
+    found = {one.hashtag: one.reason for one in ask.suggestions(f"{BREAD} #halloween")}
+    assert found == {"Baking": "Used on similar posts", "Pumpkins": "Has been used with #halloween"}
+    assert ask(f"{BREAD} #Halloween", at=minute(30)) == ["Baking"]
