@@ -11,7 +11,7 @@ from tagdrift.serving.selection import Selection
 
 # By default a hashtag is shown if the text is so likely to be on topic, and if that chance times
 # its score is so high. One that stands alone, or is made up, must do better.
-LEAST_RELEVANCE, LEAST_CHANCE = 0.6, 0.02
+LEAST_RELEVANCE, LEAST_CHANCE = 0.55, 0.02
 LEAST_BEST_CHANCE, LEAST_BLIND_CHANCE, LEAST_NEW_CHANCE = 0.06, 0.12, 0.1
 
 

@@ -22,14 +22,14 @@ from tagdrift.methods.ranker.state.tokens import Tokens, terms_of
 from tagdrift.methods.ranker.state.vectors import FAR, Quantised
 
 WEIGHTS = {
-    "closeness": 6.3,  # to the posts of its best hashtags
-    "keyword": 0.28,  # how surely one of its terms has come with one of those
-    "centrality": 9.26,  # to all posts
-    "known_words": 0.44,
-    "known_pairs": 1.16,
-    "length": -0.28,
-    "best_score": 0.89,
-    "constant": 2.53,
+    "closeness": 6.8,  # to the posts of its best hashtags
+    "keyword": 0.24,  # how surely one of its terms has come with one of those
+    "centrality": 15.76,  # to all posts
+    "known_words": 0.66,
+    "known_pairs": 1.05,
+    "length": -0.57,
+    "best_score": 0.94,
+    "constant": 3.81,
 }
 
 _SAMPLE = 192  # posts
