@@ -17,6 +17,8 @@ from tagdrift.search.neighbours import Search
 
 # What `predict` returns: for each query, by its position, distinct hashtags from the best down.
 PREDICTIONS = pl.Schema({"query": pl.UInt32(), "hashtag": pl.String(), "score": pl.Float64()})
+Prediction = tuple[int, str, float]  # one of its rows
+_KNOWN_OF_A_QUERY = "text", "author", "author_id", "created_at", "cutoff"
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,8 @@ class Queries:
 
     @classmethod
     def of(cls, posts: pl.DataFrame, vectors: NDArray[np.float16]) -> Self:
-        cutoff = "cutoff" if "cutoff" in posts else NEVER
-        return cls(
-            posts.select("text", "author", "author_id", "created_at", cutoff=cutoff), vectors
-        )
+        timed = posts if "cutoff" in posts else posts.with_columns(cutoff=NEVER)
+        return cls(pl.DataFrame([timed[name] for name in _KNOWN_OF_A_QUERY]), vectors)
 
     def __len__(self) -> int:
         return self.posts.height
@@ -115,7 +115,7 @@ class Baseline(Predictor, Protocol):
 
 def days_of(posts: pl.DataFrame, moment: str = "created_at") -> NDArray[np.float64]:
     """In days since 1970, so that the whole part is the day in UTC."""
-    return np.asarray(posts[moment].dt.epoch("us").to_numpy() / 86_400e6)
+    return np.asarray(posts[moment].to_numpy().astype("datetime64[us]").view(np.int64) / 86_400e6)
 
 
 def just_after(newest: datetime) -> datetime:

@@ -1,7 +1,10 @@
 """What a word is, in any script, and how a run of words is written as a hashtag."""
 
+import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate, pairwise
+from unicodedata import normalize
 
 import polars as pl
 
@@ -13,6 +16,9 @@ MOST_WORDS = 7  # in a hashtag
 # In scripts that put no space between words, each character counts as one.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 WORD = rf"[{_UNSPACED}]|{EMOJI}|[\w--[{_UNSPACED}]]+"
+
+_ACCENTS = re.compile(r"[\u0300-\u036f]")
+_FOLDS = str.maketrans({"_": "", "ß": "ss", "ς": "σ"})
 
 
 def words_of(text: pl.Expr) -> pl.Expr:
@@ -28,12 +34,11 @@ def tokens_of(text: pl.Expr) -> pl.Expr:
     return plain.str.extract_all(rf"@\w+|{WORD}|[.,!?;:()\"\u201c\u201d\u2014\u3001\u3002{HOLE}]")
 
 
-def folded(word: pl.Expr) -> pl.Expr:
+@lru_cache(maxsize=2**17)
+def folded(word: str) -> str:
     """What words and hashtags are compared by: no case, accent or underscore."""
-    foreign = pl.when(word.str.len_bytes() > word.str.len_chars()).then(word)
-    bare = foreign.str.normalize("NFD").str.replace_all(r"[\u0300-\u036f]", "").str.normalize("NFC")
-    lower = pl.coalesce(bare, word).str.to_lowercase()
-    return lower.str.replace_many({"_": "", "ß": "ss", "ς": "σ"})
+    bare = normalize("NFC", _ACCENTS.sub("", normalize("NFD", word)))
+    return bare.lower().translate(_FOLDS)
 
 
 def spelling_in(words: Sequence[str], key: str) -> str | None:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from tagdrift.methods.completion.candidates import Matches
 from tagdrift.methods.completion.matching import having_inside, starting_with
@@ -35,7 +34,7 @@ class Completing:
         self._known = self._hashtags.count_before(self._batch.cutoffs).tolist()
         prefixes = (well_formed(request.prefix or "") for request in self._requests)
         keys = [hashtag_key(bare(prefix, selection.rule)) for prefix in prefixes]
-        self._letters = hashtag_letters(pl.Series(keys, dtype=pl.String))
+        self._letters = hashtag_letters(keys)
         self._typed = [self._letters.string(query) for query in range(len(keys))]
 
     def offers(self, counts: Sequence[int]) -> tuple[list[list[Offer]], list[bool]]:

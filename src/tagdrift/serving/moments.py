@@ -38,19 +38,16 @@ def moments_of(at: Moment | Sequence[Moment | None] | None, texts: int) -> list[
     return [None if moment is None else moment_of(moment) for moment in at]
 
 
-def timed(posts: pl.DataFrame, moments: Sequence[datetime | None], held: pl.Series) -> pl.DataFrame:
-    """Adds when each will appear, by its `position`, and its cutoff. `held` has the stored times.
+def timed(moments: Sequence[datetime | None], held: pl.Series) -> list[pl.Series]:
+    """When each post will appear, as `created_at`, and its `cutoff`. `held` has the stored times.
 
     By default that is now, or the end of an archive, and every stored post is seen.
     """
-    now = datetime.now(UTC)
-    newest = held[max(0, held.search_sorted(now) - 1)]
+    now, first, last = datetime.now(UTC), held[0], held[-1]
+    newest = last if last < now else held[max(0, held.search_sorted(now) - 1)]
     default = just_after(newest) if now - newest > _ARCHIVE_AFTER else now
-    asked = [moments[position] for position in posts["position"]]
-    times = [moment or default for moment in asked]
+    times = [moment or default for moment in moments]
     # A time in the past sees what was there by then, if anything was.
-    first, end = held[0], just_after(held[-1])
-    cutoffs = [at if at and at > first else max(at or default, end) for at in asked]
-    return posts.with_columns(
-        created_at=pl.Series(times, dtype=held.dtype), cutoff=pl.Series(cutoffs, dtype=held.dtype)
-    )
+    cutoffs = [at if at and at > first else max(at or default, just_after(last)) for at in moments]
+    both = pl.Series(times + cutoffs, dtype=held.dtype)
+    return [both[: len(times)].alias("created_at"), both[len(times) :].alias("cutoff")]

@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import polars as pl
-
 from tagdrift.methods.interface import Queries, Ranking
 from tagdrift.methods.offers.offer import NEW, Offer, number_offers
 from tagdrift.methods.offers.relevance import Relevance
-from tagdrift.posts.hashtags import has_word
 from tagdrift.serving.selection import Selection
 
 # By default a hashtag is shown if the text is so likely to be on topic, and if that chance times
@@ -41,9 +38,9 @@ class Suggesting:
 
     def ranked(self, counts: Sequence[int]) -> list[list[Offer]]:
         ranked: list[list[Offer]] = [[] for _ in counts]
-        is_text = self._queries.posts.select(has_word(pl.col("text"))).to_series().to_list()
-        for query, key, score in self._ranker.predict(self._queries, max(counts)).iter_rows():
-            if is_text[query] and len(ranked[query]) < counts[query]:
+        predicted = self._selection.questions.predictions(self._ranker, self._queries, max(counts))
+        for query, key, score in predicted:
+            if len(ranked[query]) < counts[query]:
                 ranked[query].append(Offer(query, key, score))
         number_offers(self._batch, [offer for found in ranked for offer in found])
         return ranked

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
 from tagdrift.methods.completion.matching import Codes
 from tagdrift.methods.offers.offer import Offer, queries_of, uses_of
@@ -19,7 +18,7 @@ _SYLLABARIES = 0x1100  # from this character on, one says too much to be a slip
 
 
 def letters_of(offers: Sequence[Offer]) -> Letters:
-    return hashtag_letters(pl.Series([offer.key for offer in offers], dtype=pl.String))
+    return hashtag_letters(offer.key for offer in offers)
 
 
 def common_forms(batch: TextBatch, offers: Sequence[Offer], letters: Letters) -> dict[int, int]:

@@ -12,6 +12,7 @@ from tagdrift.methods.ranker.compiled import places, starts_of
 from tagdrift.methods.ranker.features import FEATURE_GROUPS
 from tagdrift.methods.ranker.features.batch import QueryBatch
 from tagdrift.methods.ranker.features.group import Pairs
+from tagdrift.methods.ranker.features.texts import TextBatch
 from tagdrift.methods.ranker.retrieval import Retriever
 from tagdrift.methods.ranker.state.feature_state import FeatureState
 from tagdrift.methods.ranker.state.tokens import pair_keys
@@ -88,18 +89,25 @@ class FeatureExtractor:
         self._retriever = Retriever(state, search, options.neighbours, remember)
 
     def map_batches(
-        self, queries: Queries, groups: Sequence[str], use: Callable[[Candidates], Result]
+        self,
+        queries: Queries,
+        groups: Sequence[str],
+        use: Callable[[Candidates], Result],
+        texts: TextBatch | None = None,
     ) -> list[Result]:
         """What `use` makes of each batch, so that few batches' features are held at once.
 
-        Batches go by cutoff. A query with no post before its cutoff is in none.
+        Batches go by cutoff. A query with no post before its cutoff is in none. The queries'
+        `texts`, if the caller has them, are used if one batch takes all as they are.
         """
 
         def describe(batch: tuple[Rows, int]) -> Result:
             rows, settled = batch
-            asked = queries[rows]
-            found = self._retriever.retrieve(asked.vectors, settled)
-            return use(Candidates(QueryBatch(self.state, asked, found), rows, groups))
+            is_whole = np.array_equal(rows, np.arange(len(queries)))
+            read = texts if texts and is_whole else TextBatch(self.state, queries.posts[rows])
+            vectors = queries.vectors[rows]
+            found = self._retriever.retrieve(vectors, settled)
+            return use(Candidates(QueryBatch(read, vectors, found), rows, groups))
 
         return side_by_side(describe, list(self._batches(queries)))
 

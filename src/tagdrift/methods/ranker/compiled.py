@@ -26,20 +26,28 @@ def kernel(loop: Function) -> Function:
 
 
 def places(values: Any) -> Places:
-    return np.require(values, np.int32, ["C", "W"])
+    return _typed(values, np.int32)
 
 
 def floats(values: Any) -> Floats:
-    return np.require(values, np.float32, ["C", "W"])
+    return _typed(values, np.float32)
 
 
 def keys_of(values: Any) -> Keys:
-    return np.require(values, np.int64, ["C", "W"])
+    return _typed(values, np.int64)
+
+
+def _typed(values: Any, kind: type[np.number]) -> NDArray[Any]:
+    """Contiguous and writable. `np.require` takes ten times as long to see that it is."""
+    array = np.asarray(values, kind, order="C")
+    return array if array.flags.writeable else array.copy()
 
 
 def starts_of(lengths: Any) -> Places:
     """Where each run of such a length starts, and then where the last one ends."""
-    return places(np.append(0, np.cumsum(lengths)))
+    starts = np.zeros(len(lengths) + 1, np.int32)
+    np.add.accumulate(np.asarray(lengths, np.int32), out=starts[1:])
+    return starts
 
 
 def run_numbers(starts: Places) -> Places:

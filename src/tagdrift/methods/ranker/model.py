@@ -1,15 +1,18 @@
 """The learned ranker: its LightGBM model, and ranking by that model."""
 
 from collections.abc import Iterable
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from tagdrift.methods.interface import PREDICTIONS, History, Queries, as_predictions
+from tagdrift.methods.interface import PREDICTIONS, History, Prediction, Queries
 from tagdrift.methods.ranker.candidates import Candidates, FeatureExtractor
 from tagdrift.methods.ranker.compiled import Floats, floats
 from tagdrift.methods.ranker.examples import IS_USED, WEIGHT
+from tagdrift.methods.ranker.features.texts import TextBatch
 from tagdrift.methods.ranker.state.vectors import FAR, highest
 from tagdrift.methods.ranker.trees import MOST_LEAVES, Trees
 from tagdrift.search.threads import side_by_side
@@ -96,33 +99,37 @@ class LearnedRanker:
         self.state.catch_up(history)
 
     def predict(self, queries: Queries, top: int) -> pl.DataFrame:
-        batches = self._extractor.map_batches(
-            queries, self._model.groups, lambda found: self._best(found, top + _SPARE).drop("place")
-        )
-        ranked = pl.concat([PREDICTIONS.to_frame(), *batches]).sort("query", maintain_order=True)
-        return ranked.filter(
-            pl.int_range(pl.len()) - ranked["query"].search_sorted(ranked["query"], "left") < top
-        )
+        return pl.DataFrame(self.rows(queries, top), PREDICTIONS, orient="row")
+
+    def rows(self, queries: Queries, top: int, texts: TextBatch | None = None) -> list[Prediction]:
+        """As `predict`. For one query, a frame would cost as much as the trees do."""
+
+        def best(found: Candidates) -> list[Prediction]:
+            by_query = groupby(self._best(found, top + _SPARE).items(), lambda item: item[0][0])
+            return [(*pair, score) for _, own in by_query for pair, (score, _) in islice(own, top)]
+
+        batches = self._extractor.map_batches(queries, self._model.groups, best, texts)
+        return sorted(chain.from_iterable(batches), key=itemgetter(0))
 
     def evidence(self, queries: Queries, predicted: pl.DataFrame) -> list[dict[str, float]]:
         """For each row, what each feature group adds to its log-odds, if it was a candidate."""
-        if predicted.is_empty():
-            return []
-        wanted = predicted.select("query", "hashtag").with_row_index("row")
+        wanted = predicted.select("query", "hashtag").rows()
 
-        def of_wanted(found: Candidates) -> tuple[pl.Series, Floats]:
-            chosen = self._best(found, len(found.queries)).join(wanted, on=["query", "hashtag"])
-            return chosen["row"], found.features[:, chosen["place"]]
+        def of_wanted(found: Candidates) -> tuple[list[int], Floats]:
+            every = self._best(found, len(found.queries))
+            rows = [row for row, pair in enumerate(wanted) if pair in every]
+            return rows, found.features[:, [every[wanted[row]][1] for row in rows]]
 
-        batches = self._extractor.map_batches(queries, self._model.groups, of_wanted)
+        if not (batches := self._extractor.map_batches(queries, self._model.groups, of_wanted)):
+            return [{} for _ in wanted]
         rows, features = zip(*batches, strict=True)
         table = np.hstack(features)
         found = self._model.contributions(table).to_dicts() if table.size else []
-        by_row = dict(zip(pl.concat(rows), found, strict=True))
+        by_row = dict(zip(chain.from_iterable(rows), found, strict=True))
         return [by_row.get(row, {}) for row in range(predicted.height)]
 
-    def _best(self, found: Candidates, count: int) -> pl.DataFrame:
-        """Each query's, with their places. Of equal scores, the older hashtag leads."""
+    def _best(self, found: Candidates, count: int) -> dict[tuple[int, str], tuple[float, int]]:
+        """By query and hashtag, their scores and places. Of equals, the older hashtag leads."""
         assert found.feature_names == self._model.feature_names, "RANKER_VERSION was not raised"
         scores, starts, rows = (
             self._model.probabilities(found.features),
@@ -133,7 +140,8 @@ class LearnedRanker:
         table[rows, np.arange(len(rows)) - starts[rows]] = scores
         columns = highest(table, min(count, table.shape[1]))
         best = (starts[:-1, None] + columns)[columns >= 0].astype(np.intp)
-        ranked = as_predictions(found.queries[best], found.names(best), scores[best])
-        return ranked.with_columns(place=best).unique(
-            ["query", "hashtag"], keep="first", maintain_order=True
-        )
+        pairs = zip(found.queries[best].tolist(), found.names(best), strict=True)
+        distinct: dict[tuple[int, str], tuple[float, int]] = {}
+        for pair, score, place in zip(pairs, scores[best].tolist(), best.tolist(), strict=True):
+            distinct.setdefault(pair, (score, place))
+        return distinct

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tagdrift.methods.interface import Queries
 from tagdrift.methods.ranker.compiled import (
     Floats,
     Places,
@@ -15,7 +15,6 @@ from tagdrift.methods.ranker.compiled import (
 from tagdrift.methods.ranker.features.tables import matches
 from tagdrift.methods.ranker.features.texts import TextBatch
 from tagdrift.methods.ranker.retrieval import Retrieved
-from tagdrift.methods.ranker.state.feature_state import FeatureState
 from tagdrift.methods.ranker.state.vectors import Quantised, highest
 
 # No shard has the cutoff's own week. So many of its newest posts are compared one by one.
@@ -35,9 +34,11 @@ class Voters:
 
 
 class QueryBatch(TextBatch):
-    def __init__(self, state: FeatureState, queries: Queries, retrieved: Retrieved) -> None:
-        super().__init__(state, queries.posts)
-        self.retrieved, self.vectors = retrieved, Quantised.of(queries.vectors)
+    def __init__(
+        self, texts: TextBatch, vectors: NDArray[np.float16], retrieved: Retrieved
+    ) -> None:
+        vars(self).update(vars(texts))  # a server has made that already
+        self.retrieved, self.vectors = retrieved, Quantised.of(vectors)
         self.near, self.own = self._neighbours()
 
     def _neighbours(self) -> tuple[Voters, Voters]:

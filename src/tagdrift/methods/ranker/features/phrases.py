@@ -1,22 +1,18 @@
 """Every short run of a batch's words that no punctuation breaks."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
+from unicodedata import category
 
 import numpy as np
-import polars as pl
 
 from tagdrift.methods.ranker.compiled import Flags, Keys, Places, places, starts_of
 from tagdrift.methods.ranker.state.tokens import Tokens
 from tagdrift.posts.hashtags import hashtag_key
 from tagdrift.posts.words import MOST_WORDS
 
-_KINDS = {
-    "word": r"^[\p{L}\p{N}]",
-    "lettered": r"\p{L}",
-    "capitalised": r"^[\p{Lu}\p{N}]",
-    "upper_case": r"^\P{Ll}+$",
-}
+_KINDS = "word", "lettered", "capitalised", "upper_case"
 
 
 @dataclass(frozen=True)
@@ -24,20 +20,17 @@ class Shapes:
     """How tokens are written."""
 
     tokens: Tokens
-    written: list[str]
     before: dict[str, Places]  # for each kind, how many of it come before each token
     joins: Flags  # whether a word carries on from the one before it; one more follows the last
 
     @classmethod
     def of(cls, tokens: Tokens) -> Self:
-        tests = {kind: pl.first().str.contains(pattern) for kind, pattern in _KINDS.items()}
-        kinds = {
-            column.name: column.to_numpy() for column in tokens.written.to_frame().select(**tests)
-        }
+        bits = np.fromiter(map(_kinds_of, tokens.written), np.uint8, len(tokens.written))
+        kinds = {kind: bits >> place & 1 > 0 for place, kind in enumerate(_KINDS)}
         joins = np.append(kinds["word"] & np.roll(kinds["word"], 1), False)
         joins[tokens.starts] = False
         before = {kind: starts_of(flags) for kind, flags in kinds.items()}
-        return cls(tokens, tokens.written.to_list(), before, joins)
+        return cls(tokens, before, joins)
 
 
 @dataclass(frozen=True)
@@ -62,7 +55,9 @@ class Phrases:
 
     def key(self, place: int) -> str:
         """Of the hashtag that one of them would make."""
-        return hashtag_key("".join(self.shapes.written[self.firsts[place] : self.ends[place]]))
+        return hashtag_key(
+            "".join(self.shapes.tokens.written[self.firsts[place] : self.ends[place]])
+        )
 
     def hashes(self) -> Keys:
         return self.shapes.tokens.letters.hashes_of_runs(self.firsts, self.ends)
@@ -94,3 +89,12 @@ class Phrases:
         """A row for each, of its tokens but the first `skip`. The last one pads the row."""
         at = self.firsts[:, None] + np.arange(skip, MOST_WORDS)
         return places(np.minimum(at, self.ends[:, None] - 1))
+
+
+@lru_cache(maxsize=2**17)
+def _kinds_of(token: str) -> int:
+    """A bit for each of `_KINDS`."""
+    first, *_ = categories = [*map(category, token)]
+    is_lettered = any(kind[0] == "L" for kind in categories)
+    flags = first[0] in "LN", is_lettered, first == "Lu" or first[0] == "N", "Ll" not in categories
+    return sum(flag << place for place, flag in enumerate(flags))

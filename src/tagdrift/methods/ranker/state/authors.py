@@ -47,7 +47,7 @@ class Authors:
 
 def _names(posts: pl.DataFrame) -> tuple[Keys, np.ndarray]:
     """A row for each post: the hashes of its author's id and handle, and which of them it has."""
-    names = posts.select("author_id", pl.col("author").str.to_lowercase().str.strip_prefix("@"))
-    letters = [Letters.of(column.fill_null("")) for column in names]
-    hashes = np.column_stack([column.hashes() for column in letters])
-    return hashes, np.column_stack([np.diff(column.starts) > 0 for column in letters])
+    ids = [name or "" for name in posts["author_id"].to_list()]
+    handles = [(name or "").lower().removeprefix("@") for name in posts["author"].to_list()]
+    letters = Letters.of(ids + handles)
+    return letters.hashes().reshape(2, -1).T, np.diff(letters.starts).reshape(2, -1).T > 0

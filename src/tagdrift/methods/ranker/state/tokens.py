@@ -3,7 +3,9 @@
 Weeks store these hashes, so a change to what a token is needs their filter stage to run again.
 """
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -29,6 +31,8 @@ TEXT_START = 1  # stands for the word before the first
 _BASIS, _PRIME = 0xCBF29CE484222325 - 2**64, 0x100000001B3
 _GRAM = 4
 _TEXTS_AT_ONCE = 20_000
+_TOKENS = tokens_of(pl.col("text"))
+_NO_JOINERS = str.maketrans("", "", " .-")
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,9 @@ class Letters:
     starts: Places
 
     @classmethod
-    def of(cls, strings: pl.Series) -> Self:
-        joined = bytearray(strings.str.join("").item(), "utf-32-le")
-        return cls(np.frombuffer(joined, np.uint32), starts_of(strings.str.len_chars().to_numpy()))
+    def of(cls, strings: Sequence[str]) -> Self:
+        codes = np.frombuffer(bytearray("".join(strings), "utf-32-le"), np.uint32)
+        return cls(codes, starts_of(np.fromiter(map(len, strings), np.int32, len(strings))))
 
     def __getitem__(self, string: int) -> NDArray[np.uint32]:
         return self.codes[self.starts[string] : self.starts[string + 1]]
@@ -82,27 +86,23 @@ class Tokens:
     """The words, mentions and punctuation of some texts."""
 
     starts: Places  # of each text's
-    written: pl.Series
+    written: list[str]
     letters: Letters  # as they are compared: see `folded`
 
     @classmethod
     def of(cls, texts: pl.Series) -> Self:
-        lists = texts.to_frame("text").lazy().select(tokens_of(pl.col("text"))).collect()["text"]
-        written = lists.explode().drop_nulls()
-        return cls(starts_of(lists.list.len().to_numpy()), written, folded_letters(written))
+        lists = texts.to_frame("text").select(_TOKENS).to_series().to_list()
+        written = [*chain.from_iterable(lists)]
+        return cls(starts_of([*map(len, lists)]), written, Letters.of([*map(folded, written)]))
 
     @property
     def words(self) -> Words:
         return self.letters.words()
 
 
-def folded_letters(strings: pl.Series) -> Letters:
-    return Letters.of(strings.to_frame("text").select(folded(pl.col("text"))).to_series())
-
-
-def hashtag_letters(names: pl.Series) -> Letters:
+def hashtag_letters(names: Iterable[str]) -> Letters:
     """A label such as `sql-server` gets those of the words that would spell it."""
-    return folded_letters(names.str.replace_all(r"[ .-]", ""))
+    return Letters.of([folded(name).translate(_NO_JOINERS) for name in names])
 
 
 def word_lists(written: pl.Series) -> pl.Series:
@@ -123,7 +123,7 @@ def _word_lists(written: pl.Series) -> pl.Series:
 
 def closed_up(words: Words, starts: Places) -> tuple[Words, Places, NDArray[np.bool_]]:
     """Without the marks of holes, and whether a hole came just before each word that is left."""
-    is_hole = words == Tokens.of(pl.Series([HOLE])).words[0]
+    is_hole = words == Letters.of([HOLE]).words()[0]
     follows = np.roll(is_hole, 1)
     follows[starts[starts < len(words)]] = False
     return words[~is_hole], starts_of(~is_hole)[starts], follows[~is_hole]

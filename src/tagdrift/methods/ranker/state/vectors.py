@@ -20,6 +20,7 @@ from tagdrift.search.growing import extended
 Codes = NDArray[np.int8]
 
 FAR = -9.0  # the similarity of padding
+_WORTH_WIDENING = 8  # so many queries repay a matrix product for turning the posts into floats
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,10 @@ class Quantised:
 
     def products(self, others: Self) -> Floats:
         """Every cosine. Sums of whole numbers are exact, so none depends on its batch."""
-        found = floats(self.codes) @ floats(others.codes).T
+        if len(self.scales) < _WORTH_WIDENING:
+            found = _dots(self.codes, others.codes)
+        else:
+            found = floats(self.codes) @ floats(others.codes).T
         _scale(found, self.scales, others.scales)
         return found
 
@@ -91,6 +95,15 @@ def _dot(left: Codes, row: int | np.int64, right: Codes, other: int | np.int64) 
     for at in range(left.shape[1]):
         total = np.int32(total + np.int32(left[row, at]) * np.int32(right[other, at]))
     return total
+
+
+@kernel
+def _dots(left: Codes, right: Codes) -> Floats:
+    found = np.empty((len(left), len(right)), np.float32)
+    for other in range(len(right)):
+        for row in range(len(left)):
+            found[row, other] = _dot(left, row, right, other)
+    return found
 
 
 @kernel
