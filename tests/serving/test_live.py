@@ -117,8 +117,7 @@ def test_posts_that_a_run_took_before_they_were_seen_are_served(copy):
 
 
 @pytest.mark.parametrize("ranker", ["learned", "weighted"])
-def test_late_posts_take_their_place_in_time(copy, built, tmp_path, monkeypatch, ranker):
-    monkeypatch.setattr("tagdrift.serving.live.posts._QUICK_SECONDS", 1e6)
+def test_late_posts_take_their_place_in_time(copy, built, tmp_path, ranker):
     rows = LIVE + invent_posts("2021-W01", 6, seed=1)
     in_order = Workspace.open(shutil.copytree(built, tmp_path / "other"))
     for workspace in (copy, in_order):

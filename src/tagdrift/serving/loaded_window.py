@@ -19,7 +19,8 @@ from tagdrift.pipeline.pins import pin_encoder, saved_pin
 from tagdrift.pipeline.served_window import NothingBuilt, ServedWindow, served_window
 from tagdrift.pipeline.stages.fit import load_ranker
 from tagdrift.serving.answering import Answerer
-from tagdrift.serving.live.posts import BuiltWeeks, ServedPosts
+from tagdrift.serving.live.built import BuiltWeeks
+from tagdrift.serving.live.posts import ServedPosts
 from tagdrift.serving.requests import Answers, SuggestionRequest
 from tagdrift.settings.schema import Settings
 from tagdrift.storage.checksums import is_intact

@@ -1,58 +1,31 @@
 """The posts that are served: the built weeks' and the live ones, less those of the ledger."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.encoders.interface import Encoder
 from tagdrift.ledger.entries import read_ledger
-from tagdrift.ledger.tombstones import Tombstones, hashes_in
 from tagdrift.methods.interface import History, Queries
 from tagdrift.methods.ranker.state.tokens import word_lists
-from tagdrift.pipeline.served_window import ServedWindow
-from tagdrift.posts.schema import CANONICAL_ORDER, POST
+from tagdrift.posts.schema import CANONICAL_ORDER
 from tagdrift.search.live import LiveSearch
-from tagdrift.search.neighbours import NarrowedSearch
 from tagdrift.serving.answering import Answerer
 from tagdrift.serving.live.admission import Admission
+from tagdrift.serving.live.built import BuiltWeeks
 from tagdrift.serving.live.tail import Tail
+from tagdrift.serving.live.vectors import vectors_of
 from tagdrift.serving.shared_lock import SharedLock
 from tagdrift.storage.manifest import LEDGER
-from tagdrift.storage.workspace import Workspace
 
 _ORDER = CANONICAL_ORDER[:2]
+_NAMING = "id", "created_at", "author", "author_id", "text"
 # A post that is no later than this passes for the newest, until all are put in order again.
 _SLIGHTLY_LATE = timedelta(hours=1)
-_QUICK_SECONDS, _SHARE_FOR_ORDERING = 0.25, 0.02
-
-
-@dataclass(frozen=True)
-class BuiltWeeks:
-    """What stays the same until the next week is built."""
-
-    workspace: Workspace
-    window: ServedWindow
-    history: History | None
-    encoder: Encoder
-    answerer_of: Callable[[History], Answerer]
-
-    def allowed(self, excluded: Tombstones) -> NDArray[np.bool_]:
-        is_allowed = np.ones(self.history.posts.height if self.history else 0, dtype=bool)
-        if len(excluded) and self.history:
-            is_excluded = excluded.contains(self._hashes["hash"].to_numpy())
-            is_allowed[self._hashes["row"].filter(is_excluded)] = False
-        return is_allowed
-
-    @cached_property
-    def _hashes(self) -> pl.DataFrame:
-        assert self.history
-        return hashes_in(read_ledger(self.workspace).key, self.history.posts)
+# That is done at once among few posts, and otherwise so seldom that it takes about 2% of the time.
+_FEW_POSTS, _POSTS_PER_SECOND_OF_DELAY = 15_000, 1_200
 
 
 class ServedPosts:
@@ -63,12 +36,12 @@ class ServedPosts:
 
     def __init__(self, built: BuiltWeeks, earlier: "ServedPosts | None" = None) -> None:
         """An `earlier` one spares it encoding the posts that they share."""
-        started, workspace, window = time.monotonic(), built.workspace, built.window
+        workspace, window = built.workspace, built.window
         self._built, self.lock = built, SharedLock()
         self._ledger_version = workspace.ledger().version(LEDGER)
         self._excluded = read_ledger(workspace).excluded
         self._is_allowed = built.allowed(self._excluded)
-        self._weeks = _narrowed(built.history, self._is_allowed)
+        self._weeks = built.narrowed(self._is_allowed)
         zone = workspace.settings.read.timezone
         self._admission = Admission(self._weeks.posts if self._weeks else None, zone)
         self._tail = Tail(workspace, window.memory | window.weeks)
@@ -81,13 +54,12 @@ class ServedPosts:
         self._appended: list[pl.DataFrame] = []
         self.live_posts = posts.height
         self.oldest_live: datetime | None = posts["created_at"][0] if posts.height else None
-        self.newest: datetime | None = (
-            self._ordered["created_at"][-1] if len(self._ordered) else None
-        )
+        times = self._ordered["created_at"]
+        self.newest: datetime | None = times[-1] if len(times) else None
         if self._ordered.height:
             self.answerer = built.answerer_of(History(self._ordered, self._search))
-        seconds = time.monotonic() - started
-        self._may_order_at = started + (seconds - _QUICK_SECONDS) / _SHARE_FOR_ORDERING
+        delay = (self._ordered.height - _FEW_POSTS) / _POSTS_PER_SECOND_OF_DELAY
+        self._may_order_at = time.monotonic() + delay
 
     @property
     def is_cut(self) -> bool:
@@ -122,7 +94,14 @@ class ServedPosts:
 
     def catch_up(self) -> Queries | None:
         """Appends what has been saved, and returns each post as of its own time."""
-        posts, vectors = self._admitted(self._tail.new_rows())
+        rows = self._tail.new_rows()
+        try:
+            return self._append(*self._admitted(rows))
+        except BaseException:
+            self._is_in_order, self._may_order_at = False, 0  # the tail will not give them again
+            raise
+
+    def _append(self, posts: pl.DataFrame, vectors: NDArray[np.float16]) -> Queries | None:
         if posts.height and self.answerer:
             last = self.answerer.history.posts.slice(-1).select(_ORDER).row(0)
             self._is_in_order &= posts.select(_ORDER).row(0) > last
@@ -147,56 +126,17 @@ class ServedPosts:
     def _admitted(
         self, rows: pl.DataFrame, earlier: "ServedPosts | None" = None
     ) -> tuple[pl.DataFrame, NDArray[np.float16]]:
-        encoder, columns = self._built.encoder, _columns_of(self._built.history)
-        vectors = np.empty((0, encoder.dimension), np.float16)
+        encoder, columns = self._built.encoder, self._built.columns
         if rows.height:
-            self._rows = _with_chunk(
-                self._rows, rows.select("id", "created_at", "author", "author_id", "text")
-            )
+            self._rows = _with_chunk(self._rows, rows.select(_NAMING))
             rows = self._admission.admit(rows, self._excluded)
         if rows.is_empty():
-            return columns.to_frame(), vectors
-        vectors = np.empty((rows.height, encoder.dimension), np.float16)
-        is_known = (rows["encoder"] == encoder.pin.fingerprint).fill_null(False).to_numpy()
-        saved = rows["vector"].filter(is_known).explode().drop_nulls().to_numpy()
-        vectors[is_known] = saved.reshape(-1, encoder.dimension)
-        if len(unknown := np.flatnonzero(~is_known)):
-            vectors[unknown] = _encoded(rows["text"][unknown], encoder, earlier)
+            return columns.to_frame(), np.empty((0, encoder.dimension), np.float16)
         if "words" in columns:
             rows = rows.with_columns(word_lists(rows["written"]))
-        return rows.select(columns.names()), vectors
-
-
-def _encoded(
-    texts: pl.Series, encoder: Encoder, earlier: ServedPosts | None
-) -> NDArray[np.float16]:
-    vectors = np.empty((len(texts), encoder.dimension), np.float16)
-    is_held = np.zeros(len(texts), dtype=bool)
-    if earlier and earlier.answerer and earlier._built.encoder.pin == encoder.pin:
-        history = earlier.answerer.history
-        held = history.posts.select("text").with_row_index("post")
-        pairs = texts.to_frame().with_row_index().join(held, on="text").unique("index").sort("post")
-        for some in pairs.iter_slices():
-            with earlier.lock.reading():
-                vectors[some["index"]] = history.search.vectors(
-                    some["post"].to_numpy().astype(np.intp)
-                )
-        is_held[pairs["index"]] = True
-    if not is_held.all():
-        vectors[~is_held] = encoder.encode(texts.filter(~is_held).to_list())
-    return vectors
-
-
-def _columns_of(history: History | None) -> pl.Schema:
-    return history.posts.schema if history else pl.Schema({**POST, "week": pl.String()})
-
-
-def _narrowed(history: History | None, is_kept: NDArray[np.bool_]) -> History | None:
-    if not (history and is_kept.any()):
-        return None
-    if is_kept.all():
-        return history
-    return History(history.posts.filter(is_kept), NarrowedSearch(history.search, is_kept))
+        source = earlier if earlier and earlier._built.encoder.pin == encoder.pin else self
+        held = source.answerer.history if source.answerer and source is not self else None
+        return rows.select(columns.names()), vectors_of(rows, encoder, held, source.lock)
 
 
 def _interleaved(
@@ -204,11 +144,8 @@ def _interleaved(
 ) -> tuple[pl.DataFrame, LiveSearch]:
     """Both are in order. Only the built posts after the first live one are moved."""
     built = weeks.posts if weeks else live.clear()
-    first = (
-        built["created_at"].search_sorted(live["created_at"][0], "left")
-        if len(live)
-        else len(built)
-    )
+    times = built["created_at"]
+    first = times.search_sorted(live["created_at"][0], "left") if len(live) else len(built)
     flagged = built[first:].with_columns(is_live=False), live.with_columns(is_live=True)
     mixed = pl.concat(flagged).sort(_ORDER, maintain_order=True)
     is_live = np.append(np.zeros(first, dtype=bool), mixed["is_live"].to_numpy())
