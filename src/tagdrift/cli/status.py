@@ -11,6 +11,7 @@ from tagdrift.weeks import parse_weeks
 def status(context: typer.Context, weeks: SomeWeeks = None, as_json: AsJson = False) -> None:
     """Show each week's state, scores and disk use."""
     from tagdrift.cli.week_table import print_weeks, warn_if_no_model
+    from tagdrift.pipeline.intake.files import has_live_posts
     from tagdrift.pipeline.state import WorkspaceState
     from tagdrift.pipeline.status import bad_rows, week_statuses
     from tagdrift.posts.reasons import describe_drops
@@ -24,6 +25,8 @@ def status(context: typer.Context, weeks: SomeWeeks = None, as_json: AsJson = Fa
         print_notice(
             f"Erasures waiting for the next run: {waiting}. Their posts are counted, not served."
         )
+    if has_live_posts(workspace):
+        print_notice("Live posts are waiting for the next run. They are served, not counted.")
     if as_json:
         print_json(*statuses)
         return

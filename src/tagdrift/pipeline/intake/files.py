@@ -56,9 +56,14 @@ def unread_files(state: WorkspaceState, sources: Iterable[str] | None = None) ->
 
 def has_unmerged_rows(state: WorkspaceState) -> bool:
     """Whether answers or live posts are in the workspace, and not yet in their sources."""
-    spools = (spool(state.workspace).read(SPOOL, Spool) for spool in LIVE_SOURCES.values())
-    has_spooled = any(spool and spool.rows for spool in spools)
-    return has_spooled or any(map(state.groups_behind, state.hydrated.values()))
+    is_behind = any(map(state.groups_behind, state.hydrated.values()))
+    return is_behind or has_live_posts(state.workspace)
+
+
+def has_live_posts(workspace: Workspace) -> bool:
+    """Whether any wait in a spool."""
+    spools = (spool(workspace).read(SPOOL, Spool) for spool in LIVE_SOURCES.values())
+    return any(spool and spool.rows for spool in spools)
 
 
 def has_notices(workspace: Workspace) -> bool:
