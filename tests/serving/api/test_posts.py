@@ -58,7 +58,7 @@ def test_two_servers_suggest_what_one_was_sent_and_know_their_recall(api, changi
     eventually(lambda: ask(other, text_about(11)) == answer, pause=0.02)
     assert api.get("/health").json()["live_posts"] == 40
 
-    ask(api, "#bare")
+    ask(api, "")
     eventually(lambda: metrics_of(api)[("tagdrift_post_recall_at_5_count",)] == 40)
     metrics = metrics_of(api)
     # Each of the eight new hashtags is missed at its first use, unless a post sees itself.
