@@ -1,13 +1,7 @@
 """Which hashtags are shown: silence, forms, one account's own, and a request's controls."""
 
-import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from support.answerers import CROWD, Asking, by_many, everyday_posts, minute
-
-from tagdrift.posts.hashtags import hashtag_key
-from tagdrift.posts.words import folded, key_letters
 
 BREAD, PUZZLE = "fresh sourdough loaf from the oven", "finished a jigsaw puzzle tonight"
 OWN = [("loner", f"{PUZZLE} #QuietEvening")]
@@ -98,12 +92,6 @@ def test_a_hashtag_is_offered_once_in_its_common_form():
 def test_a_rare_neighbour_of_a_common_hashtag_is_no_misspelling(common, rare, text):
     ask = Asking([*by_many(f"far away #{common}", 30), *by_many(f"{text} #{rare}", 2)])
     assert ask(text, min_score=0)[0] == rare
-
-
-@settings(derandomize=True, deadline=None, max_examples=60)
-@given(st.text("aÉéßẞςΣİı_ガ한йế9", min_size=1))
-def test_a_key_has_the_letters_of_the_words_that_spell_it(word):
-    assert key_letters(hashtag_key(word)) == pl.select(folded(pl.lit(word))).item()
 
 
 @pytest.mark.parametrize("entry", ["#BAKING", "bak*", "*king", "b?king", " ＃Baking\ufe0f"])

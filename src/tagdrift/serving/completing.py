@@ -12,7 +12,7 @@ from tagdrift.methods.completion.table import Column
 from tagdrift.methods.offers.forms import letters_of
 from tagdrift.methods.offers.offer import Offer
 from tagdrift.methods.ranker.compiled import Places, places
-from tagdrift.methods.ranker.state.hashtags import hashtag_letters
+from tagdrift.methods.ranker.state.tokens import hashtag_letters
 from tagdrift.posts.hashtags import hashtag_key
 from tagdrift.posts.words import word_starts
 from tagdrift.serving.controls import bare

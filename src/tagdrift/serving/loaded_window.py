@@ -21,7 +21,8 @@ from tagdrift.pipeline.served_window import NothingBuilt, ServedWindow, served_w
 from tagdrift.pipeline.stages.fit import load_ranker
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.serving.answering import Answerer
-from tagdrift.serving.live.posts import BuiltWeeks, ServedPosts
+from tagdrift.serving.live.built import BuiltWeeks
+from tagdrift.serving.live.posts import ServedPosts
 from tagdrift.serving.requests import Answers, SuggestionRequest
 from tagdrift.settings.schema import Settings
 from tagdrift.storage.checksums import is_intact

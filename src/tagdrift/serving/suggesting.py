@@ -6,7 +6,6 @@ from dataclasses import replace
 from tagdrift.methods.interface import Queries, Ranking
 from tagdrift.methods.offers.offer import NEW, Offer, number_offers
 from tagdrift.methods.offers.relevance import Relevance, chances_of
-from tagdrift.posts.words import is_worded
 from tagdrift.serving.selection import Selection
 
 # By default a hashtag is shown if the text is so likely to be on topic, and if that chance times
@@ -26,7 +25,9 @@ class Suggesting:
     def offers(self, counts: Sequence[int]) -> tuple[list[list[Offer]], list[bool]]:
         """From each one's best `counts` hashtags, and whether more might be worth showing."""
         ranked = self.ranked(counts)
-        chances = chances_of(self._relevance.signs(self._batch, self._queries.vectors, ranked)).tolist()
+        chances = chances_of(
+            self._relevance.signs(self._batch, self._queries.vectors, ranked)
+        ).tolist()
         floors = [
             LEAST_CHANCE if r.min_score is None else r.min_score or -1 for r in self._requests
         ]
@@ -48,9 +49,9 @@ class Suggesting:
 
     def ranked(self, counts: Sequence[int]) -> list[list[Offer]]:
         ranked: list[list[Offer]] = [[] for _ in counts]
-        is_text = [*map(is_worded, self._batch.texts)]
-        for query, key, score in self._ranker.predict(self._queries, max(counts)).iter_rows():
-            if is_text[query] and len(ranked[query]) < counts[query]:
+        predicted = self._selection.questions.predictions(self._ranker, self._queries, max(counts))
+        for query, key, score in predicted:
+            if len(ranked[query]) < counts[query]:
                 ranked[query].append(Offer(query, key, score))
         number_offers(self._batch, [offer for found in ranked for offer in found])
         return ranked

@@ -8,8 +8,7 @@ from tagdrift.methods.completion.matching import Codes
 from tagdrift.methods.offers.offer import NEW, Offer, queries_of, uses_of
 from tagdrift.methods.ranker.compiled import Flags, Places, kernel, places
 from tagdrift.methods.ranker.features.texts import TextBatch
-from tagdrift.methods.ranker.state.hashtags import hashtag_letters
-from tagdrift.methods.ranker.state.tokens import Letters
+from tagdrift.methods.ranker.state.tokens import Letters, hashtag_letters
 
 _SHORTEST = 6  # letters of a hashtag that can be misspelt; shorter ones differ on purpose
 _TIMES_AS_COMMON, _MOST_SLIPS = 10, 8

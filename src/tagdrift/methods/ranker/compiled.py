@@ -4,14 +4,12 @@ Numba compiles a loop anew for each type of argument, so arrays keep to the type
 NumPy's annotations lose track of them in arithmetic, so mypy is not told.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from tagdrift.kernels import kernel as kernel
 
 Floats = NDArray[Any]  # float32
 Days = NDArray[Any]  # float64, since 1970: the whole part is the day in UTC
@@ -20,26 +18,29 @@ Keys = NDArray[Any]  # int64
 Flags = NDArray[np.bool_]
 
 
-def kernel(loop: Function) -> Function:
-    """Compiled on first use and kept on disk. It releases the GIL, so batches run side by side."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(loop))
-
-
 def places(values: Any) -> Places:
-    return np.require(values, np.int32, ["C", "W"])
+    return _typed(values, np.int32)
 
 
 def floats(values: Any) -> Floats:
-    return np.require(values, np.float32, ["C", "W"])
+    return _typed(values, np.float32)
 
 
 def keys_of(values: Any) -> Keys:
-    return np.require(values, np.int64, ["C", "W"])
+    return _typed(values, np.int64)
+
+
+def _typed(values: Any, kind: type[np.number]) -> NDArray[Any]:
+    """Contiguous and writable. `np.require` takes ten times as long to see that it is."""
+    array = np.asarray(values, kind, order="C")
+    return array if array.flags.writeable else array.copy()
 
 
 def starts_of(lengths: Any) -> Places:
     """Where each run of such a length starts, and then where the last one ends."""
-    return places(np.append(0, np.cumsum(lengths)))
+    starts = np.zeros(len(lengths) + 1, np.int32)
+    np.add.accumulate(np.asarray(lengths, np.int32), out=starts[1:])
+    return starts
 
 
 def run_numbers(starts: Places) -> Places:
