@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from tagdrift.methods.completion.candidates import Matches
 from tagdrift.methods.completion.matching import having_inside, starting_with
@@ -35,7 +34,7 @@ class Completing:
         self._known = self._hashtags.count_before(self._batch.cutoffs).tolist()
         prefixes = (well_formed(request.prefix or "") for request in self._requests)
         keys = [hashtag_key(bare(prefix, selection.rule)) for prefix in prefixes]
-        self._letters = hashtag_letters(pl.Series(keys, dtype=pl.String))
+        self._letters = hashtag_letters(keys)
         self._typed = [self._letters.string(query) for query in range(len(keys))]
 
     def offers(self, counts: Sequence[int]) -> tuple[list[list[Offer]], list[bool]]:
@@ -50,7 +49,7 @@ class Completing:
             len(first) + len(second) > count
             for first, second, count in zip(starts, inner, counts, strict=True)
         ]
-        return self._selection.of(offers, self._typed), has_more
+        return [*map(self._selection.allowed, self._selection.of(offers, self._typed))], has_more
 
     def _ranked(
         self, starts: list[Places], inner: list[Places], counts: Sequence[int]
@@ -93,7 +92,8 @@ class Completing:
     def _has_word(self, number: int, typed: str) -> bool:
         spelling = self._lookup.spelling(self._hashtags.names[number])
         if not (starts := word_starts(spelling)):
-            return len(typed) >= _UNMARKED_LETTERS or not typed.isascii()
+            is_marked = spelling.istitle()  # as one word
+            return not is_marked and (len(typed) >= _UNMARKED_LETTERS or not typed.isascii())
         letters = self._hashtags.letters.string(number)
         tails = (sum(map(str.isalnum, spelling[start:])) for start in starts)
         return any(letters[-tail:].startswith(typed) for tail in tails)

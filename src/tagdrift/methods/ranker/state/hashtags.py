@@ -40,7 +40,7 @@ class Hashtags:
         return places(np.searchsorted(self._first_posts, cutoffs))
 
     def _add(self, names: pl.Series, posts: Places) -> None:
-        numbers, letters = len(self) + np.arange(len(names)), hashtag_letters(names)
+        numbers, letters = len(self) + np.arange(len(names)), hashtag_letters(names.to_list())
         self.numbers.update(zip(names, numbers.tolist(), strict=True))
         self.names += names.to_list()
 
