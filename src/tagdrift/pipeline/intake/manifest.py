@@ -1,8 +1,12 @@
 """What a source's file gave."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from pydantic import BaseModel
 
 from tagdrift.ledger.manifest import CutRows
+from tagdrift.posts.rules import HashtagRule
 from tagdrift.storage.manifest import Counts
 from tagdrift.weeks import Week
 
@@ -29,7 +33,16 @@ class Hydrated(CutRows, frozen=True):
     first_bad_lines: dict[str, list[int]]
     listed: dict[str, Listed] = {}  # by group
     unlisted: Counts = {}  # a list's rows that hold no id
+    hashtag_rule: HashtagRule = "x"  # of most of its posts
 
 
 def ids_role(group: str) -> str:
     return f"ids.{group}"
+
+
+def hashtag_rule(files: Iterable[Hydrated]) -> HashtagRule:
+    """The rule of most of a workspace's posts, which is the one for texts that are typed."""
+    posts = Counter[HashtagRule]()
+    for file in files:
+        posts[file.hashtag_rule] += sum(file.kept.values())
+    return max(sorted(+posts), key=posts.__getitem__, default="x")
