@@ -6,9 +6,23 @@ from typing import TYPE_CHECKING
 from tagdrift.errors import TagdriftError
 
 if TYPE_CHECKING:
+    from tagdrift.api import Posts
     from tagdrift.serving.suggester import Suggester
 
-__all__ = ["TagdriftError", "open"]
+__all__ = ["TagdriftError", "build", "open"]
+
+
+def build(
+    posts: "Posts", workspace: str | os.PathLike[str], *, encoder: str | None = None
+) -> "Suggester":
+    """Adds posts to a workspace, builds it as `tagdrift run` does, and opens it.
+
+    `posts` is a pandas or Polars frame, or one or more files, folders or globs.
+    """
+    from tagdrift.api import build_workspace
+
+    build_workspace(posts, workspace, encoder)
+    return open(workspace)
 
 
 def open(workspace: str | os.PathLike[str]) -> "Suggester":

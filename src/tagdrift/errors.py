@@ -18,6 +18,10 @@ class TagdriftError(Exception):
     def __str__(self) -> str:
         return f"{self.cause}\n{self.remedy}".rstrip()
 
+    def for_terminal(self) -> str:
+        """The message for the user's own eyes, which may quote their file."""
+        return str(self)
+
 
 class UsageError(TagdriftError):
     """An argument that cannot be acted on."""

@@ -36,7 +36,7 @@ def run_command(arguments: list[str]) -> int:
     except (typer.Abort, KeyboardInterrupt):
         return _fail("Stopped. The same command resumes from here.", status=_INTERRUPTED)
     except TagdriftError as error:
-        return _fail(str(error))
+        return _fail(error.for_terminal())
     except Exception as error:
         # Polars, DuckDB and SQLite each report a full disk with an error of their own.
         if os.strerror(errno.ENOSPC) in str(error) or "disk is full" in str(error):

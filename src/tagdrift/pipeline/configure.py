@@ -12,6 +12,7 @@ from tagdrift.errors import UsageError
 from tagdrift.neural.devices import resolve_device
 from tagdrift.pipeline.exports import export_encoder
 from tagdrift.pipeline.intake.files import all_sources, source_files, unread_files
+from tagdrift.pipeline.language import encoder_for_language
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.plan import require_rows
 from tagdrift.pipeline.state import WorkspaceState
@@ -32,8 +33,9 @@ def configure_run(
 ) -> Workspace:
     """Saves new settings, and new sources once hydration accepts them. Or else saves nothing."""
     changes = changes_for(workspace, encoder, ranker, max_spend)
-    wanted = workspace.with_settings(changes)
     sources = [source_name(workspace, path) for path in paths]
+    changes |= {} if encoder else encoder_for_language(workspace, sources)
+    wanted = workspace.with_settings(changes)
     for source in sources:
         if source not in workspace.settings.sources and not source_files(workspace, [source]):
             raise no_post_error(source, [])

@@ -49,8 +49,8 @@ BAD_ROWS = (Reason.MALFORMED, Reason.NO_ID, Reason.BAD_DATE, Reason.FUTURE_DATE,
 
 
 _REMEDIES: dict[str, str] = {
-    Reason.NO_HASHTAG: "Only posts with a hashtag are used. If they are in a column of their own, "
-    "name it as `hashtags` under [read.columns] in tagdrift.toml.",
+    Reason.NO_HASHTAG: "Only posts with a hashtag are used. If hashtags or labels are in a column "
+    "of their own, name it as `hashtags` under [read.columns] in tagdrift.toml.",
     Reason.BAD_DATE: "Write times as 2021-02-22T09:30:00Z, or name the right column as `time` "
     "under [read.columns] in tagdrift.toml.",
     Reason.FUTURE_DATE: "Check the dates, and this machine's clock.",

@@ -9,17 +9,15 @@ from contextlib import suppress
 
 import polars as pl
 
-_NOTHING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "null", "NULL", r"\N"]
+# Stands for a line break inside a cell, where a line is a row. Unicode keeps it for such uses.
+LINE_BREAK = "\ufdd0"
+NOTHING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "null", "NULL", r"\N"]
 _ENTITY = r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,30});"
 _X_ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
-_ESCAPES = r"(?:\\u[0-9a-fA-F]{4})+"
-_NAMED_TAG = r"""["'](?:text|tag|name)["']\s*:\s*u?["']([^"']*)["']"""
-_LIST_SYNTAX = r"""^(?:c|list|array)\(|, dtype=.*|^character\(0\)$|[\[ ]u'"""
-_TAG = r"""[^\s,;|#\uff03\uff0c\u3001"'\[\](){}]+"""
 _BREAK = re.compile(r"<(?:br|/p|/li|/blockquote|/h\d|/pre)\b[^<>]*>", re.IGNORECASE)
 _MARKUP = re.compile(r"<[^<>]*>")
 _LONGEST_OBJECT = 200_000  # characters; the longest post has 25,000
-_HTML = r"(?s)^<p>.*</p>$"
+_HTML = r"""(?s)^<p>.*</(?:p|pre|[uo]l|blockquote)>\s*$|<(?:a|span)\s+[\w-]+=["'].*</(?:a|span)>"""
 _R_CHARACTER = r"<U\+(?:00(?:0[0-9A-F]|10))?[0-9A-F]{4}>"
 _PYTHON_BYTES = r"""^b['"](?:[ -\[\]-~]|\\x[0-9a-f]{2}|\\[nrt\\'"])*['"]$"""
 
@@ -27,7 +25,7 @@ _PYTHON_BYTES = r"""^b['"](?:[ -\[\]-~]|\\x[0-9a-f]{2}|\\[nrt\\'"])*['"]$"""
 def present(cell: pl.Expr) -> pl.Expr:
     """Trimmed, and null where R, pandas, a database or a spreadsheet wrote that it is missing."""
     trimmed = cell.str.strip_chars()
-    return pl.when(~trimmed.is_in(_NOTHING)).then(trimmed)
+    return pl.when(~trimmed.is_in(NOTHING)).then(trimmed)
 
 
 def unescaped(texts: pl.Series) -> pl.Series:
@@ -40,9 +38,9 @@ def unescaped(texts: pl.Series) -> pl.Series:
 
 def as_posted(texts: pl.Series) -> pl.Series:
     """Undoes what collectors leave in a table: R's `<U+00E9>`, Python's `b'...'`, and HTML."""
-    texts = _read_where(texts, _R_CHARACTER, _from_r)
-    texts = _read_where(texts, _PYTHON_BYTES, _from_bytes)
-    return _read_where(texts, _HTML, without_markup)
+    texts = read_where(texts, _R_CHARACTER, _from_r)
+    texts = read_where(texts, _PYTHON_BYTES, _from_bytes)
+    return read_where(texts, _HTML, without_markup)
 
 
 def _from_r(text: str) -> str:
@@ -58,6 +56,24 @@ def without_markup(content: str) -> str:
     return _MARKUP.sub("", _BREAK.sub("\n", content))
 
 
+def from_json(texts: pl.Series) -> pl.Series:
+    """For a column in which each text was written as a JSON string."""
+    return read_where(texts, r'^".*"$', lambda text: as_json_string(text) or text)
+
+
+def as_json_string(cell: str) -> str | None:
+    with suppress(ValueError):
+        return well_formed(json.loads(cell)) if cell.startswith('"') else None
+    return None
+
+
+def from_latin1(text: str) -> str:
+    """Meta's downloads write each byte of UTF-8 as a character of its own."""
+    with suppress(UnicodeError):
+        return text.encode("latin-1").decode()
+    return text
+
+
 def value_in(cell: pl.Expr, keys: str) -> pl.Expr:
     """The first value under one of `keys`, where pandas wrote a whole object into the cell."""
     return cell.str.extract(rf"""^\{{(?:.*?, ?)??u?["'](?:{keys})["']: ?(?:u?["'])?([^"',}}]+)""")
@@ -65,7 +81,7 @@ def value_in(cell: pl.Expr, keys: str) -> pl.Expr:
 
 def text_in(cells: pl.Series) -> pl.Series:
     """The text of a long post, where its whole object was written into the cell."""
-    return _read_where(cells, r"""^\{["']""", _text_in)
+    return read_where(cells, r"""^\{["']""", _text_in)
 
 
 def _text_in(cell: str) -> str | None:
@@ -76,28 +92,12 @@ def _text_in(cell: str) -> str | None:
     return None
 
 
-def hashtag_list(cells: pl.Series) -> pl.Series:
-    """The hashtags in cells such as `a b`, `#a, #b`, `['a']`, `c("a")` or `[{"tag": "a"}]`."""
-    cell, tag = pl.col("cell"), pl.element()
-    named = cell.str.extract_all(_NAMED_TAG).list.eval(tag.str.extract(_NAMED_TAG))
-    # A column called "hashtags" may only count them, or say whether there are any.
-    is_tag = ~tag.str.contains(r"^([\d.]+|-|NA|[Tt]rue|TRUE|[Ff]alse|FALSE)$")
-    bare = cell.str.replace_all(_LIST_SYNTAX, " ").str.extract_all(_TAG)
-    tags = pl.when(cell.str.contains(r"\{.*:")).then(named)
-    frame = _read_where(cells, _ESCAPES, _from_escapes).to_frame("cell")
-    return frame.select(tags.otherwise(bare.list.eval(tag.filter(is_tag)))).to_series()
-
-
 def well_formed(text: str) -> str:
     """With any half of a surrogate pair, which a cut emoji leaves in JSON, replaced."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _from_escapes(cell: str) -> str:
-    return re.sub(_ESCAPES, lambda match: well_formed(json.loads(f'"{match[0]}"')), cell)
-
-
-def _read_where(cells: pl.Series, pattern: str, read: Callable[[str], str | None]) -> pl.Series:
+def read_where(cells: pl.Series, pattern: str, read: Callable[[str], str | None]) -> pl.Series:
     """Only the few cells that contain `pattern` go through Python."""
     found = cells.str.contains(pattern).arg_true()
     return cells.clone().scatter(found, pl.Series(list(map(read, cells[found])), dtype=pl.String))

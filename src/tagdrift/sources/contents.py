@@ -1,50 +1,79 @@
 """What a first look at a file finds, and whether that makes it posts, ids or neither."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import polars as pl
 
 from tagdrift.errors import SourceError
-from tagdrift.sources.columns import Header, listed
+from tagdrift.sources.columns import Header, match_header
+from tagdrift.sources.guess import Guess
+from tagdrift.sources.guessing import Finding, examine
+from tagdrift.sources.guessing.messages import Ambiguous, missing_columns
+from tagdrift.sources.guessing.sample import Sample
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import Stream
 
-SAMPLE_ROWS = 100
-
 _DATE_OR_PROSE = re.compile(r"^\s*\d{1,4}[-/.]\d\d?[-/.]\d|\d:\d\d|(^|\s)#[^\W\d]|(\S\s+\S+){4}")
+_PLATFORM_ID = re.compile(r"[0-9]{9}|[0-9][eE]\+|/")
+
+
+@dataclass(frozen=True)
+class Table:
+    """What a format makes of a stream."""
+
+    raw_posts: Callable[[Header], Iterator[pl.DataFrame]]  # reads it all, in batches
+    sample: Sample | None = None  # None where the layout is a platform's own, or there is nothing
+    id_column: str | None = None  # of a list of ids that has no header
 
 
 @dataclass(frozen=True)
 class Contents:
     stream: Stream
-    raw_posts: Callable[[], Iterator[pl.DataFrame]]  # reads the whole stream, in batches
-    header: Header | None = None  # None where the layout is a platform's own
-    names: Sequence[str] = ()
-    sample: Sequence[object] = ()  # cells of the first rows
+    raw_posts: Callable[[], Iterator[pl.DataFrame]]
+    header: Header | None = None  # None where there is no sample
+    sample: Sample | None = None
+    finding: Finding | None = None
+    ambiguity: Ambiguous | None = None
+
+    @classmethod
+    def of(
+        cls, stream: Stream, table: Table, options: ReadOptions, earlier: Guess | None
+    ) -> "Contents":
+        if not (sample := table.sample):
+            return cls(stream, lambda: table.raw_posts(Header(())))
+        finding = ambiguity = None
+        header = match_header(sample.names, options.columns)
+        try:
+            finding = examine(sample, stream.name, options, earlier)
+            header = finding.header
+        except Ambiguous as error:
+            ambiguity = error
+        if table.id_column and "text" in header.missing:
+            header = Header(((("id", table.id_column)),))
+        return cls(stream, lambda: table.raw_posts(header), header, sample, finding, ambiguity)
 
     def is_id_list(self, options: ReadOptions) -> bool:
-        if not self.header or self.header.missing not in (["text"], ["time", "text"]):
+        if not (self.header and self.sample) or self.ambiguity:
             return False
-        # Times or sentences beside the ids belong to posts whose columns have unusual names.
-        has_posts = any(_DATE_OR_PROSE.search(str(cell)[:500]) for cell in self.sample)
-        return options.id_list or ("time" in self.header.missing and not has_posts)
+        if self.header.missing not in (["text"], ["time", "text"]):
+            return False
+        fields = self.header.fields
+        ids = [self.sample[fields[field]] for field in ("id", "url") if field in fields]
+        # Times or sentences beside the ids belong to posts, and small numbers to anything.
+        has_posts = len(self.sample.names) > 1 and any(
+            _DATE_OR_PROSE.search(cell) for column in self.sample for cell in column.first
+        )
+        are_ids = any(column.share(_PLATFORM_ID) or not column.first for column in ids)
+        return options.id_list or ("time" in self.header.missing and are_ids and not has_posts)
 
     def refusal(self, options: ReadOptions) -> SourceError | None:
         """Why posts cannot be read from it, if they cannot."""
-        if not self.header or not (missing := self.header.missing):
-            return None
+        if self.ambiguity or not (self.header and self.sample and self.header.missing):
+            return self.ambiguity
         if self.is_id_list(options):
             cause = "is a list of ids, with no text."
             remedy = "Its posts have to be looked up. If it has texts, set `read.columns.text`."
             return self.stream.error(cause, remedy)
-        settings = ", ".join(f"`read.columns.{field}`" for field in missing)
-        remedy = f"Set {settings} in tagdrift.toml."
-        if "id" not in missing and "text" in missing:
-            remedy += " If it is a list of ids to look up, set `read.id_list = true`."
-        if not (found := listed(self.names)):
-            cause = "has no known layout and no row of column names."
-            return self.stream.error(cause, "Add a first row such as id,created_at,text.")
-        cause = f"has no {' or '.join(missing)} column. Its columns are: {found}."
-        return self.stream.error(cause, remedy)
+        return missing_columns(self.stream.name, self.sample, self.header.missing)

@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -16,6 +18,7 @@ BROKEN = object()
 _BETWEEN = re.compile(r"(?:[\s,;\]]+|\[(?!\[\[)|```\w*)*+")
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 _LIST_OPENING = re.compile(rf'"(?:{"|".join(LISTS)})"\s*:\s*\[')
+_ANY_LIST_OPENING = re.compile(r'"\s*:\s*\[\s*(?=\{)')
 
 # Fractions stay text, so that an id written as one can be told from the id it was.
 _FAST = msgspec.json.Decoder(float_hook=str)
@@ -82,7 +85,9 @@ class TextWindow:
         return not indent.strip() and self.skip_to(indent + "{")
 
 
-def values(stream: Stream, start: int) -> Iterator[tuple[Any, int]]:
+def values(
+    stream: Stream, start: int, is_a_post: Callable[[Any], bool] = lambda _: False
+) -> Iterator[tuple[Any, int]]:
     """Each top-level value, or item of a top-level array, with its size."""
     window, between, count = TextWindow(stream, start), _BETWEEN, 0
     is_array = window.skip(_BETWEEN_ITEMS) == "["
@@ -100,8 +105,8 @@ def values(stream: Stream, start: int) -> Iterator[tuple[Any, int]]:
                 continue
             # An outbox or a page that is large, cut or broken is read item by item.
             limit = min(position + 1, window.at + 2**16)
-            posts = _LIST_OPENING.search(window.text, window.at, limit)
-            if posts and not is_array and between is _BETWEEN:
+            may_be_a_page = not is_array and between is _BETWEEN
+            if may_be_a_page and (posts := _list_of_posts(window, limit, is_a_post)):
                 window.at, between = posts.end(), _BETWEEN_ITEMS
                 continue
             if is_cut and window.is_full:
@@ -117,3 +122,14 @@ def values(stream: Stream, start: int) -> Iterator[tuple[Any, int]]:
             yield value if is_text else BROKEN, end - window.at
             window.at = end
         count += 1
+
+
+def _list_of_posts(
+    window: TextWindow, limit: int, is_a_post: Callable[[Any], bool]
+) -> re.Match[str] | None:
+    """The opening of the first list that starts with a post, or else of one under a usual key."""
+    for opening in islice(_ANY_LIST_OPENING.finditer(window.text, window.at, limit), 100):
+        with suppress(ValueError):
+            if is_a_post(_LENIENT.raw_decode(window.text, opening.end())[0]):
+                return opening
+    return _LIST_OPENING.search(window.text, window.at, limit)

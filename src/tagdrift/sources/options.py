@@ -5,16 +5,23 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field, field_validator
 
+from tagdrift.posts.rules import HashtagRule
+
+NONE = "none"
+
 
 class Columns(BaseModel, frozen=True, extra="forbid"):
-    """The `[read.columns]` table. A file that lacks a named column is read by the usual names."""
+    """The `[read.columns]` table. A file that lacks a named column is read as if none were named.
+
+    `NONE` for the id, the author or the hashtags says that no column holds them.
+    """
 
     id: str = Field("", description="The column of post ids or post URLs.")
     time: str = Field("", description="The column that says when a post was written.")
     text: str = Field("", description="The column of post texts.")
     author: str = Field("", description="The column of authors' handles.")
     author_id: str = Field("", description="The column of authors' stable ids.")
-    hashtags: str = Field("", description="The column that lists a post's hashtags.")
+    hashtags: str = Field("", description="The column that lists a post's hashtags or labels.")
 
 
 class ReadOptions(BaseModel, frozen=True, extra="forbid"):
@@ -35,7 +42,24 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
     round_ids: bool = Field(
         False, description="Accept long ids that end in zeros, as if a spreadsheet had cut them."
     )
+    # Left out of a file's fingerprint until they are set, so that no stored file counts as unread.
+    hashtags: Literal["auto", "x", "instagram", "tiktok", "weibo", "labels"] = Field(
+        "auto",
+        description="Whose rule finds the hashtags in a text, or `labels` for a column of labels.",
+        exclude_if="auto".__eq__,
+    )
+    label_separator: str = Field(
+        "auto",
+        description='What stands between two labels in a cell, or "" if a cell is one label.',
+        exclude_if="auto".__eq__,
+    )
     columns: Columns = Field(Columns(), description="Columns whose names are not the usual ones.")
+
+    @property
+    def rule(self) -> HashtagRule | None:
+        if self.hashtags == "auto":
+            return None
+        return "instagram" if self.hashtags == "tiktok" else self.hashtags
 
     @field_validator("timezone")
     @classmethod

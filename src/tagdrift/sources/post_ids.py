@@ -1,6 +1,10 @@
-"""Ids stay text. These read them out of cells, and notice when digits were lost."""
+"""Ids stay text. These read them out of cells, notice lost digits, and derive missing ones."""
+
+from hashlib import blake2b
 
 import polars as pl
+
+DERIVED_ID = r"^d-[0-9a-f]{16}$"
 
 _X_EPOCH_MS = 1_288_834_974_657
 _FIRST_SNOWFLAKE = 30_000_000_000  # ids were counted up to here, until November 2010
@@ -45,3 +49,22 @@ def is_rounded(cell: pl.Expr) -> pl.Expr:
 def looks_cut(cell: pl.Expr) -> pl.Expr:
     """Whether a long id has only zeros past the 15 digits that a spreadsheet keeps."""
     return cell.str.contains(r"^[0-9]{15}0{3,}$")
+
+
+def derived_ids(posts: pl.DataFrame) -> pl.Series:
+    """From each row's `time`, `author` and `text`. Ledgers hold these, so they may never change.
+
+    Day and month count in either order, so that correcting `read.date_order` changes no id.
+    """
+    time = pl.col("time").dt
+    name = pl.format(
+        "{} {} {}\0{}\0{}",
+        time.strftime("%Y %T"),
+        pl.min_horizontal(time.day(), time.month()),
+        pl.max_horizontal(time.day(), time.month()),
+        pl.col("author").fill_null("").str.to_lowercase(),
+        pl.col("text").fill_null("").str.replace_all(r"\s+", " "),
+    )
+    names = posts.select(name.fill_null("").cast(pl.Binary)).to_series().to_list()
+    ids = [f"d-{blake2b(name, digest_size=8).hexdigest()}" for name in names]
+    return pl.Series(ids, dtype=pl.String)

@@ -1,8 +1,10 @@
 """Files to rows, of posts or of ids. A file's format is told from its content, never its name."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -10,11 +12,20 @@ import polars as pl
 
 from tagdrift.posts.identity import BLUESKY_ID, MASTODON_ID, id_in_url
 from tagdrift.posts.reasons import Reason
+from tagdrift.posts.rules import HashtagRule
 from tagdrift.posts.schema import ROW, first_reason
-from tagdrift.sources.contents import Contents
+from tagdrift.sources.contents import Contents, Table
 from tagdrift.sources.dates import settle_day_first
 from tagdrift.sources.documents import decode
-from tagdrift.sources.formats import delimited, json_text, parquet, tar, x_archive
+from tagdrift.sources.formats import (
+    delimited,
+    folder,
+    json_text,
+    parquet,
+    stack_exchange,
+    x_archive,
+)
+from tagdrift.sources.guess import Guess
 from tagdrift.sources.normalize import CLOCK_SKEW, check_ids, to_rows, with_ids
 from tagdrift.sources.notices import notices_in
 from tagdrift.sources.objects import batches, records_of
@@ -34,29 +45,89 @@ class Format(Protocol):
     def recognizes(self, stream: Stream) -> bool:
         """Whether the stream is in this format, going by its `start` or its `head`."""
 
-    def contents(self, stream: Stream, options: ReadOptions) -> Contents: ...
+    def table_in(self, stream: Stream, options: ReadOptions) -> Table: ...
 
 
 # The first that recognizes a stream reads it.
-FORMATS: tuple[Format, ...] = (parquet, tar, x_archive, json_text, delimited)
+FORMATS: tuple[Format, ...] = (folder, parquet, x_archive, stack_exchange, json_text, delimited)
+
+
+class FileReader:
+    """One reading of a file, which keeps what it guessed for the next."""
+
+    def __init__(
+        self, path: Path, options: ReadOptions, earlier: Mapping[str, Guess] | None = None
+    ) -> None:
+        self._path, self._options, self._earlier = path, options, earlier or {}
+        self.guesses = dict(self._earlier)  # by member, of the tables that gave posts
+        self.notes: list[str] = []  # on the guesses that `rows` made, for the user
+        self._posts = Counter[HashtagRule]()
+
+    @property
+    def hashtag_rule(self) -> HashtagRule | None:
+        """Of most of the posts that `rows` has given."""
+        return max(self._posts, key=self._posts.__getitem__, default=None)
+
+    @property
+    def is_id_list(self) -> bool:
+        """Looks only at the file's start. Raises `SourceError` if the file cannot be opened."""
+        return all(contents.is_id_list(self._options) for contents in self.contents())
+
+    def rows(
+        self, on_notices: Callable[[pl.DataFrame], object] | None = None
+    ) -> Iterator[pl.DataFrame]:
+        """One `ROW` for each record of the file, in order and in batches of bounded size.
+
+        The deletions, account events and edits among them also go to `on_notices`, as `NOTICE`s.
+        """
+        options = self._options
+        for contents in self.contents():
+            if refusal := contents.refusal(options):
+                raise refusal
+            notes = contents.finding.notes if contents.finding else ()
+            self.notes += [note for note in notes if note not in self.notes]
+            is_day_first = day_first_test(contents, options)
+            for raw_posts in map(with_ids, contents.raw_posts()):
+                check_ids(raw_posts, contents.stream, options.round_ids)
+                if on_notices and len(notices := notices_in(raw_posts)):
+                    on_notices(notices)
+                if options.rule:
+                    raw_posts = raw_posts.with_columns(rule=pl.lit(options.rule))
+                rows = to_rows(raw_posts, options.timezone, is_day_first)
+                if len(rules := raw_posts["rule"].filter(rows["dropped"].is_null())):
+                    self._posts.update(dict(rules.value_counts(sort=True).iter_rows()))
+                    if contents.header:
+                        self.guesses[contents.stream.member] = contents.header.guess
+                yield rows
+
+    def contents(self) -> Iterator[Contents]:
+        """Of the file or, if it is a container, of each member that may hold posts."""
+        yield from self._first
+        # Copies, so that what each has read of its start is let go.
+        others = (replace(stream) for stream in self._streams[1:] if not stream.is_sheet)
+        yield from map(self._contents_of, others)
+
+    @cached_property
+    def _streams(self) -> list[Stream]:
+        return streams_of(self._path, self._options.encoding)
+
+    @cached_property
+    def _first(self) -> list[Contents]:
+        """The first member, or those sheets of a workbook that have posts, if any has."""
+        if not any(stream.is_sheet for stream in self._streams):
+            return list(map(self._contents_of, self._streams[:1]))
+        sheets = [sheet for sheet in map(self._contents_of, self._streams) if sheet.header]
+        with_posts = [sheet for sheet in sheets if not sheet.refusal(self._options)]
+        return with_posts or sorted(sheets, key=lambda sheet: not sheet.ambiguity)[:1]
+
+    def _contents_of(self, stream: Stream) -> Contents:
+        return contents_of(stream, self._options, self._earlier.get(stream.member))
 
 
 def read_rows(
     path: Path, options: ReadOptions, on_notices: Callable[[pl.DataFrame], object] | None = None
 ) -> Iterator[pl.DataFrame]:
-    """One `ROW` for each record of the file, in order and in batches of bounded size.
-
-    The deletions, account events and edits among them also go to `on_notices`, as `NOTICE`s.
-    """
-    for contents in contents_in(path, options):
-        if refusal := contents.refusal(options):
-            raise refusal
-        is_day_first = day_first_test(contents, options)
-        for raw_posts in map(with_ids, contents.raw_posts()):
-            check_ids(raw_posts, contents.stream, options.round_ids)
-            if on_notices and len(notices := notices_in(raw_posts)):
-                on_notices(notices)
-            yield to_rows(raw_posts, options.timezone, is_day_first)
+    return FileReader(path, options).rows(on_notices)
 
 
 def rows_from_objects(values: Iterable[Any]) -> Iterator[pl.DataFrame]:
@@ -75,14 +146,13 @@ def rows_from_objects(values: Iterable[Any]) -> Iterator[pl.DataFrame]:
         yield to_rows(with_ids(raw_posts), "UTC", is_day_first=lambda: False)
 
 
-def contents_of(stream: Stream, options: ReadOptions) -> Contents:
+def contents_of(stream: Stream, options: ReadOptions, earlier: Guess | None = None) -> Contents:
     file_format = next(candidate for candidate in FORMATS if candidate.recognizes(stream))
-    return file_format.contents(stream, options)
+    return Contents.of(stream, file_format.table_in(stream, options), options, earlier)
 
 
 def contents_in(path: Path, options: ReadOptions) -> Iterator[Contents]:
-    """Of the file or, if it is a zip, of each member that may hold posts."""
-    return (contents_of(stream, options) for stream in streams_of(path, options.encoding))
+    return FileReader(path, options).contents()
 
 
 def day_first_test(contents: Contents, options: ReadOptions) -> Callable[[], bool]:
@@ -92,8 +162,7 @@ def day_first_test(contents: Contents, options: ReadOptions) -> Callable[[], boo
 
 
 def is_id_list(path: Path, options: ReadOptions) -> bool:
-    """Looks only at the file's start. Raises `SourceError` if the file cannot be opened."""
-    return all(contents.is_id_list(options) for contents in contents_in(path, options))
+    return FileReader(path, options).is_id_list
 
 
 def read_ids(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:

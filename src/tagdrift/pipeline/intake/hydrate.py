@@ -19,7 +19,7 @@ from tagdrift.pipeline.intake.tidy import tidy_sources
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.spool import record_notices
 from tagdrift.posts.reasons import RowCounts, no_post_error
-from tagdrift.sources.reader import is_id_list, read_ids, read_rows
+from tagdrift.sources.reader import FileReader, read_ids
 from tagdrift.storage.atomic import put_in_place
 from tagdrift.storage.manifest import HYDRATE
 from tagdrift.storage.store import Writer
@@ -112,10 +112,14 @@ def _rows_in(manifest: Hydrated, role: str) -> int | None:
 
 def _read(workspace: Workspace, writer: Writer, file: SourceFile) -> Hydrated:
     options = workspace.settings.read
-    if is_id_list(file.path, options):
+    earlier = workspace.source(file.key).read(HYDRATE, Hydrated)
+    reader = FileReader(file.path, options, earlier.guesses if earlier else {})
+    if reader.is_id_list:
         return record_ids(workspace, writer, file, read_ids(file.path, options))
-    rows = read_rows(file.path, options, on_notices=partial(_put_aside, writer))
-    return record_rows(workspace, writer, file, rows)
+    read = record_rows(workspace, writer, file, reader.rows(partial(_put_aside, writer)))
+    rule = reader.hashtag_rule or (earlier.hashtag_rule if earlier else "x")
+    found = {"guesses": reader.guesses, "notes": reader.notes, "hashtag_rule": rule}
+    return read.model_copy(update=found)
 
 
 def _put_aside(writer: Writer, notices: pl.DataFrame) -> None:
@@ -131,6 +135,8 @@ def _publish(workspace: Workspace, writer: Writer, manifest: Hydrated) -> None:
         record_notices(workspace, scan_files(*paths))
     writer.publish(HYDRATE, manifest)
     name = Path(manifest.path).name
+    for note in manifest.notes:
+        log.warning("%s: %s.", name, note)
     if manifest.listed:
         ids = RowCounts(manifest.rows_read, Counter(manifest.unlisted), manifest.first_bad_lines)
         log.info("Read %s, a list of ids: %s.", name, ids)

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from tagdrift.ledger.manifest import CutRows
 from tagdrift.posts.rules import HashtagRule
+from tagdrift.sources.guess import Guess
 from tagdrift.storage.manifest import Counts
 from tagdrift.weeks import Week
 
@@ -34,6 +35,8 @@ class Hydrated(CutRows, frozen=True):
     listed: dict[str, Listed] = {}  # by group
     unlisted: Counts = {}  # a list's rows that hold no id
     hashtag_rule: HashtagRule = "x"  # of most of its posts
+    guesses: dict[str, Guess] = {}  # by member, so that a file that grows is read as before
+    notes: list[str] = []  # on those that this reading made, for the user
 
 
 def ids_role(group: str) -> str:

@@ -7,13 +7,16 @@ from pathlib import Path
 
 import polars as pl
 
+from tagdrift.digests import digest
 from tagdrift.errors import SourceError
 from tagdrift.ledger.entries import read_ledger
+from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.platforms.answers import PLATFORMS
 from tagdrift.posts.reasons import RowCounts, no_post_error
 from tagdrift.sources.files import find_files
 from tagdrift.sources.options import ReadOptions
-from tagdrift.sources.reader import is_id_list, read_ids, read_rows
+from tagdrift.sources.reader import FileReader, read_ids
+from tagdrift.storage.manifest import HYDRATE
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, span
 
@@ -31,15 +34,18 @@ def kept_posts(sources: Iterable[str], workspace: Workspace) -> Iterator[pl.Data
         by_file = {path: RowCounts() for path in find_files(source)}
         for path, row_counts in by_file.items():
             try:
-                if is_id_list(path, options):
+                reader = reader_of(path, workspace)
+                if reader.is_id_list:
                     _describe_list(path, options, row_counts)
                     continue
-                for batch in map(ledger.flag_erased, read_rows(path, options)):
+                for batch in map(ledger.flag_erased, reader.rows()):
                     row_counts.count(batch)
                     yield batch.filter(pl.col("dropped").is_null())
             except SourceError as error:
                 refused.append(error)
                 continue
+            for note in reader.notes:
+                log.warning("%s: %s.", path.name, note)
             if row_counts.kept or len(by_file) > 1:
                 log.info("%s: %s.", path.name, row_counts)
         if not any(row_counts.kept for row_counts in by_file.values()):
@@ -47,6 +53,12 @@ def kept_posts(sources: Iterable[str], workspace: Workspace) -> Iterator[pl.Data
             break
     if refused:
         raise refused[0]
+
+
+def reader_of(path: Path, workspace: Workspace) -> FileReader:
+    """With the guesses that the workspace made when it last read the file."""
+    stored = workspace.source(digest(workspace.portable(path))).read(HYDRATE, Hydrated)
+    return FileReader(path, workspace.settings.read, stored.guesses if stored else {})
 
 
 def _describe_list(path: Path, options: ReadOptions, row_counts: RowCounts) -> None:

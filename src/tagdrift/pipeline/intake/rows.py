@@ -15,6 +15,7 @@ from tagdrift.posts.identity import BY_TIME, BY_WORDING, keys_of
 from tagdrift.posts.reasons import BAD_ROWS, Reason, RowCounts
 from tagdrift.posts.schema import MAY_BE_CUT, POST
 from tagdrift.progress import progress_bar
+from tagdrift.sources.post_ids import DERIVED_ID
 from tagdrift.storage.manifest import HYDRATE
 from tagdrift.storage.store import Writer
 from tagdrift.storage.tables import scan_files, write_rows
@@ -132,7 +133,8 @@ class _WeekPartitions:
         retained, start = {}, 0
         for (week, path), keys in zip(earlier.items(), stored, strict=True):
             if (left := is_left.slice(start, keys.height)).any():
-                retained[week] = [self._write(scan_files(path).collect().filter(left))]
+                rows = _less_cut_short(scan_files(path).collect().filter(left), self.parts[week])
+                retained |= {week: [self._write(rows)]} if len(rows) else {}
             start += keys.height
         return retained
 
@@ -143,17 +145,35 @@ class _WeekPartitions:
         return path
 
 
+def _less_cut_short(stored: pl.DataFrame, parts: list[Path]) -> pl.DataFrame:
+    """A derived id changes with its row, which may have been read while it was half written."""
+    derived = stored.filter(pl.col("id").str.contains(DERIVED_ID))
+    if derived.is_empty() or not parts:
+        return stored
+    read = scan_files(*parts).select(
+        "created_at", whole="text", name=pl.col("author").fill_null("")
+    )
+    met = derived.lazy().join(read, on="created_at")
+    is_start = pl.col("whole").str.starts_with(pl.col("text"))
+    is_start &= pl.col("name").str.starts_with(pl.col("author").fill_null(""))
+    return stored.join(
+        met.filter(is_start).select("id").collect(), on="id", how="anti", maintain_order="left"
+    )
+
+
 def _reading_keys(rows: pl.DataFrame, zone: str) -> pl.DataFrame:
     """Hashes, so that a large file's keys fit in memory. A dropped row has only `by_time`."""
     text = pl.col("text")
     has_text = text.is_not_null()
     # Under whatever id: the row was renumbered, or read while its id was half written.
     content = pl.struct(pl.lit(rows["created_at"]), "writer", "text")
+    unsigned = pl.struct(pl.lit(rows["created_at"]), pl.lit("").alias("writer"), "text")
     return keys_of(rows, zone).select(
         "is_bare",
         by_time=pl.struct(BY_TIME).hash(),
         by_wording=pl.when(has_text).then(pl.struct(BY_WORDING).hash()),
         by_content=pl.when(has_text).then(content.hash()),
+        unsigned=pl.when(has_text).then(unsigned.hash()),
         opening=pl.when(pl.col("is_bare") & has_text).then(text.str.extract(r"^(\S*)").hash()),
     )
 
@@ -162,7 +182,9 @@ def _is_replaced(stored: pl.DataFrame, read: pl.DataFrame) -> pl.Series:
     """For each of the `_reading_keys` that are `stored`."""
     if _is_another_export(stored, read):
         read = read.with_columns(pl.when(~pl.col("is_bare")).then("by_time"))
-    is_found = (pl.col(key).is_in(read[key].drop_nulls().implode()) for key in _KEYS)
+    # The last: a row whose author's column was found only now, and perhaps its id too.
+    pairs = [*((key, key) for key in _KEYS), ("by_content", "unsigned")]
+    is_found = (pl.col(old).is_in(read[new].drop_nulls().implode()) for old, new in pairs)
     return stored.select(pl.any_horizontal(is_found).fill_null(False)).to_series()
 
 

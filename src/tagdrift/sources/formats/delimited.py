@@ -2,39 +2,38 @@
 
 import csv
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import islice, zip_longest
 from operator import itemgetter
 
 import polars as pl
 
 from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import MAY_BE_CUT, TELLING_START
-from tagdrift.sources import columns
-from tagdrift.sources.contents import SAMPLE_ROWS, Contents
+from tagdrift.sources.cells import LINE_BREAK
+from tagdrift.sources.columns import MAX_COLUMNS, Header, match_header
+from tagdrift.sources.contents import Table
 from tagdrift.sources.formats import json_text
-from tagdrift.sources.normalize import BATCH_CHARACTERS, BATCH_ROWS, text_column
+from tagdrift.sources.formats.dialects import (
+    MAX_TITLE_LINES,
+    SEPARATORS,
+    Dialect,
+    dialect_of,
+    has_inner_returns,
+    split_row,
+)
+from tagdrift.sources.guessing.sample import SAMPLE_ROWS, Sample
+from tagdrift.sources.normalize import BATCH_CHARACTERS, BATCH_ROWS, RawPost, text_column
+from tagdrift.sources.objects import Numbered
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import MAX_RECORD, UNDECODED, Stream
+from tagdrift.sources.tables import from_table
 
-SEPARATORS = ",\t;|"
-MAX_TITLE_LINES = 50
+__all__ = ["MAX_TITLE_LINES", "SEPARATORS", "recognizes", "records", "split_row", "table_in"]
 
-_ID_OR_URL = re.compile(r"""['=]?"?([0-9][0-9.,eE+]*|(at://|https?://|[\w.]+\.(com|app)/)\S+)"?""")
-_NO_ROW_NUMBER = re.compile(r"[0-9]{11}|[eE]\+|/")
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
-
-csv.field_size_limit(max(MAX_RECORD, csv.field_size_limit()))
-
-
-@dataclass(frozen=True)
-class _Dialect:
-    header: columns.Header
-    names: list[str]
-    separator: str
-    skip: int  # the lines above the first row
 
 
 def recognizes(stream: Stream) -> bool:
@@ -42,67 +41,38 @@ def recognizes(stream: Stream) -> bool:
     return True
 
 
-def contents(stream: Stream, options: ReadOptions) -> Contents:
-    if not any(block.strip() for block in stream.blocks()):
-        return Contents(stream, lambda: iter(()))
-    lines = stream.head.split("\n")
-    dialect = _by_header(lines[:MAX_TITLE_LINES], options)
-    if {"id", "time"} <= set(dialect.header.missing):
-        dialect = _bare_ids(stream, lines[: MAX_TITLE_LINES + SAMPLE_ROWS]) or dialect
-    if dialect.header.missing and json_text.has_json_lines(stream):
-        return json_text.contents(stream, options)  # a piece of a dump may start in mid-line
-    if "id" in dialect.header.missing and _BINARY.search(stream.head[:1000]):
-        remedy = "Give Parquet, CSV or JSON: plain, or packed with gzip, zstd or zip."
+def table_in(stream: Stream, options: ReadOptions) -> Table:
+    if not (stream.head.strip() or any(block.strip() for block in stream.blocks())):
+        return Table(lambda _: iter(()))
+    dialect = dialect_of(stream, options)
+    header = match_header(dialect.names, options.columns)
+    if header.missing and json_text.has_json_lines(stream):
+        return json_text.table_in(stream, options)  # a piece of a dump may start in mid-line
+    if "id" in header.missing and len(_BINARY.findall(stream.head[:1000])) > bool(header.matches):
+        remedy = "Give CSV, JSON, Parquet or .xlsx: plain, or as gzip, zstd, bzip2, xz, zip or tar."
         raise stream.error("is a binary file of no known format.", remedy)
-    rows = (split_row(line, dialect.separator) for line in lines[dialect.skip :][:SAMPLE_ROWS])
-    sample = [cell for row in rows if len(row) > 1 for cell in row]
-    return Contents(
-        stream, lambda: _raw_posts(stream, dialect), dialect.header, dialect.names, sample
-    )
-
-
-def split_row(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-
-
-def _by_header(lines: list[str], options: ReadOptions) -> _Dialect:
-    """The line and separator that give the most known columns, or else the most names."""
-    dialects = [_Dialect(columns.Header(()), [], ",", 0)]
-    for number, line in enumerate(lines, 1):
-        for separator in SEPARATORS:
-            names = split_row(line, separator)
-            header = columns.match_header(names, options.columns)
-            if header.matches or (len(names) > 1 and all(map(columns.is_a_name, names))):
-                dialects.append(_Dialect(header, names, separator, number))
-        if not dialects[-1].header.missing:
+    rows, size = [], 0
+    found = _rows(stream, dialect, 1) if dialect.names else iter(())
+    for _, cells, is_sound, length, _ in islice(found, SAMPLE_ROWS):
+        rows += [cells] if is_sound else []
+        if (size := size + length) > BATCH_CHARACTERS:
             break
-    return min(dialects, key=_misfit)
+
+    def cells_of(name: str) -> list[str]:
+        place = dialect.names.index(name)
+        return [row[place].replace(LINE_BREAK, "\n") if place < len(row) else "" for row in rows]
+
+    sample = Sample(dialect.names[:MAX_COLUMNS], len(rows), cells_of)
+    return Table(partial(_raw_posts, stream, dialect), sample, dialect.id_column)
 
 
-def _misfit(dialect: _Dialect) -> tuple[int, int, int]:
-    return len(dialect.header.missing), -len(dialect.header.matches), -len(dialect.names)
-
-
-def _bare_ids(stream: Stream, lines: list[str]) -> _Dialect | None:
-    """A table with no header, if most of its lines start with an id or a URL."""
-    separator = max(SEPARATORS, key="".join(lines).count)
-    rows = {number: split_row(line, separator) for number, line in enumerate(lines) if line.strip()}
-    with_ids = [number for number, row in rows.items() if _ID_OR_URL.fullmatch(row[0].strip())]
-    if not with_ids or len(with_ids) * 2 < len(rows):
-        return None
-    # pandas and R number the rows, and X would sell the posts of 2006 that have those ids.
-    long = Counter(
-        place
-        for number in with_ids
-        for place, cell in enumerate(rows[number][: columns.MAX_COLUMNS])
-        if _ID_OR_URL.fullmatch(cell.strip()) and _NO_ROW_NUMBER.search(cell)
-    )
-    if len(rows) == 1 and len(long) > 1:
-        raise stream.error("has all its ids on one line.", "Put one on each line.")
-    column = min((place for place in long if long[place] * 2 > len(with_ids)), default=0)
-    names = [""] * max(len(rows[with_ids[0]]), column + 1)
-    names[column] = " "  # unlike the others, and still no name to show
-    return _Dialect(columns.Header((("id", " "),)), names, separator, with_ids[0])
+def records(stream: Stream, options: ReadOptions) -> Iterator[Numbered]:
+    """Its rows one by one, for a table that is too small to be a batch."""
+    dialect = dialect_of(stream, options)
+    for line, cells, is_sound, size, _ in _rows(stream, dialect, 1):
+        texts = (cell.replace(LINE_BREAK, "\n") for cell in cells)
+        row = dict(zip_longest(dialect.names, islice(texts, len(dialect.names))))
+        yield line, row if is_sound else RawPost(dropped=Reason.MALFORMED), size
 
 
 class _Lines:
@@ -110,7 +80,11 @@ class _Lines:
 
     def __init__(self, stream: Stream, skip: int) -> None:
         self.stream = stream
-        self.source = islice(stream.lines(), skip, None)
+        lines = stream.lines()
+        if has_inner_returns(stream):
+            written = stream.lines(as_written=True)
+            lines = (line.rstrip("\r").replace("\r", LINE_BREAK) for line in written)
+        self.source = islice(lines, skip, None)
         self.ahead = deque(islice(self.source, 1))
         self.taken: list[str] = []
         self.size = self.taken_back = 0
@@ -133,12 +107,15 @@ class _Lines:
         del self.taken[1:]
 
 
-def _rows(stream: Stream, dialect: _Dialect) -> Iterator[tuple[int, list[str], bool, int, bool]]:
-    """Each row's line, its cells, whether it is sound, its size, and whether a line end follows."""
+def _rows(
+    stream: Stream, dialect: Dialect, needed: int
+) -> Iterator[tuple[int, list[str], bool, int, bool]]:
+    """Each row's line, its cells, whether it is sound, its size, and whether a line end follows.
+
+    A row may stop short of the last column, if it has the cells that are `needed`.
+    """
     lines, line, width = _Lines(stream, dialect.skip), dialect.skip + 1, len(dialect.names)
-    places = {field: dialect.names.index(name) for field, name in dialect.header.matches}
-    needed = max(places.get(field, 0) for field in columns.REQUIRED) + 1
-    last, reader = max(places.values()), None
+    reader = None
     while lines.ahead:
         lines.taken.clear()
         lines.size = 0
@@ -163,7 +140,6 @@ def _rows(stream: Stream, dialect: _Dialect) -> Iterator[tuple[int, list[str], b
                     raise stream.error(f"is not {stream.encoding.upper()} text.", remedy, line)
                 is_sound = False
             if cells != dialect.names:  # files joined end to end repeat their header
-                cells += [""] * (last + 1 - len(cells))
                 yield line, cells, is_sound, lines.size, bool(lines.ahead)
         line += len(lines.taken)
 
@@ -175,16 +151,20 @@ def _as_typed(line: str, separator: str, width: int) -> tuple[list[str], bool]:
     return [cell[1:-1] if cell[:1] == cell[-1:] == '"' else cell for cell in cells], is_sound
 
 
-def _raw_posts(stream: Stream, dialect: _Dialect) -> Iterator[pl.DataFrame]:
-    fields = dialect.header.fields
+def _raw_posts(stream: Stream, dialect: Dialect, header: Header) -> Iterator[pl.DataFrame]:
+    fields = header.fields
+    places = {field: dialect.names.index(name) for field, name in fields.items()}
+    needed = max(places.get(field, 0) for field in ("id", "time", "text")) + 1
+    last = max(places.values())
     # One position more, so that even a single field is picked as a tuple.
-    pick = itemgetter(*map(dialect.names.index, fields.values()), 0)
-    rows, above = _rows(stream, dialect), None
+    pick = itemgetter(*places.values(), 0)
+    rows, above = _rows(stream, dialect, needed), None
     is_id_last = dialect.names[-1] == fields.get("id", fields.get("url"))
     while True:
         lines, picked, reasons = [], [], []
         size = cut_line = 0
         for line, cells, is_sound, length, is_ended in islice(rows, BATCH_ROWS):
+            cells += [""] * (last + 1 - len(cells))
             if is_id_last and not is_ended and _looks_short(cells[-1], above):
                 cut_line = line
             above = cells[-1]
@@ -196,9 +176,10 @@ def _raw_posts(stream: Stream, dialect: _Dialect) -> Iterator[pl.DataFrame]:
         if not lines:
             return
         texts = dict(zip(fields, map(text_column, zip(*picked, strict=True)), strict=False))
+        texts = {name: cells.str.replace_all(LINE_BREAK, "\n") for name, cells in texts.items()}
         frame = pl.DataFrame({**texts, "line": lines, "dropped": text_column(reasons)})
         optional = {MAY_BE_CUT: pl.col("line") == cut_line} if cut_line else {}
-        yield columns.from_table(frame, dialect.header).with_columns(**optional)
+        yield from_table(frame, header).with_columns(**optional)
 
 
 def _looks_short(post_id: str, above: str | None) -> bool:

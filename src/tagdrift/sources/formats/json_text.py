@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 import msgspec
 
-from tagdrift.sources.contents import Contents
+from tagdrift.sources.contents import Table
 from tagdrift.sources.documents import TextWindow, decode, values
 from tagdrift.sources.layouts import x
-from tagdrift.sources.objects import Numbered, by_position, layout_of, record_contents, records_of
+from tagdrift.sources.layouts.registry import layout_of
+from tagdrift.sources.objects import Numbered, by_position, record_table, records_of
 from tagdrift.sources.options import Columns, ReadOptions
 from tagdrift.sources.streams import Stream
+from tagdrift.sources.wrappers import HAS_BSON, is_a_post, without_bson
 
 _COMMENTS = r"\s*(?:(?://|```)[^\n]*\n\s*)*"
 _OPENING = re.compile(_COMMENTS + r"""(?=\{\s*["}]|\[\s*[\[{\]])""")
@@ -23,13 +26,17 @@ def recognizes(stream: Stream) -> bool:
     return _opening(stream.head) is not None
 
 
-def contents(stream: Stream, options: ReadOptions) -> Contents:
-    def read() -> Iterator[Numbered]:
-        if has_json_lines(stream):
-            return _by_line(stream, options.columns)
-        return by_position(values(stream, _opening(stream.head) or 0), options.columns)
+def table_in(stream: Stream, options: ReadOptions) -> Table:
+    return record_table(stream, options, partial(records, stream, options))
 
-    return record_contents(stream, options, read)
+
+def records(stream: Stream, options: ReadOptions) -> Iterator[Numbered]:
+    columns, has_bson = options.columns, bool(HAS_BSON.search(stream.head))
+    if has_json_lines(stream):
+        return _by_line(stream, columns, has_bson)
+    found = values(stream, _opening(stream.head) or 0, partial(is_a_post, columns=columns))
+    plain = ((without_bson(value), size) for value, size in found)
+    return by_position(plain if has_bson else found, columns)
 
 
 def _opening(head: str) -> int | None:
@@ -51,7 +58,7 @@ def has_json_lines(stream: Stream) -> bool:
     return "\n" in window.text.strip() and window.text.index("\n") > len(head) - 2
 
 
-def _by_line(stream: Stream, columns: Columns) -> Iterator[Numbered]:
+def _by_line(stream: Stream, columns: Columns, has_bson: bool) -> Iterator[Numbered]:
     is_v1 = False
     for number, line in enumerate(stream.lines(), 1):
         if is_v1:  # the largest dumps: decoding straight to the layout skips most of each line
@@ -63,7 +70,8 @@ def _by_line(stream: Stream, columns: Columns) -> Iterator[Numbered]:
                 yield number, raw, len(line) // 8  # a raw post keeps a small part of its line
                 continue
         if line.strip() and not line.startswith(("//", "```")):
-            value = decode(line)
-            is_v1 = isinstance(value, dict) and layout_of(value) is x.PostV1
+            value = without_bson(decode(line)) if has_bson else decode(line)
+            layout = layout_of(value) if isinstance(value, dict) and not has_bson else None
+            is_v1 = layout is not None and layout.struct is x.PostV1
             for index, record in enumerate(records_of(value, columns)):
                 yield number, record, 0 if index else len(line)

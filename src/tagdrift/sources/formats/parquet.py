@@ -1,17 +1,21 @@
 """Parquet files, read a batch at a time and only in the columns that are used."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import islice
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tagdrift.sources.columns import Header, from_table, match_header
-from tagdrift.sources.contents import SAMPLE_ROWS, Contents
+from tagdrift.sources.columns import MAX_COLUMNS, Header
+from tagdrift.sources.contents import Table
+from tagdrift.sources.guessing.sample import SAMPLE_ROWS, Sample
 from tagdrift.sources.normalize import BATCH_CHARACTERS, BATCH_ROWS
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import MAX_EXPANSION, MAX_RECORD, SMALL, Stream
+from tagdrift.sources.tables import as_text, raw_posts_of
 
 PIECE_ROWS = 200
 
@@ -20,18 +24,31 @@ def recognizes(stream: Stream) -> bool:
     return stream.start.startswith(b"PAR1")
 
 
-def contents(stream: Stream, options: ReadOptions) -> Contents:
-    with _opened(stream) as file:
-        _check_expansion(stream, file.metadata)
-        names = _flat(file.schema_arrow.empty_table()).column_names
-        header = match_header(names, options.columns)
-        first = next(file.iter_batches(SAMPLE_ROWS), None) if header.missing else None
-        sample = [cell for row in first.to_pylist() for cell in row.values()] if first else []
-    return Contents(stream, lambda: _raw_posts(stream, header), header, names, sample)
+def table_in(stream: Stream, options: ReadOptions) -> Table:
+    with opened(stream) as file:
+        check_expansion(stream, file.metadata)
+        names = flattened(file.schema_arrow.empty_table()).column_names[:MAX_COLUMNS]
+        names = list(dict.fromkeys(names))
+        pieces, size = [], 0
+        for piece in islice(file.iter_batches(PIECE_ROWS), SAMPLE_ROWS // PIECE_ROWS):
+            pieces.append(piece)
+            if (size := size + piece.get_total_buffer_size()) > MAX_RECORD:
+                break
+        first = flattened(pa.Table.from_batches(pieces, file.schema_arrow))
+        first.validate(full=True)
+    sample = Sample(names, len(first), partial(_sampled, first))
+    return Table(partial(_raw_posts, stream), sample)
+
+
+def _sampled(first: pa.Table, name: str) -> list[str | None]:
+    """A column of a type that cannot be read, such as images, is no candidate for anything."""
+    with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException, TypeError, ValueError):
+        return as_text(pl.Series(first.column(first.column_names.index(name)))).to_list()
+    return [None] * len(first)
 
 
 @contextmanager
-def _opened(stream: Stream) -> Iterator[pq.ParquetFile]:
+def opened(stream: Stream) -> Iterator[pq.ParquetFile]:
     with stream.open() as (data, _):
         try:
             yield pq.ParquetFile(data, buffer_size=1 << 20, pre_buffer=False)
@@ -40,7 +57,7 @@ def _opened(stream: Stream) -> Iterator[pq.ParquetFile]:
             raise stream.error(cause, "Copy or export it again.") from None
 
 
-def _check_expansion(stream: Stream, metadata: pq.FileMetaData) -> None:
+def check_expansion(stream: Stream, metadata: pq.FileMetaData) -> None:
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         for chunk in map(group.column, range(group.num_columns)):
             most = max(SMALL, MAX_EXPANSION * chunk.total_compressed_size)
@@ -51,7 +68,7 @@ def _check_expansion(stream: Stream, metadata: pq.FileMetaData) -> None:
                 raise stream.error(cause, "Posts never do. Leave that column out.")
 
 
-def _flat(table: pa.Table) -> pa.Table:
+def flattened(table: pa.Table) -> pa.Table:
     while any(pa.types.is_struct(type_) for type_ in table.schema.types):
         table = table.flatten()
     return table
@@ -77,25 +94,14 @@ def _batches(stream: Stream, file: pq.ParquetFile, names: list[str]) -> Iterator
 
 
 def _raw_posts(stream: Stream, header: Header) -> Iterator[pl.DataFrame]:
-    with _opened(stream) as file:
+    with opened(stream) as file:
         line, names = 1, sorted(set(header.fields.values()))
         for batch in _batches(stream, file, names):
-            batch.validate(full=True)
-            flat = _flat(batch)
-            columns = {name: flat.column(flat.column_names.index(name)) for name in names}
-            table = pl.DataFrame([_cells(columns[name], field) for field, name in header.matches])
-            lines = pl.int_range(line, line := line + len(table))
-            yield from_table(table.with_columns(line=lines, dropped=None), header)
+            yield raw_posts_of(_frame(batch, names), header, line)
+            line += len(batch)
 
 
-def _cells(stored: pa.ChunkedArray, field: str) -> pl.Series:
-    """As text, which is what every other table holds, except for real timestamps."""
-    column = pl.Series(stored).alias(field)
-    if field == "time" and isinstance(column.dtype, pl.Datetime):
-        return column
-    if isinstance(column.dtype, pl.List | pl.Array):
-        lists = column.arr.to_list() if isinstance(column.dtype, pl.Array) else column
-        is_nested = isinstance(column.dtype.inner, pl.Struct)
-        item = pl.element().struct.json_encode() if is_nested else pl.element().cast(pl.String)
-        return lists.list.eval(item).list.join(" ")
-    return column.cast(pl.String)
+def _frame(batch: pa.Table, names: list[str]) -> pl.DataFrame:
+    batch.validate(full=True)
+    flat = flattened(batch)
+    return pl.DataFrame({name: flat.column(flat.column_names.index(name)) for name in names})

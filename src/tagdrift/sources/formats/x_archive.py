@@ -8,9 +8,9 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from tagdrift.sources.contents import Contents
+from tagdrift.sources.contents import Table
 from tagdrift.sources.documents import values
-from tagdrift.sources.objects import by_position, record_contents
+from tagdrift.sources.objects import by_position, record_table
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import Stream
 
@@ -22,8 +22,8 @@ def recognizes(stream: Stream) -> bool:
     return bool(_ASSIGNMENT.match(stream.head))
 
 
-def contents(stream: Stream, options: ReadOptions) -> Contents:
-    return record_contents(stream, options, lambda: by_position(_posts(stream), options.columns))
+def table_in(stream: Stream, options: ReadOptions) -> Table:
+    return record_table(stream, options, lambda: by_position(_posts(stream), options.columns))
 
 
 def _items(stream: Stream, *kinds: str) -> Iterator[tuple[Any, int]]:

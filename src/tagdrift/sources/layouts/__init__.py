@@ -1,1 +1,1 @@
-"""The platforms' own JSON objects. `objects.LAYOUTS` lists them."""
+"""A module for each platform: its own JSON objects, and what gives its posts away in a table."""

@@ -1,4 +1,4 @@
-"""Bluesky's post views and feed items, and the events of both versions of Jetstream."""
+"""Bluesky's post views, feed items and records, and the events of Jetstream and of Tap."""
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec import Struct, convert, field
 
 from tagdrift.posts.reasons import Reason
+from tagdrift.sources.layouts.platform import Layout, Platform
 from tagdrift.sources.normalize import RawPost
 from tagdrift.sources.notices import ACTIVE, DELETED, Notice
 
@@ -147,3 +148,53 @@ class EventV2(Commit, kw_only=True):
 
     def raw_post(self) -> RawPost:
         return (self.account or self).raw_post_of(self.did, self.time)
+
+
+class StoredRecord(Struct):
+    """As `listRecords` and `getRecord` give it."""
+
+    uri: str
+    value: dict[str, object]
+
+    def raw_post(self) -> RawPost:
+        did, collection, rkey = self.uri.removeprefix("at://").split("/")
+        return Commit(collection=collection, rkey=rkey, record=self.value).raw_post_of(did, None)
+
+
+class TapRecord(Commit, kw_only=True):
+    did: str
+    operation: str = field(default="", name="action")
+
+
+class TapIdentity(Struct):
+    did: str
+    status: str | None = None
+
+
+class TapEvent(Struct):
+    """Its own `id` only counts the events."""
+
+    record: TapRecord | None = None
+    identity: TapIdentity | None = None
+
+    def raw_post(self) -> RawPost:
+        if self.record:
+            return self.record.raw_post_of(self.record.did, None)
+        if self.identity and self.identity.status:
+            return _noticed(self.identity.status, None, self.identity.did, None)
+        return RawPost(dropped=Reason.NOT_A_POST)
+
+
+PLATFORM = Platform(
+    rule="x",
+    layouts=(
+        Layout(FeedItem, "post", inner=("post", "record")),
+        Layout(PostView, "uri author record"),
+        Layout(EventV1, "did time_us"),
+        Layout(EventV2, "did seq"),
+        Layout(StoredRecord, "uri value", inner=("value", "createdAt")),
+        Layout(TapEvent, "type record", inner=("record", "rkey")),
+        Layout(TapEvent, "type identity", inner=("identity", "did")),
+    ),
+    post=r"^at://|\bbsky\.app/profile/.+/post/",
+)

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from tagdrift.posts.reasons import Reason
 from tagdrift.sources.cells import without_markup
+from tagdrift.sources.layouts.platform import Layout, Platform
 from tagdrift.sources.normalize import RawPost
 from tagdrift.sources.notices import DELETED, Notice
 
@@ -98,3 +99,15 @@ class Activity(Struct):
         subject = self.object if isinstance(self.object, str) else self.object.id
         notice = Notice(DELETED, subject) if self.type == "Delete" else None
         return RawPost(self.id, self.published, dropped=reason, notice=notice)
+
+
+PLATFORM = Platform(
+    rule="x",
+    layouts=(
+        Layout(Status, "uri account content"),
+        Layout(Activity, "type actor object"),
+        Layout(Note, "attributedTo content"),
+    ),
+    post=r"^https?://[^/]+/(@[^/]+|.*users/[^/]+/statuses)/[0-9A-Z]+$",
+    column="toot|reblog",
+)

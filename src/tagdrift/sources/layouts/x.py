@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct, convert
 
 from tagdrift.posts.reasons import Reason
+from tagdrift.sources.layouts.platform import Layout, Platform, at, text_of
 from tagdrift.sources.normalize import RawPost
 from tagdrift.sources.notices import ACTIVE, DELETED, EDITED, WITHHELD, Notice
 from tagdrift.sources.post_ids import snowflake_milliseconds
@@ -93,12 +94,12 @@ def notice_in(line: dict[str, Any]) -> Notice | None:
             message = convert(line[kind], Message, strict=False)
             # A `delete` may also be of a like or of a direct message.
             subject = message.status or message.tweet if kind == "delete" else message
-            if subject and (named := _text(subject.id_str or subject.id)):
-                at = message.timestamp_ms
-                seen_at = datetime.fromtimestamp(at / 1000, UTC) if at else None
+            if subject and (named := text_of(subject.id_str or subject.id)):
+                sent = message.timestamp_ms
+                seen_at = datetime.fromtimestamp(sent / 1000, UTC) if sent else None
                 if kind.startswith("user_"):
                     return Notice(STATUS_OF[kind], None, named, seen_at)
-                author = _text(subject.user_id_str or subject.user_id)
+                author = text_of(subject.user_id_str or subject.user_id)
                 return Notice(STATUS_OF[kind], named, author, seen_at)
     return None
 
@@ -109,10 +110,6 @@ def _with_history(raw: RawPost, ids: object) -> RawPost:
     return raw
 
 
-def _text(value: object) -> str | None:
-    return None if value is None else str(value).strip()
-
-
 def _raw_post(
     post_id: object, time: object, body: Body, user: User, is_repost: bool, is_withheld: bool
 ) -> RawPost:
@@ -120,11 +117,11 @@ def _raw_post(
     is_repost = is_repost or (text or "").startswith("RT @")
     is_hidden = user.protected or is_withheld
     return RawPost(
-        id=_text(post_id),
-        time=_text(time),
+        id=text_of(post_id),
+        time=text_of(time),
         text=text,
         author=user.screen_name or user.username,
-        author_id=_text(user.id_str or user.id),
+        author_id=text_of(user.id_str or user.id),
         tags=body.tags,
         escaped=True,
         dropped=Reason.NOT_PUBLIC if is_hidden else Reason.REPOST if is_repost else None,
@@ -182,14 +179,8 @@ class PostV2(Body, kw_only=True, gc=False):
             is_withheld=self.withheld is not None,
         )
         # The API gives a time only when it is asked for one.
-        raw.time = raw.time or _text(snowflake_milliseconds(raw.id or ""))
+        raw.time = raw.time or text_of(snowflake_milliseconds(raw.id or ""))
         return _with_history(raw, self.edit_history_tweet_ids or self.edit_history_post_ids)
-
-
-def _at(value: Any, *path: str) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 class WebPost(Struct, gc=False):
@@ -201,12 +192,12 @@ class WebPost(Struct, gc=False):
     note_tweet: Any = None
 
     def raw_post(self) -> RawPost:
-        post, profile = self.legacy, _at(self.core, "user_results", "result")
+        post, profile = self.legacy, at(self.core, "user_results", "result")
         body = post
-        if note := _at(self.note_tweet, "note_tweet_results", "result"):
-            body = {"text": _at(note, "text"), "entities": _at(note, "entity_set")}
-        handle = _at(profile, "core", "screen_name") or _at(profile, "legacy", "screen_name")
-        protected = _at(profile, "privacy", "protected") or _at(profile, "legacy", "protected")
+        if note := at(self.note_tweet, "note_tweet_results", "result"):
+            body = {"text": at(note, "text"), "entities": at(note, "entity_set")}
+        handle = at(profile, "core", "screen_name") or at(profile, "legacy", "screen_name")
+        protected = at(profile, "privacy", "protected") or at(profile, "legacy", "protected")
         user = {"id_str": post.get("user_id_str"), "screen_name": handle, "protected": protected}
         return _raw_post(
             self.rest_id,
@@ -216,3 +207,17 @@ class WebPost(Struct, gc=False):
             is_repost=bool(post.get("retweeted_status_result")),
             is_withheld=bool(post.get("withheld_in_countries")),
         )
+
+
+_ONLY_IN_V2 = "edit_history_tweet_ids edit_history_post_ids note_tweet note_post withheld __twarc"
+
+PLATFORM = Platform(
+    rule="x",
+    layouts=(
+        Layout(PostV1, "id_str entities", may_be_a_row=True),
+        *(Layout(PostV2, f"id text {key}", may_be_a_row=True) for key in _ONLY_IN_V2.split()),
+        Layout(WebPost, "rest_id legacy"),
+    ),
+    post=r"\b(twitter|x)\.com/.*status(es)?/\d",
+    column="tweet|twitter|twarc",
+)

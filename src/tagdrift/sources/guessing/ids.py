@@ -1,0 +1,94 @@
+"""Which column holds a post's own id, if any does."""
+
+import re
+
+from tagdrift.sources.guessing import hints
+from tagdrift.sources.guessing.sample import MOST, Column, Sample
+from tagdrift.sources.layouts.registry import PLATFORMS
+
+_POST = re.compile("|".join(f"(?:{platform.post})" for platform in PLATFORMS))
+_LINK = re.compile(r"^(\w+://|[\w.]+\.[a-z]+/)\S+$")
+_LONG_NUMBER = re.compile(r"""^['="x]{0,2}\d{11,}(_\d+)?"?$""")
+# What a spreadsheet, a collector or a database numbers its own rows with.
+_SURROGATE = re.compile(r"^(\d{1,10}(\.0)?|(ObjectId\(.?)?[0-9a-f]{24}(.?\))?)$")
+_CODE = re.compile(r"^(?=\D*\d)[\w-]{4,40}$")
+_NOT_THE_POSTS = (hints.PERSON, hints.OTHER)
+
+
+def own_link(sample: Sample, text: Column, usual: Column | None) -> Column | None:
+    """Of links to the posts themselves, rather than to what they share."""
+    links = [
+        column
+        for column in sample
+        if column.share(_LINK) >= MOST
+        and column.share(_POST) >= MOST
+        and not column.is_called(hints.OF_ANOTHER_POST)
+        and _tells_apart(column, text)
+    ]
+    # Beside another, a column that is only called "link" has the post's photo or video.
+    return min(links, key=lambda c: (c.words == "link", c is not usual), default=None)
+
+
+def id_column(
+    sample: Sample, text: Column, usual: Column | None, link: Column | None, taken: set[str]
+) -> Column | None:
+    """A usual name holds, unless it only numbers the rows and the file has the post's own."""
+    if usual and not sample.rows:
+        return usual
+    if usual and usual.first and usual.share(_SURROGATE) < MOST and _tells_apart(usual, text):
+        return usual
+    others = [
+        column
+        for column in sample
+        if column is not usual
+        and column.name not in taken
+        and column.first
+        and not any(map(column.is_called, _NOT_THE_POSTS))
+        and (column.is_called(hints.ID) or _looks_issued(column))
+        and not column.share(re.compile(r"\s|[eE]\+|/"))
+        and _tells_apart(column, text)
+    ]
+    long = (c for c in others if c.is_called(hints.ID) and is_long(c))
+    if usual and usual.first:
+        if (link and is_inside(usual, link)) or usual.share(re.compile(r"[eE]\+")):
+            return usual
+        return link or next(long, usual)
+    named = (column for column in others if column.is_called(hints.ID))
+    return next(long, None) or link or next(named, None) or next(iter(others), None)
+
+
+def is_inside(part: Column, link: Column) -> bool:
+    pairs = [(cell, url) for cell, url in zip(part.cells, link.cells, strict=True) if cell and url]
+    found = (cell.lower().lstrip("@") in re.split("[/@?=]", url.lower()) for cell, url in pairs)
+    return sum(found) >= MOST * len(pairs) > 0
+
+
+def is_an_articles_link(link: Column, text: Column) -> bool:
+    """Whether it cannot stand for the id: some posts lack it, or several share one."""
+    return not _tells_apart(link, text, 1)
+
+
+def _tells_apart(column: Column, text: Column, share: float = 0.9) -> bool:
+    """Whether rows with different texts have different values in it."""
+    rows = [(cell, body) for cell, body in zip(column.cells, text.cells, strict=True) if body]
+    distinct = {row for row in rows if row[0]}
+    is_filled = sum(bool(cell) for cell, _ in rows) >= share * len(rows)
+    return is_filled and len({cell for cell, _ in distinct}) >= share * len(distinct)
+
+
+def _looks_issued(column: Column) -> bool:
+    """With no name to go by: long numbers, or codes of one length. Counts are neither."""
+    values = column.first
+    if column.share(_CODE) < 1 or column.has_dates or column.is_called(hints.TIME):
+        return False
+    lengths = set(map(len, values))
+    if not all(map(str.isdecimal, values)):
+        return len(lengths) == 1 and len(values) > 2 and column.variety == 1
+    is_in_order = values in (sorted(values), sorted(values, reverse=True)) and len(values) > 4
+    return min(lengths) >= 9 or (
+        len(lengths) == 1 and is_in_order and "unnamed" not in column.words
+    )
+
+
+def is_long(column: Column) -> bool:
+    return column.share(_LONG_NUMBER) >= MOST
