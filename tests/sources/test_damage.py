@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import io
+import lzma
 import random
 from contextlib import suppress
 
@@ -9,7 +11,19 @@ import pytest
 from backports import zstd
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.invented_files import ISO, LAYOUTS, SAVES, V1, lines, read, table, zipped
+from support.invented_files import (
+    ISO,
+    LAYOUTS,
+    PACKINGS,
+    SAVES,
+    V1,
+    lines,
+    read,
+    table,
+    tarred,
+    workbook,
+    zipped,
+)
 
 from tagdrift.errors import SourceError
 from tagdrift.posts.reasons import Reason
@@ -28,6 +42,8 @@ def parquet(post=POST, times=1):
 
 FILES = [text.encode() for text, _ in LAYOUTS.values()] + [parquet()]
 FILES += [SAVES[save](LAYOUTS["rtweet"][0]) for save in ("zstd", "zip", "powershell")]
+FILES += [pack(LAYOUTS["rtweet"][0]) for pack in PACKINGS.values()]
+FILES += [workbook(posts=[list(POST), list(POST.values())])]
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +78,7 @@ def test_damage_to_one_line_spares_the_others(path, is_json, victim, start, leng
     assert {(str(p["id"]), p["text"]) for p in posts} <= set(found)
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, zstd.compress])
+@pytest.mark.parametrize("pack", [gzip.compress, zstd.compress, lzma.compress])
 def test_a_packed_dump_that_was_cut_gives_the_posts_before_the_cut(saved, pack):
     noise = random.Random(0)
     packed = pack(lines({**V1[0], "x": noise.randbytes(500).hex()} for _ in range(999)).encode())
@@ -79,6 +95,13 @@ PAST_A_LIMIT = {
     "arrays": (lambda: "[" * 99_999, "nested"),
     "gzip": (lambda: gzip.compress(b"\n" * 2 * MAX_RECORD), "800 times"),
     "zip": (lambda: zipped({"a.csv": " " * 2 * MAX_RECORD}), "800 times"),
+    "bzip2": (lambda: bz2.compress(b"\n" * MAX_RECORD), "800 times"),
+    "xz": (lambda: lzma.compress(b"\n" * MAX_RECORD, preset=1), "800 times"),
+    "packed tar": (lambda: tarred({"a.csv": " " * MAX_RECORD}, "bz2"), "800 times"),
+    "tar": (lambda: tarred({"a.csv.gz": gzip.compress(b"\n" * MAX_RECORD)}), "800 times"),
+    "tar's members": (lambda: tarred({f"{n}.csv": "" for n in range(1_001)}), "1,001 data files"),
+    "tar's nesting": (lambda: tarred({"a.json": "[" * 99_999}), "nested"),
+    "sheet": (lambda: zipped({"xl/workbook.xml": " " * 2 * MAX_RECORD}), "800 times"),
     "parquet": (lambda: parquet({**POST, "text": "x" * 100_000}, 200), "over 16 MB"),
     "members": (lambda: zipped({f"{n}.csv": "" for n in range(1_001)}), "1,001 data files"),
     "quotes": (lambda: table([POST]) + 'a","b\n' * 9_999, "quote that is never closed"),

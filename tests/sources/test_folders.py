@@ -19,7 +19,7 @@ def folder(saved):
 def test_a_preview_shows_the_other_files_before_it_fails(folder, workspace):
     batches = kept_posts([str(folder)], workspace)
     assert next(batches)["id"].to_list() == IDS[:1]
-    with pytest.raises(SourceError, match=r"about\.csv has no id"):
+    with pytest.raises(SourceError, match=r"about\.csv holds no posts"):
         next(batches)
 
 
@@ -32,5 +32,5 @@ def test_the_other_files_are_read_and_the_refusal_stands(workspace, folder):
 
 def test_a_folder_of_refused_files_is_not_added(workspace, folder):
     (folder / "posts").unlink()
-    with pytest.raises(SourceError, match=r"about\.csv has no id"):
+    with pytest.raises(SourceError, match=r"about\.csv holds no posts"):
         configure_run(workspace, [str(folder)])

@@ -1,5 +1,4 @@
 import json
-import tarfile
 
 import polars as pl
 import pytest
@@ -160,10 +159,3 @@ def test_a_page_with_only_ids_and_texts_takes_its_times_from_the_ids(saved):
 def test_zstd_from_the_parallel_packer_is_read(saved):
     packed = b"\x50\x2a\x4d\x18\x04\0\0\0size" + SAVES["zstd"](lines(V1))
     assert_the_three_posts(read(saved(packed)), invented.ON_X)
-
-
-def test_a_tar_is_refused_rather_than_read_as_one_file(saved, tmp_path):
-    with tarfile.open(tmp_path / "packed", "w:gz") as archive:
-        archive.add(saved(lines(V1)), "posts")
-    with pytest.raises(SourceError, match="is a tar archive"):
-        read(tmp_path / "packed")

@@ -1,9 +1,12 @@
 """The same three invented posts in each collector's layout: a long one, a repost, a plain one."""
 
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
+import tarfile
 import zipfile
 from datetime import UTC, datetime
 
@@ -47,6 +50,38 @@ def zipped(files):
     return data.getvalue()
 
 
+def tarred(files, packing=""):
+    with tarfile.open(fileobj=(data := io.BytesIO()), mode=f"w:{packing}") as archive:
+        for name, content in files.items():
+            info = tarfile.TarInfo(name)
+            info.size = len(content := content if isinstance(content, bytes) else content.encode())
+            archive.addfile(info, io.BytesIO(content))
+    return data.getvalue()
+
+
+def workbook(**sheets):
+    import openpyxl
+
+    book = openpyxl.Workbook(write_only=True)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(data := io.BytesIO())
+    return data.getvalue()
+
+
+def kept(path, *columns, **options):
+    return read(path, **options).filter(pl.col("dropped").is_null()).select(columns).rows()
+
+
+PACKINGS = {
+    "bzip2": lambda text: bz2.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode()),
+    "tar": lambda text: tarred({"./a/posts": text, "./a/._posts": "", "README.md": "Hello"}),
+    "tar.xz": lambda text: tarred({"posts": text}, "xz"),
+    "tar of bzip2": lambda text: tarred({"00/01.json.bz2": bz2.compress(text.encode())}),
+}
 SAVES = {
     "plain": str.encode,
     "gzip": lambda text: gzip.compress(text.encode()),

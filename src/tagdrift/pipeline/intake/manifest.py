@@ -34,7 +34,7 @@ class Hydrated(CutRows, frozen=True):
     first_bad_lines: dict[str, list[int]]
     listed: dict[str, Listed] = {}  # by group
     unlisted: Counts = {}  # a list's rows that hold no id
-    hashtag_rule: HashtagRule = "x"  # of most of its posts
+    hashtag_rule: HashtagRule | None = "x"  # of most of its posts; None if it follows the others
     guesses: dict[str, Guess] = {}  # by member, so that a file that grows is read as before
     notes: list[str] = []  # on those that this reading made, for the user
 
@@ -47,5 +47,6 @@ def hashtag_rule(files: Iterable[Hydrated]) -> HashtagRule:
     """The rule of most of a workspace's posts, which is the one for texts that are typed."""
     posts = Counter[HashtagRule]()
     for file in files:
-        posts[file.hashtag_rule] += sum(file.kept.values())
+        if file.hashtag_rule:
+            posts[file.hashtag_rule] += sum(file.kept.values())
     return max(sorted(+posts), key=posts.__getitem__, default="x")

@@ -15,12 +15,14 @@ from tagdrift.digests import digest
 from tagdrift.encoders.interface import Encoder
 from tagdrift.ledger.entries import read_ledger
 from tagdrift.pipeline.intake.files import POSTED
-from tagdrift.pipeline.intake.manifest import Hydrated
+from tagdrift.pipeline.intake.manifest import Hydrated, hashtag_rule
+from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.manifests import SPOOL, Spool
 from tagdrift.platforms.spool import SPOOLED, spooled, with_vectors
 from tagdrift.posts.hashtags import cleaned_texts, has_word
 from tagdrift.posts.identity import is_repeat
 from tagdrift.posts.reasons import BAD_ROWS, Reason
+from tagdrift.posts.rules import HashtagRule
 from tagdrift.posts.schema import first_reason, week_of
 from tagdrift.sources.dates import to_utc
 from tagdrift.sources.normalize import RawPost, raw_frame, to_rows, with_ids
@@ -79,12 +81,20 @@ class Added:
 
 
 def save_posts(
-    workspace: Workspace, lists: Sequence[Sequence[object]], encoder: Encoder | None
+    workspace: Workspace,
+    lists: Sequence[Sequence[object]],
+    encoder: Encoder | None,
+    rule: HashtagRule | None = None,
 ) -> list[Added]:
-    """Several callers' posts in one write, which is on disk when this returns."""
+    """Several callers' posts in one write, which is on disk when this returns.
+
+    A caller that knows the workspace's `rule` spares a look at every source's manifest.
+    """
+    options = workspace.settings.read
+    rule = options.rule or rule or hashtag_rule(WorkspaceState(workspace).hydrated.values())
     now, sent = datetime.now(UTC).isoformat(), [post for posts in lists for post in posts]
     read = [_read(post, now) for post in sent]
-    rows = _rows_of([raw for raw, _ in read], workspace.settings.read).with_columns(
+    rows = _rows_of([raw for raw, _ in read], options, rule).with_columns(
         caller=pl.Series([at for at, posts in enumerate(lists) for _ in posts], dtype=pl.UInt32),
         mark=pl.Series([int(digest(ascii(post)), 16) for post in sent], dtype=pl.UInt64),
     )
@@ -111,9 +121,10 @@ def _read(given: Any, now: str) -> tuple[RawPost, str | None]:
     ), None
 
 
-def _rows_of(posts: Sequence[RawPost], options: ReadOptions) -> pl.DataFrame:
+def _rows_of(posts: Sequence[RawPost], options: ReadOptions, rule: HashtagRule) -> pl.DataFrame:
     """A `ROW` for each."""
-    raw = with_ids(raw_frame(posts, range(len(posts))))
+    ruled = [msgspec.structs.replace(post, rule=rule) for post in posts]
+    raw = with_ids(raw_frame(ruled, range(len(posts))))
     # One post cannot tell whether 03/04 is in March, as a whole file can.
     orders = [True, False] if options.date_order == "auto" else [options.date_order == "day-first"]
     times = [to_utc(raw["time"], options.timezone, partial(bool, order)) for order in orders]

@@ -7,7 +7,7 @@ from collections.abc import Collection
 import polars as pl
 
 from tagdrift.digests import digest
-from tagdrift.pipeline.intake.files import LIVE_SOURCES
+from tagdrift.pipeline.intake.files import LIVE_SOURCES, POSTED
 from tagdrift.pipeline.intake.id_lists.rows import catch_lists_up
 from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.pipeline.intake.rows import without_pruned
@@ -101,6 +101,7 @@ def _nothing_yet(source: str) -> Hydrated:
         fingerprint="0",
         source=source,
         path=source,
+        hashtag_rule=None if source == POSTED else "x",
         rows_read=0,
         retained=0,
         kept={},

@@ -1,0 +1,174 @@
+"""Each remedy that a reader's message offers, followed to the letter."""
+
+import gzip
+import json
+import re
+import tomllib
+
+import polars as pl
+import pytest
+from support.invented_exports import POSTS, each, plain
+from support.invented_files import lines, table, tarred, workbook, zipped
+
+from tagdrift.errors import SourceError
+from tagdrift.pipeline.intake.preview import kept_posts
+from tagdrift.sources.streams import MAX_RECORD
+from tagdrift.storage.workspace import Workspace
+
+ROWS = each(plain)
+CLEAN = table(ROWS)
+IDS = each(lambda post: post.id)
+
+
+def changed(**cells):
+    return table(each(lambda p: plain(p) | {name: cell(p) for name, cell in cells.items()}))
+
+
+def renamed(text, **names):
+    header, _, rows = text.partition("\n")
+    return ",".join(names.get(name, name) for name in header.split(",")) + "\n" + rows
+
+
+def named(**columns):
+    return "[read.columns]\n" + "".join(f'{field} = "{name}"\n' for field, name in columns.items())
+
+
+def pasted(**blanks):
+    """The message's own lines of settings, with any blank filled in."""
+
+    def settings(message):
+        block = re.search(r"\[read\.columns\]\n(.+\n?)+", message)[0]
+        return re.sub(
+            r'(\w+) = "\.\.\."', lambda blank: f'{blank[1]} = "{blanks[blank[1]]}"', block
+        )
+
+    return settings
+
+
+def quoted(message):
+    """The setting that the message gives last between backticks."""
+    return re.findall(r"`(read\.[\w.]+ = [^`]+)`", message)[-1]
+
+
+TERSE = changed(text=lambda p: p.hashtag, hashtags=lambda p: p.hashtag)
+UNTAGGED = changed(text=lambda p: p.words, team=lambda p: p.hashtag)
+
+# A file, words of its remedy, and the settings that follow it.
+BY_SETTINGS = {
+    "two texts": (renamed(changed(b=lambda p: f"So {p.text}"), text="a"), "right one", pasted()),
+    "two times": (
+        renamed(changed(b=lambda p: "2020-01-20T10:00:00Z"), created_at="a"),
+        "right one",
+        pasted(),
+    ),
+    "two authors": (
+        renamed(changed(b=lambda p: f"{p.author}_"), text="c", author="a"),
+        "right one",
+        pasted(),
+    ),
+    "two lists": (
+        renamed(changed(text=lambda p: p.words, topic=lambda p: p.hashtag, category=lambda p: "A")),
+        "right one",
+        pasted(),
+    ),
+    "no header": (changed(b=lambda p: f"So {p.text}").partition("\n")[2], "right one", pasted()),
+    "no text": (renamed(TERSE, text="a"), "name it", pasted(text="a")),
+    "no hashtag": (UNTAGGED, "as `hashtags`", lambda _: named(hashtags="team")),
+    "bad dates": (
+        changed(created_at=lambda p: "soon", updated=lambda p: p.iso),
+        "as `time`",
+        lambda _: named(time="updated"),
+    ),
+    "rounded ids": (changed(id=lambda p: "1.77E+18"), "do without", quoted),
+    "round ids": (changed(id=lambda p: p.id[:15] + "0000"), "If they are right", quoted),
+    "date order": (
+        changed(created_at=lambda p: "01/02/2021"),
+        "date_order",
+        lambda _: 'read.date_order = "day-first"',
+    ),
+    "encoding": (CLEAN.encode("cp1252"), '"cp1252"', lambda _: 'read.encoding = "cp1252"'),
+}
+
+# A file, words of its remedy, and the file after it.
+BY_SAVING = {
+    "rounded ids": (changed(id=lambda p: "1.77E+18"), "Export it again", CLEAN),
+    "dates": (
+        changed(created_at=lambda p: "soon"),
+        "2021-02-22T09:30:00Z",
+        changed(created_at=lambda p: "2021-02-22T09:30:00Z"),
+    ),
+    "date order": (
+        changed(created_at=lambda p: "01/02/2021"),
+        "2021-02-01",
+        changed(created_at=lambda p: "2021-02-01"),
+    ),
+    "future": (changed(created_at=lambda p: "2999-01-01"), "Check the dates", CLEAN),
+    "prose": (
+        "\n".join(each(lambda p: p.text)),
+        "created_at,text",
+        table(each(lambda p: {"created_at": p.iso, "text": p.text})),
+    ),
+    "encoding": (CLEAN.encode("cp1252"), "CSV UTF-8", CLEAN.encode("utf-8-sig")),
+    "another workbook": (
+        zipped({"mimetype": ""}),
+        "as .xlsx",
+        workbook(a=[list(ROWS[0]), *(list(row.values()) for row in ROWS)]),
+    ),
+    "binary": (bytes(range(256)), "gzip", gzip.compress(CLEAN.encode())),
+    "damage": (
+        gzip.compress(CLEAN.encode())[:10] + b"?" * 99,
+        "Copy or download",
+        gzip.compress(CLEAN.encode()),
+    ),
+    "broken JSON": (json.dumps(ROWS).replace('"cy_d"', "cy_d"), "Fix it there", json.dumps(ROWS)),
+    "a long line": ('[{"a": "' + "x" * 2 * MAX_RECORD, "one post on each line", lines(ROWS)),
+    "empty": ("", "Export it again", CLEAN),
+}
+
+
+@pytest.fixture
+def outcome(tmp_path):
+    """How many posts a preview gives under those settings, or else its message."""
+
+    def preview(source, settings=""):
+        tomllib.loads(settings)
+        (tmp_path / "tagdrift.toml").write_text(settings)
+        try:
+            batches = list(kept_posts([str(source)], Workspace.at(tmp_path)))
+        except SourceError as error:
+            return error.for_terminal()
+        return len(pl.concat(batches)) if batches else 0
+
+    return preview
+
+
+@pytest.mark.parametrize("case", BY_SETTINGS)
+def test_the_settings_that_a_message_gives_work(saved, outcome, case):
+    content, words, settings = BY_SETTINGS[case]
+    assert words in (message := outcome(path := saved(content)))
+    assert outcome(path, settings(message)) == len(POSTS)
+
+
+@pytest.mark.parametrize("case", BY_SAVING)
+def test_a_file_saved_as_a_message_says_is_read(saved, outcome, case):
+    content, words, mended = BY_SAVING[case]
+    assert words in outcome(saved(content))
+    assert outcome(saved(mended)) == len(POSTS)
+
+
+def test_lists_of_ids_are_read_as_the_messages_say(saved, outcome, caplog):
+    caplog.set_level("INFO", "tagdrift")
+    assert "one on each line" in outcome(saved(",".join(IDS)))
+    assert outcome(saved("\n".join(IDS))) == 0
+    for content in (table(each(lambda p: {"id": p.id, "date": p.iso})), "20\n21\n22\n23\n24\n"):
+        assert outcome(path := saved(content), quoted(outcome(path))) == 0
+    assert caplog.text.count("would look up 5 on X") == 3
+
+
+def test_an_archive_of_too_many_files_is_read_once_unpacked(saved, outcome, tmp_path):
+    files = {f"{n}.json": json.dumps(ROWS[0] | {"id": n}) for n in range(1_001)}
+    assert "Unpack it" in outcome(saved(tarred(files)))
+    folder = [saved(text, f"../{tmp_path.name}-unpacked/{name}") for name, text in files.items()][
+        0
+    ].parent
+    assert outcome(folder) == len(files)
