@@ -1,6 +1,7 @@
 """Times the hydration of a dump of X API v1.1 lines, beside a plain `json.loads` loop.
 
 The posts are generated, about 4 KB each, in a temporary folder that needs 4 GB for a million.
+With --files, it also times a folder that has each post in a file of its own.
 Each reader runs in a process of its own, so that its peak memory is its own.
 """
 
@@ -86,6 +87,14 @@ def write_dump(path: Path, lines: int) -> None:
             )
 
 
+def as_folder(dump: Path) -> Path:
+    (folder := dump.with_name("posts")).mkdir()
+    with dump.open() as lines:
+        for number, line in enumerate(lines):
+            (folder / f"{number}.json").write_text(line)
+    return folder
+
+
 def with_tagdrift(path: Path) -> int:
     """All of the hydrate stage: reading, cleaning, and writing the weeks into a workspace."""
     from tagdrift.operations.sources import add_sources
@@ -100,10 +109,11 @@ def with_tagdrift(path: Path) -> int:
 def with_json_loads(path: Path) -> int:
     """The least that a script would do: it parses no date, cleans no text and keeps nothing."""
     kept = 0
-    with path.open(encoding="utf-8") as file:
-        for line in map(json.loads, file):
-            tags = line.get("extended_tweet", line)["entities"]["hashtags"]
-            kept += bool(tags) and "retweeted_status" not in line
+    for name in sorted(path.iterdir()) if path.is_dir() else [path]:
+        with name.open(encoding="utf-8") as file:
+            for line in map(json.loads, file):
+                tags = line.get("extended_tweet", line)["entities"]["hashtags"]
+                kept += bool(tags) and "retweeted_status" not in line
     return kept
 
 
@@ -114,10 +124,12 @@ def measured(reader: Callable[[Path], int], path: Path) -> list[str]:
     return [f"{kept:,}", f"{elapsed.seconds:.1f}", f"{peak:.0f} MB"]
 
 
-def reader_rows(lines: int) -> Iterator[list[str]]:
+def reader_rows(lines: int, is_split: bool) -> Iterator[list[str]]:
     with tempfile.TemporaryDirectory() as folder:
         write_dump(path := Path(folder, "dump.jsonl"), lines)
         size = f"{path.stat().st_size / 1e9:.2f} GB"
+        if is_split:
+            path, size = as_folder(path), f"{lines:,} files"
         for name, reader in {"tagdrift": with_tagdrift, "json_loads": with_json_loads}.items():
             with fresh_process() as process:
                 figures = process.submit(measured, reader, path).result()
@@ -126,8 +138,10 @@ def reader_rows(lines: int) -> Iterator[list[str]]:
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--lines", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--files", type=int, nargs="*", default=[30_000])
 
 
-def run(lines: list[int]) -> None:
+def run(lines: list[int], files: list[int]) -> None:
     header = ["Lines", "File", "Reader", "Posts kept", "Seconds", "Peak memory"]
-    print_table(header, (row for count in lines for row in reader_rows(count)))
+    cases = [*((count, False) for count in lines), *((count, True) for count in files)]
+    print_table(header, (row for case in cases for row in reader_rows(*case)))

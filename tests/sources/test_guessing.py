@@ -132,7 +132,7 @@ def test_a_derived_id_depends_on_the_post_and_not_on_how_it_is_saved_or_read(sav
     def id_of(changes, **options):
         return read(saved(table([post | changes])), **options)["id"].item()
 
-    assert id_of({}) == "PINNED"  # ledgers hold it
+    assert id_of({}) == "d-b897ef8db9625642"  # ledgers hold it
     assert id_of({"text": "Tea &amp;  cake #Tea", "user": "@Ann"}) == id_of({})
     assert id_of({}, timezone="Asia/Tokyo") == id_of({})
     for order in ("day-first", "month-first"):

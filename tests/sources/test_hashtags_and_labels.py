@@ -123,7 +123,7 @@ def test_lists_of_labels_stay_whole_in_json_and_parquet(saved, tmp_path):
 
 
 def test_code_in_a_question_is_no_hashtag(saved):
-    row = '<row Id="1" CreationDate="2021-03-14T14:21:20.1" OwnerUserId="7" Tags="|c#|c++|" Body="{}" />'
+    row = '<row Id="1" CreationDate="2021-03-14" OwnerUserId="7" Tags="|c#|c++|" Body="{}" />'
     body = "&lt;p&gt;Why #include in C#?&lt;/p&gt;&lt;pre&gt;#region a&lt;/pre&gt;&#xA;"
     reader = FileReader(saved(f"<posts>\n  {row.format(body)}\n</posts>"), ReadOptions())
     (rows,) = reader.rows()

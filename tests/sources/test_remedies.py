@@ -24,7 +24,7 @@ def changed(**cells):
     return table(each(lambda p: plain(p) | {name: cell(p) for name, cell in cells.items()}))
 
 
-def renamed(text, **names):
+def renamed(text, /, **names):
     header, _, rows = text.partition("\n")
     return ",".join(names.get(name, name) for name in header.split(",")) + "\n" + rows
 
@@ -161,14 +161,14 @@ def test_lists_of_ids_are_read_as_the_messages_say(saved, outcome, caplog):
     assert "one on each line" in outcome(saved(",".join(IDS)))
     assert outcome(saved("\n".join(IDS))) == 0
     for content in (table(each(lambda p: {"id": p.id, "date": p.iso})), "20\n21\n22\n23\n24\n"):
-        assert outcome(path := saved(content), quoted(outcome(path))) == 0
+        message = outcome(path := saved(content))
+        assert outcome(path, quoted(message)) == 0
     assert caplog.text.count("would look up 5 on X") == 3
 
 
 def test_an_archive_of_too_many_files_is_read_once_unpacked(saved, outcome, tmp_path):
     files = {f"{n}.json": json.dumps(ROWS[0] | {"id": n}) for n in range(1_001)}
     assert "Unpack it" in outcome(saved(tarred(files)))
-    folder = [saved(text, f"../{tmp_path.name}-unpacked/{name}") for name, text in files.items()][
-        0
-    ].parent
-    assert outcome(folder) == len(files)
+    for name, text in files.items():
+        unpacked = saved(text, f"../{tmp_path.name}-unpacked/{name}")
+    assert outcome(unpacked.parent) == len(files)

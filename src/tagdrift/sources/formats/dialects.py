@@ -19,6 +19,7 @@ MAX_TITLE_LINES = 50
 _LINES_SEEN = 150
 _ID_OR_URL = re.compile(r"""['=]?"?([0-9][0-9.,eE+]*|(at://|https?://|[\w.]+\.(com|app)/)\S+)"?""")
 _NO_ROW_NUMBER = re.compile(r"[0-9]{11}|[eE]\+|/")
+_NO_NAME = re.compile(r"#\w|//|^\d{5}")
 _UNIX_TIME = re.compile(r"1[0-9]{9}([0-9]{3})?(\.[0-9]+)?")
 
 csv.field_size_limit(max(MAX_RECORD, csv.field_size_limit()))
@@ -94,17 +95,21 @@ def _by_rows(lines: list[str]) -> Dialect | None:
         # A title may have a date too, but fewer cells.
         usual = widths.most_common(1)[0][0]
         first = next(p for p in timed if _filled(records[p][2]) > max(usual / 2, min(usual - 1, 2)))
-        start, _, cells = records[first]
-        _, end, above = records[first - 1] if first else (0, 0, [])
-        is_header = _filled(above) >= max(2, _filled(cells) * 0.6) and not _has_time(above)
-        if is_header and not any(re.search(r"#\w|//", cell) for cell in above):
-            dialect = Dialect(above, separator, end)
+        width = len(records[first][2])
+        headers = [(end, cells) for _, end, cells in records[:first] if _may_head(cells, usual)]
+        if headers:
+            dialect = Dialect(headers[-1][1], separator, headers[-1][0])
         else:
-            width = max(len(records[place][2]) for place in timed[: timed.index(first) + 1])
+            start = next(start for start, _, cells in records if len(cells) == width)
             dialect = Dialect(_numbered(width), separator, start)
         found.append(((len(timed), usual), dialect))
     best = max(found, key=lambda pair: pair[0])[1] if found else None
     return best if best and best.skip <= MAX_TITLE_LINES else None
+
+
+def _may_head(cells: list[str], usual: int) -> bool:
+    has_data = _has_time(cells) or any(map(_NO_NAME.search, cells))
+    return _filled(cells) >= max(2, usual * 0.6) and not has_data
 
 
 def _records(lines: list[str], separator: str) -> Iterator[tuple[int, int, list[str]]]:

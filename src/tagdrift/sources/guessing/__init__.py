@@ -85,7 +85,8 @@ class _Guesser:
 
     def guess(self) -> Guess:
         options = self.options
-        premise = digest(self.settled, options.hashtags, options.label_separator)
+        usual = [self.by_name.fields.get(field) for field in ("id", "time", "text")]
+        premise = digest(usual, self.settled, options.hashtags, options.label_separator)
         guess = Guess(premise=premise)
         if not (options.id_list and self.by_name.missing in (["text"], ["time", "text"])):
             self.find_text_and_time()
