@@ -43,7 +43,7 @@ def _as_paths(posts: Any) -> list[str]:
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         cause = f"Posts cannot be read from this {type(posts).__name__}."
         raise UsageError(cause, "Give a pandas or Polars DataFrame, or paths.")
-    return list(map(os.fspath, paths))
+    return [os.fspath(path) for path in paths]
 
 
 def _as_frame(posts: Any) -> pl.LazyFrame | None:

@@ -61,6 +61,11 @@ class Stream:
         default_factory=list, init=False
     )  # once read, if it is small
 
+    @property
+    def path(self) -> Path:
+        """Of a member, as if its container were a folder."""
+        return Path(self.name)
+
     def error(self, cause: str, remedy: str, line: int | None = None) -> SourceError:
         place = f"{self.name}, line {line}," if line else self.name
         return SourceError(f"{place} {cause}", remedy)

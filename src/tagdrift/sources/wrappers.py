@@ -126,8 +126,9 @@ def _below(value: Any, columns: Columns, depth: int) -> list[Any]:
         items = [item for key, item in value.items() if not _BESIDE_POSTS.search(key)]
     is_listing = isinstance(value, list) or _is_keyed(value)
     if is_listing and any(is_a_post(item, columns) for item in items[:_PROBED]):
-        is_by_id = isinstance(value, dict) and all(map(_LONG_NUMBER.fullmatch, value))
-        return [{"id": key} | item for key, item in value.items()] if is_by_id else items
+        if isinstance(value, dict) and all(map(_LONG_NUMBER.fullmatch, value)):
+            return [{"id": key} | item for key, item in value.items()]
+        return items
     return [post for item in items for post in _below(item, columns, depth + 1)]
 
 

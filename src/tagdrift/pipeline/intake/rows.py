@@ -130,7 +130,7 @@ class _WeekPartitions:
         tables = (scan_files(path).collect() for path in earlier.values())
         stored = [_reading_keys(rows, self._zone) for rows in tables]
         is_left = ~_is_replaced(pl.concat(stored), scan_files(*self._keys).collect())
-        retained, start = {}, 0
+        retained, start = dict[Week, list[Path]](), 0
         for (week, path), keys in zip(earlier.items(), stored, strict=True):
             if (left := is_left.slice(start, keys.height)).any():
                 rows = _less_cut_short(scan_files(path).collect().filter(left), self.parts[week])

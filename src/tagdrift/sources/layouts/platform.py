@@ -33,7 +33,7 @@ def at(value: Any, *path: str | int) -> Any:
     """What lies down that path of keys and places, or None."""
     for step in path:
         try:
-            value = value[step] if isinstance(value, dict | list) else None
+            value = None if isinstance(value, str) else value[step]
         except (LookupError, TypeError):
             return None
     return value

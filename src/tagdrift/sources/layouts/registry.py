@@ -3,10 +3,10 @@
 from typing import Any
 
 from tagdrift.sources.layouts import bluesky, facebook, instagram, mastodon, tiktok, weibo, x
-from tagdrift.sources.layouts.platform import Layout, at
+from tagdrift.sources.layouts.platform import Layout, Platform, at
 
 # The first that fits is taken.
-PLATFORMS = tuple(
+PLATFORMS: tuple[Platform, ...] = tuple(
     module.PLATFORM for module in (x, bluesky, mastodon, instagram, tiktok, weibo, facebook)
 )
 _LAYOUTS = [layout for platform in PLATFORMS for layout in platform.layouts]
