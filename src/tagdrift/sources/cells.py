@@ -14,6 +14,7 @@ LINE_BREAK = "\ufdd0"
 NOTHING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "null", "NULL", r"\N"]
 _ENTITY = r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,30});"
 _X_ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
+_UTF8_BYTES = re.compile("[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2,3}")
 _BREAK = re.compile(r"<(?:br|/p|/li|/blockquote|/h\d|/pre)\b[^<>]*>", re.IGNORECASE)
 _MARKUP = re.compile(r"<[^<>]*>")
 _LONGEST_OBJECT = 200_000  # characters; the longest post has 25,000
@@ -69,9 +70,7 @@ def as_json_string(cell: str) -> str | None:
 
 def from_latin1(text: str) -> str:
     """Meta's downloads write each byte of UTF-8 as a character of its own."""
-    with suppress(UnicodeError):
-        return text.encode("latin-1").decode()
-    return text
+    return _UTF8_BYTES.sub(lambda found: found[0].encode("latin-1").decode(errors="replace"), text)
 
 
 def value_in(cell: pl.Expr, keys: str) -> pl.Expr:

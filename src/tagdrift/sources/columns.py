@@ -61,7 +61,6 @@ class Header:
     is_twint: bool = False
     is_twarc_csv: bool = False
     is_rtweet: bool = False
-    is_minet: bool = False
     guess: Guess = NO_GUESS
 
     @property
@@ -97,7 +96,6 @@ def _match(names: tuple[str, ...], columns: Columns, guess: Guess) -> Header:
         is_twint={"tweet", "timezone", "date", "time", "username"} <= spelled.keys(),
         is_twarc_csv=bool({"twarcversion", "referencedtweetsretweetedid"} & spelled.keys()),
         is_rtweet="statusid" in spelled,
-        is_minet="timestamp_utc" in names,
         guess=guess,
     )
 

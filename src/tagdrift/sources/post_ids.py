@@ -62,7 +62,7 @@ def derived_ids(posts: pl.DataFrame) -> pl.Series:
         time.strftime("%Y %T"),
         pl.min_horizontal(time.day(), time.month()),
         pl.max_horizontal(time.day(), time.month()),
-        pl.col("author").fill_null("").str.to_lowercase(),
+        pl.col("author").fill_null("").str.normalize("NFC").str.to_lowercase(),
         pl.col("text").fill_null("").str.replace_all(r"\s+", " "),
     )
     names = posts.select(name.fill_null("").cast(pl.Binary)).to_series().to_list()

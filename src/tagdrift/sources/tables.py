@@ -77,8 +77,7 @@ def from_table(table: pl.DataFrame, header: Header) -> pl.DataFrame:
         time = pl.coalesce(issued.dt.to_string("%+"), time.cast(pl.String))
     if guess.rule != "labels":
         text = unglued(text, guess.has_glued_links)
-    if header.is_minet:
-        text = text.str.replace(_QUOTED_POST, "")
+    text = text.str.replace(_QUOTED_POST, "")
     if header.is_twarc_csv and not guess.is_json_text:
         text = text.str.replace_all(r"\n", "\n", literal=True)
     if header.is_rtweet:

@@ -33,6 +33,7 @@ from tagdrift.sources.tables import from_table
 
 __all__ = ["MAX_TITLE_LINES", "SEPARATORS", "recognizes", "records", "split_row", "table_in"]
 
+_STRAY_BYTES = 5
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
@@ -48,7 +49,7 @@ def table_in(stream: Stream, options: ReadOptions) -> Table:
     header = match_header(dialect.names, options.columns)
     if header.missing and json_text.has_json_lines(stream):
         return json_text.table_in(stream, options)  # a piece of a dump may start in mid-line
-    if "id" in header.missing and len(_BINARY.findall(stream.head[:1000])) > bool(header.matches):
+    if "id" in header.missing and len(_BINARY.findall(stream.head[:1000])) > _STRAY_BYTES:
         remedy = "Give CSV, JSON, Parquet or .xlsx: plain, or as gzip, zstd, bzip2, xz, zip or tar."
         raise stream.error("is a binary file of no known format.", remedy)
     rows, size = [], 0
@@ -57,6 +58,9 @@ def table_in(stream: Stream, options: ReadOptions) -> Table:
         rows += [cells] if is_sound else []
         if (size := size + length) > BATCH_CHARACTERS:
             break
+
+    if not size and len(dialect.names) > 1 and not dialect.id_column:
+        return Table(lambda _: iter(()))  # its rows may be yet to come
 
     def cells_of(name: str) -> list[str]:
         place = dialect.names.index(name)

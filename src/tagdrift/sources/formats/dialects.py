@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from tagdrift.sources.columns import MAX_COLUMNS, is_a_name, match_header
@@ -20,7 +20,7 @@ _LINES_SEEN = 150
 _ID_OR_URL = re.compile(r"""['=]?"?([0-9][0-9.,eE+]*|(at://|https?://|[\w.]+\.(com|app)/)\S+)"?""")
 _NO_ROW_NUMBER = re.compile(r"[0-9]{11}|[eE]\+|/")
 _NO_NAME = re.compile(r"#\w|//|^\d{5}")
-_UNIX_TIME = re.compile(r"1[0-9]{9}([0-9]{3})?(\.[0-9]+)?")
+_TIME_AS_NUMBER = re.compile(r"1[0-9]{9}([0-9]{3})?(\.[0-9]+)?|[34][0-9]{4}[.,][0-9]{3,}")
 
 csv.field_size_limit(max(MAX_RECORD, csv.field_size_limit()))
 
@@ -45,8 +45,9 @@ def dialect_of(
     if by_rows and by_rows.names != _numbered(len(by_rows.names)):
         return by_rows
     ids = _bare_ids(stream, lines) if {"id", "time"} <= set(missing) else None
-    if by_rows and not (ids and ids.separator == by_rows.separator):
-        return by_rows
+    if by_rows:
+        is_alike = ids and ids.separator == by_rows.separator and ids.id_column in by_rows.names
+        return replace(by_rows, id_column=ids.id_column) if ids and is_alike else by_rows
     return ids or by_names
 
 
@@ -127,7 +128,9 @@ def _filled(cells: list[str]) -> int:
 
 
 def _has_time(cells: list[str]) -> bool:
-    is_timed = any(is_a_date(cell) or _UNIX_TIME.fullmatch(cell) for cell in map(str.strip, cells))
+    is_timed = any(
+        is_a_date(cell) or _TIME_AS_NUMBER.fullmatch(cell) for cell in map(str.strip, cells)
+    )
     return is_timed and _filled(cells) > 1
 
 
@@ -156,4 +159,7 @@ def _bare_ids(stream: Stream, lines: list[str]) -> Dialect | None:
         return None
     column = min((place for place in long if long[place] * 2 > len(with_ids)), default=0)
     names = _numbered(max(len(first), column + 1))
+    above = rows.get(with_ids[0] - 1, [])
+    if len(set(above)) == len(names) > 1 and all(name and is_a_name(name) for name in above):
+        names = above
     return Dialect(names, separator, with_ids[0], names[column])

@@ -78,8 +78,8 @@ def _tells_apart(column: Column, text: Column, share: float = 0.9) -> bool:
 
 def _looks_issued(column: Column) -> bool:
     """With no name to go by: long numbers, or codes of one length. Counts are neither."""
-    values = column.first
-    if column.share(_CODE) < 1 or column.has_dates or column.is_called(hints.TIME):
+    values = list(filter(_CODE.search, column.first))
+    if column.share(_CODE) < MOST or column.has_dates or column.is_called(hints.TIME):
         return False
     lengths = set(map(len, values))
     if not all(map(str.isdecimal, values)):

@@ -11,7 +11,7 @@ from tagdrift.sources.guessing.choices import best
 from tagdrift.sources.guessing.sample import MOST, Column, Sample
 from tagdrift.sources.normalize import text_column
 
-_UNIX = re.compile(r"^1\d{9}(\d{3})?([.,]\d+)?$")
+_UNIX = re.compile(r"^1\d{9}(\d{3})?([.,]\d+)?$|^[34]\d{4}[.,]\d{3,}$")  # or a spreadsheet's
 _ANY_NUMBER = re.compile(r"^(1\d{9}(\d{3}){0,3}|20\d\d[01]\d[0-3]\d(\d{6})?|[34]\d{4})([.,]\d+)?$")
 _HAS_CLOCK = re.compile(r"\d:\d\d|^\d{10}|t\d{4}|^\d{5}[.,]\d*[1-9]", re.IGNORECASE)
 _MIDNIGHT = re.compile(r"[ T]0?0:00(:00(\.0+)?)?(Z|\+00:?00)?$")
@@ -41,12 +41,12 @@ def clock_column(sample: Sample, date: Column) -> Column | None:
     """The time of day, where it stands apart from the date. A video's length looks the same."""
     if not date.first or _is_full(date):
         return None
-    names = [*sample.names, ""]
-    following = names[names.index(date.name) + 1]
+    place = sample.names.index(date.name)
+    beside = sample.names[max(place - 1, 0) : place + 2]
     clocks = (
         column
         for column in sample
-        if (column.name == following or column.is_called(hints.TIME))
+        if (column.name in beside or column.is_called(hints.TIME))
         and not re.search("duration|length|watch", column.words)
         and _is_own(column)
         and is_clock(column)
