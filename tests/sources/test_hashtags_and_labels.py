@@ -67,6 +67,7 @@ def test_a_column_that_the_settings_name_is_taken_at_its_word(saved):
     path = saved(table(each(lambda post: plain(post) | {"tags": "Review"})))
     assert spellings(path) == each(lambda post: [post.hashtag])
     assert spellings(path, columns={"hashtags": "tags"}) == [["Review"]] * len(POSTS)
+    assert spellings(path, hashtags="labels") == [["Review"]] * len(POSTS)
 
 
 def labelled(name, cells):

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
-_TABLES, _TEXTS = 20, 400  # that are looked at
+_WEEKS, _FILES, _TEXTS = 20, 5, 400  # that are looked at
 _FEWEST_BYTES = 20  # a shorter text tells no language
 
 
@@ -71,7 +71,7 @@ def _stored(state: WorkspaceState) -> Iterator["pl.DataFrame"]:
     from tagdrift.storage.tables import load_posts
 
     weeks = [(key, file, week) for key, file in state.hydrated.items() for week in file.kept]
-    for key, file, week in weeks[:: len(weeks) // _TABLES + 1]:
+    for key, file, week in weeks[:: len(weeks) // _WEEKS + 1]:
         yield load_posts(state.workspace.source(key), file, week, ["text"])
 
 
@@ -80,6 +80,6 @@ def _unread(state: WorkspaceState, new_sources: list[str]) -> Iterator["pl.DataF
     from tagdrift.sources.reader import read_rows
 
     files = unread_files(state, [*new_sources, *all_sources(state.workspace)])
-    for file in files[:: len(files) // _TABLES + 1]:
+    for file in files[:: len(files) // _FILES + 1]:
         with suppress(SourceError, StopIteration):
             yield next(read_rows(file.path, state.settings.read)).drop_nulls("text")

@@ -101,7 +101,7 @@ def _by_rows(lines: list[str]) -> Dialect | None:
         if headers:
             dialect = Dialect(headers[-1][1], separator, headers[-1][0])
         else:
-            start = next(start for start, _, cells in records if len(cells) == width)
+            start = next(at for at, _, row in records if len(row) == width and _filled(row) > 1)
             dialect = Dialect(_numbered(width), separator, start)
         found.append(((len(timed), usual), dialect))
     best = max(found, key=lambda pair: pair[0])[1] if found else None

@@ -1,13 +1,14 @@
 """Parquet files, read a batch at a time and only in the columns that are used."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from tagdrift.sources.columns import MAX_COLUMNS, Header
 from tagdrift.sources.contents import Table
@@ -17,6 +18,10 @@ from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import MAX_EXPANSION, MAX_RECORD, SMALL, Stream
 from tagdrift.sources.tables import as_text, raw_posts_of
 
+if TYPE_CHECKING:  # a server's install has no pyarrow, and other formats need none
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
 PIECE_ROWS = 200
 
 
@@ -25,6 +30,8 @@ def recognizes(stream: Stream) -> bool:
 
 
 def table_in(stream: Stream, options: ReadOptions) -> Table:
+    import pyarrow as pa
+
     with opened(stream) as file:
         check_expansion(stream, file.metadata)
         names = flattened(file.schema_arrow.empty_table()).column_names[:MAX_COLUMNS]
@@ -36,11 +43,11 @@ def table_in(stream: Stream, options: ReadOptions) -> Table:
                 break
         first = flattened(pa.Table.from_batches(pieces, file.schema_arrow))
         first.validate(full=True)
-    sample = Sample(names, len(first), partial(_sampled, first))
+    sample = Sample(names, len(first), partial(sampled, first))
     return Table(partial(_raw_posts, stream), sample)
 
 
-def _sampled(first: pa.Table, name: str) -> list[str | None]:
+def sampled(first: pa.Table, name: str) -> list[str | None]:
     """A column of a type that cannot be read, such as images, is no candidate for anything."""
     with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException, TypeError, ValueError):
         return as_text(pl.Series(first.column(first.column_names.index(name)))).to_list()
@@ -49,6 +56,9 @@ def _sampled(first: pa.Table, name: str) -> list[str | None]:
 
 @contextmanager
 def opened(stream: Stream) -> Iterator[pq.ParquetFile]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     with stream.open() as (data, _):
         try:
             yield pq.ParquetFile(data, buffer_size=1 << 20, pre_buffer=False)
@@ -69,6 +79,8 @@ def check_expansion(stream: Stream, metadata: pq.FileMetaData) -> None:
 
 
 def flattened(table: pa.Table) -> pa.Table:
+    import pyarrow as pa
+
     while any(pa.types.is_struct(type_) for type_ in table.schema.types):
         table = table.flatten()
     return table
@@ -76,6 +88,8 @@ def flattened(table: pa.Table) -> pa.Table:
 
 def _batches(stream: Stream, file: pq.ParquetFile, names: list[str]) -> Iterator[pa.Table]:
     """Gathered from small pieces, since a file does not say how large its rows are unpacked."""
+    import pyarrow as pa
+
     pieces, rows, size = [], 0, 0
     for piece in file.iter_batches(PIECE_ROWS, columns=names, use_threads=False):
         for index, (name, column) in enumerate(zip(piece.schema.names, piece.columns, strict=True)):

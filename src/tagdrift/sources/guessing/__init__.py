@@ -39,8 +39,8 @@ def find_columns(
     header = guesser.header(Guess(is_json_text=guesser.is_json_text()))
     if missing := [field for field in required if field not in header.fields]:
         raise missing_columns(name, guesser.sample, ["id", *missing])
-    if said := description(header, with_rule=False):
-        log.warning("%s: took %s.", name, said)
+    for note in _notes(header, guesser.doubts, with_rule=False):
+        log.warning("%s: %s.", name, note)
     return header
 
 
@@ -48,7 +48,6 @@ def examine(sample: Sample, name: str, options: ReadOptions, earlier: Guess | No
     """A file that grows keeps its `earlier` guess, for as long as that can still be applied."""
     guesser = _Guesser(sample, options)
     guess = guesser.guess()
-    notes = []
     if (
         earlier
         and earlier.premise == guess.premise
@@ -56,20 +55,23 @@ def examine(sample: Sample, name: str, options: ReadOptions, earlier: Guess | No
     ):
         header = match_header(sample.names, options.columns, earlier)
         now = description(match_header(sample.names, options.columns, guess), with_rule=True)
-        if not guesser.doubts and now and now != description(header, with_rule=True):
-            notes.append(f"read as before, though its rows now suggest {now}; [read] can say so")
-        return Finding(header, tuple(notes))
+        has_changed = not guesser.doubts and now not in ("", description(header, with_rule=True))
+        note = f"read as before; its rows now suggest {now}, which [read] in tagdrift.toml can set"
+        return Finding(header, (note,) if has_changed else ())
 
     header = match_header(sample.names, options.columns, guess)
-    rivals = guesser.doubts.get("author", []) if guesser.is_named else []
-    if len(guesser.doubts) > bool(rivals):
+    # A table of usual names is not refused for an author in doubt.
+    if guesser.doubts.keys() - ({"author"} if guesser.is_named else set()):
         raise Ambiguous(name, guesser.doubts)
-    if said := description(header, with_rule=not options.rule):
-        notes.append(f"took {said}")
-    if rivals:
+    return Finding(header, _notes(header, guesser.doubts, with_rule=not options.rule))
+
+
+def _notes(header: Header, doubts: dict[str, list[Column]], with_rule: bool) -> tuple[str, ...]:
+    notes = [f"took {said}"] if (said := description(header, with_rule)) else []
+    for field, rivals in doubts.items():
         names = " or ".join(quoted(column.name) for column in rivals)
-        notes.append(f"took no author; set `read.columns.author` if it is {names}")
-    return Finding(header, tuple(notes))
+        notes.append(f"took no {field}; set `read.columns.{field}` if it is {names}")
+    return tuple(notes)
 
 
 class _Guesser:
@@ -150,13 +152,8 @@ class _Guesser:
                 self.chosen.pop("url", None)
             return link
         found = ids.id_column(self.sample, text, usual, link, self.taken)
-        # A link that its name made the id stays the id, if it can be the post's own.
-        if url and not usual and self.is_named:
-            is_own = url is link or not (link or ids.is_an_articles_link(url, text))
-            if is_own and (
-                url is link or not found or ids.is_inside(found, url) or not ids.is_long(found)
-            ):
-                return link
+        if url and not usual and self.is_named and ids.stays_the_id(url, text, link, found):
+            return link
         self.choose("id", [found])
         if link or not found:
             self.choose("url", [link])
@@ -178,7 +175,8 @@ class _Guesser:
         rule = asked or ("x" if is_on_x else rule)
         listed, is_given = self.column("hashtags"), "hashtags" in self.settled
 
-        if asked != "labels" and tags.has_hashtags(text, bool(platform or is_on_x or asked)):
+        is_of_labels = asked == "labels" or (not asked and listed and tags.in_angles(listed))
+        if not is_of_labels and tags.has_hashtags(text, bool(platform or is_on_x or asked)):
             if not listed or is_given:
                 return replace(guess, rule=rule)
             is_checked = tags.is_borne_out(listed, text)
@@ -186,15 +184,12 @@ class _Guesser:
                 self.choose("hashtags", [])
             return replace(guess, rule=rule, checks_list=is_checked)
 
-        if listed and not is_given and text.tagged and tags.is_borne_out(listed, text):
+        if listed and not (is_given or is_of_labels) and text.tagged and tags.is_borne_out(listed, text):
             return replace(guess, rule=rule, checks_list=True)
         if not (listed and listed.first):
             self.choose("hashtags", tags.list_columns(self.sample, self.taken) or [listed])
         listed = self.column("hashtags")
-        if not (
-            listed
-            and (asked == "labels" or (listed.first and not asked and tags.holds_labels(listed)))
-        ):
+        if not (listed and (is_of_labels or (not asked and tags.holds_labels(listed)))):
             return replace(guess, rule=rule)
         separator = self.options.label_separator
         separator = tags.label_separator(listed) if separator == "auto" else separator

@@ -63,9 +63,13 @@ def is_inside(part: Column, link: Column) -> bool:
     return sum(found) >= MOST * len(pairs) > 0
 
 
-def is_an_articles_link(link: Column, text: Column) -> bool:
-    """Whether it cannot stand for the id: some posts lack it, or several share one."""
-    return not _tells_apart(link, text, 1)
+def stays_the_id(url: Column, text: Column, link: Column | None, found: Column | None) -> bool:
+    """Whether a column of links with a usual name is the id, in a table with no usual id.
+
+    It is not if some posts lack it or several share it, or if the table has a better one.
+    """
+    has_better = link or (found and is_long(found) and not is_inside(found, url))
+    return url is link or (_tells_apart(url, text, 1) and not has_better)
 
 
 def _tells_apart(column: Column, text: Column, share: float = 0.9) -> bool:

@@ -89,7 +89,8 @@ def description(header: Header, with_rule: bool) -> str:
         split = _SEPARATORS.get(mark, f", split at {quoted(mark)}")
         parts.append(f"{quoted(fields['hashtags'])} for labels{split}")
     elif ("hashtags", "") in guess.columns:
-        parts.append(f"{_RULES.get(guess.rule)} and not from the column of tags")
+        otherwise = '`read.hashtags = "labels"` takes those'
+        parts.append(f"{_RULES.get(guess.rule)}, and not the column of tags ({otherwise})")
     elif guess.rule in ("instagram", "weibo"):
         parts.append(_RULES[guess.rule])
     return ", ".join(parts)

@@ -72,7 +72,7 @@ def list_columns(sample: Sample, taken: set[str]) -> list[Column]:
         and column.first
         and not column.is_called(hints.PERSON)
         and not re.search("count|confidence|score|_id$", column.words)
-        and (column.is_called(hints.LABELS) or _has_hashtags(column) or _in_angles(column))
+        and (column.is_called(hints.LABELS) or _has_hashtags(column) or in_angles(column))
     )
     return best(found, lambda c: (_has_hashtags(c), c.words in ("labels", "tag", "label")))
 
@@ -81,20 +81,20 @@ def _has_hashtags(column: Column) -> bool:
     return column.is_called(hints.HASHTAGS) or column.share(re.compile(r"^\W{0,2}#[^\W\d]")) >= MOST
 
 
-def _in_angles(column: Column) -> bool:
+def in_angles(column: Column) -> bool:
     return column.share(re.compile(r"^(<[^<>\s]+>)+$")) >= MOST
 
 
 def holds_labels(column: Column) -> bool:
     """One that is called "hashtags" may still have what no hashtag can be."""
     if not _has_hashtags(column):
-        return True
+        return bool(column.first)
     if column.share(re.compile(r"(^|\W)#\w")):
         return False
     lists = [labels_in(cell) for cell in column.first if not cell.isdecimal()]
     items = (item for items in lists for item in items if len(items) > 1 or " " not in item)
     odd = sum(bool(_NO_HASHTAG.search(item)) for item in items)
-    return _in_angles(column) or odd > len(lists) / 20
+    return in_angles(column) or odd > len(lists) / 20
 
 
 def is_borne_out(column: Column, text: Column) -> bool:
