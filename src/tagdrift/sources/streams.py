@@ -13,7 +13,7 @@ from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE, getincrementaldecoder
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -22,7 +22,7 @@ from backports import zstd
 
 from tagdrift.errors import SourceError
 from tagdrift.sources.containers import Opener, tar_archive, workbook, zip_archive
-from tagdrift.sources.files import ARCHIVE_COMPANION, companions, data_members
+from tagdrift.sources.files import ARCHIVE_COMPANION, companions, data_members, small_files
 
 MAX_RECORD = 16 << 20  # characters in a line, a row or a JSON value
 MAX_EXPANSION = 800  # of packed data, once it has unpacked to more than `SMALL`
@@ -55,7 +55,16 @@ class Stream:
     encoding: str
     member: str = ""  # its name in its container
     companions: tuple["Stream", ...] = ()
+    parts: tuple["Stream", ...] = ()  # of a folder, which has no bytes of its own
     is_sheet: bool = False  # a workbook has other tables beside that of its posts
+    _whole: list[bytes | None] = field(
+        default_factory=list, init=False
+    )  # once read, if it is small
+
+    @property
+    def path(self) -> Path:
+        """Of a member, as if its container were a folder."""
+        return Path(self.name)
 
     def error(self, cause: str, remedy: str, line: int | None = None) -> SourceError:
         place = f"{self.name}, line {line}," if line else self.name
@@ -79,6 +88,9 @@ class Stream:
 
     def chunks(self, most_on_disk: float = math.inf) -> Iterator[bytes | None]:
         """Ends with None where packed data was cut short."""
+        if self._whole:
+            yield from self._whole
+            return
         with self.open() as (data, packed):
             size = 0
             try:
@@ -96,11 +108,12 @@ class Stream:
     @cached_property
     def start(self) -> bytes:
         """Unpacks more than it keeps, so that a file which swells is refused at once."""
-        start = b""
+        kept, size = [], 0
         for chunk in self.chunks(most_on_disk=BLOCK):
-            if len(start) < BLOCK:
-                start += chunk or b""
-        return start
+            kept += [chunk] if size < BLOCK else []
+            size += len(chunk or b"")
+        self._whole.extend(kept if size < BLOCK else ())
+        return b"".join(filter(None, kept))
 
     @cached_property
     def is_utf8(self) -> bool:
@@ -160,6 +173,8 @@ def _readable(name: str) -> Iterator[None]:
 def streams_of(path: Path, encoding: str) -> list[Stream]:
     """The file itself or, of a container, the members that may hold posts."""
     with _readable(str(path)):
+        if path.is_dir() and (parts := [_of_file(file, encoding) for file in small_files(path)]):
+            return [replace(_of_file(path, encoding), parts=tuple(parts))]
         beside = tuple(_of_file(other, encoding) for other in companions(path))
         whole = _of_file(path, encoding, *beside)
         if tar_archive.recognizes(whole.start):

@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 from operator import itemgetter
 
 import polars as pl
@@ -25,13 +25,15 @@ from tagdrift.sources.formats.dialects import (
     split_row,
 )
 from tagdrift.sources.guessing.sample import SAMPLE_ROWS, Sample
-from tagdrift.sources.normalize import BATCH_CHARACTERS, BATCH_ROWS, text_column
+from tagdrift.sources.normalize import BATCH_CHARACTERS, BATCH_ROWS, RawPost, text_column
+from tagdrift.sources.objects import Numbered
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import MAX_RECORD, UNDECODED, Stream
 from tagdrift.sources.tables import from_table
 
-__all__ = ["MAX_TITLE_LINES", "SEPARATORS", "recognizes", "split_row", "table_in"]
+__all__ = ["MAX_TITLE_LINES", "SEPARATORS", "recognizes", "records", "split_row", "table_in"]
 
+_STRAY_BYTES = 5
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
@@ -47,7 +49,7 @@ def table_in(stream: Stream, options: ReadOptions) -> Table:
     header = match_header(dialect.names, options.columns)
     if header.missing and json_text.has_json_lines(stream):
         return json_text.table_in(stream, options)  # a piece of a dump may start in mid-line
-    if "id" in header.missing and len(_BINARY.findall(stream.head[:1000])) > bool(header.matches):
+    if "id" in header.missing and len(_BINARY.findall(stream.head[:1000])) > _STRAY_BYTES:
         remedy = "Give CSV, JSON, Parquet or .xlsx: plain, or as gzip, zstd, bzip2, xz, zip or tar."
         raise stream.error("is a binary file of no known format.", remedy)
     rows, size = [], 0
@@ -57,12 +59,24 @@ def table_in(stream: Stream, options: ReadOptions) -> Table:
         if (size := size + length) > BATCH_CHARACTERS:
             break
 
+    if not size and len(dialect.names) > 1 and not dialect.id_column:
+        return Table(lambda _: iter(()))  # its rows may be yet to come
+
     def cells_of(name: str) -> list[str]:
         place = dialect.names.index(name)
         return [row[place].replace(LINE_BREAK, "\n") if place < len(row) else "" for row in rows]
 
     sample = Sample(dialect.names[:MAX_COLUMNS], len(rows), cells_of)
     return Table(partial(_raw_posts, stream, dialect), sample, dialect.id_column)
+
+
+def records(stream: Stream, options: ReadOptions) -> Iterator[Numbered]:
+    """Its rows one by one, for a table that is too small to be a batch."""
+    dialect = dialect_of(stream, options)
+    for line, cells, is_sound, size, _ in _rows(stream, dialect, 1):
+        texts = (cell.replace(LINE_BREAK, "\n") for cell in cells)
+        row = dict(zip_longest(dialect.names, islice(texts, len(dialect.names))))
+        yield line, row if is_sound else RawPost(dropped=Reason.MALFORMED), size
 
 
 class _Lines:
