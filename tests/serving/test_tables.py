@@ -106,6 +106,9 @@ def test_parquet_keeps_its_types_and_the_index_of_pandas(tag, tmp_path):
             "size": pd.Categorical(["small", "large"], ["large", "small"], ordered=True),
             "price": [Decimal("1.10"), None],
             "image": [b"\xff", None],
+            "month": pd.period_range("2021-01", periods=2, freq="M"),
+            "watched": pd.to_timedelta([1, 2], "s"),
+            "vector": [[0.5], []],
         },
         index=pd.Index([7, 7], name="label"),
     )
@@ -114,6 +117,13 @@ def test_parquet_keeps_its_types_and_the_index_of_pandas(tag, tmp_path):
     tagged = pd.read_parquet(tmp_path / "tagged.parquet").drop(columns=["suggested", "scores"])
     pd.testing.assert_frame_equal(tagged, pd.read_parquet(tmp_path / "posts.parquet"))
     assert "`image` of posts.parquet holds bytes" in tag("posts.parquet", "--out", "t.csv").err
+    frame.drop(columns=["image", "month"]).to_parquet(tmp_path / "posts.parquet")
+    assert tag("posts.parquet", "--out", "tagged.jsonl").status == 0
+    assert tag("posts.parquet", "--out", "tagged.csv").status == 0
+    cells = [
+        (row["post"], row["size"], row["vector"]) for row in read_back(tmp_path / "tagged.csv")
+    ]
+    assert cells == [('{"text":"x","n":1}', "small", "[0.5]"), ("", "large", "[]")]
 
 
 def test_a_spreadsheet_s_csv_comes_back_as_it_was_saved(tag, tmp_path, asked):

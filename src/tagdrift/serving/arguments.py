@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, TypeGuard, TypeVar
 
+import numpy as np
+
 from tagdrift.errors import UsageError
 from tagdrift.serving.moments import moment_of
 from tagdrift.serving.requests import SuggestionRequest
@@ -63,10 +65,10 @@ def requests_of(
 
 
 def is_missing(value: object) -> bool:
-    """None, NaN, or the NA and NaT of pandas and NumPy."""
-    if isinstance(value, float):
+    """None, NaN, or the NA and NaT of pandas."""
+    if isinstance(value, float | np.floating):
         return math.isnan(value)
-    return value is None or (not isinstance(value, str) and str(value) in ("<NA>", "NaT"))
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def _is_a_list(value: object) -> TypeGuard[Iterable[Any]]:

@@ -10,10 +10,17 @@ from itertools import islice
 from pathlib import Path
 
 import polars as pl
-import pyarrow as pa
 
-from tagdrift.serving.tables.json_lines import as_polars
-from tagdrift.serving.tables.table import ADDED, CsvLayout, Rows, Table, Write, distinct, in_batches
+from tagdrift.serving.tables.table import (
+    ADDED,
+    CsvLayout,
+    Rows,
+    Table,
+    Write,
+    check_text,
+    distinct,
+    in_batches,
+)
 from tagdrift.sources.formats.dialects import Dialect, dialect_of, has_inner_returns
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import UNDECODED, Stream
@@ -36,12 +43,12 @@ def read(stream: Stream, options: ReadOptions) -> Table:
         log.warning("%s: left out the lines above its column names: %d.", stream.name, titles)
     has_mark = stream.start.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE))
     layout = CsvLayout(dialect.names, dialect.separator, has_mark)
-    schema = pa.schema((name, pa.string()) for name in distinct(layout.names))
+    schema = pl.Schema(dict.fromkeys(distinct(layout.names), pl.String))
 
     def batches() -> Iterator[Rows]:
         for rows in in_batches(_rows(stream, dialect), lambda row: sum(map(len, row))):
             columns = [[cell or None for cell in column] for column in zip(*rows, strict=True)]
-            yield Rows(pa.table(columns, schema=schema))
+            yield Rows(pl.DataFrame(columns, schema, orient="col"))
 
     length = sum(1 for _ in _rows(stream, dialect))
     return Table(stream.name, schema, length, batches, layout)
@@ -80,18 +87,18 @@ def _lines(stream: Stream) -> Iterator[str]:
 
 @contextmanager
 def writing(path: Path, table: Table, suffix: str) -> Iterator[Write]:
-    layout = table.csv or CsvLayout(table.schema.names)
+    check_text(table)
+    layout = table.csv or CsvLayout(table.schema.names())
     separator = "\t" if suffix == ".tsv" else layout.separator.replace("\t", ",")
 
     def write_frame(frame: pl.DataFrame) -> None:
         frame.write_csv(file, include_header=False, separator=separator)
 
-    def write(rows: Rows, added: pa.Table) -> None:
-        columns = as_polars(rows, table)
-        columns = columns if table.csv else _harmless(columns)
-        write_frame(_as_cells(columns.hstack(pl.DataFrame(added))))
+    def write(rows: Rows, added: pl.DataFrame) -> None:
+        columns = rows.frame if table.csv else _harmless(rows.frame)
+        write_frame(_as_cells(columns.hstack(added)))
 
-    names = pl.DataFrame([[name or None for name in (*layout.names, *ADDED.names)]], orient="row")
+    names = pl.DataFrame([[name or None for name in (*layout.names, *ADDED)]], orient="row")
     with path.open("wb", buffering=0) as file:
         file.write(BOM_UTF8 if layout.has_mark else b"")
         write_frame(names if table.csv else _harmless(names))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
-import pyarrow as pa
+import polars as pl
 
 from tagdrift.errors import UsageError
 from tagdrift.serving.tables import delimited, json_lines, parquet
@@ -52,14 +52,14 @@ def open_table(file: TextIO, options: ReadOptions) -> Table:
 
 def _lines(file: TextIO, options: ReadOptions) -> Table:
     """A text on each line, as a table that can be read once."""
-    schema = pa.schema({"text": pa.string()})
+    schema = pl.Schema({"text": pl.String})
 
     def batches() -> Iterator[Rows]:
         try:
             for number, batch in enumerate(in_batches(file, len)):
                 if not number and _starts_a_table(batch[0], options):
                     raise UsageError("A table cannot be piped in.", "Give its path to --file.")
-                yield Rows(pa.table([[line.removesuffix("\n") for line in batch]], schema=schema))
+                yield Rows(pl.DataFrame({"text": [line.removesuffix("\n") for line in batch]}))
         except UnicodeDecodeError:
             raise UsageError("The file of texts is not UTF-8.", "Save it again as UTF-8.") from None
 

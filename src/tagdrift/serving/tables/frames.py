@@ -1,15 +1,17 @@
 """Frames of pandas and of Polars. pandas need not be installed, so it is never imported."""
 
 import sys
+from collections.abc import Iterator
+from datetime import date
+from functools import partial
+from numbers import Number
 from typing import Any, Protocol, TypeVar
+from uuid import UUID
 
 import polars as pl
-import pyarrow as pa
 
 from tagdrift.serving.arguments import is_missing
-from tagdrift.serving.tables.posts import with_posts
-from tagdrift.serving.tables.table import Rows, Table, check_room, distinct
-from tagdrift.sources.normalize import BATCH_ROWS, text_column
+from tagdrift.serving.tables.table import BATCH_ROWS, Rows, Table, check_room, distinct
 from tagdrift.sources.options import ReadOptions
 
 
@@ -27,33 +29,45 @@ def is_frame(value: object) -> bool:
 
 
 def posts_of(frame: Any, options: ReadOptions) -> pl.DataFrame:
-    check_room(table := _as_table(frame))
+    from tagdrift.serving.tables.posts import with_posts  # which a call with texts need not load
+
+    batches = _of_polars if isinstance(frame, pl.DataFrame) else _of_pandas
+    schema = pl.Schema(dict.fromkeys(map(str, frame.columns), pl.Unknown))
+    check_room(table := Table("The frame", schema, len(frame), partial(batches, frame)))
     parts = [posts for _, posts in with_posts(table, options)]
     return pl.concat(parts) if parts else pl.DataFrame(schema=["texts", "authors", "at"])
 
 
-def _as_table(frame: Any) -> Table:
+def _of_polars(frame: pl.DataFrame) -> Iterator[Rows]:
+    return map(Rows, frame.iter_slices(BATCH_ROWS))
+
+
+def _of_pandas(frame: Any) -> Iterator[Rows]:
+    """As objects, since a column may hold values of any kinds."""
+    for start in range(0, len(frame), BATCH_ROWS):
+        part = frame.iloc[start : start + BATCH_ROWS]
+        if any(part.index.names) or part.index.dtype.kind == "M":  # it may hold the times
+            part = part.reset_index(allow_duplicates=True)
+        names, rows = (
+            distinct(list(map(str, part.columns))),
+            part.itertuples(index=False, name=None),
+        )
+        yield Rows(
+            pl.DataFrame(), [dict(zip(names, map(_plain, row), strict=True)) for row in rows]
+        )
+
+
+def _plain(cell: object) -> object:
+    """What is no text, time, number or object, such as a vector, can be no field of a post."""
+    if is_missing(cell) or not isinstance(cell, str | date | Number | UUID | dict):
+        return None
+    return cell if isinstance(cell, dict) else str(cell)
+
+
+def with_added(frame: Any, added: pl.DataFrame) -> Any:
     if isinstance(frame, pl.DataFrame):
-        columns = frame.drop(pl.selectors.object()).to_arrow()
-    else:
-        levels = [frame.index.get_level_values(name) for name in frame.index.names if name]
-        cells = [*(column for _, column in frame.items()), *levels]  # an index may hold the times
-        columns = pa.table(list(map(_as_arrow, cells)), distinct([str(of.name) for of in cells]))
-    batches = [Rows(columns.slice(at, BATCH_ROWS)) for at in range(0, len(columns), BATCH_ROWS)]
-    return Table("The frame", columns.schema, len(columns), lambda: iter(batches))
-
-
-def _as_arrow(cells: Any) -> pa.Array:
-    try:
-        return pa.array(cells, from_pandas=True)
-    except (pa.ArrowException, OverflowError, UnicodeError):  # objects of several kinds
-        return text_column([None if is_missing(cell) else str(cell) for cell in cells]).to_arrow()
-
-
-def with_added(frame: Any, added: pa.Table) -> Any:
-    if isinstance(frame, pl.DataFrame):
-        return frame.hstack(pl.DataFrame(added))
+        return frame.hstack(added)
     series = sys.modules["pandas"].Series
     # As arrays, since a Series would be aligned by an index whose labels may repeat.
-    lists = added.to_pydict().items()
+    lists = added.to_dict(as_series=False).items()
     return frame.assign(**{name: series(cells, dtype=object).to_numpy() for name, cells in lists})

@@ -8,24 +8,21 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-import pyarrow as pa
 
-from tagdrift.errors import UsageError
-from tagdrift.serving.tables.table import Rows, Table, Write, in_batches
+from tagdrift.serving.tables.table import Rows, Table, Write, check_text, in_batches
 from tagdrift.sources.columns import MAX_COLUMNS
 from tagdrift.sources.normalize import text_column
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import UNDECODED, Stream
 
-_TEXT = pa.string()
 # By the kinds of value that a key has. With any other mixture its column is text.
 _TYPES = {
-    frozenset({"bool"}): pa.bool_(),
-    frozenset({"int"}): pa.int64(),
-    frozenset({"long"}): pa.int64(),
-    frozenset({"int", "long"}): pa.int64(),
-    frozenset({"float"}): pa.float64(),
-    frozenset({"int", "float"}): pa.float64(),
+    frozenset({"bool"}): pl.Boolean(),
+    frozenset({"int"}): pl.Int64(),
+    frozenset({"long"}): pl.Int64(),
+    frozenset({"int", "long"}): pl.Int64(),
+    frozenset({"float"}): pl.Float64(),
+    frozenset({"int", "float"}): pl.Float64(),
 }
 
 
@@ -39,15 +36,15 @@ def read(stream: Stream, options: ReadOptions) -> Table:
         if len(kinds) > MAX_COLUMNS:
             cause = f"has over {MAX_COLUMNS:,} different keys."
             raise stream.error(cause, "Give each post an object of its own, with the same keys.")
-    types = (_TYPES.get(frozenset(found - {"NoneType"}), _TEXT) for found in kinds.values())
-    schema = pa.schema(zip(text_column(list(kinds)), types, strict=True))
+    types = (_TYPES.get(frozenset(found - {"NoneType"}), pl.String()) for found in kinds.values())
+    schema = pl.Schema(zip(text_column(list(kinds)), types, strict=True))
 
     def batches() -> Iterator[Rows]:
         for batch in in_batches(_objects(stream), size=lambda sized: sized[1]):
             objects = [row for row, _ in batch]
-            fields = zip(kinds, schema.types, strict=True)
-            columns = [as_column([row.get(key) for row in objects], type_) for key, type_ in fields]
-            yield Rows(pa.table(columns, schema=schema), objects)
+            fields = zip(kinds, schema.dtypes(), strict=True)
+            columns = [_column([row.get(key) for row in objects], type_) for key, type_ in fields]
+            yield Rows(pl.DataFrame(columns, schema), objects)
 
     return Table(stream.name, schema, length, batches)
 
@@ -72,11 +69,11 @@ def _kind(value: object) -> str:
     return type(value).__name__
 
 
-def as_column(values: list[Any], type_: pa.DataType = _TEXT) -> pa.Array:
-    if type_ != _TEXT:
-        return pa.array(values, type_)
+def _column(values: list[Any], type_: pl.DataType) -> pl.Series:
+    if type_ != pl.String:
+        return pl.Series(values, dtype=type_, strict=False)
     texts = [value if isinstance(value, str | None) else _dumps(value) for value in values]
-    return text_column(texts).to_arrow().cast(type_)
+    return text_column(texts)
 
 
 def _dumps(value: object) -> str:
@@ -85,22 +82,15 @@ def _dumps(value: object) -> str:
 
 @contextmanager
 def writing(path: Path, table: Table, suffix: str) -> Iterator[Write]:
-    def write(rows: Rows, added: pa.Table) -> None:
+    check_text(table)
+
+    def write(rows: Rows, added: pl.DataFrame) -> None:
         if rows.objects is None:
-            file.write(as_polars(rows, table).hstack(pl.DataFrame(added)).write_ndjson())
+            file.write(rows.frame.hstack(added).write_ndjson())
         else:
-            tagged = zip(rows.objects, added.to_pylist(), strict=True)
+            tagged = zip(rows.objects, added.to_dicts(), strict=True)
             file.writelines(f"{_dumps(row | more)}\n" for row, more in tagged)
 
     # Half of a surrogate pair goes back to being its escape.
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         yield write
-
-
-def as_polars(rows: Rows, table: Table) -> pl.DataFrame:
-    """For writing as text."""
-    for field in table.schema:
-        if "binary" in str(field.type):
-            cause = f"The column `{field.name}` of {table.name} holds bytes, which are no text."
-            raise UsageError(cause, "Write Parquet, or drop that column.")
-    return pl.DataFrame(rows.columns)

@@ -3,23 +3,20 @@
 import logging
 from collections.abc import Iterator
 from functools import cache
-from itertools import chain
+from itertools import chain, islice
 from typing import cast
 
 import polars as pl
-import pyarrow as pa
 
 from tagdrift.serving.arguments import MAX_CHARACTERS
 from tagdrift.serving.moments import YEARS
-from tagdrift.serving.tables.json_lines import as_column
-from tagdrift.serving.tables.table import Rows, Table
+from tagdrift.serving.tables.table import Rows, Table, is_text
 from tagdrift.sources.columns import MAX_COLUMNS, Header
 from tagdrift.sources.containers import Opener
 from tagdrift.sources.dates import EARLIEST, settle_day_first, to_utc
-from tagdrift.sources.formats import parquet
 from tagdrift.sources.guessing import find_columns
-from tagdrift.sources.guessing.sample import SAMPLE_ROWS
 from tagdrift.sources.normalize import text_column, with_ids
+from tagdrift.sources.objects import cell_text
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import Stream
 from tagdrift.sources.tables import raw_posts_of
@@ -33,7 +30,7 @@ def with_posts(table: Table, options: ReadOptions) -> Iterator[tuple[Rows, pl.Da
     batches = table.batches()
     if (first := next(batches, None)) is None:
         return iter(())
-    header = find_columns(_sample(first), table.name, options)
+    header = find_columns(_flattened(first), table.name, options)
     return _with_posts(table, chain([first], batches), header, options)
 
 
@@ -71,22 +68,24 @@ def _raw_posts(
 ) -> Iterator[tuple[Rows, pl.DataFrame]]:
     names = list(dict.fromkeys(header.fields.values()))
     for rows in batches:
-        cells = _flattened(rows, names)
-        frame = pl.DataFrame({name: cells[cells.column_names.index(name)] for name in names})
+        frame = _flattened(rows, names)
         yield rows, with_ids(raw_posts_of(frame, header, line))
         line += len(frame)
 
 
-def _sample(rows: Rows) -> pl.DataFrame:
-    cells = _flattened(rows).slice(0, SAMPLE_ROWS)
-    names = cells.column_names[:MAX_COLUMNS]
-    return pl.DataFrame({name: text_column(parquet._sampled(cells, name)) for name in names})
-
-
-def _flattened(rows: Rows, names: list[str] | None = None) -> pa.Table:
+def _flattened(rows: Rows, names: list[str] | None = None) -> pl.DataFrame:
     """With a column for each nested key, such as `user.screen_name`; at least for `names`."""
-    if rows.objects is None:
-        return parquet.flattened(rows.columns)
-    objects = [flat(row) for row in rows.objects]
-    names = names or list(dict.fromkeys(chain.from_iterable(objects)))[:MAX_COLUMNS]
-    return pa.table({name: as_column([row.get(name) for row in objects]) for name in names})
+    if rows.objects is not None:
+        objects = [flat(row) for row in rows.objects]
+        names = names or list(dict.fromkeys(chain.from_iterable(objects)))[:MAX_COLUMNS]
+        cells = ([cell_text(row.get(name)) for row in objects] for name in names)
+        return pl.DataFrame(dict(zip(names, map(text_column, cells), strict=True)))
+    return pl.DataFrame(dict(islice(_leaves(rows.frame), MAX_COLUMNS)))
+
+
+def _leaves(frame: pl.DataFrame, above: str = "") -> Iterator[tuple[str, pl.Series]]:
+    for cells in frame:
+        if cells.dtype == pl.Struct:
+            yield from _leaves(cells.struct.unnest(), f"{above}{cells.name}.")
+        elif is_text(cells.dtype) and cells.dtype != pl.Duration:
+            yield above + cells.name, cells

@@ -4,22 +4,25 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import pyarrow as pa
+import polars as pl
 
 from tagdrift.errors import UsageError
 from tagdrift.serving.suggestions import Suggestion
-from tagdrift.sources.normalize import BATCH_CHARACTERS
 
 BATCH_ROWS = 2_048
-ADDED = pa.schema({"suggested": pa.list_(pa.string()), "scores": pa.list_(pa.float64())})
+BATCH_CHARACTERS = 32 << 20
+ADDED = pl.Schema({"suggested": pl.List(pl.String), "scores": pl.List(pl.Float64)})
 
 Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
 class Rows:
-    columns: pa.Table
+    """Beside the frame stands what was read, so that its own format gets it back exactly."""
+
+    frame: pl.DataFrame
     objects: Sequence[dict[str, Any]] | None = None  # of JSON, whose rows need not be alike
+    arrow: Any = None  # of Parquet
 
 
 @dataclass(frozen=True)
@@ -32,27 +35,39 @@ class CsvLayout:
 @dataclass(frozen=True)
 class Table:
     name: str  # for messages
-    schema: pa.Schema
+    schema: pl.Schema
     length: int | None  # unknown for a pipe
     batches: Callable[[], Iterator[Rows]]  # each call starts from the first row
     csv: CsvLayout | None = None
+    arrow_schema: Any = None
 
 
-Write = Callable[[Rows, pa.Table], object]  # takes rows, and their `ADDED` columns
+Write = Callable[[Rows, pl.DataFrame], object]  # takes rows, and their `ADDED` columns
 
 
-def added_columns(found: Iterable[Sequence[Suggestion]]) -> pa.Table:
+def added_columns(found: Iterable[Sequence[Suggestion]]) -> pl.DataFrame:
     hashtags, scores = [], []
     for row in found:
         hashtags.append([suggestion.hashtag for suggestion in row])
         scores.append([suggestion.score for suggestion in row])
-    return pa.table([hashtags, scores], schema=ADDED)
+    return pl.DataFrame([hashtags, scores], ADDED, orient="col")
 
 
 def check_room(table: Table) -> None:
-    if taken := [name for name in ADDED.names if name in table.schema.names]:
+    if taken := [name for name in ADDED if name in table.schema]:
         cause = f"{table.name} has a column `{taken[0]}` already, which would be lost."
         raise UsageError(cause, "Rename or drop it.")
+
+
+def is_text(dtype: pl.DataType) -> bool:
+    """Whether its values can be written as text."""
+    return not any(kind in str(dtype) for kind in ("Binary", "Object", "Extension"))
+
+
+def check_text(table: Table) -> None:
+    if names := [name for name, dtype in table.schema.items() if not is_text(dtype)]:
+        cause = f"The column `{names[0]}` of {table.name} holds bytes, which are no text."
+        raise UsageError(cause, "Write Parquet, or drop that column.")
 
 
 def distinct(names: Sequence[str]) -> list[str]:
