@@ -19,14 +19,16 @@ from benchmarks.replay import SHARING, Replay, recall, replays
 from benchmarks.results import print_table
 from tagdrift.methods.cutoffs import LIVE
 from tagdrift.methods.interface import Queries
+from tagdrift.methods.offers.accounts import are_habits
+from tagdrift.methods.offers.forms import are_spelt, letters_of
 from tagdrift.methods.offers.offer import Offer, number_offers
 from tagdrift.methods.offers.relevance import WEIGHTS, chances_of
+from tagdrift.methods.offers.silence import worth_showing
 from tagdrift.methods.options import LearnedOptions
 from tagdrift.methods.ranker.features.texts import TextBatch
 from tagdrift.pipeline.history import history_in_memory
 from tagdrift.posts.hashtags import has_word, without_hashtags
 from tagdrift.serving.answering import Answerer
-from tagdrift.serving.suggesting import worth_showing
 from tagdrift.settings.schema import Settings
 from tagdrift.sources.cells import unescaped
 from tagdrift.storage.workspace import Workspace
@@ -105,7 +107,11 @@ def trials(replay: Replay, file: Path) -> Iterator[Trial]:
             for query, key, score in answerer.ranker.predict(queries, 5).iter_rows():
                 ranked[query].append(Offer(query, key, score))
             batch = TextBatch(answerer.state, form)
-            number_offers(batch, [offer for found in ranked for offer in found])
+            offers = [offer for found in ranked for offer in found]
+            number_offers(batch, offers)
+            facts = are_spelt(batch, offers, letters_of(offers)), are_habits(batch, offers)
+            for offer, *found in zip(offers, *facts, strict=True):
+                offer.is_spelt, offer.is_habit = found
             signs = answerer.relevance.signs(batch, queries.vectors, ranked)
             yield Trial(signs, ranked, form["hashtags"], column, answerer is small[0])
 

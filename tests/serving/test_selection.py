@@ -30,6 +30,11 @@ def test_a_hashtag_born_a_minute_ago_is_suggested_for_a_like_post(ask):
     assert (found.hashtag, found.authors, found.reason) == ("NightSky", 3, "Used on similar posts")
 
 
+def test_so_it_is_where_those_are_the_only_posts():
+    ask = Asking(by_many("the ferry sails again, says #FerryBack", 3))
+    assert (ask("the ferry sails again"), ask("my aunt died")) == (["FerryBack"], [])
+
+
 def test_emoji_are_words(ask):
     assert set(ask("🎃")) == {"Halloween", "Pumpkins"}
 

@@ -23,7 +23,7 @@ from tagdrift.sources.cells import well_formed
 _INNER_LETTERS, _UNMARKED_LETTERS = 2, 4  # typed; the second where no word's start shows
 _INNER_SHARE = 0.1  # of the score that it would have as a start
 _MOST_INNER = 256  # the newest, of those that have the letters anywhere
-_ALIKE = 0.2  # the wording of a hashtag's closest post
+_ALIKE, _MANY = 0.2, 0.3  # either makes a text like a hashtag's posts
 
 
 class Completing:
@@ -62,7 +62,8 @@ class Completing:
         ]
         matches = Matches(self._batch, found, sizes)
         best, names, scores = best_of(matches)
-        pairs, is_alike = matches.pairs, matches.evidence[Column.CLOSEST, best] >= _ALIKE
+        pairs, evidence = matches.pairs, matches.evidence[:, best]
+        is_alike = (evidence[Column.CLOSEST] >= _ALIKE) | (evidence[Column.MANY] >= _MANY)
         columns = pairs.queries[best], scores, pairs.hashtags[best], is_alike
         offers = [
             Offer(query, name, score, number, alike)

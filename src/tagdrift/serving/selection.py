@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tagdrift.methods.offers.accounts import are_anothers
+from tagdrift.methods.offers.accounts import are_anothers, are_habits
 from tagdrift.methods.offers.company import companions
 from tagdrift.methods.offers.forms import are_spelt, common_forms, letters_of
 from tagdrift.methods.offers.offer import NEW, Offer, number_offers
@@ -60,7 +60,9 @@ class Selection:
             offer.is_spelt, is_spelt[place] = is_spelt[place], is_spelt[place] or is_typed
         self._in_common_forms(offers, letters, typed)
         is_hidden = are_anothers(batch, offers) & (not self._options.share_personal)
-        for offer, hidden, spelt in zip(offers, is_hidden.tolist(), is_spelt, strict=True):
+        facts = is_hidden.tolist(), is_spelt, are_habits(batch, offers).tolist()
+        for offer, hidden, spelt, is_habit in zip(offers, *facts, strict=True):
+            offer.is_habit = is_habit
             if not hidden or spelt or offer.is_favoured:
                 _merge(by_query[offer.query].setdefault(offer.key, offer), offer)
         return [_best_first([*found.values()]) for found in by_query]

@@ -11,7 +11,7 @@ from tagdrift.methods.ranker.features.texts import TextBatch
 
 _USES, _COMPANIONS = 128, 8
 _DOUBT = 2  # posts, which are taken to have had no companion
-_LEAST = 0.05
+_LEAST = 0.025
 
 
 def companions(batch: TextBatch, present: Sequence[Offer]) -> Iterator[Offer]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tagdrift.methods.ranker.compiled import Places, places
+from tagdrift.methods.ranker.compiled import Days, Places, places
 from tagdrift.methods.ranker.features.texts import TextBatch
 from tagdrift.methods.ranker.state.inverted_index import Postings
 from tagdrift.posts.hashtags import earlier_forms
@@ -18,6 +18,7 @@ class Offer:
     score: float
     number: int = NEW  # in the state, if a post before the cutoff has it or an earlier year's form
     is_alike: bool = False  # posts like the query have it
+    is_habit: bool = False  # the query's author has used it
     is_spelt: bool = False  # by the query's words
     goes_with: str | None = None  # a hashtag of the query, as written there
     is_favoured: bool = False
@@ -32,6 +33,12 @@ def number_offers(batch: TextBatch, offers: Sequence[Offer]) -> None:
             earlier = (numbers.get(form, limit) for form, _, _ in earlier_forms(offer.key))
             number = next((found for found in earlier if found < limit), NEW)
         offer.number = number
+
+
+def days_unused(batch: TextBatch, offers: Sequence[Offer]) -> Days:
+    """From each one's last use to its query's post."""
+    last = batch.state.uses.posts[uses_of(batch, offers).last]
+    return batch.days[queries_of(offers)] - batch.state.days[last]
 
 
 def queries_of(offers: Sequence[Offer]) -> Places:

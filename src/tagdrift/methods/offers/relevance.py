@@ -5,9 +5,8 @@ encoder and language. `python -m benchmarks silence fit` makes them.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple, dataclass
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -33,8 +32,9 @@ WEIGHTS = {
 }
 
 _SAMPLE = 192  # posts
+_FEW_HASHTAGS = 8  # posts with fewer share a subject, so their cosines are no usual ones
 _BEST, _THEIR_POSTS = 5, 48
-_ALIKE, _SURE = 0.35, 0.3  # a closeness and a keyword that make a post like a hashtag's
+_ALIKE, _SURE = 0.32, 0.3  # a closeness and a keyword that make a post like a hashtag's
 _UNLIKE, _VERY_ALIKE, _VERY_SURE = 0.22, 0.45, 0.4
 _MOST_KNOWN = 0.3  # log-odds. Better known than a post's are only common words, which say little
 _DOUBT, _MOST_WORDS = 2, 20  # words, which are taken to be as known as any post's
@@ -43,8 +43,7 @@ _DOUBT, _MOST_WORDS = 2, 20  # words, which are taken to be as known as any post
 _REAL_SHARE_OF_LONE_WORDS, _IN_A_SMALL_VOCABULARY = 0.1, np.array([0.45, 0.08])
 
 
-@dataclass(frozen=True)
-class Norms:
+class Norms(NamedTuple):
     """What is usual among the posts before some position."""
 
     mean: Floats  # vector
@@ -62,13 +61,14 @@ class Norms:
         unreal = max(0, 1 - lone / _REAL_SHARE_OF_LONE_WORDS)
         known -= unreal * (known - _IN_A_SMALL_VOCABULARY).clip(0)
         cosine = (len(posts) * float(mean @ mean) - 1) / max(len(posts) - 1, 1)
+        cosine *= min(1, (int(state.hashtags.count_before(places(end))) - 1) / _FEW_HASHTAGS)
         return cls(mean, min(cosine, 0.999), floats(known.clip(max=0.98)))
 
 
 class Relevance:
     def __init__(self, state: FeatureState, texts_at: Callable[[Places], pl.Series]) -> None:
         """`texts_at` gives the texts of the state's posts at some positions."""
-        self._norms = lru_cache(64)(lambda end: astuple(Norms.of(state, texts_at, end)))
+        self._norms = lru_cache(64)(lambda end: Norms.of(state, texts_at, end))
 
     def signs(
         self, batch: TextBatch, vectors: NDArray[np.float16], ranked: Sequence[Sequence[Offer]]
