@@ -115,6 +115,20 @@ def test_it_says_when_nothing_fits_and_a_guess_stays_text(page, api, monkeypatch
     expect(page.get_by_label("Token")).to_be_hidden()
 
 
+@pytest.mark.parametrize(
+    ("rule", "shown", "added"), [("weibo", "#Topic4#", " #Topic4# "), ("labels", "Topic4", "")]
+)
+def test_a_hashtag_is_written_by_the_workspace_s_rule(
+    page, served_root, start_api, tagdrift_command, monkeypatch, rule, shown, added
+):
+    monkeypatch.setattr("tagdrift.serving.loaded_window.hashtag_rule", lambda files: rule)
+    page.goto(str(start_api(served_root).base_url))
+    (post := page.get_by_label("Post", exact=True)).fill(text_about(4))
+    page.get_by_text(shown, exact=True).click()
+    expect(post).to_have_value(text_about(4) + added)
+    assert tagdrift_command("-w", served_root, "suggest", text_about(4)).out.split()[1] == shown
+
+
 def test_each_failure_gets_its_true_cause(page, served_root, start_api):
     page.goto(str(start_api(served_root, token="secret").base_url))
     token, status = page.get_by_label("Token"), page.get_by_role("status")
