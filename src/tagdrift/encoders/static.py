@@ -8,16 +8,18 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load, save
-from scipy.sparse import csr_array
 from tokenizers import Tokenizer
 
 from tagdrift.encoders.options import Pin
+from tagdrift.kernels import kernel
 from tagdrift.neural.inputs import head
 
 # Tokenising is most of the cost, and a batch tokenises each of its distinct words once.
 _TEXTS_PER_BATCH = 65_536
 
 _WORDS_PER_SEQUENCE = 64  # the tokenizer has a cost for each sequence, and a thread for each
+
+_Numbers = NDArray[np.int64]
 
 
 class StaticEncoder:
@@ -39,29 +41,31 @@ class StaticEncoder:
         return vectors
 
     def _embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        words, words_of_texts = self._split(texts)
-        tokens, tokens_of_words = self._tokenize(words)
-        counts = words_of_texts @ tokens_of_words
-        sums: NDArray[np.float32] = counts @ self._table[tokens].astype(np.float32)
+        spellings, words, text_starts = self._split(texts)
+        ids, word_starts = self._tokenize(spellings)
+        distinct, tokens = np.unique(ids, return_inverse=True)
+        sums = np.zeros((len(texts), self.dimension), np.float32)
+        table = self._table[distinct].astype(np.float32)
+        _add_tokens(sums, text_starts, words, word_starts, tokens, table)
         if self.pin.unit_length:
-            sums[np.diff(counts.indptr) == 0] = 1  # a text with no token has a direction too
+            sums[~sums.any(axis=1)] = 1  # a text with no token has a direction too
             sums /= np.sqrt(np.vecdot(sums, sums))[:, None]
         return sums
 
-    def _split(self, texts: Sequence[str]) -> tuple[list[str], csr_array]:
-        """The distinct words, and how often each text has each among its first `max_tokens`."""
+    def _split(self, texts: Sequence[str]) -> tuple[list[str], _Numbers, _Numbers]:
+        """The distinct words, each text's first `max_tokens` by number, and where each starts."""
         limit = self.pin.max_tokens
         numbers: defaultdict[str, int] = defaultdict(count().__next__)
         numbered: list[int] = []
-        ends = [0]
+        starts = [0]
         for text in texts:
             words = head(text, limit).split()[:limit]
             numbered += map(numbers.__getitem__, words)
-            ends.append(len(numbered))
-        return list(numbers), _counts(np.array(numbered, np.int32), np.array(ends), len(numbers))
+            starts.append(len(numbered))
+        return list(numbers), np.array(numbered, np.int64), np.array(starts)
 
-    def _tokenize(self, words: list[str]) -> tuple[NDArray[np.int32], csr_array]:
-        """The distinct tokens, and how often each word has each."""
+    def _tokenize(self, words: list[str]) -> tuple[NDArray[np.int32], _Numbers]:
+        """The words' token ids, and where each word's start."""
         spaced = [" " + word for word in words]  # as BPE and Unigram meet a word in running text
         starts = np.arange(0, len(words), _WORDS_PER_SEQUENCE)
         sequences = self._tokenizer.encode_batch(
@@ -73,14 +77,23 @@ class StaticEncoder:
         word_ids = chain.from_iterable(sequence.word_ids for sequence in sequences)
         owners = np.fromiter(word_ids, np.int64)
         owners += np.repeat(starts, [len(sequence) for sequence in sequences])
-        tokens, columns = np.unique(ids, return_inverse=True)
-        ends = np.searchsorted(owners, np.arange(len(words) + 1))
-        return tokens, _counts(columns, ends, len(tokens))
+        return ids, np.searchsorted(owners, np.arange(len(words) + 1))
 
 
-def _counts(columns: NDArray[np.integer], ends: NDArray[np.integer], width: int) -> csr_array:
-    ones = np.ones(len(columns), np.float32)
-    return csr_array((ones, columns, ends), shape=(len(ends) - 1, width))
+@kernel
+def _add_tokens(
+    sums: NDArray[np.float32],
+    text_starts: _Numbers,
+    words: _Numbers,
+    word_starts: _Numbers,
+    tokens: _Numbers,
+    table: NDArray[np.float32],
+) -> None:
+    for text in range(len(sums)):
+        for word in words[text_starts[text] : text_starts[text + 1]]:
+            for token in tokens[word_starts[word] : word_starts[word + 1]]:
+                for axis in range(sums.shape[1]):
+                    sums[text, axis] += table[token, axis]
 
 
 def pack_table(tokenizer: Tokenizer, vectors: NDArray[np.float16]) -> bytes:
