@@ -20,6 +20,7 @@ x-worker: &worker
 x-workspace: &workspace
   TAGDRIFT_WORKSPACE: /data/workspace
   HF_HOME: /data/models
+  NUMBA_CACHE_DIR: /data/models/numba # or each new container would compile the ranker again
 
 x-patience: &patience
   interval: 10s
@@ -103,6 +104,7 @@ services:
 
   api:
     <<: *worker
+    build: { context: ., target: "${API_TARGET:-serving}" } # whole, for an encoder that does not export
     command: [tagdrift, serve, --host, 0.0.0.0, --port, "8000"]
     environment:
       <<: *workspace
@@ -120,7 +122,7 @@ services:
     profiles: [collect]
     command: [tagdrift, collect]
     environment: *workspace
-    volumes: ["workspace:/data/workspace"]
+    volumes: ["workspace:/data/workspace", "models:/data/models", "backups:/data/backups"] # restores go through it
     depends_on: { runner: { condition: service_healthy } }
 
 configs:

@@ -74,7 +74,10 @@ def test_ports_are_on_loopback_and_nobody_is_root(compose):
     for service in services:
         if build := service.get("build"):
             dockerfile = (PROJECT / build["dockerfile"]).read_text()
-            (user,) = re.findall(r"^USER (\w+)$", dockerfile, re.MULTILINE)
+            stages = re.split(r"^FROM ", dockerfile, flags=re.MULTILINE)
+            heading = rf"\S+ AS {build['target']}\n" if "target" in build else ""
+            *_, stage = (stage for stage in stages if re.match(heading, stage))
+            (user,) = re.findall(r"^USER (\w+)$", stage, re.MULTILINE)
         else:
             user = service["user"]
         assert user != "root"

@@ -16,14 +16,16 @@ def main() -> None:
     # Importing torch or Prefect makes millions of objects that the collector would keep revisiting.
     gc.set_threshold(200_000, 20, 100)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run_command(sys.argv[1:]))
+    status = run_command(sys.argv[1:])
+    gc.freeze()  # or it would go through them all again on the way out, for half a second
+    sys.exit(status)
 
 
 def run_command(arguments: list[str]) -> int:
     """Runs one command, and returns its exit status."""
     import typer
 
-    from tagdrift.cli.app import app
+    from tagdrift.cli.app import app, lacking
 
     _log_to_stderr()
     try:
@@ -37,6 +39,8 @@ def run_command(arguments: list[str]) -> int:
         return _fail("Stopped. The same command resumes from here.", status=_INTERRUPTED)
     except TagdriftError as error:
         return _fail(str(error))
+    except ModuleNotFoundError as error:
+        return _fail(str(lacking(error.name or "a package")))
     except Exception as error:
         # Polars, DuckDB and SQLite each report a full disk with an error of their own.
         if os.strerror(errno.ENOSPC) in str(error) or "disk is full" in str(error):

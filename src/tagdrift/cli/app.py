@@ -1,6 +1,7 @@
 """The list of commands, and the options that come before any of them."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +9,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 from typer.main import get_group
+
+from tagdrift.errors import UsageError
 
 # The summaries stand here so that `--help` imports no command.
 COMMANDS = {
@@ -50,7 +53,16 @@ COMMANDS = {
         "adapt": "Adapt a masked language model to a later period.",
     },
 }
+# The others are refused before they begin, and not once they have changed something.
+_FOR_SERVING = {"serve", "status", "suggest"}
 _PLAIN: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None}
+
+
+def lacking(package: str) -> UsageError:
+    return UsageError(
+        f"That needs the whole install of tagdrift, and this one has no {package}.",
+        "Make it with `./uvw sync`, or use Compose's `runner`. Both can share this workspace.",
+    )
 
 
 class _LazyCommands(TyperGroup):
@@ -67,6 +79,8 @@ class _LazyCommands(TyperGroup):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in self.commands:
             return None
+        if cmd_name not in _FOR_SERVING and not find_spec("prefect"):
+            raise lacking("Prefect")
         name = cmd_name.replace("-", "_")
         command = getattr(import_module(f"tagdrift.cli.{name}"), name)
         parent = typer.Typer(**_PLAIN)
