@@ -4,25 +4,18 @@ Numba compiles a loop anew for each type of argument, so arrays keep to the type
 NumPy's annotations lose track of them in arithmetic, so mypy is not told.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from tagdrift.kernels import kernel as kernel
 
 Floats = NDArray[Any]  # float32
 Days = NDArray[Any]  # float64, since 1970: the whole part is the day in UTC
 Places = NDArray[Any]  # int32 numbers of posts, uses or hashtags, where -1 pads a row
 Keys = NDArray[Any]  # int64
 Flags = NDArray[np.bool_]
-
-
-def kernel(loop: Function) -> Function:
-    """Compiled on first use and kept on disk. It releases the GIL, so batches run side by side."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(loop))
 
 
 def places(values: Any) -> Places:

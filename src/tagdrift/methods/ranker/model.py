@@ -78,11 +78,7 @@ class RankerModel:
 
     def contributions(self, features: Floats) -> pl.DataFrame:
         """What each feature group adds to a candidate's log-odds, beside an average one's."""
-        import lightgbm
-
-        forests = (lightgbm.Booster(model_str=text) for text in self.trees.split(_BETWEEN_FORESTS))
-        found = [forest.predict(features.T, pred_contrib=True, num_threads=1) for forest in forests]
-        by_feature = np.mean(np.array(found), axis=0)[:, :-1]
+        by_feature = np.mean([forest.contributions(features) for forest in self._forests], axis=0)
         return pl.DataFrame(
             {group: by_feature[:, self._group_of == group].sum(axis=1) for group in self.groups}
         )

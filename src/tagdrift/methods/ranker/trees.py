@@ -4,10 +4,13 @@ Each split that sends a candidate right rules out the leaves to its left. The ca
 then the first that is left. That takes no branch, so a CPU does sixteen candidates at once.
 """
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 
 from tagdrift.methods.ranker.compiled import Floats, Places, floats, kernel, places, starts_of
+from tagdrift.methods.ranker.shap import Doubles, TreeShap
 
 MOST_LEAVES = 31
 _AT_ONCE = 1_024
@@ -18,9 +21,8 @@ Masks = NDArray[np.int32]
 class Trees:
     def __init__(self, model: str) -> None:
         """From LightGBM's text format, for trees with numeric splits and no missing values."""
-        header, *blocks = (
-            _fields(block) for block in model.split("\nend of trees")[0].split("\nTree=")
-        )
+        self._model = model
+        header, *blocks = _blocks(model)
         self.feature_names = header["feature_names"]
         self._leaves = np.zeros((len(blocks), MOST_LEAVES + 1), np.float32)
         masks = []
@@ -42,6 +44,17 @@ class Trees:
         return _sum_of_leaves(
             features, self._starts, self._features, self._thresholds, self._masks, self._leaves
         )
+
+    def contributions(self, features: Floats) -> Doubles:
+        return self._shap.contributions(features)
+
+    @cached_property
+    def _shap(self) -> TreeShap:
+        return TreeShap(_blocks(self._model)[1:])
+
+
+def _blocks(model: str) -> list[dict[str, list[str]]]:
+    return list(map(_fields, model.split("\nend of trees")[0].split("\nTree=")))
 
 
 def _fields(block: str) -> dict[str, list[str]]:
