@@ -1,13 +1,11 @@
 """The `tagdrift` command: parse, call, print. Anything heavy is imported by the command."""
 
-import errno
 import gc
 import logging
-import os
 import signal
 import sys
 
-from tagdrift.errors import TagdriftError
+from tagdrift.errors import TagdriftError, is_disk_full
 
 _INTERRUPTED = 130
 
@@ -36,14 +34,13 @@ def run_command(arguments: list[str]) -> int:
     except typer.TyperException as error:
         return _fail(f"{error.format_message()}\nAdd --help to see what is taken.", status=2)
     except (typer.Abort, KeyboardInterrupt):
-        return _fail("Stopped. The same command resumes from here.", status=_INTERRUPTED)
+        return _fail("Stopped. Run the same command to go on.", status=_INTERRUPTED)
     except TagdriftError as error:
         return _fail(str(error))
     except ModuleNotFoundError as error:
         return _fail(str(lacking(error.name or "a package")))
     except Exception as error:
-        # Polars, DuckDB and SQLite each report a full disk with an error of their own.
-        if os.strerror(errno.ENOSPC) in str(error) or "disk is full" in str(error):
+        if is_disk_full(error):
             return _fail(
                 "The disk is full.\nFree some space and run again: what was built is kept."
             )
