@@ -2,7 +2,8 @@
 
 The small input is the file's first four weeks. Each command is a fresh process, as users run it.
 
-With --beside, only `run` is timed, on the large input: this checkout's and then the other's.
+With --beside, only `run` and a cold `suggest` are timed, on the large input, in this checkout
+and in the other.
 """
 
 import os
@@ -11,6 +12,8 @@ import subprocess
 import sys
 import tempfile
 from argparse import ArgumentParser, ArgumentTypeError
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 
 import polars as pl
@@ -23,6 +26,7 @@ from tagdrift.encoders.options import DEFAULT_MODEL
 from tagdrift.weeks import FORMAT, parse_weeks, span
 
 THIS_CHECKOUT = Path(__file__).resolve().parents[1]
+ROUNDS = 5  # of a cold `suggest`, in turns. The median counts
 PYTHON_CALL = "import sys, tagdrift; tagdrift.open(sys.argv[1]).suggest([sys.argv[2]])"
 
 
@@ -50,15 +54,20 @@ def measure(command: list[str]) -> str:
 
 def run_beside(other: Path, posts: Path, weeks: str, folder: Path, encoder: str) -> Result:
     """Each first builds a few weeks untimed: a machine fetches, distils and compiles only once."""
-    spent = []
+    spent, asked = [], {}
     for name, checkout in (("ours", THIS_CHECKOUT), ("beside", other)):
         for root, some in ((f"{name}-warm-up", span(parse_weeks(weeks)[:2])), (name, weeks)):
             line = command_line(folder / root, "run", posts, "--weeks", some, "--encoder", encoder)
             last = spent_on(line, checkout)
         spent.append(last)
-    seconds, megabytes = zip(*spent, strict=True)
-    figure = Figure(f"`run` of {weeks}", "s", *seconds, *megabytes)
-    return Result(f"Beside {other.name}, with `--encoder {encoder}`", [figure], f"On {machine()}.")
+        asked[checkout, name] = command_line(folder / name, "suggest", SENTENCE)
+    rounds = [[spent_on(line, at) for (at, _), line in asked.items()] for _ in range(ROUNDS)]
+    medians = [sorted(tries, key=itemgetter(0))[ROUNDS // 2] for tries in zip(*rounds, strict=True)]
+    figures = [
+        Figure(work, "s", *chain.from_iterable(zip(*pair, strict=True)))
+        for work, pair in {f"`run` of {weeks}": spent, "A cold `suggest`": medians}.items()
+    ]
+    return Result(f"Beside {other.name}, with `--encoder {encoder}`", figures, f"On {machine()}.")
 
 
 def measure_all(

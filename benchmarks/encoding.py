@@ -1,6 +1,6 @@
 """Encoding speed beside sentence-transformers and the machine's own limit, in one run.
 
-It needs only torch, transformers and sentence-transformers, so it runs on a bare GPU host.
+On a GPU it needs only torch, transformers and sentence-transformers, so it runs on a bare host.
 """
 
 import json
@@ -37,7 +37,6 @@ def measure(texts: list[str], model: str = DEFAULT_MODEL, scale: float = 1) -> R
     """Medians of alternating rounds, each on a fresh draw of these real texts."""
     options = EncoderOptions(model)
     ours = TransformerEncoder(pin_model(options, cleaning=0))
-    static = load_encoder(pin_model(EncoderOptions(f"{STATIC}:{model}"), cleaning=0), "auto")
     load_peer = partial(SentenceTransformer, str(model_folder(ours.pin)), device=ours.device)
     # float32 is what it takes for published weights, also if these were saved narrower.
     plain, tuned = load_peer().float(), load_peer().to(inference_dtype(ours.device))
@@ -47,6 +46,7 @@ def measure(texts: list[str], model: str = DEFAULT_MODEL, scale: float = 1) -> R
     draw = partial(_draw, np.random.default_rng(0), texts)
     trial = draw(posts // 4)
     encoders: dict[str, Encode] = {"ours": ours.encode, "plain": plain.encode}
+    others = _other_runtimes(ours, posts, scale) if ours.device == "cpu" else {}
     for encode in (*encoders.values(), tuned.encode):
         encode(trial[: posts // 16])
     by_size = {size: partial(tuned.encode, batch_size=size) for size in BATCH_SIZES[ours.device]}
@@ -57,7 +57,7 @@ def measure(texts: list[str], model: str = DEFAULT_MODEL, scale: float = 1) -> R
     per_post = _weights(plain) * 2 * np.mean([len(row) for row in ours.tokenize(draw(20 * posts))])
     rounds = [
         {name: _rate(encode, sample) for name, encode in encoders.items()}
-        | {"static": _rate(static.encode, draw(round(scale * STATIC_POSTS)))}
+        | {name: _rate(encode, draw(count)) for name, (encode, count) in others.items()}
         | {name: rate / per_post for name, rate in _product_rates(ours).items()}
         for sample in map(draw, ROUNDS * [posts])
     ]
@@ -68,18 +68,44 @@ def measure(texts: list[str], model: str = DEFAULT_MODEL, scale: float = 1) -> R
         f"Encoding, beside it in {precision} with batches of {best_size}": ("ours", "tuned"),
         "Encoding, beside what torch's best matrix product allows": ("ours", "product"),
         "Encoding, beside what that allows with weights packed ahead": ("ours", "packed"),
+        f"ONNX Runtime in float32, beside torch in {precision}": ("onnx", "ours"),
+        "One text at a time on ONNX Runtime, beside torch": ("lone onnx", "lone torch"),
+        "The same, beside itself on one thread": ("lone onnx", "lone onnx, one thread"),
         "The static encoder, beside its transformer": ("static", "ours"),
     }
     figures = [
         Figure(work, "posts/s", rates[one], rates[other])
         for work, (one, other) in pairs.items()
-        if other in rates
+        if one in rates and other in rates
     ]
     return Result(f"Encoding real posts with {Path(model).name}, on {ours.device}", figures)
 
 
 def _draw(random: np.random.Generator, texts: list[str], count: int) -> list[str]:
     return [texts[place] for place in random.permutation(len(texts))[:count]]
+
+
+def _other_runtimes(
+    ours: TransformerEncoder, posts: int, scale: float
+) -> dict[str, tuple[Encode, int]]:
+    """Each with the number of posts that it is timed on."""
+    from tagdrift.encoders.onnx import OnnxEncoder
+    from tagdrift.encoders.onnx_export import export_transformer
+
+    static = load_encoder(pin_model(EncoderOptions(f"{STATIC}:{ours.pin.model}"), 0), "cpu")
+    static.encode(["a"])
+    graph = export_transformer(ours.pin)
+    served, building = (OnnxEncoder(ours.pin, graph, n) for n in (None, workers("cpu").size))
+    lone = {"lone torch": ours, "lone onnx": served, "lone onnx, one thread": building}
+    return {
+        "static": (static.encode, round(scale * STATIC_POSTS)),
+        "onnx": (building.encode, posts),
+        **{name: (partial(_one_by_one, of.encode), posts // 8) for name, of in lone.items()},
+    }
+
+
+def _one_by_one(encode: Encode, texts: list[str]) -> np.ndarray:
+    return np.vstack([encode([text]) for text in texts])
 
 
 def _rate(encode: Encode, texts: list[str]) -> float:

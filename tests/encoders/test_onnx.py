@@ -2,7 +2,6 @@ import json
 import shutil
 
 import numpy as np
-import psutil
 import pytest
 import torch
 import transformers
@@ -28,9 +27,9 @@ def full_precision(monkeypatch):
     monkeypatch.setattr(transformer, "inference_dtype", lambda _: torch.float32)
 
 
-def assert_export_is_like_torch(folder):
+def assert_export_is_like_torch(folder, workers=None):
     pin = pin_model(EncoderOptions(str(folder), max_tokens=32), cleaning=1)
-    exported, done = OnnxEncoder(pin, export_transformer(pin)), []
+    exported, done = OnnxEncoder(pin, export_transformer(pin), workers), []
     vectors = exported.encode(TEXTS, done.append)
     np.testing.assert_allclose(vectors, TransformerEncoder(pin, "cpu").encode(TEXTS), atol=0.001)
     assert sum(done) == len(TEXTS)
@@ -59,11 +58,9 @@ def test_it_holds_every_pooling_a_dense_layer_the_prompt_and_the_case(model, tmp
     assert_export_is_like_torch(tmp_path)
 
 
-def test_many_cores_share_the_batches_and_keep_their_order(model, monkeypatch):
-    monkeypatch.setattr(psutil, "cpu_count", lambda logical: 3)
-    monkeypatch.setattr(onnx, "_MOST_THREADS", 1)
+def test_workers_share_the_batches_and_keep_their_order(model, monkeypatch):
     monkeypatch.setattr(onnx, "_TOKENS_PER_BATCH", 40)
-    assert_export_is_like_torch(model)
+    assert_export_is_like_torch(model, workers=3)
 
 
 def test_a_trace_that_holds_only_for_some_lengths_is_refused(model, monkeypatch):

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 from support.erasing import erase
 from support.invented_posts import invent_posts, text_about
 from support.workspaces import build, configure, deliver, new_workspace
@@ -12,10 +13,13 @@ import tagdrift
 from tagdrift.encoders.onnx import OnnxEncoder
 from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import DamagedFile, ModelError
+from tagdrift.neural import devices
 from tagdrift.pipeline import exports
 from tagdrift.pipeline.configure import configure_run
 from tagdrift.pipeline.exports import export_encoder, serving_encoder
 from tagdrift.pipeline.pins import pin_encoder, saved_pin
+from tagdrift.pipeline.stages.encode import pinned_encoder
+from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.baselines import train_encoder
 from tagdrift.pipeline.training.store import drop_unused
 from tagdrift.storage.workspace import Workspace
@@ -64,6 +68,13 @@ def test_a_workspace_with_no_export_is_served_on_torch_until_its_next_run(built,
         served(built)
     configure_run(built)
     assert isinstance(served(built), OnnxEncoder)
+
+
+def test_weeks_are_encoded_by_the_export_only_in_place_of_float32(built, monkeypatch):
+    for dtype, kind in [(torch.bfloat16, TransformerEncoder), (torch.float32, OnnxEncoder)]:
+        monkeypatch.setattr(devices, "inference_dtype", lambda _, dtype=dtype: dtype)
+        assert isinstance(pinned_encoder(WorkspaceState(built)), kind)
+    assert isinstance(pinned_encoder(WorkspaceState(without_export(built))), TransformerEncoder)
 
 
 def test_a_damaged_export_is_refused_and_made_again(built):

@@ -20,7 +20,7 @@ def make_export(pin: Pin, device: Device) -> tuple[str, bytes]:
 
 
 @lru_cache(maxsize=2)
-def load_export(pin: Pin, path: Path) -> Encoder:
+def load_export(pin: Pin, path: Path, workers: int | None = None) -> Encoder:
     """The process's one copy. The file is not mapped, so later damage cannot reach a vector."""
     if is_static(pin.model):
         from tagdrift.encoders.static import StaticEncoder
@@ -28,4 +28,4 @@ def load_export(pin: Pin, path: Path) -> Encoder:
         return StaticEncoder(pin, path.read_bytes())
     from tagdrift.encoders.onnx import OnnxEncoder
 
-    return OnnxEncoder(pin, path)
+    return OnnxEncoder(pin, path, workers)

@@ -28,11 +28,12 @@ _SPIN_MICROSECONDS = 50
 class OnnxEncoder:
     device: Literal["cpu", "cuda"] = "cpu"
 
-    def __init__(self, pin: Pin, model: Path | bytes) -> None:
+    def __init__(self, pin: Pin, model: Path | bytes, workers: int | None = None) -> None:
+        """Cores share each batch, for a quick answer. `workers` take one each, for throughput."""
         self.pin = pin
         cores = psutil.cpu_count(logical=False) or 1
-        threads = min(cores, _MOST_THREADS)
-        self._workers = cores // threads
+        threads = 1 if workers else min(cores, _MOST_THREADS)
+        self._workers = workers or cores // threads
         self._session = _session(model, threads)
         metadata = self._session.get_modelmeta().custom_metadata_map
         self._tokenizer = Tokenizer.from_str(metadata[TOKENIZER])

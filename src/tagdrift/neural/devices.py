@@ -64,6 +64,14 @@ def inference_dtype(device: Literal["cpu", "cuda"]) -> "torch.dtype":
     return torch.bfloat16 if native else torch.float32
 
 
+def float32_cores(device: Device) -> int:
+    """How many cores would run a model in float32. None do with a GPU, or with bfloat16."""
+    import torch
+
+    is_float32 = inference_dtype(resolve_device(device)) is torch.float32
+    return torch.get_num_threads() if is_float32 else 0
+
+
 def mixed_precision(device: Literal["cpu", "cuda"]) -> "torch.autocast":
     """For training: bfloat16 where it is native, and otherwise float32."""
     import torch

@@ -8,6 +8,7 @@ from tagdrift.encoders.export import load_export, make_export
 from tagdrift.encoders.interface import Encoder, load_encoder
 from tagdrift.encoders.options import Pin, is_static
 from tagdrift.errors import ModelError, NotExportable
+from tagdrift.neural.devices import float32_cores
 from tagdrift.pipeline.pins import Pinned, as_recorded, check_own_model, saved_pin
 from tagdrift.storage.store import Writer
 from tagdrift.storage.workspace import Workspace
@@ -31,6 +32,18 @@ def serving_encoder(workspace: Workspace, pin: Pin) -> Encoder:
     if not find_spec("torch"):
         raise _needs_torch(pin, exported)
     check_own_model(workspace, pin)
+    return load_encoder(pin, device)
+
+
+def building_encoder(workspace: Workspace, pin: Pin) -> Encoder:
+    """The quickest for many texts. In float32 that is ONNX Runtime, and otherwise torch."""
+    if is_static(pin.model):
+        return serving_encoder(workspace, pin)
+    check_own_model(workspace, pin)
+    store, device = workspace.encoders(), workspace.settings.device
+    exported = store.read(_name(pin.fingerprint), Exported)
+    if exported and exported.files and (cores := float32_cores(device)):
+        return load_export(pin, store.path(exported, "encoder"), cores)
     return load_encoder(pin, device)
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from statistics import median
 
 from tagdrift.digests import digest
-from tagdrift.encoders.interface import Encoder, load_encoder
+from tagdrift.encoders.interface import Encoder
 from tagdrift.encoders.options import STATIC, is_static
 from tagdrift.ledger.manifest import ledger_manifest
-from tagdrift.pipeline.exports import serving_encoder
-from tagdrift.pipeline.pins import check_own_model, pin_encoder
+from tagdrift.pipeline.exports import building_encoder
+from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.stage import StoredStage
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.state import WorkspaceState
@@ -88,10 +88,7 @@ def pinned_encoder(state: WorkspaceState) -> Encoder:
     if not state.pin:
         pin_encoder(state.workspace)
         raise InputsChanged  # every fingerprint of this state lacked the encoder's
-    if is_static(state.pin.model):  # its export is the encoder itself, and needs no cache
-        return serving_encoder(state.workspace, state.pin)
-    check_own_model(state.workspace, state.pin)
-    return load_encoder(state.pin, state.settings.device)
+    return building_encoder(state.workspace, state.pin)
 
 
 def encoding_seconds(state: WorkspaceState, weeks: Iterable[Week]) -> float | None:
