@@ -20,10 +20,16 @@ from prefect.logging.handlers import APILogHandler
 from prefect.states import Scheduled
 from support.invented_posts import invent_posts, text_about, with_hashtag_inside
 from support.mlflow_runs import active_runs, client_of, curve_of
-from support.workspaces import assert_same_state, build, configure, deliver, new_workspace
+from support.workspaces import (
+    StageEncoder,
+    assert_same_state,
+    build,
+    configure,
+    deliver,
+    new_workspace,
+)
 
 import tagdrift
-from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import RetrainingFailed, SettingsError, SourceError, WorkspaceError
 from tagdrift.flows.daily import daily
 from tagdrift.flows.policy import deferred_failures
@@ -118,9 +124,9 @@ def test_backfill_rebuilds_its_weeks_and_rescores_those_that_draw_on_them(orches
 def test_a_backfill_from_encode_makes_the_drafts_vectors_again(orchestrated, monkeypatch):
     deliver(orchestrated, map(with_hashtag_inside, invent_posts("2021-W01", per_week=16)))
     build(orchestrated)
-    encoded, encode = [], TransformerEncoder.encode
+    encoded, encode = [], StageEncoder.encode
     monkeypatch.setattr(
-        TransformerEncoder,
+        StageEncoder,
         "encode",
         lambda self, texts, *more: encoded.extend(texts) or encode(self, texts, *more),
     )

@@ -3,10 +3,10 @@
 import pytest
 from support.erasing import erase
 from support.invented_posts import invent_posts
-from support.workspaces import assert_same_state, build, deliver, new_workspace
+from support.workspaces import StageEncoder, assert_same_state, build, deliver, new_workspace
 
-from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.pipeline.encode_parts import encode_part, split_week
+from tagdrift.pipeline.exports import export_encoder
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.stages.encode import ENCODE
@@ -23,19 +23,20 @@ def ingest(workspace, posts):
     deliver(workspace, posts)
     hydrate_sources(workspace)
     pin_encoder(workspace)
+    export_encoder(workspace)
     FILTER.run(workspace, WEEK)
 
 
 @pytest.fixture
 def encoded(monkeypatch):
     """Every text that the encoder is given."""
-    texts, original = [], TransformerEncoder.encode
+    texts, original = [], StageEncoder.encode
 
     def noting(self, batch, *arguments):
         texts.extend(batch)
         return original(self, batch, *arguments)
 
-    monkeypatch.setattr(TransformerEncoder, "encode", noting)
+    monkeypatch.setattr(StageEncoder, "encode", noting)
     return texts
 
 
@@ -69,7 +70,7 @@ def test_parts_in_any_order_and_twice_encode_each_new_post_once(
 
 def test_a_part_holds_up_no_erasure_and_hands_in_no_erased_vector(workspace, monkeypatch):
     ingest(workspace, POSTS)
-    original, receipts = TransformerEncoder.encode, []
+    original, receipts = StageEncoder.encode, []
 
     def interrupted(self, *arguments):
         assert not workspace.lock(WEEK).is_locked
@@ -77,7 +78,7 @@ def test_a_part_holds_up_no_erasure_and_hands_in_no_erased_vector(workspace, mon
             receipts.append(erase(workspace, [POSTS[3]["id"]]))
         return original(self, *arguments)
 
-    monkeypatch.setattr(TransformerEncoder, "encode", interrupted)
+    monkeypatch.setattr(StageEncoder, "encode", interrupted)
     encode_part(workspace, WEEK, range(20))
     assert receipts[0].verified
     assert ENCODE.result(WorkspaceState(workspace), WEEK).encoded == 20

@@ -6,10 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.invented_posts import invent_posts, text_about, with_hashtag_inside
 from support.tiny_models import save_tiny_encoder
-from support.workspaces import assert_same_state, build, configure, deliver, new_workspace
+from support.workspaces import (
+    StageEncoder,
+    assert_same_state,
+    build,
+    configure,
+    deliver,
+    new_workspace,
+)
 
 import tagdrift
-from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import WorkspaceError
 from tagdrift.methods.ranker.model import LearnedRanker
 from tagdrift.pipeline.history import load_history
@@ -172,7 +178,7 @@ def test_5_vectors_of_two_encoders_never_meet(fresh, model, tmp_path, monkeypatc
     assert suggester.encoder == str(other)
     assert suggester.suggest([text_about(2)])[0][0].hashtag == "Topic2"
 
-    monkeypatch.delattr(TransformerEncoder, "encode")  # switching back encodes nothing
+    monkeypatch.delattr(StageEncoder, "encode")  # switching back encodes nothing
     assert scores_of(
         WorkspaceState(built(configure(switched, encoder__model=str(model)))), Week("2021-W02")
     )

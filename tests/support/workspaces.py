@@ -7,6 +7,9 @@ import pytest
 from polars.testing import assert_frame_equal
 from support.invented_posts import write_posts
 
+from tagdrift.encoders.onnx import OnnxEncoder
+from tagdrift.encoders.transformer import TransformerEncoder
+from tagdrift.neural.devices import float32_cores
 from tagdrift.operations.repair import heal
 from tagdrift.pipeline import exports
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
@@ -24,6 +27,8 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import parse_weeks
 
 ROUNDING = 1e-6  # of a score
+# The class that encodes this machine's weeks, for the tests that watch it.
+StageEncoder = OnnxEncoder if float32_cores("auto") else TransformerEncoder
 
 exports.make_export = cache(exports.make_export)  # hundreds of workspaces share a tiny model
 

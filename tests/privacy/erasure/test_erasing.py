@@ -7,10 +7,9 @@ from support.erasing import SECRET, TEXT, erase, suggests_secret
 from support.forensics import files_with, vectors_of
 from support.invented_posts import invent_posts, text_about
 from support.running import eventually
-from support.workspaces import build, configure, deliver
+from support.workspaces import StageEncoder, build, configure, deliver
 
 import tagdrift
-from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.ledger.hiding import hidden, hide, unhide
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.ledger.requests import queue, receipt
@@ -36,13 +35,13 @@ FIRST, SECOND, THIRD = (Week(f"2021-W0{number}") for number in (1, 2, 3))
 
 @pytest.fixture
 def encoded_texts(monkeypatch):
-    texts, original = [], TransformerEncoder.encode
+    texts, original = [], StageEncoder.encode
 
     def recording(self, batch, *more):
         texts.extend(batch)
         return original(self, batch, *more)
 
-    monkeypatch.setattr(TransformerEncoder, "encode", recording)
+    monkeypatch.setattr(StageEncoder, "encode", recording)
     return texts
 
 
@@ -143,7 +142,7 @@ def test_killed_at_any_write_it_serves_nothing_and_is_finished(built, tmp_path, 
 
 
 def test_an_encoding_under_way_yields_and_keeps_its_other_vectors(built, monkeypatch):
-    week, erasures, original = Week("2021-W04"), [], TransformerEncoder.encode
+    week, erasures, original = Week("2021-W04"), [], StageEncoder.encode
     monkeypatch.setattr(encode, "POSTS_PER_PART", {"cpu": 10, "cuda": 10})
     deliver(built, rows := invent_posts(week), "next.csv")
     hydrate_sources(built)
@@ -155,7 +154,7 @@ def test_an_encoding_under_way_yields_and_keeps_its_other_vectors(built, monkeyp
         return original(self, *arguments)
 
     with ThreadPoolExecutor(1) as pool, monkeypatch.context() as patch:
-        patch.setattr(TransformerEncoder, "encode", interrupted)
+        patch.setattr(StageEncoder, "encode", interrupted)
         ENCODE.run(built, week)
     (erasure,) = erasures
     assert erasure.result().verified

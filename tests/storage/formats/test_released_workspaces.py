@@ -11,10 +11,9 @@ from support.api_server import running
 from support.drifting_posts import run_study
 from support.released_workspace import AUTHOR, ERASED, QUERIES, TEXTS, X_ID
 from support.tiny_models import save_tiny_encoder
-from support.workspaces import build, configure, deliver
+from support.workspaces import StageEncoder, build, configure, deliver
 
 import tagdrift
-from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import DamagedLedger
 from tagdrift.methods.options import KNN_METHODS
 from tagdrift.operations.backup import back_up, restore
@@ -81,11 +80,11 @@ def test_it_is_read_as_it_is_and_a_run_builds_nothing_again(
 ):
     assert_answers_as_released(released)
     shards, models = shards_of(released), stored_models(released)
-    encoded, encode = [], TransformerEncoder.encode
+    encoded, encode = [], StageEncoder.encode
 
     with monkeypatch.context() as patch:
         patch.setattr(
-            TransformerEncoder,
+            StageEncoder,
             "encode",
             lambda self, texts, *more: encoded.extend(texts) or encode(self, texts, *more),
         )
