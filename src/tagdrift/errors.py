@@ -67,7 +67,7 @@ class ServerError(TagdriftError):
     """A server that does not start or does not answer."""
 
 
-def is_disk_full(error: Exception) -> bool:
+def is_disk_full(error: BaseException) -> bool:
     """By its words, since Polars, DuckDB and SQLite each report it with an error of their own."""
     signs = os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "disk is full"
     return any(sign in str(error) for sign in signs)

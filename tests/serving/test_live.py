@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from itertools import islice
 
 import pytest
+from support.damage import flip_a_bit
 from support.erasing import SECRET, erase, suggests_secret
 from support.forensics import files_with
 from support.invented_posts import TOPICS, invent_new_topics, invent_posts, text_about
@@ -16,12 +17,15 @@ import tagdrift
 from tagdrift.ledger.requests import queue
 from tagdrift.operations import demo_feed
 from tagdrift.operations.backup import back_up, restore
+from tagdrift.operations.repair import repair
 from tagdrift.operations.sources import remove_source
-from tagdrift.pipeline.intake.files import POSTED, has_unmerged_rows
+from tagdrift.pipeline.intake.files import has_unmerged_rows
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.stage_list import STAGES
 from tagdrift.pipeline.stages.filter import funnel_of
 from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.status import bad_rows
+from tagdrift.platforms.manifests import POSTED, spool_of
 from tagdrift.serving.follower import Follower
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
@@ -78,6 +82,7 @@ def test_a_run_makes_of_them_what_it_makes_of_a_file(copy, built, tmp_path):
     assert suggester.add(rows[-2:-1]).kept == suggester.add(rows).kept == 0
     build(copy)
     assert suggester.add(rows).dropped == {"duplicate_id": len(rows) - 1, "no_hashtag": 1}
+    assert suggester.add(rows[-2:-1]).dropped == {"no_hashtag": 1}
     assert not has_unmerged_rows(WorkspaceState(copy))
     assert_same_state(copy, from_file)
     suggester.refresh()
@@ -119,23 +124,32 @@ def test_posts_that_a_run_took_before_they_were_seen_are_served(copy):
 @pytest.mark.parametrize("ranker", ["learned", "weighted"])
 def test_late_posts_take_their_place_in_time(copy, built, tmp_path, ranker):
     rows = LIVE + invent_posts("2021-W01", 6, seed=1)
+    last = rows[47] | {"id": "copy", "created_at": "2021-01-24T23:00:00Z"}
+    rows.append(last | {"text": last["text"] + " #Copied"})
     in_order = Workspace.open(shutil.copytree(built, tmp_path / "other"))
     for workspace in (copy, in_order):
         configure(workspace, knn__ranker=ranker)
     tagdrift.open(in_order.root).add(rows)
     random.Random(0).shuffle(rows)
     suggester = tagdrift.open(copy.root)
-    for first in range(0, len(rows), 20):
-        suggester.add(rows[first : first + 20])
-    suggester.refresh()
+    rows.sort(key=lambda row: row["id"] == LIVE[47]["id"])  # the original comes last, and alone
+    for part in (rows[:20], rows[20:-1], rows[-1:]):
+        suggester.add(part)
+        suggester.refresh()
     assert answers(suggester) == answers(tagdrift.open(in_order.root))
     posts = Follower(copy.root).current().posts.answerer.history.posts
-    assert posts.height == 160 + len(rows)
+    assert posts.height == 160 + len(rows) - 1
     assert posts["created_at"].is_sorted()
 
 
 def test_a_bad_post_costs_only_itself(copy):
-    good = {"id": 7, "text": "ba &amp; be", "created_at": 1_611_000_000, "hashtags": ["#Given"]}
+    good = {
+        "id": " 7\n",
+        "author": float("nan"),
+        "text": "ba &amp; be",
+        "created_at": 1_611_000_000,
+        "hashtags": ["#Given"],
+    }
     bad = {
         "malformed": {"id": "1", "text": "ba #a", "time": "2021-01-20"},
         "no_id": {"text": "ba #a"},
@@ -145,10 +159,12 @@ def test_a_bad_post_costs_only_itself(copy):
         "no_words": {"id": "5", "text": "#a", "created_at": "2021-01-20"},
     }
     suggester = tagdrift.open(copy.root)
-    added = suggester.add([good, *bad.values(), None, {"id": "6", "text": "\ud83d" * 25_001}])
+    added = suggester.add(
+        [good, *bad.values(), None, {"id": "6", "text": "a" * 25_001}, {"\ud83d": 1}]
+    )
     assert added.kept == 1
     places = [(post.index, post.reason) for post in added.dropped_posts]
-    assert places == list(enumerate([*bad, "malformed", "malformed"], 1))
+    assert places == list(enumerate([*bad, *["malformed"] * 3], 1))
     assert "unknown field `time`" in added.dropped_posts[0].detail
     newest = Follower(copy.root).current().posts.answerer.history.posts.row(-1, named=True)
     assert (newest["id"], newest["text"], newest["spellings"]) == ("7", "ba & be", ["Given"])
@@ -195,7 +211,7 @@ def test_a_folder_that_is_only_fed_answers_from_its_first_posts(tmp_path, model)
         answers(suggester)
     post = {"id": "1", "text": f"{text_about(3)} #First"}
     assert suggester.add([post]).kept == 1
-    assert suggester.add([post]).dropped == {"duplicate_id": 1}  # although its time is later
+    assert suggester.add([post, post | {"text": "ba #Edited"}]).dropped == {"duplicate_id": 2}
     assert list(answers(suggester)[3]) == ["First"]
     suggester.add(invent_posts("2021-W01..2021-W02", per_week=80))
     build(Workspace.open(tmp_path))
@@ -215,3 +231,24 @@ def test_the_demos_feed_gives_notice_of_a_hashtag_and_then_uses_it(copy, caplog)
     assert hashtag not in suggested()
     list(islice(demo_feed.steps(copy), 3))  # as after a restart
     assert hashtag in suggested()
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_damaged_spool_that_is_given_up_costs_no_other_post(copy, whole):
+    suggester = tagdrift.open(copy.root)
+    for part in (LIVE[:1], LIVE[1:2]):
+        suggester.add(part)
+    hydrate_sources(copy)
+    for part in (LIVE[2:10], LIVE[10:11]):
+        suggester.add(part)
+    if whole:
+        shutil.rmtree(copy.posted().folder)
+    else:
+        flip_a_bit(copy.posted().location(spool_of(copy, POSTED), "1"))
+        repair(copy, discard=True)
+    suggester.add(LIVE[11:12])
+    hydrate_sources(copy)
+    state = WorkspaceState(copy)
+    assert (funnel_of(state, WEEK).kept, bad_rows(state)) == (
+        (3, {}) if whole else (11, {"lost": 1})
+    )

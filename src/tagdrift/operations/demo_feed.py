@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from tagdrift.operations.demo import invented_text, usual_text
 from tagdrift.pipeline.intake.posted import save_posts
-from tagdrift.platforms.manifests import SPOOL, Spool
+from tagdrift.platforms.manifests import POSTED, spool_of
 from tagdrift.storage.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def feed(workspace: Workspace) -> None:
 def steps(workspace: Workspace) -> Iterator[None]:
     """Each saves a post or two. They are counted by the spool, so a restart goes on."""
     while True:
-        step = (workspace.posted().read(SPOOL, Spool) or Spool()).saves
+        step = spool_of(workspace, POSTED).saves
         draw, (birth, age) = random.Random(step), divmod(step, STEPS_PER_BIRTH)
         lap, place = divmod(birth, len(_BIRTHS))
         name, things = list(_BIRTHS.items())[place]
@@ -49,5 +49,5 @@ def steps(workspace: Workspace) -> Iterator[None]:
             {"id": uuid.uuid4().hex, "text": text, "author": f"generated_{draw.randrange(40):02}"}
             for text in texts
         ]
-        save_posts(workspace, [posts], None)
+        save_posts(workspace, [posts])
         yield

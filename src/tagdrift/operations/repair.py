@@ -9,13 +9,14 @@ from pathlib import Path
 from tagdrift.digests import digest
 from tagdrift.errors import DamagedFile
 from tagdrift.ledger.manifest import ledger_manifest, require_sound_key
-from tagdrift.pipeline.intake.files import LIVE_SOURCES, all_sources, source_files
+from tagdrift.pipeline.intake.files import all_sources, source_files
 from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.pipeline.pins import saved_pin
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.stages.fit import ranker_name
 from tagdrift.pipeline.stages.index import index_name
 from tagdrift.pipeline.training.store import CHECKPOINT
+from tagdrift.platforms.manifests import LIVE_SOURCES, SPOOL, Spool
 from tagdrift.posts.reasons import Reason
 from tagdrift.privacy.backup_drafts import remove_abandoned_drafts
 from tagdrift.storage import checksums
@@ -23,6 +24,7 @@ from tagdrift.storage.atomic import draft, put_in_place, remove
 from tagdrift.storage.checksums import damaged, matches_digest, remove_document
 from tagdrift.storage.damage import Damage, verify
 from tagdrift.storage.identity import IDENTITY
+from tagdrift.storage.locks import lock_at
 from tagdrift.storage.manifest import HYDRATE, PRUNED, Manifest
 from tagdrift.storage.store import ArtifactStore, Writer
 from tagdrift.storage.workspace import Workspace
@@ -180,12 +182,16 @@ def _recover_sources(workspace: Workspace, lost: list[Damage]) -> None:
 def _give_up(workspace: Workspace, damage: Damage) -> None:
     """Goes on without a file. Lost rows are counted, and their source is read again."""
     store, writer = damage.store, Writer(damage.store)
-    with workspace.lock("sources"), workspace.swap_lock():
+    with workspace.lock("sources"), lock_at(store.writer_lock), workspace.swap_lock():
         if damage.is_manifest:
             writer.retract(damage.path.stem)
         for name, manifest in _manifests_naming(damage).items():
             if name == HYDRATE and (rows := store.read(HYDRATE, Hydrated)):
                 writer.publish(HYDRATE, _without(rows, damage.path.name))
+            elif name == SPOOL and (spool := store.read(SPOOL, Spool)):
+                from tagdrift.platforms.spool import without_part
+
+                writer.publish(SPOOL, without_part(writer, spool, damage.path.name))
             elif name == PRUNED:  # the week stays pruned
                 store.amend(name, manifest, files={})
             else:

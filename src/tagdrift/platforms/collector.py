@@ -18,7 +18,7 @@ from tagdrift.encoders.interface import Encoder
 from tagdrift.errors import UsageError
 from tagdrift.ledger.entries import read_ledger
 from tagdrift.platforms.clients.jetstream import REPLAY, Event, follow, is_numbered
-from tagdrift.platforms.manifests import SPOOL, Spool
+from tagdrift.platforms.manifests import COLLECTOR, SPOOL, Spool, spool_of
 from tagdrift.platforms.options import CollectOptions
 from tagdrift.platforms.spool import REMOVAL, append_notices, spooled, with_vectors
 from tagdrift.posts.reasons import BAD_ROWS, Reason, RowCounts
@@ -114,7 +114,7 @@ def save_events(
     with workspace.collected().writing() as writer:
         ledger = read_ledger(workspace)  # under the lock, so that no erasure falls in between
         rows, removals = ledger.flag_erased(rows), removals.filter(~ledger.erased.matches(removals))
-        spool = writer.store.read(SPOOL, Spool) or Spool()
+        spool = spool_of(workspace, COLLECTOR)
         if len(removals):  # first, as recording one twice does no harm
             append_notices(writer, removals.with_columns(save=pl.lit(spool.saves + 1, pl.Int64)))
         spool = spooled(writer, spool, rows)

@@ -7,10 +7,11 @@ from tagdrift.ledger.entries import read_ledger
 from tagdrift.ledger.requests import queue_other_versions
 from tagdrift.platforms.manifests import REMOVALS, Spool
 from tagdrift.posts.hashtags import cleaned_texts
+from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import POST, week_of
-from tagdrift.sources.notices import NOTICE
+from tagdrift.sources.notices import DELETED, NOTICE
 from tagdrift.storage.manifest import Parts
-from tagdrift.storage.store import Writer
+from tagdrift.storage.store import ArtifactStore, Writer
 from tagdrift.storage.tables import Table, appended, scan_parts
 from tagdrift.storage.workspace import Workspace
 
@@ -51,7 +52,31 @@ def spooled(writer: Writer, spool: Spool, rows: pl.DataFrame) -> Spool:
     batch = pl.concat(parts, how="diagonal_relaxed").with_columns(save=save)
     batch = batch.select(SPOOLED.names()).cast(SPOOLED)
     longer = with_weeks(appended(writer, spool, batch), batch, "created_at")
-    return longer.model_copy(update={"saves": save})
+    return longer.model_copy(update={"saves": save, "posts": spool.posts + parts[1].height})
+
+
+def without_part(writer: Writer, spool: Spool, file: str) -> Spool:
+    """`spool` less a damaged part, whose rows are counted as lost, to publish."""
+    parts = dict(zip(spool.files.values(), spool.rows, strict=True))
+    lost = pl.Series("dropped", [Reason.LOST.value] * parts.pop(file))
+    files = {str(place): name for place, name in enumerate(parts)}
+    left = spool.model_copy(update={"files": files, "rows": [*parts.values()]})
+    return spooled(writer, left, pl.concat([POST.to_frame(), lost.to_frame()], how="diagonal"))
+
+
+def deletions_after(store: ArtifactStore, save: int) -> pl.DataFrame:
+    """Those that the collector has saved since. Any other spool has none."""
+    removals = scan_parts(store, store.read(REMOVALS, Parts) or Parts(), REMOVAL)
+    return (
+        removals.filter(pl.col("save") > save, status=DELETED).select("id", "author_id").collect()
+    )
+
+
+def is_deleted(deletions: pl.DataFrame) -> pl.Expr:
+    """Whether a post, or its account, is among them."""
+    accounts = deletions.filter(pl.col("id").is_null())["author_id"]
+    by_id = pl.col("id").is_in(deletions["id"].drop_nulls().implode())
+    return by_id | pl.col("author_id").is_in(accounts.implode()).fill_null(False)
 
 
 def scan_notices(workspace: Workspace) -> pl.LazyFrame:

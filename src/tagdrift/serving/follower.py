@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from tagdrift.errors import TagdriftError, UsageError
+from tagdrift.errors import TagdriftError, UsageError, WorkspaceError
 from tagdrift.methods.interface import Queries
 from tagdrift.pipeline.intake.posted import Added, save_posts
 from tagdrift.pipeline.served_window import NO_MODEL, NothingBuilt
@@ -22,7 +22,7 @@ _POSTS_AT_ONCE = 10_000
 
 
 class Follower:
-    """Only `add` takes a lock or writes. Threads may share it."""
+    """Threads may share it. It writes only added posts, and the encoder of a new workspace."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -39,7 +39,9 @@ class Follower:
             workspace.upgrade()
         else:
             workspace.create()
-        added = save_posts(workspace, lists, loaded.encoder if loaded else None)
+        added = save_posts(
+            workspace, lists, *(loaded.encoder, loaded.hashtag_rule) if loaded else ()
+        )
         # They are safe, so this call has not failed. The next answer meets the same error.
         with suppress(Exception):
             if loaded:
@@ -55,7 +57,11 @@ class Follower:
             raise UsageError("`add` takes a list of posts.", remedy)
         remaining = iter(posts)
         parts = iter(lambda: list(islice(remaining, _POSTS_AT_ONCE)), [])
-        return Added.of_parts(added for part in parts for added in self.add([part]))
+        try:
+            return Added.of_parts(added for part in parts for added in self.add([part]))
+        except OSError as error:
+            cause = f"Posts cannot be saved in {self.root}: {error.strerror or error}."
+            raise WorkspaceError(cause, "Mend that, and add them again.") from None
 
     def refresh(self) -> None:
         self._reload()

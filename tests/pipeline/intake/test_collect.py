@@ -9,9 +9,10 @@ from support.id_lists import stored_ids, stored_texts
 from support.stand_ins import text_of
 from support.workspaces import build, configure
 
+import tagdrift
 from tagdrift.operations.prune import prune_weeks
 from tagdrift.operations.sources import remove_source
-from tagdrift.pipeline.intake.files import COLLECTOR, has_unmerged_rows
+from tagdrift.pipeline.intake.files import has_unmerged_rows
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.stages.filter import Funnel, funnel_of
@@ -19,7 +20,7 @@ from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.week_alerts import week_alerts
 from tagdrift.platforms import collector
 from tagdrift.platforms.clients import jetstream
-from tagdrift.platforms.manifests import REMOVALS, SPOOL, Spool
+from tagdrift.platforms.manifests import COLLECTOR, REMOVALS, SPOOL, Spool
 from tagdrift.platforms.spool import REMOVAL
 from tagdrift.storage.manifest import Parts
 from tagdrift.storage.store import Writer
@@ -85,6 +86,24 @@ def test_every_event_is_kept_or_counted(workspace, stream, collect, path):
     (manifest,) = state.hydrated.values()
     assert manifest.rows_read == len(stream.events)
     assert manifest.dropped_undated == {"malformed": 1, "backdated": 1, "not_a_post": 1}
+
+
+def test_saved_posts_are_served_with_no_run_until_they_are_deleted(workspace, stream, collect):
+    stream.post(WEEK.start, ANN, "k", "ba be #First")
+    collect(workspace)
+    suggester = tagdrift.open(workspace.root)
+
+    def served():
+        return {found.hashtag for found in suggester.suggest(["ba be"], min_score=0)[0]}
+
+    stream.post(WEEK.start + timedelta(minutes=1), BEN, "k", "ba bi #Second")
+    collect(workspace)
+    assert served() == {"First", "Second"}
+    stream.delete(NEXT.start, ANN, "k")
+    collect(workspace)
+    served()  # which reads the deletion
+    suggester.refresh()
+    assert served() == {"Second"}
 
 
 def test_later_deletions_are_recorded_until_their_week_is_pruned(workspace, stream, collect):

@@ -100,7 +100,7 @@ def test_posts_are_refused_with_the_cause(api, changing, start_api, monkeypatch)
 
 def test_without_runs_the_oldest_live_posts_are_left_out(changing, start_api):
     api = start_api(configure(changing, knn__window_posts=48).root, token="secret")
-    send(api, LIVE)
+    send(api, LIVE + [{"id": str(number), "text": "ba"} for number in range(50)])
     eventually(lambda: api.get("/health").json()["status"] == "behind", pause=0.02)
     health = api.get("/health", headers=TOKEN).json()
     assert (health["live_posts"], health["newest_post"]) == (22, "2021-01-18T00:40:00Z")

@@ -7,14 +7,10 @@ from pathlib import Path
 
 from tagdrift.digests import digest
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.platforms.manifests import REMOVALS, SPOOL, Spool
+from tagdrift.platforms.manifests import LIVE_SOURCES, REMOVALS, SPOOL, Spool
 from tagdrift.sources.files import find_files, signature
 from tagdrift.storage.manifest import Parts
 from tagdrift.storage.workspace import INBOX, Workspace
-
-# The sources that have a spool in place of files: `tagdrift collect` feeds one, and apps the other.
-COLLECTOR, POSTED = "bluesky:jetstream", "api:posts"
-LIVE_SOURCES = {COLLECTOR: Workspace.collected, POSTED: Workspace.posted}
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,23 @@ from collections.abc import Collection
 import polars as pl
 
 from tagdrift.digests import digest
-from tagdrift.pipeline.intake.files import LIVE_SOURCES, POSTED
 from tagdrift.pipeline.intake.id_lists.rows import catch_lists_up
 from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.pipeline.intake.rows import without_pruned
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import drop_outdated_models
 from tagdrift.platforms.answer_cache import prune_answers
-from tagdrift.platforms.manifests import REMOVALS, SPOOL, Spool
-from tagdrift.platforms.spool import REMOVAL, SPOOLED
+from tagdrift.platforms.manifests import (
+    LIVE_SOURCES,
+    MARKS,
+    POSTED,
+    REMOVALS,
+    SPOOL,
+    Spool,
+)
+from tagdrift.platforms.spool import REMOVAL, SPOOLED, deletions_after, is_deleted
 from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import POST, week_of
-from tagdrift.sources.notices import DELETED
 from tagdrift.storage.manifest import HYDRATE, Manifest, Parts
 from tagdrift.storage.store import Writer
 from tagdrift.storage.tables import emptied, rewritten, scan_files, scan_parts, write_rows
@@ -26,6 +31,8 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
 log = logging.getLogger(__name__)
+
+_MARKS_KEPT = 1_000_000
 
 
 def tidy_sources(workspace: Workspace) -> None:
@@ -84,16 +91,24 @@ def _merge_spool(workspace: Workspace, source: str) -> None:
         if (spool := store.read(SPOOL, Spool)) and spool.rows:
             with workspace.source(digest(source)).writing() as writer:
                 earlier = writer.store.read(HYDRATE, Hydrated) or _nothing_yet(source)
-                is_new = pl.col("save") > int(earlier.fingerprint)
-                rows = scan_parts(store, spool, SPOOLED).filter(is_new)
-                removals = scan_parts(store, store.read(REMOVALS, Parts) or Parts(), REMOVAL)
-                deleted = removals.filter(is_new, status=DELETED).collect()
-                merged = _merged(writer, earlier, rows, deleted)
+                last = int(earlier.fingerprint)
+                rows = scan_parts(store, spool, SPOOLED).filter(pl.col("save") > last)
+                merged = _merged(writer, earlier, rows, deletions_after(store, last))
                 writer.publish(HYDRATE, merged.model_copy(update={"fingerprint": str(spool.saves)}))
-            changes = {"weeks": [], "merged": spool.saves}
+            _keep_marks(spooling, spool)
+            changes = {"weeks": [], "merged": spool.saves, "posts": 0}
             spooling.publish(SPOOL, emptied(spool).model_copy(update=changes))
             log.info("Merged %s rows of %s.", f"{merged.rows_read - earlier.rows_read:,}", source)
         _prune_removals(WorkspaceState(workspace), spooling)
+
+
+def _keep_marks(writer: Writer, spool: Spool) -> None:
+    """So that a dropped post that is sent again is not counted again."""
+    table = writer.store.read(MARKS, Parts) or Parts()
+    new = scan_parts(writer.store, spool, SPOOLED).select("mark").drop_nulls().collect()
+    if new.height:
+        marks = pl.concat([scan_parts(writer.store, table, new.schema), new.lazy()])
+        writer.publish(MARKS, rewritten(writer, table, marks.tail(_MARKS_KEPT)))
 
 
 def _nothing_yet(source: str) -> Hydrated:
@@ -127,11 +142,8 @@ def _merged(
         else:
             arrived[Week(name)] = count
 
-    accounts = deleted.filter(pl.col("id").is_null())["author_id"]
-    is_deleted = pl.col("id").is_in(deleted["id"].drop_nulls().implode())
-    is_deleted |= pl.col("author_id").is_in(accounts.implode()).fill_null(False)
     for week, height in sorted(arrived.items()):
-        posts = rows.filter(pl.col("dropped").is_null(), ~is_deleted, week=str(week))
+        posts = rows.filter(pl.col("dropped").is_null(), ~is_deleted(deleted), week=str(week))
         left = posts.select(pl.len()).collect(engine="streaming").item()
         dropped[week] += Counter({Reason.DELETED.value: height - left})
         parts = [posts.select(POST.names())]

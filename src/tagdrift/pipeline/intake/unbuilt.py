@@ -12,12 +12,11 @@ import polars as pl
 
 from tagdrift.digests import digest
 from tagdrift.methods.options import LearnedOptions
-from tagdrift.pipeline.intake.files import LIVE_SOURCES
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.stages.index import Indexed, index_name
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.platforms.manifests import SPOOL, Spool
-from tagdrift.platforms.spool import SPOOLED
+from tagdrift.platforms.manifests import LIVE_SOURCES, Spool, spool_of
+from tagdrift.platforms.spool import SPOOLED, deletions_after, is_deleted
 from tagdrift.storage.store import ArtifactStore
 from tagdrift.storage.tables import scan_files, scan_parts
 from tagdrift.storage.workspace import Workspace
@@ -40,14 +39,16 @@ class Unbuilt:
         """`SPOOLED` rows."""
         weeks = [scan_files(self.source.checked(file.name)) for file in self.files]
         spooled = scan_parts(self.spool_store, self.spool, SPOOLED)
+        deletions = deletions_after(self.spool_store, self.spool.merged)
         rows = pl.concat([SPOOLED.to_frame().lazy(), *weeks, spooled], how="diagonal")
-        return rows.slice(self.skipped).filter(pl.col("dropped").is_null()).collect()
+        posts = rows.filter(pl.col("dropped").is_null()).slice(self.skipped)
+        return posts.filter(pl.col("save").is_null() | ~is_deleted(deletions)).collect()
 
 
 def unbuilt_rows(workspace: Workspace, served: Mapping[Week, Indexed]) -> dict[str, Unbuilt]:
     """For each live source. So that memory is bounded, it is at most half a window of posts."""
     spools = {name: store_of(workspace) for name, store_of in LIVE_SOURCES.items()}
-    saved = {name: spool for name, store in spools.items() if (spool := store.read(SPOOL, Spool))}
+    saved = {name: spool for name in spools if (spool := spool_of(workspace, name)).saves}
     state, limit = WorkspaceState(workspace), _most_rows(workspace)
     found = {}
     for name, spool in saved.items():
@@ -55,7 +56,7 @@ def unbuilt_rows(workspace: Workspace, served: Mapping[Week, Indexed]) -> dict[s
         kept = merged.kept if merged else {}
         weeks = [week for week in kept if not _is_built(state, week, served)]
         excess, block = (
-            sum(spool.rows) + sum(map(kept.__getitem__, weeks)) - limit,
+            spool.posts + sum(map(kept.__getitem__, weeks)) - limit,
             limit // _BLOCKS,
         )
         files = tuple(source.location(merged, week) for week in weeks) if merged else ()

@@ -18,11 +18,11 @@ from tagdrift.ledger.manifest import Request, ledger_manifest
 from tagdrift.ledger.matches import Matches, expand_matches, find_matches
 from tagdrift.ledger.requests import ErasureOutcome, Receipt, receipt, save_receipt
 from tagdrift.ledger.tombstones import Tombstones
-from tagdrift.pipeline.intake.files import LIVE_SOURCES
 from tagdrift.pipeline.served_window import NothingBuilt, served_window
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import base_model
 from tagdrift.pipeline.views import refresh_catalog
+from tagdrift.platforms.manifests import LIVE_SOURCES
 from tagdrift.privacy.backup_drafts import remove_abandoned_drafts
 from tagdrift.privacy.erasure import derived, rewrite
 from tagdrift.privacy.erasure.derived import Derived

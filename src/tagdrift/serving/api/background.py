@@ -151,7 +151,7 @@ def _is_stale(loaded: LoadedWindow) -> bool:
     return due.end + _TIME_FOR_THE_WEEKLY_RUN < datetime.now(UTC)
 
 
-def describe(error: Exception) -> str:
+def describe(error: BaseException) -> str:
     """One line that quotes no post. A library's own message might, so its place stands in."""
     if isinstance(error, TagdriftError | OSError):
         return " ".join(str(error).splitlines())

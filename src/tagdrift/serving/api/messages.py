@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from tagdrift.pipeline.intake.posted import MAX_CHARACTERS, MAX_NAME_CHARACTERS
+from tagdrift.pipeline.intake.sent_posts import MAX_CHARACTERS, MAX_NAME_CHARACTERS
 from tagdrift.sources.cells import well_formed
 
 MAX_BODY_BYTES = 2 * 1024 * 1024

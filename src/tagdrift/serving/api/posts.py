@@ -11,7 +11,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field, SkipValidation
 
-from tagdrift.pipeline.intake.posted import MAX_HASHTAGS, Added
+from tagdrift.pipeline.intake.posted import Added
+from tagdrift.pipeline.intake.sent_posts import MAX_HASHTAGS
 from tagdrift.serving.api import guard
 from tagdrift.serving.api.background import BackgroundFollower
 from tagdrift.serving.api.messages import (
@@ -24,7 +25,7 @@ from tagdrift.serving.api.messages import (
 )
 from tagdrift.serving.api.writing import refusing_errors
 
-_SECONDS_BETWEEN_SAVES = 0.1  # under load, so that saving leaves time for suggesting
+_SECONDS_BETWEEN_SAVES = 0.2  # under load, so that saving leaves time for suggesting
 _POSTS_AT_ONCE = 4 * MAX_TEXTS
 
 Posts = Sequence[object]

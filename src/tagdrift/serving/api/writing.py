@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fastapi import HTTPException
+from polars.exceptions import PanicException
 
 from tagdrift.errors import UsageError, is_disk_full
 from tagdrift.serving.api.background import describe
@@ -28,7 +29,7 @@ def refusing_errors(root: Path) -> Iterator[None]:
         raise
     except UsageError as error:
         raise HTTPException(422, describe(error)) from None
-    except Exception as error:
+    except (Exception, PanicException) as error:
         if isinstance(error, OSError) and error.errno in (errno.EROFS, errno.EACCES):
             raise HTTPException(409, _READ_ONLY) from None
         if is_disk_full(error):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tagdrift.ledger.entries import read_ledger
 from tagdrift.methods.interface import History, Queries
 from tagdrift.methods.ranker.state.tokens import word_lists
+from tagdrift.platforms.spool import is_deleted
 from tagdrift.posts.schema import CANONICAL_ORDER
 from tagdrift.search.live import LiveSearch
 from tagdrift.serving.answering import Answerer
@@ -46,7 +47,7 @@ class ServedPosts:
         self._admission = Admission(self._weeks.posts if self._weeks else None, zone)
         self._tail = Tail(workspace, window.memory | window.weeks)
         self._rows: list[pl.DataFrame] = []  # all that were read, for the ledger to be checked on
-        self._is_in_order = True
+        self._is_current = True  # until a post comes late, or one that it holds is deleted
         self.answerer: Answerer | None = None
 
         posts, vectors = self._admitted(self._tail.all_rows(), earlier)
@@ -59,7 +60,7 @@ class ServedPosts:
         if self._ordered.height:
             self.answerer = built.answerer_of(History(self._ordered, self._search))
         delay = (self._ordered.height - _FEW_POSTS) / _POSTS_PER_SECOND_OF_DELAY
-        self._may_order_at = time.monotonic() + delay
+        self._may_renew_at = time.monotonic() + delay
 
     @property
     def is_cut(self) -> bool:
@@ -89,24 +90,33 @@ class ServedPosts:
         return True
 
     def is_outdated(self) -> bool:
-        is_due = not self._is_in_order and time.monotonic() > self._may_order_at
+        is_due = not self._is_current and time.monotonic() > self._may_renew_at
         return is_due or self._tail.is_outdated()
 
     def catch_up(self) -> Queries | None:
         """Appends what has been saved, and returns each post as of its own time."""
-        rows = self._tail.new_rows()
+        rows, deletions = self._tail.new_rows()
         try:
+            self._is_current &= not self._is_late(rows) and not self._holds_any(deletions, rows)
             return self._append(*self._admitted(rows))
         except BaseException:
-            self._is_in_order, self._may_order_at = False, 0  # the tail will not give them again
+            self._is_current, self._may_renew_at = False, 0  # the tail will not give them again
             raise
 
+    def _is_late(self, rows: pl.DataFrame) -> bool:
+        if not (rows.height and self.answerer):
+            return False
+        last = self.answerer.history.posts.slice(-1).select(_ORDER).row(0)
+        return min(rows.select(_ORDER).rows()) <= last
+
+    def _holds_any(self, deletions: list[pl.DataFrame], new: pl.DataFrame) -> bool:
+        held = [*self._rows, new]
+        return any(len(rows.filter(is_deleted(some))) for some in deletions for rows in held)
+
     def _append(self, posts: pl.DataFrame, vectors: NDArray[np.float16]) -> Queries | None:
-        if posts.height and self.answerer:
-            last = self.answerer.history.posts.slice(-1).select(_ORDER).row(0)
-            self._is_in_order &= posts.select(_ORDER).row(0) > last
-            late = posts["created_at"].search_sorted(last[0] - _SLIGHTLY_LATE)
-            posts = posts[late:].with_columns(pl.col("created_at").clip(last[0]))
+        if posts.height and self.newest:
+            late = posts["created_at"].search_sorted(self.newest - _SLIGHTLY_LATE)
+            posts = posts[late:].with_columns(pl.col("created_at").clip(self.newest))
             vectors = vectors[late:]
         if posts.is_empty():
             return None

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from tagdrift.pipeline.intake.files import LIVE_SOURCES
 from tagdrift.pipeline.intake.unbuilt import Unbuilt, unbuilt_rows
 from tagdrift.pipeline.stages.index import Indexed
-from tagdrift.platforms.manifests import SPOOL, Spool
-from tagdrift.platforms.spool import SPOOLED
+from tagdrift.platforms.manifests import LIVE_SOURCES, REMOVALS, SPOOL, Spool, spool_of
+from tagdrift.platforms.spool import SPOOLED, deletions_after
 from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.tables import newer_parts, scan_parts
 from tagdrift.storage.workspace import Workspace
@@ -46,21 +45,23 @@ class Tail:
         return rows
 
     @retry_on_swap
-    def new_rows(self) -> pl.DataFrame:
-        """Those saved since the last call, and any number of earlier ones."""
+    def new_rows(self) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+        """Those saved since the last call, with any number of earlier ones, and the deletions."""
         versions, read = self._versions_now(), {}
-        parts = [SPOOLED.to_frame().lazy()]
+        parts, deletions = [SPOOLED.to_frame().lazy()], []
         for name, store in self._spools.items():
             earlier = self._read.get(name, Spool())
-            spool = read[name] = store.read(SPOOL, Spool) or Spool()
+            spool = read[name] = spool_of(self._workspace, name)
             if spool.merged > earlier.saves:  # a run took some before they were seen
-                return self.all_rows()
+                return self.all_rows(), []
             if spool.saves > earlier.saves:
                 saved = scan_parts(store, newer_parts(spool, earlier), SPOOLED)
                 parts.append(saved.filter(pl.col("save") > earlier.saves))
+                if store.version(REMOVALS):
+                    deletions.append(deletions_after(store, earlier.saves))
         rows = pl.concat(parts).filter(pl.col("dropped").is_null()).collect()
         self._versions, self._read = versions, read
-        return rows
+        return rows, deletions
 
     def _versions_now(self) -> list[tuple[int, ...]]:
         return [store.version(SPOOL) for store in self._spools.values()]

@@ -184,7 +184,12 @@ class _Guesser:
                 self.choose("hashtags", [])
             return replace(guess, rule=rule, checks_list=is_checked)
 
-        if listed and not (is_given or is_of_labels) and text.tagged and tags.is_borne_out(listed, text):
+        if (
+            listed
+            and not (is_given or is_of_labels)
+            and text.tagged
+            and tags.is_borne_out(listed, text)
+        ):
             return replace(guess, rule=rule, checks_list=True)
         if not (listed and listed.first):
             self.choose("hashtags", tags.list_columns(self.sample, self.taken) or [listed])
