@@ -47,8 +47,8 @@ def spooled(writer: Writer, spool: Spool, rows: pl.DataFrame) -> Spool:
     is_kept, save = pl.col("dropped").is_null(), spool.saves + 1
     parts = [SPOOLED.to_frame(), rows.filter(is_kept).with_columns(rows=1)]
     if len(dropped := rows.filter(~is_kept)):
-        kinds = pl.col("created_at").dt.truncate("1w"), "dropped", *{"mark"} & {*rows.columns}
-        parts.append(dropped.group_by(kinds).len("rows"))
+        kinds = ["dropped", "mark"] if "mark" in rows else ["dropped"]
+        parts.append(dropped.group_by(pl.col("created_at").dt.truncate("1w"), *kinds).len("rows"))
     batch = pl.concat(parts, how="diagonal_relaxed").with_columns(save=save)
     batch = batch.select(SPOOLED.names()).cast(SPOOLED)
     longer = with_weeks(appended(writer, spool, batch), batch, "created_at")

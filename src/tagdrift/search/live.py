@@ -60,7 +60,9 @@ class LiveSearch(Search):
             posts = np.hstack([posts, _renumbered(built.posts, self._built_posts)])
             distances = np.hstack([distances, built.distances])
         best = np.lexsort((posts, distances))[:, :k]
-        return Neighbours(*(np.take_along_axis(each, best, 1) for each in (posts, distances)))
+        return Neighbours(
+            np.take_along_axis(posts, best, 1), np.take_along_axis(distances, best, 1)
+        )
 
     def _nearest_live(
         self, queries: NDArray[np.float16], k: int, live: int

@@ -35,7 +35,7 @@ class Admission:
                 self._hold(week, self._keys(self._built.filter(week=week)))
         posts, _ = filter_week(rows, _EVERY_HASHTAG, self._zone)
         keys = self._keys(posts)
-        is_new = ~self._held[week][keys.ravel()].counts.reshape(keys.shape).any(axis=1)
+        is_new = self._held[week][keys.ravel()].counts.reshape(keys.shape).sum(axis=1) == 0
         self._hold(week, keys[is_new])
         return posts.filter(is_new)
 

@@ -47,7 +47,9 @@ class BuiltWeeks:
     @property
     def columns(self) -> pl.Schema:
         """Those that a live post needs, to stand among its posts."""
-        return self.history.posts.schema if self.history else pl.Schema({**POST, "week": pl.String})
+        return (
+            self.history.posts.schema if self.history else pl.Schema(POST | {"week": pl.String()})
+        )
 
     @cached_property
     def _hashes(self) -> pl.DataFrame:
