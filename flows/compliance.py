@@ -4,18 +4,19 @@ from typing import Annotated
 
 from pydantic import Field
 
+from tagdrift.flows.parameters import RequestId
 from tagdrift.flows.policy import deferred_failures, watched_flow
 from tagdrift.pipeline.stage_list import LOCAL_STAGES
 from tagdrift.privacy.compliance.follow import Report
 from tagdrift.tasks.data import check_files, hydrate
-from tagdrift.tasks.policy import current_workspace
+from tagdrift.tasks.policy import current_workspace, failures_of
 from tagdrift.tasks.privacy import erase as erase_task
 from tagdrift.tasks.privacy import finish_erasures, follow
 from tagdrift.tasks.stages import run_stage
+from tagdrift.tasks.summary import plain, run_summary
 from tagdrift.tasks.track import track_run
 
 Share = Annotated[float, Field(ge=0, le=1)]
-RequestId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 
 
 @watched_flow("compliance", run_name="compliance")
@@ -28,20 +29,21 @@ def compliance(max_share: Share | None = None) -> list[Report]:
     """
     with deferred_failures() as failures:
         check_files(everything=False)
-        finish_erasures()
-        refused = hydrate(files=True, force=False)  # dumps and the spool carry deletions
+        failures_of(finish_erasures)  # they are tried again at the end
+        refused = failures_of(hydrate, files=True, force=False)  # dumps and spools carry deletions
         reports = [comply_with(None, max_share)]
         if not reports[0].stop:
             platforms = dict.fromkeys(current_workspace().settings.compliance.platforms)
             reports += [comply_with(platform, max_share) for platform in platforms]
         failures += [report.stop for report in reports if report.stop]
-        failures += [*refused, *finish_erasures()]
+        failures += [*refused, *failures_of(finish_erasures)]
     return reports
 
 
 def comply_with(platform: str | None, max_share: float | None = None) -> Report:
     """Only served weeks are rebuilt, which is what brings a restored post back."""
-    report: Report = follow(platform, max_share)
+    report = follow(platform, max_share)
+    run_summary().paragraphs.append(plain(str(report)))
     if report.request:
         erase_task(report.request)
     for week in report.to_rebuild:
@@ -62,4 +64,4 @@ def erase(request: RequestId) -> None:
     check_files(everything=False)
     erase_task(request)
     with deferred_failures() as failures:
-        failures += finish_erasures()  # so that a burst of requests takes one run
+        failures += failures_of(finish_erasures)  # so that a burst of requests takes one run

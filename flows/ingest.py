@@ -5,7 +5,7 @@ from tagdrift.flows.compliance import comply_with
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.pipeline.intake.files import has_notices
 from tagdrift.tasks.data import check_files, hydrate
-from tagdrift.tasks.policy import current_workspace
+from tagdrift.tasks.policy import current_workspace, failures_of
 from tagdrift.tasks.privacy import finish_erasures
 
 
@@ -16,7 +16,7 @@ def ingest(afresh: bool) -> list[TagdriftError]:
     """
     check_files(everything=False)
     finish_any_erasures()  # while the rows that tell their weeks are still there
-    refused: list[TagdriftError] = [*hydrate(files=True, force=afresh)]
+    refused = failures_of(hydrate, files=True, force=afresh)
     finish_any_erasures()  # a file may have brought an erased post under a new id
     # So that what a stream has deleted is never built.
     if has_notices(current_workspace()) and (stop := comply_with(None).stop):
@@ -25,4 +25,4 @@ def ingest(afresh: bool) -> list[TagdriftError]:
 
 
 def finish_any_erasures() -> list[TagdriftError]:
-    return finish_erasures() if ledger_manifest(current_workspace()).pending else []
+    return failures_of(finish_erasures) if ledger_manifest(current_workspace()).pending else []

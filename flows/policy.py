@@ -1,4 +1,4 @@
-"""What all flows share: signing in, notes of their runs, alerts, and deferred failures."""
+"""What all flows share: signing in, notes and summaries of runs, alerts, deferred failures."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -15,11 +15,13 @@ from prefect.settings import get_current_settings
 from pydantic import SecretStr
 
 from tagdrift.alerts import Alert
-from tagdrift.errors import SettingsError, TagdriftError
+from tagdrift.errors import SettingsError, TagdriftError, UsageError
 from tagdrift.flows.liveness import note_end, note_start
+from tagdrift.flows.parameters import drop_tabs
 from tagdrift.settings.document import alert_settings
 from tagdrift.storage.workspace import SETTINGS, Workspace, default_root
 from tagdrift.tasks.policy import alert_about_run, current_workspace
+from tagdrift.tasks.summary import summed_up
 from tagdrift.tracking.servers import find_servers
 
 log = logging.getLogger(__name__)
@@ -39,7 +41,12 @@ def sign_in() -> None:
             api.auth_string = SecretStr(found)
 
 
-class _SigningIn(Flow[Parameters, Result]):
+class _WorkspaceFlow(Flow[Parameters, Result]):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for field in self.parameters.properties.values():
+            drop_tabs(field)
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         sign_in()  # the workspace may have been named, or `up` started, since the import
         return super().__call__(*args, **kwargs)
@@ -48,7 +55,7 @@ class _SigningIn(Flow[Parameters, Result]):
 def workspace_flow(
     name: str, run_name: str | Callable[[], str], **hooks: Any
 ) -> Callable[[Callable[Parameters, Result]], Flow[Parameters, Result]]:
-    return lambda work: _SigningIn(
+    return lambda work: _WorkspaceFlow(
         work, name=name, flow_run_name=run_name, persist_result=False, **hooks
     )
 
@@ -57,7 +64,7 @@ def watched_flow(
     name: str, run_name: str | Callable[[], str]
 ) -> Callable[[Callable[Parameters, Result]], Flow[Parameters, Result]]:
     """A flow that people start, and want to hear of when it fails."""
-    return workspace_flow(
+    as_flow = workspace_flow(
         name,
         run_name,
         on_running=[_note_start],
@@ -65,6 +72,18 @@ def watched_flow(
         on_failure=[_note_end, alert_on_failure],
         on_crashed=[alert_on_failure],  # the note stays, so that the runner ends its subflows
     )
+    return lambda work: as_flow(summed_up()(work))
+
+
+def run_for_command(deployed: Flow[..., Any], run_name: str, work: Callable[[], Result]) -> Result:
+    """A run of that flow for a command, whose paths and words may be no flow's parameters."""
+    results = []
+
+    def command() -> None:
+        results.append(work())  # returned, Prefect would walk through it
+
+    watched_flow(deployed.name, lambda: run_name)(command)()
+    return results[0]
 
 
 def _note_start(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
@@ -78,8 +97,9 @@ def _note_end(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> Non
 def alert_on_failure(
     flow: Flow[..., Any] | StoredFlow, flow_run: FlowRun, state: State[Any]
 ) -> None:
-    if not flow_run.deployment_id and "interrupt signal" in (state.message or ""):
-        return  # someone pressed Ctrl-C, and knows
+    is_own_doing = "interrupt signal" in (state.message or "") or isinstance(state.data, UsageError)
+    if is_own_doing and not flow_run.deployment_id:
+        return  # someone pressed Ctrl-C or mistyped a command, and knows
     try:
         workspace = current_workspace()
     except SettingsError:  # which may be just what the run failed on
@@ -123,4 +143,13 @@ def _log(failures: list[TagdriftError]) -> None:
         log.error("%s", failure)
 
 
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """A mistake has its cause and remedy, which Prefect would bury under a traceback."""
+    if record.exc_info and isinstance(error := record.exc_info[1], TagdriftError):
+        record.msg, record.args, record.exc_info = "%s", (str(error),), None
+    return True
+
+
+for _logger in ("prefect.flow_runs", "prefect.task_runs"):
+    logging.getLogger(_logger).addFilter(_without_traceback)
 sign_in()  # a flow of the user's own starts before it calls any of ours

@@ -1,17 +1,15 @@
 """The flow that compares methods over time."""
 
 import logging
-from typing import Literal
 
 from tagdrift.errors import TagdriftError, WorkspaceError
+from tagdrift.flows.parameters import WeeksOrAll, weeks_unless
 from tagdrift.flows.policy import watched_flow
-from tagdrift.flows.update import Weeks
 from tagdrift.research.study.design import Study
 from tagdrift.research.study.options import Method, Preset
 from tagdrift.research.study.preflight import require_built, time_estimate
 from tagdrift.tasks.policy import current_workspace
 from tagdrift.tasks.study import report, score
-from tagdrift.weeks import parse_weeks
 
 log = logging.getLogger(__name__)
 
@@ -22,18 +20,18 @@ class JobsFailed(WorkspaceError):
 
 @watched_flow("study", run_name="study {weeks}")
 def study(
-    weeks: Weeks | Literal["all"] = "all",
+    weeks: WeeksOrAll = "all",
     methods: list[Method] | None = None,
     preset: Preset = "default",
 ) -> None:
     """Compares methods over time in the paper's three settings, and logs the report to MLflow.
 
     Args:
-        weeks: A range of ISO weeks, such as 2021-W01..2021-W48, or all that are built.
+        weeks: A range of weeks or dates, such as 2021-W01..2021-W48, or all that are built.
         methods: Neural ones to add, which take hours on a CPU. Naming quick ones runs only those.
         preset: `paper` takes the paper's own models and settings, and needs a GPU.
     """
-    design = Study(current_workspace(), None if weeks == "all" else parse_weeks(weeks), preset)
+    design = Study(current_workspace(), weeks_unless("all", weeks), preset)
     require_built(design)
     due = [job for job in design.jobs(methods or ()) if design.due(job)]
     if estimate := time_estimate(design, due):

@@ -5,16 +5,15 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from itertools import count
-from typing import Annotated, Literal
-
-from pydantic import Field
 
 from tagdrift.errors import DamagedFile, RetrainingFailed, TagdriftError, WorkspaceError
 from tagdrift.evaluation.options import HEADLINE
 from tagdrift.flows.cluster import share_out
 from tagdrift.flows.ingest import finish_any_erasures, ingest
 from tagdrift.flows.lookups import Lookups
+from tagdrift.flows.parameters import Weeks, WeeksOrAll, weeks_unless
 from tagdrift.flows.policy import deferred_failures, watched_flow
+from tagdrift.pipeline.configure import Reconfiguration
 from tagdrift.pipeline.exports import export_encoder
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.plan import plan_weeks, require_rows
@@ -25,28 +24,41 @@ from tagdrift.pipeline.status import percent, week_status
 from tagdrift.platforms.answers import PLATFORMS
 from tagdrift.progress import time_left
 from tagdrift.storage.manifest import HYDRATE
-from tagdrift.tasks.data import check_files, prune
+from tagdrift.tasks.data import add_sources, check_files, prune
 from tagdrift.tasks.policy import current_workspace
 from tagdrift.tasks.track import track_run
 from tagdrift.tracking.mirror import Links
-from tagdrift.weeks import RANGE_PATTERN, Week, parse_weeks
+from tagdrift.weeks import Week, parse_weeks
 
 log = logging.getLogger(__name__)
 
-Weeks = Annotated[str, Field(pattern=RANGE_PATTERN, examples=["2021-W08", "2021-W01..2021-W12"])]
 # A pass makes later weeks' scores stale, and other runs may be changing things meanwhile.
 _PASSES = 5
 
 
 @watched_flow("update", run_name="update {weeks}")
-def update(weeks: Weeks | Literal["all"] = "all") -> None:
+def update(weeks: WeeksOrAll = "all") -> None:
     """Reads what is new in the sources, and builds the weeks that are stale.
 
     Args:
-        weeks: One ISO week or a range of them, such as 2021-W01..2021-W12, or all.
+        weeks: A week, a date, a range such as 2021-W01..2021-W12, or all.
     """
-    named = None if weeks == "all" else set(parse_weeks(weeks))
-    bring_up_to_date(lambda week: named is None or week in named)
+    _update(weeks)
+
+
+def update_with(change: Reconfiguration, weeks: str) -> None:
+    """A run of `update` that starts by reading new sources, whose paths may be no parameters."""
+
+    def with_new_sources(weeks: WeeksOrAll) -> None:
+        add_sources(change)
+        _update(weeks)
+
+    watched_flow(update.name, run_name="update {weeks}")(with_new_sources)(weeks)
+
+
+def _update(weeks: str) -> None:
+    named = set(weeks_unless("all", weeks) or ())
+    bring_up_to_date(lambda week: not named or week in named)
 
 
 @watched_flow("backfill", run_name="backfill {weeks}")
@@ -54,7 +66,7 @@ def backfill(weeks: Weeks, force: bool = True, from_stage: StageName = "filter")
     """Reads what is new in the sources, rebuilds weeks, and re-scores those that draw on them.
 
     Args:
-        weeks: One ISO week, such as 2021-W08, or a range, such as 2021-W01..2021-W12.
+        weeks: A week such as 2021-W08, a date in it, or a range such as 2021-W01..2021-W12.
         force: Rebuild the weeks even if they are current. Otherwise only stale work is done.
         from_stage: The first stage to force. `hydrate` reads every file again and retries
             unavailable ids, and only `encode` makes stored vectors again.

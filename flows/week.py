@@ -1,5 +1,7 @@
 """The flow that builds, scores and records one week."""
 
+from contextlib import nullcontext
+
 from tagdrift.errors import RetrainingFailed
 from tagdrift.flows.ingest import finish_any_erasures, ingest
 from tagdrift.flows.policy import deferred_failures, workspace_flow
@@ -7,6 +9,7 @@ from tagdrift.pipeline.stage_list import STAGES, StageName, is_afresh, is_forced
 from tagdrift.storage.manifest import HYDRATE
 from tagdrift.tasks.data import hydrate
 from tagdrift.tasks.stages import run_stage
+from tagdrift.tasks.summary import summed_up
 from tagdrift.tasks.track import track, track_run
 from tagdrift.tracking.mirror import Links
 from tagdrift.weeks import Week
@@ -26,10 +29,10 @@ def build_week(
             once for many weeks turns it off.
     """
     afresh = from_stage == HYDRATE
-    with deferred_failures() as failures:
+    with summed_up() if standalone else nullcontext(), deferred_failures() as failures:
         if standalone:
             failures += ingest(afresh)
-        failures += hydrate(files=False, force=afresh, ids_of=week if look_up else None)
+        hydrate(files=False, force=afresh, ids_of=week if look_up else None)
         for stage in STAGES:
             try:
                 run_stage(stage, week, is_forced(stage, from_stage), is_afresh(stage, from_stage))

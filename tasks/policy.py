@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar
 
 from prefect import State, Task, get_client
 from prefect.cache_policies import NO_CACHE
@@ -30,7 +30,11 @@ _TRANSIENT = {errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.EMFILE, 
 
 def current_workspace() -> Workspace:
     """The one that the environment names: no parameter of a flow may name a path."""
-    workspace = Workspace.open(default_root())
+    return in_this_run(Workspace.open(default_root()))
+
+
+def in_this_run(workspace: Workspace) -> Workspace:
+    """So that what it writes is stamped with the flow run."""
     return replace(workspace, flow_run=flow_run.id)
 
 
@@ -57,6 +61,38 @@ def stage_task(work: Callable[Parameters, Result]) -> Task[Parameters, Result]:
         retry_delay_seconds=RETRY_DELAYS,
         retry_condition_fn=_failed_transiently,
     )
+
+
+def as_task(name: str, work: Callable[[], Result]) -> Result:
+    """Prefect sees neither what it is given nor its result, both of which it would walk through."""
+    results = []
+
+    def run() -> None:
+        results.append(work())
+
+    stage_task(run).with_options(name=name.partition(" ")[0], task_run_name=lambda: name)()
+    return results[0]
+
+
+class Refused(TagdriftError):
+    """Fails a task that did all else that it could, and so holds up nothing."""
+
+    failure: TagdriftError
+
+    @classmethod
+    def because(cls, failure: TagdriftError) -> Self:
+        refused = cls(failure.cause, failure.remedy)
+        refused.failure = failure
+        return refused
+
+
+def failures_of(task: Task[..., None], **arguments: object) -> list[TagdriftError]:
+    """Runs the task, and returns what it refused, for the flow to fail with at its end."""
+    try:
+        task(**arguments)
+    except Refused as refused:
+        return [refused.failure]
+    return []
 
 
 @contextmanager

@@ -3,20 +3,18 @@
 Their Prefect artifacts hold counts, scores and links, and nothing from a post.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-
 from prefect.artifacts import create_markdown_artifact
 
-from tagdrift.evaluation.options import CUTOFFS, HEADLINE, PROTOCOLS
+from tagdrift.evaluation.options import CUTOFFS, PROTOCOLS
 from tagdrift.pipeline.descriptions import forget_last
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.status import WeekStatus, bad_rows, percent, week_statuses
+from tagdrift.pipeline.status import WeekStatus, percent, week_statuses
 from tagdrift.pipeline.views import refresh_catalog
 from tagdrift.pipeline.week_alerts import week_alerts
-from tagdrift.posts.reasons import describe_drops
 from tagdrift.tasks.policy import alert_about_run, current_workspace, stage_task
+from tagdrift.tasks.summary import markdown_table, run_summary
 from tagdrift.tracking.catching_up import catch_up, ignoring_outage
-from tagdrift.tracking.mirror import Links, mirror_week
+from tagdrift.tracking.mirror import Links, link_to_chart, link_to_run, mirror_week
 from tagdrift.weeks import Week
 
 
@@ -35,14 +33,27 @@ def track(week: Week) -> Links | None:
 
 @stage_task
 def track_run(built: dict[Week, Links | None]) -> None:
-    """Extends the curves, catches MLflow up after an outage, and sums the run up."""
+    """Extends the curves, catches MLflow up after an outage, and notes the weeks of the run."""
     forget_last()
     workspace = current_workspace()
+    run_summary().weeks |= built
     refresh_catalog(workspace)
     catch_up(workspace)
-    state = WorkspaceState(workspace)
-    summary = _run_summary(week_statuses(state, sorted(built)), built, bad_rows(state))
-    create_markdown_artifact(summary, "latest-run", "The weeks that this run worked on")
+    if any(built.values()):
+        link_chart("Recall of every method", "curves")
+
+
+def link_chart(title: str, experiment: str) -> None:
+    """Has the run lead to an experiment's chart of recall@5."""
+    with ignoring_outage():
+        run_summary().links[title] = link_to_chart(current_workspace(), experiment)
+
+
+def link_result(title: str, experiment: str, name: str, artifact: str | None = None) -> None:
+    """Has the run lead to the MLflow run of that name, or to one of its artifacts."""
+    with ignoring_outage():
+        if link := link_to_run(current_workspace(), experiment, name, artifact):
+            run_summary().links[title] = link
 
 
 @stage_task
@@ -63,41 +74,14 @@ def _week_summary(status: WeekStatus, links: Links | None) -> str:
         (f"`{method}`", *(percent(metrics[f"recall_at_{k}"]) for k in CUTOFFS))
         for method, metrics in status.scores.items()
     ]
+    header = ["Method", *(f"recall@{k}, %" for k in CUTOFFS)]
     sections = [
         f"## {status.week}: {status.label}",
-        _table(["Funnel", "Rows"], funnel),
-        _table(["Method", *(f"recall@{k}, %" for k in CUTOFFS)], scores) if scores else "",
-        PROTOCOLS if scores else "",
         f"[This week in MLflow]({links.run}), or [its current run]({links.current}) if rebuilt."
         if links
         else "Not in MLflow yet: a later run adds it.",
+        markdown_table(["Funnel", "Rows"], funnel),
+        markdown_table(header, scores) if scores else "",
+        PROTOCOLS if scores else "",
     ]
     return "\n\n".join(filter(None, sections))
-
-
-def _run_summary(
-    statuses: Sequence[WeekStatus], links: Mapping[Week, Links | None], bad: Mapping[str, int]
-) -> str:
-    rest = f"\n\nRows of the sources that belong to no week: {describe_drops(bad)}." if bad else ""
-    if not statuses:
-        return f"Every week was already up to date.{rest}"
-    methods = list(dict.fromkeys(method for status in statuses for method in status.scores))
-    rows = [
-        (
-            status.week,
-            status.label,
-            f"{status.rows_in:,}",
-            describe_drops(status.dropped),
-            f"{status.posts:,}",
-            *(percent(status.scores.get(method, {}).get(HEADLINE)) for method in methods),
-            f"[run]({link.run}), [current]({link.current})" if (link := links[status.week]) else "",
-        )
-        for status in statuses
-    ]
-    header = ["Week", "State", "Rows in", "Dropped", "Kept", *methods, "MLflow"]
-    return f"Scores are recall@5, in percent. {PROTOCOLS}\n\n{_table(header, rows)}{rest}"
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

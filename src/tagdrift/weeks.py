@@ -4,15 +4,17 @@ import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from itertools import groupby
+from pathlib import Path
 from typing import Any, Self
 
 from tagdrift.errors import UsageError
 
 FORMAT = "%G-W%V"
 MAX_RANGE = 5_000
-_WEEK = "[12][0-9]{3}-W(0[1-9]|[1-4][0-9]|5[0-3])"
-RANGE_PATTERN = rf"^{_WEEK}(\.\.{_WEEK})?$"  # for forms, which cannot call `parse_weeks`
-_SPELLING = re.compile(r"([12][0-9]{3})-?W([0-9]{1,2})", re.IGNORECASE)
+_WEEK = "([12][0-9]{3})-?[Ww]([0-9]{1,2})"
+_DATE = "([12][0-9]{3})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})"
+_EITHER = f"({_WEEK}|{_DATE})"
+RANGE_PATTERN = rf"{_EITHER}(\s*\.\.\s*{_EITHER})?"  # for forms, which cannot call `parse_weeks`
 
 
 class Week(str):
@@ -62,11 +64,12 @@ class Week(str):
 
 @lru_cache(maxsize=MAX_RANGE)  # manifests name their whole windows, and are read often
 def _standard_name(name: str) -> str:
-    spelled = _SPELLING.fullmatch(name.strip())
+    spelled = re.fullmatch(_WEEK, name.strip())
     if not spelled:
         raise UsageError(
             f"{name[:40]!r} is not a week.",
-            "Write one as 2021-W08, or a range as 2021-W01..2021-W48.",
+            "Write one as 2021-W08 or as a date in it, 2021-02-22, "
+            "or a range as 2021-W01..2021-W48.",
         )
     year, number = map(int, spelled.groups())
     last = datetime(year, 12, 28, tzinfo=UTC).isocalendar().week
@@ -75,15 +78,30 @@ def _standard_name(name: str) -> str:
     return f"{year}-W{number:02}"
 
 
+def _week_of(name: str) -> Week:
+    """Of a week's name, or of a date in it."""
+    if not (dated := re.fullmatch(_DATE, name.strip())):
+        return Week(name)
+    year, month, day = map(int, dated.groups())
+    try:
+        return Week.of(datetime(year, month, day, tzinfo=UTC))
+    except ValueError:
+        raise UsageError(
+            f"There is no date {dated[0]}.", "Write the year, the month and the day: 2021-02-22."
+        ) from None
+
+
 def looks_like_weeks(text: str) -> bool:
     """As against a file's name. It may still name a week that there is not."""
-    return bool(_SPELLING.fullmatch(text.partition("..")[0].strip()))
+    first = text.partition("..")[0].strip()
+    is_date = re.fullmatch(_DATE, first) and not Path(text).exists()
+    return bool(is_date or re.fullmatch(_WEEK, first))
 
 
 def parse_weeks(weeks: str) -> list[Week]:
-    """The weeks of `2021-W08` or of `2021-W01..2021-W48`, both ends included."""
+    """The weeks of `2021-W08` or `2021-W01..2021-W48`, both ends included. A date is its week."""
     start, dots, stop = weeks.partition("..")
-    first, last = Week(start), Week(stop if dots else start)
+    first, last = _week_of(start), _week_of(stop if dots else start)
     if last < first:
         raise UsageError(f"{first}..{last} ends before it starts.", f"Write {last}..{first}.")
     if last.weeks_since(first) >= MAX_RANGE:

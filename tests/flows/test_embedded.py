@@ -42,8 +42,11 @@ def test_a_killed_run_resumes_and_then_has_nothing_to_do(tmp_path, model, enviro
         stages = ["hydrate", "filter", "encode", "index", "draft", "fit", "retrain", "evaluate"]
         stages += ["trends", "track"]
         assert [name.partition("-")[0] for (name,) in names] == stages
+        first = prefect.execute(f"{tasks} WHERE f.name = 'update all' ORDER BY t.start_time")
+        assert first.fetchone() == ("hydrate new sources",)
         history = "\n".join(prefect.iterdump())
     assert "[2/2] 2021-W04" in history
+    assert "Read posts.csv" in history
     assert not [word for word in ("post-0-", "writer1", posts[-1]["text"][:20]) if word in history]
 
     timed = [command[0], "-X", "importtime", *command[1:]]

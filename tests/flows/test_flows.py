@@ -1,14 +1,11 @@
 """The flows, on a real Prefect server."""
 
 import errno
-import json
 import logging
 import socket
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from datetime import timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from unittest.mock import Mock
 
 import pytest
@@ -20,13 +17,14 @@ from prefect.logging.handlers import APILogHandler
 from prefect.states import Scheduled
 from support.invented_posts import invent_posts, text_about, with_hashtag_inside
 from support.mlflow_runs import active_runs, client_of, curve_of
+from support.running import webhook
 from support.workspaces import assert_same_state, build, configure, deliver, new_workspace
 
 import tagdrift
 from tagdrift.encoders.transformer import TransformerEncoder
-from tagdrift.errors import RetrainingFailed, SettingsError, SourceError, WorkspaceError
+from tagdrift.errors import RetrainingFailed, SettingsError, SourceError, UsageError, WorkspaceError
 from tagdrift.flows.daily import daily
-from tagdrift.flows.policy import deferred_failures
+from tagdrift.flows.policy import deferred_failures, watched_flow
 from tagdrift.flows.update import backfill, update
 from tagdrift.flows.week import build_week
 from tagdrift.flows.weekly import weekly
@@ -48,21 +46,21 @@ POSTS = invent_posts("2021-W01..2021-W03")
 
 
 @pytest.fixture
+def workspace(workspace):
+    """The learned ranker takes time, and tests/flows/test_embedded.py takes it through a run."""
+    return configure(workspace, knn__ranker="weighted", knn__weeks=3)
+
+
+@pytest.fixture
 def alerts(orchestrated):
     """What a webhook on this machine has received."""
-    received = []
+    with webhook() as hook:
+        configure(orchestrated, alerts__webhook=hook.address)
+        yield hook.received
 
-    class Hook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
-            self.end_headers()
 
-    with HTTPServer(("127.0.0.1", 0), Hook) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        configure(orchestrated, alerts__webhook=f"http://127.0.0.1:{server.server_port}/hook")
-        yield received
-        server.shutdown()
+def summary():
+    return Artifact.get("latest-run").data
 
 
 def run_as_scheduled(flow, time):
@@ -148,11 +146,13 @@ def test_weekly_takes_its_week_from_the_schedule_and_catches_up(orchestrated, al
     deliver(orchestrated, invent_posts("2021-W01..2021-W04"))
     assert run_weekly_as_scheduled_in("2021-W04").name == "weekly 2021-W03"
     assert orchestrated.weeks() == parse_weeks("2021-W01..2021-W03")
+    assert "**Not built: 2021-W04.**" in summary()
 
     deliver(orchestrated, invent_posts("2021-W01", seed=1), "late.csv")
     run_weekly_as_scheduled_in("2021-W05")
     assert FILTER.result(WorkspaceState(orchestrated), Week("2021-W01")).posts == 80
     assert scores_of(WorkspaceState(orchestrated), Week("2021-W04"))
+    assert "Every week is up to date." in summary()
     assert alerts == []
 
 
@@ -188,6 +188,19 @@ def test_a_refused_file_fails_the_run_after_the_rest_is_built(orchestrated, aler
     (alert,) = alerts
     assert alert["kind"] == "run_failed"
     assert "/runs/flow-run/" in alert["link"]
+    assert all(said in summary() for said in ("update all failed", "bad.csv", "Files not read: 1"))
+    assert "up to date" not in summary()
+
+
+def test_the_summary_tells_of_no_posts_of_a_mistake_and_of_a_run_under_way(orchestrated, alerts):
+    update()
+    assert "has no posts yet" in summary()
+    with pytest.raises(UsageError):
+        backfill("2021-W54")
+    assert summary().startswith("## backfill 2021-W54 failed\n\n2021 has no week 54.\n\nIts weeks")
+    assert alerts == []
+    assert "has not finished" in watched_flow("any", "<any>")(summary)()
+    assert summary().startswith(r"## \<any> completed")
 
 
 def test_a_week_is_built_inside_a_flow_of_the_users_own(orchestrated):
@@ -220,6 +233,7 @@ def test_update_fails_if_its_last_pass_leaves_a_week_stale(
     failure = pytest.raises(WorkspaceError, match=r"2021-W01 \(index\)")
     with failure if lost_indexes == 2 else nullcontext():
         update()
+    assert ("Stale from `index`: 2021-W01" in summary()) == (lost_indexes == 2)
 
 
 def test_a_week_that_is_fed_all_through_a_run_is_no_failure(orchestrated, two_passes, monkeypatch):

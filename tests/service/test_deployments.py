@@ -12,6 +12,7 @@ from prefect.exceptions import PrefectHTTPStatusError
 from prefect.flows import load_flow_from_entrypoint
 from prefect.settings import get_current_settings
 from prefect.states import Completed, Crashed, Pending, Running, Scheduled
+from prefect.utilities.schema_tools import validate
 from support.workspaces import configure, new_workspace
 
 from tagdrift.flows.compliance import compliance, erase
@@ -21,6 +22,7 @@ from tagdrift.flows.update import backfill
 from tagdrift.flows.weekly import weekly
 from tagdrift.schedules import last_tick
 from tagdrift.service.runner import end_abandoned_runs, end_orphaned_tasks, make_up_for_downtime
+from tagdrift.weeks import parse_weeks
 
 
 @pytest.fixture
@@ -62,14 +64,31 @@ def test_every_parameter_is_described_and_none_can_name_a_path(client, deploy, f
     assert (deployment.name, deployment.path) == (flow.name, None)
     assert deployment.entrypoint == f"{flow.fn.__module__}.{flow.fn.__name__}"
     schema = deployment.parameter_openapi_schema
-    required = dict.fromkeys(schema.get("required", ()), "2021-W01")
+    assert deployment.enforce_parameter_schema
     for name, field in schema["properties"].items():
         assert field["description"]
         for text in ("/models/mine", "../mine", "owner/model", "2021-W01/../mine"):
-            with pytest.raises(PrefectHTTPStatusError, match="409"):
-                client.create_flow_run_from_deployment(
-                    deployment.id, parameters=required | {name: text}
-                )
+            assert validate({name: text}, schema, ignore_required=True)
+
+
+@pytest.mark.parametrize("flow", DEPLOYED, ids=lambda flow: flow.name)
+def test_a_form_has_no_tabs_takes_what_a_command_takes_and_shows_no_pattern(flow):
+    schema = flow.parameters.model_dump_for_openapi()
+    for name, field in schema["properties"].items():
+        assert "anyOf" not in field
+
+        def refusal(value, name=name):
+            found = validate({name: value}, schema, ignore_required=True)
+            return " ".join(error.message for error in found)
+
+        if name in ("weeks", "earlier", "later"):
+            for text in ("2021-W13\n", "2021-W8", "2021-w08 ", "2021-02-22 .. 2021W9", "2021/2/22"):
+                assert parse_weeks(text)
+                assert not refusal(text)
+            assert refusal("W8").startswith("'W8' is not one of ['a week such as 2021-W08', ")
+        elif name in ("method", "methods", "max_share"):  # as a released program may give them
+            assert not refusal(None)
+        assert "match" not in refusal("anything")
 
 
 RELEASED_ENTRY_POINTS = {

@@ -1,11 +1,8 @@
 """One `demo --up`, with its password, through what befalls a service. It ends by being killed."""
 
-import json
 import signal
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import httpx
@@ -13,7 +10,7 @@ import pytest
 from support.commands import TAGDRIFT
 from support.invented_posts import invent_posts
 from support.isolation import CLEAN_ENVIRONMENT
-from support.running import PATIENCE, arguments_of, eventually, is_gone, running_up
+from support.running import PATIENCE, arguments_of, eventually, is_gone, running_up, webhook
 from support.workspaces import assert_same_state, build, deliver, new_workspace
 
 from tagdrift.operations.demo import SAMPLE
@@ -31,17 +28,8 @@ NEVER_SOON = "0 0 29 2 *"
 
 @pytest.fixture(scope="module")
 def alerts():
-    class Hook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            hook.received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Hook) as hook:
-        hook.received = []
-        threading.Thread(target=hook.serve_forever, daemon=True).start()
+    with webhook() as hook:
         yield hook
-        hook.shutdown()
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +44,7 @@ def up(root, model, alerts):
         "TAGDRIFT_ENCODER__MODEL": str(model),
         "TAGDRIFT_UP__SCHEDULE": NEVER_SOON,
         "TAGDRIFT_COMPLIANCE__SCHEDULE": NEVER_SOON,
-        "TAGDRIFT_ALERTS__WEBHOOK": f"http://127.0.0.1:{alerts.server_port}",
+        "TAGDRIFT_ALERTS__WEBHOOK": alerts.address,
         "PREFECT_API_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{root.parent}/theirs.db",
     }
     with running_up(root, environment, ["demo", "--up", "--no-feed"]) as up:

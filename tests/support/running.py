@@ -1,10 +1,13 @@
 """Real servers for tests: free ports, patience, and `tagdrift up` as a user starts it."""
 
+import json
 import socket
 import subprocess
+import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import httpx
@@ -40,6 +43,23 @@ def is_gone(process):
         return True
 
 
+@contextmanager
+def webhook():
+    """On this machine. It has an `address`, and a list of what it has `received`."""
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            hook.received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as hook:
+        hook.address, hook.received = f"http://127.0.0.1:{hook.server_port}/hook", []
+        threading.Thread(target=hook.serve_forever, args=[0.02], daemon=True).start()
+        yield hook
+        hook.shutdown()
+
+
 class Uis:
     """Prefect's and MLflow's HTTP APIs, as their UIs call them."""
 
@@ -65,6 +85,15 @@ class Uis:
     def flow_runs(self, **conditions):
         body = {"flow_runs": conditions, "sort": "EXPECTED_START_TIME_DESC"}
         return self.ask_prefect("/flow_runs/filter", body)
+
+    def task_runs(self, run, **conditions):
+        body = {"flow_runs": {"id": {"any_": [run["id"]]}}, "task_runs": conditions}
+        return self.ask_prefect("/task_runs/filter", body)
+
+    def artifact(self, run, key):
+        wanted = {"key": {"any_": [key]}, "flow_run_id": {"any_": [run["id"]]}}
+        (found,) = self.ask_prefect("/artifacts/filter", {"artifacts": wanted})
+        return found
 
     def ended(self, run):
         final = {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}

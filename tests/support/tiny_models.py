@@ -9,6 +9,7 @@ from transformers import (
     BartConfig,
     BartForConditionalGeneration,
     BertConfig,
+    BertForMaskedLM,
     BertModel,
     BertTokenizer,
     PreTrainedTokenizerFast,
@@ -32,6 +33,11 @@ def save_tiny_encoder(folder, seed=0, width=32):
     )
     torch.manual_seed(seed)
     BertModel(config).save_pretrained(folder)
+    return folder
+
+
+def save_tiny_masked_lm(folder):
+    BertForMaskedLM(BertConfig.from_pretrained(save_tiny_encoder(folder))).save_pretrained(folder)
     return folder
 
 

@@ -3,13 +3,16 @@ from xml.etree import ElementTree
 import pytest
 from support.invented_posts import invent_posts
 from support.mlflow_runs import active_runs, client_of, curve_of
-from support.workspaces import build, deliver, new_workspace
+from support.workspaces import build, configure, deliver, new_workspace
 
+from tagdrift.pipeline.stages.evaluate import EVALUATE
+from tagdrift.pipeline.stages.retrain import RETRAIN
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.views import query
 from tagdrift.tracking.mirror import mirror_all
 from tagdrift.tracking.records import is_mirrored
 from tagdrift.tracking.store import Experiment
+from tagdrift.weeks import Week
 
 POSTS = invent_posts("2020-W52..2021-W01")
 
@@ -72,6 +75,21 @@ def test_curves_grow_in_place_and_are_replaced_when_the_past_changes(tracked):
     replaced = {name for name, run_id in first.items() if run_ids(client)[name] != run_id}
     assert replaced == {"2021-W01", *tracked.settings.methods}
     assert "searchFilter" in client.get_run(first["knn"]).data.tags["mlflow.note.content"]
+
+
+def test_curves_share_their_steps_and_lead_to_each_weeks_run(tracked):
+    workspace = configure(tracked, knn__ranker="frequency", retrain__methods=[])
+    mirrored(workspace, POSTS)
+    RETRAIN.run(workspace, Week("2021-W01"), methods=["linear"])
+    EVALUATE.run(workspace, Week("2021-W01"), False, ["linear"])
+    mirror_all(workspace)
+    client = client_of(workspace)
+    assert [step for step, _ in curve_of(client, "linear")] == [54] == [curve_of(client)[-1][0]]
+    note = active_runs(client, "tagdrift-curves")["linear"].data.tags["mlflow.note.content"]
+    assert f"{run_ids(client)['2021-W01']})|2021-01-04|54|" in note
+    first, *others = client.search_experiments(order_by=["last_update_time DESC"])
+    assert first.name == "tagdrift-curves"
+    assert all("mlflow.note.content" in found.tags for found in others if found.name != "Default")
 
 
 def test_a_mirror_cut_short_leaves_no_half_run(tracked, monkeypatch):

@@ -1,6 +1,5 @@
 """`tagdrift adapt`."""
 
-import sys
 from itertools import groupby, islice
 from operator import itemgetter
 from pathlib import Path
@@ -8,14 +7,24 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tagdrift.cli.arguments import PERIOD_HELP, AsJson, Model, model_named, open_workspace
+from tagdrift.cli.arguments import (
+    PERIOD_HELP,
+    AsJson,
+    Model,
+    model_named,
+    open_workspace,
+    periods_named,
+)
 from tagdrift.cli.output import VERDICTS, command_line, print_json, print_table, printable
 from tagdrift.errors import UsageError
 from tagdrift.research.adaptation.options import Method, Perturbation, Templates, Tuples
 
 if TYPE_CHECKING:
     from tagdrift.evaluation.estimates import Gain
+    from tagdrift.research.adaptation.plan import AdaptRequest
     from tagdrift.research.adaptation.run import AdaptedModel, Survival
+    from tagdrift.storage.workspace import Workspace
+    from tagdrift.tasks.adapt import Adaptation
 
 
 _SHOWN = 10
@@ -60,10 +69,8 @@ def adapt(
 ) -> None:
     """Adapt a masked language model to a later period."""
     from tagdrift.pipeline.configure import provisional_workspace
-    from tagdrift.research.adaptation import run
     from tagdrift.research.adaptation.plan import AdaptRequest
     from tagdrift.research.corpora import listed_words
-    from tagdrift.tracking.catching_up import catch_up_if_tracked
 
     workspace = open_workspace(context, may_be_new=True)
     workspace = workspace.overriding(
@@ -84,10 +91,7 @@ def adapt(
     flagged = listed_words(words, workspace.settings.read.encoding)
     request = AdaptRequest(earlier, later, documents, flagged)
     with provisional_workspace(workspace):
-        if robustness:
-            adapted, repeats = run.robustness(workspace, request)
-        else:
-            adapted, repeats = run.adapt(workspace, request), {}
+        adapted, repeats = _as_a_run(workspace, request, robustness)
     if as_json:
         print_json(_summary(adapted, repeats))
     else:
@@ -99,8 +103,16 @@ def adapt(
         encoder = workspace.portable(adapted.folder)
         compare = command_line(workspace.root, "compare", "--encoder", encoder)
         print("To see whether it suggests better hashtags:\n ", printable(compare))
-    sys.stdout.flush()
-    catch_up_if_tracked(workspace)
+
+
+def _as_a_run(workspace: "Workspace", request: "AdaptRequest", robustness: bool) -> "Adaptation":
+    from tagdrift.service.runtime import prefect_for
+
+    with prefect_for(workspace):
+        from tagdrift.flows.adapt import adapt_for_command
+
+        periods = periods_named(request.earlier, request.later)
+        return adapt_for_command(workspace, periods, request, robustness)
 
 
 def _summary(adapted: "AdaptedModel", repeats: dict[Perturbation, "Survival"]) -> dict[str, object]:

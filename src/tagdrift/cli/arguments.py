@@ -1,15 +1,17 @@
 """Arguments that several commands take."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.storage.workspace import Workspace, default_root
+from tagdrift.weeks import looks_like_weeks
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON lines.")]
 ENCODER_HELP = "A Hugging Face name, a folder, static or static:MODEL."
-WEEKS_HELP = "One ISO week, such as 2021-W08, or a range, such as 2021-W01..2021-W48."
+WEEKS_HELP = "An ISO week such as 2021-W08, a date in it, or a range such as 2021-W01..2021-W48."
 PERIOD_HELP = "A file with a text on each line, or a range of the workspace's weeks."
 Model = Annotated[
     str | None, typer.Option("--model", metavar="MODEL", help="A Hugging Face name or a folder.")
@@ -42,6 +44,12 @@ def workspace_to_read(context: typer.Context, may_be_new: bool = False) -> Works
 
 def unchecked_workspace(context: typer.Context) -> Workspace:
     return Workspace.unchecked(context.obj or default_root())
+
+
+def periods_named(*periods: str | Path | None) -> str:
+    """For the name of a run: weeks as they are, and files without their folders."""
+    given = (str(period) for period in periods if period)
+    return " to ".join(name if looks_like_weeks(name) else Path(name).name for name in given)
 
 
 def model_named(workspace: Workspace, given: str | None) -> str | None:

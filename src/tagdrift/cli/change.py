@@ -2,6 +2,8 @@
 
 import shutil
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,11 +14,13 @@ from tagdrift.cli.arguments import PERIOD_HELP, WEEKS_HELP, AsJson, Model, SomeW
 from tagdrift.cli.output import print_json, print_table, printable
 from tagdrift.errors import UsageError
 from tagdrift.trends.options import FOR_FREQUENT, Method, VectorMethod
+from tagdrift.weeks import parse_weeks, span
 
 if TYPE_CHECKING:
     from tagdrift.research.change.run import ChangeResult
     from tagdrift.research.change.timeline import Timeline
     from tagdrift.storage.workspace import Workspace
+    from tagdrift.tasks.change import Found
 
 change = typer.Typer(help="Find the words and hashtags that changed meaning.")
 
@@ -83,9 +87,11 @@ def words_command(
     model = arguments.model_named(workspace, model)
     workspace = workspace.overriding("change", method=method, model=model)
     chosen = listed_words(words, workspace.settings.read.encoding)
+    find = partial(change_words, request=WordsRequest(periods, usages, chosen, gold))
+    named = arguments.periods_named(*([usages] if usages else [earlier, later]))
     with provisional_workspace(workspace):
-        result = change_words(workspace, WordsRequest(periods, usages, chosen, gold))
-    _print_result(workspace, result, "word", top, out, as_json)
+        result = _as_a_run(workspace, "words", named, find)
+    _print_result(result, "word", top, out, as_json)
 
 
 @change.command("hashtags")
@@ -102,8 +108,10 @@ def hashtags_command(
     from tagdrift.research.change.run import change_hashtags
 
     workspace = arguments.open_workspace(context)
-    result = change_hashtags(workspace, earlier, later, method)
-    _print_result(workspace, result, "hashtag", top, out, as_json)
+    find = partial(change_hashtags, earlier=earlier, later=later, method=method)
+    named = " to ".join(span(parse_weeks(weeks)) for weeks in (earlier, later))
+    result = _as_a_run(workspace, "hashtags", named, find)
+    _print_result(result, "hashtag", top, out, as_json)
 
 
 @change.command("timeline")
@@ -120,7 +128,8 @@ def timeline_command(
 
     from tagdrift.research.change.timeline import change_timeline
 
-    result = change_timeline(workspace, ",".join(words).split(","), weeks, period)
+    find = partial(change_timeline, words=",".join(words).split(","), weeks=weeks, length=period)
+    result = _as_a_run(workspace, "timeline", span(parse_weeks(weeks)) if weeks else "all", find)
     rows = list(zip(result.timelines, result.moved_most, strict=True))
     if as_json:
         for timeline, week in rows:
@@ -129,7 +138,7 @@ def timeline_command(
         header = "word", "moved most", "beyond chance", "neighbours then"
         print_table(header, (_timeline_row(*row) for row in rows))
         print()
-    _deliver_report(workspace, result.report, out, as_json)
+    _deliver_report(result.report, out, as_json)
 
 
 def _timeline_row(timeline: "Timeline", week: str | None) -> list[str]:
@@ -139,13 +148,19 @@ def _timeline_row(timeline: "Timeline", week: str | None) -> list[str]:
     return [timeline.word, week, verdict, ", ".join(timeline.moved_most.neighbours)]
 
 
+def _as_a_run(
+    workspace: "Workspace", subject: str, periods: str, find: "Callable[[Workspace], Found]"
+) -> "Found":
+    from tagdrift.service.runtime import prefect_for
+
+    with prefect_for(workspace):
+        from tagdrift.flows.change import change_for_command
+
+        return change_for_command(workspace, subject, periods, find)
+
+
 def _print_result(
-    workspace: "Workspace",
-    result: "ChangeResult",
-    key: str,
-    top: int,
-    out: Path | None,
-    as_json: bool,
+    result: "ChangeResult", key: str, top: int, out: Path | None, as_json: bool
 ) -> None:
     ranking, notes = result.ranking.drop("authors"), sys.stderr if as_json else sys.stdout
     if as_json:
@@ -155,18 +170,14 @@ def _print_result(
         _print(result, key, top)
     if result.agreement:
         print(result.agreement, file=notes)
-    _deliver_report(workspace, result.report, out, as_json)
+    _deliver_report(result.report, out, as_json)
 
 
-def _deliver_report(workspace: "Workspace", report: Path, out: Path | None, as_json: bool) -> None:
-    from tagdrift.tracking.catching_up import catch_up_if_tracked
-
+def _deliver_report(report: Path, out: Path | None, as_json: bool) -> None:
     if out:
         (out := out.expanduser()).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(report, out)
     print("The report:", printable(out or report), file=sys.stderr if as_json else sys.stdout)
-    sys.stdout.flush()
-    catch_up_if_tracked(workspace)
 
 
 def _print(result: "ChangeResult", key: str, top: int) -> None:

@@ -79,8 +79,9 @@ def _print_result(workspace: "Workspace", preset: Preset, folder: Path, as_json:
     print_table(["recall@5, %", "buckets", *Setting], rows)
     if len({buckets for _, buckets in recalls}) > 1:
         print("Rows of different buckets do not compare. The report sets them on equal weeks.")
-    print()
-    for claim, evidence in report.findings:
-        text = printable(f"{claim} {evidence}".replace("`", "").replace("−", "-"))
-        print(textwrap.fill(text, 100, initial_indent="- ", subsequent_indent="  "))
+    for paragraphs in (map(" ".join, report.findings), map(": ".join, report.terms)):
+        print()
+        for paragraph in paragraphs:
+            text = printable(paragraph.replace("`", "").replace("−", "-"))
+            print(textwrap.fill(text, 100, initial_indent="- ", subsequent_indent="  "))
     print("\nThe report:", printable(folder / "report.html"))

@@ -3,9 +3,11 @@
 import fcntl
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
+from typing import Self
 
 from tagdrift.encoders.options import DEFAULT_MODEL, STATIC, is_static, source_model
 from tagdrift.errors import UsageError
@@ -21,6 +23,97 @@ from tagdrift.storage.atomic import remove
 from tagdrift.storage.workspace import INBOX, Workspace
 from tagdrift.weeks import Week
 
+_READ_IN_A_MOMENT = 1_000_000  # bytes
+
+
+class _Rehearsed(Exception):
+    """Ends a trial of sources without publishing them."""
+
+
+@dataclass(frozen=True)
+class Reconfiguration:
+    """Settings and sources that are asked for, and not saved yet."""
+
+    workspace: Workspace
+    changes: dict[str, object]
+    new_sources: list[str]
+    weeks: list[Week] | None  # of which the new sources must leave some with posts
+
+    @classmethod
+    def of(
+        cls,
+        workspace: Workspace,
+        paths: Sequence[str] = (),
+        encoder: str | None = None,
+        ranker: str | None = None,
+        max_spend: float | None = None,
+        weeks: list[Week] | None = None,
+    ) -> Self:
+        """Refuses what it can without opening a file."""
+        changes = changes_for(workspace, encoder, ranker, max_spend)
+        wanted, known = workspace.with_settings(changes), workspace.settings.sources
+        sources = [source_name(workspace, path) for path in paths]
+        for source in sources:
+            if source not in known and not source_files(workspace, [source]):
+                raise no_post_error(source, [])
+        if not (sources or workspace.exists or source_files(workspace, all_sources(workspace))):
+            require_rows(WorkspaceState(workspace), None)
+        if wanted.settings.device == "cuda":
+            resolve_device("cuda")
+        unread = {file.source for file in unread_files(WorkspaceState(wanted), sources)}
+        new = [name for name in sources if name in unread or name not in known]
+        return cls(workspace, changes, new, weeks)
+
+    @property
+    def wanted(self) -> Workspace:
+        return self.workspace.with_settings(self.changes)
+
+    def rehearse(self) -> None:
+        """Refuses in a moment most of what `apply` would, so that a mistake starts no run."""
+        wanted = self.wanted
+        files = unread_files(WorkspaceState(wanted), self.new_sources)
+        if sum(file.path.stat().st_size for file in files) <= _READ_IN_A_MOMENT:
+            with suppress(_Rehearsed), self._trial():
+                raise _Rehearsed
+        else:  # a bad file in a folder is left out, so only those that are named must be good
+            for file in (file for file in files if file.path == wanted.root / file.source):
+                _read_start(file.path, wanted)
+        if "encoder.model" in self.changes:
+            pin_encoder(wanted)
+
+    def apply(self) -> Workspace:
+        """Saves new settings, and new sources once hydration accepts them. Or else nothing."""
+        workspace, changes, new = self.workspace, self.changes, self.new_sources
+        with provisional_workspace(workspace), self._trial():
+            wanted = workspace.with_settings(changes)
+            pin_encoder(wanted)
+        export_encoder(wanted)
+        if not new and wanted.settings == workspace.settings:
+            return workspace
+        return workspace.save_settings(
+            lambda now: changes | {"sources": list(dict.fromkeys([*now.sources, *new]))}
+        )
+
+    @contextmanager
+    def _trial(self) -> Iterator[WorkspaceState]:
+        """The workspace with the new sources, which are published if the block succeeds."""
+        if not self.new_sources:
+            yield WorkspaceState(self.wanted)
+            return
+        from tagdrift.pipeline.intake.hydrate import new_sources_on_trial
+
+        with new_sources_on_trial(self.wanted, self.new_sources) as state:
+            if not any(file.listed for file in state.hydrated.values()):  # ids may be of any week
+                require_rows(state, self.weeks)
+            yield state
+
+
+def _read_start(path: Path, workspace: Workspace) -> None:
+    from tagdrift.sources.reader import is_id_list, read_rows
+
+    if not is_id_list(path, workspace.settings.read):
+        next(read_rows(path, workspace.settings.read), None)
+
 
 def configure_run(
     workspace: Workspace,
@@ -30,34 +123,7 @@ def configure_run(
     max_spend: float | None = None,
     weeks: list[Week] | None = None,
 ) -> Workspace:
-    """Saves new settings, and new sources once hydration accepts them. Or else saves nothing."""
-    changes = changes_for(workspace, encoder, ranker, max_spend)
-    wanted = workspace.with_settings(changes)
-    sources = [source_name(workspace, path) for path in paths]
-    for source in sources:
-        if source not in workspace.settings.sources and not source_files(workspace, [source]):
-            raise no_post_error(source, [])
-    if not (sources or workspace.exists or source_files(workspace, all_sources(workspace))):
-        require_rows(WorkspaceState(workspace), None)
-    if wanted.settings.device == "cuda":
-        resolve_device("cuda")
-    unread = {file.source for file in unread_files(WorkspaceState(wanted), sources)}
-    new = [name for name in sources if name in unread or name not in workspace.settings.sources]
-
-    with provisional_workspace(workspace), ExitStack() as reading:
-        if new:
-            from tagdrift.pipeline.intake.hydrate import new_sources_on_trial
-
-            state = reading.enter_context(new_sources_on_trial(wanted, new))
-            if not any(file.listed for file in state.hydrated.values()):  # ids may be of any week
-                require_rows(state, weeks)
-        pin_encoder(wanted)
-    export_encoder(wanted)
-    if not new and wanted.settings == workspace.settings:
-        return workspace
-    return workspace.save_settings(
-        lambda latest: changes | {"sources": list(dict.fromkeys([*latest.sources, *new]))}
-    )
+    return Reconfiguration.of(workspace, paths, encoder, ranker, max_spend, weeks).apply()
 
 
 def changes_for(

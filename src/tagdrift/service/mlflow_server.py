@@ -1,8 +1,12 @@
 """MLflow's server and UI as an ASGI application. Its image holds no more of tagdrift's needs."""
 
 import os
+from pathlib import Path
+from typing import cast
 
 from starlette.types import ASGIApp
+
+from tagdrift.service.mlflow_pages import WORKSPACE_VARIABLE, change_reports, home_page
 
 _SERVED = "mlflow-artifacts:/"
 
@@ -18,6 +22,7 @@ def mlflow_app() -> ASGIApp:
         MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
         MLFLOW_ENABLE_AI_GATEWAY="false",
     )
+    from mlflow.server import app as flask_app
     from mlflow.server import constants, handlers
 
     os.environ |= {
@@ -32,5 +37,9 @@ def mlflow_app() -> ASGIApp:
     from mlflow.server.fastapi_app import create_fastapi_app
 
     assistant_router.routes.clear()  # it runs commands on this machine, and has no switch
-    app: ASGIApp = create_fastapi_app()
-    return app
+    pages = [home_page(Path(flask_app.static_folder, "index.html"))]
+    if workspace := os.environ.get(WORKSPACE_VARIABLE):
+        pages.append(change_reports(Path(workspace)))
+    app = create_fastapi_app()
+    app.router.routes[:0] = pages
+    return cast(ASGIApp, app)

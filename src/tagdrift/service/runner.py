@@ -30,7 +30,7 @@ from tagdrift.schedules import last_tick
 from tagdrift.storage.locks import is_held
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tasks.policy import GPU_LIMIT
-from tagdrift.tracking.mirror import mirror_all
+from tagdrift.tracking.mirror import held_runs, mirror_all
 from tagdrift.tracking.records import is_mirrored
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ class _PeriodicJobs:
         self._erase = erase_deployment
         self._erasures_due: dict[str, float] = {}
         self._found_dead: set[UUID] = set()
-        self._has_mirrored = False
+        self._held: set[str] | None = None
 
     def beat(self) -> None:
         polled = self._runner.last_polled
@@ -103,13 +103,15 @@ class _PeriodicJobs:
         self._found_dead = dead
 
     def catch_mlflow_up(self) -> None:
-        """The first time whatever the workspace believes, as MLflow's store may be a new one."""
+        """Whatever the workspace believes: the store may be new, or a run deleted in the UI."""
         workspace = Workspace.open(self._workspace.root)
         if any(noted_runs(workspace).values()):
             return  # a run ends by doing it
-        if not (self._has_mirrored and is_mirrored(WorkspaceState(workspace))):
+        held = held_runs(workspace)
+        if held != self._held or not is_mirrored(WorkspaceState(workspace)):
             mirror_all(workspace)
-            self._has_mirrored = True
+            # Until it finds nothing to do, as a run may be deleted while it works.
+            self._held = held if held == held_runs(workspace) else None
 
 
 def _every(seconds: float, job: Callable[[], None]) -> None:

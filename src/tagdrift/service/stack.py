@@ -14,11 +14,13 @@ import httpx
 from tagdrift.flows.liveness import heartbeat
 from tagdrift.service.children import Child, all_running, await_answers
 from tagdrift.service.hosting import PASSWORD_VARIABLE, USER
+from tagdrift.service.mlflow_pages import WORKSPACE_VARIABLE
 from tagdrift.service.runtime import store_environment
 from tagdrift.serving.listening import listen
 from tagdrift.storage.atomic import remove, write_private
 from tagdrift.storage.workspace import VARIABLE, Workspace
 from tagdrift.tracking import servers
+from tagdrift.tracking.experiments import chart_page
 
 log = logging.getLogger(__name__)
 
@@ -118,6 +120,7 @@ class Stack:
             store = {
                 "MLFLOW_BACKEND_STORE_URI": f"sqlite:///{state('mlflow') / 'mlflow.db'}",
                 "MLFLOW_ARTIFACTS_DESTINATION": str(state("mlflow") / "artifacts"),
+                WORKSPACE_VARIABLE: str(self._workspace.root),
             }
             children.append(self._server("MLflow", "/health", store))
         return children
@@ -146,9 +149,8 @@ class Stack:
             ).raise_for_status()
         except httpx.HTTPError:
             return None
-        page = f"experiments/{found.json()['experiment']['experiment_id']}/runs"
-        view = "compareRunsMode=CHART&workflowType=machine_learning"
-        return f"{self.servers_in_use().mlflow_ui}/#/{page}?{view}"
+        page = chart_page(found.json()["experiment"]["experiment_id"])
+        return f"{self.servers_in_use().mlflow_ui}/{page}"
 
     def _address(self, name: str) -> str:
         return servers.web_address(self._settings.up.host, self.ports[name])

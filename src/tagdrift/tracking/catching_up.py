@@ -6,8 +6,7 @@ from contextlib import contextmanager
 
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.workspace import Workspace
-from tagdrift.tracking.records import has_store, is_mirrored
-from tagdrift.tracking.servers import find_servers
+from tagdrift.tracking.records import is_mirrored
 
 log = logging.getLogger(__name__)
 
@@ -18,12 +17,6 @@ def catch_up(workspace: Workspace) -> None:
 
         with ignoring_outage():
             mirror_all(workspace)
-
-
-def catch_up_if_tracked(workspace: Workspace) -> None:
-    """A first store takes seconds to make, and `up` makes it before anyone can look."""
-    if has_store(workspace, find_servers(workspace)):
-        catch_up(workspace)
 
 
 @contextmanager

@@ -6,14 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from tagdrift.evaluation.buckets import Setting
-from tagdrift.evaluation.options import PROTOCOLS
 from tagdrift.ledger.manifest import ledger_manifest
-from tagdrift.methods.options import KNN_METHODS
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import ADAPTED, Adapted, Trained, stored_models
 from tagdrift.storage.workspace import Workspace
-from tagdrift.tracking.plots import curve_colour, week_plots
+from tagdrift.tracking.curve_runs import mirror_curves
+from tagdrift.tracking.experiments import KINDS, NOTE
+from tagdrift.tracking.plots import week_plots
 from tagdrift.tracking.records import (
     Curve,
     WeekRecord,
@@ -25,10 +24,9 @@ from tagdrift.tracking.records import (
 )
 from tagdrift.tracking.reports import ReportRecord, change_reports, study_curves, study_reports
 from tagdrift.tracking.servers import Servers, mlflow_session
-from tagdrift.tracking.store import DIGEST, ERASED, NOTE, Experiment, Point, Run
+from tagdrift.tracking.store import DIGEST, ERASED, Experiment, Point, Run
 from tagdrift.weeks import Week, span
 
-_COLOUR = "mlflow.runColor"  # or MLflow draws one at random, and curves may look alike
 _REFERENCE = "reference"
 
 
@@ -53,37 +51,56 @@ def mirror_all(workspace: Workspace) -> None:
     with mlflow_session(workspace) as servers:
         state = WorkspaceState(workspace)
         experiment = partial(Experiment, workspace, servers)
-        weeks = experiment("weeks")
+        weeks, pages = experiment("weeks"), {}
         with weeks.syncing() as runs:
             for week in state.started_weeks:
                 existing = runs.pop(week, [])  # a week that is being rebuilt keeps them
                 if record := week_record(state, week):
-                    _mirror_week(weeks, servers, record, existing)
+                    pages[week] = weeks.page_of(_mirror_week(weeks, servers, record, existing))
 
-        methods = experiment("curves")
-        methods.make()  # `up` prints a link to it, also before any week is scored
-        with methods.syncing() as runs:
-            for curve in curves(state):
-                colour = curve_colour(curve.method, Setting.ADAPTED)
-                _mirror_curve(methods, curve, colour, runs.pop(curve.method, []))
+        weekly = curves(state)
+        studied = [
+            Curve(name, line.parameters, line.colour, line.points)
+            for name, line in study_curves(workspace).items()
+        ]
+        year = min((min(curve.points).year for curve in weekly + studied), default=0)
+        mirror_curves(experiment("curves"), weekly, year, pages)
         _mirror_models(workspace, servers)
-        if drawn := study_curves(workspace):
-            study = experiment("study")
-            with study.syncing() as runs:
-                for name, line in drawn.items():
-                    curve = Curve(name, line.parameters, line.points)
-                    _mirror_curve(study, curve, line.colour, runs.pop(name, []))
+        if studied:
+            mirror_curves(experiment("study"), studied, year, pages)
             _mirror_reports(experiment("study-reports"), study_reports(workspace))
         _mirror_reports(experiment("change"), change_reports(workspace))
+        experiment("curves").put_first()  # `up` prints a link to it, also before any week is scored
         note_mirrored(state, servers)
+
+
+def held_runs(workspace: Workspace) -> set[str]:
+    """The ids of the workspace's active runs, which tell when someone has deleted one."""
+    with mlflow_session(workspace) as servers:
+        found = (Experiment(workspace, servers, name).runs().values() for name in KINDS)
+        return {run.info.run_id for groups in found for runs in groups for run in runs}
+
+
+def link_to_chart(workspace: Workspace, name: str) -> str:
+    with mlflow_session(workspace) as servers:
+        return Experiment(workspace, servers, name).link_to_chart()
+
+
+def link_to_run(workspace: Workspace, name: str, value: str, artifact: str | None) -> str | None:
+    with mlflow_session(workspace) as servers:
+        experiment = Experiment(workspace, servers, name)
+        runs = experiment.runs().get(value)
+        return experiment.link(runs[0], artifact) if runs else None
 
 
 def _mirror_reports(reports: Experiment, records: list[ReportRecord]) -> None:
     with reports.syncing() as runs:
         for record in records:
             existing = runs.pop(record.name, [])
+            tables = [{"path": path, "type": "table"} for path in record.tables]
+            tags = {NOTE: record.note[:5000], "mlflow.loggedArtifacts": json.dumps(tables)}
             run = _complete(existing).get(record.digest) or _record(
-                reports, record.name, record, record.documents(), {NOTE: record.note[:5000]}
+                reports, record.name, record, record.documents(), tags
             )
             reports.retire(existing, but=run)
 
@@ -120,27 +137,6 @@ def _record(
     experiment.attach(run, documents)
     experiment.finish(run, record.digest)
     return run
-
-
-def _mirror_curve(methods: Experiment, curve: Curve, colour: str, runs: list[Run]) -> None:
-    wanted = {
-        (name, value, int(week.start.timestamp()) * 1000, curve.step(week))
-        for week, metrics in curve.points.items()
-        for name, value in metrics.items()
-    }
-    for run in runs:
-        logged = set(methods.points(run))
-        if run.data.params == curve.parameters and logged <= wanted:
-            break
-    else:
-        note = f"Step n is week n of {min(curve.points).year}; later years count on."
-        note += f" {PROTOCOLS}" if curve.method in KNN_METHODS else ""
-        run, logged = methods.start(curve.method, curve.parameters, {NOTE: note}), set()
-    if logged != wanted or run.info.status != "FINISHED":
-        methods.log(run, sorted(wanted - logged))
-        methods.finish(run)
-    methods.retire(runs, but=run)
-    methods.tag(run, {_COLOUR: colour})
 
 
 def _mirror_models(workspace: Workspace, servers: Servers) -> None:
@@ -180,7 +176,10 @@ def _record_model(
     models.attach(run, {f"{_REFERENCE}/{name}.json": text for name, text in documents.items()})
     trained_as = "encoder" if model.is_encoder else model.method
     kind = ADAPTED if isinstance(model, Adapted) else trained_as
-    models.register(run, f"{workspace.settings.mlflow.experiment}-{kind}", _REFERENCE, reference)
+    if not model.held_out:  # a study's, which must not pass for the newest baseline
+        models.register(
+            run, f"{workspace.settings.mlflow.experiment}-{kind}", _REFERENCE, reference
+        )
     models.finish(run, model_digest(model))
 
 

@@ -3,8 +3,11 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from typing import TypeVar
 
 from tagdrift.digests import digest
+from tagdrift.evaluation.buckets import Setting
+from tagdrift.methods.options import KNN_TEXT
 from tagdrift.methods.registry import METHODS
 from tagdrift.pipeline.stage_list import STAGES, first_stale_stage
 from tagdrift.pipeline.stages.encode import ENCODE
@@ -16,10 +19,14 @@ from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import Trained, stored_models
 from tagdrift.storage.atomic import write_text
 from tagdrift.storage.manifest import Manifest
-from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.colours import curve_colour
 from tagdrift.tracking.reports import reports_digest
 from tagdrift.tracking.servers import Servers, find_servers
 from tagdrift.weeks import Week
+
+Value = TypeVar("Value")
+
+_OF_AN_AUTHOR = "own_posts", "habits"  # feature groups
 
 
 @dataclass(frozen=True)
@@ -42,13 +49,10 @@ class WeekRecord:
 
 @dataclass(frozen=True)
 class Curve:
-    method: str
+    name: str
     parameters: dict[str, str]
+    colour: str
     points: dict[Week, dict[str, float]] = field(default_factory=dict)
-
-    def step(self, week: Week) -> int:
-        """The week's number, counting on through later years."""
-        return week.weeks_since(Week(f"{min(self.points).year}-W01")) + 1
 
 
 def week_record(state: WorkspaceState, week: Week) -> WeekRecord | None:
@@ -103,9 +107,18 @@ def curves(state: WorkspaceState) -> list[Curve]:
         for method, scored in scores_of(state, week).items():
             if method not in found:
                 setting = {"setting": METHODS[method].setting}
-                found[method] = Curve(method, _parameters(state, scored.parameters) | setting)
+                parameters = _parameters(state, as_used_by(method, scored.parameters)) | setting
+                found[method] = Curve(method, parameters, curve_colour(method, Setting.ADAPTED))
             found[method].points[week] = scored.metrics
     return list(found.values())
+
+
+def as_used_by(method: str, parameters: Mapping[str, Value]) -> dict[str, Value | str]:
+    """A method that is given no author shares `knn`'s options, but not the evidence of one."""
+    if method != KNN_TEXT or "evidence" not in parameters:
+        return dict(parameters)
+    groups = [name for name in str(parameters["evidence"]).split(",") if name not in _OF_AN_AUTHOR]
+    return {**parameters, "evidence": ",".join(groups)}
 
 
 def model_digest(model: Trained) -> str:
@@ -116,12 +129,9 @@ def is_mirrored(state: WorkspaceState) -> bool:
     """Whether MLflow was last seen holding just what the workspace now holds."""
     note = state.workspace.state("mirrored.digest")
     servers = find_servers(state.workspace)
-    is_noted = has_store(state.workspace, servers) and note.exists()
+    has_store = bool(servers.mlflow_api) or state.workspace.state("mlflow").exists()
+    is_noted = has_store and note.exists()
     return is_noted and note.read_text() == _digest(state, servers)
-
-
-def has_store(workspace: Workspace, servers: Servers) -> bool:
-    return bool(servers.mlflow_api) or workspace.state("mlflow").exists()
 
 
 def note_mirrored(state: WorkspaceState, servers: Servers) -> None:

@@ -15,27 +15,24 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.experiments import (
+    KINDS,
+    NOTE,
+    TRAINING_PAGES,
+    chart_page,
+    experiment_tags,
+    runs_page,
+)
 from tagdrift.tracking.servers import Servers, opening_store
 
 Run = Any
 Point = tuple[str, float, int, int]  # metric, value, time in milliseconds, step
 
-NOTE = "mlflow.note.content"
 DIGEST = "tagdrift.digest"
 ERASED = "tagdrift.erased"  # on the run of a model that an erasure removed
-# Each experiment's name, and the tag that tells its runs apart.
-_KEYS = {
-    "weeks": "week",
-    "curves": "method",
-    "models": "model",
-    "study": "curve",
-    "study-reports": "report",
-    "change": "analysis",
-}
 _OWNER = "tagdrift.workspace"
 # Resolved by whichever server is started on the store, so that the workspace can be moved.
 _SERVED = "mlflow-artifacts:/"
-_TRAINING_PAGES = "workflowType=machine_learning"  # or a link opens among the pages for traces
 
 
 def embedded_store(workspace: Workspace) -> tuple[str, Path]:
@@ -57,12 +54,13 @@ class Experiment:
         if not uri:
             uri, self._artifacts = embedded_store(workspace)
         self._client = MlflowClient(uri, registry_uri=uri)
-        self._key, self._owner = _KEYS[name], workspace.identity.id
+        self._kind, self._owner = KINDS[name], workspace.identity.id
+        self._key = self._kind.key
         self._name, self._ui = f"{workspace.settings.mlflow.experiment}-{name}", servers.mlflow_ui
 
-    def make(self) -> str:
-        """Its id. Otherwise it is made with its first run."""
-        return self._id
+    def put_first(self) -> None:
+        """Makes it if need be. MLflow's home page lists only the five that were renamed last."""
+        self._client.rename_experiment(self._id, self._name)
 
     def runs(self, value: str | None = None) -> dict[str, list[Run]]:
         """The active runs of one value of the key, or of all."""
@@ -153,12 +151,19 @@ class Experiment:
         for version in self._client.search_model_versions(f"run_id = '{run.info.run_id}'"):
             self._client.delete_model_version(version.name, version.version)
 
-    def link(self, run: Run) -> str:
-        return f"{self._page}/{run.info.run_id}?{_TRAINING_PAGES}"
+    def page_of(self, run: Run) -> str:
+        return f"{runs_page(self._id)}/{run.info.run_id}"
+
+    def link(self, run: Run, artifact: str | None = None) -> str:
+        tab = f"/artifacts/{artifact}" if artifact else ""
+        return f"{self._ui}/{self.page_of(run)}{tab}?{TRAINING_PAGES}"
 
     def link_to_current(self, value: str) -> str:
         condition = quote(f"tags.{self._key} = '{value}'")
-        return f"{self._page}?{_TRAINING_PAGES}&searchFilter={condition}"
+        return f"{self._ui}/{runs_page(self._id)}?{TRAINING_PAGES}&searchFilter={condition}"
+
+    def link_to_chart(self) -> str:
+        return f"{self._ui}/{chart_page(self._id)}"
 
     def _repository(self, run: Run) -> Any:
         uri = run.info.artifact_uri
@@ -184,20 +189,20 @@ class Experiment:
             page = self._client.search_runs([self._id], condition, view, page_token=page.token)
             yield from page
 
-    @property
-    def _page(self) -> str:
-        return f"{self._ui}/#/experiments/{self._id}/runs"
-
     @cached_property
     def _id(self) -> str:
-        if found := self._client.get_experiment_by_name(self._name):
-            if found.lifecycle_stage == "deleted":  # its name stays taken
-                self._client.restore_experiment(found.experiment_id)
-            return str(found.experiment_id)
-        location = f"{_SERVED}{self._key}s" if self._artifacts else None
-        # Without this tag the UI opens on its pages for language-model traces.
-        kind = {"mlflow.experimentKind": "custom_model_development"}
-        return str(self._client.create_experiment(self._name, location, kind))
+        """It is made if need be, and given those of its tags that nobody has set."""
+        if not (found := self._client.get_experiment_by_name(self._name)):
+            location = f"{_SERVED}{self._key}s" if self._artifacts else None
+            found = self._client.get_experiment(
+                self._client.create_experiment(self._name, location)
+            )
+        if found.lifecycle_stage == "deleted":  # its name stays taken
+            self._client.restore_experiment(found.experiment_id)
+        for name, text in experiment_tags(self._kind, found.experiment_id).items():
+            if name not in found.tags:
+                self._client.set_experiment_tag(found.experiment_id, name, text)
+        return str(found.experiment_id)
 
 
 def _write(folder: Path, documents: Mapping[str, str | bytes]) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from prefect.artifacts import Artifact
 from support.adaptation_texts import EARLIER_TEXTS, LATER_TEXTS
 from support.change_texts import write_texts
 from support.erasing import erase
@@ -93,6 +94,9 @@ def test_a_model_of_posts_is_tracked_compared_and_erased(
 
     done = tagdrift_command("adapt", *periods, "--model", workspace.root / folder)
     assert "later" in done.out
+    summary = Artifact.get("latest-run").data
+    assert summary.startswith("## adapt posts-2010.txt to posts-2020.txt completed")
+    assert "[The training curves](" in summary
     assert tagdrift_command("change", "words", *periods, "--model", folder, "--json").rows
     (of_files,) = tagdrift_command("adapt", *periods, "--json").rows
     assert erase(workspace, ["2021-W02-5"], allow_costly=True).outcome == "erased"

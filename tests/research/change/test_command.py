@@ -3,6 +3,7 @@ import json
 from xml.etree import ElementTree
 
 import pytest
+from prefect.artifacts import Artifact
 from support.change_texts import SWAPPED, TARGETS, invent_texts, write_texts
 from support.erasing import erase
 from support.forensics import files_with
@@ -18,6 +19,10 @@ from tagdrift.tracking.reports import stored_changes
 from tagdrift.weeks import Week
 
 WORDS = ["--words", ",".join(TARGETS)]
+
+
+def summary():
+    return Artifact.get("latest-run").data
 
 
 def test_two_files_give_a_ranking_a_report_and_vectors_for_the_next_method(
@@ -151,13 +156,15 @@ def test_hashtags_from_the_command_the_flow_and_the_week_until_an_erasure(moved,
     assert unscored.items() >= {"zuqborn": "new", "zuqown": "new", "topic2": "rare"}.items()
     assert "does not end before" in tagdrift_command("change", "hashtags", *periods[::-1]).err
 
+    assert summary().startswith(f"## change hashtags {periods[1]} to {periods[0]} failed")
     change_flow(*periods, "hashtags", "apd")
+    assert "- new: 2" in summary()
     runs = active_runs(client_of(workspace), "tagdrift-change").values()
     assert sorted(run.data.params["method"] for run in runs) == ["apd", "means"]
     assert {run.data.metrics["new"] for run in runs} == {2}
     store = workspace.state("mlflow")
     assert {name.rpartition("/")[2] for name in files_with(store, ["zuqborn"])} >= {
-        "ranking.jsonl",
+        "ranking.json",
         "changed-hashtags.json",
     }
     assert not files_with(store, ["zuqown", later[0]["text"][:20]])  # one author's, and a text

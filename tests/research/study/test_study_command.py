@@ -50,6 +50,13 @@ def test_a_study_outlasts_an_outage_and_a_failed_job(
     assert (len(buckets), buckets["linear", "NT"], buckets["classifier", "Tw/oA"]) == (18, 2, 1)
     runs = run_ids(workspace)
     assert runs.keys() == {"default", *(" ".join(key) for key in buckets)}
+    newest = client_of(workspace).search_runs(
+        [client_of(workspace).get_run(runs["knn NT"]).info.experiment_id], max_results=10
+    )
+    assert {"knn Tw/A", "knn_paper Tw/A", "knn_paper Tw/oA"} <= {r.info.run_name for r in newest}
+    versions = client_of(workspace).search_model_versions("name = 'tagdrift-linear'")
+    assert len(versions) == 2
+    assert not [version for version in versions if "without" in version.tags["location"]]
     points = client_of(workspace).get_metric_history(runs["linear Tw/oA"], "recall_at_5")
     scores = pl.read_parquet(out / "results.parquet").filter(method="linear", setting="Tw/oA")
     assert sorted((point.step, point.value) for point in points) == list(
@@ -76,7 +83,7 @@ def test_a_study_outlasts_an_outage_and_a_failed_job(
 def test_the_deployment_takes_weeks_and_names_alone():
     assert study in DEPLOYED
     assert list(study.parameters.properties) == ["weeks", "methods", "preset"]
-    for wrong in ({"methods": ["/some/model"]}, {"weeks": "/etc"}, {"preset": "other"}):
+    for wrong in ({"methods": ["/some/model"]}, {"preset": "other"}):
         with pytest.raises(Exception, match="invalid parameters"):
             study.validate_parameters(wrong)
 

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -50,20 +51,78 @@ def test_overlap_is_the_share_of_a_months_hashtags_that_another_has():
     assert (corpus.statistics["Distinct hashtags"], corpus.statistics["Words a post"]) == (5, 2)
 
 
+def claims(results):
+    return " ".join(finding.claim for finding in findings_of(results))
+
+
 def test_findings_follow_the_results(finished):
     _, results = finished
-    assert findings_of(results)[0].claim == "Swapping in recent posts raises recall."
+    assert "Swapping in recent posts raises recall." in claims(results)
+    assert "`most_common`" not in claims(results)
     by_post = dict(results.by_post)
     adapted, static = ("knn_paper", Setting.ADAPTED), ("knn_paper", Setting.STATIC)
     by_post[adapted], by_post[static] = by_post[static], by_post[adapted]
-    first, second, *_ = findings_of(replace(results, by_post=by_post))
-    assert first.claim == "Swapping in recent posts lowers recall."
-    assert "loses to `linear`" in second.claim
-
-    warning = "`seq2seq` does no better than `most_common`."
-    assert warning not in [finding.claim for finding in findings_of(results)]
     by_post["seq2seq", Setting.ADAPTED] = by_post["most_common", Setting.ADAPTED]
-    assert warning in [finding.claim for finding in findings_of(replace(results, by_post=by_post))]
+    by_post["linear", Setting.ADAPTED] = {w: 0 * hits + 1 for w, hits in by_post[static].items()}
+    found = claims(replace(results, by_post=by_post))
+    assert found.startswith("`linear` has the highest recall")
+    assert "Swapping in recent posts lowers recall." in found
+    assert "loses to `linear`" in found
+    assert "`seq2seq` cannot be told from `most_common`." in found
+
+
+def test_every_number_of_a_finding_is_in_the_table_that_it_links_to(finished):
+    workspace, results = finished
+    (page,) = (path.read_text() for path in workspace.root.glob("studies/*.report/report-*.html"))
+    number = r"(?<![\w@/])[+−]?\d+(?:\.\d+)?"  # as against those in `seq2seq` and recall@5
+    findings = re.findall(r'<li><a href="#([\w-]+)">(.*?)</li>', page)
+    assert len(findings) == len(findings_of(results)) >= 10
+    for anchor, finding in findings:
+        table = re.search(f'id="{anchor}">(.*?)</table>', page, re.DOTALL)[1]
+        stated = re.findall(number, finding.replace("95% interval", ""))
+        assert stated
+        assert set(stated) <= set(re.findall(number, table)), finding
+
+
+def test_what_adapting_gains_leaves_out_the_first_bucket(finished):
+    _, results = finished
+    later = partial(results.mean, method="knn_paper", test_week="2021-W08")
+    evidence = {finding.table: finding.evidence for finding in findings_of(results)}
+    adapted, static = later(setting=Setting.ADAPTED), later(setting=Setting.STATIC)
+    assert f"{adapted:.1f}% from the latest bucket and {static:.1f}% from" in evidence["adapting"]
+    assert "own_posts" in results.entries["knn"].parameters["evidence"]
+    assert "own_posts" not in results.entries["knn_text"].parameters["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("posts", "held_out", "later", "claim"),
+    [
+        (20, 0.5, 0.4, "too few posts to tell whether a test that ignores time misleads"),
+        (2_000, 0.5, 0.4, "ignores time overstates recall"),
+        (2_000, 0.99, 0.99, "ignores time gives much the same recall"),
+    ],
+)
+def test_no_evidence_of_a_difference_is_not_called_no_difference(
+    finished, posts, held_out, later, claim
+):
+    _, results = finished
+    shares = {Setting.NON_TEMPORAL: held_out, Setting.ADAPTED: later}
+    by_post = {
+        ("knn_paper", setting): {
+            test: np.tile(np.arange(posts)[:, None] < share * posts, 2).astype(float)
+            for test in results.by_post["knn_paper", setting]
+        }
+        for setting, share in shares.items()
+    }
+    assert claim in claims(replace(results, by_post=by_post))
+
+
+def test_the_slowest_method_is_named_too(finished):
+    _, results = finished
+    seconds = pl.col("method").replace_strict({"knn": 9.0, "linear": 0.5}, default=1.0)
+    timed = replace(results, scores=results.scores.with_columns(update_seconds=seconds))
+    assert "`linear` is the quickest" in claims(timed)
+    assert "`knn`, the method that is served, the slowest" in claims(timed)
 
 
 def test_the_page_has_every_section_and_needs_no_other_file(finished):
@@ -95,14 +154,23 @@ def test_what_users_wrote_stays_text(finished):
     assert list(csv.reader(io.StringIO(files["tables/buckets.csv"])))[1][-1] == f"#{HOSTILE} #2021"
 
 
-def test_an_id_that_looks_like_a_formula_is_listed_as_text(workspace, tmp_path):
+def test_an_export_lists_ids_as_text_and_replaces_only_an_earlier_one(
+    workspace, finished, tmp_path
+):
     rows = invent_posts("2021-W01..2021-W04")
     rows[0]["id"] = "=cmd()"
     workspace = configure(workspace, retrain__methods=[], study__neighbours=[])
     deliver(workspace, rows)
     build(workspace)
     run_study(workspace, ["knn_paper"])
+    export(finished[0], "default", tmp_path / "out")
+    mine = [tmp_path / "out/tables" / name for name in ("mine.csv", "adapting.tex")]
+    for path in mine:
+        path.write_text("mine")
+    assert (tmp_path / "out/tables/adapting.csv").exists()
     export(workspace, "default", tmp_path / "out")
+    assert not (tmp_path / "out/tables/adapting.csv").exists()
+    assert all(path.exists() for path in mine)
     listed = pl.read_csv(tmp_path / "out/post-ids.csv")
     assert listed.columns == ["id", "week", "bucket", "split"]
     assert listed["id"].to_list() == ["'=cmd()", *(row["id"] for row in rows[1:])]

@@ -82,6 +82,12 @@ class Survival(NamedTuple):
     share: float | None  # of the fall in perplexity. None if the intact prompts gained nothing sure
 
 
+def adapt_and_repeat(
+    workspace: Workspace, request: AdaptRequest, is_repeated: bool
+) -> tuple[AdaptedModel, dict[Perturbation, Survival]]:
+    return robustness(workspace, request) if is_repeated else (adapt(workspace, request), {})
+
+
 def robustness(
     workspace: Workspace, request: AdaptRequest
 ) -> tuple[AdaptedModel, dict[Perturbation, Survival]]:

@@ -27,6 +27,7 @@ from tagdrift.research.periods import Period, content_words, untagged
 from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.tables import stored_array
 from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.reports import Changed
 from tagdrift.trends.distances import Vectors, unit
 from tagdrift.trends.options import ChangeOptions
 from tagdrift.trends.popularity import authors_behind
@@ -64,6 +65,7 @@ class TimelineResult:
     timelines: list[Timeline]
     moved_most: list[Week | None]  # for each: the first week of that period
     report: Path
+    changed: Changed
 
 
 @retry_on_swap
@@ -93,7 +95,7 @@ def change_timeline(
         options.model_copy(update={"model": bernoulli.BernoulliDrift().model(options)}),
         {"words": len(words), "significant": sum(timeline.is_beyond_chance for timeline in found)},
     )
-    return TimelineResult(found, dates, analysis.store.path(changed, "report"))
+    return TimelineResult(found, dates, analysis.store.path(changed, "report"), changed)
 
 
 def timelines(

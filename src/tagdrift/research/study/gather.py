@@ -24,6 +24,7 @@ from tagdrift.research.study.report.results import (
     describe,
 )
 from tagdrift.storage.tables import load_posts
+from tagdrift.tracking.records import as_used_by
 from tagdrift.weeks import span
 
 # Of the metrics against the first bucket's hashtags: those that are reported, and as what.
@@ -92,7 +93,8 @@ def _entry(study: Study, entrant: Entrant) -> Entry:
     encoder = encoder_label(study, entrant.encoder)
     # The bucket decides the window.
     options = entrant.options.model_dump(exclude={"weeks", "years", "window_posts"})
-    parameters = {name: _without_path(str(value)) for name, value in options.items()}
+    used = as_used_by(entrant.name, options)
+    parameters = {name: _without_path(str(value)) for name, value in used.items()}
     return Entry(parameters | ({"encoder": encoder} if encoder else {}), encoder)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
-from tagdrift.digests import digest
+from tagdrift.digests import digest, file_digest
 from tagdrift.errors import UsageError, WorkspaceError
 from tagdrift.evaluation.bootstrap import RESAMPLES
 from tagdrift.evaluation.buckets import Setting
@@ -24,15 +24,17 @@ from tagdrift.research.study.report.findings import findings_of
 from tagdrift.research.study.report.formats import FORMULA, as_csv, as_latex
 from tagdrift.research.study.report.results import Results
 from tagdrift.research.study.report.tables import tables_of
+from tagdrift.research.study.report.terms import terms_of
 from tagdrift.research.study.run import sample_of, split_off
-from tagdrift.storage.atomic import draft, put_in_place
+from tagdrift.storage.atomic import draft, put_in_place, write_text
 from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.store import Writer, retry_on_swap
 from tagdrift.storage.workspace import INBOX, Workspace
 from tagdrift.tracking import reports
-from tagdrift.tracking.plots import curve_colour
+from tagdrift.tracking.colours import curve_colour
 from tagdrift.weeks import Week, span
 
+_EXPORTED = ".tagdrift-files"  # in an export's folder: what it wrote there, with digests
 _CURVE_METRICS = [*(f"recall_at_{k}" for k in CUTOFFS), "unseen_share", "posts_scored"]
 
 
@@ -59,14 +61,22 @@ def require_exportable(workspace: Workspace, folder: Path) -> None:
 
 @retry_on_swap
 def export(workspace: Workspace, preset: str, folder: Path) -> None:
-    """Overwrites an earlier export's files, and leaves any others in `folder` alone."""
-    store = reports.report_store(workspace, preset)
+    """Replaces an earlier export's files, and leaves any others in `folder` alone."""
+    store, written = reports.report_store(workspace, preset), {}
     for part in (reports.REPORT, reports.LISTINGS):
         manifest = store.read(part, reports.StudyFiles)
         for role, name in manifest.files.items() if manifest else ():
             with draft((folder / role).parent) as path:
                 shutil.copyfile(store.checked(name), path)
+                written[role] = file_digest(path)
                 put_in_place(path, folder / role)
+    record = folder / _EXPORTED
+    earlier = record.read_text("utf-8").splitlines() if record.exists() else []
+    for path in (path for part in ("tables", "figures") for path in folder.glob(f"{part}/*.*")):
+        role = path.relative_to(folder).as_posix()
+        if role not in written and f"{file_digest(path)} {role}" in earlier:  # and is unedited
+            path.unlink()
+    write_text(record, "".join(f"{found} {role}\n" for role, found in written.items()))
 
 
 def report_files(results: Results) -> dict[str, str]:
@@ -85,6 +95,7 @@ def report_files(results: Results) -> dict[str, str]:
         results=results,
         weeks=span([results.buckets[0].train[0], results.buckets[-1].test[-1]]),
         findings=findings_of(results),
+        terms=terms_of(results),
         tables=tables,
         figures={name: Markup(svg[svg.index("<svg") :]) for name, svg in figures.items()},
         resamples=RESAMPLES,
@@ -114,6 +125,7 @@ def _publish(study: Study, writer: Writer, kept: Kept, results: Results) -> None
             parameters=_protocol(study) | {"weeks": span(study.weeks)},
             headlines=list(_headlines(results)),
             findings=[(finding.claim, finding.evidence) for finding in findings_of(results)],
+            terms=terms_of(results),
         ),
         reports.LISTINGS: reports.StudyFiles(**shared, files=listings),
     }

@@ -20,7 +20,7 @@ from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import HEADLINE, YARDSTICK
 from tagdrift.research.study.report import tables
 from tagdrift.research.study.report.results import Results
-from tagdrift.tracking.plots import METHOD_COLOURS
+from tagdrift.tracking.colours import METHOD_COLOURS
 
 NT, STATIC, ADAPTED = Setting
 _INK, _RED = "#3b4350", "#d55e00"

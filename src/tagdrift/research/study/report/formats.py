@@ -27,6 +27,36 @@ class Column:
     group: str = ""
     form: str = ".1f"  # of its numbers that are not whole
 
+    @property
+    def name(self) -> str:
+        return f"{self.group} {self.label}".strip()
+
+
+@dataclass(frozen=True)
+class TableCell:
+    """It prints as its table prints it, and is false if it is empty."""
+
+    value: Value
+    text: str
+    interval: str
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __bool__(self) -> bool:
+        return self.value is not None
+
+    @property
+    def number(self) -> float:
+        return self.value.value if isinstance(self.value, Estimate) else float(self.value or 0)
+
+    @property
+    def sign(self) -> int:
+        return self.value.sign if isinstance(self.value, Estimate) else 0
+
+
+_EMPTY = TableCell(None, "", "")
+
 
 @dataclass(frozen=True)
 class Table:
@@ -35,6 +65,21 @@ class Table:
     columns: Sequence[Column]
     rows: Sequence[Sequence[Value]]
     marks_best: bool = False
+    where: str = ""  # as in " on buckets 1, 12 alone", if it leaves some out
+
+    @property
+    def labels(self) -> list[str]:
+        return [str(row[0]) for row in self.rows]
+
+    def cell(self, label: str, column: str) -> TableCell:
+        """Empty if there is no such row or column."""
+        return self.at(self.labels.index(label), column) if label in self.labels else _EMPTY
+
+    def at(self, row: int, name: str) -> TableCell:
+        for place, column in enumerate(self.columns):
+            if column.name == name:
+                return TableCell(self.rows[row][place], *self.shown(place, self.rows[row][place]))
+        return _EMPTY
 
     @property
     def groups(self) -> list[tuple[str, int]]:
@@ -76,7 +121,7 @@ def as_csv(table: Table) -> str:
     header: list[object] = []
     rows: list[list[object]] = [[] for _ in table.rows]
     for place, column in enumerate(table.columns):
-        name, values = f"{column.group} {column.label}".strip(), [row[place] for row in table.rows]
+        name, values = column.name, [row[place] for row in table.rows]
         has_interval = any(isinstance(value, Estimate) for value in values)
         names = [name, f"{name} low", f"{name} high"] if has_interval else [name]
         header += map(_csv_cell, names)

@@ -95,9 +95,13 @@ class Panel:
         return found.estimate if found else None
 
     def gap(self, ours: tuple[str, Setting], theirs: tuple[str, Setting]) -> Estimate | None:
-        """The paired difference in recall@5."""
+        """The difference in recall@5, which is paired unless NT meets another setting."""
         first, second = self._recall.get((*ours, 5)), self._recall.get((*theirs, 5))
-        return (first - second).estimate if first and second else None
+        if not (first and second):
+            return None
+        if (ours[1] is Setting.NON_TEMPORAL) != (theirs[1] is Setting.NON_TEMPORAL):
+            second = Resampled(second.value, second.draws[::-1])  # both were drawn from one seed
+        return (first - second).estimate
 
 
 @dataclass(frozen=True)
@@ -239,6 +243,13 @@ class Results:
     def panels(self) -> list[Panel]:
         """The widest first. A method that covers few buckets is compared on those alone."""
         return self._panels(self.methods)
+
+    @cached_property
+    def later_panels(self) -> list[Panel]:
+        """Without the first bucket, in which nothing has been adapted yet."""
+        spans = ([b for b in panel.buckets if b != self.buckets[0]] for panel in self.panels)
+        pairs = zip(self.panels, spans, strict=True)
+        return [Panel(panel.methods, later, self.by_post) for panel, later in pairs if later]
 
     @property
     def fullest_panel(self) -> Panel:

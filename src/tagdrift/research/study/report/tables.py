@@ -1,5 +1,6 @@
 """The report's tables. Recall is in percent throughout."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from statistics import fmean
@@ -9,41 +10,42 @@ import polars as pl
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import CUTOFFS, HEADLINE, YARDSTICK
 from tagdrift.methods.registry import METHODS
+from tagdrift.research.study.report import comparisons
+from tagdrift.research.study.report.comparisons import GAP, METHOD, numbered, scope, where
 from tagdrift.research.study.report.formats import SIGNED, Column, Table, Value
 from tagdrift.research.study.report.results import OTHER_METRICS, RETRAINED, Panel, Results
 from tagdrift.weeks import span
 
 TEMPORAL = (Setting.STATIC, Setting.ADAPTED)
 _RECALLS = [(setting, k) for setting in Setting for k in reversed(CUTOFFS)]
-_METHOD = Column("Method")
 
 
 def tables_of(results: Results) -> dict[str, list[Table]]:
     """By section of the report."""
-    panels, by_encoder = list(enumerate(results.panels)), enumerate(results.encoder_panels)
+    panels, later = results.panels, results.later_panels
+
+    def each(panels: list[Panel], *makers: Callable[[Results, int, Panel], Table]) -> list[Table]:
+        return [
+            make(results, place, panel) for place, panel in enumerate(panels) for make in makers
+        ]
+
     return {
-        "main": [make(results, *numbered) for numbered in panels for make in (_main, _differences)],
-        "metrics": [_other_metrics(results, *numbered) for numbered in panels],
+        "standings": each(panels, comparisons.standings),
+        "main": each(panels, _main, comparisons.differences),
+        "adapting": each(later, comparisons.adapting),
+        "random_split": each(panels, comparisons.random_split),
+        "metrics": each(panels, _other_metrics),
         "daily": [_refreshed(results, results.refresh_panel)] if results.refresh_panel else [],
         "year": [_weekly(results)],
         "grid": [grid(results, method) for method in grid_methods(results)],
-        "overlap": [_overlap(results)] if len(results.corpus.months) > 1 else [],
-        "novelty": [_novelty(results, *numbered) for numbered in panels],
+        "overlap": [_turnover(results), _overlap(results)] if results.corpus.months[1:] else [],
+        "novelty": each(later, _novelty),
         "ranking": [ranking(results)],
-        "encoders": [_encoders(results, *numbered) for numbered in by_encoder],
+        "encoders": each(results.encoder_panels, _encoders),
         "deletion": [deletion(results)],
         "cost": [cost(results)],
         "corpus": [_corpus(results), _buckets(results)],
     }
-
-
-def scope(results: Results, panel: Panel) -> str:
-    numbers = [str(bucket.number) for bucket in panel.buckets]
-    if len(results.buckets) == 1:
-        return "the one bucket"
-    if len(numbers) == len(results.buckets):
-        return f"all {len(numbers)} buckets"
-    return f"bucket{'s' if numbers[1:] else ''} {', '.join(numbers)} alone"
 
 
 def grid_methods(results: Results) -> list[str]:
@@ -78,15 +80,17 @@ def ranking(results: Results) -> Table:
 def deletion(results: Results) -> Table:
     def whole(method: str) -> list[Value]:
         recalls = (results.mean(method=method, setting=setting) for setting in TEMPORAL)
-        return [method, "none", *recalls]
+        return [method, "none", *recalls, None]
 
-    body = [whole(YARDSTICK)]
+    body, intact = [whole(YARDSTICK)], results.mean(method=YARDSTICK, setting=Setting.ADAPTED)
     for share in results.rows("deletion")["deleted"].unique().sort():
-        recalls = (results.mean("deletion", deleted=share, setting=setting) for setting in TEMPORAL)
-        body.append([YARDSTICK, f"{100 * share:g}%", *recalls])
+        static, adapted = (results.mean("deletion", deleted=share, setting=s) for s in TEMPORAL)
+        kept = 100 * adapted / intact if intact and adapted is not None else None
+        body.append([YARDSTICK, f"{100 * share:g}%", static, adapted, kept])
     body += [whole(method) for method in results.panels[0].methods if method in RETRAINED]
-    caption = "Recall@5 with a random share of the store deleted."
-    return Table("deletion", caption, [_METHOD, Column("Deleted"), *map(Column, TEMPORAL)], body)
+    columns = [METHOD, Column("Deleted"), *map(Column, TEMPORAL)]
+    columns.append(Column("Share of Tw/A kept", form=".0f"))
+    return Table("deletion", "Recall@5 with a random share of the store deleted.", columns, body)
 
 
 def cost(results: Results) -> Table:
@@ -98,14 +102,10 @@ def cost(results: Results) -> Table:
         recall = panel.recall(method, Setting.ADAPTED)
         devices = ", ".join(rows["device"].replace({"cuda": "GPU", "cpu": "CPU"}).unique().sort())
         body.append([method, devices, fmean(seconds) if seconds else None, recall and recall.value])
-    columns = [_METHOD, Column("Ran on"), Column("Seconds", form=",.2f"), Column("Recall@5")]
+    columns = [METHOD, Column("Ran on"), Column("Seconds", form=",.2f"), Column("Recall@5")]
     buckets = scope(results, panel)
     caption = f"The mean cost of an update with a bucket, and Tw/A recall, on {buckets}."
-    return Table("cost", caption, columns, body)
-
-
-def _numbered(name: str, place: int) -> str:
-    return f"{name}-{place + 1}" if place else name
+    return Table("cost", caption, columns, body, where=where(results, panel))
 
 
 def _recall_table(name: str, caption: str, panel: Panel, first: Column, labels: list[str]) -> Table:
@@ -119,33 +119,21 @@ def _recall_table(name: str, caption: str, panel: Panel, first: Column, labels: 
 
 def _main(results: Results, place: int, panel: Panel) -> Table:
     caption = f"Recall in percent on {scope(results, panel)}, with 95% intervals."
-    return _recall_table(_numbered("main", place), caption, panel, _METHOD, panel.methods)
+    return _recall_table(numbered("main", place), caption, panel, METHOD, panel.methods)
 
 
 def _encoders(results: Results, place: int, panel: Panel) -> Table:
     caption = f"Recall of the `{YARDSTICK}` recipe by encoder, on {scope(results, panel)}."
     labels = [str(results.entries[method].encoder) for method in panel.methods]
-    return _recall_table(_numbered("encoders", place), caption, panel, Column("Encoder"), labels)
-
-
-def _differences(results: Results, place: int, panel: Panel) -> Table:
-    reference = panel.methods[0]
-
-    def row(method: str) -> list[Value]:
-        gaps = [panel.gap((method, setting), (reference, setting)) for setting in Setting]
-        gain = panel.gap((method, Setting.ADAPTED), (method, Setting.STATIC))
-        return [method, *(None if method == reference else gap for gap in gaps), gain]
-
-    columns = [
-        _METHOD,
-        *(Column(setting, f"Minus {reference}", SIGNED) for setting in Setting),
-        Column("Tw/A minus Tw/oA", "Gain from adapting", SIGNED),
-    ]
-    caption = (
-        f"Paired differences in recall@5 on {scope(results, panel)}, in points. "
-        "One whose 95% interval leaves out 0 is significant."
+    table = _recall_table(numbered("encoders", place), caption, panel, Column("Encoder"), labels)
+    first, *others = ((method, Setting.ADAPTED) for method in panel.methods)
+    gaps = [None, *(panel.gap(other, first) for other in others)]
+    return replace(
+        table,
+        columns=[*table.columns, Column(GAP, Setting.ADAPTED, SIGNED)],
+        rows=[[*row, gap] for row, gap in zip(table.rows, gaps, strict=True)],
+        where=where(results, panel),
     )
-    return Table(_numbered("differences", place), caption, columns, list(map(row, panel.methods)))
 
 
 def _other_metrics(results: Results, place: int, panel: Panel) -> Table:
@@ -156,8 +144,8 @@ def _other_metrics(results: Results, place: int, panel: Panel) -> Table:
         for method in panel.methods
     ]
     caption = f"In percent, in Tw/A, on {scope(results, panel)}."
-    columns = [_METHOD, *map(Column, OTHER_METRICS.values())]
-    return Table(_numbered("metrics", place), caption, columns, rows, marks_best=True)
+    columns = [METHOD, *map(Column, OTHER_METRICS.values())]
+    return Table(numbered("metrics", place), caption, columns, rows, marks_best=True)
 
 
 def _refreshed(results: Results, panel: Panel) -> Table:
@@ -172,7 +160,7 @@ def _refreshed(results: Results, panel: Panel) -> Table:
         for method in panel.methods
     ]
     recalls = (Column(f"R@{k}") for k in reversed(CUTOFFS))
-    columns = [_METHOD, Column("Setting"), *recalls, Column("Gain in R@5", form=SIGNED)]
+    columns = [METHOD, Column("Setting"), *recalls, Column("Gain in R@5", form=SIGNED)]
     return Table("daily", f"Recall in percent, on {scope(results, panel)}.", columns, rows)
 
 
@@ -186,6 +174,15 @@ def _weekly(results: Results) -> Table:
     return Table("weekly", "Recall@5 in each test week.", columns, rows)
 
 
+def _turnover(results: Results) -> Table:
+    rows: list[list[Value]] = [
+        [f"{lag} month{'s' * (lag > 1)}", 100 * (1 - share)]
+        for lag, share in results.corpus.overlap_after.items()
+    ]
+    caption = "Of a month's distinct hashtags, the mean percentage not used so long before."
+    return Table("turnover", caption, [Column("Before"), Column("Not used then", form=".0f")], rows)
+
+
 def _overlap(results: Results) -> Table:
     months, overlap = results.corpus.months, 100 * results.corpus.overlap
     rows = [[month, *shares] for month, shares in zip(months, overlap.tolist(), strict=True)]
@@ -197,13 +194,16 @@ def _novelty(results: Results, place: int, panel: Panel) -> Table:
     shared = replace(results, scores=results.scores.filter(_is_tested_in(panel)))
     kinds = {"old": "Old hashtags", "new": "New hashtags"}
     pairs = [(kind, setting) for kind in kinds for setting in TEMPORAL]
-    rows: list[list[Value]] = [
-        [m, *(shared.mean(metric=f"{HEADLINE}_{kind}", method=m, setting=s) for kind, s in pairs)]
-        for m in panel.methods
-    ]
-    columns = [_METHOD, *(Column(setting, kinds[kind]) for kind, setting in pairs)]
+
+    def row(method: str) -> list[Value]:
+        mean = partial(shared.mean, method=method)
+        recalls = (mean(metric=f"{HEADLINE}_{kind}", setting=setting) for kind, setting in pairs)
+        return [method, *recalls, mean(metric="new_share", setting=Setting.ADAPTED)]
+
+    columns = [METHOD, *(Column(setting, kinds[kind]) for kind, setting in pairs)]
+    columns.append(Column("Share new", form=".0f"))
     caption = f"Recall@5 on old and new hashtags, on {scope(results, panel)}."
-    return Table(_numbered("novelty", place), caption, columns, rows)
+    return Table(numbered("novelty", place), caption, columns, list(map(row, panel.methods)))
 
 
 def _is_tested_in(panel: Panel) -> pl.Expr:

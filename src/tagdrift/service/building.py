@@ -1,0 +1,51 @@
+"""What `tagdrift run` does: it takes new sources and settings, and brings weeks up to date."""
+
+import logging
+from collections.abc import Sequence
+
+from tagdrift.operations.backlog import has_work
+from tagdrift.pipeline.configure import Reconfiguration, provisional_workspace
+from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.views import refresh_catalog
+from tagdrift.service import runtime
+from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.records import is_mirrored
+from tagdrift.weeks import Week, span
+
+log = logging.getLogger(__name__)
+
+
+def build(
+    workspace: Workspace,
+    paths: Sequence[str] = (),
+    encoder: str | None = None,
+    ranker: str | None = None,
+    max_spend: float | None = None,
+    weeks: list[Week] | None = None,
+) -> Workspace:
+    """Returns the workspace with its new settings. `weeks` are all by default."""
+    change = Reconfiguration.of(workspace, paths, encoder, ranker, max_spend, weeks)
+    if not change.new_sources:
+        workspace = change.apply()
+        update_weeks(workspace, weeks)
+        return workspace
+    with provisional_workspace(workspace):
+        change.rehearse()
+        with runtime.prefect_for(change.wanted):
+            from tagdrift.flows.update import update_with
+
+            update_with(change, span(weeks) if weeks else "all")
+    return Workspace.open(workspace.root)
+
+
+def update_weeks(workspace: Workspace, weeks: list[Week] | None) -> None:
+    """With nothing to do, it starts no Prefect."""
+    state = WorkspaceState(workspace)
+    if not has_work(state, weeks) and is_mirrored(state):
+        log.info("Everything is up to date.")
+        refresh_catalog(workspace)  # its paths are absolute, and the workspace may have moved
+        return
+    with runtime.prefect_for(workspace):
+        from tagdrift.flows.update import update
+
+        update(span(weeks) if weeks else "all")
