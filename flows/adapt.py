@@ -31,4 +31,4 @@ def adapt_for_command(
     workspace: Workspace, periods: str, request: AdaptRequest, robustness: bool
 ) -> Adaptation:
     work = partial(adapt_model, workspace, request, robustness)
-    return run_for_command(adapt, f"adapt {periods}", work)
+    return run_for_command(adapt.name, f"adapt {periods}", work)

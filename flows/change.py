@@ -33,4 +33,4 @@ def change_for_command(
     workspace: Workspace, subject: str, periods: str, find: Callable[[Workspace], Found]
 ) -> Found:
     name = f"change {subject} {periods}"
-    return run_for_command(change, name, partial(analyse, workspace, subject, find))
+    return run_for_command(change.name, name, partial(analyse, workspace, subject, find))

@@ -75,14 +75,14 @@ def watched_flow(
     return lambda work: as_flow(summed_up()(work))
 
 
-def run_for_command(deployed: Flow[..., Any], run_name: str, work: Callable[[], Result]) -> Result:
-    """A run of that flow for a command, whose paths and words may be no flow's parameters."""
+def run_for_command(name: str, run_name: str, work: Callable[[], Result]) -> Result:
+    """A run of the flow of that name for a command, whose paths and words may be no flow's parameters."""
     results = []
 
     def command() -> None:
         results.append(work())  # returned, Prefect would walk through it
 
-    watched_flow(deployed.name, lambda: run_name)(command)()
+    watched_flow(name, lambda: run_name)(command)()
     return results[0]
 
 

@@ -205,7 +205,9 @@ def test_change_and_study_lead_to_their_results_in_one_click(up, root, page, sch
     with follow(page, "report.html") as report:
         expect(report.frame_locator("iframe").get_by_text("has the highest recall")).to_be_visible()
     with follow(page, "viewStateShareKey") as chart:
-        assert {"knn Tw/A", "knn_paper Tw/A", "linear NT"} <= drawn_curves(chart, 15, points=1).keys()
+        assert {"knn Tw/A", "knn_paper Tw/A", "linear NT"} <= drawn_curves(
+            chart, 15, points=1
+        ).keys()
 
 
 def test_the_other_deployments_run_and_a_deleted_curve_comes_back(up, root, page, scheduled):

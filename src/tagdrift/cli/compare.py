@@ -24,9 +24,11 @@ def compare(
     """Score another encoder or ranker beside the served one."""
     from tagdrift.pipeline import compare as job
     from tagdrift.pipeline.configure import changes_for
+    from tagdrift.service.building import as_a_run_if_up
 
     named, served = None if weeks is None else parse_weeks(weeks), open_workspace(context)
-    found = job.compare(served, served.with_settings(changes_for(served, encoder, ranker)), named)
+    candidate = served.with_settings(changes_for(served, encoder, ranker))
+    found = as_a_run_if_up(served, "compare", lambda: job.compare(served, candidate, named))
     options = ["--encoder", found.candidate.encoder] if encoder else []
     switch = command_line(served.root, "run", *options, *(["--ranker", ranker] if ranker else []))
     if as_json:

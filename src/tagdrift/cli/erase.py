@@ -10,7 +10,7 @@ from tagdrift.cli.arguments import AsJson, Yes, open_workspace
 from tagdrift.cli.output import print_json, print_lines, print_notice
 from tagdrift.cli.receipts import posts_counted, receipt_lines
 from tagdrift.errors import UsageError
-from tagdrift.ledger.manifest import Request, ledger_manifest
+from tagdrift.ledger.manifest import Receipt, Request, ledger_manifest
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, span
 
@@ -44,6 +44,7 @@ def erase(
     """Remove posts for good, and print a receipt."""
     from tagdrift.ledger.requests import queue_tombstones
     from tagdrift.privacy.erasure.carry_out import carry_out
+    from tagdrift.service.building import as_a_run_if_up
     from tagdrift.tracking.purge import purge_mlflow
 
     workspace = open_workspace(context)
@@ -62,7 +63,11 @@ def erase(
         removed = [place for request in incomplete.values() for place in request.removed]
         _confirm(workspace, weeks, f"Complete {len(requests)} erasures?", removed)
 
-    receipts = [carry_out(workspace, name, purge_mlflow, allow_costly=True) for name in requests]
+    def erase_all() -> list[Receipt]:
+        return [carry_out(workspace, name, purge_mlflow, allow_costly=True) for name in requests]
+
+    with workspace.lock("erasure"):  # or the runner would take them up while Prefect is imported
+        receipts = as_a_run_if_up(workspace, "erase", erase_all)
     for receipt in receipts:
         if as_json:
             print_json(receipt.model_dump())

@@ -1,7 +1,9 @@
-"""What `tagdrift run` does: it takes new sources and settings, and brings weeks up to date."""
+"""Building from a command or a program, in a run that Prefect shows."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
 from tagdrift.operations.backlog import has_work
 from tagdrift.pipeline.configure import Reconfiguration, provisional_workspace
@@ -10,9 +12,12 @@ from tagdrift.pipeline.views import refresh_catalog
 from tagdrift.service import runtime
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.records import is_mirrored
+from tagdrift.tracking.servers import is_up
 from tagdrift.weeks import Week, span
 
 log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 
 def build(
@@ -23,7 +28,7 @@ def build(
     max_spend: float | None = None,
     weeks: list[Week] | None = None,
 ) -> Workspace:
-    """Returns the workspace with its new settings. `weeks` are all by default."""
+    """What `tagdrift run` does. It returns the workspace with its new sources and settings."""
     change = Reconfiguration.of(workspace, paths, encoder, ranker, max_spend, weeks)
     if not change.new_sources:
         workspace = change.apply()
@@ -49,3 +54,14 @@ def update_weeks(workspace: Workspace, weeks: list[Week] | None) -> None:
         from tagdrift.flows.update import update
 
         update(span(weeks) if weeks else "all")
+
+
+def as_a_run_if_up(workspace: Workspace, command: str, work: Callable[[], Result]) -> Result:
+    """For a command that must not wait for a Prefect server of its own to start."""
+    if not is_up(workspace):
+        return work()
+    with runtime.prefect_for(workspace):
+        from tagdrift.flows.policy import run_for_command
+        from tagdrift.tasks.policy import as_task
+
+        return run_for_command(command, command, partial(as_task, command, work))
