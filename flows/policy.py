@@ -76,7 +76,7 @@ def watched_flow(
 
 
 def run_for_command(name: str, run_name: str, work: Callable[[], Result]) -> Result:
-    """A run of the flow of that name for a command, whose paths and words may be no flow's parameters."""
+    """A run for a command, whose paths and words may be no flow's parameters."""
     results = []
 
     def command() -> None:

@@ -10,7 +10,7 @@ from tagdrift.cli.arguments import AsJson, Yes, open_workspace
 from tagdrift.cli.output import print_json, print_lines, print_notice
 from tagdrift.cli.receipts import posts_counted, receipt_lines
 from tagdrift.errors import UsageError
-from tagdrift.ledger.manifest import Receipt, Request, ledger_manifest
+from tagdrift.ledger.manifest import Request, ledger_manifest
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, span
 
@@ -42,7 +42,7 @@ def erase(
     as_json: AsJson = False,
 ) -> None:
     """Remove posts for good, and print a receipt."""
-    from tagdrift.ledger.requests import queue_tombstones
+    from tagdrift.ledger.requests import Receipt, queue_tombstones
     from tagdrift.privacy.erasure.carry_out import carry_out
     from tagdrift.service.building import as_a_run_if_up
     from tagdrift.tracking.purge import purge_mlflow
