@@ -6,6 +6,7 @@ from itertools import dropwhile
 
 from tagdrift.encoders.options import Pin
 from tagdrift.errors import WorkspaceError
+from tagdrift.methods.options import KnnOptions, LearnedOptions
 from tagdrift.methods.small_weeks import small_weeks
 from tagdrift.pipeline.pins import located, saved_pin
 from tagdrift.pipeline.stages.filter import built_size
@@ -38,6 +39,21 @@ class ServedWindow:
     def full_weeks(self) -> list[Week]:
         """Or all, if none is."""
         return [week for week in self.weeks if week not in self.small] or list(self.weeks)
+
+    def ranker_name(self, method: KnnOptions | LearnedOptions) -> str:
+        """As answers and MLflow give it."""
+        if self.ranker:
+            return f"{method.ranker}/{self.ranker.weeks[-1]}"
+        return method.fallback.ranker if isinstance(method, LearnedOptions) else method.ranker
+
+    def with_ranker_of(self, workspace: Workspace, week: Week) -> "ServedWindow":
+        ranked = workspace.week(week).read(ranker_name(self.pin.fingerprint), Ranked)
+        if not (self.ranker and ranked and ranked.is_fitted):
+            raise NothingBuilt(
+                f"The workspace has no ranker of {week} now.",
+                "After an erasure, `tagdrift run` fits it again. Otherwise take a later week's.",
+            )
+        return replace(self, ranker=ranked)
 
 
 def served_window(workspace: Workspace) -> ServedWindow:

@@ -14,6 +14,7 @@ from tagdrift.pipeline.intake.posted import Added, save_posts
 from tagdrift.pipeline.served_window import NO_MODEL, NothingBuilt
 from tagdrift.serving.loaded_window import LoadedWindow, load_window
 from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +25,8 @@ _POSTS_AT_ONCE = 10_000
 class Follower:
     """Threads may share it. It writes only added posts, and the encoder of a new workspace."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, ranker: Week | None = None) -> None:
+        self.root, self._ranker = root, ranker
         self._loaded: LoadedWindow | None = None
         self._refreshing = threading.RLock()
         self._advancing = threading.Lock()  # so that no post goes to a window that is leaving
@@ -83,7 +84,7 @@ class Follower:
             return loaded
 
     def _load(self, known: LoadedWindow | None) -> LoadedWindow:
-        loaded = load_window(self.root, known)
+        loaded = load_window(self.root, known, self._ranker)
         if loaded.window.lacks_model and not (known and known.window.lacks_model):
             log.warning(NO_MODEL)
         return loaded

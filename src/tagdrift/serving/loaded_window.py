@@ -11,7 +11,6 @@ import polars as pl
 from tagdrift.errors import DamagedFile, DamagedLedger, ModelError
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.methods.interface import PREDICTIONS, Queries
-from tagdrift.methods.options import LearnedOptions
 from tagdrift.pipeline.exports import export_encoder, serving_encoder
 from tagdrift.pipeline.history import load_history
 from tagdrift.pipeline.intake.manifest import hashtag_rule
@@ -28,6 +27,7 @@ from tagdrift.settings.schema import Settings
 from tagdrift.storage.checksums import is_intact
 from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
 
 
 class LoadedWindow:
@@ -41,7 +41,7 @@ class LoadedWindow:
         earlier: "LoadedWindow | None",
     ) -> None:
         self.window, self._settings = window, workspace.settings
-        self.ranker_name = _ranker_name(window, self._settings)
+        self.ranker_name = window.ranker_name(self._settings.knn.method)
         self._files = files  # some are mapped, so damage to them would reach the answers
         weeks, history = window.memory | window.weeks, None
         if weeks:
@@ -116,7 +116,9 @@ class LoadedWindow:
 
 
 @retry_on_swap
-def load_window(root: Path, known: LoadedWindow | None = None) -> LoadedWindow:
+def load_window(
+    root: Path, known: LoadedWindow | None = None, ranker: Week | None = None
+) -> LoadedWindow:
     """What the workspace serves now. That is `known`, at little cost, if nothing has changed."""
     if not (known or Workspace.at(root).exists):
         raise NothingBuilt(
@@ -125,6 +127,8 @@ def load_window(root: Path, known: LoadedWindow | None = None) -> LoadedWindow:
     workspace = Workspace.open(root)
     ledger_manifest(workspace)  # refuses a damaged ledger
     window = _window_of(workspace)
+    if ranker:
+        window = window.with_ranker_of(workspace, ranker)
     files = [
         workspace.week(week).checked(file)
         for week, indexed in (window.memory | window.weeks).items()
@@ -154,10 +158,3 @@ def _window_of(workspace: Workspace) -> ServedWindow:
     pin = saved_pin(workspace)
     assert pin
     return ServedWindow(pin, {}, lacks_model=workspace.settings.knn.method.is_learned)
-
-
-def _ranker_name(window: ServedWindow, settings: Settings) -> str:
-    method = settings.knn.method
-    if window.ranker:
-        return f"{method.ranker}/{window.ranker.weeks[-1]}"
-    return method.fallback.ranker if isinstance(method, LearnedOptions) else method.ranker

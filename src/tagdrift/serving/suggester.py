@@ -26,10 +26,11 @@ class Suggester:
     Only `add` writes. Threads may share it.
     """
 
-    def __init__(self, root: str | os.PathLike[str]) -> None:
+    def __init__(self, root: str | os.PathLike[str], ranker: Week | None = None) -> None:
+        """With `ranker`, it keeps to the one that was fitted in that week."""
         workspace = Workspace.at(root)
         self._follower = Follower(
-            (workspace if workspace.root.is_dir() else Workspace.open(root)).root
+            (workspace if workspace.root.is_dir() else Workspace.open(root)).root, ranker
         )
 
     @property

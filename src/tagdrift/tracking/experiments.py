@@ -22,7 +22,6 @@ KINDS = {
     "weeks": Kind("week", "A run for each week, with its counts, scores, timings and plots."),
     "curves": Kind("method", "Each method's scores, week by week.", has_curves=True),
     "models": Kind("model", "Trained baselines, encoders and adapted models, with their curves."),
-    "rankers": Kind("week", "Each week's served ranker, as a registered model."),
     "study": Kind("curve", "The study's curves, by method and setting.", has_curves=True),
     "study-reports": Kind("report", "The study's findings, with its report among the artifacts."),
     "change": Kind("analysis", "Words and hashtags, ranked by how much their meaning changed."),

@@ -13,6 +13,7 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.curve_runs import mirror_curves
 from tagdrift.tracking.experiments import KINDS, NOTE
 from tagdrift.tracking.plots import week_plots
+from tagdrift.tracking.rankers import mirror_rankers
 from tagdrift.tracking.records import (
     Curve,
     WeekRecord,
@@ -51,12 +52,16 @@ def mirror_all(workspace: Workspace) -> None:
     with mlflow_session(workspace) as servers:
         state = WorkspaceState(workspace)
         experiment = partial(Experiment, workspace, servers)
-        weeks, pages = experiment("weeks"), {}
+        weeks, active = experiment("weeks"), {}
         with weeks.syncing() as runs:
             for week in state.started_weeks:
                 existing = runs.pop(week, [])  # a week that is being rebuilt keeps them
                 if record := week_record(state, week):
-                    pages[week] = weeks.page_of(_mirror_week(weeks, servers, record, existing))
+                    existing = [_mirror_week(weeks, servers, record, existing)]
+                if existing:
+                    active[week] = existing[0]
+        mirror_rankers(state, weeks, active)
+        pages = {week: weeks.page_of(run) for week, run in active.items()}
 
         weekly = curves(state)
         studied = [
@@ -177,9 +182,8 @@ def _record_model(
     trained_as = "encoder" if model.is_encoder else model.method
     kind = ADAPTED if isinstance(model, Adapted) else trained_as
     if not model.held_out:  # a study's, which must not pass for the newest baseline
-        models.register(
-            run, f"{workspace.settings.mlflow.experiment}-{kind}", _REFERENCE, reference
-        )
+        source = f"{run.info.artifact_uri}/{_REFERENCE}"
+        models.register(run, f"{workspace.settings.mlflow.experiment}-{kind}", source, reference)
     models.finish(run, model_digest(model))
 
 

@@ -26,6 +26,7 @@ from tagdrift.tracking.experiments import (
 from tagdrift.tracking.servers import Servers, opening_store
 
 Run = Any
+Version = Any  # of a registered model
 Point = tuple[str, float, int, int]  # metric, value, time in milliseconds, step
 
 DIGEST = "tagdrift.digest"
@@ -137,19 +138,30 @@ class Experiment:
                 self.tag(run, {NOTE: f"Out of date. See [the current run]({current})."})
                 self._client.delete_run(run.info.run_id)
 
-    def register(self, run: Run, name: str, artifact: str, tags: Mapping[str, str]) -> None:
-        """Makes one of the run's artifacts a new version of the registered model `name`."""
+    def register(self, run: Run, name: str, source: str, tags: Mapping[str, str]) -> Version:
+        """Makes `source`, an artifact of the run, a version of the registered model `name`."""
         try:
             self._client.create_registered_model(name)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-        source = f"{run.info.artifact_uri}/{artifact}"
-        self._client.create_model_version(name, source, run.info.run_id, dict(tags))
+        tags = {**tags, _OWNER: self._owner}
+        return self._client.create_model_version(name, source, run.info.run_id, tags)
+
+    def versions(self, name: str) -> list[Version]:
+        """The workspace's own."""
+        found = self._client.search_model_versions(f"tags.`{_OWNER}` = '{self._owner}'")
+        return [version for version in found if version.name == name]
+
+    def give_alias(self, version: Version, alias: str) -> None:
+        self._client.set_registered_model_alias(version.name, alias, version.version)
+
+    def drop_version(self, version: Version) -> None:
+        self._client.delete_model_version(version.name, version.version)
 
     def unregister(self, run: Run) -> None:
         for version in self._client.search_model_versions(f"run_id = '{run.info.run_id}'"):
-            self._client.delete_model_version(version.name, version.version)
+            self.drop_version(version)
 
     def page_of(self, run: Run) -> str:
         return f"{runs_page(self._id)}/{run.info.run_id}"
@@ -166,10 +178,12 @@ class Experiment:
         return f"{self._ui}/{chart_page(self._id)}"
 
     def _repository(self, run: Run) -> Any:
-        uri = run.info.artifact_uri
-        if self._artifacts:
-            uri = (self._artifacts / uri.removeprefix(_SERVED)).as_uri()
-        return get_artifact_repository(uri, tracking_uri=self._client.tracking_uri)
+        return get_artifact_repository(self.readable_uri(run), self._client.tracking_uri)
+
+    def readable_uri(self, run: Run) -> str:
+        """Of its artifacts, for a client of this store, also where no server is running."""
+        uri: str = run.info.artifact_uri
+        return (self._artifacts / uri.removeprefix(_SERVED)).as_uri() if self._artifacts else uri
 
     def _attached(self, run: Run, folder: str | None = None) -> list[str]:
         return [

@@ -117,7 +117,7 @@ def test_models_are_registered_by_reference_once(tracked, built):
     client = client_of(built)
 
     def versions():
-        found = client.search_model_versions()
+        found = client.search_model_versions("name != 'tagdrift-ranker'")
         return {(version.name, version.tags["weeks"]): version for version in found}, len(found)
 
     mirror_all(built)

@@ -146,7 +146,8 @@ def test_no_mark_is_left_in_any_file(
         assert "ZuqMarkTag" not in suggested()
         assert not files_with(workspace.root, words, vectors)
         versions = up.uis.ask_mlflow("/model-versions/search")["model_versions"]
-        assert [version["name"] for version in versions] == ["tagdrift-linear"]  # of 2021-W01 alone
+        trained = [version["name"] for version in versions if version["name"] != "tagdrift-ranker"]
+        assert trained == ["tagdrift-linear"]  # of 2021-W01 alone
 
         command("backfill", f"2021-W01..{LAST}", "--from-stage", "hydrate")
         assert not files_with(workspace.root, words, vectors)
