@@ -81,6 +81,9 @@ def test_it_serves_a_copied_workspace_with_no_model_or_cache(built, tmp_path, en
     assert "meaning" in found[0]["evidence"]
     assert found[0]["evidence"] == pytest.approx(expected[0].evidence, abs=0.001)
 
+    (table := tmp_path / "drafts.csv").write_text(f"text,author\n{TEXT},Writer3\n")
+    assert "Topic2" in subprocess.check_output([*program, "suggest", "--file", table], **options)
+
     refused = subprocess.run([*program, "run"], capture_output=True, **options)
     assert (refused.returncode, len(refused.stderr.splitlines())) == (1, 2)
     assert "./uvw sync" in refused.stderr
@@ -93,6 +96,8 @@ def test_it_serves_a_copied_workspace_with_no_model_or_cache(built, tmp_path, en
             with httpx.Client(base_url=url, headers=signed, trust_env=False, timeout=120) as api:
                 assert expected[0].hashtag in api.post("/suggest", json={"texts": [TEXT]}).text
                 assert api.get("/").status_code == 200
+                post = {"id": "live-1", "text": f"{TEXT} #BornNow", "author": "Writer3"}
+                assert api.post("/posts", json={"posts": [post]}).json()["kept"] == 1
                 assert api.post("/erasures", json={"authors": ["writer3"]}).status_code == 202
         finally:
             server.kill()

@@ -15,7 +15,9 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.mirror import mirror_all
 
 NAME = "tagdrift-ranker"
-POSTS = pd.DataFrame({"text": [text_about(2), None, TEXT], "author": ["Writer3", None, SECRET["author"]]})
+POSTS = pd.DataFrame(
+    {"text": [text_about(2), None, TEXT], "author": ["Writer3", None, SECRET["author"]]}
+)
 
 
 @pytest.fixture(scope="module")
