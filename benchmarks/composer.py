@@ -33,6 +33,10 @@ def rules(replay: Replay) -> Iterator[tuple[str, float]]:
     yield "With silence too, as by default", recall(answers, truth)
     yield "Posts that then get no suggestion", 100 * np.mean([not found for found in answers])
 
+    nobody = posts.with_columns(author=pl.lit(None, pl.String))
+    yield "Text alone, shared", recall(replay.ask(nobody, SHARING, min_score=0), truth)
+    yield "Text alone, kept to that account", recall(replay.ask(nobody, min_score=0), truth)
+
     several = posts.filter(truth.list.len() > 1)
     others, first = several["hashtags"].list.slice(1), several["hashtags"].list.first()
     plain = zip(replay.ask(several, min_score=0, top=6), first, strict=True)

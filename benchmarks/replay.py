@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from typing import Self
 
+import numpy as np
 import polars as pl
 
+from tagdrift.encoders.interface import Encoder
 from tagdrift.methods.options import KNN
 from tagdrift.pipeline.history import history_before, posts_of
 from tagdrift.pipeline.stages.encode import pinned_encoder
@@ -26,6 +29,16 @@ from tagdrift.weeks import Week
 DEFAULTS, SHARING = SuggestOptions(), SuggestOptions(share_personal=True)
 
 
+class EncodingOnce:
+    """The same texts are asked about under several rules."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._encode = cache(encoder.encode)
+
+    def encode(self, texts: Sequence[str]) -> np.ndarray:
+        return self._encode(tuple(texts))
+
+
 @dataclass(frozen=True)
 class Replay:
     answerer: Answerer  # with the previous week's model, and the week's own posts
@@ -38,7 +51,7 @@ class Replay:
         model = ranker_through(state, window_before(state, week, options)[-1])
         written = load_posts(store, FILTER.result(state, week), WRITTEN, [WRITTEN])
         own = posts_of(state, week).hstack(written)
-        answerer = Answerer(history, options, model, pinned_encoder(state))
+        answerer = Answerer(history, options, model, EncodingOnce(pinned_encoder(state)))
         return cls(answerer, own[fair_sample(own, posts)])
 
     def ask(

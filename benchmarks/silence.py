@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from benchmarks.replay import SHARING, Replay, recall, replays
+from benchmarks.replay import Replay, recall, replays
 from benchmarks.results import print_table
 from tagdrift.methods.cutoffs import LIVE
 from tagdrift.methods.interface import Queries
@@ -57,12 +57,12 @@ def anonymous(posts: pl.DataFrame) -> pl.DataFrame:
 
 
 def measured(replay: Replay, posts: pl.DataFrame, file: Path) -> list[float]:
-    """Recall is kept beside that with no rule at all: one account's hashtags are shared there."""
+    """The recall that is kept is a share of that with a `min_score` of 0."""
     figures = []
     for number, form in enumerate(asked(posts, file)):
         answers = replay.ask(form)
         if number % 2:
-            plain = replay.ask(form, SHARING, min_score=0)
+            plain = replay.ask(form, min_score=0)
             figures.append(
                 100 * recall(answers, form["hashtags"]) / recall(plain, form["hashtags"])
             )

@@ -5,7 +5,7 @@ An offer's chance is its score times the chance that the text is on topic.
 
 from tagdrift.methods.offers.offer import NEW, Offer
 
-LEAST_RELEVANCE = 0.55
+LEAST_RELEVANCE = 0.65
 LEAST_CHANCE, LEAST_IF_POPULAR, LEAST_IF_NEW = 0.02, 0.035, 0.1  # of any that is shown
 # None is shown unless the text spells one, or one has such a chance.
 LEAST_IF_ALIKE, LEAST_IF_HABIT, LEAST_ALONE = 0.04, 0.08, 0.4
