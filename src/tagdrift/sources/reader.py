@@ -17,7 +17,14 @@ from tagdrift.posts.schema import ROW, first_reason
 from tagdrift.sources.contents import Contents, Table
 from tagdrift.sources.dates import settle_day_first
 from tagdrift.sources.documents import decode
-from tagdrift.sources.formats import delimited, json_text, parquet, stack_exchange, x_archive
+from tagdrift.sources.formats import (
+    delimited,
+    folder,
+    json_text,
+    parquet,
+    stack_exchange,
+    x_archive,
+)
 from tagdrift.sources.guess import Guess
 from tagdrift.sources.normalize import CLOCK_SKEW, check_ids, to_rows, with_ids
 from tagdrift.sources.notices import notices_in
@@ -42,7 +49,7 @@ class Format(Protocol):
 
 
 # The first that recognizes a stream reads it.
-FORMATS: tuple[Format, ...] = (parquet, x_archive, stack_exchange, json_text, delimited)
+FORMATS: tuple[Format, ...] = (folder, parquet, x_archive, stack_exchange, json_text, delimited)
 
 
 class FileReader:

@@ -27,16 +27,16 @@ def recognizes(stream: Stream) -> bool:
 
 
 def table_in(stream: Stream, options: ReadOptions) -> Table:
+    return record_table(stream, options, partial(records, stream, options))
+
+
+def records(stream: Stream, options: ReadOptions) -> Iterator[Numbered]:
     columns, has_bson = options.columns, bool(HAS_BSON.search(stream.head))
-
-    def read() -> Iterator[Numbered]:
-        if has_json_lines(stream):
-            return _by_line(stream, columns, has_bson)
-        found = values(stream, _opening(stream.head) or 0, partial(is_a_post, columns=columns))
-        plain = ((without_bson(value), size) for value, size in found)
-        return by_position(plain if has_bson else found, columns)
-
-    return record_table(stream, options, read)
+    if has_json_lines(stream):
+        return _by_line(stream, columns, has_bson)
+    found = values(stream, _opening(stream.head) or 0, partial(is_a_post, columns=columns))
+    plain = ((without_bson(value), size) for value, size in found)
+    return by_position(plain if has_bson else found, columns)
 
 
 def _opening(head: str) -> int | None:
