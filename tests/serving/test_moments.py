@@ -10,8 +10,8 @@ from support.workspaces import build, deliver, new_workspace
 
 import tagdrift
 from tagdrift.errors import UsageError
-from tagdrift.methods.ranker.model import LearnedRanker
 from tagdrift.serving import moments
+from tagdrift.serving.questions import Questions
 
 TEXT = text_about(3)
 POSTS = invent_posts("2021-W01..2021-W03", per_week=80)
@@ -44,13 +44,13 @@ def api(root):
 @pytest.fixture
 def asked(monkeypatch):
     """The time and the cutoff of each query that the ranker is given."""
-    times, predict = [], LearnedRanker.predict
+    times, predict = [], Questions.predictions
 
-    def recording(self, queries, top):
+    def recording(self, ranker, queries, top):
         times.extend(queries.posts.select("created_at", "cutoff").rows())
-        return predict(self, queries, top)
+        return predict(self, ranker, queries, top)
 
-    monkeypatch.setattr(LearnedRanker, "predict", recording)
+    monkeypatch.setattr(Questions, "predictions", recording)
     return times
 
 
@@ -91,6 +91,7 @@ def test_each_text_may_have_its_own(suggester):
 @pytest.mark.parametrize("ranker", ["learned", "frequency", "exact-distance"])
 def test_a_past_time_sees_no_later_post(root, ranker, monkeypatch):
     monkeypatch.setenv("TAGDRIFT_KNN__RANKER", ranker)
+    monkeypatch.setenv("TAGDRIFT_SUGGEST__SHARE_PERSONAL", "true")  # at first, one account has it
     times = [BEFORE, RENAMED_AT, RENAMED_AT + timedelta(seconds=1), AFTER]
     found = tagdrift.open(root).suggest([TEXT] * 4, top=50, at=times, explain=True, min_score=0)
     assert ["Renamed" in names(result) for result in found] == [False, False, True, True]
@@ -101,7 +102,7 @@ def test_a_past_time_sees_no_later_post(root, ranker, monkeypatch):
 
 @pytest.mark.parametrize("at", ["1970-01-01", "2021-01-04T00:01Z", "2021-11-25", "2199-12-31"])
 def test_a_time_outside_the_weeks_sees_them_all(suggester, at):
-    (found,) = suggester.suggest([TEXT], top=50, at=at)
+    (found,) = suggester.suggest([TEXT], top=50, at=at, min_score=0)
     assert {"Topic3", "Renamed"} <= set(names(found))
     assert all(0 <= suggestion.score <= 1 for suggestion in found)
 

@@ -82,13 +82,13 @@ class Question(BaseModel, extra="forbid", strict=True):
         return at
 
 
-class Offer(BaseModel, from_attributes=True):
+class SuggestedHashtag(BaseModel, from_attributes=True):
     hashtag: str = Field(
         description="In its most common spelling, without the sign.", examples=["SourdoughSunday"]
     )
     score: float = Field(
         description="The probability that the post has it, if the post has any hashtag. For a "
-        "completion, that it is the one meant. A voting ranker gives its own score.",
+        "completion, that it is the one being typed. A voting ranker gives its own score.",
         examples=[0.83],
     )
     authors: int = Field(description="How many used it in the last seven days.", examples=[12])
@@ -106,7 +106,7 @@ class QuotedPost(BaseModel, from_attributes=True):
     similarity: float = Field(description="The cosine between its vector and the text's.")
 
 
-class ExplainedOffer(Offer):
+class ExplainedHashtag(SuggestedHashtag):
     evidence: dict[str, float] = Field(
         description="Only with `explain`: what each feature group adds to the log-odds, the "
         "largest first."
@@ -118,7 +118,7 @@ class ExplainedOffer(Offer):
 
 
 class Result(BaseModel):
-    suggestions: list[Offer | ExplainedOffer] = Field(
+    suggestions: list[SuggestedHashtag | ExplainedHashtag] = Field(
         description="Best first. Empty if nothing fits."
     )
 
@@ -144,11 +144,11 @@ def routes(batcher: Batcher, options: ApiOptions) -> APIRouter:
     # For the docs alone: the guard has checked the token by now.
     router = APIRouter(dependencies=[Security(HTTPBearer())] if options.token else [])
 
-    def as_shown(suggestion: Suggestion) -> Offer:
+    def as_shown(suggestion: Suggestion) -> SuggestedHashtag:
         if not isinstance(suggestion, Explained):
-            return Offer.model_validate(suggestion)
+            return SuggestedHashtag.model_validate(suggestion)
         shown = suggestion if options.show_posts else replace(suggestion, posts=None)
-        return ExplainedOffer.model_validate(shown)
+        return ExplainedHashtag.model_validate(shown)
 
     @router.post(
         "/suggest",

@@ -14,8 +14,8 @@ import polars as pl
 from tagdrift.serving.tables.table import (
     ADDED,
     CsvLayout,
+    InputTable,
     Rows,
-    Table,
     Write,
     check_text,
     distinct,
@@ -35,7 +35,7 @@ _RETURN = "\udc0d"  # stands in for one within a line, which pandas writes witho
 _FORMULA = r"(?s)^(\s*(?:=|[-+@](?:[^ ]*|[^\p{L}]*[\w.]+)\w\(|[-+@].*\|.*!))"
 
 
-def read(stream: Stream, options: ReadOptions) -> Table:
+def read(stream: Stream, options: ReadOptions) -> InputTable:
     dialect = dialect_of(stream, options, required=["text"])
     if not dialect.names:
         raise stream.error("has no row of column names.", f"Add one, such as `text`. {_IF_PLAIN}")
@@ -51,7 +51,7 @@ def read(stream: Stream, options: ReadOptions) -> Table:
             yield Rows(pl.DataFrame(columns, schema, orient="col"))
 
     length = sum(1 for _ in _rows(stream, dialect))
-    return Table(stream.name, schema, length, batches, layout)
+    return InputTable(stream.name, schema, length, batches, layout)
 
 
 def _rows(stream: Stream, dialect: Dialect) -> Iterator[list[str]]:
@@ -86,7 +86,7 @@ def _lines(stream: Stream) -> Iterator[str]:
 
 
 @contextmanager
-def writing(path: Path, table: Table, suffix: str) -> Iterator[Write]:
+def writing(path: Path, table: InputTable, suffix: str) -> Iterator[Write]:
     check_text(table)
     layout = table.csv or CsvLayout(table.schema.names())
     separator = "\t" if suffix == ".tsv" else layout.separator.replace("\t", ",")

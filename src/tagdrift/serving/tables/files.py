@@ -11,7 +11,7 @@ import polars as pl
 
 from tagdrift.errors import UsageError
 from tagdrift.serving.tables import delimited, json_lines, parquet
-from tagdrift.serving.tables.table import Rows, Table, Write, check_room, in_batches
+from tagdrift.serving.tables.table import InputTable, Rows, Write, check_room, in_batches
 from tagdrift.sources.columns import match_header
 from tagdrift.sources.formats import json_text
 from tagdrift.sources.formats.dialects import SEPARATORS, split_row
@@ -31,7 +31,7 @@ _JSON = re.compile(r'\{\s*"[^"\n]*"\s*:')
 _START = 4_096  # characters in which a row of names is looked for
 
 
-def open_table(file: TextIO, options: ReadOptions) -> Table:
+def open_table(file: TextIO, options: ReadOptions) -> InputTable:
     """A file's broken row is found now, before any work is done. A pipe holds a text a line."""
     if not (path := Path(getattr(file, "name", "<stdin>"))).is_file():
         return _lines(file, options)
@@ -50,7 +50,7 @@ def open_table(file: TextIO, options: ReadOptions) -> Table:
     return replace(_lines(file, options), length=sum(1 for _ in stream.lines()) - 1)
 
 
-def _lines(file: TextIO, options: ReadOptions) -> Table:
+def _lines(file: TextIO, options: ReadOptions) -> InputTable:
     """A text on each line, as a table that can be read once."""
     schema = pl.Schema({"text": pl.String})
 
@@ -63,7 +63,7 @@ def _lines(file: TextIO, options: ReadOptions) -> Table:
         except UnicodeDecodeError:
             raise UsageError("The file of texts is not UTF-8.", "Save it again as UTF-8.") from None
 
-    return Table("The file of texts", schema, None, batches)
+    return InputTable("The file of texts", schema, None, batches)
 
 
 def _starts_a_table(line: str, options: ReadOptions) -> bool:
@@ -78,7 +78,7 @@ def _starts_with_names(text: str, options: ReadOptions) -> bool:
 
 
 @contextmanager
-def writing(path: Path, table: Table) -> Iterator[Write]:
+def writing(path: Path, table: InputTable) -> Iterator[Write]:
     """In the format that the name ends in."""
     if (suffix := path.suffix.lower()) not in WRITERS:
         remedy = f"End its name in one of {', '.join(WRITERS)}."

@@ -11,7 +11,7 @@ from uuid import UUID
 import polars as pl
 
 from tagdrift.serving.arguments import is_missing
-from tagdrift.serving.tables.table import BATCH_ROWS, Rows, Table, check_room, distinct
+from tagdrift.serving.tables.table import BATCH_ROWS, InputTable, Rows, check_room, distinct
 from tagdrift.sources.options import ReadOptions
 
 
@@ -33,7 +33,7 @@ def posts_of(frame: Any, options: ReadOptions) -> pl.DataFrame:
 
     batches = _of_polars if isinstance(frame, pl.DataFrame) else _of_pandas
     schema = pl.Schema(dict.fromkeys(map(str, frame.columns), pl.Unknown))
-    check_room(table := Table("The frame", schema, len(frame), partial(batches, frame)))
+    check_room(table := InputTable("The frame", schema, len(frame), partial(batches, frame)))
     parts = [posts for _, posts in with_posts(table, options)]
     return pl.concat(parts) if parts else pl.DataFrame(schema=["texts", "authors", "at"])
 

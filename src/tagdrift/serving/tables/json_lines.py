@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from tagdrift.serving.tables.table import Rows, Table, Write, check_text, in_batches
+from tagdrift.serving.tables.table import InputTable, Rows, Write, check_text, in_batches
 from tagdrift.sources.columns import MAX_COLUMNS
 from tagdrift.sources.normalize import text_column
 from tagdrift.sources.options import ReadOptions
@@ -26,7 +26,7 @@ _TYPES = {
 }
 
 
-def read(stream: Stream, options: ReadOptions) -> Table:
+def read(stream: Stream, options: ReadOptions) -> InputTable:
     kinds: dict[str, set[str]] = defaultdict(set)
     length = 0
     for row, _ in _objects(stream):
@@ -46,7 +46,7 @@ def read(stream: Stream, options: ReadOptions) -> Table:
             columns = [_column([row.get(key) for row in objects], type_) for key, type_ in fields]
             yield Rows(pl.DataFrame(columns, schema), objects)
 
-    return Table(stream.name, schema, length, batches)
+    return InputTable(stream.name, schema, length, batches)
 
 
 def _objects(stream: Stream) -> Iterator[tuple[dict[str, Any], int]]:
@@ -81,7 +81,7 @@ def _dumps(value: object) -> str:
 
 
 @contextmanager
-def writing(path: Path, table: Table, suffix: str) -> Iterator[Write]:
+def writing(path: Path, table: InputTable, suffix: str) -> Iterator[Write]:
     check_text(table)
 
     def write(rows: Rows, added: pl.DataFrame) -> None:

@@ -13,8 +13,8 @@ import polars as pl
 from tagdrift.serving.tables.table import (
     ADDED,
     BATCH_ROWS,
+    InputTable,
     Rows,
-    Table,
     Write,
     distinct,
     in_batches,
@@ -24,21 +24,21 @@ from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import Stream
 
 
-def read(stream: Stream, options: ReadOptions) -> Table:
+def read(stream: Stream, options: ReadOptions) -> InputTable:
     import pyarrow as pa
 
     def batches() -> Iterator[Rows]:
         with opened(stream) as file:
             pieces = file.iter_batches(PIECE_ROWS, use_threads=False)
             for batch in in_batches(pieces, lambda piece: piece.nbytes, BATCH_ROWS // PIECE_ROWS):
-                arrow = pa.Table.from_batches(batch).combine_chunks()
+                arrow = pa.InputTable.from_batches(batch).combine_chunks()
                 arrow.validate(full=True)
                 yield Rows(_as_frame(arrow), arrow=arrow)
 
     with opened(stream) as file:
         check_expansion(stream, file.metadata)
         schema, length = _as_frame(file.schema_arrow.empty_table()).schema, file.metadata.num_rows
-        return Table(stream.name, schema, length, batches, arrow_schema=file.schema_arrow)
+        return InputTable(stream.name, schema, length, batches, arrow_schema=file.schema_arrow)
 
 
 def _as_frame(arrow: Any) -> pl.DataFrame:
@@ -53,7 +53,7 @@ def _as_frame(arrow: Any) -> pl.DataFrame:
 
 
 @contextmanager
-def writing(path: Path, table: Table, suffix: str) -> Iterator[Write]:
+def writing(path: Path, table: InputTable, suffix: str) -> Iterator[Write]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from tagdrift.serving.arguments import MAX_CHARACTERS
 from tagdrift.serving.moments import YEARS
-from tagdrift.serving.tables.table import Rows, Table, is_text
+from tagdrift.serving.tables.table import InputTable, Rows, is_text
 from tagdrift.sources.columns import MAX_COLUMNS, Header
 from tagdrift.sources.containers import Opener
 from tagdrift.sources.dates import EARLIEST, settle_day_first, to_utc
@@ -25,7 +25,7 @@ from tagdrift.sources.wrappers import flat
 log = logging.getLogger(__name__)
 
 
-def with_posts(table: Table, options: ReadOptions) -> Iterator[tuple[Rows, pl.DataFrame]]:
+def with_posts(table: InputTable, options: ReadOptions) -> Iterator[tuple[Rows, pl.DataFrame]]:
     """Each batch, and the `texts`, `authors` and `at` of its rows, any of which may be null."""
     batches = table.batches()
     if (first := next(batches, None)) is None:
@@ -35,7 +35,7 @@ def with_posts(table: Table, options: ReadOptions) -> Iterator[tuple[Rows, pl.Da
 
 
 def _with_posts(
-    table: Table, batches: Iterator[Rows], header: Header, options: ReadOptions
+    table: InputTable, batches: Iterator[Rows], header: Header, options: ReadOptions
 ) -> Iterator[tuple[Rows, pl.DataFrame]]:
     first_line = 2 if table.csv else 1
 

@@ -33,7 +33,7 @@ class CsvLayout:
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     name: str  # for messages
     schema: pl.Schema
     length: int | None  # unknown for a pipe
@@ -53,7 +53,7 @@ def added_columns(found: Iterable[Sequence[Suggestion]]) -> pl.DataFrame:
     return pl.DataFrame([hashtags, scores], ADDED, orient="col")
 
 
-def check_room(table: Table) -> None:
+def check_room(table: InputTable) -> None:
     if taken := [name for name in ADDED if name in table.schema]:
         cause = f"{table.name} has a column `{taken[0]}` already, which would be lost."
         raise UsageError(cause, "Rename or drop it.")
@@ -64,7 +64,7 @@ def is_text(dtype: pl.DataType) -> bool:
     return not any(kind in str(dtype) for kind in ("Binary", "Object", "Extension"))
 
 
-def check_text(table: Table) -> None:
+def check_text(table: InputTable) -> None:
     if names := [name for name, dtype in table.schema.items() if not is_text(dtype)]:
         cause = f"The column `{names[0]}` of {table.name} holds bytes, which are no text."
         raise UsageError(cause, "Write Parquet, or drop that column.")
