@@ -55,7 +55,7 @@ def suggest(
         str | None, typer.Option(metavar="LETTERS", help="Complete a hashtag that starts so.")
     ] = None,
     exclude: Annotated[list[str] | None, _hashtags("Never offer these; * is a wildcard.")] = None,
-    favour: Annotated[list[str] | None, _hashtags("Always offer these, also new ones.")] = None,
+    favour: Annotated[list[str] | None, _hashtags("Move these up, also new ones.")] = None,
     min_score: Annotated[
         float | None,
         typer.Option(min=0, max=1, help="Give all that score this much, and not only what fits."),
@@ -85,7 +85,7 @@ def suggest(
         "min_score": min_score,
         "explain": explain,
     }
-    # Every mistake is named before the seconds that loading the encoder takes.
+    # A mistake in an option is named before the seconds that loading the encoder takes.
     workspace = workspace_to_read(context)
     requests_of([text], **options)
     if file:
@@ -145,7 +145,9 @@ def _suggest_for_file(
         suggester = Suggester(workspace.root)
         with progress_bar("Tagging", table.length, "rows") as bar:
             for rows, posts in batches:
-                own = {name: options[name] or posts[name] for name in ("authors", "at")}
+                own: dict[str, Any] = {
+                    name: options[name] or posts[name] for name in ("authors", "at")
+                }
                 found = suggester.suggest(posts["texts"], **options | own)
                 if write:
                     write(rows, added_columns(found))

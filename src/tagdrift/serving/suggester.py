@@ -74,7 +74,7 @@ class Suggester:
 
         `authors`, `at` (when it will appear) and `prefixes` (the start of a hashtag to complete)
         are each one value for all texts, or one for each. Any value may be missing.
-        `exclude` and `favour` are hashtags never to offer, and always to offer.
+        `exclude` and `favour` are hashtags never to offer, and to move up.
         `min_score` replaces the default test of what fits; with 0 there is none.
         With `explain`, each suggestion has its `evidence` and its nearest `posts` too.
         """

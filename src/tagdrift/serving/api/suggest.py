@@ -62,7 +62,7 @@ class Question(BaseModel, extra="forbid", strict=True):
     favour: list[Hashtag] = Field(
         [],
         max_length=MAX_FAVOURED,
-        description="Hashtags to offer for every text, such as a campaign's. They may be new.",
+        description="Hashtags to move up for every text, such as a campaign's. They may be new.",
     )
     min_score: float | None = Field(
         None,

@@ -31,7 +31,7 @@ def read(stream: Stream, options: ReadOptions) -> InputTable:
         with opened(stream) as file:
             pieces = file.iter_batches(PIECE_ROWS, use_threads=False)
             for batch in in_batches(pieces, lambda piece: piece.nbytes, BATCH_ROWS // PIECE_ROWS):
-                arrow = pa.InputTable.from_batches(batch).combine_chunks()
+                arrow = pa.Table.from_batches(batch).combine_chunks()
                 arrow.validate(full=True)
                 yield Rows(_as_frame(arrow), arrow=arrow)
 
