@@ -156,7 +156,7 @@ def test_an_empty_file_yields_nothing(saved, text):
         ("foo,bar\n1,2\n", "holds no posts.*are: foo, bar"),
         ("id,value\n1,2\n2,5\n", "holds no posts"),
         ("1,2\n3,4\n", "holds no posts"),
-        (",".join(f"c{n}" for n in range(40)) + "\n1", "c38, c39"),
+        (",".join(f"c{n}" for n in range(40)) + "\n" + "1," * 39, "c38, c39"),
         (f"when,a,b\n{ISO},Secret one #a,Secret two #b\n", 'could be the text.*text = "b"'),
         ("Secret thoughts, and more of them\nSecret again\n", "no table with a time and a text"),
         (bytes(range(256)) * 4, "binary"),

@@ -9,9 +9,9 @@ import polars as pl
 from tagdrift.errors import SourceError
 from tagdrift.sources.columns import Header, match_header
 from tagdrift.sources.guess import Guess
-from tagdrift.sources.guessing import Finding, examine
+from tagdrift.sources.guessing import Reading, examine
 from tagdrift.sources.guessing.messages import Ambiguous, missing_columns
-from tagdrift.sources.guessing.sample import Sample
+from tagdrift.sources.guessing.sample import TableSample
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import Stream
 
@@ -20,11 +20,13 @@ _PLATFORM_ID = re.compile(r"[0-9]{9}|[0-9][eE]\+|/")
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     """What a format makes of a stream."""
 
     raw_posts: Callable[[Header], Iterator[pl.DataFrame]]  # reads it all, in batches
-    sample: Sample | None = None  # None where the layout is a platform's own, or there is nothing
+    sample: TableSample | None = (
+        None  # None where the layout is a platform's own, or there is nothing
+    )
     id_column: str | None = None  # of a list of ids that has no header
 
 
@@ -33,26 +35,26 @@ class Contents:
     stream: Stream
     raw_posts: Callable[[], Iterator[pl.DataFrame]]
     header: Header | None = None  # None where there is no sample
-    sample: Sample | None = None
-    finding: Finding | None = None
+    sample: TableSample | None = None
+    reading: Reading | None = None
     ambiguity: Ambiguous | None = None
 
     @classmethod
     def of(
-        cls, stream: Stream, table: Table, options: ReadOptions, earlier: Guess | None
+        cls, stream: Stream, table: RawTable, options: ReadOptions, earlier: Guess | None
     ) -> "Contents":
         if not (sample := table.sample):
             return cls(stream, lambda: table.raw_posts(Header(())))
-        finding = ambiguity = None
+        reading = ambiguity = None
         header = match_header(sample.names, options.columns)
         try:
-            finding = examine(sample, stream.name, options, earlier)
-            header = finding.header
+            reading = examine(sample, stream.name, options, earlier)
+            header = reading.header
         except Ambiguous as error:
             ambiguity = error
         if table.id_column and "text" in header.missing:
             header = Header(((("id", table.id_column)),))
-        return cls(stream, lambda: table.raw_posts(header), header, sample, finding, ambiguity)
+        return cls(stream, lambda: table.raw_posts(header), header, sample, reading, ambiguity)
 
     def is_id_list(self, options: ReadOptions) -> bool:
         if not (self.header and self.sample) or self.ambiguity:

@@ -11,6 +11,7 @@ from tagdrift.sources.cells import read_where, well_formed
 
 LABEL_SEPARATORS = "|;,\uff0c\u3001"  # the first that a cell has is its separator
 
+_MOST_LISTED = 200  # hashtags of a post that are checked
 _ESCAPES = r"(?:\\u[0-9a-fA-F]{4})+"
 _NAMED_TAG = r"""["'](?:text|tag|name)["']\s*:\s*u?["']([^"']*)["']"""
 _LIST_SYNTAX = r"""^(?:c|list|array)\(|, dtype=.*|^character\(0\)$|[\[ ]u'"""
@@ -98,7 +99,7 @@ def checked(text: str, found: list[str], listed: list[str]) -> list[str]:
     """
     lower, kept = text.casefold(), {tag.casefold(): tag for tag in reversed(found)}
     hashtags, is_cut = {key: kept[key] for key in reversed(kept)}, _IS_CUT.search(text[-300:])
-    for tag in filter(None, (item.strip(_PUNCTUATION) for item in listed)):
+    for tag in filter(None, (item.strip(_PUNCTUATION) for item in listed[:_MOST_LISTED])):
         if (key := tag.casefold()) in hashtags:
             continue
         is_written = f"#{key}" in lower or f"\uff03{key}" in lower

@@ -11,10 +11,10 @@ import polars as pl
 
 from tagdrift.posts.reasons import Reason
 from tagdrift.sources.columns import MAX_COLUMNS, Header, match_header
-from tagdrift.sources.contents import Table
+from tagdrift.sources.contents import RawTable
 from tagdrift.sources.documents import BROKEN
 from tagdrift.sources.guess import NO_GUESS, Guess
-from tagdrift.sources.guessing.sample import SAMPLE_ROWS, Sample
+from tagdrift.sources.guessing.sample import SAMPLE_ROWS, TableSample
 from tagdrift.sources.layouts import x
 from tagdrift.sources.layouts.registry import layout_of
 from tagdrift.sources.normalize import BATCH_CHARACTERS, BATCH_ROWS, RawPost, raw_frame, text_column
@@ -63,7 +63,7 @@ def by_position(values: Iterable[tuple[Any, int]], columns: Columns) -> Iterator
 
 def record_table(
     stream: Stream, options: ReadOptions, read: Callable[[], Iterator[Numbered]]
-) -> Table:
+) -> RawTable:
     """For a format whose records come one by one. Each call of `read` starts the stream again."""
 
     def records() -> Iterator[Numbered]:
@@ -81,12 +81,12 @@ def record_table(
         if isinstance(record, dict):
             rows.append(record)
         elif (record.id or record.time) and not any(is_named(row, options.columns) for row in rows):
-            return Table(raw_posts)
+            return RawTable(raw_posts)
         if len(rows) == SAMPLE_ROWS or (size := size + length) > BATCH_CHARACTERS:
             break
     names = list(dict.fromkeys(name for row in rows for name in row))[:MAX_COLUMNS]
-    sample = Sample(names, len(rows), lambda name: [cell_text(row.get(name)) for row in rows])
-    return Table(raw_posts, sample if rows else None)
+    sample = TableSample(names, len(rows), lambda name: [cell_text(row.get(name)) for row in rows])
+    return RawTable(raw_posts, sample if rows else None)
 
 
 def batches(

@@ -14,7 +14,7 @@ from tagdrift.posts.identity import BLUESKY_ID, MASTODON_ID, id_in_url
 from tagdrift.posts.reasons import Reason
 from tagdrift.posts.rules import HashtagRule
 from tagdrift.posts.schema import ROW, first_reason
-from tagdrift.sources.contents import Contents, Table
+from tagdrift.sources.contents import Contents, RawTable
 from tagdrift.sources.dates import settle_day_first
 from tagdrift.sources.documents import decode
 from tagdrift.sources.formats import (
@@ -45,7 +45,7 @@ class Format(Protocol):
     def recognizes(self, stream: Stream) -> bool:
         """Whether the stream is in this format, going by its `start` or its `head`."""
 
-    def table_in(self, stream: Stream, options: ReadOptions) -> Table: ...
+    def table_in(self, stream: Stream, options: ReadOptions) -> RawTable: ...
 
 
 # The first that recognizes a stream reads it.
@@ -84,7 +84,7 @@ class FileReader:
         for contents in self.contents():
             if refusal := contents.refusal(options):
                 raise refusal
-            notes = contents.finding.notes if contents.finding else ()
+            notes = contents.reading.notes if contents.reading else ()
             self.notes += [note for note in notes if note not in self.notes]
             is_day_first = day_first_test(contents, options)
             for raw_posts in map(with_ids, contents.raw_posts()):

@@ -14,7 +14,7 @@ from tagdrift.posts.reasons import Reason
 from tagdrift.posts.schema import MAY_BE_CUT, TELLING_START
 from tagdrift.sources.cells import LINE_BREAK
 from tagdrift.sources.columns import MAX_COLUMNS, Header, match_header
-from tagdrift.sources.contents import Table
+from tagdrift.sources.contents import RawTable
 from tagdrift.sources.formats import json_text
 from tagdrift.sources.formats.dialects import (
     MAX_TITLE_LINES,
@@ -24,7 +24,7 @@ from tagdrift.sources.formats.dialects import (
     has_inner_returns,
     split_row,
 )
-from tagdrift.sources.guessing.sample import SAMPLE_ROWS, Sample
+from tagdrift.sources.guessing.sample import SAMPLE_ROWS, TableSample
 from tagdrift.sources.normalize import BATCH_CHARACTERS, BATCH_ROWS, RawPost, text_column
 from tagdrift.sources.objects import Numbered
 from tagdrift.sources.options import ReadOptions
@@ -42,9 +42,9 @@ def recognizes(stream: Stream) -> bool:
     return True
 
 
-def table_in(stream: Stream, options: ReadOptions) -> Table:
+def table_in(stream: Stream, options: ReadOptions) -> RawTable:
     if not (stream.head.strip() or any(block.strip() for block in stream.blocks())):
-        return Table(lambda _: iter(()))
+        return RawTable(lambda _: iter(()))
     dialect = dialect_of(stream, options)
     header = match_header(dialect.names, options.columns)
     if header.missing and json_text.has_json_lines(stream):
@@ -60,14 +60,14 @@ def table_in(stream: Stream, options: ReadOptions) -> Table:
             break
 
     if not size and len(dialect.names) > 1 and not dialect.id_column:
-        return Table(lambda _: iter(()))  # its rows may be yet to come
+        return RawTable(lambda _: iter(()))  # its rows may be yet to come
 
     def cells_of(name: str) -> list[str]:
         place = dialect.names.index(name)
         return [row[place].replace(LINE_BREAK, "\n") if place < len(row) else "" for row in rows]
 
-    sample = Sample(dialect.names[:MAX_COLUMNS], len(rows), cells_of)
-    return Table(partial(_raw_posts, stream, dialect), sample, dialect.id_column)
+    sample = TableSample(dialect.names[:MAX_COLUMNS], len(rows), cells_of)
+    return RawTable(partial(_raw_posts, stream, dialect), sample, dialect.id_column)
 
 
 def records(stream: Stream, options: ReadOptions) -> Iterator[Numbered]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tagdrift.errors import SourceError
 from tagdrift.posts.reasons import Reason
-from tagdrift.sources.contents import Table
+from tagdrift.sources.contents import RawTable
 from tagdrift.sources.formats import delimited, json_text
 from tagdrift.sources.normalize import RawPost
 from tagdrift.sources.objects import Numbered, record_table
@@ -20,7 +20,7 @@ def recognizes(stream: Stream) -> bool:
     return bool(stream.parts)
 
 
-def table_in(stream: Stream, options: ReadOptions) -> Table:
+def table_in(stream: Stream, options: ReadOptions) -> RawTable:
     broken: set[str] = set()
 
     def read() -> Iterator[Numbered]:

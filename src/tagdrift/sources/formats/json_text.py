@@ -6,7 +6,7 @@ from functools import partial
 
 import msgspec
 
-from tagdrift.sources.contents import Table
+from tagdrift.sources.contents import RawTable
 from tagdrift.sources.documents import TextWindow, decode, values
 from tagdrift.sources.layouts import x
 from tagdrift.sources.layouts.registry import layout_of
@@ -26,7 +26,7 @@ def recognizes(stream: Stream) -> bool:
     return _opening(stream.head) is not None
 
 
-def table_in(stream: Stream, options: ReadOptions) -> Table:
+def table_in(stream: Stream, options: ReadOptions) -> RawTable:
     return record_table(stream, options, partial(records, stream, options))
 
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from tagdrift.sources.columns import MAX_COLUMNS, Header
-from tagdrift.sources.contents import Table
-from tagdrift.sources.guessing.sample import SAMPLE_ROWS, Sample
+from tagdrift.sources.contents import RawTable
+from tagdrift.sources.guessing.sample import SAMPLE_ROWS, TableSample
 from tagdrift.sources.normalize import BATCH_CHARACTERS, BATCH_ROWS
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import MAX_EXPANSION, MAX_RECORD, SMALL, Stream
@@ -29,7 +29,7 @@ def recognizes(stream: Stream) -> bool:
     return stream.start.startswith(b"PAR1")
 
 
-def table_in(stream: Stream, options: ReadOptions) -> Table:
+def table_in(stream: Stream, options: ReadOptions) -> RawTable:
     import pyarrow as pa
 
     with opened(stream) as file:
@@ -43,8 +43,8 @@ def table_in(stream: Stream, options: ReadOptions) -> Table:
                 break
         first = flattened(pa.Table.from_batches(pieces, file.schema_arrow))
         first.validate(full=True)
-    sample = Sample(names, len(first), partial(sampled, first))
-    return Table(partial(_raw_posts, stream), sample)
+    sample = TableSample(names, len(first), partial(sampled, first))
+    return RawTable(partial(_raw_posts, stream), sample)
 
 
 def sampled(first: pa.Table, name: str) -> list[str | None]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from tagdrift.posts.reasons import Reason
-from tagdrift.sources.contents import Table
+from tagdrift.sources.contents import RawTable
 from tagdrift.sources.normalize import RawPost
 from tagdrift.sources.objects import Numbered, record_table
 from tagdrift.sources.options import ReadOptions
@@ -18,7 +18,7 @@ def recognizes(stream: Stream) -> bool:
     return bool(_OPENING.match(stream.head))
 
 
-def table_in(stream: Stream, options: ReadOptions) -> Table:
+def table_in(stream: Stream, options: ReadOptions) -> RawTable:
     return record_table(stream, options, lambda: _rows(stream))
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from tagdrift.sources.contents import Table
+from tagdrift.sources.contents import RawTable
 from tagdrift.sources.documents import values
 from tagdrift.sources.objects import by_position, record_table
 from tagdrift.sources.options import ReadOptions
@@ -22,7 +22,7 @@ def recognizes(stream: Stream) -> bool:
     return bool(_ASSIGNMENT.match(stream.head))
 
 
-def table_in(stream: Stream, options: ReadOptions) -> Table:
+def table_in(stream: Stream, options: ReadOptions) -> RawTable:
     return record_table(stream, options, lambda: by_position(_posts(stream), options.columns))
 
 

@@ -13,14 +13,14 @@ from tagdrift.sources.columns import Header, match_header, named_columns
 from tagdrift.sources.guess import Guess
 from tagdrift.sources.guessing import authors, hints, ids, tags, texts, times
 from tagdrift.sources.guessing.messages import Ambiguous, description, missing_columns, quoted
-from tagdrift.sources.guessing.sample import Column, Sample
+from tagdrift.sources.guessing.sample import SampledColumn, TableSample
 from tagdrift.sources.options import ReadOptions
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Finding:
+class Reading:
     header: Header
     notes: tuple[str, ...] = ()  # for the user, about anything that was guessed
 
@@ -29,7 +29,7 @@ def find_columns(
     sample: pl.DataFrame, name: str, options: ReadOptions, required: Sequence[str] = ("text",)
 ) -> Header:
     """The text, time and author of a table that need not hold whole posts, from its first rows."""
-    guesser = _Guesser(Sample.of_frame(sample), options)
+    guesser = _Guesser(TableSample.of_frame(sample), options)
     guesser.find_text_and_time()
     if "text" not in guesser.chosen and len(sample.columns) == 1:
         guesser.chosen["text"] = sample.columns[0]
@@ -44,7 +44,7 @@ def find_columns(
     return header
 
 
-def examine(sample: Sample, name: str, options: ReadOptions, earlier: Guess | None) -> Finding:
+def examine(sample: TableSample, name: str, options: ReadOptions, earlier: Guess | None) -> Reading:
     """A file that grows keeps its `earlier` guess, for as long as that can still be applied."""
     guesser = _Guesser(sample, options)
     guess = guesser.guess()
@@ -57,16 +57,18 @@ def examine(sample: Sample, name: str, options: ReadOptions, earlier: Guess | No
         now = description(match_header(sample.names, options.columns, guess), with_rule=True)
         has_changed = not guesser.doubts and now not in ("", description(header, with_rule=True))
         note = f"read as before; its rows now suggest {now}, which [read] in tagdrift.toml can set"
-        return Finding(header, (note,) if has_changed else ())
+        return Reading(header, (note,) if has_changed else ())
 
     header = match_header(sample.names, options.columns, guess)
     # A table of usual names is not refused for an author in doubt.
     if guesser.doubts.keys() - ({"author"} if guesser.is_named else set()):
         raise Ambiguous(name, guesser.doubts)
-    return Finding(header, _notes(header, guesser.doubts, with_rule=not options.rule))
+    return Reading(header, _notes(header, guesser.doubts, with_rule=not options.rule))
 
 
-def _notes(header: Header, doubts: dict[str, list[Column]], with_rule: bool) -> tuple[str, ...]:
+def _notes(
+    header: Header, doubts: dict[str, list[SampledColumn]], with_rule: bool
+) -> tuple[str, ...]:
     notes = [f"took {said}"] if (said := description(header, with_rule)) else []
     for field, rivals in doubts.items():
         names = " or ".join(quoted(column.name) for column in rivals)
@@ -77,13 +79,13 @@ def _notes(header: Header, doubts: dict[str, list[Column]], with_rule: bool) -> 
 class _Guesser:
     """Settles one field after another, since each narrows the choice for the next."""
 
-    def __init__(self, sample: Sample, options: ReadOptions) -> None:
+    def __init__(self, sample: TableSample, options: ReadOptions) -> None:
         self.sample, self.options = sample, options
         self.by_name = match_header(sample.names, options.columns)
         self.is_named = not self.by_name.missing
         self.settled = named_columns(sample.names, options.columns)
         self.chosen = self.by_name.fields
-        self.doubts: dict[str, list[Column]] = {}
+        self.doubts: dict[str, list[SampledColumn]] = {}
 
     def guess(self) -> Guess:
         options = self.options
@@ -115,14 +117,14 @@ class _Guesser:
             self.sample.names, self.options.columns, replace(guess, columns=columns)
         )
 
-    def column(self, field: str) -> Column | None:
+    def column(self, field: str) -> SampledColumn | None:
         return self.sample[self.chosen[field]] if field in self.chosen else None
 
     @property
     def taken(self) -> set[str]:
         return set(self.chosen.values())
 
-    def choose(self, field: str, found: Sequence[Column | None]) -> None:
+    def choose(self, field: str, found: Sequence[SampledColumn | None]) -> None:
         if field in self.settled:
             return
         self.chosen.pop(field, None)
@@ -143,7 +145,7 @@ class _Guesser:
         if (date := self.column("time")) and (clock := times.clock_column(sample, date)):
             self.chosen.setdefault("clock", clock.name)
 
-    def find_id(self, text: Column) -> Column | None:
+    def find_id(self, text: SampledColumn) -> SampledColumn | None:
         """Returns the column of links to the posts, if there is one."""
         usual, url = self.column("id"), self.column("url")
         link = ids.own_link(self.sample, text, url)
@@ -159,14 +161,14 @@ class _Guesser:
             self.choose("url", [link])
         return link
 
-    def find_author(self, link: Column | None) -> None:
+    def find_author(self, link: SampledColumn | None) -> None:
         usual = self.column("author")
         if not (usual and usual.first) and "author" not in self.settled:
             self.choose("author", authors.author_columns(self.sample, link, self.taken) or [usual])
         if "author_id" not in self.chosen and self.settled.get("author") != "":
             self.choose("author_id", [authors.author_id_column(self.sample, self.taken)])
 
-    def find_hashtags(self, text: Column, link: Column | None, guess: Guess) -> Guess:
+    def find_hashtags(self, text: SampledColumn, link: SampledColumn | None, guess: Guess) -> Guess:
         post_id, asked = self.column("id"), self.options.rule
         platform = tags.platform_of(self.sample, [column for column in (post_id, link) if column])
         rule: HashtagRule = asked or (platform.rule if platform else tags.rule_in(text))
@@ -184,7 +186,12 @@ class _Guesser:
                 self.choose("hashtags", [])
             return replace(guess, rule=rule, checks_list=is_checked)
 
-        if listed and not (is_given or is_of_labels) and text.tagged and tags.is_borne_out(listed, text):
+        if (
+            listed
+            and not (is_given or is_of_labels)
+            and text.tagged
+            and tags.is_borne_out(listed, text)
+        ):
             return replace(guess, rule=rule, checks_list=True)
         if not (listed and listed.first):
             self.choose("hashtags", tags.list_columns(self.sample, self.taken) or [listed])

@@ -5,7 +5,7 @@ import re
 from tagdrift.sources.guessing import hints
 from tagdrift.sources.guessing.choices import best
 from tagdrift.sources.guessing.ids import is_inside
-from tagdrift.sources.guessing.sample import MOST, Column, Sample
+from tagdrift.sources.guessing.sample import MOST, SampledColumn, TableSample
 
 _NAME = re.compile(r"^(?!(true|false|yes|no)$)(?!.*://)(?=.*[^\W\d_]).{1,60}$", re.IGNORECASE)
 _HANDLE = re.compile(r"^@?(?=.*[^\W\d_])[\w.@-]{3,40}$")
@@ -14,7 +14,9 @@ _ACCOUNT = re.compile(r"^(\d+(\.0)?|did:\S+|[\w-]{4,80})$")
 _MANY = 20
 
 
-def author_columns(sample: Sample, link: Column | None, taken: set[str]) -> list[Column]:
+def author_columns(
+    sample: TableSample, link: SampledColumn | None, taken: set[str]
+) -> list[SampledColumn]:
     """The plausible ones. Of several that are named for the author, the first is as good as any."""
     free = [
         column
@@ -36,7 +38,7 @@ def author_columns(sample: Sample, link: Column | None, taken: set[str]) -> list
     return best(filter(_looks_like_handles, handles), lambda column: column.share(re.compile("^@")))
 
 
-def author_id_column(sample: Sample, taken: set[str]) -> Column | None:
+def author_id_column(sample: TableSample, taken: set[str]) -> SampledColumn | None:
     found = (
         column
         for column in sample
@@ -49,20 +51,20 @@ def author_id_column(sample: Sample, taken: set[str]) -> Column | None:
     return next(found, None)
 
 
-def _is_id(column: Column) -> bool:
+def _is_id(column: SampledColumn) -> bool:
     return bool(re.search(r"(^|[^a-z]|user|owner|author)(id|did|uid|pk)(_str)?$", column.words))
 
 
-def _rank(column: Column) -> tuple[bool, bool]:
+def _rank(column: SampledColumn) -> tuple[bool, bool]:
     return column.is_called(hints.HANDLE), column.share(_HANDLE) >= MOST
 
 
-def _is_a_code(column: Column) -> bool:
+def _is_a_code(column: SampledColumn) -> bool:
     """One for each post, and all of a length."""
     return column.variety == 1 and len(set(map(len, column.first))) == 1
 
 
-def _looks_like_handles(column: Column) -> bool:
+def _looks_like_handles(column: SampledColumn) -> bool:
     """Rather than a few categories, or places."""
     distinct = set(column.first)
     if len(distinct) < 3 or _is_a_code(column) or column.has_dates:

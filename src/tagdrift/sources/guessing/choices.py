@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from tagdrift.sources.guessing.sample import Column
+from tagdrift.sources.guessing.sample import SampledColumn
 
 
-def best(columns: Iterable[Column], rank: Callable[[Column], Any]) -> list[Column]:
+def best(
+    columns: Iterable[SampledColumn], rank: Callable[[SampledColumn], Any]
+) -> list[SampledColumn]:
     """Those of the highest rank, less any that only repeats an earlier one."""
     ranked = [(rank(column), column) for column in columns]
     top = max((score for score, _ in ranked), default=None)

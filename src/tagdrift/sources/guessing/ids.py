@@ -3,7 +3,7 @@
 import re
 
 from tagdrift.sources.guessing import hints
-from tagdrift.sources.guessing.sample import MOST, Column, Sample
+from tagdrift.sources.guessing.sample import MOST, SampledColumn, TableSample
 from tagdrift.sources.layouts.registry import PLATFORMS
 
 _POST = re.compile("|".join(f"(?:{platform.post})" for platform in PLATFORMS))
@@ -15,7 +15,9 @@ _CODE = re.compile(r"^(?=\D*\d)[\w-]{4,40}$")
 _NOT_THE_POSTS = (hints.PERSON, hints.OTHER)
 
 
-def own_link(sample: Sample, text: Column, usual: Column | None) -> Column | None:
+def own_link(
+    sample: TableSample, text: SampledColumn, usual: SampledColumn | None
+) -> SampledColumn | None:
     """Of links to the posts themselves, rather than to what they share."""
     links = [
         column
@@ -30,8 +32,12 @@ def own_link(sample: Sample, text: Column, usual: Column | None) -> Column | Non
 
 
 def id_column(
-    sample: Sample, text: Column, usual: Column | None, link: Column | None, taken: set[str]
-) -> Column | None:
+    sample: TableSample,
+    text: SampledColumn,
+    usual: SampledColumn | None,
+    link: SampledColumn | None,
+    taken: set[str],
+) -> SampledColumn | None:
     """A usual name holds, unless it only numbers the rows and the file has the post's own."""
     if usual and not sample.rows:
         return usual
@@ -57,13 +63,15 @@ def id_column(
     return next(long, None) or link or next(named, None) or next(iter(others), None)
 
 
-def is_inside(part: Column, link: Column) -> bool:
+def is_inside(part: SampledColumn, link: SampledColumn) -> bool:
     pairs = [(cell, url) for cell, url in zip(part.cells, link.cells, strict=True) if cell and url]
     found = (cell.lower().lstrip("@") in re.split("[/@?=]", url.lower()) for cell, url in pairs)
     return sum(found) >= MOST * len(pairs) > 0
 
 
-def stays_the_id(url: Column, text: Column, link: Column | None, found: Column | None) -> bool:
+def stays_the_id(
+    url: SampledColumn, text: SampledColumn, link: SampledColumn | None, found: SampledColumn | None
+) -> bool:
     """Whether a column of links with a usual name is the id, in a table with no usual id.
 
     It is not if some posts lack it or several share it, or if the table has a better one.
@@ -72,7 +80,7 @@ def stays_the_id(url: Column, text: Column, link: Column | None, found: Column |
     return url is link or (_tells_apart(url, text, 1) and not has_better)
 
 
-def _tells_apart(column: Column, text: Column, share: float = 0.9) -> bool:
+def _tells_apart(column: SampledColumn, text: SampledColumn, share: float = 0.9) -> bool:
     """Whether rows with different texts have different values in it."""
     rows = [(cell, body) for cell, body in zip(column.cells, text.cells, strict=True) if body]
     distinct = {row for row in rows if row[0]}
@@ -80,7 +88,7 @@ def _tells_apart(column: Column, text: Column, share: float = 0.9) -> bool:
     return is_filled and len({cell for cell, _ in distinct}) >= share * len(distinct)
 
 
-def _looks_issued(column: Column) -> bool:
+def _looks_issued(column: SampledColumn) -> bool:
     """With no name to go by: long numbers, or codes of one length. Counts are neither."""
     values = list(filter(_CODE.search, column.first))
     if column.share(_CODE) < MOST or column.has_dates or column.is_called(hints.TIME):
@@ -94,5 +102,5 @@ def _looks_issued(column: Column) -> bool:
     )
 
 
-def is_long(column: Column) -> bool:
+def is_long(column: SampledColumn) -> bool:
     return column.share(_LONG_NUMBER) >= MOST

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tagdrift.errors import SourceError
 from tagdrift.sources.columns import Header, is_a_name
-from tagdrift.sources.guessing.sample import Column, Sample
+from tagdrift.sources.guessing.sample import SampledColumn, TableSample
 
 _RULES = {
     "x": "hashtags by X's rule",
@@ -27,7 +27,7 @@ def quoted(text: str) -> str:
 class Ambiguous(SourceError):
     """Its own message quotes no value, since it may reach a log. See `for_terminal`."""
 
-    def __init__(self, name: str, candidates: dict[str, list[Column]]) -> None:
+    def __init__(self, name: str, candidates: dict[str, list[SampledColumn]]) -> None:
         self._name, self._candidates = name, candidates
         lines = (f"{field} = {quoted(found[0].name)}" for field, found in candidates.items())
         paste = "Name the right one in tagdrift.toml, such as:\n\n[read.columns]\n"
@@ -48,7 +48,7 @@ class Ambiguous(SourceError):
         return SourceError, (self.cause, self.remedy)
 
 
-def missing_columns(name: str, sample: Sample, missing: Sequence[str]) -> SourceError:
+def missing_columns(name: str, sample: TableSample, missing: Sequence[str]) -> SourceError:
     needed = [field for field in missing if field != "id"]
     if not (names := [cell.strip() for cell in sample.names if _may_be_shown(cell, sample)]):
         cause = f"{name} holds no posts: it is no table with a time and a text in each row."
@@ -64,7 +64,7 @@ def missing_columns(name: str, sample: Sample, missing: Sequence[str]) -> Source
     return SourceError(cause, remedy)
 
 
-def _may_be_shown(name: str, sample: Sample) -> bool:
+def _may_be_shown(name: str, sample: TableSample) -> bool:
     """A longer one may be a post, unless rows with dates stand under it."""
     is_long_name = name.isprintable() and len(name) <= 100 and "#" not in name[:-1]
     return bool(name.strip()) and (

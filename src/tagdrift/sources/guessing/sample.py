@@ -52,7 +52,7 @@ def has_hashtag(text: str) -> bool:
     return ("#" in text or "\uff03" in text) and bool(_HASHTAG.search(_CODE.sub(" ", text)))
 
 
-class Column:
+class SampledColumn:
     def __init__(self, name: str, cells: Sequence[str | None]) -> None:
         self.name, self._cells = name, cells
         spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name[:200])
@@ -106,24 +106,24 @@ def _trimmed(cell: str | None) -> str:
     return "" if trimmed in NOTHING else trimmed
 
 
-class Sample:
+class TableSample:
     """A column is made when it is first asked for. Most tables are settled by a few."""
 
     def __init__(
         self, names: Sequence[str], rows: int, cells_of: Callable[[str], Sequence[str | None]]
     ) -> None:
         self.names, self.rows, self._cells_of = list(names), rows, cells_of
-        self._columns: dict[str, Column] = {}
+        self._columns: dict[str, SampledColumn] = {}
 
     @classmethod
     def of_frame(cls, frame: pl.DataFrame) -> Self:
         first = frame.head(SAMPLE_ROWS)
         return cls(first.columns, len(first), lambda name: as_text(first[name]).to_list())
 
-    def __getitem__(self, name: str) -> Column:
+    def __getitem__(self, name: str) -> SampledColumn:
         if name not in self._columns:
-            self._columns[name] = Column(name, self._cells_of(name))
+            self._columns[name] = SampledColumn(name, self._cells_of(name))
         return self._columns[name]
 
-    def __iter__(self) -> Iterator[Column]:
+    def __iter__(self) -> Iterator[SampledColumn]:
         return map(self.__getitem__, filter(None, dict.fromkeys(self.names)))

@@ -9,7 +9,7 @@ from tagdrift.posts.rules import HashtagRule
 from tagdrift.sources.dates import to_utc
 from tagdrift.sources.guessing import hints
 from tagdrift.sources.guessing.choices import best
-from tagdrift.sources.guessing.sample import MOST, Column, Sample
+from tagdrift.sources.guessing.sample import MOST, SampledColumn, TableSample
 from tagdrift.sources.layouts.platform import Platform
 from tagdrift.sources.layouts.registry import PLATFORMS
 from tagdrift.sources.lists import GLUED_LINK, LABEL_SEPARATORS, is_a_list, labels_in
@@ -25,7 +25,7 @@ _NO_HASHTAG = re.compile(r"\w[#+]+$|^\.\w|\w \w|^\d+$")
 _ITEM = re.compile(r"\w+")
 
 
-def platform_of(sample: Sample, identifiers: list[Column]) -> Platform | None:
+def platform_of(sample: TableSample, identifiers: list[SampledColumn]) -> Platform | None:
     """By the shape of its ids and links, or else by its columns' names."""
     for platform in PLATFORMS:
         if any(column.share(re.compile(platform.post)) >= MOST for column in identifiers):
@@ -35,7 +35,7 @@ def platform_of(sample: Sample, identifiers: list[Column]) -> Platform | None:
     return next(by_name, None)
 
 
-def has_x_ids(ids: Column | None, times: Column | None) -> bool:
+def has_x_ids(ids: SampledColumn | None, times: SampledColumn | None) -> bool:
     """Whether the ids hold the times, as only X's do."""
     if not (ids and times and ids.share(re.compile(r"^\d{15,19}$")) >= MOST):
         return False
@@ -44,7 +44,7 @@ def has_x_ids(ids: Column | None, times: Column | None) -> bool:
     return ((written - issued).dt.total_days().abs() <= 1).sum() > len(written) / 2
 
 
-def rule_in(text: Column) -> HashtagRule:
+def rule_in(text: SampledColumn) -> HashtagRule:
     """By how the texts write their hashtags."""
     tagged = [re.sub(r"https?://[!-~]+", " ", cell) for cell in text.tagged]
     closed = [cell for cell in tagged if "#" not in _TOPIC.sub("", cell) and "#" in cell]
@@ -54,16 +54,16 @@ def rule_in(text: Column) -> HashtagRule:
     return "instagram" if glued > _GLUED_SHARE * len(tagged) else "x"
 
 
-def has_glued_links(text: Column) -> bool:
+def has_glued_links(text: SampledColumn) -> bool:
     signed = [cell for cell in text.cells if "#" in cell]
     return sum(bool(re.search(GLUED_LINK, cell)) for cell in signed) > len(signed) / 50
 
 
-def has_hashtags(text: Column, is_a_platforms: bool) -> bool:
+def has_hashtags(text: SampledColumn, is_a_platforms: bool) -> bool:
     return text.tagged_share > (0 if is_a_platforms else STRAY)
 
 
-def list_columns(sample: Sample, taken: set[str]) -> list[Column]:
+def list_columns(sample: TableSample, taken: set[str]) -> list[SampledColumn]:
     """The plausible ones, for texts that have no hashtags."""
     found = (
         column
@@ -77,15 +77,15 @@ def list_columns(sample: Sample, taken: set[str]) -> list[Column]:
     return best(found, lambda c: (_has_hashtags(c), c.words in ("labels", "tag", "label")))
 
 
-def _has_hashtags(column: Column) -> bool:
+def _has_hashtags(column: SampledColumn) -> bool:
     return column.is_called(hints.HASHTAGS) or column.share(re.compile(r"^\W{0,2}#[^\W\d]")) >= MOST
 
 
-def in_angles(column: Column) -> bool:
+def in_angles(column: SampledColumn) -> bool:
     return column.share(re.compile(r"^(<[^<>\s]+>)+$")) >= MOST
 
 
-def holds_labels(column: Column) -> bool:
+def holds_labels(column: SampledColumn) -> bool:
     """One that is called "hashtags" may still have what no hashtag can be."""
     if not _has_hashtags(column):
         return bool(column.first)
@@ -97,7 +97,7 @@ def holds_labels(column: Column) -> bool:
     return in_angles(column) or odd > len(lists) / 20
 
 
-def is_borne_out(column: Column, text: Column) -> bool:
+def is_borne_out(column: SampledColumn, text: SampledColumn) -> bool:
     """Whether the list is a reading of the text: most rows have one of its items as a hashtag."""
     rows = [
         (items, body.casefold())
@@ -108,7 +108,7 @@ def is_borne_out(column: Column, text: Column) -> bool:
     return found >= len(rows) / 2
 
 
-def label_separator(column: Column) -> str:
+def label_separator(column: SampledColumn) -> str:
     """The one that the sample shows, and else `auto`, which takes any but a space."""
     cells = [cell for cell in column.cells if cell and not is_a_list(cell)]
     if mark := next((mark for mark in LABEL_SEPARATORS if any(mark in c for c in cells)), None):

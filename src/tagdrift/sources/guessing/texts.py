@@ -2,12 +2,14 @@
 
 from tagdrift.sources.guessing import hints
 from tagdrift.sources.guessing.choices import best
-from tagdrift.sources.guessing.sample import Column, Sample
+from tagdrift.sources.guessing.sample import SampledColumn, TableSample
 
 _FEWEST_WORDS = 3  # on average, in a column that has nothing else to speak for it
 
 
-def text_columns(sample: Sample, usual: Column | None, has_list: bool) -> list[Column]:
+def text_columns(
+    sample: TableSample, usual: SampledColumn | None, has_list: bool
+) -> list[SampledColumn]:
     """The plausible ones. A usual name holds unless its values speak against it."""
     if usual and (usual.tagged or (has_list and usual.mean_words >= 1)):
         return [usual]
@@ -23,7 +25,7 @@ def text_columns(sample: Sample, usual: Column | None, has_list: bool) -> list[C
             return [usual]
     most_tagged = max((column.tagged_share for column in prose if _is_the_posts(column)), default=0)
 
-    def rank(column: Column) -> tuple[bool, ...]:
+    def rank(column: SampledColumn) -> tuple[bool, ...]:
         is_tagged = column.tagged_share >= max(most_tagged / 4, 0.05)
         is_filled = sum(map(bool, column.cells)) > sample.rows / 10
         return is_filled, _is_the_posts(column), is_tagged, column.is_called(hints.TEXT)
@@ -31,7 +33,7 @@ def text_columns(sample: Sample, usual: Column | None, has_list: bool) -> list[C
     return best(prose, rank)
 
 
-def _is_prose(column: Column) -> bool:
+def _is_prose(column: SampledColumn) -> bool:
     if column.mean_words < 0.5:
         return False
     if column.tagged:
@@ -40,11 +42,11 @@ def _is_prose(column: Column) -> bool:
     return is_long and column.variety >= 0.3 and not column.is_called(hints.LABELS)
 
 
-def _is_the_posts(column: Column) -> bool:
+def _is_the_posts(column: SampledColumn) -> bool:
     return not (column.is_called(hints.PERSON) or column.is_called(hints.OTHER))
 
 
-def _is_bio(column: Column, sample: Sample) -> bool:
+def _is_bio(column: SampledColumn, sample: TableSample) -> bool:
     """A table of accounts has a time and a text too."""
     return (
         column.is_called(hints.PROFILE_TEXT)

@@ -8,7 +8,7 @@ import polars as pl
 from tagdrift.sources.dates import to_utc
 from tagdrift.sources.guessing import hints
 from tagdrift.sources.guessing.choices import best
-from tagdrift.sources.guessing.sample import MOST, Column, Sample
+from tagdrift.sources.guessing.sample import MOST, SampledColumn, TableSample
 from tagdrift.sources.normalize import text_column
 
 _UNIX = re.compile(r"^1\d{9}(\d{3})?([.,]\d+)?$|^[34]\d{4}[.,]\d{3,}$")  # or a spreadsheet's
@@ -19,7 +19,9 @@ _CLOCK = re.compile(r"^\d\d?:\d\d(:\d\d)?( ?[AaPp][Mm])?( ?[A-Z]{3,4})?$")
 _HAS_ZONE = re.compile(r"^\d{10}|(Z|[A-Z]{3}|[+-]\d\d:?\d\d)( \d{4})?$")
 
 
-def time_columns(sample: Sample, usual: Column | None, has_clock: bool) -> list[Column]:
+def time_columns(
+    sample: TableSample, usual: SampledColumn | None, has_clock: bool
+) -> list[SampledColumn]:
     """The plausible ones. A usual name holds, unless it is a bare date beside the full time."""
     if usual and _has_times(usual):
         if has_clock or _is_full(usual):
@@ -37,7 +39,7 @@ def time_columns(sample: Sample, usual: Column | None, has_clock: bool) -> list[
     return found
 
 
-def clock_column(sample: Sample, date: Column) -> Column | None:
+def clock_column(sample: TableSample, date: SampledColumn) -> SampledColumn | None:
     """The time of day, where it stands apart from the date. A video's length looks the same."""
     if not date.first or _is_full(date):
         return None
@@ -54,40 +56,42 @@ def clock_column(sample: Sample, date: Column) -> Column | None:
     return next(clocks, None)
 
 
-def is_clock(column: Column) -> bool:
+def is_clock(column: SampledColumn) -> bool:
     return column.share(_CLOCK) >= MOST
 
 
-def _has_times(column: Column) -> bool:
+def _has_times(column: SampledColumn) -> bool:
     return column.has_dates or (column.is_called(hints.TIME) and column.share(_ANY_NUMBER) >= MOST)
 
 
-def _candidates(sample: Sample) -> list[Column]:
+def _candidates(sample: TableSample) -> list[SampledColumn]:
     """Any id may pass for Unix time, so a number needs a name for it while there is a date."""
     columns = [column for column in sample if not column.is_called(hints.ID)]
     found = list(filter(_has_times, columns))
     return found or [column for column in columns if column.share(_UNIX) >= MOST]
 
 
-def _is_own(column: Column) -> bool:
+def _is_own(column: SampledColumn) -> bool:
     return not any(map(column.is_called, (hints.PERSON, hints.OF_ANOTHER_POST, hints.NOT_POSTED)))
 
 
-def _is_full(column: Column) -> bool:
+def _is_full(column: SampledColumn) -> bool:
     return column.share(lambda cell: _HAS_CLOCK.search(cell) and not _MIDNIGHT.search(cell)) > 0
 
 
-def _rank(column: Column) -> tuple[bool, ...]:
+def _rank(column: SampledColumn) -> tuple[bool, ...]:
     is_filled = sum(map(bool, column.cells)) >= MOST * len(column.cells)
     return _is_own(column), is_filled, column.is_called(hints.POSTED), _is_full(column)
 
 
-def _moments(column: Column, is_day_first: bool) -> pl.Series:
+def _moments(column: SampledColumn, is_day_first: bool) -> pl.Series:
     cells = text_column([cell or None for cell in column.cells[:50]])
     return to_utc(cells, "UTC", lambda: is_day_first)
 
 
-def _agree(one: Column, other: Column, within: timedelta, by_a_zone: bool = False) -> bool:
+def _agree(
+    one: SampledColumn, other: SampledColumn, within: timedelta, by_a_zone: bool = False
+) -> bool:
     for is_day_first in (False, True):
         gaps = (_moments(one, is_day_first) - _moments(other, is_day_first)).drop_nulls().abs()
         is_near = gaps <= within
