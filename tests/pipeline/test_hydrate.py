@@ -13,6 +13,7 @@ from support.workspaces import assert_same_state, build, configure, deliver, new
 
 from tagdrift.encoders.options import DEFAULT_MODEL
 from tagdrift.ledger.id_files import read_id_file
+from tagdrift.operations.sources import add_sources
 from tagdrift.pipeline.configure import configure_run
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.intake.manifest import hashtag_rule
@@ -210,6 +211,12 @@ def test_a_new_workspaces_encoder_follows_its_language(tmp_path, caplog, text, s
     (tmp_path / "tagdrift.toml").write_text(settings)
     assert encoder_for_language(Workspace.at(tmp_path), []).get("encoder.model") == model
     assert ("not in English" in caplog.text) == bool(model)
+
+
+def test_adding_a_source_saves_the_encoder_for_its_language(tmp_path):
+    (tmp_path / "posts.csv").write_text(FRENCH)
+    add_sources(Workspace.at(tmp_path / "new"), [str(tmp_path / "posts.csv")])
+    assert Workspace.open(tmp_path / "new").settings.encoder.model == MULTILINGUAL_MODEL
 
 
 def test_a_pinned_encoder_stays_whatever_the_language(workspace):

@@ -57,6 +57,20 @@ TABLES = {
         },
         r"10{14}\d",
     ),
+    "comments beside the post": (
+        lambda p: (
+            {"caption": p.text, "id": p.id, "timestamp": p.iso}
+            | {"latestComments/0/ownerUsername": f"fan_{p.number}", "ownerUsername": p.author}
+        ),
+        OWN,
+    ),
+    "Weibo's columns": (
+        lambda p: (
+            {"源微博正文": f"So {p.text}", "正文": p.text, "日期": f"{p.at:%F}"}
+            | {"完整日期": p.iso, "用户昵称": p.author}
+        ),
+        DERIVED,
+    ),
     "TikTok's research API": (
         lambda p: {
             "id": 7 * 10**18 + p.unix,

@@ -70,6 +70,11 @@ def test_a_column_that_the_settings_name_is_taken_at_its_word(saved):
     assert spellings(path, hashtags="labels") == [["Review"]] * len(POSTS)
 
 
+def test_a_few_hashtags_among_replies_still_outweigh_a_column_of_labels(saved):
+    rows = [{"date": ISO, "text": f"@ann Thank you {n}", "label": "positive"} for n in range(20)]
+    assert spellings(saved(table([*rows, rows[0] | {"text": "More #Tea"}]))) == [["Tea"]]
+
+
 def labelled(name, cells):
     rows = zip(POSTS, cells, strict=False)
     return [

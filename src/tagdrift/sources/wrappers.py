@@ -88,8 +88,8 @@ def posts_in(value: dict[str, Any], row: dict[str, Any], columns: Columns) -> li
 
     A wrapper may have a time and a title of its own, but then no id, no hashtag and several posts.
     """
-    missing = match_header(row, columns).missing
-    if not missing or not any(isinstance(item, list | dict) for item in value.values()):
+    is_flat = row.keys() == value.keys() and list not in map(type, value.values())
+    if is_flat or not (missing := match_header(row, columns).missing):
         return []
     if missing != ["id"] and not _has_time_and_text(value):
         return _transposed(value) or _below(value, columns, 0)

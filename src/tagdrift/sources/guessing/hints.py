@@ -15,15 +15,18 @@ PERSON = _any_of(
     "user author owner account profile channel screen_?name nick_?name 用户 作者 昵称 博主 "
     "ユーザー 投稿者 작성자 автор benutzer utilisateur verfasser",
 )
-# Of another post, or of something that the post only has or shows.
-OTHER = _any_of(
-    "to rt root music sound place location geo city country lang language source client device "
-    "card link image thumbnail sticker stickers bio query search editor assignee agent answer "
-    "group forum session job playlist effect",
-    "quot repl parent retweeted reposted retweet_ mention conversation thread sponsor tagged "
-    "suggested signature biography coauthor 艾特 位置 工具 转发",
+# A number in the middle of a name is a place in a list, as in `comments/0/text`.
+OF_ANOTHER_POST = _any_of(
+    "to rt root", r"quot repl parent retweeted reposted conversation thread _\d+_ 源 原始"
 )
-OF_ANOTHER_POST = _any_of("to rt root", "quot repl parent retweeted reposted conversation thread")
+# That, or of something that the post only has or shows.
+OTHER = _any_of(
+    "music sound place location geo city country lang language source client device card link "
+    "image thumbnail sticker stickers bio query search editor assignee agent answer group forum "
+    "session job playlist effect",
+    f"{OF_ANOTHER_POST.pattern} retweet_ mention sponsor tagged suggested signature biography "
+    "coauthor first_comment 艾特 位置 工具 转发",
+)
 
 TEXT = _any_of("desc post status", "text descri caption content body message tweet 正文 内容 本文")
 PROFILE_TEXT = re.compile("^(description|about|summary)$")

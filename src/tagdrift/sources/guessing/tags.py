@@ -22,6 +22,7 @@ _GLUED = re.compile(r"#\w+#\w|[a-z]#[^\W\d]{3}")
 _TOPIC = re.compile(r"#[^#\s]([^#\n]{0,62}[^#\s])?#")
 _TOPIC_END = re.compile(r"[\u4e00-\u9fff]|\w#(?!\w)")
 _NO_HASHTAG = re.compile(r"\w[#+]+$|^\.\w|\w \w|^\d+$")
+_MENTION_OR_SHORT_LINK = re.compile(r"^@\w|//t\.co/")
 _ITEM = re.compile(r"\w+")
 
 
@@ -60,7 +61,9 @@ def has_glued_links(text: SampledColumn) -> bool:
 
 
 def has_hashtags(text: SampledColumn, is_a_platforms: bool) -> bool:
-    return text.tagged_share > (0 if is_a_platforms else STRAY)
+    """Among social posts any hashtag counts, however few have one."""
+    is_social = is_a_platforms or text.share(_MENTION_OR_SHORT_LINK) > STRAY
+    return text.tagged_share > (0 if is_social else STRAY)
 
 
 def list_columns(sample: TableSample, taken: set[str]) -> list[SampledColumn]:
