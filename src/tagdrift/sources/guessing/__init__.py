@@ -171,7 +171,7 @@ class _Guesser:
     def find_hashtags(self, text: SampledColumn, link: SampledColumn | None, guess: Guess) -> Guess:
         post_id, asked = self.column("id"), self.options.rule
         platform = tags.platform_of(self.sample, [column for column in (post_id, link) if column])
-        rule: HashtagRule = asked or (platform.rule if platform else tags.rule_in(text))
+        rule: HashtagRule = asked or tags.rule_in(text, platform)
         is_doubtful = rule != "x" or 0 < text.tagged_share <= tags.STRAY
         is_on_x = not platform and is_doubtful and tags.has_x_ids(post_id, self.column("time"))
         rule = asked or ("x" if is_on_x else rule)

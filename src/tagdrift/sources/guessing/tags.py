@@ -45,8 +45,11 @@ def has_x_ids(ids: SampledColumn | None, times: SampledColumn | None) -> bool:
     return ((written - issued).dt.total_days().abs() <= 1).sum() > len(written) / 2
 
 
-def rule_in(text: SampledColumn) -> HashtagRule:
-    """By how the texts write their hashtags."""
+def rule_in(text: SampledColumn, platform: Platform | None) -> HashtagRule:
+    """The platform's, or else by how the texts write their hashtags."""
+    has_no_topic = text.tagged and not any(map(_TOPIC.search, text.tagged))
+    if platform and not (platform.rule == "weibo" and has_no_topic):
+        return platform.rule
     tagged = [re.sub(r"https?://[!-~]+", " ", cell) for cell in text.tagged]
     closed = [cell for cell in tagged if "#" not in _TOPIC.sub("", cell) and "#" in cell]
     if sum(bool(_TOPIC_END.search(cell)) for cell in closed) >= MOST * len(tagged) > 0:
