@@ -1,15 +1,24 @@
 """What a word is, in any script, and how a run of words is written as a hashtag."""
 
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import accumulate, pairwise
+from unicodedata import normalize
+
 import polars as pl
 
-from tagdrift.posts.hashtags import HOLE, hashtag_key
+from tagdrift.posts.hashtags import EMOJI, HOLE, hashtag_key
 
 LONGEST_TEXT = 2_000
 MOST_WORDS = 7  # in a hashtag
 
 # In scripts that put no space between words, each character counts as one.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-WORD = rf"[{_UNSPACED}\p{{Extended_Pictographic}}]|[\w--[{_UNSPACED}]]+"
+WORD = rf"[{_UNSPACED}]|{EMOJI}|[\w--[{_UNSPACED}]]+"
+
+_ACCENTS = re.compile(r"[\u0300-\u036f]")
+_FOLDS = str.maketrans({"_": "", "ß": "ss", "ς": "σ"})
 
 
 def words_of(text: pl.Expr) -> pl.Expr:
@@ -25,21 +34,34 @@ def tokens_of(text: pl.Expr) -> pl.Expr:
     return plain.str.extract_all(rf"@\w+|{WORD}|[.,!?;:()\"\u201c\u201d\u2014\u3001\u3002{HOLE}]")
 
 
-def folded(word: pl.Expr) -> pl.Expr:
+@lru_cache(maxsize=2**17)
+def folded(word: str) -> str:
     """What words and hashtags are compared by: no case, accent or underscore."""
-    foreign = pl.when(word.str.len_bytes() > word.str.len_chars()).then(word)
-    bare = foreign.str.normalize("NFD").str.replace_all(r"[\u0300-\u036f]", "").str.normalize("NFC")
-    lower = pl.coalesce(bare, word).str.to_lowercase()
-    return lower.str.replace_many({"_": "", "ß": "ss", "ς": "σ"})
+    bare = normalize("NFC", _ACCENTS.sub("", normalize("NFD", word)))
+    return bare.lower().translate(_FOLDS)
 
 
-def spelling_in(text: str, key: str) -> str | None:
-    """A hashtag that is made of the text's words, in their own case."""
-    words = pl.select(tokens_of(pl.lit(text))).item().to_list()
-    runs = (
-        words[first:][:count] for first in range(len(words)) for count in range(1, MOST_WORDS + 1)
-    )
-    return next((run for run in map("".join, runs) if hashtag_key(run) == key), None)
+def spelling_in(words: Sequence[str], key: str) -> str | None:
+    """A hashtag that is made of a text's tokens, in their own case."""
+    for first in range(len(words)):
+        for run in accumulate(words[first : first + MOST_WORDS]):
+            if (start := hashtag_key(run)) == key:
+                return run
+            if not key.startswith(start):
+                break
+    return None
+
+
+def word_starts(spelling: str) -> list[int]:
+    """Where a hashtag's words start, but for its first. None may show, as in #mondaymood."""
+    return [
+        at
+        for at, (left, letter) in enumerate(pairwise(spelling), 1)
+        if letter.isalnum()
+        if not left.isalnum()
+        or left.isdigit() != letter.isdigit()
+        or (letter.isupper() and (left.islower() or spelling[at + 1 : at + 2].islower()))
+    ]
 
 
 def _normal(text: pl.Expr) -> pl.Expr:

@@ -14,12 +14,15 @@ from tagdrift.methods.interface import PREDICTIONS, Queries
 from tagdrift.methods.options import LearnedOptions
 from tagdrift.pipeline.exports import export_encoder, serving_encoder
 from tagdrift.pipeline.history import load_history
+from tagdrift.pipeline.intake.manifest import hashtag_rule
 from tagdrift.pipeline.intake.unbuilt import unbuilt_rows
 from tagdrift.pipeline.pins import pin_encoder, saved_pin
 from tagdrift.pipeline.served_window import NothingBuilt, ServedWindow, served_window
 from tagdrift.pipeline.stages.fit import load_ranker
+from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.serving.answering import Answerer
-from tagdrift.serving.live.posts import BuiltWeeks, ServedPosts
+from tagdrift.serving.live.built import BuiltWeeks
+from tagdrift.serving.live.posts import ServedPosts
 from tagdrift.serving.requests import Answers, SuggestionRequest
 from tagdrift.settings.schema import Settings
 from tagdrift.storage.checksums import is_intact
@@ -46,8 +49,13 @@ class LoadedWindow:
             history = load_history(workspace, weeks, fingerprint, window.memory, is_learned)
         model = load_ranker(workspace, window.ranker) if window.ranker else None
         self.encoder = serving_encoder(workspace, window.pin)
+        self.hashtag_rule = hashtag_rule(WorkspaceState(workspace).hydrated.values())
         answerer_of = partial(
-            Answerer, method=self._settings.knn.method, model=model, encoder=self.encoder
+            Answerer,
+            method=self._settings.knn.method,
+            model=model,
+            encoder=self.encoder,
+            rule=self.hashtag_rule,
         )
         self._built = BuiltWeeks(workspace, window, history, self.encoder, answerer_of)
         self._changing = threading.RLock()
@@ -57,9 +65,9 @@ class LoadedWindow:
         posts = self._allowed_posts()
         with posts.lock.reading():
             if not (answerer := posts.answerer):
-                return Answers([[] for _ in requests], self.ranker_name, None)
+                return Answers([[] for _ in requests], self.ranker_name, None, self.hashtag_rule)
             found = answerer.answer(requests, self._settings.suggest)
-            return Answers(found, self.ranker_name, posts.newest)
+            return Answers(found, self.ranker_name, posts.newest, self.hashtag_rule)
 
     def predict(self, queries: Queries, top: int) -> pl.DataFrame:
         """As the weekly scores do: with no block list, and however low the score."""

@@ -1,7 +1,6 @@
 """What `suggest` returns."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 
@@ -9,6 +8,9 @@ from datetime import datetime
 class Suggestion:
     hashtag: str  # in its most common spelling, without the sign
     score: float
+    # How many used it in the last seven days, and why it is offered. It quotes no one's post.
+    authors: int = field(default=0, kw_only=True, compare=False)
+    reason: str = field(default="", kw_only=True, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +26,3 @@ class NearPost:
 class Explained(Suggestion):
     evidence: dict[str, float]  # the largest first
     posts: list[NearPost] | None  # the nearest that have the hashtag; None where they are withheld
-
-
-def at_least(min_score: float, suggestions: Iterable[Suggestion]) -> list[Suggestion]:
-    return [found for found in suggestions if max(found.score, 0) >= min_score]

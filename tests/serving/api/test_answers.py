@@ -3,6 +3,7 @@ import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from datetime import UTC, datetime
 
 import pytest
@@ -10,7 +11,7 @@ from support.invented_posts import TOPICS, invent_posts, text_about
 from support.workspaces import build, deliver
 
 import tagdrift
-from tagdrift.serving import answering, loaded_window
+from tagdrift.serving import loaded_window, questions
 from tagdrift.serving.api.batcher import Batcher
 from tagdrift.serving.requests import Answers, SuggestionRequest
 from tagdrift.weeks import Week
@@ -33,19 +34,17 @@ def test_it_answers_as_python_does(api, served_root):
     texts, authors = [text_about(1), "#bare", text_about(2) + " #topic2"], ["ann", None, "bo"]
     expected = tagdrift.open(served_root).suggest(texts, 2, authors)
     assert api.post("/suggest", json={"texts": texts, "top": 2, "authors": authors}).json() == {
-        "results": [
-            {"suggestions": [{"hashtag": found.hashtag, "score": found.score} for found in result]}
-            for result in expected
-        ],
+        "results": [{"suggestions": list(map(asdict, result))} for result in expected],
         "ranker": "learned/2021-W02",
         "newest_post": "2021-01-11T01:20:00Z",
+        "hashtag_rule": "x",
     }
 
 
 def test_callers_at_once_each_get_their_own_answer(api):
     def ask(caller):
         topics, top = [(caller + n) % TOPICS for n in range(caller**2)], 1 + caller % 2
-        question = {"texts": list(map(text_about, topics)), "top": top}
+        question = {"texts": list(map(text_about, topics)), "top": top, "min_score": 0}
         results = [
             result["suggestions"]
             for result in api.post("/suggest", json=question).json()["results"]
@@ -157,7 +156,7 @@ def test_a_load_that_fails_keeps_the_old_weeks_and_shows(changing, start_api):
 
 def test_a_fault_in_a_library_quotes_no_text(api, monkeypatch, caplog, capfd):
     with monkeypatch.context() as patch:
-        patch.setattr(answering, "as_posts", lambda requests: float(requests[0].text))
+        patch.setattr(questions, "as_posts", lambda requests, _: float(requests[0].text))
         response = api.post("/suggest", json={"texts": ["confidential"]})
     told = caplog.text + capfd.readouterr().err
     assert response.status_code == 500

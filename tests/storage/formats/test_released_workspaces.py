@@ -11,10 +11,9 @@ from support.api_server import running
 from support.drifting_posts import run_study
 from support.released_workspace import AUTHOR, ERASED, QUERIES, TEXTS, X_ID
 from support.tiny_models import save_tiny_encoder
-from support.workspaces import build, configure, deliver
+from support.workspaces import StageEncoder, build, configure, deliver
 
 import tagdrift
-from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import DamagedLedger
 from tagdrift.methods.options import KNN_METHODS
 from tagdrift.operations.backup import back_up, restore
@@ -23,7 +22,7 @@ from tagdrift.pipeline.compare import compare
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.served_window import NO_MODEL, served_window
 from tagdrift.pipeline.stages.evaluate import EVALUATE
-from tagdrift.pipeline.stages.filter import funnel_of
+from tagdrift.pipeline.stages.filter import FILTER, funnel_of
 from tagdrift.pipeline.stages.retrain import RETRAIN
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import stored_models
@@ -81,11 +80,11 @@ def test_it_is_read_as_it_is_and_a_run_builds_nothing_again(
 ):
     assert_answers_as_released(released)
     shards, models = shards_of(released), stored_models(released)
-    encoded, encode = [], TransformerEncoder.encode
+    encoded, encode = [], StageEncoder.encode
 
     with monkeypatch.context() as patch:
         patch.setattr(
-            TransformerEncoder,
+            StageEncoder,
             "encode",
             lambda self, texts, *more: encoded.extend(texts) or encode(self, texts, *more),
         )
@@ -154,7 +153,10 @@ def test_its_rankers_scores_are_not_shown_as_another_encoders(released):
     assert query(switched, newest)[1] == []
 
 
-def test_research_and_training_need_no_run_first(released):
+def test_research_and_training_need_only_its_weeks_filtered_by_todays_rules(released):
+    for week in (state := WorkspaceState(released)).weeks:
+        assert FILTER.is_stale(state, week)
+        FILTER.run(released, week)
     last = Week("2021-W05")
     change_hashtags(released, "2021-W04", last)
     RETRAIN.run(released, last, methods=["linear"])
