@@ -15,6 +15,7 @@ from tagdrift.flows.adapt import adapt
 from tagdrift.flows.change import change
 from tagdrift.flows.compliance import compliance, erase
 from tagdrift.flows.daily import daily
+from tagdrift.flows.parameters import drop_tabs
 from tagdrift.flows.retrain import retrain_baselines, train_encoder
 from tagdrift.flows.study import study
 from tagdrift.flows.update import backfill
@@ -60,7 +61,7 @@ def deployment_of(
         schedule.active for schedule in existing.schedules if schedule.slug == _SCHEDULE
     )
     cron = schedules(workspace).get(flow.name)
-    return RunnerDeployment.from_flow(
+    deployment = RunnerDeployment.from_flow(
         flow,
         name,
         schedule=Cron(cron, timezone="UTC", active=is_active, slug=_SCHEDULE) if cron else None,
@@ -69,6 +70,9 @@ def deployment_of(
         tags=[owner],
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
+    for field in deployment._parameter_openapi_schema.properties.values():  # it has no setter
+        drop_tabs(field)
+    return deployment
 
 
 def _read(client: SyncPrefectClient, name: str) -> DeploymentResponse | None:

@@ -17,7 +17,6 @@ from pydantic import SecretStr
 from tagdrift.alerts import Alert
 from tagdrift.errors import SettingsError, TagdriftError, UsageError
 from tagdrift.flows.liveness import note_end, note_start
-from tagdrift.flows.parameters import drop_tabs
 from tagdrift.settings.document import alert_settings
 from tagdrift.storage.workspace import SETTINGS, Workspace, default_root
 from tagdrift.tasks.policy import alert_about_run, current_workspace
@@ -41,12 +40,7 @@ def sign_in() -> None:
             api.auth_string = SecretStr(found)
 
 
-class _WorkspaceFlow(Flow[Parameters, Result]):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        for field in self.parameters.properties.values():
-            drop_tabs(field)
-
+class _SigningIn(Flow[Parameters, Result]):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         sign_in()  # the workspace may have been named, or `up` started, since the import
         return super().__call__(*args, **kwargs)
@@ -55,7 +49,7 @@ class _WorkspaceFlow(Flow[Parameters, Result]):
 def workspace_flow(
     name: str, run_name: str | Callable[[], str], **hooks: Any
 ) -> Callable[[Callable[Parameters, Result]], Flow[Parameters, Result]]:
-    return lambda work: _WorkspaceFlow(
+    return lambda work: _SigningIn(
         work, name=name, flow_run_name=run_name, persist_result=False, **hooks
     )
 

@@ -78,9 +78,10 @@ def summed_up() -> Iterator[None]:
         with get_client(sync_client=True) as client:
             client.update_artifact(artifact, ArtifactUpdate(data="\n\n".join(filter(None, parts))))
             # A run's page opens on its log, so these are dated to stand at the top of it.
+            started = run.start_time or run.created
             line = {"name": "tagdrift", "level": logging.INFO, "flow_run_id": run.id}
             client.create_logs(
-                LogCreate(**line, timestamp=run.created, message=f"{name}: {link}")
+                LogCreate(**line, timestamp=started, message=f"{name}: {link}")
                 for name, link in summary.links.items()
             )
 

@@ -43,12 +43,13 @@ from tagdrift.tracking.records import is_mirrored
 from tagdrift.weeks import Week, parse_weeks
 
 POSTS = invent_posts("2021-W01..2021-W03")
+VOTING = {"knn__ranker": "weighted", "knn__weeks": 3}
 
 
 @pytest.fixture
 def workspace(workspace):
     """The learned ranker takes time, and tests/flows/test_embedded.py takes it through a run."""
-    return configure(workspace, knn__ranker="weighted", knn__weeks=3)
+    return configure(workspace, **VOTING)
 
 
 @pytest.fixture
@@ -129,7 +130,7 @@ def test_a_backfill_from_encode_makes_the_drafts_vectors_again(orchestrated, mon
 
 
 def test_two_backfills_of_one_week_at_once_end_as_a_clean_build(orchestrated, tmp_path, model):
-    expected = new_workspace(tmp_path / "expected", model)
+    expected = new_workspace(tmp_path / "expected", model, **VOTING)
     for workspace in (expected, orchestrated):
         deliver(workspace, POSTS[:100])
         build(workspace)

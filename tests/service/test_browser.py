@@ -175,7 +175,7 @@ def test_a_backfill_by_date_takes_late_posts_and_tells_of_a_refused_file(
     assert failed["name"].startswith("hydrate")
     open_artifact(page, uis, run)
     expect(page.get_by_role("heading", name=f"backfill {week} failed")).to_be_visible()
-    expect(page.get_by_text("bad.csv")).to_be_visible()
+    expect(page.get_by_test_id("markdown-display")).to_contain_text("bad.csv")
     with follow(page, "Recall of every method") as chart:
         assert drawn_curves(chart, len(before), points=3) == recalls() != before
 

@@ -53,6 +53,9 @@ def webhook():
             self.send_response(204)
             self.end_headers()
 
+        def log_message(self, *_):
+            pass
+
     with HTTPServer(("127.0.0.1", 0), Hook) as hook:
         hook.address, hook.received = f"http://127.0.0.1:{hook.server_port}/hook", []
         threading.Thread(target=hook.serve_forever, args=[0.02], daemon=True).start()

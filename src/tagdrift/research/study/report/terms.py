@@ -14,10 +14,10 @@ _METHODS = {
 
 
 def terms_of(results: Results) -> list[tuple[str, str]]:
-    train, test = (len(weeks) for weeks in (results.buckets[0].train, results.buckets[0].test))
-    weeks = f"{train} week{'s' * (train > 1)}"
+    first = results.buckets[0]
+    train, test = (f"{len(ws)} week{'s' * (len(ws) > 1)}" for ws in (first.train, first.test))
     return [
-        ("Bucket", f"{weeks} that a method draws on, and the next {test} on which it is tested."),
+        ("Bucket", f"{train} that a method draws on, and then {test} on which it is tested."),
         ("Recall@5", "The share of a post's hashtags that are among the five suggested."),
         *((f"`{name}`", text) for name, text in _METHODS.items() if name in results.methods),
     ]
