@@ -62,12 +62,13 @@ def as_sent(rows: pl.DataFrame) -> list[dict]:
     return rows.select("id", moment, "author", "text").to_dicts()
 
 
-def replay(workspace: Workspace, posts: Path) -> None:
+def replay(workspace: Workspace, posts: Path, shared: bool) -> None:
     week = max(served_window(workspace).weeks).shifted(1)
     rows = pl.concat(kept_posts([str(posts)], workspace)).filter(week_of() == str(week))
     rows, sent, recalls = rows.sort("created_at", "id"), 0, []
     scored, _ = filter_week(rows, workspace.settings.filter)
     serve = command_line(workspace.root, "serve", "--port")
+    workspace.save_settings(lambda _: {"suggest.share_personal": shared})
     with server(serve) as url, client_of(url) as api:
         for post in scored.iter_rows(named=True):
             due = rows["created_at"].search_sorted(
@@ -79,6 +80,7 @@ def replay(workspace: Workspace, posts: Path) -> None:
             recalls.append(statistics.fmean(hashtag in found for hashtag in post["hashtags"]))
         own = metrics_of(api.get("/metrics").text)
         with server(serve) as other_url, client_of(other_url) as other:
+            other.get("/health")  # which waits until it has loaded
             delays = [*births(api, [api, other])]
     print(f"{week}: recall@5 {100 * statistics.fmean(recalls):.1f} on {len(recalls):,} posts.")
     sampled, total = (own[f"tagdrift_post_recall_at_5_{name}"] for name in ("count", "sum"))
@@ -152,13 +154,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_built_workspace(parser)
     parser.add_argument("posts", type=Path, help="a file that has the posts to send")
     parser.add_argument("--minutes", type=int, default=10, help="of the soak")
+    parser.add_argument(
+        "--personal",
+        action="store_true",
+        help="keep an account's hashtag its own, as no weekly score does",
+    )
 
 
-def run(trial: str, workspace: Workspace, posts: Path, minutes: int) -> None:
+def run(trial: str, workspace: Workspace, posts: Path, minutes: int, personal: bool) -> None:
     os.environ["TAGDRIFT_API__TOKEN"] = TOKEN
     with temporary_copy(workspace) as copy:
         if trial == "replay":
-            replay(copy, posts)
+            replay(copy, posts, not personal)
             return
         held = sum(week.posts for week in served_window(copy).weeks.values())
         print(f"{held:,} posts are in the window. In minute 0 none arrives.\n")

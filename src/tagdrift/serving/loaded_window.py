@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -44,11 +45,13 @@ class LoadedWindow:
         self.ranker_name = window.ranker_name(self._settings.knn.method)
         self._files = files  # some are mapped, so damage to them would reach the answers
         weeks, history = window.memory | window.weeks, None
-        if weeks:
-            fingerprint, is_learned = window.pin.fingerprint, bool(window.ranker)
-            history = load_history(workspace, weeks, fingerprint, window.memory, is_learned)
-        model = load_ranker(workspace, window.ranker) if window.ranker else None
-        self.encoder = serving_encoder(workspace, window.pin)
+        with ThreadPoolExecutor(1) as beside:  # most of its time is spent without the GIL
+            encoder = beside.submit(serving_encoder, workspace, window.pin)
+            if weeks:
+                fingerprint, is_learned = window.pin.fingerprint, bool(window.ranker)
+                history = load_history(workspace, weeks, fingerprint, window.memory, is_learned)
+            model = load_ranker(workspace, window.ranker) if window.ranker else None
+        self.encoder = encoder.result()
         self.hashtag_rule = hashtag_rule(WorkspaceState(workspace).hydrated.values())
         answerer_of = partial(
             Answerer,

@@ -45,10 +45,15 @@ class Health(BaseModel):
     status: Literal["ok", "stale", "unfitted", "behind", "empty", "failing"] = Field(
         description="`unfitted`: votes stand in for the learned ranker. `behind`: runs have "
         "stopped, and the oldest live posts are left out. `empty`: there is no post. "
-        "`failing`: the latest load failed."
+        "`failing`: the latest load failed.",
+        examples=["ok"],
     )
-    weeks: list[str] | None = Field(None, description="The ISO weeks served, oldest first.")
-    stale: bool | None = Field(None, description="Whether a later week ended over a day ago.")
+    weeks: list[str] | None = Field(
+        None, description="The ISO weeks served, oldest first.", examples=[["2021-W47", "2021-W48"]]
+    )
+    stale: bool | None = Field(
+        None, description="Whether a later week ended over a day ago.", examples=[False]
+    )
     fitted: bool | None = Field(
         None, description="Whether the learned ranker has a model. Null under a voting ranker."
     )

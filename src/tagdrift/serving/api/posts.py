@@ -55,14 +55,16 @@ class SentPosts(BaseModel, extra="forbid"):
 
 
 class Dropped(BaseModel):
-    index: int = Field(description="Its place in `posts`, from 0.")
+    index: int = Field(description="Its place in `posts`, from 0.", examples=[1])
     reason: str = Field(description="`duplicate_id` if it came before.", examples=["no_hashtag"])
     detail: str | None = Field(description="What is wrong with a `malformed` one.")
 
 
 class Accepted(BaseModel):
     kept: int = Field(description="How many are new, and are now on disk.", examples=[1])
-    dropped: dict[str, int] = Field(description="How many are not, by reason.")
+    dropped: dict[str, int] = Field(
+        description="How many are not, by reason.", examples=[{"no_hashtag": 1}]
+    )
     dropped_posts: list[Dropped] = Field(description="Which those are.")
 
 
