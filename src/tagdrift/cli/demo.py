@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from tagdrift.cli.output import printable
-from tagdrift.cli.run import update_weeks
 from tagdrift.cli.up import ApiPort, MlflowPort, PrefectPort, address_variables
 from tagdrift.cli.week_table import print_summary
 
@@ -23,6 +22,7 @@ def demo(
 ) -> None:
     """Do the whole job on generated posts, in ./tagdrift-demo."""
     from tagdrift.operations.demo import EXAMPLE, set_up_demo
+    from tagdrift.service.building import update_weeks
     from tagdrift.serving.suggester import Suggester
 
     os.environ.update(address_variables(prefect_port, mlflow_port, api_port))  # links use them

@@ -8,7 +8,6 @@ from tagdrift.cli.arguments import ENCODER_HELP, AsJson, SomeWeeks, open_workspa
 from tagdrift.cli.week_table import print_summary
 from tagdrift.methods.options import Ranker
 from tagdrift.service.building import build
-from tagdrift.service.building import update_weeks as update_weeks
 from tagdrift.weeks import parse_weeks
 
 

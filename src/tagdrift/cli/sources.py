@@ -44,8 +44,8 @@ def remove_source(
     ] = False,
 ) -> None:
     """Stop watching a source. Its posts stay, unless --drop-posts."""
-    from tagdrift.cli.run import update_weeks
     from tagdrift.operations import sources
+    from tagdrift.service.building import update_weeks
 
     if weeks := sources.remove_source(open_workspace(context), path, drop_posts):
         update_weeks(open_workspace(context), weeks)

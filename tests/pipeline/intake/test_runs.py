@@ -31,9 +31,7 @@ def test_from_a_list_to_scores(orchestrated, server, tagdrift_command, tmp_path,
 
     described = tagdrift_command("read", ids)
     assert "would look up 150 on X, of 2021-W08..2021-W09" in described.err
-    with monkeypatch.context() as patch:
-        no_prefect(patch)
-        unpaid = tagdrift_command("run", ids)
+    unpaid = tagdrift_command("run", ids)
     assert unpaid.status == 1
     assert "150 ids on X would cost at most $0.75, and no ceiling is set" in unpaid.err
     assert not server.connections
