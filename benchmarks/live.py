@@ -133,7 +133,7 @@ async def soak(url: str, rows: pl.DataFrame, minutes: int) -> None:
         for minute in range(minutes + 1):
             until = time.monotonic() + (60 if minute else 10)
             questions = takewhile(lambda _, until=until: time.monotonic() < until, unasked)
-            feeding = feed(until if minute else 0)
+            feeding = feed(until if minute else 0.0)
             (seconds, failed), _ = await asyncio.gather(ask(url, questions, 1, HEADERS), feeding)
             assert not failed
             metrics = metrics_of(await (await session.get("/metrics")).text())
