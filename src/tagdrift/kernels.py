@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,13 +16,13 @@ def kernel(loop: Function) -> Function:
     It may use arrays and numbers, but no strings, sets or dicts.
     """
     compiled: Any = numba.njit(nogil=True, error_model="numpy")(loop)
-    compiled._cache = _KernelCache(loop)
+    compiled._cache = _KernelCache(loop)  # type: ignore[no-untyped-call]
     return cast(Function, compiled)
 
 
-class _KernelCache(FunctionCache):  # type: ignore[misc]
+class _KernelCache(FunctionCache):
     """Numba's own first imports its whole compiler, a fifth of the time of a cold `suggest`."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)  # its allocator is all that such a loop calls
-        return self._load_overload(sig, target_context)
+        return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]

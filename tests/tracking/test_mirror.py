@@ -58,7 +58,14 @@ def test_a_week_has_its_parameters_counts_timings_scores_and_plots(tracked):
     everything = b"".join(path.read_bytes() for path in store.rglob("*") if path.is_file())
     for secret in (b"mark-id", b"mark-author", b"mark text", b"#mark", b'"mark"', b"writer1"):
         assert secret not in everything
-    assert str(tracked.root).encode() not in everything  # so the workspace can move
+    # So the workspace can move. Only its rankers name it, and they are registered again.
+    assert str(tracked.root) not in str([run, *curves.values()])
+    naming = [
+        path.name
+        for path in (store / "artifacts").rglob("*")
+        if path.is_file() and str(tracked.root).encode() in path.read_bytes()
+    ]
+    assert set(naming) == {"MLmodel"}
 
 
 def test_curves_grow_in_place_and_are_replaced_when_the_past_changes(tracked):

@@ -11,6 +11,7 @@ from support.workspaces import build, configure, deliver, new_workspace
 
 import tagdrift
 from tagdrift.errors import WorkspaceError
+from tagdrift.service.building import update_weeks
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.mirror import mirror_all
 
@@ -33,7 +34,7 @@ def original(tmp_path_factory, model, empty_mlflow_store):
 @pytest.fixture
 def copy(original, tmp_path):
     copied = Workspace.open(shutil.copytree(original.root, tmp_path / "copy"))
-    mirror_all(copied)
+    update_weeks(copied, None)  # which has only to register the rankers under the new path
     return copied
 
 

@@ -11,7 +11,8 @@ from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.views import refresh_catalog
 from tagdrift.service import runtime
 from tagdrift.storage.workspace import Workspace
-from tagdrift.tracking.records import is_mirrored
+from tagdrift.tracking.catching_up import catch_up
+from tagdrift.tracking.records import has_moved, is_mirrored
 from tagdrift.tracking.servers import is_up
 from tagdrift.weeks import Week, span
 
@@ -49,6 +50,8 @@ def update_weeks(workspace: Workspace, weeks: list[Week] | None) -> None:
     if not has_work(state, weeks) and is_mirrored(state):
         log.info("Everything is up to date.")
         refresh_catalog(workspace)  # its paths are absolute, and the workspace may have moved
+        if has_moved(state):
+            catch_up(workspace)
         return
     with runtime.prefect_for(workspace):
         from tagdrift.flows.update import update

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.workspace import Workspace
-from tagdrift.tracking.records import is_mirrored
+from tagdrift.tracking.records import has_moved, is_mirrored
 
 log = logging.getLogger(__name__)
 
 
 def catch_up(workspace: Workspace) -> None:
-    if not is_mirrored(WorkspaceState(workspace)):
+    state = WorkspaceState(workspace)
+    if has_moved(state) or not is_mirrored(state):
         from tagdrift.tracking.mirror import mirror_all
 
         with ignoring_outage():

@@ -136,6 +136,13 @@ def is_mirrored(state: WorkspaceState) -> bool:
 
 def note_mirrored(state: WorkspaceState, servers: Servers) -> None:
     write_text(state.workspace.state("mirrored.digest"), _digest(state, servers))
+    write_text(state.workspace.state("mirrored.root"), str(state.workspace.root))
+
+
+def has_moved(state: WorkspaceState) -> bool:
+    """Since it was mirrored. The registered rankers name its folder."""
+    note = state.workspace.state("mirrored.root")
+    return note.exists() and note.read_text("utf-8") != str(state.workspace.root)
 
 
 def _digest(state: WorkspaceState, servers: Servers) -> str:
