@@ -4,6 +4,7 @@ import ast
 import html
 import json
 import re
+import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -70,6 +71,7 @@ def as_json_string(cell: str) -> str | None:
 
 def from_latin1(text: str) -> str:
     """Meta's downloads write each byte of UTF-8 as a character of its own."""
+    text = unicodedata.normalize("NFC", text)
     return _UTF8_BYTES.sub(lambda found: found[0].encode("latin-1").decode(errors="replace"), text)
 
 

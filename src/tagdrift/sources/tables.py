@@ -16,7 +16,7 @@ _TRUE = r"(?i)^(true|t|yes|y|wahr|vrai|verdadero|verdadeiro|vero|waar|prawda|и�
 _REPOST_KIND = r"""(?i)(^|\btype["']?\s*[:=]\s*["']?)(retweet|repost)(ed)?\b"""
 _HANDLES = "screen_name|username|handle"
 _ONE_OR_ZERO = {"1": "true", "1.0": "true", "0": "false", "0.0": "false"}
-_QUOTED_POST = r"(?s)\s*« @?[\w.:-]+: .* — https?://\S+ »"  # which minet writes into the text
+_QUOTED_POST = r"(?s)« @?[\w.:-]+: .* — https?://\S+ »"  # which minet writes into the text
 
 
 def raw_posts_of(batch: pl.DataFrame, header: Header, first_line: int = 1) -> pl.DataFrame:
