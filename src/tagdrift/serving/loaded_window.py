@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,7 +12,6 @@ import polars as pl
 from tagdrift.errors import DamagedFile, DamagedLedger, ModelError
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.methods.interface import PREDICTIONS, Queries
-from tagdrift.methods.options import LearnedOptions
 from tagdrift.pipeline.exports import export_encoder, serving_encoder
 from tagdrift.pipeline.history import load_history
 from tagdrift.pipeline.intake.manifest import hashtag_rule
@@ -28,6 +28,7 @@ from tagdrift.settings.schema import Settings
 from tagdrift.storage.checksums import is_intact
 from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
 
 
 class LoadedWindow:
@@ -41,14 +42,16 @@ class LoadedWindow:
         earlier: "LoadedWindow | None",
     ) -> None:
         self.window, self._settings = window, workspace.settings
-        self.ranker_name = _ranker_name(window, self._settings)
+        self.ranker_name = window.ranker_name(self._settings.knn.method)
         self._files = files  # some are mapped, so damage to them would reach the answers
         weeks, history = window.memory | window.weeks, None
-        if weeks:
-            fingerprint, is_learned = window.pin.fingerprint, bool(window.ranker)
-            history = load_history(workspace, weeks, fingerprint, window.memory, is_learned)
-        model = load_ranker(workspace, window.ranker) if window.ranker else None
-        self.encoder = serving_encoder(workspace, window.pin)
+        with ThreadPoolExecutor(1) as beside:  # most of its time is spent without the GIL
+            encoder = beside.submit(serving_encoder, workspace, window.pin)
+            if weeks:
+                fingerprint, is_learned = window.pin.fingerprint, bool(window.ranker)
+                history = load_history(workspace, weeks, fingerprint, window.memory, is_learned)
+            model = load_ranker(workspace, window.ranker) if window.ranker else None
+        self.encoder = encoder.result()
         self.hashtag_rule = hashtag_rule(WorkspaceState(workspace).hydrated.values())
         answerer_of = partial(
             Answerer,
@@ -116,7 +119,9 @@ class LoadedWindow:
 
 
 @retry_on_swap
-def load_window(root: Path, known: LoadedWindow | None = None) -> LoadedWindow:
+def load_window(
+    root: Path, known: LoadedWindow | None = None, ranker: Week | None = None
+) -> LoadedWindow:
     """What the workspace serves now. That is `known`, at little cost, if nothing has changed."""
     if not (known or Workspace.at(root).exists):
         raise NothingBuilt(
@@ -125,6 +130,8 @@ def load_window(root: Path, known: LoadedWindow | None = None) -> LoadedWindow:
     workspace = Workspace.open(root)
     ledger_manifest(workspace)  # refuses a damaged ledger
     window = _window_of(workspace)
+    if ranker:
+        window = window.with_ranker_of(workspace, ranker)
     files = [
         workspace.week(week).checked(file)
         for week, indexed in (window.memory | window.weeks).items()
@@ -154,10 +161,3 @@ def _window_of(workspace: Workspace) -> ServedWindow:
     pin = saved_pin(workspace)
     assert pin
     return ServedWindow(pin, {}, lacks_model=workspace.settings.knn.method.is_learned)
-
-
-def _ranker_name(window: ServedWindow, settings: Settings) -> str:
-    method = settings.knn.method
-    if window.ranker:
-        return f"{method.ranker}/{window.ranker.weeks[-1]}"
-    return method.fallback.ranker if isinstance(method, LearnedOptions) else method.ranker
