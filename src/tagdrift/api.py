@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 import polars as pl
 import pyarrow as pa
 
-from tagdrift.cli.run import update_weeks
 from tagdrift.errors import SourceError, UsageError
 from tagdrift.operations.repair import heal
-from tagdrift.pipeline.configure import configure_run, provisional_workspace
+from tagdrift.pipeline.configure import provisional_workspace
 from tagdrift.pipeline.intake.hydrate import new_sources_on_trial
+from tagdrift.service.building import build
 from tagdrift.sources.guessing.messages import Ambiguous
 from tagdrift.sources.normalize import text_column
 from tagdrift.storage.atomic import draft, put_in_place
@@ -32,7 +32,7 @@ def build_workspace(posts: Posts, root: PathName, encoder: str | None) -> None:
     try:
         if frame is not None:
             _store(frame, workspace)
-        update_weeks(configure_run(workspace, paths, encoder), None)
+        build(workspace, paths, encoder)
     except Ambiguous as error:
         raise SourceError(error.for_terminal()) from None
 

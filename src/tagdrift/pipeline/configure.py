@@ -111,10 +111,10 @@ class Reconfiguration:
 
 
 def _read_start(path: Path, workspace: Workspace) -> None:
-    from tagdrift.sources.reader import is_id_list, read_rows
+    from tagdrift.pipeline.intake.preview import reader_of
 
-    if not is_id_list(path, workspace.settings.read):
-        next(read_rows(path, workspace.settings.read), None)
+    if not (reader := reader_of(path, workspace)).is_id_list:
+        next(reader.rows(), None)
 
 
 def configure_run(
