@@ -213,10 +213,11 @@ def test_a_new_workspaces_encoder_follows_its_language(tmp_path, caplog, text, s
     assert ("not in English" in caplog.text) == bool(model)
 
 
-def test_adding_a_source_saves_the_encoder_for_its_language(tmp_path):
+def test_posts_that_were_added_earlier_tell_their_language_too(tmp_path):
     (tmp_path / "posts.csv").write_text(FRENCH)
     add_sources(Workspace.at(tmp_path / "new"), [str(tmp_path / "posts.csv")])
-    assert Workspace.open(tmp_path / "new").settings.encoder.model == MULTILINGUAL_MODEL
+    (tmp_path / "posts.csv").unlink()
+    assert encoder_for_language(Workspace.open(tmp_path / "new"), [])
 
 
 def test_a_pinned_encoder_stays_whatever_the_language(workspace):

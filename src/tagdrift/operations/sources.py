@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from tagdrift.errors import UsageError
 from tagdrift.pipeline.configure import provisional_workspace, source_name
 from tagdrift.pipeline.intake.files import all_sources, source_files, unread_files
-from tagdrift.pipeline.language import encoder_for_language
 from tagdrift.pipeline.stage_list import LOCAL_STAGES
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.posts.reasons import BAD_ROWS
@@ -36,11 +35,8 @@ def add_sources(workspace: Workspace, paths: Sequence[str]) -> None:
         for source in sources
         if source_files(workspace, [source]) or not (workspace.root / source).is_dir()
     ]
-    encoder = encoder_for_language(workspace, to_read)
     with provisional_workspace(workspace), new_sources_on_trial(workspace, to_read):
-        workspace.save_settings(
-            lambda now: encoder | {"sources": [*dict.fromkeys([*now.sources, *sources])]}
-        )
+        workspace.save_settings(lambda now: {"sources": [*dict.fromkeys([*now.sources, *sources])]})
 
 
 def list_sources(state: WorkspaceState) -> list[SourceStatus]:
