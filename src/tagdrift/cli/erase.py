@@ -42,8 +42,9 @@ def erase(
     as_json: AsJson = False,
 ) -> None:
     """Remove posts for good, and print a receipt."""
-    from tagdrift.ledger.requests import queue_tombstones
+    from tagdrift.ledger.requests import Receipt, queue_tombstones
     from tagdrift.privacy.erasure.carry_out import carry_out
+    from tagdrift.service.building import as_a_run_if_up
     from tagdrift.tracking.purge import purge_mlflow
 
     workspace = open_workspace(context)
@@ -62,7 +63,11 @@ def erase(
         removed = [place for request in incomplete.values() for place in request.removed]
         _confirm(workspace, weeks, f"Complete {len(requests)} erasures?", removed)
 
-    receipts = [carry_out(workspace, name, purge_mlflow, allow_costly=True) for name in requests]
+    def erase_all() -> list[Receipt]:
+        return [carry_out(workspace, name, purge_mlflow, allow_costly=True) for name in requests]
+
+    with workspace.lock("erasure"):  # or the runner would take them up while Prefect is imported
+        receipts = as_a_run_if_up(workspace, "erase", erase_all)
     for receipt in receipts:
         if as_json:
             print_json(receipt.model_dump())

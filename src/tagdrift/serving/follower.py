@@ -8,12 +8,13 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from tagdrift.errors import TagdriftError, UsageError
+from tagdrift.errors import TagdriftError, UsageError, WorkspaceError
 from tagdrift.methods.interface import Queries
 from tagdrift.pipeline.intake.posted import Added, save_posts
 from tagdrift.pipeline.served_window import NO_MODEL, NothingBuilt
 from tagdrift.serving.loaded_window import LoadedWindow, load_window
 from tagdrift.storage.workspace import Workspace
+from tagdrift.weeks import Week
 
 log = logging.getLogger(__name__)
 
@@ -22,10 +23,10 @@ _POSTS_AT_ONCE = 10_000
 
 
 class Follower:
-    """Only `add` takes a lock or writes. Threads may share it."""
+    """Threads may share it. It writes only added posts, and the encoder of a new workspace."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, ranker: Week | None = None) -> None:
+        self.root, self._ranker = root, ranker
         self._loaded: LoadedWindow | None = None
         self._refreshing = threading.RLock()
         self._advancing = threading.Lock()  # so that no post goes to a window that is leaving
@@ -39,7 +40,9 @@ class Follower:
             workspace.upgrade()
         else:
             workspace.create()
-        added = save_posts(workspace, lists, loaded.encoder if loaded else None)
+        added = save_posts(
+            workspace, lists, *(loaded.encoder, loaded.hashtag_rule) if loaded else ()
+        )
         # They are safe, so this call has not failed. The next answer meets the same error.
         with suppress(Exception):
             if loaded:
@@ -55,7 +58,11 @@ class Follower:
             raise UsageError("`add` takes a list of posts.", remedy)
         remaining = iter(posts)
         parts = iter(lambda: list(islice(remaining, _POSTS_AT_ONCE)), [])
-        return Added.of_parts(added for part in parts for added in self.add([part]))
+        try:
+            return Added.of_parts(added for part in parts for added in self.add([part]))
+        except OSError as error:
+            cause = f"Posts cannot be saved in {self.root}: {error.strerror or error}."
+            raise WorkspaceError(cause, "Mend that, and add them again.") from None
 
     def refresh(self) -> None:
         self._reload()
@@ -77,7 +84,7 @@ class Follower:
             return loaded
 
     def _load(self, known: LoadedWindow | None) -> LoadedWindow:
-        loaded = load_window(self.root, known)
+        loaded = load_window(self.root, known, self._ranker)
         if loaded.window.lacks_model and not (known and known.window.lacks_model):
             log.warning(NO_MODEL)
         return loaded

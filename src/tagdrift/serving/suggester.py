@@ -26,10 +26,11 @@ class Suggester:
     Only `add` writes. Threads may share it.
     """
 
-    def __init__(self, root: str | os.PathLike[str]) -> None:
+    def __init__(self, root: str | os.PathLike[str], ranker: Week | None = None) -> None:
+        """With `ranker`, it keeps to the one that was fitted in that week."""
         workspace = Workspace.at(root)
         self._follower = Follower(
-            (workspace if workspace.root.is_dir() else Workspace.open(root)).root
+            (workspace if workspace.root.is_dir() else Workspace.open(root)).root, ranker
         )
 
     @property
@@ -74,7 +75,7 @@ class Suggester:
 
         `authors`, `at` (when it will appear) and `prefixes` (the start of a hashtag to complete)
         are each one value for all texts, or one for each. Any value may be missing.
-        `exclude` and `favour` are hashtags never to offer, and always to offer.
+        `exclude` and `favour` are hashtags never to offer, and to move up.
         `min_score` replaces the default test of what fits; with 0 there is none.
         With `explain`, each suggestion has its `evidence` and its nearest `posts` too.
         """

@@ -15,27 +15,25 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.experiments import (
+    KINDS,
+    NOTE,
+    TRAINING_PAGES,
+    chart_page,
+    experiment_tags,
+    runs_page,
+)
 from tagdrift.tracking.servers import Servers, opening_store
 
 Run = Any
+Version = Any  # of a registered model
 Point = tuple[str, float, int, int]  # metric, value, time in milliseconds, step
 
-NOTE = "mlflow.note.content"
 DIGEST = "tagdrift.digest"
 ERASED = "tagdrift.erased"  # on the run of a model that an erasure removed
-# Each experiment's name, and the tag that tells its runs apart.
-_KEYS = {
-    "weeks": "week",
-    "curves": "method",
-    "models": "model",
-    "study": "curve",
-    "study-reports": "report",
-    "change": "analysis",
-}
 _OWNER = "tagdrift.workspace"
 # Resolved by whichever server is started on the store, so that the workspace can be moved.
 _SERVED = "mlflow-artifacts:/"
-_TRAINING_PAGES = "workflowType=machine_learning"  # or a link opens among the pages for traces
 
 
 def embedded_store(workspace: Workspace) -> tuple[str, Path]:
@@ -57,12 +55,13 @@ class Experiment:
         if not uri:
             uri, self._artifacts = embedded_store(workspace)
         self._client = MlflowClient(uri, registry_uri=uri)
-        self._key, self._owner = _KEYS[name], workspace.identity.id
+        self._kind, self._owner = KINDS[name], workspace.identity.id
+        self._key = self._kind.key
         self._name, self._ui = f"{workspace.settings.mlflow.experiment}-{name}", servers.mlflow_ui
 
-    def make(self) -> str:
-        """Its id. Otherwise it is made with its first run."""
-        return self._id
+    def put_first(self) -> None:
+        """Makes it if need be. MLflow's home page lists only the five that were renamed last."""
+        self._client.rename_experiment(self._id, self._name)
 
     def runs(self, value: str | None = None) -> dict[str, list[Run]]:
         """The active runs of one value of the key, or of all."""
@@ -139,32 +138,52 @@ class Experiment:
                 self.tag(run, {NOTE: f"Out of date. See [the current run]({current})."})
                 self._client.delete_run(run.info.run_id)
 
-    def register(self, run: Run, name: str, artifact: str, tags: Mapping[str, str]) -> None:
-        """Makes one of the run's artifacts a new version of the registered model `name`."""
+    def register(self, run: Run, name: str, source: str, tags: Mapping[str, str]) -> Version:
+        """Makes `source`, an artifact of the run, a version of the registered model `name`."""
         try:
             self._client.create_registered_model(name)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-        source = f"{run.info.artifact_uri}/{artifact}"
-        self._client.create_model_version(name, source, run.info.run_id, dict(tags))
+        tags = {**tags, _OWNER: self._owner}
+        return self._client.create_model_version(name, source, run.info.run_id, tags)
+
+    def versions(self, name: str) -> list[Version]:
+        """The workspace's own."""
+        found = self._client.search_model_versions(f"tags.`{_OWNER}` = '{self._owner}'")
+        return [version for version in found if version.name == name]
+
+    def give_alias(self, version: Version, alias: str) -> None:
+        self._client.set_registered_model_alias(version.name, alias, version.version)
+
+    def drop_version(self, version: Version) -> None:
+        self._client.delete_model_version(version.name, version.version)
 
     def unregister(self, run: Run) -> None:
         for version in self._client.search_model_versions(f"run_id = '{run.info.run_id}'"):
-            self._client.delete_model_version(version.name, version.version)
+            self.drop_version(version)
 
-    def link(self, run: Run) -> str:
-        return f"{self._page}/{run.info.run_id}?{_TRAINING_PAGES}"
+    def page_of(self, run: Run) -> str:
+        return f"{runs_page(self._id)}/{run.info.run_id}"
+
+    def link(self, run: Run, artifact: str | None = None) -> str:
+        tab = f"/artifacts/{artifact}" if artifact else ""
+        return f"{self._ui}/{self.page_of(run)}{tab}?{TRAINING_PAGES}"
 
     def link_to_current(self, value: str) -> str:
         condition = quote(f"tags.{self._key} = '{value}'")
-        return f"{self._page}?{_TRAINING_PAGES}&searchFilter={condition}"
+        return f"{self._ui}/{runs_page(self._id)}?{TRAINING_PAGES}&searchFilter={condition}"
+
+    def link_to_chart(self) -> str:
+        return f"{self._ui}/{chart_page(self._id)}"
 
     def _repository(self, run: Run) -> Any:
-        uri = run.info.artifact_uri
-        if self._artifacts:
-            uri = (self._artifacts / uri.removeprefix(_SERVED)).as_uri()
-        return get_artifact_repository(uri, tracking_uri=self._client.tracking_uri)
+        return get_artifact_repository(self.readable_uri(run), self._client.tracking_uri)
+
+    def readable_uri(self, run: Run) -> str:
+        """Of its artifacts, for a client of this store, also where no server is running."""
+        uri: str = run.info.artifact_uri
+        return (self._artifacts / uri.removeprefix(_SERVED)).as_uri() if self._artifacts else uri
 
     def _attached(self, run: Run, folder: str | None = None) -> list[str]:
         return [
@@ -184,20 +203,20 @@ class Experiment:
             page = self._client.search_runs([self._id], condition, view, page_token=page.token)
             yield from page
 
-    @property
-    def _page(self) -> str:
-        return f"{self._ui}/#/experiments/{self._id}/runs"
-
     @cached_property
     def _id(self) -> str:
-        if found := self._client.get_experiment_by_name(self._name):
-            if found.lifecycle_stage == "deleted":  # its name stays taken
-                self._client.restore_experiment(found.experiment_id)
-            return str(found.experiment_id)
-        location = f"{_SERVED}{self._key}s" if self._artifacts else None
-        # Without this tag the UI opens on its pages for language-model traces.
-        kind = {"mlflow.experimentKind": "custom_model_development"}
-        return str(self._client.create_experiment(self._name, location, kind))
+        """It is made if need be, and given those of its tags that nobody has set."""
+        if not (found := self._client.get_experiment_by_name(self._name)):
+            location = f"{_SERVED}{self._key}s" if self._artifacts else None
+            found = self._client.get_experiment(
+                self._client.create_experiment(self._name, location)
+            )
+        if found.lifecycle_stage == "deleted":  # its name stays taken
+            self._client.restore_experiment(found.experiment_id)
+        for name, text in experiment_tags(self._kind, found.experiment_id).items():
+            if name not in found.tags:
+                self._client.set_experiment_tag(found.experiment_id, name, text)
+        return str(found.experiment_id)
 
 
 def _write(folder: Path, documents: Mapping[str, str | bytes]) -> None:
