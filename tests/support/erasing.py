@@ -20,6 +20,6 @@ def erase(workspace, ids=(), authors=(), **options):
 
 def suggests_secret(suggester):
     suggester = suggester if isinstance(suggester, Suggester) else Suggester(suggester.root)
-    return "ZuqMarkTag" in [
-        suggestion.hashtag for suggestion in suggester.suggest([TEXT], top=50)[0]
-    ]
+    # Its author is the one who is offered it for as long as its post is held.
+    (found,) = suggester.suggest([TEXT], 50, [SECRET["author"]], min_score=0)
+    return "ZuqMarkTag" in [suggestion.hashtag for suggestion in found]

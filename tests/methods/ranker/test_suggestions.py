@@ -28,7 +28,7 @@ def names(suggestions):
 
 def test_the_author_counts_and_an_unknown_one_is_as_none(suggester):
     authors = ["Writer3", "@writer7", None, "stranger"]
-    third, seventh, nobody, stranger = suggester.suggest([TEXT] * 4, 2, authors)
+    third, seventh, nobody, stranger = suggester.suggest([TEXT] * 4, 2, authors, min_score=0)
     assert (names(third), names(seventh)) == (["Topic2", "Sign3"], ["Topic2", "Sign7"])
     assert nobody == stranger
     assert nobody[0].hashtag == "Topic2"
@@ -44,10 +44,13 @@ def test_an_answer_does_not_depend_on_its_batch(suggester, monkeypatch):
     texts = [text_about(topic % 8) + " ba" * topic for topic in range(12)]
     authors = [f"writer{number}" for number in range(12)]
     alone = [
-        suggester.suggest([text], 1, [name])[0] for text, name in zip(texts, authors, strict=True)
+        suggester.suggest([text], 1, [name], min_score=0)[0]
+        for text, name in zip(texts, authors, strict=True)
     ]
     monkeypatch.setattr("tagdrift.methods.ranker.candidates._POSTS_AT_ONCE", 5)
-    for (found,), (wanted,) in zip(suggester.suggest(texts, 1, authors), alone, strict=True):
+    for (found,), (wanted,) in zip(
+        suggester.suggest(texts, 1, authors, min_score=0), alone, strict=True
+    ):
         assert (found.hashtag, found.score) == (
             wanted.hashtag,
             pytest.approx(wanted.score, abs=0.02),
@@ -58,22 +61,22 @@ def test_an_answer_does_not_depend_on_its_batch(suggester, monkeypatch):
     "text", ["ሰላም ለዓለም", "今日は晴れです", "½", "a", "ba " * 33_000, "x" * 99_000]
 )
 def test_an_odd_text_gets_probabilities_too(suggester, text):
-    (found,) = suggester.suggest([text], explain=True)
+    (found,) = suggester.suggest([text], explain=True, min_score=0)
     assert found
     assert all(0 <= suggestion.score <= 1 and len(suggestion.hashtag) <= 40 for suggestion in found)
 
 
 def test_texts_without_a_word_get_nothing(suggester):
-    assert suggester.suggest(["", "#Topic1 https://t.co/a"], explain=True) == [[], []]
+    assert suggester.suggest(["", "... https://t.co/a"], explain=True, min_score=0) == [[], []]
 
 
 def test_low_scores_and_blocked_hashtags_are_left_out(suggester, copy):
-    (every,) = suggester.suggest([TEXT], authors=["writer3"])
+    (every,) = suggester.suggest([TEXT], authors=["writer3"], min_score=0)
     assert suggester.suggest([TEXT], authors=["writer3"], min_score=0.4) == [every[:2]]
     with pytest.raises(UsageError, match="from 0 to 1"):
         suggester.suggest([TEXT], min_score=math.nan)
     configure(copy, suggest__blocked=["#TOPIC2", "ｓｉｇｎ３"])
-    assert tagdrift.open(copy.root).suggest([TEXT], 3, ["writer3"]) == [every[2:]]
+    assert tagdrift.open(copy.root).suggest([TEXT], 3, ["writer3"], min_score=0) == [every[2:]]
 
 
 def test_an_explanation_names_what_counted_and_the_nearest_posts(suggester):
@@ -99,7 +102,7 @@ def test_the_command_explains_and_takes_a_least_score(learnt, tagdrift_command):
 
     (row,) = suggest("--explain", "--json", "--min-score", "0.4").rows
     assert [set(suggestion) for suggestion in row["suggestions"]] == [
-        {"hashtag", "score", "evidence", "posts"}
+        {"hashtag", "score", "authors", "reason", "evidence", "posts"}
     ] * 2
     assert row["suggestions"][0]["posts"][0]["text"] in suggest("--explain").out
     nothing = suggest("--min-score", "1")

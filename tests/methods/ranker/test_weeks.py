@@ -115,13 +115,13 @@ def test_1_no_post_reaches_a_fit_or_a_prediction_made_before_it(fresh, predictio
 
 
 def test_a_weekly_score_is_what_a_server_would_have_answered(fresh, predictions):
-    server = tagdrift.open(fresh(POSTS[:-140]).root)
+    server = tagdrift.open(configure(fresh(POSTS[:-140]), suggest__share_personal=True).root)
     fresh(POSTS)
     asked = [
         (re.sub(r"#\w+", "", row["text"]), row["author"], row["created_at"]) for row in POSTS[-140:]
     ]
     texts, authors, times = zip(*asked, strict=True)
-    answers = list(chain(*server.suggest(texts, 5, authors, at=times)))
+    answers = list(chain(*server.suggest(texts, 5, authors, at=times, min_score=0)))
     scored = predictions["knn"]
     assert [found.score for found in answers] == pytest.approx(scored["score"].to_list(), abs=0.02)
     is_sure = scored["score"] > 0.5
@@ -139,6 +139,8 @@ def test_hashtags_that_are_written_out_are_learnt_and_found_known_or_new(fresh):
 
     workspace = fresh(list(map(with_a_name, POSTS)))
     scores = scores_of(WorkspaceState(workspace), LAST)
+    live = scores["knn_live"].metrics
+    assert live["completion_at_1_one_letter"] > live["completion_at_1_one_letter_by_rule"] > 0
     learned, paper = scores["knn"].metrics, scores["knn_paper"].metrics
     assert learned["recall_at_5_written_out_seen"] > 0.95 > paper["recall_at_5_written_out_seen"]
     assert learned["recall_at_5_written_out_unseen"] > 0.9

@@ -41,7 +41,7 @@ def alerts(monkeypatch):
 
 
 def is_suggested(workspace):
-    (suggestions,) = tagdrift.open(workspace.root).suggest([RARE], top=100)
+    (suggestions,) = tagdrift.open(workspace.root).suggest([RARE], top=100, min_score=0)
     return "Planted" in [suggestion.hashtag for suggestion in suggestions]
 
 
