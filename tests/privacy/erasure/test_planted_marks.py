@@ -115,7 +115,7 @@ def test_no_mark_is_left_in_any_file(
     with running_up(workspace.root, environment) as up:
 
         def suggested():
-            body = {"texts": [TEXT], "authors": [SECRET["author"]], "top": 50, "min_score": 0}
+            body = {"texts": [TEXT], "top": 50, "min_score": 0}
             answer = httpx.post(f"{up.api}/suggest", json=body, timeout=60)
             return answer.status_code == 200 and answer.text
 
