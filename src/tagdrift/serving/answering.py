@@ -24,7 +24,8 @@ from tagdrift.serving.suggestions import Suggestion
 
 _MOST_POSTS = 2_000_000  # the newest, in a state that is kept beside a voting ranker
 _POSTS_AT_ONCE = 40_000
-_SPARE, _WIDENING = 10, 16  # more hashtags are ranked than are asked for, as some are left out
+# More hashtags are ranked than are asked for, as some are left out. If too many are, more still.
+_SPARE, _WIDENING, _MOST_SPARE = 10, 16, 2_560
 
 
 class Answerer:
@@ -100,6 +101,6 @@ class Answerer:
         answers = presenting.suggestions([*map(shown, selected, requests)], queries, self.ranker)
         lacking = (len(found) < asked.top for found, asked in zip(selected, requests, strict=True))
         return [
-            None if more and lacks else answer
+            None if more and lacks and spare < _MOST_SPARE else answer
             for answer, more, lacks in zip(answers, has_more, lacking, strict=True)
         ]

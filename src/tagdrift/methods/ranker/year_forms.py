@@ -13,7 +13,8 @@ def this_years_forms(batch: TextBatch, pairs: Pairs) -> dict[int, str]:
     """New names, by place, for the candidates whose season has come round again."""
     state = batch.state
     years = state.hashtags.years.take(pairs.hashtags, mode="clip") * (pairs.uses.counts > 0)
-    dated = np.flatnonzero(years)
+    if not len(dated := np.flatnonzero(years)):
+        return {}
     newest = pairs.uses.newest(_USES)
     middle = newest.entries[(newest.starts[dated] + newest.ends[dated]) // 2]
     season = state.days[state.uses.posts[middle]]
