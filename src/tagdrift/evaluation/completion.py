@@ -42,7 +42,7 @@ class Keystrokes:
         place = (draws(id_hashes(posts), 6) * posts["hashtags"].list.len().to_numpy()).astype(int)
         typed = "#" + posts["spellings"].list.get(pl.Series(place))
         before = posts.with_columns(text=written.gather(sample).str.split(typed).list.first())
-        meant = pl.col("hashtags").list.get(pl.Series(place))
+        meant = posts["hashtags"].list.get(pl.Series(place))
         return cls(posts.with_columns(cleaned_texts(before), hashtag=meant, cutoff=LIVE))
 
     def with_a_past(self, state: FeatureState) -> Self:
@@ -51,14 +51,16 @@ class Keystrokes:
     def matches(self, batch: TextBatch, letters: int) -> list[Places]:
         hashtags, meant = batch.state.hashtags, hashtag_letters(self.posts["hashtag"])
         known = hashtags.count_before(batch.cutoffs).tolist()
-        return [starting_with(hashtags, meant[row][:letters], known[row]) for row in batch.rows]
+        return [
+            starting_with(hashtags, meant[row][:letters], known[row]) for row in range(batch.size)
+        ]
 
     def shares_right(self, predicted: pl.DataFrame) -> dict[int, float]:
         """By how many of the first completions are looked at."""
         ranked = predicted.with_columns(rank=pl.int_range(pl.len()).over("query"))
         right = ranked.filter(ranked["hashtag"] == self.posts["hashtag"].gather(ranked["query"]))
         ranks = right.group_by("query").agg(pl.col("rank").min())["rank"]
-        return {k: round((ranks < k).sum() / self.posts.height, 9) for k in CUTOFFS}
+        return {k: round(int((ranks < k).sum()) / self.posts.height, 9) for k in CUTOFFS}
 
 
 def completion_metrics(state: FeatureState, test: Keystrokes) -> dict[str, float]:
