@@ -11,7 +11,7 @@ from tagdrift.tracking.store import Experiment, Point, Run
 from tagdrift.weeks import Week
 
 _COLOUR = "mlflow.runColor"  # or MLflow draws one at random, and curves may look alike
-_LONGEST_NOTE = 7_500  # characters. MLflow cuts a tag at 8,000
+_LONGEST_NOTE = 7_000  # characters, as MLflow cuts a tag at 8,000
 _NOON = timedelta(hours=12)  # a browser shows local time, which must not turn Monday into Sunday
 
 
@@ -55,8 +55,7 @@ def _extended(experiment: Experiment, curve: Curve, wanted: set[Point], runs: li
 
 def _note(curve: Curve, year: int, week_pages: Mapping[Week, str]) -> str:
     """With the newest weeks that fit, each leading to its run."""
-    note = f"Step n is week n of {year}; later years count on."
-    note += f" {PROTOCOLS}" if curve.name in KNN_METHODS else ""
+    note = f"Each week below leads to its run. Step n is week n of {year}; later years count on."
     note += "\n\n| Week | Monday | Step | recall@5 |\n|---|---|---|---|"
     for week, metrics in sorted(curve.points.items(), reverse=True):
         name = f"[{week}]({week_pages[week]})" if week in week_pages else week
@@ -64,4 +63,4 @@ def _note(curve: Curve, year: int, week_pages: Mapping[Week, str]) -> str:
         if len(note + row) > _LONGEST_NOTE:
             break
         note += row
-    return note
+    return f"{note}\n\n{PROTOCOLS}" if curve.name in KNN_METHODS else note
