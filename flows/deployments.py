@@ -15,7 +15,7 @@ from tagdrift.flows.adapt import adapt
 from tagdrift.flows.change import change
 from tagdrift.flows.compliance import compliance, erase
 from tagdrift.flows.daily import daily
-from tagdrift.flows.parameters import drop_tabs
+from tagdrift.flows.parameters import hide_types
 from tagdrift.flows.retrain import retrain_baselines, train_encoder
 from tagdrift.flows.study import study
 from tagdrift.flows.update import backfill
@@ -71,7 +71,7 @@ def deployment_of(
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
     for field in deployment._parameter_openapi_schema.properties.values():  # it has no setter
-        drop_tabs(field)
+        hide_types(field)
     return deployment
 
 

@@ -46,16 +46,14 @@ RequestId = Annotated[
 ]
 
 
-def drop_tabs(field: dict[str, Any]) -> None:
-    """From the schema of an optional parameter, for which a form offers "str" and "None".
-
-    Prefect takes null for any optional field that has no default.
-    """
-    if "anyOf" in field:
-        field |= field.pop("anyOf")[0]
-        del field["default"]
-        if "enum" in field:
-            field["enum"].append(None)
+def hide_types(field: dict[str, Any]) -> None:
+    """In the schema of an optional parameter, for which a form has the tabs "str" and "None"."""
+    match field.get("anyOf"):
+        case [{"enum": _} as choices, empty]:  # one list cannot hold both, so the tabs stay
+            choices["title"], empty["title"] = "Choose", "Default"
+        case [given, _]:  # Prefect takes null for an optional field that has no default
+            del field["anyOf"], field["default"]
+            field |= given
 
 
 def weeks_unless(word: str, weeks: str) -> list[Week] | None:

@@ -72,10 +72,10 @@ def test_every_parameter_is_described_and_none_can_name_a_path(client, deploy, f
 
 
 @pytest.mark.parametrize("flow", DEPLOYED, ids=lambda flow: flow.name)
-def test_a_form_has_no_tabs_takes_what_a_command_takes_and_shows_no_pattern(client, deploy, flow):
+def test_a_form_names_no_type_takes_what_a_command_takes_and_shows_no_pattern(client, deploy, flow):
     schema = client.read_deployment(deploy(flow)).parameter_openapi_schema
     for name, field in schema["properties"].items():
-        assert "anyOf" not in field
+        assert all("title" in tab for tab in field.get("anyOf", ()))
 
         def refusal(value, name=name):
             found = validate({name: value}, schema, ignore_required=True)
