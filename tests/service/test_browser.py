@@ -176,8 +176,8 @@ def test_a_backfill_by_date_takes_late_posts_and_tells_of_a_refused_file(
     open_artifact(page, uis, run)
     expect(page.get_by_role("heading", name=f"backfill {week} failed")).to_be_visible()
     expect(page.get_by_test_id("markdown-display")).to_contain_text("bad.csv")
-    with follow(page, "Recall of every method") as chart:
-        assert drawn_curves(chart, len(before), points=3) == recalls() != before
+    follow(page, "Recall of every method")
+    assert drawn_curves(page, len(before), points=3) == recalls() != before
 
 
 def test_change_and_study_lead_to_their_results_in_one_click(up, root, page, scheduled):
