@@ -15,15 +15,15 @@ from tagdrift.encoders.onnx import INPUT, OUTPUT, RULES, TOKENIZER, OnnxEncoder
 from tagdrift.encoders.options import Pin
 from tagdrift.encoders.pooling import Pooling
 from tagdrift.encoders.transformer import TextTokenizer, load_parts
-from tagdrift.errors import NotExportable
+from tagdrift.errors import ModelError, NotExportable
 from tagdrift.neural.added_layers.interface import added_layers
 from tagdrift.neural.batching import workers
 
 _OPSET = 20  # the first with GELU
 _TOLERANCE = 0.002  # of a unit vector's length: twice what storing it as float16 can move it
 _SENTENCE = "The Senate votes at 9:30 — ¿qué pasó? 東京 🎉 "
-# A trace fixes whatever Python decided on its way, so these vary in length up to past any limit.
-_PROBES = ["a", "b", _SENTENCE, _SENTENCE.upper(), _SENTENCE * 3, _SENTENCE * 1000]
+# A trace fixes whatever Python decided on its way, so these vary in length and in batch size.
+_PROBES = [*"abcde", _SENTENCE, _SENTENCE.upper(), _SENTENCE * 3, _SENTENCE * 1000]
 
 
 class _TextToVector(nn.Module):
@@ -46,15 +46,18 @@ def export_transformer(pin: Pin) -> bytes:
 @torch.no_grad()
 def _export(pin: Pin) -> bytes:
     model, pooling, tokenize = load_parts(pin, torch.float32)
+    if added_layers(model):  # they treat some words in their own way, which no probe would show
+        raise NotExportable("It has added layers.")
     whole, rows = _TextToVector(model, pooling).eval(), tokenize(_PROBES)
     inputs = [torch.tensor([row]) for row in rows]
     try:
         metadata = _metadata(tokenize)
         expected = torch.cat(list(map(whole, inputs))).numpy()
-        if not added_layers(model):
-            model.set_attn_implementation("eager")  # its graph is the shortest
+        model.set_attn_implementation("eager")  # its graph is the shortest
         exported = _trace(whole, inputs[2].repeat(2, 1)) + metadata
         found = OnnxEncoder(pin, exported).encode(_PROBES)
+    except (MemoryError, OSError, ImportError) as error:  # no fault of the model's, so it may pass
+        raise ModelError(f"{type(error).__name__}: {error}") from error
     except Exception as error:  # each library on the way has errors of its own
         raise NotExportable(str(error).partition("\n")[0][:200]) from error
     distances = np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1)

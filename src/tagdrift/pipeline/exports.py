@@ -20,7 +20,7 @@ class Exported(Pinned, frozen=True):
     """It has either a file or a `refusal`."""
 
     refusal: str = ""
-    refused_by: str = ""  # the version of torch, as a later one may succeed
+    refused_by: str = ""  # the versions of what tried, as later ones may succeed
 
 
 def serving_encoder(workspace: Workspace, pin: Pin) -> Encoder:
@@ -74,7 +74,9 @@ def _export(workspace: Workspace, writer: Writer, pin: Pin) -> Exported:
         name, contents = make_export(pin, workspace.settings.device)
     except NotExportable as error:
         log.warning("%s does not export to ONNX, so it is served on torch. %s", pin.model, error)
-        return exported.model_copy(update={"refusal": error.cause, "refused_by": _torch_version()})
+        return exported.model_copy(
+            update={"refusal": error.cause, "refused_by": _exporter_versions()}
+        )
     file = writer.add(name, lambda file: file.write(contents))
     return exported.model_copy(update={"files": {"encoder": file}})
 
@@ -83,7 +85,7 @@ def _is_settled(workspace: Workspace, pin: Pin) -> bool:
     store = workspace.encoders()
     if not (exported := store.read(_name(pin.fingerprint), Exported)):
         return False
-    return store.holds(exported) if exported.files else exported.refused_by == _torch_version()
+    return store.holds(exported) if exported.files else exported.refused_by == _exporter_versions()
 
 
 def _needs_torch(pin: Pin, exported: Exported | None) -> ModelError:
@@ -98,10 +100,10 @@ def _needs_torch(pin: Pin, exported: Exported | None) -> ModelError:
     return ModelError(f"{cause}, and this install has no torch.", remedy)
 
 
-def _torch_version() -> str:
+def _exporter_versions() -> str:
     from importlib.metadata import version
 
-    return version("torch")
+    return " ".join(map(version, ["tagdrift", "torch", "transformers", "onnxruntime"]))
 
 
 def _name(encoder: str) -> str:

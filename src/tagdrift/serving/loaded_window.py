@@ -52,7 +52,8 @@ class LoadedWindow:
                 history = load_history(workspace, weeks, fingerprint, window.memory, is_learned)
             model = load_ranker(workspace, window.ranker) if window.ranker else None
         self.encoder = encoder.result()
-        self.hashtag_rule = hashtag_rule(WorkspaceState(workspace).hydrated.values())
+        sources = WorkspaceState(workspace).hydrated.values()
+        self.hashtag_rule = self._settings.read.rule or hashtag_rule(sources)
         answerer_of = partial(
             Answerer,
             method=self._settings.knn.method,
