@@ -8,9 +8,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tagdrift.ledger.tombstones import NAMING_COLUMNS, Hashes, Tombstones, content_names
+from tagdrift.ledger.tombstones import (
+    NAMING_COLUMNS,
+    Hashes,
+    Tombstones,
+    content_names,
+    unsigned_names,
+)
 from tagdrift.posts.hashtags import cleaned_texts
-from tagdrift.posts.identity import is_issued, is_repeat
+from tagdrift.posts.identity import is_bare_date, is_issued, is_repeat
 from tagdrift.posts.schema import POST, week_of
 from tagdrift.storage.manifest import PRUNED, Manifest
 from tagdrift.storage.store import ArtifactStore, retry_on_swap
@@ -104,9 +110,31 @@ def expand_matches(
         wider = tombstones | Tombstones.of_ids(tombstones.key, matches.rows.filter(_IS_A_PLATFORMS))
         as_written = matches.rows.drop_nulls("week").filter("is_as_written")
         wider |= Tombstones.of(tombstones.key, content_names(as_written, matches.zone))
+        wider |= Tombstones.of(
+            tombstones.key, _names_under_any_author(workspace, as_written, wider)
+        )
         if len(wider) == len(tombstones):
             return matches
         tombstones = wider
+
+
+@retry_on_swap
+def _names_under_any_author(
+    workspace: Workspace, posts: pl.DataFrame, tombstones: Tombstones
+) -> list[pl.Series]:
+    """Of posts with no author, which would come back under a new id once its column is found."""
+    posts = posts.filter(
+        ~_IS_A_PLATFORMS, pl.all_horizontal(pl.col("author", "author_id").is_null())
+    )
+    dated = posts.filter(is_bare_date(posts["created_at"], workspace.settings.read.timezone))
+    said = ["created_at", "text"]
+    # A day and a text tell a post only if no other has them.
+    for store in workspace.stores() if len(dated) else []:
+        for _, table in tables(store):
+            if {"id", *said} <= set(table.collect_schema()):
+                alike = table.join(dated.lazy(), on=said, how="semi").collect()
+                posts = posts.join(alike.filter(~tombstones.matches(alike)), on=said, how="anti")
+    return [unsigned_names(posts), unsigned_names(dated, with_id=True)]
 
 
 def _matching_rows(table: pl.LazyFrame, tombstones: Tombstones) -> pl.DataFrame:

@@ -26,6 +26,9 @@ LONE_HANDLE = "lone-handle "  # of a row with no stable id: an account's other r
 _BY_TIME = pl.format("timed {} {}", "second", "id")
 _BY_WORDING = pl.format("worded {}\0{}\0{}", "id", "writer", "text")
 _BY_CONTENT = pl.format("content {} {}\0{}", "second", "writer", "text")  # under any id
+# Of a post stored with no author and no issued id. They match it once its author is found.
+_UNSIGNED = pl.format("unsigned {}\0{}", "second", "text")
+_UNSIGNED_WITH_ID = pl.format("unsigned-id {} {}\0{}", "second", "id", "text")
 
 _TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 _TIMED_ID = r"^(?<id>.+)@(?<time>[0-9-]{10}T[0-9:]{8}Z)(?:~(?<digest>[0-9a-f]+))?$"
@@ -111,10 +114,21 @@ def names_in(rows: pl.DataFrame) -> Iterator[pl.Series]:
             yield from _author_names(identity.owners_in(ids), authors["author_id"])
     if {"id", "created_at", "text"} <= set(rows.columns):
         fields = identity.fields_of(rows)
-        yield fields.select(_BY_CONTENT).to_series()
-        if not fields["is_issued"].all():
-            own = pl.when(~pl.col("is_issued"))
-            yield from fields.select(time=own.then(_BY_TIME), wording=own.then(_BY_WORDING))
+        yield from _content_names_in(fields.with_columns(authors["author"]))
+
+
+def _content_names_in(fields: pl.DataFrame) -> Iterator[pl.Series]:
+    is_own, is_signed = ~pl.col("is_issued"), pl.col("writer") != ""
+    yield from fields.select(content=_BY_CONTENT, unsigned=pl.when(is_signed).then(_UNSIGNED))
+    if not fields["is_issued"].all():
+        yield from fields.select(
+            time=pl.when(is_own).then(_BY_TIME),
+            wording=pl.when(is_own).then(_BY_WORDING),
+            unsigned=pl.when(is_own & is_signed).then(_UNSIGNED_WITH_ID),
+        )
+        # As it was named before the column of its account's id was found.
+        handle = pl.when(is_own & (pl.col("author") != pl.col("writer"))).then("author")
+        yield from fields.with_columns(writer=handle).select(_BY_CONTENT)
 
 
 def _author_names(authors: pl.DataFrame, stable_ids: pl.Series) -> pl.DataFrame:
@@ -192,6 +206,11 @@ def content_names(posts: pl.DataFrame, zone: str) -> list[pl.Series]:
     is_telling = (pl.col("writer") != "") & (copies["text"] != copies["cleaned"])
     is_telling |= ~identity.is_bare_date(copies["created_at"], zone)
     return list(identity.fields_of(copies).filter(is_telling).select(_BY_CONTENT))
+
+
+def unsigned_names(posts: pl.DataFrame, with_id: bool = False) -> pl.Series:
+    """For posts that have no author, names that match their rows under any author."""
+    return identity.fields_of(posts).select(_UNSIGNED_WITH_ID if with_id else _UNSIGNED).to_series()
 
 
 def _hashed(key: str, names: pl.Series) -> Hashes:
