@@ -10,18 +10,16 @@ import pyarrow as pa
 from tagdrift.errors import SourceError, UsageError
 from tagdrift.operations.repair import heal
 from tagdrift.pipeline.configure import provisional_workspace
+from tagdrift.pipeline.intake.files import FRAME
 from tagdrift.pipeline.intake.hydrate import new_sources_on_trial
 from tagdrift.service.building import build
 from tagdrift.sources.guessing.messages import Ambiguous
 from tagdrift.sources.normalize import text_column
 from tagdrift.storage.atomic import draft, put_in_place
-from tagdrift.storage.workspace import INBOX, Workspace
+from tagdrift.storage.workspace import Workspace
 
 PathName: TypeAlias = str | os.PathLike[str]
 Posts: TypeAlias = pl.DataFrame | pl.LazyFrame | PathName | Iterable[PathName]  # or a pandas frame
-
-# Every frame is this one source, so that a post given again replaces its earlier row.
-FRAME = f"{INBOX}/data-frame.parquet"
 
 
 def build_workspace(posts: Posts, root: PathName, encoder: str | None) -> None:

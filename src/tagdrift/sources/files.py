@@ -7,11 +7,13 @@ import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from itertools import filterfalse
 from pathlib import Path, PurePath
 from typing import TypeVar
 
 File = TypeVar("File", bound=PurePath)
+IsStored = Callable[[Path], bool]  # whether a workspace has read that file or folder by itself
 
 # The files of a personal X archive that hold its posts, and those that complete them.
 ARCHIVE_POSTS = re.compile(r".*tweets?(-part\d+)?\.js", re.IGNORECASE)
@@ -40,7 +42,11 @@ SMALL_FILE = 32 << 10  # bytes
 _JSON_OR_CSV = re.compile(r".*\.(json|jsonl|ndjson|csv|tsv)(\.(gz|zst|bz2|xz))?", re.IGNORECASE)
 
 
-def find_files(source: str) -> list[Path]:
+def nothing_stored(_: Path) -> bool:
+    return False
+
+
+def find_files(source: str, is_stored: IsStored = nothing_stored) -> list[Path]:
     """The data files of a file, a folder or a glob, as sorted absolute paths.
 
     A folder with many `small_files` is given in their place, and is read as one file.
@@ -52,7 +58,7 @@ def find_files(source: str) -> list[Path]:
     if os.path.isfile(named):
         return [named]
     if os.path.isdir(named):
-        return _gathered(_without_private(list(_walk(named))))
+        return _gathered(_without_private(list(_walk(named))), is_stored)
     found: set[Path] = set()
     for path in (Path(os.path.abspath(match)) for match in glob.iglob(pattern, recursive=True)):
         matched = (folder for folder in path.parents if folder not in named.parents)
@@ -62,11 +68,14 @@ def find_files(source: str) -> list[Path]:
             found.update(_walk(path))
         elif path.is_file() and is_data(path, (path.parent / "outbox.json").exists()):
             found.add(path)
-    return _gathered(_without_private(list(found)))
+    return _gathered(_without_private(list(found)), is_stored)
 
 
-def small_files(folder: Path) -> list[Path]:
-    """Those that lie in the folder itself, such as one for each post."""
+def small_files(folder: Path, is_stored: IsStored = nothing_stored) -> list[Path]:
+    """Those that lie in the folder itself, such as one for each post.
+
+    One that is stored by itself stays so, as the folder might give its posts other ids.
+    """
     entries = {entry.name: entry for entry in os.scandir(folder)}
     files = (folder / name for name in sorted(entries) if _JSON_OR_CSV.fullmatch(name))
     return [
@@ -75,17 +84,20 @@ def small_files(folder: Path) -> list[Path]:
         if is_data(file, "outbox.json" in entries)
         and entries[file.name].is_file()
         and entries[file.name].stat().st_size <= SMALL_FILE
+        and not is_stored(file)
     ]
 
 
-def _gathered(files: list[Path]) -> list[Path]:
+def _gathered(files: list[Path], is_stored: IsStored) -> list[Path]:
     found = set(files)
     for folder, count in Counter(file.parent for file in files).items():
+        fewest = 1 if is_stored(folder) else MANY_FILES
         # Not in an inbox, of which a backup takes some files and leaves others.
-        if count >= MANY_FILES and not any(map(_is_workspace, folder.parents)):
+        if count >= fewest and not any(map(_is_workspace, (folder, *folder.parents))):
             small = small_files(folder)
-            if len(small) >= MANY_FILES and found.issuperset(small):
-                found.difference_update(small)
+            is_whole = len(small) >= fewest and found.issuperset(small)
+            if is_whole and (parts := list(filterfalse(is_stored, small))):
+                found.difference_update(parts)
                 found.add(folder)
     return sorted(found)
 
@@ -136,8 +148,8 @@ def companions(path: Path) -> list[Path]:
     return sorted(file for file in path.parent.iterdir() if ARCHIVE_COMPANION.fullmatch(file.name))
 
 
-def signature(path: Path) -> str:
+def signature(path: Path, is_stored: IsStored = nothing_stored) -> str:
     """A token that changes when the file or one of its companions does."""
-    files = small_files(path) if path.is_dir() else (path, *companions(path))
+    files = small_files(path, is_stored) if path.is_dir() else (path, *companions(path))
     stats = (file.stat() for file in files)
     return "+".join(f"{stat.st_size}-{stat.st_mtime_ns}" for stat in stats)

@@ -17,6 +17,7 @@ from tagdrift.posts.schema import ROW, first_reason
 from tagdrift.sources.contents import Contents, RawTable
 from tagdrift.sources.dates import settle_day_first
 from tagdrift.sources.documents import decode
+from tagdrift.sources.files import IsStored, nothing_stored
 from tagdrift.sources.formats import (
     delimited,
     folder,
@@ -56,8 +57,13 @@ class FileReader:
     """One reading of a file, which keeps what it guessed for the next."""
 
     def __init__(
-        self, path: Path, options: ReadOptions, earlier: Mapping[str, Guess] | None = None
+        self,
+        path: Path,
+        options: ReadOptions,
+        earlier: Mapping[str, Guess] | None = None,
+        is_stored: IsStored = nothing_stored,
     ) -> None:
+        self._is_stored = is_stored
         self._path, self._options, self._earlier = path, options, earlier or {}
         self.guesses = dict(self._earlier)  # by member, of the tables that gave posts
         self.notes: list[str] = []  # on the guesses that `rows` made, for the user
@@ -109,7 +115,7 @@ class FileReader:
 
     @cached_property
     def _streams(self) -> list[Stream]:
-        return streams_of(self._path, self._options.encoding)
+        return streams_of(self._path, self._options.encoding, self._is_stored)
 
     @cached_property
     def _first(self) -> list[Contents]:

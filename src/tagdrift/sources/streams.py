@@ -22,7 +22,14 @@ from backports import zstd
 
 from tagdrift.errors import SourceError
 from tagdrift.sources.containers import Opener, tar_archive, workbook, zip_archive
-from tagdrift.sources.files import ARCHIVE_COMPANION, companions, data_members, small_files
+from tagdrift.sources.files import (
+    ARCHIVE_COMPANION,
+    IsStored,
+    companions,
+    data_members,
+    nothing_stored,
+    small_files,
+)
 
 MAX_RECORD = 16 << 20  # characters in a line, a row or a JSON value
 MAX_EXPANSION = 800  # of packed data, once it has unpacked to more than `SMALL`
@@ -170,11 +177,12 @@ def _readable(name: str) -> Iterator[None]:
         raise SourceError(f"{name} is damaged.", "Copy or download it again.") from None
 
 
-def streams_of(path: Path, encoding: str) -> list[Stream]:
+def streams_of(path: Path, encoding: str, is_stored: IsStored = nothing_stored) -> list[Stream]:
     """The file itself or, of a container, the members that may hold posts."""
     with _readable(str(path)):
-        if path.is_dir() and (parts := [_of_file(file, encoding) for file in small_files(path)]):
-            return [replace(_of_file(path, encoding), parts=tuple(parts))]
+        if path.is_dir() and (files := small_files(path, is_stored)):
+            parts = tuple(_of_file(file, encoding) for file in files)
+            return [replace(_of_file(path, encoding), parts=parts)]
         beside = tuple(_of_file(other, encoding) for other in companions(path))
         whole = _of_file(path, encoding, *beside)
         if tar_archive.recognizes(whole.start):

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from itertools import filterfalse
 from pathlib import Path
 
 from tagdrift.digests import digest
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.manifests import LIVE_SOURCES, REMOVALS, SPOOL, Spool
-from tagdrift.sources.files import find_files, signature
-from tagdrift.storage.manifest import Parts
+from tagdrift.sources.files import IsStored, find_files, signature
+from tagdrift.storage.manifest import HYDRATE, Parts
 from tagdrift.storage.workspace import INBOX, Workspace
+
+# Every data frame is this one source, so that a post given again replaces its earlier row.
+FRAME = f"{INBOX}/data-frame.parquet"
 
 
 @dataclass(frozen=True)
@@ -26,15 +30,29 @@ def all_sources(workspace: Workspace) -> list[str]:
     return list(dict.fromkeys([*workspace.settings.sources, INBOX, *live]))
 
 
+def stored_paths(workspace: Workspace) -> IsStored:
+    """For paths outside the workspace, which are recorded as they are."""
+    keys = cache(lambda: set(workspace.source_keys()))
+
+    def is_stored(path: Path) -> bool:
+        if (key := digest(str(path))) not in keys():
+            return False
+        store = workspace.source(key)
+        return bool(store.version(HYDRATE) or store.orphans())
+
+    return is_stored
+
+
 def source_files(workspace: Workspace, sources: Iterable[str]) -> list[SourceFile]:
     """Each file once, however many sources lead to it."""
-    options = workspace.settings.read.model_dump()
+    options, is_stored = workspace.settings.read.model_dump(), stored_paths(workspace)
     found: dict[Path, SourceFile] = {}
     for source in filterfalse(LIVE_SOURCES.__contains__, sources):
-        for path in find_files(str(workspace.root / Path(source).expanduser())):
+        for path in find_files(str(workspace.root / Path(source).expanduser()), is_stored):
             if path not in found and not workspace.owns(path):
                 key = digest(workspace.portable(path))
-                found[path] = SourceFile(source, path, key, digest(signature(path), options))
+                fingerprint = digest(signature(path, is_stored), options)
+                found[path] = SourceFile(source, path, key, fingerprint)
     return list(found.values())
 
 

@@ -14,12 +14,13 @@ from tagdrift.errors import SourceError
 from tagdrift.pipeline.intake.files import SourceFile, all_sources, source_files, unread_files
 from tagdrift.pipeline.intake.id_lists.rows import record_ids
 from tagdrift.pipeline.intake.manifest import Hydrated, ids_role
+from tagdrift.pipeline.intake.preview import reader_of
 from tagdrift.pipeline.intake.rows import record_rows, row_counts_of
 from tagdrift.pipeline.intake.tidy import tidy_sources
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.spool import record_notices
 from tagdrift.posts.reasons import RowCounts, no_post_error
-from tagdrift.sources.reader import FileReader, read_ids
+from tagdrift.sources.reader import read_ids
 from tagdrift.storage.atomic import put_in_place
 from tagdrift.storage.manifest import HYDRATE
 from tagdrift.storage.store import Writer
@@ -113,7 +114,7 @@ def _rows_in(manifest: Hydrated, role: str) -> int | None:
 def _read(workspace: Workspace, writer: Writer, file: SourceFile) -> Hydrated:
     options = workspace.settings.read
     earlier = workspace.source(file.key).read(HYDRATE, Hydrated)
-    reader = FileReader(file.path, options, earlier.guesses if earlier else {})
+    reader = reader_of(file.path, workspace)
     if reader.is_id_list:
         return record_ids(workspace, writer, file, read_ids(file.path, options))
     read = record_rows(workspace, writer, file, reader.rows(partial(_put_aside, writer)))

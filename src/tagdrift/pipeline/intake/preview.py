@@ -10,6 +10,7 @@ import polars as pl
 from tagdrift.digests import digest
 from tagdrift.errors import SourceError
 from tagdrift.ledger.entries import read_ledger
+from tagdrift.pipeline.intake.files import stored_paths
 from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.platforms.answers import PLATFORMS
 from tagdrift.posts.reasons import RowCounts, no_post_error
@@ -31,7 +32,7 @@ def kept_posts(sources: Iterable[str], workspace: Workspace) -> Iterator[pl.Data
     refused: list[SourceError] = []
     options, ledger = workspace.settings.read, read_ledger(workspace)
     for source in sources:
-        by_file = {path: RowCounts() for path in find_files(source)}
+        by_file = {path: RowCounts() for path in find_files(source, stored_paths(workspace))}
         for path, row_counts in by_file.items():
             try:
                 reader = reader_of(path, workspace)
@@ -58,7 +59,8 @@ def kept_posts(sources: Iterable[str], workspace: Workspace) -> Iterator[pl.Data
 def reader_of(path: Path, workspace: Workspace) -> FileReader:
     """With the guesses that the workspace made when it last read the file."""
     stored = workspace.source(digest(workspace.portable(path))).read(HYDRATE, Hydrated)
-    return FileReader(path, workspace.settings.read, stored.guesses if stored else {})
+    guesses = stored.guesses if stored else {}
+    return FileReader(path, workspace.settings.read, guesses, stored_paths(workspace))
 
 
 def _describe_list(path: Path, options: ReadOptions, row_counts: RowCounts) -> None:
