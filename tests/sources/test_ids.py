@@ -3,8 +3,9 @@ import pytest
 from support.invented_files import IDS, ISO, LAYOUTS, WHEN, lines, read, table
 
 from tagdrift.errors import SourceError
+from tagdrift.sources.id_rows import ID_ROW
 from tagdrift.sources.options import ReadOptions
-from tagdrift.sources.reader import ID_ROW, is_id_list, read_ids
+from tagdrift.sources.reader import is_id_list, read_ids
 
 DEFAULTS = ReadOptions()
 

@@ -23,7 +23,7 @@ POST = pl.Schema(
 # `dropped` is null for a post that is kept, and otherwise a `Reason`.
 ROW = pl.Schema({**POST, "line": pl.Int64(), "dropped": pl.String()})
 
-# One more column, of a batch that ends its file with what looks like only the start of an id.
+# One more column, of a batch that ends its file in mid-line, so that an id may not be whole.
 MAY_BE_CUT = "may_be_cut"
 TELLING_START = 6  # so many characters of an id are no other id's start by chance
 

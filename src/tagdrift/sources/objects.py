@@ -1,6 +1,7 @@
 """Objects to raw posts: a platform's own by its layout, and any other as a table's row."""
 
 import json
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -21,11 +22,15 @@ from tagdrift.sources.normalize import BATCH_CHARACTERS, BATCH_ROWS, RawPost, ra
 from tagdrift.sources.options import Columns, ReadOptions
 from tagdrift.sources.streams import Stream
 from tagdrift.sources.tables import from_table
-from tagdrift.sources.wrappers import flat, in_page, is_named, posts_in
+from tagdrift.sources.wrappers import Skipped, flat, in_page, is_named, posts_in
 
 # What streams and APIs send between posts.
 NOTICES = {*x.STATUS_OF, "limit", "scrub_geo", "disconnect", "warning", "errors", "meta"}
 NOTICES |= {"$type", "__twarc"}
+
+_SKIPPED = '%s: skipped the list under a key with "%s". Rename the key if those are posts.'
+
+log = logging.getLogger(__name__)
 
 Record = RawPost | dict[str, Any]  # a dict is a table's row, with nested keys joined by dots
 Numbered = tuple[int, Record, int]  # with its line before it and its size after
@@ -37,7 +42,8 @@ def records_of(value: Any, columns: Columns) -> Iterator[Record]:
         for item in value:
             yield from records_of(item, columns)
     elif not isinstance(value, dict):
-        yield RawPost(dropped=Reason.MALFORMED if value is BROKEN else Reason.NOT_A_POST)
+        reason = Reason.MALFORMED if value is BROKEN else Reason.NOT_A_POST
+        yield value if isinstance(value, Skipped) else RawPost(dropped=reason)
     elif layout := layout_of(value):
         try:
             yield msgspec.convert(value, layout.struct, strict=False).raw_post()
@@ -66,9 +72,15 @@ def record_table(
 ) -> RawTable:
     """For a format whose records come one by one. Each call of `read` starts the stream again."""
 
+    said: set[str] = set()
+
     def records() -> Iterator[Numbered]:
         try:
-            yield from read()
+            for numbered in read():
+                if type(record := numbered[1]) is Skipped and record.word not in said:
+                    said.add(record.word)
+                    log.warning(_SKIPPED, stream.path.name, record.word)
+                yield numbered
         except RecursionError:
             cause = "holds JSON that is nested many hundreds of levels deep."
             raise stream.error(cause, "Posts never are. Leave this file out.") from None

@@ -3,17 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, Protocol
 
 import polars as pl
 
-from tagdrift.posts.identity import BLUESKY_ID, MASTODON_ID, id_in_url
-from tagdrift.posts.reasons import Reason
+from tagdrift.digests import digest
 from tagdrift.posts.rules import HashtagRule
-from tagdrift.posts.schema import ROW, first_reason
+from tagdrift.sources.columns import Header
 from tagdrift.sources.contents import Contents, RawTable
 from tagdrift.sources.dates import settle_day_first
 from tagdrift.sources.documents import decode
@@ -22,22 +20,18 @@ from tagdrift.sources.formats import (
     delimited,
     folder,
     json_text,
+    nested,
     parquet,
     stack_exchange,
     x_archive,
 )
 from tagdrift.sources.guess import Guess
-from tagdrift.sources.normalize import CLOCK_SKEW, check_ids, to_rows, with_ids
+from tagdrift.sources.id_rows import id_rows
+from tagdrift.sources.normalize import check_ids, to_rows, with_ids
 from tagdrift.sources.notices import notices_in
 from tagdrift.sources.objects import batches, records_of
 from tagdrift.sources.options import Columns, ReadOptions
-from tagdrift.sources.post_ids import snowflake_time
 from tagdrift.sources.streams import Stream, streams_of
-
-_OF_A_ROW = {name: ROW[name] for name in ("id", "created_at", "line", "dropped")}
-ID_ROW = pl.Schema({"platform": pl.String(), **_OF_A_ROW})
-
-_SHAPES = {"x": r"^[1-9][0-9]{0,18}$", "bluesky": BLUESKY_ID, "mastodon": MASTODON_ID}
 
 
 class Format(Protocol):
@@ -50,7 +44,15 @@ class Format(Protocol):
 
 
 # The first that recognizes a stream reads it.
-FORMATS: tuple[Format, ...] = (folder, parquet, x_archive, stack_exchange, json_text, delimited)
+FORMATS: tuple[Format, ...] = (
+    folder,
+    nested,
+    parquet,
+    x_archive,
+    stack_exchange,
+    json_text,
+    delimited,
+)
 
 
 class FileReader:
@@ -62,17 +64,24 @@ class FileReader:
         options: ReadOptions,
         earlier: Mapping[str, Guess] | None = None,
         is_stored: IsStored = nothing_stored,
+        is_replaced: bool = False,
     ) -> None:
-        self._is_stored = is_stored
+        """A file that `is_replaced` for each reading, and does not grow, is guessed afresh."""
+        self._is_stored, self._is_replaced = is_stored, is_replaced
         self._path, self._options, self._earlier = path, options, earlier or {}
         self.guesses = dict(self._earlier)  # by member, of the tables that gave posts
         self.notes: list[str] = []  # on the guesses that `rows` made, for the user
         self._posts = Counter[HashtagRule]()
+        self._date_orders: set[bool] = set()
 
     @property
     def hashtag_rule(self) -> HashtagRule | None:
         """Of most of the posts that `rows` has given."""
         return max(self._posts, key=self._posts.__getitem__, default=None)
+
+    def calendar(self) -> str:
+        """A token for how `rows` has read dates: their zone, and which number is the day."""
+        return digest(self._options.timezone, sorted(self._date_orders))
 
     @property
     def is_id_list(self) -> bool:
@@ -92,7 +101,7 @@ class FileReader:
                 raise refusal
             notes = contents.reading.notes if contents.reading else ()
             self.notes += [note for note in notes if note not in self.notes]
-            is_day_first = day_first_test(contents, options)
+            is_day_first = partial(self._noting_order, day_first_test(contents, options))
             for raw_posts in map(with_ids, contents.raw_posts()):
                 check_ids(raw_posts, contents.stream, options.round_ids)
                 if on_notices and len(notices := notices_in(raw_posts)):
@@ -106,12 +115,21 @@ class FileReader:
                         self.guesses[contents.stream.member] = contents.header.guess
                 yield rows
 
+    def ids(self) -> Iterator[pl.DataFrame]:
+        """One `ID_ROW` for each row of the list, in order. Ids that repeat are not merged."""
+        for contents in self.contents():
+            yield from id_rows(contents, self._options)
+
     def contents(self) -> Iterator[Contents]:
         """Of the file or, if it is a container, of each member that may hold posts."""
         yield from self._first
         # Copies, so that what each has read of its start is let go.
         others = (replace(stream) for stream in self._streams[1:] if not stream.is_sheet)
         yield from map(self._contents_of, others)
+
+    def _noting_order(self, is_day_first: Callable[[], bool]) -> bool:
+        self._date_orders.add(is_day_first())
+        return is_day_first()
 
     @cached_property
     def _streams(self) -> list[Stream]:
@@ -123,11 +141,28 @@ class FileReader:
         if not any(stream.is_sheet for stream in self._streams):
             return list(map(self._contents_of, self._streams[:1]))
         sheets = [sheet for sheet in map(self._contents_of, self._streams) if sheet.header]
+        in_doubt = [sheet for sheet in sheets if sheet.ambiguity]  # so the workbook is refused
         with_posts = [sheet for sheet in sheets if not sheet.refusal(self._options)]
-        return with_posts or sorted(sheets, key=lambda sheet: not sheet.ambiguity)[:1]
+        return in_doubt[:1] or with_posts or sheets[:1]
 
     def _contents_of(self, stream: Stream) -> Contents:
-        return contents_of(stream, self._options, self._earlier.get(stream.member))
+        earlier = self._earlier.get(stream.member)
+        if earlier and self._is_replaced:
+            fresh = contents_of(stream, self._options)
+            if fresh.header and not fresh.refusal(self._options):
+                earlier = _completed(fresh, fresh.header, earlier)
+        return contents_of(stream, self._options, earlier)
+
+
+def _completed(fresh: Contents, header: Header, earlier: Guess) -> Guess | None:
+    """A few rows may show no author and no platform. Then their posts would pass for new ones."""
+    guess, fields = header.guess, header.fields
+    names = set(fresh.sample.names if fresh.sample else ()) - set(fields.values())
+    lacking = {"author", "author_id"} - fields.keys()
+    authors = {field: name for field, name in earlier.columns if field in lacking and name in names}
+    rule = earlier.rule if (guess.rule, earlier.rule) == ("x", "instagram") else guess.rule
+    completed = replace(guess, columns=tuple((dict(guess.columns) | authors).items()), rule=rule)
+    return completed if completed != guess else None
 
 
 def read_rows(
@@ -157,10 +192,6 @@ def contents_of(stream: Stream, options: ReadOptions, earlier: Guess | None = No
     return Contents.of(stream, file_format.table_in(stream, options), options, earlier)
 
 
-def contents_in(path: Path, options: ReadOptions) -> Iterator[Contents]:
-    return FileReader(path, options).contents()
-
-
 def day_first_test(contents: Contents, options: ReadOptions) -> Callable[[], bool]:
     """Its first call reads the whole file, whose last row may be the one that settles it."""
     stream, order = contents.stream, options.date_order
@@ -172,29 +203,4 @@ def is_id_list(path: Path, options: ReadOptions) -> bool:
 
 
 def read_ids(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
-    """One `ID_ROW` for each row of the list, in order. Ids that repeat are not merged."""
-    post_id, moment = pl.col("id"), pl.col("created_at")
-    # A bare number is X's, unless the URL beside it shows that it is a Mastodon server's,
-    # or only the number of its row.
-    linked = id_in_url(pl.col("url"))
-    is_linked = linked.str.ends_with(post_id) | post_id.str.contains(r"^[0-9]{1,10}$")
-    best_id = pl.coalesce(pl.when(is_linked).then(linked), post_id)
-    platform = pl.coalesce(
-        pl.when(post_id.str.contains(shape)).then(pl.lit(name)) for name, shape in _SHAPES.items()
-    )
-    is_future = moment > datetime.now(UTC) + CLOCK_SKEW
-    reasons = {Reason.NO_ID: pl.col("platform").is_null(), Reason.FUTURE_DATE: is_future}
-    dropped = pl.coalesce("dropped", first_reason(reasons))
-    for contents in contents_in(path, options):
-        for raw_posts in map(with_ids, contents.raw_posts()):
-            check_ids(raw_posts, contents.stream, options.round_ids)
-            yield (
-                raw_posts.with_columns(id=best_id)
-                .with_columns(platform=platform, created_at=snowflake_time(post_id))
-                .with_columns(
-                    id=pl.when(pl.col("platform").is_not_null()).then(post_id),
-                    created_at=pl.when(~is_future).then(moment),
-                    dropped=dropped,
-                )
-                .select(ID_ROW.names())
-            )
+    return FileReader(path, options).ids()

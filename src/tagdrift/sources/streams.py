@@ -117,6 +117,8 @@ class Stream:
         """Unpacks more than it keeps, so that a file which swells is refused at once."""
         kept, size = [], 0
         for chunk in self.chunks(most_on_disk=BLOCK):
+            if chunk is None and not size:  # bzip2 gives nothing of a block that is cut
+                raise _damaged(self.name)
             kept += [chunk] if size < BLOCK else []
             size += len(chunk or b"")
         self._whole.extend(kept if size < BLOCK else ())
@@ -174,7 +176,11 @@ def _readable(name: str) -> Iterator[None]:
     except _DAMAGE as error:
         if why := getattr(error, "strerror", None):
             raise SourceError(f"{name} cannot be read: {why}.", "Check the path.") from None
-        raise SourceError(f"{name} is damaged.", "Copy or download it again.") from None
+        raise _damaged(name) from None
+
+
+def _damaged(name: str) -> SourceError:
+    return SourceError(f"{name} is damaged.", "Copy or download it again.")
 
 
 def streams_of(path: Path, encoding: str, is_stored: IsStored = nothing_stored) -> list[Stream]:

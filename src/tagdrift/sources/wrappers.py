@@ -3,10 +3,12 @@
 import re
 from typing import Any
 
+from tagdrift.posts.reasons import Reason
 from tagdrift.sources.columns import match_header
 from tagdrift.sources.documents import LISTS
 from tagdrift.sources.guessing.sample import is_a_date
 from tagdrift.sources.layouts.registry import layout_of
+from tagdrift.sources.normalize import RawPost
 from tagdrift.sources.options import Columns
 
 MAX_COLUMN_DEPTH = 3
@@ -15,15 +17,23 @@ _DEEPEST = 40  # levels at which posts are looked for
 _PROBED = 20  # items of a list, of which one must be a post
 # What lies under such a key is about posts or private, though it may have a time and a text.
 _BESIDE_POSTS = re.compile(
-    r"(?i)comment|repl[iy]|quot|retweet|parent|include|chat|direct|\blike|favou?rite|error|searches"
-    r"|^(users?|authors?|accounts?)$"
+    r"\b(?:sub|group)?(comments?|repl(?:y|ies|ied)|quote[sd]?|retweet(?:s|ed)?|parents?|chats?"
+    r"|include[sd]?|direct|like[sd]?|favou?rite[sd]?|errors?|searches)"
+    r"(?:(?:list|log|message|thread|tweet|post)s?|history|status)?\b|^(users?|authors?|accounts?)$"
 )
+_BETWEEN_WORDS = re.compile(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])")
 _UNIX_TIME = re.compile(r"1\d{9}(\d{3})?(\.\d+)?")
 _ID = re.compile(r"(^|[ _])(id|Id|ID)$|[a-z]I[dD]$")
 _LONG_NUMBER = re.compile(r"\d{9,}")
 _PROSE = re.compile(r"\S \S+ \S|[#\uff03]\w|[\u3040-\u9fff]{4}")
 _BSON = {"$oid", "$date", "$numberLong", "$numberInt", "$numberDouble", "$numberDecimal"}
 HAS_BSON = re.compile(r'"\$(?:oid|date|number[A-Z]\w+)"\s*:')
+
+
+class Skipped(RawPost):
+    """In the place of a comment or the like, so that it is counted."""
+
+    word: str = ""  # of its key, which as a whole may be someone's name
 
 
 def without_bson(value: Any) -> Any:
@@ -91,14 +101,16 @@ def posts_in(value: dict[str, Any], row: dict[str, Any], columns: Columns) -> li
     is_flat = row.keys() == value.keys() and list not in map(type, value.values())
     if is_flat or not (missing := match_header(row, columns).missing):
         return []
+    skipped: list[Skipped] = []
     if missing != ["id"] and not _has_time_and_text(value):
-        return _transposed(value) or _below(value, columns, 0)
+        posts = _transposed(value) or _below(value, columns, 0, skipped)
+        return posts and posts + skipped
     if any(
         _ID.search(key) or (isinstance(cell, str) and "#" in cell) for key, cell in value.items()
     ):
         return []
-    posts = _below({key: value[key] for key in value if key != "messages"}, columns, 0)
-    return posts if len(posts) > 1 else []
+    posts = _below({key: value[key] for key in value if key != "messages"}, columns, 0, skipped)
+    return posts + skipped if len(posts) > 1 else []
 
 
 def is_a_post(value: Any, columns: Columns) -> bool:
@@ -115,7 +127,7 @@ def is_named(row: dict[str, Any], columns: Columns) -> bool:
     return match_header(row, columns).missing in ([], ["id"])
 
 
-def _below(value: Any, columns: Columns, depth: int) -> list[Any]:
+def _below(value: Any, columns: Columns, depth: int, skipped: list[Skipped] | None) -> list[Any]:
     if depth > _DEEPEST or not isinstance(value, list | dict):
         return []
     if isinstance(value, list):
@@ -123,13 +135,19 @@ def _below(value: Any, columns: Columns, depth: int) -> list[Any]:
     else:
         if depth and layout_of(value):
             return [value]
-        items = [item for key, item in value.items() if not _BESIDE_POSTS.search(key)]
+        items = []
+        for key, item in value.items():
+            if not (beside := _BESIDE_POSTS.search(_BETWEEN_WORDS.sub(" ", key).lower())):
+                items.append(item)
+            elif skipped is not None:
+                count = len(_below(item, columns, depth + 1, None))
+                skipped += [Skipped(dropped=Reason.NOT_A_POST, word=beside[0])] * count
     is_listing = isinstance(value, list) or _is_keyed(value)
     if is_listing and any(is_a_post(item, columns) for item in items[:_PROBED]):
         if isinstance(value, dict) and all(map(_LONG_NUMBER.fullmatch, value)):
             return [{"id": key} | item for key, item in value.items()]
         return items
-    return [post for item in items for post in _below(item, columns, depth + 1)]
+    return [post for item in items for post in _below(item, columns, depth + 1, skipped)]
 
 
 def _is_keyed(value: dict[str, Any]) -> bool:

@@ -4,13 +4,20 @@ import json
 
 import polars as pl
 import pytest
+from support.invented_exports import each
+from support.invented_files import table
 from support.workspaces import configure
 
+from tagdrift import api
+from tagdrift.ledger.entries import read_ledger
 from tagdrift.ledger.requests import queue
 from tagdrift.pipeline.intake.files import unread_files
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.privacy.erasure.carry_out import carry_out
+from tagdrift.privacy.inbox import inbox_files_with_erased
+from tagdrift.sources.guessing.messages import Ambiguous
+from tagdrift.sources.reader import read_rows
 from tagdrift.storage.tables import load_posts
 
 X_ID = 1346400000000123456
@@ -73,3 +80,65 @@ def test_a_folder_stores_each_post_once_as_it_grows_and_shrinks(workspace, tmp_p
     assert len(read(workspace)) == 6
     state = WorkspaceState(workspace)
     assert (len(state.hydrated), unread_files(state)) == (4, [])
+
+
+def give(workspace, **columns):
+    api._store(pl.LazyFrame(columns), workspace)
+    return stored(workspace)
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        ("2024-03-04", "anna_k", "Good morning #FoggyDay"),
+        ("2024-03-04", "ann", "Good morning #Fog again"),
+        ("2024-04-03", "ann", "Good morning #Fog"),
+    ],
+)
+def test_a_later_frame_replaces_no_other_post(workspace, later):
+    for date, author, text in [("2024-03-04", "ann", "Good morning #Fog"), later]:
+        posts = give(workspace, date=[date], author=[author], text=[text])
+    assert len(posts) == 2
+
+
+def test_only_the_row_that_ended_its_file_may_have_been_cut(workspace):
+    header, ann, ben = "date,author,text", "2021-01-05,ann,a #x", "2021-01-05,ben,b #x"
+    read(workspace, header, ann, ben, end="")
+    assert read(workspace, header, ann + "y", ben + "y")["text"].to_list() == [
+        "a #x",
+        "a #xy",
+        "b #xy",
+    ]
+
+
+def test_a_derived_id_moves_with_a_corrected_order_of_dates(workspace):
+    read(workspace, "date,author,text", "04/03/2021,ann,a #x", date_order="month-first")
+    assert read(workspace, date_order="day-first")["created_at"].dt.month().to_list() == [3]
+
+
+def test_each_frame_is_guessed_afresh_and_a_thin_one_doubles_nothing(workspace):
+    posts = pl.DataFrame(each(lambda p: {"date": p.iso, "ownerUsername": p.author, "text": p.text}))
+    give(workspace, date=["2020-01-05"], text=["Nothing but some plain words"], label=["Billing"])
+    rich = give(workspace, **posts.with_columns(label=pl.lit("Billing")).to_dict())
+    assert rich["spellings"].to_list()[1:] == each(lambda p: [p.hashtag])
+    assert give(workspace, **posts.head(1).to_dict()).equals(rich)
+
+
+def test_a_thin_frame_keeps_the_author_column_of_the_one_before(workspace):
+    posts = pl.DataFrame(each(lambda p: {"date": p.iso, "name": p.author, "text": p.text}))
+    more = posts.with_columns(text="Again: " + pl.col("text"))
+    rich = give(workspace, **pl.concat([posts, more]).to_dict())
+    assert not rich["author"].null_count()
+    for _ in range(2):
+        assert give(workspace, **posts.head(1).to_dict()).equals(rich)
+
+
+def test_a_backup_reads_a_grown_inbox_file_as_it_was_read(workspace):
+    rows = each(lambda p: {"when": p.iso, "a": p.text, "b": ""})
+    posts = read(workspace, table(rows[:2]))
+    read(workspace, table([*rows[:2], *(row | {"b": f"So, {row['a']}"} for row in rows[2:] * 9)]))
+    path = workspace.root / "inbox/posts.csv"
+    with pytest.raises(Ambiguous):
+        list(read_rows(path, workspace.settings.read))
+    erase(workspace, posts["id"][0])
+    assert inbox_files_with_erased(workspace, read_ledger(workspace).erased) == [path]

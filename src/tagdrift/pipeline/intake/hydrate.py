@@ -20,7 +20,6 @@ from tagdrift.pipeline.intake.tidy import tidy_sources
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.spool import record_notices
 from tagdrift.posts.reasons import RowCounts, no_post_error
-from tagdrift.sources.reader import read_ids
 from tagdrift.storage.atomic import put_in_place
 from tagdrift.storage.manifest import HYDRATE
 from tagdrift.storage.store import Writer
@@ -112,12 +111,13 @@ def _rows_in(manifest: Hydrated, role: str) -> int | None:
 
 
 def _read(workspace: Workspace, writer: Writer, file: SourceFile) -> Hydrated:
-    options = workspace.settings.read
     earlier = workspace.source(file.key).read(HYDRATE, Hydrated)
     reader = reader_of(file.path, workspace)
     if reader.is_id_list:
-        return record_ids(workspace, writer, file, read_ids(file.path, options))
-    read = record_rows(workspace, writer, file, reader.rows(partial(_put_aside, writer)))
+        return record_ids(workspace, writer, file, reader.ids())
+    read = record_rows(
+        workspace, writer, file, reader.rows(partial(_put_aside, writer)), reader.calendar
+    )
     rule = reader.hashtag_rule or (earlier.hashtag_rule if earlier else "x")
     found = {"guesses": reader.guesses, "notes": reader.notes, "hashtag_rule": rule}
     return read.model_copy(update=found)

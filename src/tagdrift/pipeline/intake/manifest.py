@@ -36,6 +36,7 @@ class Hydrated(CutRows, frozen=True):
     unlisted: Counts = {}  # a list's rows that hold no id
     hashtag_rule: HashtagRule | None = "x"  # of most of its posts; None if it follows the others
     guesses: dict[str, Guess] = {}  # by member, so that a file that grows is read as before
+    calendar: str = ""  # a digest of the zone and the order that its dates were read in
     notes: list[str] = []  # on those that this reading made, for the user
 
 

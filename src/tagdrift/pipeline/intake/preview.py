@@ -10,13 +10,12 @@ import polars as pl
 from tagdrift.digests import digest
 from tagdrift.errors import SourceError
 from tagdrift.ledger.entries import read_ledger
-from tagdrift.pipeline.intake.files import stored_paths
+from tagdrift.pipeline.intake.files import FRAME, stored_paths
 from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.platforms.answers import PLATFORMS
 from tagdrift.posts.reasons import RowCounts, no_post_error
 from tagdrift.sources.files import find_files
-from tagdrift.sources.options import ReadOptions
-from tagdrift.sources.reader import FileReader, read_ids
+from tagdrift.sources.reader import FileReader
 from tagdrift.storage.manifest import HYDRATE
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week, span
@@ -30,14 +29,14 @@ def kept_posts(sources: Iterable[str], workspace: Workspace) -> Iterator[pl.Data
     A refused file holds up no other. The first such is raised at the end.
     """
     refused: list[SourceError] = []
-    options, ledger = workspace.settings.read, read_ledger(workspace)
+    ledger = read_ledger(workspace)
     for source in sources:
         by_file = {path: RowCounts() for path in find_files(source, stored_paths(workspace))}
         for path, row_counts in by_file.items():
             try:
                 reader = reader_of(path, workspace)
                 if reader.is_id_list:
-                    _describe_list(path, options, row_counts)
+                    _describe_list(path, reader, row_counts)
                     continue
                 for batch in map(ledger.flag_erased, reader.rows()):
                     row_counts.count(batch)
@@ -60,12 +59,13 @@ def reader_of(path: Path, workspace: Workspace) -> FileReader:
     """With the guesses that the workspace made when it last read the file."""
     stored = workspace.source(digest(workspace.portable(path))).read(HYDRATE, Hydrated)
     guesses = stored.guesses if stored else {}
-    return FileReader(path, workspace.settings.read, guesses, stored_paths(workspace))
+    is_frame = path == workspace.root / FRAME
+    return FileReader(path, workspace.settings.read, guesses, stored_paths(workspace), is_frame)
 
 
-def _describe_list(path: Path, options: ReadOptions, row_counts: RowCounts) -> None:
+def _describe_list(path: Path, reader: FileReader, row_counts: RowCounts) -> None:
     platforms, weeks = Counter[str](), set[Week]()
-    for batch in read_ids(path, options):
+    for batch in reader.ids():
         row_counts.count(batch)
         ids = batch.filter(pl.col("dropped").is_null())
         platforms.update(dict(ids["platform"].value_counts().iter_rows()))

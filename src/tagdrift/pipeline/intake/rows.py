@@ -1,9 +1,10 @@
 """Splitting a file's rows by week, and merging them into what it gave before."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from tagdrift.ledger.entries import read_ledger
@@ -26,7 +27,11 @@ _KEYS = ["by_time", "by_wording", "by_content"]
 
 
 def record_rows(
-    workspace: Workspace, writer: Writer, file: SourceFile, batches: Iterable[pl.DataFrame]
+    workspace: Workspace,
+    writer: Writer,
+    file: SourceFile,
+    batches: Iterable[pl.DataFrame],
+    calendar: Callable[[], str],
 ) -> Hydrated:
     """Writes a file for each week and returns the manifest, for the caller to publish.
 
@@ -42,8 +47,14 @@ def record_rows(
                 cut.append(wording_names(rows.filter(MAY_BE_CUT, pl.col("dropped").is_null())))
             bar.update(batch.height)
 
-    paths = {week: writer.store.path(earlier, week) for week in earlier.kept} if earlier else {}
-    retained = by_week.not_read_again({week: path for week, path in paths.items() if path.exists()})
+    retained: dict[Week, list[Path]] = {}
+    if earlier:
+        paths = {week: writer.store.path(earlier, week) for week in earlier.kept}
+        retained = by_week.not_read_again(
+            {week: path for week, path in paths.items() if path.exists()},
+            last_rows=Tombstones(workspace.identity.key, np.array(earlier.cut_rows, np.uint64)),
+            is_redated=earlier.calendar != calendar(),
+        )
     files, kept = {}, {}
     for week in sorted({*by_week.parts, *retained}):
         parts = [*by_week.parts[week], *retained.get(week, [])]
@@ -72,6 +83,7 @@ def record_rows(
         },
         dropped_undated=dict(undated),
         first_bad_lines=by_week.row_counts.bad_lines,
+        calendar=calendar(),
         cut_rows=tuple(sorted(set(cut_rows))),
         longest_id=max(by_week.longest_id, earlier.longest_id if earlier else 0) if cut_rows else 0,
     )
@@ -124,16 +136,22 @@ class _WeekPartitions:
             else:
                 self.parts[Week.of(start)].append(self._write(rows.select(POST.names())))
 
-    def not_read_again(self, earlier: dict[Week, Path]) -> dict[Week, list[Path]]:
+    def not_read_again(
+        self, earlier: dict[Week, Path], last_rows: Tombstones, is_redated: bool
+    ) -> dict[Week, list[Path]]:
         if not earlier:
             return {}
         tables = (scan_files(path).collect() for path in earlier.values())
         stored = [_reading_keys(rows, self._zone) for rows in tables]
-        is_left = ~_is_replaced(pl.concat(stored), scan_files(*self._keys).collect())
+        read = scan_files(*self._keys).collect()
+        if not is_redated:  # 4 March and 3 April give one derived id, and may be two posts
+            read = read.with_columns(pl.when(~pl.col("is_derived")).then("by_wording"))
+        is_left = ~_is_replaced(pl.concat(stored), read)
         retained, start = dict[Week, list[Path]](), 0
         for (week, path), keys in zip(earlier.items(), stored, strict=True):
             if (left := is_left.slice(start, keys.height)).any():
-                rows = _less_cut_short(scan_files(path).collect().filter(left), self.parts[week])
+                rows = scan_files(path).collect().filter(left)
+                rows = _less_cut_short(rows, last_rows, self.parts[week])
                 retained |= {week: [self._write(rows)]} if len(rows) else {}
             start += keys.height
         return retained
@@ -145,17 +163,18 @@ class _WeekPartitions:
         return path
 
 
-def _less_cut_short(stored: pl.DataFrame, parts: list[Path]) -> pl.DataFrame:
-    """A derived id changes with its row, which may have been read while it was half written."""
+def _less_cut_short(stored: pl.DataFrame, last_rows: Tombstones, parts: list[Path]) -> pl.DataFrame:
+    """A derived id changes with its row, which may have ended a half-written file."""
     derived = stored.filter(pl.col("id").str.contains(DERIVED_ID))
-    if derived.is_empty() or not parts:
+    if derived.is_empty() or not (parts and len(last_rows)):
         return stored
-    read = scan_files(*parts).select(
-        "created_at", whole="text", name=pl.col("author").fill_null("")
-    )
-    met = derived.lazy().join(read, on="created_at")
-    is_start = pl.col("whole").str.starts_with(pl.col("text"))
-    is_start &= pl.col("name").str.starts_with(pl.col("author").fill_null(""))
+    text, author = pl.col("text"), pl.coalesce("author", "author_id", pl.lit(""))
+    read = scan_files(*parts).select("created_at", whole=text, name=author)
+    cut = derived.filter(last_rows.has_names(wording_names(derived)))
+    met = cut.lazy().join(read, on="created_at")
+    # Only the last cell was cut.
+    is_start = pl.col("whole").str.starts_with(text) & (pl.col("name") == author)
+    is_start |= pl.col("name").str.starts_with(author) & (pl.col("whole") == text)
     return stored.join(
         met.filter(is_start).select("id").collect(), on="id", how="anti", maintain_order="left"
     )
@@ -170,6 +189,7 @@ def _reading_keys(rows: pl.DataFrame, zone: str) -> pl.DataFrame:
     unsigned = pl.struct(pl.lit(rows["created_at"]), pl.lit("").alias("writer"), "text")
     return keys_of(rows, zone).select(
         "is_bare",
+        is_derived=pl.col("id").str.contains(DERIVED_ID),
         by_time=pl.struct(BY_TIME).hash(),
         by_wording=pl.when(has_text).then(pl.struct(BY_WORDING).hash()),
         by_content=pl.when(has_text).then(content.hash()),

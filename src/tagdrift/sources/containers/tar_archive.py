@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from tagdrift.errors import SourceError
-from tagdrift.sources.containers import Opener
+from tagdrift.sources.containers import Opener, by_name
 
 
 def recognizes(start: bytes) -> bool:
@@ -29,9 +29,12 @@ def members(path: Path, unpacked: Iterable[bytes]) -> dict[str, Opener]:
     archive = tarfile.TarFile(fileobj=file)
     weakref.finalize(archive, file.close)
     files = [info for info in archive if info.isfile()]
+    file.seek(archive.offset)
+    if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):  # tarfile just stops there
+        raise tarfile.ReadError("no end-of-archive block")
     if any(info.issparse() for info in files):
         raise SourceError(f"{path} holds a sparse file.", "Unpack it first.")
-    return {info.name: partial(_opened, archive, info, share) for info in files}
+    return by_name((info.name, partial(_opened, archive, info, share)) for info in files)
 
 
 @contextmanager

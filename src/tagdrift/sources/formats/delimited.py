@@ -1,6 +1,7 @@
 """CSV and its relatives, with each row's true line and a broken row costing only itself."""
 
 import csv
+import json
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -73,9 +74,12 @@ def table_in(stream: Stream, options: ReadOptions) -> RawTable:
 def records(stream: Stream, options: ReadOptions) -> Iterator[Numbered]:
     """Its rows one by one, for a table that is too small to be a batch."""
     dialect = dialect_of(stream, options)
+    listing = _places_of_list(dialect.names, match_header(dialect.names, options.columns))
     for line, cells, is_sound, size, _ in _rows(stream, dialect, 1):
         texts = (cell.replace(LINE_BREAK, "\n") for cell in cells)
         row = dict(zip_longest(dialect.names, islice(texts, len(dialect.names))))
+        if listing:
+            row[dialect.names[listing[0]]] = _joined(cells, listing)
         yield line, row if is_sound else RawPost(dropped=Reason.MALFORMED), size
 
 
@@ -159,19 +163,23 @@ def _raw_posts(stream: Stream, dialect: Dialect, header: Header) -> Iterator[pl.
     fields = header.fields
     places = {field: dialect.names.index(name) for field, name in fields.items()}
     needed = max(places.get(field, 0) for field in ("id", "time", "text")) + 1
-    last = max(places.values())
+    listing = _places_of_list(dialect.names, header)
+    last = max(*places.values(), *listing, 0)
     # One position more, so that even a single field is picked as a tuple.
     pick = itemgetter(*places.values(), 0)
     rows, above = _rows(stream, dialect, needed), None
     is_id_last = dialect.names[-1] == fields.get("id", fields.get("url"))
+    derives_ids = header.guess.derives_ids
     while True:
         lines, picked, reasons = [], [], []
         size = cut_line = 0
         for line, cells, is_sound, length, is_ended in islice(rows, BATCH_ROWS):
             cells += [""] * (last + 1 - len(cells))
-            if is_id_last and not is_ended and _looks_short(cells[-1], above):
+            if not is_ended and (derives_ids or (is_id_last and _looks_short(cells[-1], above))):
                 cut_line = line
             above = cells[-1]
+            if listing:
+                cells[listing[0]] = _joined(cells, listing)
             lines.append(line)
             picked.append(pick(cells))
             reasons.append(None if is_sound else Reason.MALFORMED.value)
@@ -184,6 +192,20 @@ def _raw_posts(stream: Stream, dialect: Dialect, header: Header) -> Iterator[pl.
         frame = pl.DataFrame({**texts, "line": lines, "dropped": text_column(reasons)})
         optional = {MAY_BE_CUT: pl.col("line") == cut_line} if cut_line else {}
         yield from_table(frame, header).with_columns(**optional)
+
+
+def _places_of_list(names: list[str], header: Header) -> list[int]:
+    """Of the hashtags' column if its name is repeated, as Jira has one column for each label."""
+    listed = header.fields.get("hashtags")
+    places = [place for place, name in enumerate(names) if name == listed]
+    return places if len(places) > 1 else []
+
+
+def _joined(cells: list[str], places: list[int]) -> str:
+    distinct = dict.fromkeys(cells[place].strip() for place in places if place < len(cells))
+    if len(distinct) == 1:  # a copy of a column, which may hold a list
+        return next(iter(distinct))
+    return json.dumps(list(filter(None, distinct)), ensure_ascii=False)
 
 
 def _looks_short(post_id: str, above: str | None) -> bool:
