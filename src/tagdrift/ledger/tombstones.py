@@ -128,7 +128,7 @@ def _content_names_in(fields: pl.DataFrame) -> Iterator[pl.Series]:
         )
         # As it was named before the column of its account's id was found.
         handle = pl.when(is_own & (pl.col("author") != pl.col("writer"))).then("author")
-        yield from fields.with_columns(writer=handle).select(_BY_CONTENT)
+        yield from fields.with_columns(writer=handle).select(_BY_WORDING)
 
 
 def _author_names(authors: pl.DataFrame, stable_ids: pl.Series) -> pl.DataFrame:
