@@ -154,7 +154,7 @@ def test_a_bad_time_is_refused_with_a_remedy(root, suggester, api, tagdrift_comm
     with pytest.raises(UsageError) as raised:
         suggester.suggest([TEXT], at=at)
     outcome = tagdrift_command("-w", root, "suggest", TEXT, "--at", at)
-    response = api.post("/suggest", json={"texts": [TEXT], "at": [at]})
+    response = api.post("/suggest", json={"texts": [TEXT], "at": at})
     assert (bool(outcome.status), outcome.out, response.status_code) == (True, "", 422)
     for message in (str(raised.value), outcome.err, response.json()["detail"]):
         assert cause in message

@@ -169,9 +169,26 @@ def test_json_objects_keep_their_own_keys_and_values(tag, tmp_path, asked):
     ]
 
 
+def test_json_numbers_stay_as_written_and_each_object_has_its_own_text(tag, tmp_path):
+    start = f'{{"full_text": "{text_about(1)}", "n": [1e400, 0.12345678901234567890]'
+    content = f'{start}}}\n{{"text": "{text_about(2)}"}}\n{{}}\n'
+    assert tag("posts.jsonl", "--out", "tagged.jsonl", content=content).status == 0
+    assert (tmp_path / "tagged.jsonl").read_text().startswith(start)
+    rows = read_back(tmp_path / "tagged.jsonl")
+    assert [row["suggested"] for row in rows] == [["Topic1"], ["Topic2"], []]
+
+
+def test_times_may_be_numpy_s_or_empty(suggester, asked):
+    suggester.suggest(POSTS["text"], at=POSTS["created_at"].to_numpy())
+    suggester.suggest(["ba", "be"], at=pd.Series(["", "2021-01-13"]))
+    times = [[one.at for one in batch] for batch in asked]
+    assert times == [POSTS["created_at"].to_list(), [None, NOON]]
+
+
 def test_a_post_does_not_become_a_formula_in_a_csv(tag, tmp_path):
     formulas = ["=1+1", "@SUM(A1)", "-2+3+cmd|' /C calc'!A0", '+1 + HYPERLINK("x")']
-    harmless = ["@ann thanks (really)", "-5", "- first", "a=b"]
+    formulas += ["+1+1", "-A1", "@SUM (A1)", '+"a b"&HYPERLINK("x")']
+    harmless = ["@ann thanks", "-5", "+1.5e3", "a=b"]
     pl.DataFrame({"text": formulas + harmless}).write_parquet(tmp_path / "posts.parquet")
     assert tag("posts.parquet", "--out", "tagged.csv").status == 0
     texts = [row["text"] for row in read_back(tmp_path / "tagged.csv")]
@@ -191,6 +208,8 @@ def test_a_long_table_goes_through_in_batches_and_in_order(tag, tmp_path, asked)
 def test_without_out_each_row_or_line_gets_one_line(tag, tmp_path, monkeypatch):
     assert tag("posts", content=POSTS.write_csv()).out == "#Topic1\n#Topic2\n\n#Topic3\n"
     lines = f'text\n{text_about(1)}, "ba\n\n{text_about(2)}; be, bi'
+    packed = tag("posts.gz", content=gzip.compress(f"{lines}\n".encode()))
+    assert packed.out.splitlines()[1:] == ["#Topic1", "", "#Topic2"]
     assert tag("posts.txt", content=lines).out.splitlines()[1:] == ["#Topic1", "", "#Topic2"]
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(lines.encode())))
     assert tag("-", "--out", "tagged.jsonl").status == 0

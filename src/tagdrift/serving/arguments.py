@@ -1,13 +1,18 @@
 """From a call's arguments to a request for each text, by the same rules in every interface."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from numbers import Integral, Real
 from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
+import polars as pl
 
 from tagdrift.errors import UsageError
+from tagdrift.posts.hashtags import visible
+from tagdrift.posts.notations import hashtags_by
+from tagdrift.posts.rules import HashtagRule, with_sign
 from tagdrift.serving.moments import moment_of
 from tagdrift.serving.requests import SuggestionRequest
 from tagdrift.sources.cells import well_formed
@@ -44,7 +49,7 @@ def requests_of(
     own = zip(
         written,
         _for_each_text("authors", authors, len(written), _author),
-        _for_each_text("at", at, len(written), moment_of),
+        _for_each_text("at", at, len(written), _moment if _is_a_list(at) else moment_of),
         _for_each_text("prefixes", prefixes, len(written), _prefix),
         strict=True,
     )
@@ -64,6 +69,24 @@ def requests_of(
     ]
 
 
+def check_favoured(requests: Sequence[SuggestionRequest], rule: HashtagRule) -> None:
+    """Of one call's requests, which share them. A label may be any text."""
+    if rule == "labels" or not (requests and requests[0].favour):
+        return
+    names = [
+        visible(name).rstrip("#") if rule == "weibo" else visible(name)
+        for name in requests[0].favour
+    ]
+    written = pl.DataFrame({"text": [with_sign(name, rule) for name in names]})
+    found = written.select(hashtags_by(rule, pl.col("text"))).to_series().to_list()
+    for number, (name, hashtags) in enumerate(zip(names, found, strict=True), 1):
+        if hashtags != [name]:
+            cause = f"Entry {number} of `favour` is no hashtag."
+            raise UsageError(
+                cause, "Write it as in a post, with no space, punctuation or wildcard."
+            )
+
+
 def is_missing(value: object) -> bool:
     """None, NaN, or the NA and NaT of pandas."""
     if isinstance(value, float | np.floating):
@@ -76,17 +99,21 @@ def _is_a_list(value: object) -> TypeGuard[Iterable[Any]]:
 
 
 def _texts(given: object) -> list[str]:
-    texts = ["" if is_missing(text) else text for text in given] if _is_a_list(given) else None
-    if texts is None or not all(isinstance(text, str) for text in texts):
+    if not _is_a_list(given):
         cause = "`suggest` takes a list of texts, a Series or a DataFrame."
         raise UsageError(cause, 'Write suggest(["a text"]).')
+    texts = ["" if is_missing(text) else text for text in given]
+    for place, text in enumerate(texts):
+        if not isinstance(text, str):
+            cause = f"Item {place} of the list of texts is of type {type(text).__name__}."
+            raise UsageError(cause, 'Give strings; a pandas Series has `astype("string")`.')
     if any(len(text) > MAX_CHARACTERS for text in texts):
         raise UsageError(f"A text is over {MAX_CHARACTERS:,} characters.", "Give one post each.")
     return texts
 
 
 def _for_each_text(
-    name: str, given: object, texts: int, read: Callable[[Any], Value]
+    name: str, given: object, texts: int, read: Callable[[Any], Value | None]
 ) -> list[Value | None]:
     if not _is_a_list(given):
         return [None if is_missing(given) else read(given)] * texts
@@ -96,6 +123,13 @@ def _for_each_text(
         cause = f"There are not as many {what} as texts."
         raise UsageError(cause, "Give one for each text, with None or null where it has none.")
     return values
+
+
+def _moment(given: Any) -> datetime | None:
+    """One of many, where an empty cell stands for none."""
+    if isinstance(given, np.datetime64):
+        given = given.astype("datetime64[us]").item()
+    return None if given is None or given == "" else moment_of(given)
 
 
 def _author(given: object) -> str | None:

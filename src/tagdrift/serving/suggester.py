@@ -7,7 +7,7 @@ from typing import Any, overload
 from tagdrift.errors import UsageError
 from tagdrift.pipeline.intake.posted import Added
 from tagdrift.posts.rules import HashtagRule
-from tagdrift.serving.arguments import requests_of
+from tagdrift.serving.arguments import check_favoured, requests_of
 from tagdrift.serving.follower import Follower
 from tagdrift.serving.moments import Moment
 from tagdrift.serving.suggestions import Suggestion
@@ -99,6 +99,7 @@ class Suggester:
             explain=explain,
         )
         window = self._follower.current()
+        check_favoured(requests, window.hashtag_rule)
         batches = in_batches(requests, size=lambda request: len(request.text))
         found = (row for batch in batches for row in window.answer(batch).suggestions)
         return list(found) if frame is None else frames.with_added(frame, added_columns(found))

@@ -70,6 +70,7 @@ def test_the_command_shows_a_completion_s_authors_and_reason(
         ({"exclude": [f"x{number}" for number in range(1_001)]}, "at most 1,?000"),
         ({"exclude": ["#"]}, "empty hashtag"),
         ({"favour": [f"x{number}" for number in range(101)]}, "at most 100"),
+        *(({"favour": ["#Café", name]}, "Entry 2 .* no hashtag") for name in ("A b", "A*", "<b>")),
     ],
 )
 def test_a_control_past_its_limit_is_refused(api, suggester, fields, cause):

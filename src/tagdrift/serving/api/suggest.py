@@ -17,6 +17,7 @@ from tagdrift.serving.arguments import (
     MAX_EXCLUDED,
     MAX_FAVOURED,
     MAX_HASHTAG_CHARACTERS,
+    check_favoured,
     requests_of,
 )
 from tagdrift.serving.options import ApiOptions
@@ -160,9 +161,10 @@ def routes(batcher: Batcher, options: ApiOptions) -> APIRouter:
         """For each text, the best hashtags that it lacks, or completions of the one being typed."""
         try:
             requests = requests_of(**dict(question))
+            answers = await batcher.answer(requests)
+            check_favoured(requests, answers.hashtag_rule)
         except UsageError as error:
             raise HTTPException(422, describe(error)) from None
-        answers = await batcher.answer(requests)
         results = [Result(suggestions=list(map(as_shown, found))) for found in answers.suggestions]
         return Answer(
             results=results,

@@ -31,8 +31,8 @@ log = logging.getLogger(__name__)
 _IF_PLAIN = "If it has a text on each line, end its name in .txt."
 _NO_ROW = re.compile(r"\s+|```")  # but `""` is a row, of a table with one column
 _RETURN = "\udc0d"  # stands in for one within a line, which pandas writes without quotes
-# What a spreadsheet would run. "@ann thanks" and "-5" are left as they are.
-_FORMULA = r"(?s)^(\s*(?:=|[-+@](?:[^ ]*|[^\p{L}]*[\w.]+)\w\(|[-+@].*\|.*!))"
+_FORMULA = r"^\s*[-=+@]"  # how anything starts that a spreadsheet may run
+_NUMBER_OR_REPLY = r"^\s*(?:[-+]?[\d.,]+(?:[eE][-+]?\d+)?%?|@\w[^(|]*)$"
 
 
 def read(stream: Stream, options: ReadOptions) -> InputTable:
@@ -108,7 +108,9 @@ def writing(path: Path, table: InputTable, suffix: str) -> Iterator[Write]:
 def _harmless(frame: pl.DataFrame) -> pl.DataFrame:
     """For cells that come from another format, where none could be a formula."""
     texts = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
-    return frame.with_columns(texts.cast(pl.String).str.replace(_FORMULA, "'$1"))
+    cell = texts.cast(pl.String)
+    may_run = cell.str.contains(_FORMULA) & ~cell.str.contains(_NUMBER_OR_REPLY)
+    return frame.with_columns(pl.when(may_run).then(cell.str.replace("^", "'")).otherwise(cell))
 
 
 def _as_cells(frame: pl.DataFrame) -> pl.DataFrame:

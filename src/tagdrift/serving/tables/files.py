@@ -1,9 +1,10 @@
 """Which format a file of texts has, and writing a tagged one whole or not at all."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import TextIO
 
@@ -16,7 +17,7 @@ from tagdrift.sources.columns import match_header
 from tagdrift.sources.formats import json_text
 from tagdrift.sources.formats.dialects import SEPARATORS, split_row
 from tagdrift.sources.options import ReadOptions
-from tagdrift.sources.streams import streams_of
+from tagdrift.sources.streams import UNDECODED, Stream, streams_of
 from tagdrift.storage.atomic import draft, put_in_place
 
 WRITERS = {
@@ -26,6 +27,7 @@ WRITERS = {
     ".jsonl": json_lines.writing,
     ".ndjson": json_lines.writing,
 }
+_NOT_UTF8 = "The file of texts is not UTF-8.", "Save it again as UTF-8."
 _PARQUET = b"PAR1"
 _JSON = re.compile(r'\{\s*"[^"\n]*"\s*:')
 _START = 4_096  # characters in which a row of names is looked for
@@ -47,10 +49,18 @@ def open_table(file: TextIO, options: ReadOptions) -> InputTable:
     is_table = is_named_so or stream.is_sheet or _starts_with_names(stream.head, options)
     if is_table and stream.head.strip():
         return delimited.read(stream, options)
-    return replace(_lines(file, options), length=sum(1 for _ in stream.lines()) - 1)
+    return replace(_lines(_texts(stream), options), length=sum(1 for _ in _texts(stream)))
 
 
-def _lines(file: TextIO, options: ReadOptions) -> InputTable:
+def _texts(stream: Stream) -> Iterator[str]:
+    for line, following in pairwise(chain(stream.lines(), [None])):
+        if line and UNDECODED.search(line):
+            raise UsageError(*_NOT_UTF8)
+        if line or following is not None:  # nothing after the last line end is no line
+            yield line or ""
+
+
+def _lines(file: Iterable[str], options: ReadOptions) -> InputTable:
     """A text on each line, as a table that can be read once."""
     schema = pl.Schema({"text": pl.String})
 
@@ -61,7 +71,7 @@ def _lines(file: TextIO, options: ReadOptions) -> InputTable:
                     raise UsageError("A table cannot be piped in.", "Give its path to --file.")
                 yield Rows(pl.DataFrame({"text": [line.removesuffix("\n") for line in batch]}))
         except UnicodeDecodeError:
-            raise UsageError("The file of texts is not UTF-8.", "Save it again as UTF-8.") from None
+            raise UsageError(*_NOT_UTF8) from None
 
     return InputTable("The file of texts", schema, None, batches)
 

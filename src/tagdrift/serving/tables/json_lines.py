@@ -1,4 +1,4 @@
-"""JSON lines. An object that is written as JSON again keeps its own keys and values."""
+"""JSON lines. An object that is written as JSON again keeps its line as it was."""
 
 import json
 from collections import defaultdict
@@ -40,27 +40,27 @@ def read(stream: Stream, options: ReadOptions) -> InputTable:
     schema = pl.Schema(zip(text_column(list(kinds)), types, strict=True))
 
     def batches() -> Iterator[Rows]:
-        for batch in in_batches(_objects(stream), size=lambda sized: sized[1]):
+        for batch in in_batches(_objects(stream), size=lambda pair: len(pair[1])):
             objects = [row for row, _ in batch]
             fields = zip(kinds, schema.dtypes(), strict=True)
             columns = [_column([row.get(key) for row in objects], type_) for key, type_ in fields]
-            yield Rows(pl.DataFrame(columns, schema), objects)
+            yield Rows(pl.DataFrame(columns, schema), objects, [line for _, line in batch])
 
     return InputTable(stream.name, schema, length, batches)
 
 
-def _objects(stream: Stream) -> Iterator[tuple[dict[str, Any], int]]:
+def _objects(stream: Stream) -> Iterator[tuple[dict[str, Any], str]]:
     for number, line in enumerate(stream.lines(), 1):
         if not line.strip() or line.startswith(("//", "```")):
             continue
         try:
-            row = None if UNDECODED.search(line) else json.loads(line.rstrip(", "))
+            row = None if UNDECODED.search(line) else json.loads(line := line.strip(", \t"))
         except (ValueError, RecursionError):
             row = None
         if not isinstance(row, dict):
             remedy = "Save it as JSON lines in UTF-8: one object on each line."
             raise stream.error("is not a whole JSON object.", remedy, number)
-        yield row, len(line)
+        yield row, line
 
 
 def _kind(value: object) -> str:
@@ -88,9 +88,8 @@ def writing(path: Path, table: InputTable, suffix: str) -> Iterator[Write]:
         if rows.objects is None:
             file.write(rows.frame.hstack(added).write_ndjson())
         else:
-            tagged = zip(rows.objects, added.to_dicts(), strict=True)
-            file.writelines(f"{_dumps(row | more)}\n" for row, more in tagged)
+            for row, line, more in zip(rows.objects, rows.lines, added.to_dicts(), strict=True):
+                file.write(f"{line[:-1]}{', ' if row else ''}{_dumps(more)[1:]}\n")
 
-    # Half of a surrogate pair goes back to being its escape.
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+    with path.open("w", encoding="utf-8", newline="") as file:
         yield write

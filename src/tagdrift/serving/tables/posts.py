@@ -4,20 +4,20 @@ import logging
 from collections.abc import Iterator
 from functools import cache
 from itertools import chain, islice
-from typing import cast
+from typing import Any, cast
 
 import polars as pl
 
 from tagdrift.serving.arguments import MAX_CHARACTERS
 from tagdrift.serving.moments import YEARS
 from tagdrift.serving.tables.table import InputTable, Rows, is_text
-from tagdrift.sources.columns import MAX_COLUMNS, Header
+from tagdrift.sources.columns import MAX_COLUMNS, Header, match_header
 from tagdrift.sources.containers import Opener
 from tagdrift.sources.dates import EARLIEST, settle_day_first, to_utc
 from tagdrift.sources.guessing import find_columns
 from tagdrift.sources.normalize import text_column, with_ids
 from tagdrift.sources.objects import cell_text
-from tagdrift.sources.options import ReadOptions
+from tagdrift.sources.options import Columns, ReadOptions
 from tagdrift.sources.streams import Stream
 from tagdrift.sources.tables import raw_posts_of
 from tagdrift.sources.wrappers import flat
@@ -41,12 +41,14 @@ def _with_posts(
 
     @cache
     def is_day_first() -> bool:
-        raw_posts = (raw for _, raw in _raw_posts(table.batches(), header, first_line))
+        raw_posts = (
+            raw for _, raw in _raw_posts(table.batches(), header, first_line, options.columns)
+        )
         stream = Stream(table.name, cast(Opener, None), options.encoding)  # only names the table
         return settle_day_first(raw_posts, stream, options.date_order)
 
     undated = 0
-    for rows, raw in _raw_posts(batches, header, first_line):
+    for rows, raw in _raw_posts(batches, header, first_line, options.columns):
         at = pl.lit(to_utc(raw["time"], options.timezone, is_day_first))
         posts = raw.select(
             texts=pl.col("text").str.head(MAX_CHARACTERS),
@@ -64,13 +66,24 @@ def _with_posts(
 
 
 def _raw_posts(
-    batches: Iterator[Rows], header: Header, line: int
+    batches: Iterator[Rows], header: Header, line: int, named: Columns
 ) -> Iterator[tuple[Rows, pl.DataFrame]]:
     names = list(dict.fromkeys(header.fields.values()))
     for rows in batches:
         frame = _flattened(rows, names)
+        if rows.objects and (texts := frame[header.fields["text"]]).has_nulls() and not named.text:
+            blank = texts.is_null().arg_true()
+            own = text_column([_own_text(rows.objects[row], named) for row in blank])
+            frame = frame.with_columns(texts.clone().scatter(blank, own))
         yield rows, with_ids(raw_posts_of(frame, header, line))
         line += len(frame)
+
+
+def _own_text(row: dict[str, Any], named: Columns) -> str | None:
+    """One object may have `text` where the others have `full_text`."""
+    cells = {name: cell for name, cell in flat(row).items() if isinstance(cell, str)}
+    name = match_header(cells, named).fields.get("text")
+    return cells[name] if name else None
 
 
 def _flattened(rows: Rows, names: list[str] | None = None) -> pl.DataFrame:

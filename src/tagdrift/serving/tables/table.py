@@ -22,6 +22,7 @@ class Rows:
 
     frame: pl.DataFrame
     objects: Sequence[dict[str, Any]] | None = None  # of JSON, whose rows need not be alike
+    lines: Sequence[str] = ()  # that held the objects
     arrow: Any = None  # of Parquet
 
 
