@@ -1,5 +1,7 @@
 """Ridge regression from sparse features to many sparse labels, by conjugate gradients."""
 
+# mypy: disable-error-code="untyped-decorator"
+
 from typing import Any
 
 import numba

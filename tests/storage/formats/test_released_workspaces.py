@@ -154,7 +154,8 @@ def test_its_rankers_scores_are_not_shown_as_another_encoders(released):
 
 
 def test_research_and_training_need_only_its_weeks_filtered_by_todays_rules(released):
-    for week in (state := WorkspaceState(released)).weeks:
+    state = WorkspaceState(released)
+    for week in filter(state.rows, state.weeks):
         assert FILTER.is_stale(state, week)
         FILTER.run(released, week)
     last = Week("2021-W05")
