@@ -45,17 +45,17 @@ def describing(state: WorkspaceState, week: Week) -> Iterator["FeatureExtractor"
         _last.view = view
 
 
-def completion_scores(state: WorkspaceState, week: Week) -> dict[str, float]:
+def completion_scores(state: WorkspaceState, week: Week, ranker: object) -> dict[str, float]:
+    """From the learned ranker's view of the week. No other ranker has one to lend."""
     from tagdrift.evaluation.completion import Keystrokes, completion_metrics
+    from tagdrift.methods.ranker.model import LearnedRanker
     from tagdrift.storage.tables import load_posts
 
     store, filtered = state.workspace.week(week), FILTER.result(state, week)
-    if not (filtered and WRITTEN in filtered.files):  # as in format 1
+    if not (isinstance(ranker, LearnedRanker) and filtered and WRITTEN in filtered.files):
         return {}
     written = load_posts(store, filtered, WRITTEN, [WRITTEN])[WRITTEN]
-    with describing(state, week) as extractor:
-        test = Keystrokes.of(load_posts(store, filtered), written)
-        return completion_metrics(extractor.state, test)
+    return completion_metrics(ranker.state, Keystrokes.of(load_posts(store, filtered), written))
 
 
 def forget_last() -> None:

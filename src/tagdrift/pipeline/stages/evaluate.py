@@ -187,7 +187,8 @@ def _score_week(state: WorkspaceState, week: Week, methods: list[str]) -> None:
             backtest = Backtest(predictor, pl.concat(map(uses_in, seen)))
             for method in together:
                 fitted = backtest.under(METHODS[method].protocol)
-                _publish(state, writer, week, method, fitted, test, written)
+                more = completion_scores(state, week, predictor) if method == KNN_LIVE else {}
+                _publish(state, writer, week, method, fitted, test, written, more)
                 writer = Writer(store)  # which times the next
 
 
@@ -223,6 +224,7 @@ def _publish(
     fitted: "FittedMethod",
     test: "EvaluationSet",
     written: "WrittenOut",
+    more_metrics: dict[str, float],
 ) -> None:
     from tagdrift.evaluation.evaluator import (
         calibration,
@@ -234,9 +236,8 @@ def _publish(
     options = state.methods[method]
     weeks = [*weeks_seen(state, week, options), week]
     (result,), (typed,) = score([fitted], test), score([fitted], written)
-    metrics, bins = result.metrics | written_out_metrics(typed.outcomes), []
+    metrics, bins = result.metrics | written_out_metrics(typed.outcomes) | more_metrics, []
     if options.is_learned:
-        metrics |= completion_scores(state, week) if method == KNN_LIVE else {}
         bins = calibration(result.predictions, test.truth)
         kinds = {"": bins, "_written_out": calibration(typed.predictions, written.used)}
         metrics |= {
