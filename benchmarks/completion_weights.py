@@ -12,7 +12,7 @@ import polars as pl
 
 from benchmarks.results import print_table
 from tagdrift.evaluation.completion import Keystrokes
-from tagdrift.methods.completion.candidates import SHORTLIST, Matches
+from tagdrift.methods.completion.candidates import SHORTLIST, Shortlists
 from tagdrift.methods.completion.model import WEIGHTS
 from tagdrift.methods.cutoffs import DAILY, LIVE, WEEKLY
 from tagdrift.methods.ranker.features.texts import TextBatch
@@ -54,7 +54,7 @@ def described(posts: pl.DataFrame, most: int) -> Iterator[tuple[list[str], Examp
     for turn, letters in enumerate(LETTERS):
         test = Keystrokes(asked[turn :: len(LETTERS)]).with_a_past(state)
         batch = TextBatch(state, test.posts)
-        matches = Matches(batch, test.matches(batch, letters), [SHORTLIST] * batch.size)
+        matches = Shortlists(batch, test.matches(batch, letters), [SHORTLIST] * batch.size)
         pairs, features = matches.pairs, matches.features()
         meant = np.array([state.hashtags.numbers.get(name, -1) for name in test.posts["hashtag"]])
         right, found = np.full(batch.size, SHORTLIST), pairs.hashtags == meant[pairs.queries]

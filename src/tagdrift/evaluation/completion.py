@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tagdrift.evaluation.options import CUTOFFS
-from tagdrift.methods.completion.candidates import Matches
+from tagdrift.methods.completion.candidates import Shortlists
 from tagdrift.methods.completion.matching import starting_with
 from tagdrift.methods.completion.model import best_of
 from tagdrift.methods.cutoffs import LIVE
@@ -70,7 +70,7 @@ def completion_metrics(state: FeatureState, test: Keystrokes) -> dict[str, float
     batch, top, metrics = TextBatch(state, test.posts), max(CUTOFFS), {}
     for letters, name in LETTERS.items():
         found = test.matches(batch, letters)
-        matches = Matches(batch, found, [top] * batch.size)
+        matches = Shortlists(batch, found, [top] * batch.size)
         best, names, scores = best_of(matches)
         completed = as_predictions(matches.pairs.queries[best], names, scores)
         for kind, predicted in {"": completed, "_by_rule": by_rule(batch, found, top)}.items():

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from tagdrift.methods.completion.candidates import Matches
+from tagdrift.methods.completion.candidates import Shortlists
 from tagdrift.methods.completion.matching import having_inside, starting_with
 from tagdrift.methods.completion.model import best_of
-from tagdrift.methods.completion.table import Column
+from tagdrift.methods.completion.table import Sign
 from tagdrift.methods.offers.forms import letters_of
 from tagdrift.methods.offers.offer import Offer
 from tagdrift.methods.ranker.compiled import Places, places
@@ -60,10 +60,10 @@ class Completing:
             count + len(first) * bool(len(second))
             for first, second, count in zip(starts, inner, counts, strict=True)
         ]
-        matches = Matches(self._batch, found, sizes)
+        matches = Shortlists(self._batch, found, sizes)
         best, names, scores = best_of(matches)
         pairs, evidence = matches.pairs, matches.evidence[:, best]
-        is_alike = (evidence[Column.CLOSEST] >= _ALIKE) | (evidence[Column.MANY] >= _MANY)
+        is_alike = (evidence[Sign.CLOSEST] >= _ALIKE) | (evidence[Sign.MANY] >= _MANY)
         columns = pairs.queries[best], scores, pairs.hashtags[best], is_alike
         offers = [
             Offer(query, name, score, number, alike)

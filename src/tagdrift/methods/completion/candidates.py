@@ -11,9 +11,9 @@ from tagdrift.methods.completion.table import (
     FIRST_ROW,
     UNMATCHED,
     UNMET,
-    Column,
+    Sign,
     Stored,
-    Table,
+    Tally,
     row_of,
 )
 from tagdrift.methods.ranker.compiled import (
@@ -39,19 +39,19 @@ _SEASON_DAYS = 2
 _EVER = 1e6  # days
 # The shortlist goes by the sum of a match's shares of these.
 _TELLING = (
-    Column.FRESH, Column.SAMPLED, Column.OWN_WEEKS, Column.OWN_MONTHS, Column.MANY, Column.SUREST,
-    Column.CLOSEST, Column.CLOSE_LATELY, Column.AFTER_WORD, Column.LETTERS,
+    Sign.FRESH, Sign.SAMPLED, Sign.OWN_WEEKS, Sign.OWN_MONTHS, Sign.MANY, Sign.SUREST,
+    Sign.CLOSEST, Sign.CLOSE_LATELY, Sign.AFTER_WORD, Sign.LETTERS,
 )  # fmt: skip
 _TELLING_COLUMNS = np.array(_TELLING, np.int32)
 
 
-class Matches:
+class Shortlists:
     def __init__(self, batch: TextBatch, matches: Sequence[Places], tops: Sequence[int]) -> None:
         """Each query keeps at least its `tops`."""
         self.tops, sizes = np.array(tops), [max(SHORTLIST, top) for top in tops]
         hashtags, values = zip(*_shortlists(batch, matches, sizes), strict=True)
         self.pairs = Pairs(batch, starts_of([*map(len, hashtags)]), places(np.hstack(hashtags)))
-        self.evidence: Floats = np.vstack(values).T  # a row for each `Column`
+        self.evidence: Floats = np.vstack(values).T  # a row for each `Sign`
         self.batch = batch
 
     def features(self) -> Features:
@@ -60,9 +60,9 @@ class Matches:
         query, popularity = pairs.queries, popularity_of(batch, pairs)
         return {
             **popularity,
-            **{column.name.lower(): evidence[column] for column in Column},
-            "kinship": evidence[Column.PEERS] / (evidence[Column.FRESH] + 0.05),
-            "owns": evidence[Column.OWN_MONTHS] / (popularity["uses"] + 0.01),
+            **{column.name.lower(): evidence[column] for column in Sign},
+            "kinship": evidence[Sign.PEERS] / (evidence[Sign.FRESH] + 0.05),
+            "owns": evidence[Sign.OWN_MONTHS] / (popularity["uses"] + 0.01),
             "own_posts": batch.own_posts.counts[query],
             "words": np.diff(batch.tokens.starts)[query],
             "length": batch.state.hashtags.lengths[pairs.hashtags],
@@ -74,7 +74,7 @@ def _shortlists(
     batch: TextBatch, matches: Sequence[Places], sizes: Sequence[int]
 ) -> list[tuple[Places, Floats]]:
     state, terms, tokens = batch.state, batch.terms, batch.tokens
-    stored, table = Stored.of(state), Table.empty(len(state.hashtags), _ROWS + max(sizes))
+    stored, table = Stored.of(state), Tally.empty(len(state.hashtags), _ROWS + max(sizes))
     zeros = np.zeros(len(state), np.float32)
     own, sampled = batch.own_posts.padded(_OWN_POSTS), _sampled(batch)
     (after_word, ending), peers = _by_ending(batch), _peers(batch, own)
@@ -123,7 +123,7 @@ def _peers(batch: TextBatch, own: Places) -> Places:
 
 @kernel
 def _shortlist(
-    table: Table,
+    table: Tally,
     stored: Stored,
     zeros: Floats,
     matches: Places,
@@ -154,9 +154,9 @@ def _shortlist(
     evidence.add_habits(table, stored, own, now, zeros)
     for term in range(len(weights)):
         evidence.add_wording(table, stored, entries[firsts[term] : ends[term]], now, zeros)
-    evidence.add_votes(table, stored, after_word, now, 3.0, Column.AFTER_WORD.value)
-    evidence.add_votes(table, stored, ending, now, 14.0, Column.ENDING.value)
-    evidence.add_votes(table, stored, sampled, now, _EVER, Column.SAMPLED.value)
+    evidence.add_votes(table, stored, after_word, now, 3.0, Sign.AFTER_WORD.value)
+    evidence.add_votes(table, stored, ending, now, 14.0, Sign.ENDING.value)
+    evidence.add_votes(table, stored, sampled, now, _EVER, Sign.SAMPLED.value)
     for hashtag in matches[::-1]:
         row_of(table.rows, table.hashtags, hashtag)
         table.rows[hashtag] = UNMATCHED
@@ -166,7 +166,7 @@ def _shortlist(
 
 
 @kernel
-def _most_promising(table: Table, size: int) -> tuple[Places, Floats]:
+def _most_promising(table: Tally, size: int) -> tuple[Places, Floats]:
     """It empties the table."""
     rows, values = table.hashtags[0], table.values
     promise, size = np.zeros(rows, np.float32), min(size, rows - FIRST_ROW)

@@ -1,4 +1,4 @@
-"""The loops that fill a query's `Table`."""
+"""The loops that fill a query's `Tally`."""
 
 import numpy as np
 
@@ -6,9 +6,9 @@ from tagdrift.methods.completion.matching import Codes
 from tagdrift.methods.completion.table import (
     FIRST_ROW,
     UNMATCHED,
-    Column,
+    Sign,
     Stored,
-    Table,
+    Tally,
     row_of,
 )
 from tagdrift.methods.ranker.compiled import Floats, Places, kernel
@@ -20,7 +20,7 @@ _GRAM, _GRAM_SLOTS = 4, 8_192
 
 @kernel
 def add_votes(
-    table: Table, stored: Stored, posts: Places, now: float, reach: float, column: int
+    table: Tally, stored: Stored, posts: Places, now: float, reach: float, column: int
 ) -> None:
     """Each post's vote is halved once it is `reach` days old. Padding may follow the posts."""
     rows, uses, hashtags = table.rows, stored.uses, stored.hashtags
@@ -35,7 +35,7 @@ def add_votes(
 
 
 @kernel
-def add_newest(table: Table, stored: Stored, cutoff: int, peers: Places, kinship: Floats) -> None:
+def add_newest(table: Tally, stored: Stored, cutoff: int, peers: Places, kinship: Floats) -> None:
     """`peers` has uses, by anyone, of the author's hashtags. `kinship` is zeros, and stays so."""
     rows, uses, hashtags, authors = table.rows, stored.uses, stored.hashtags, stored.authors
     for use in peers:
@@ -46,16 +46,16 @@ def add_newest(table: Table, stored: Stored, cutoff: int, peers: Places, kinship
             if rows[hashtags[use]] != UNMATCHED:
                 row = row_of(rows, table.hashtags, hashtags[use])
                 vote = stored.weights[use] * 64 / (64 + cutoff - post)
-                table.values[row, Column.FRESH.value] += vote
+                table.values[row, Sign.FRESH.value] += vote
                 if authors[post] >= 0:
-                    table.values[row, Column.PEERS.value] += vote * np.sqrt(kinship[authors[post]])
+                    table.values[row, Sign.PEERS.value] += vote * np.sqrt(kinship[authors[post]])
     for use in peers:
         if use >= 0:
             kinship[authors[stored.posts[use]]] = 0
 
 
 @kernel
-def add_habits(table: Table, stored: Stored, own: Places, now: float, wording: Floats) -> None:
+def add_habits(table: Tally, stored: Stored, own: Places, now: float, wording: Floats) -> None:
     """`own` has the author's posts, newest first."""
     rows, uses, hashtags, values = table.rows, stored.uses, stored.hashtags, table.values
     for back, post in enumerate(own):
@@ -64,16 +64,16 @@ def add_habits(table: Table, stored: Stored, own: Places, now: float, wording: F
         for use in range(uses[post], uses[post + 1]):
             if rows[hashtags[use]] != UNMATCHED:
                 row = row_of(rows, table.hashtags, hashtags[use])
-                for column, days in enumerate(_OWN_HALF_LIVES, Column.OWN_HOURS.value):
+                for column, days in enumerate(_OWN_HALF_LIVES, Sign.OWN_HOURS.value):
                     values[row, column] += np.exp2(-min((now - stored.clock[post]) / days, 40))
-                last, alike = Column.OWN_LAST.value, Column.OWN_ALIKE.value
+                last, alike = Sign.OWN_LAST.value, Sign.OWN_ALIKE.value
                 values[row, last] = max(values[row, last], 1 / (1 + back))
                 values[row, alike] = max(values[row, alike], wording[post] * stored.per_term[post])
 
 
 @kernel
 def add_term(
-    table: Table, stored: Stored, posts: Places, weight: float, now: float, wording: Floats
+    table: Tally, stored: Stored, posts: Places, weight: float, now: float, wording: Floats
 ) -> None:
     """`posts` have one of the text's terms, whose weight is added to their `wording`."""
     rows, uses, hashtags, values = table.rows, stored.uses, stored.hashtags, table.values
@@ -92,14 +92,14 @@ def add_term(
     for row in range(FIRST_ROW, table.hashtags[0]):
         count = together[row, 0]
         if count:
-            values[row, Column.MANY.value] += count / (ever + 3)
-            values[row, Column.SUREST.value] += (count / (ever + 1)) ** 3
-            values[row, Column.LATELY.value] += (together[row, 1] / (lately + 0.5)) ** 2
-            values[row, Column.COVERS.value] += weight
+            values[row, Sign.MANY.value] += count / (ever + 3)
+            values[row, Sign.SUREST.value] += (count / (ever + 1)) ** 3
+            values[row, Sign.LATELY.value] += (together[row, 1] / (lately + 0.5)) ** 2
+            values[row, Sign.COVERS.value] += weight
 
 
 @kernel
-def add_wording(table: Table, stored: Stored, posts: Places, now: float, wording: Floats) -> None:
+def add_wording(table: Tally, stored: Stored, posts: Places, now: float, wording: Floats) -> None:
     """Each post counts once, since its `wording` is put back to zero."""
     rows, uses, hashtags, values = table.rows, stored.uses, stored.hashtags, table.values
     for post in posts:
@@ -110,14 +110,14 @@ def add_wording(table: Table, stored: Stored, posts: Places, now: float, wording
         for use in range(uses[post], uses[post + 1]):
             row = rows[hashtags[use]]
             if row != UNMATCHED:
-                vote, closest = stored.weights[use] * alike**3, Column.CLOSEST.value
+                vote, closest = stored.weights[use] * alike**3, Sign.CLOSEST.value
                 values[row, closest] = max(values[row, closest], alike * stored.weights[use] ** 0.2)
-                values[row, Column.CLOSE.value] += vote
-                values[row, Column.CLOSE_LATELY.value] += vote / (1 + 2 * age)
+                values[row, Sign.CLOSE.value] += vote
+                values[row, Sign.CLOSE_LATELY.value] += vote / (1 + 2 * age)
 
 
 @kernel
-def add_letters(table: Table, codes: Codes, starts: Places, text: Codes) -> None:
+def add_letters(table: Tally, codes: Codes, starts: Places, text: Codes) -> None:
     """`codes` and `starts` are the hashtags' letters."""
     in_text = np.zeros(_GRAM_SLOTS, np.bool_)
     for at in range(len(text) - _GRAM + 1):
@@ -125,7 +125,7 @@ def add_letters(table: Table, codes: Codes, starts: Places, text: Codes) -> None
     for row in range(FIRST_ROW, table.hashtags[0]):
         first, end = starts[table.hashtags[row]], starts[table.hashtags[row] + 1] - _GRAM + 1
         for at in range(first, end):
-            table.values[row, Column.LETTERS.value] += in_text[_slot(codes, at)] / (end - first + 1)
+            table.values[row, Sign.LETTERS.value] += in_text[_slot(codes, at)] / (end - first + 1)
 
 
 @kernel

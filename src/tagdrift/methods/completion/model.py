@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tagdrift.methods.completion.candidates import Matches
+from tagdrift.methods.completion.candidates import Shortlists
 from tagdrift.methods.interface import places_in_runs
 from tagdrift.methods.ranker.compiled import Floats, floats
 from tagdrift.methods.ranker.year_forms import this_years_forms
@@ -38,7 +38,7 @@ class CompletionModel:
             [*read["features"]], scales, hidden, *map(floats, (read["biases"], read["output"]))
         )
 
-    def probabilities(self, matches: Matches) -> Floats:
+    def probabilities(self, matches: Shortlists) -> Floats:
         """A query's add up to less than 1: it may mean a hashtag that no post has had."""
         features, queries = matches.features(), matches.pairs.queries
         table = np.array([features[name] for name in self.feature_names], np.float32)
@@ -52,7 +52,7 @@ def shipped_model() -> CompletionModel:
     return CompletionModel.parse(WEIGHTS.read_text())
 
 
-def best_of(matches: Matches) -> tuple[NDArray[np.intp], list[str], Floats]:
+def best_of(matches: Shortlists) -> tuple[NDArray[np.intp], list[str], Floats]:
     """The places of each query's best among the matches, their names and their scores."""
     pairs, scores = matches.pairs, shipped_model().probabilities(matches)
     best = np.lexsort((pairs.hashtags, -scores, pairs.queries))

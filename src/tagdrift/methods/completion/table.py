@@ -14,7 +14,7 @@ from tagdrift.methods.ranker.state.feature_state import FeatureState
 UNMATCHED, UNMET, FIRST_ROW = 0, 1, 2  # a match is unmet until it has a row of its own
 
 
-class Column(IntEnum):
+class Sign(IntEnum):
     FRESH = 0  # the newest posts have it
     PEERS = 1  # those of them whose authors share hashtags with this one
     SAMPLED = 2  # posts of any time, and of this day in earlier years
@@ -36,10 +36,10 @@ class Column(IntEnum):
     LETTERS = 18  # the share of its runs of four letters that the text has
 
 
-COLUMNS = len(Column)
+COLUMNS = len(Sign)
 
 
-class Table(NamedTuple):
+class Tally(NamedTuple):
     rows: Places  # of each known hashtag
     hashtags: Places  # of each row. The first entry says how many rows are taken
     values: Floats
