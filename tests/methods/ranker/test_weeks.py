@@ -86,9 +86,9 @@ def predictions(monkeypatch):
     """Each method's, for the last week that was scored."""
     found, publish = {}, evaluate._publish
 
-    def recording(state, writer, week, method, fitted, test, written):
+    def recording(state, writer, week, method, fitted, test, written, more):
         found[method] = evaluator.score([fitted], test)[0].predictions
-        publish(state, writer, week, method, fitted, test, written)
+        publish(state, writer, week, method, fitted, test, written, more)
 
     monkeypatch.setattr(evaluate, "_publish", recording)
     return found
