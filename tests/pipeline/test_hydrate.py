@@ -183,7 +183,7 @@ def test_a_post_with_a_derived_id_is_erased_by_that_id_or_by_its_row(workspace, 
 
 
 def test_live_posts_follow_the_rule_of_the_files(workspace):
-    rows = each(lambda p: plain(p) | {"text": p.words, "label": "New York"})
+    rows = each(lambda p: plain(p) | {"id": p.number, "text": p.words, "label": "New York"})
     hydrated_from(workspace, table(rows[:1]))
     live = [plain(post) | {"text": post.words, "hashtags": ["c#", "a b"]} for post in EXPORTED[1:]]
     save_posts(workspace, [live], None)

@@ -10,7 +10,7 @@ import json
 import logging
 import re
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -154,6 +154,11 @@ class Ledger:
 
     def tombstones(self, condition: pl.Expr) -> Tombstones:
         return Tombstones.of_hashes(self.key, [self.entries.filter(condition)["hash"].to_numpy()])
+
+    @property
+    def erased_test(self) -> Callable[[pl.DataFrame], pl.Series] | None:
+        """None if nothing is erased, so that a reader spares itself the work."""
+        return self.erased.matches if len(self.erased) else None
 
     def flag_erased(self, rows: pl.DataFrame) -> pl.DataFrame:
         """`ROW`s, with the erased ones among the dropped."""

@@ -6,6 +6,7 @@ from tagdrift.ledger.tombstones import Tombstones
 from tagdrift.pipeline.intake.files import source_files, unread_files
 from tagdrift.pipeline.intake.preview import reader_of
 from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.posts.reasons import Reason
 from tagdrift.sources.normalize import with_ids
 from tagdrift.sources.reader import FileReader
 from tagdrift.storage.workspace import INBOX, Workspace
@@ -24,5 +25,7 @@ def _names_any(reader: FileReader, erased: Tombstones) -> bool:
     # Raw posts too, since a row that is dropped, as for having no hashtag, has lost its author.
     raw_posts = (batch for contents in reader.contents() for batch in contents.raw_posts())
     names = (with_ids(batch).select("id", "author", "author_id") for batch in raw_posts)
-    rows = reader.ids() if reader.is_id_list else reader.rows()
-    return any(erased.matches(batch).any() for batches in (names, rows) for batch in batches)
+    rows = reader.ids() if reader.is_id_list else reader.rows(is_erased=erased.matches)
+    return any(erased.matches(batch).any() for batch in names) or any(
+        (erased.matches(batch) | (batch["dropped"] == Reason.ERASED.value)).any() for batch in rows
+    )

@@ -10,8 +10,11 @@ from typing import Any, Protocol
 import polars as pl
 
 from tagdrift.digests import digest
+from tagdrift.posts.identity import id_in_url
+from tagdrift.posts.reasons import Reason
 from tagdrift.posts.rules import HashtagRule
-from tagdrift.sources.columns import Header
+from tagdrift.posts.schema import first_reason
+from tagdrift.sources.columns import Header, match_header
 from tagdrift.sources.contents import Contents, RawTable
 from tagdrift.sources.dates import settle_day_first
 from tagdrift.sources.documents import decode
@@ -89,11 +92,14 @@ class FileReader:
         return all(contents.is_id_list(self._options) for contents in self.contents())
 
     def rows(
-        self, on_notices: Callable[[pl.DataFrame], object] | None = None
+        self,
+        on_notices: Callable[[pl.DataFrame], object] | None = None,
+        is_erased: Callable[[pl.DataFrame], pl.Series] | None = None,
     ) -> Iterator[pl.DataFrame]:
         """One `ROW` for each record of the file, in order and in batches of bounded size.
 
         The deletions, account events and edits among them also go to `on_notices`, as `NOTICE`s.
+        Where a guess overrules the id's usual column, `is_erased` is asked about that column's ids.
         """
         options = self._options
         for contents in self.contents():
@@ -102,6 +108,7 @@ class FileReader:
             notes = contents.reading.notes if contents.reading else ()
             self.notes += [note for note in notes if note not in self.notes]
             is_day_first = partial(self._noting_order, day_first_test(contents, options))
+            usual_ids = _overruled_ids(contents, options) if is_erased else None
             for raw_posts in map(with_ids, contents.raw_posts()):
                 check_ids(raw_posts, contents.stream, options.round_ids)
                 if on_notices and len(notices := notices_in(raw_posts)):
@@ -109,6 +116,10 @@ class FileReader:
                 if options.rule:
                     raw_posts = raw_posts.with_columns(rule=pl.lit(options.rule))
                 rows = to_rows(raw_posts, options.timezone, is_day_first)
+                if is_erased and usual_ids is not None:
+                    erased = first_reason({Reason.ERASED: is_erased(usual_ids[: len(rows)])})
+                    rows = rows.with_columns(dropped=pl.coalesce("dropped", erased))
+                    usual_ids = usual_ids[len(rows) :]
                 if len(rules := raw_posts["rule"].filter(rows["dropped"].is_null())):
                     self._posts.update(dict(rules.value_counts(sort=True).iter_rows()))
                     if contents.header:
@@ -188,8 +199,25 @@ def rows_from_objects(values: Iterable[Any]) -> Iterator[pl.DataFrame]:
 
 
 def contents_of(stream: Stream, options: ReadOptions, earlier: Guess | None = None) -> Contents:
+    return Contents.of(stream, _table_in(stream, options), options, earlier)
+
+
+def _table_in(stream: Stream, options: ReadOptions) -> RawTable:
     file_format = next(candidate for candidate in FORMATS if candidate.recognizes(stream))
-    return Contents.of(stream, file_format.table_in(stream, options), options, earlier)
+    return file_format.table_in(stream, options)
+
+
+def _overruled_ids(contents: Contents, options: ReadOptions) -> pl.DataFrame | None:
+    """Each row's `id` by the columns' names alone: in format 1, all that a ledger has of a post."""
+    if not (contents.header and contents.sample):
+        return None
+    usual, taken = match_header(contents.sample.names, options.columns), contents.header.fields
+    field = "id" if "id" in usual.fields else "url"
+    if usual.missing or usual.fields[field] == taken.get("id", taken.get("url")):
+        return None
+    raw_posts = _table_in(contents.stream, options).raw_posts(usual)
+    own = pl.when(id_in_url(pl.col("id")).is_null()).then("id")  # not a post that the row shares
+    return pl.concat(with_ids(batch.with_columns(own)).select("id") for batch in raw_posts)
 
 
 def day_first_test(contents: Contents, options: ReadOptions) -> Callable[[], bool]:

@@ -4,7 +4,7 @@ import json
 
 import polars as pl
 import pytest
-from support.invented_exports import each
+from support.invented_exports import POSTS, each
 from support.invented_files import table
 from support.workspaces import configure
 
@@ -142,3 +142,11 @@ def test_a_backup_reads_a_grown_inbox_file_as_it_was_read(workspace):
         list(read_rows(path, workspace.settings.read))
     erase(workspace, posts["id"][0])
     assert inbox_files_with_erased(workspace, read_ledger(workspace).erased) == [path]
+
+
+def test_a_post_stays_out_by_an_id_that_is_no_longer_taken_for_its_own(workspace):
+    erase(workspace, "2")  # a tombstone of the id alone, as in format 1
+    rows = each(lambda p: {"date": p.iso, "text": p.text, "url": f"https://x.com/a/status/{p.id}"})
+    posts = read(workspace, table([row | {"id": n} for n, row in enumerate(rows, 1)]))
+    assert posts["id"].to_list() == [post.id for post in POSTS if post is not POSTS[1]]
+    assert inbox_files_with_erased(workspace, read_ledger(workspace).erased)

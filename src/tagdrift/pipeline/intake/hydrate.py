@@ -11,6 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from tagdrift.errors import SourceError
+from tagdrift.ledger.entries import read_ledger
 from tagdrift.pipeline.intake.files import SourceFile, all_sources, source_files, unread_files
 from tagdrift.pipeline.intake.id_lists.rows import record_ids
 from tagdrift.pipeline.intake.manifest import Hydrated, ids_role
@@ -115,9 +116,8 @@ def _read(workspace: Workspace, writer: Writer, file: SourceFile) -> Hydrated:
     reader = reader_of(file.path, workspace)
     if reader.is_id_list:
         return record_ids(workspace, writer, file, reader.ids())
-    read = record_rows(
-        workspace, writer, file, reader.rows(partial(_put_aside, writer)), reader.calendar
-    )
+    rows = reader.rows(partial(_put_aside, writer), read_ledger(workspace).erased_test)
+    read = record_rows(workspace, writer, file, rows, reader.calendar)
     rule = reader.hashtag_rule or (earlier.hashtag_rule if earlier else "x")
     found = {"guesses": reader.guesses, "notes": reader.notes, "hashtag_rule": rule}
     return read.model_copy(update=found)

@@ -38,7 +38,7 @@ def kept_posts(sources: Iterable[str], workspace: Workspace) -> Iterator[pl.Data
                 if reader.is_id_list:
                     _describe_list(path, reader, row_counts)
                     continue
-                for batch in map(ledger.flag_erased, reader.rows()):
+                for batch in map(ledger.flag_erased, reader.rows(is_erased=ledger.erased_test)):
                     row_counts.count(batch)
                     yield batch.filter(pl.col("dropped").is_null())
             except SourceError as error:
