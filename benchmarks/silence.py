@@ -23,7 +23,7 @@ from tagdrift.methods.offers.accounts import are_habits
 from tagdrift.methods.offers.forms import are_spelt, letters_of
 from tagdrift.methods.offers.offer import Offer, number_offers
 from tagdrift.methods.offers.relevance import WEIGHTS, chances_of
-from tagdrift.methods.offers.silence import worth_showing
+from tagdrift.methods.offers.silence import Silence
 from tagdrift.methods.options import LearnedOptions
 from tagdrift.methods.ranker.features.texts import TextBatch
 from tagdrift.pipeline.history import history_in_memory
@@ -85,7 +85,11 @@ class Trial:
         """Or for off-topic posts, whether each gets no suggestion."""
         shown = self.ranked
         if weights is not None:
-            shown = list(map(worth_showing, shown, chances_of(self.signs, named(weights))))
+            texts = chances_of(self.signs, named(weights)), self.signs["spoken_words"]
+            shown = [
+                Silence(chance, words, not self.is_small).worth_showing(found)
+                for found, chance, words in zip(shown, *texts, strict=True)
+            ]
         if not self.column % 2:
             return np.array([not found for found in shown])
         pairs = zip(shown, self.truth.to_list(), strict=True)

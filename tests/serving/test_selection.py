@@ -3,6 +3,9 @@
 import pytest
 from support.answerers import CROWD, Asking, by_many, everyday_posts, minute
 
+from tagdrift.methods.offers.offer import Offer
+from tagdrift.methods.offers.silence import Silence
+
 BREAD, PUZZLE = "fresh sourdough loaf from the oven", "finished a jigsaw puzzle tonight"
 OWN = [("loner", f"{PUZZLE} #QuietEvening")]
 
@@ -33,6 +36,43 @@ def test_a_hashtag_born_a_minute_ago_is_suggested_for_a_like_post(ask):
 def test_so_it_is_where_those_are_the_only_posts():
     ask = Asking(by_many("the ferry sails again, says #FerryBack", 3))
     assert (ask("the ferry sails again"), ask("my aunt died")) == (["FerryBack"], [])
+
+
+@pytest.mark.parametrize(
+    ("best", "shown"),
+    [
+        (Offer(0, "best", 0.3, 0, is_alike=True), ["best", "alike", "spelt"]),
+        (Offer(0, "best", 0.3, 0), ["spelt"]),
+    ],
+)
+def test_only_the_best_hashtag_speaks_for_the_others(best, shown):
+    others = Offer(0, "alike", 0.2, 1, is_alike=True), Offer(0, "spelt", 0.1, 2, is_spelt=True)
+    found = Silence(1, words=8, is_calibrated=True).worth_showing([best, *others])
+    assert [offer.key for offer in found] == shown
+
+
+@pytest.mark.parametrize(
+    ("words", "is_calibrated", "facts", "is_shown"),
+    [
+        (3, True, {}, True),
+        (3, False, {}, False),
+        (3, False, {"is_alike": True}, True),
+        (2, True, {"is_alike": True, "is_habit": True}, False),
+        (1, True, {"has_keyword": True}, True),
+    ],
+)
+def test_a_high_score_is_not_enough_for_a_short_text_or_from_votes(
+    words, is_calibrated, facts, is_shown
+):
+    found = Silence(1, words, is_calibrated).worth_showing([Offer(0, "best", 0.9, 0, **facts)])
+    assert bool(found) == is_shown
+
+
+def test_an_occasional_companion_does_not_end_the_silence():
+    ask = Asking([*everyday_posts(), *by_many("rye again #Baking #Rye", 3)])
+    assert ask("My aunt died on Sunday #Baking") == []
+    assert ask("My aunt died on Sunday #Rye") == ["Baking"]
+    assert "Rye" in ask("#Baking")
 
 
 def test_emoji_are_words(ask):

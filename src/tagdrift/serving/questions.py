@@ -48,6 +48,9 @@ class Questions:
         tokens = self.batch.tokens
         return tokens.written[tokens.starts[query] : tokens.starts[query + 1]]
 
+    def is_hashtags_alone(self, query: int) -> bool:
+        return "is_wordless" in self.posts and self.posts["is_wordless"][query]
+
     def predictions(self, ranker: Ranking, queries: Queries, top: int) -> list[Prediction]:
         """For those that have a word."""
         if isinstance(ranker, LearnedRanker):
@@ -73,7 +76,7 @@ def as_posts(requests: Sequence[SuggestionRequest], rule: HashtagRule = "x") -> 
         return cleaned
     # A text of hashtags alone is about what they say.
     meant = pl.when("is_text").then("text").otherwise(written_out(as_stored(rule, pl.lit(written))))
-    return cleaned.with_columns(text=meant).with_columns(_IS_TEXT)
+    return cleaned.with_columns(text=meant, is_wordless=~pl.col("is_text")).with_columns(_IS_TEXT)
 
 
 @cache

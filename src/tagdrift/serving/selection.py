@@ -112,7 +112,9 @@ def _merge(kept: Offer, other: Offer) -> None:
     else:
         kept.score += other.score * (1 - kept.score)
     kept.goes_with = kept.goes_with or other.goes_with
+    kept.company = max(kept.company, other.company)
     kept.is_alike |= other.is_alike
+    kept.has_keyword |= other.has_keyword
     kept.is_spelt |= other.is_spelt
     kept.is_favoured |= other.is_favoured
 

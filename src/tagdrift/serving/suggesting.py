@@ -7,7 +7,8 @@ from math import inf
 from tagdrift.methods.interface import Queries, Ranking
 from tagdrift.methods.offers.offer import Offer, number_offers
 from tagdrift.methods.offers.relevance import Relevance, chances_of
-from tagdrift.methods.offers.silence import LEAST_CHANCE, worth_showing
+from tagdrift.methods.offers.silence import LEAST_CHANCE, Silence
+from tagdrift.methods.ranker.model import LearnedRanker
 from tagdrift.serving.selection import Selection
 
 _ROUNDING = 1e-4  # of a score that is shown
@@ -32,9 +33,15 @@ class Suggesting:
             kept += high
             has_more.append(len(high) == count)
         selected = self._selection.of([*kept, *map(replace, self._selection.extras)])
-        for query, chance in enumerate(chances_of(signs).tolist()):
+        questions, is_calibrated = (
+            self._selection.questions,
+            isinstance(self._ranker, LearnedRanker),
+        )
+        texts = zip(chances_of(signs).tolist(), signs["spoken_words"].tolist(), strict=True)
+        for query, (chance, words) in enumerate(texts):
             if self._requests[query].min_score is None:
-                selected[query] = worth_showing(selected[query], chance)
+                silence = Silence(chance, words, is_calibrated, questions.is_hashtags_alone(query))
+                selected[query] = silence.worth_showing(selected[query])
                 has_more[query] &= bool(selected[query])
         return [*map(self._selection.allowed, selected)], has_more
 

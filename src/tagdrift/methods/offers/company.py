@@ -25,5 +25,7 @@ def companions(batch: TextBatch, present: Sequence[Offer]) -> Iterator[Offer]:
     for given, hashtags, shares in zip(present, table.hashtags, table.values[..., 0], strict=True):
         for at in np.argsort(-shares, kind="stable")[: 1 + _COMPANIONS]:
             if shares[at] >= _LEAST and (number := int(hashtags[at])) != given.number:
-                name = state.hashtags.names[number]
-                yield Offer(given.query, name, float(shares[at]), number, goes_with=given.goes_with)
+                name, share = state.hashtags.names[number], float(shares[at])
+                yield Offer(
+                    given.query, name, share, number, goes_with=given.goes_with, company=share
+                )

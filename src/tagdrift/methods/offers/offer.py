@@ -18,9 +18,11 @@ class Offer:
     score: float
     number: int = NEW  # in the state, if a post before the cutoff has it or an earlier year's form
     is_alike: bool = False  # posts like the query have it
+    has_keyword: bool = False  # a word or word pair of the query has often come with it
     is_habit: bool = False  # the query's author has used it
     is_spelt: bool = False  # by the query's words
     goes_with: str | None = None  # a hashtag of the query, as written there
+    company: float = 0  # the share of that one's posts that have this too
     is_favoured: bool = False
 
 

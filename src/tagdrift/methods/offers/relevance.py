@@ -6,6 +6,7 @@ encoder and language. `python -m benchmarks silence fit` makes them.
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -35,6 +36,7 @@ _SAMPLE = 192  # posts
 _FEW_HASHTAGS = 8  # posts with fewer share a subject, so their cosines are no usual ones
 _BEST, _THEIR_POSTS = 5, 48
 _ALIKE, _SURE = 0.32, 0.3  # a closeness and a keyword that make a post like a hashtag's
+_SURE_EMOJI = 0.15  # for a text of emoji alone, which few encoders know
 _UNLIKE, _VERY_ALIKE, _VERY_SURE = 0.22, 0.45, 0.4
 _MOST_KNOWN = 0.3  # log-odds. Better known than a post's are only common words, which say little
 _DOUBT, _MOST_WORDS = 2, 20  # words, which are taken to be as known as any post's
@@ -80,8 +82,11 @@ class Relevance:
         queries = queries_of(offers)
         near = (_nearest(batch, asked, offers) - usual[queries]) / (1 - usual[queries])
         sure = _surest(batch, offers)
-        for offer, is_alike in zip(offers, (near >= _ALIKE) | (sure >= _SURE), strict=True):
-            offer.is_alike = bool(is_alike)
+        spoken = _spoken_words(batch.tokens)
+        has_keyword = sure >= np.where(spoken, _SURE, _SURE_EMOJI)[queries]
+        facts = has_keyword.tolist(), (has_keyword | (near >= _ALIKE)).tolist()
+        for offer, *found in zip(offers, *facts, strict=True):
+            offer.has_keyword, offer.is_alike = found
         is_best = (places_in_runs(queries.astype(np.intp)) < _BEST) & (near > FAR / 2)
 
         def highest(values: ArrayLike, least: float) -> Floats:
@@ -101,7 +106,7 @@ class Relevance:
             "known_pairs": known_pairs,
             "length": np.log(words.clip(1, _MOST_WORDS)),
             "best_score": np.log(highest([offer.score for offer in offers], 0.01)),
-            "emoji_alone": floats([not any(map(str.isalnum, text)) for text in batch.texts]),
+            "spoken_words": floats(spoken),
             "constant": np.ones(batch.size),
         }
 
@@ -115,8 +120,14 @@ def chances_of(signs: Mapping[str, Floats], weights: Mapping[str, float] = WEIGH
     log_odds = np.sum([weight * signs[name] for name, weight in weights.items()], axis=0)
     chances = (closeness / _UNLIKE).clip(max=1) / (1 + np.exp(-log_odds.clip(-30, 30)))
     is_plain = (closeness >= _VERY_ALIKE) & (keyword >= _VERY_SURE)
-    is_plain |= (signs["emoji_alone"] > 0) & (keyword >= _SURE / 2)  # which few encoders know
+    is_plain |= (signs["spoken_words"] == 0) & (keyword >= _SURE_EMOJI)
     return floats(np.where(is_plain, 1, chances))
+
+
+def _spoken_words(tokens: Tokens) -> list[int]:
+    """How many of each text's tokens are no mention, emoji or punctuation."""
+    runs = pairwise(tokens.starts.tolist())
+    return [sum(token[0].isalnum() for token in tokens.written[first:end]) for first, end in runs]
 
 
 def _nearest(batch: TextBatch, asked: Quantised, offers: Sequence[Offer]) -> Floats:

@@ -3,38 +3,63 @@
 An offer's chance is its score times the chance that the text is on topic.
 """
 
+from dataclasses import dataclass
+
 from tagdrift.methods.offers.offer import NEW, Offer
 
 LEAST_RELEVANCE = 0.65
+LEAST_WORDS = 3  # for a text's meaning, or its author's habits, to tell its subject
 LEAST_CHANCE, LEAST_IF_POPULAR, LEAST_IF_NEW = 0.02, 0.035, 0.1  # of any that is shown
-# None is shown unless the text spells one, or one has such a chance.
-LEAST_IF_ALIKE, LEAST_IF_HABIT, LEAST_ALONE = 0.04, 0.08, 0.4
+LEAST_WITH_REASON, LEAST_ALONE = 0.15, 0.4  # of the best, for the others to be shown with it
+LEAST_BY_KEYWORD = 0.1  # a common word often comes with a popular hashtag
+LEAST_COMPANY = 0.3  # the share that shows a companion of the text's own, whatever the text says
 
 
-def worth_showing(offers: list[Offer], relevance: float) -> list[Offer]:
-    """One that is favoured, or goes with the text's own, is shown whatever the text is about."""
-    fitting = [offer.score * relevance >= _least(offer) for offer in offers]
-    is_on_topic = relevance >= LEAST_RELEVANCE and any(
-        fits and _breaks_silence(offer, offer.score * relevance)
-        for offer, fits in zip(offers, fitting, strict=True)
-    )
-    return [
-        offer
-        for offer, fits in zip(offers, fitting, strict=True)
-        if offer.is_favoured or offer.goes_with or (is_on_topic and fits)
-    ]
+@dataclass(frozen=True)
+class Silence:
+    """The rule for one text."""
+
+    relevance: float
+    words: float
+    is_calibrated: bool  # shares of votes add up to 1, so a high one says nothing
+    is_hashtags_alone: bool = False
+
+    def worth_showing(self, offers: list[Offer]) -> list[Offer]:
+        """They come best first. Where the best is a guess, each needs the text's own words."""
+        fitting = [offer for offer in offers if self._fits(offer)]
+        if not any(map(self._breaks, _leading(fitting))):
+            fitting = [offer for offer in fitting if self._is_named(offer)]
+        keys = {offer.key for offer in fitting}
+        return [offer for offer in offers if offer.key in keys or self._is_exempt(offer)]
+
+    def _fits(self, offer: Offer) -> bool:
+        return self.relevance >= LEAST_RELEVANCE and self._chance(offer) >= _least(offer)
+
+    def _is_named(self, offer: Offer) -> bool:
+        return offer.is_spelt or (offer.has_keyword and self._chance(offer) >= LEAST_BY_KEYWORD)
+
+    def _breaks(self, offer: Offer) -> bool:
+        chance = self._chance(offer)
+        is_likely = (offer.is_alike or offer.is_habit) and chance >= LEAST_WITH_REASON
+        is_likely |= self.is_calibrated and chance >= LEAST_ALONE
+        return self._is_named(offer) or (is_likely and self.words >= LEAST_WORDS)
+
+    def _is_exempt(self, offer: Offer) -> bool:
+        is_company = offer.company >= LEAST_COMPANY or (offer.company and self.is_hashtags_alone)
+        return bool(offer.is_favoured or is_company)
+
+    def _chance(self, offer: Offer) -> float:
+        return offer.score * self.relevance
+
+
+def _leading(offers: list[Offer]) -> list[Offer]:
+    """The best, and any that favour or the text's own hashtags have lifted above it."""
+    plain = (at for at, offer in enumerate(offers) if not (offer.is_favoured or offer.company))
+    return offers[: next(plain, len(offers)) + 1]
 
 
 def _least(offer: Offer) -> float:
     if offer.number == NEW:
         return LEAST_IF_NEW
-    return LEAST_CHANCE if offer.is_spelt or offer.is_alike or offer.is_habit else LEAST_IF_POPULAR
-
-
-def _breaks_silence(offer: Offer, chance: float) -> bool:
-    return (
-        offer.is_spelt
-        or chance >= LEAST_ALONE
-        or (offer.is_alike and chance >= LEAST_IF_ALIKE)
-        or (offer.is_habit and chance >= LEAST_IF_HABIT)
-    )
+    has_reason = offer.is_spelt or offer.is_alike or offer.is_habit or offer.company
+    return LEAST_CHANCE if has_reason else LEAST_IF_POPULAR
