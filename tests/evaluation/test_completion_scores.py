@@ -19,6 +19,12 @@ def test_a_query_has_the_text_before_its_hashtag_and_no_hashtag():
     }
 
 
+def test_no_later_word_is_seen_whatever_the_sign_or_the_case():
+    posts = history_of_rows(rows_of(by_many("before #Cats after", 3))).posts
+    written = pl.Series([f"before {cats} after" for cats in ("#Cats", "\uff03Cats", "#cats")])
+    assert Keystrokes.of(posts, written).posts["text"].to_list() == ["before"] * 3
+
+
 def test_the_text_tells_apart_what_habits_and_trends_cannot():
     pairs = "sourdough loaf #Baking", "heron pond #Birds"
     history, test = keystrokes(rows_of((CROWD[0], pairs[n // 4 % 2]) for n in range(20)))

@@ -1,5 +1,6 @@
 """Scoring completion: one hashtag of each post, from its first letters and the text before it."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -40,9 +41,10 @@ class Keystrokes:
         sample = fair_sample(posts, limit)
         posts = posts[sample]
         place = (draws(id_hashes(posts), 6) * posts["hashtags"].list.len().to_numpy()).astype(int)
-        typed = "#" + posts["spellings"].list.get(pl.Series(place))
-        before = posts.with_columns(text=written.gather(sample).str.split(typed).list.first())
         meant = posts["hashtags"].list.get(pl.Series(place))
+        spellings = posts["spellings"].list.get(pl.Series(place))
+        texts = [*map(_text_before, written.gather(sample), spellings)]
+        before = posts.with_columns(text=pl.Series(texts, dtype=pl.String))
         return cls(posts.with_columns(cleaned_texts(before), hashtag=meant, cutoff=LIVE))
 
     def with_a_past(self, state: FeatureState) -> Self:
@@ -61,6 +63,10 @@ class Keystrokes:
         right = ranked.filter(ranked["hashtag"] == self.posts["hashtag"].gather(ranked["query"]))
         ranks = right.group_by("query").agg(pl.col("rank").min())["rank"]
         return {k: round(int((ranks < k).sum()) / self.posts.height, 9) for k in CUTOFFS}
+
+
+def _text_before(written: str, spelling: str) -> str:
+    return re.split(f"(?i)[#\uff03]{re.escape(spelling)}", written, maxsplit=1)[0]
 
 
 def completion_metrics(state: FeatureState, test: Keystrokes) -> dict[str, float]:
