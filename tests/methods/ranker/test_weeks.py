@@ -7,6 +7,7 @@ from itertools import chain
 
 import polars as pl
 import pytest
+import torch
 from support.erasing import erase
 from support.habits import posts_with_habits
 from support.invented_posts import WORDS, text_about
@@ -16,6 +17,7 @@ import tagdrift
 from tagdrift.evaluation import evaluator
 from tagdrift.ledger.requests import queue
 from tagdrift.methods.options import KNN_METHODS, LearnedOptions
+from tagdrift.neural import devices
 from tagdrift.operations.prune import prune_weeks, weeks_to_prune
 from tagdrift.pipeline.stages import evaluate
 from tagdrift.pipeline.stages.evaluate import score_of, scores_of
@@ -114,7 +116,9 @@ def test_1_no_post_reaches_a_fit_or_a_prediction_made_before_it(fresh, predictio
         assert before[method].filter(soon).equals(after[method].filter(soon)) == (unchanged == 140)
 
 
-def test_a_weekly_score_is_what_a_server_would_have_answered(fresh, predictions):
+def test_a_weekly_score_is_what_a_server_would_have_answered(fresh, predictions, monkeypatch):
+    # As a server does, whether or not this CPU has bfloat16.
+    monkeypatch.setattr(devices, "inference_dtype", lambda _: torch.float32)
     server = tagdrift.open(configure(fresh(POSTS[:-140]), suggest__share_personal=True).root)
     fresh(POSTS)
     asked = [
