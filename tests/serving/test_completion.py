@@ -43,8 +43,36 @@ def test_letters_that_start_no_word_get_nothing(ask, prefix):
     assert ask("fresh sourdough", prefix=prefix) == []
 
 
-def test_inner_words_follow_the_starts(ask):
-    assert ask("honouring our elders", prefix="His") == ["HistoryClass", "BlackHistoryMonth"]
+def test_an_inner_word_leads_only_where_the_text_speaks_for_it(ask):
+    assert ask("", prefix="His") == ["HistoryClass", "BlackHistoryMonth"]
+    assert ask("honouring our elders", prefix="His") == ["BlackHistoryMonth", "HistoryClass"]
+
+
+def test_a_typed_accent_is_kept_to():
+    ask = Asking([*by_many("feliz #año", 5), *by_many("feliz #ano", 8)])
+    assert (ask("", prefix="añ"), ask("", prefix="an")) == (["año", "ano"], ["ano"])
+
+
+def test_letters_with_a_stroke_and_arabic_vowels_are_found_without_them():
+    typed = {
+        "Łódź": "lod",
+        "København": "kob",
+        "I\u015f\u0131k": "isik",
+        "Đông": "do",
+        "مُحَمَّد": "محم",
+    }
+    ask = Asking([post for hashtag in typed for post in by_many(f"here #{hashtag}", 2)])
+    assert [ask("", prefix=prefix) for prefix in typed.values()] == [[name] for name in typed]
+
+
+@pytest.mark.parametrize("prefix", ["t", "ta", "tag1"])
+def test_a_longer_list_starts_as_a_shorter_one_does(prefix):
+    names = [f"{start}Tag{n}" for n in range(45) for start in ("", "My")]
+    ask = Asking(
+        [post for n, name in enumerate(names) for post in by_many(f"#{name} w", 2 + n % 5)]
+    )
+    longest = ask("w", prefix=prefix, top=100)
+    assert all(ask("w", prefix=prefix, top=top) == longest[:top] for top in (1, 5, 20))
 
 
 def test_each_has_its_recent_authors_and_a_reason(ask):

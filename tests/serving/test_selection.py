@@ -148,6 +148,13 @@ def test_patterns_block_and_exclude(ask, entry):
     assert ask(BREAD, exclude=("bak", "b.king", "[b]aking")) == ["Baking"]
 
 
+def test_controls_hold_for_every_written_form():
+    ask = Asking([*by_many("fiesta #Año_Nuevo", 5), *by_many("fiesta #Tacos", 2)])
+    for entry in ("AnoNuevo", "año_nuevo", "anonu*", "áno_*", "*_*"):
+        assert ask("fiesta", min_score=0, exclude=(entry,)) == ["Tacos"]
+    assert ask("fiesta", min_score=0, favour=("AnoNuevo",)) == ["AnoNuevo", "Tacos"]
+
+
 def test_a_favoured_hashtag_is_offered_though_unseen_but_not_if_blocked(ask):
     best, favoured = ask.suggestions(BREAD, favour=("#RyeWeek",), explain=True)
     assert (best.hashtag, favoured.hashtag, favoured.authors) == ("Baking", "RyeWeek", 0)

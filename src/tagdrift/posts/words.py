@@ -17,8 +17,9 @@ MOST_WORDS = 7  # in a hashtag
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 WORD = rf"[{_UNSPACED}]|{EMOJI}|[\w--[{_UNSPACED}]]+"
 
-_ACCENTS = re.compile(r"[\u0300-\u036f]")
-_FOLDS = str.maketrans({"_": "", "ß": "ss", "ς": "σ"})
+_ACCENTS = re.compile(r"[\u0300-\u036f\u064b-\u065f]")  # and Arabic's vowel marks
+# Unicode does not split these letters into a plain one and a mark.
+_FOLDS = str.maketrans({"_": "", "ß": "ss", "ς": "σ", "\u0131": "i", "ł": "l", "ø": "o", "đ": "d"})
 
 
 def words_of(text: pl.Expr) -> pl.Expr:

@@ -11,17 +11,18 @@ from tagdrift.methods.completion.model import best_of
 from tagdrift.methods.completion.table import Sign
 from tagdrift.methods.offers.forms import letters_of
 from tagdrift.methods.offers.offer import Offer
-from tagdrift.methods.ranker.compiled import Places, places
+from tagdrift.methods.ranker.compiled import Places, floats, places
 from tagdrift.methods.ranker.state.tokens import hashtag_letters
 from tagdrift.posts.hashtags import hashtag_key
 from tagdrift.posts.words import word_starts
-from tagdrift.serving.controls import bare
+from tagdrift.serving.controls import Prefix, bare
 from tagdrift.serving.hashtag_lookup import HashtagLookup
 from tagdrift.serving.selection import Selection
 from tagdrift.sources.cells import well_formed
 
 _INNER_LETTERS, _UNMARKED_LETTERS = 2, 4  # typed; the second where no word's start shows
-_INNER_SHARE = 0.1  # of the score that it would have as a start
+_FEW_STARTS = 10
+_IF_INNER = _IF_UNACCENTED = 0.1  # of the odds that it would have if it started as typed
 _MOST_INNER = 256  # the newest, of those that have the letters anywhere
 _ALIKE, _MANY = 0.2, 0.3  # either makes a text like a hashtag's posts
 
@@ -35,7 +36,7 @@ class Completing:
         prefixes = (well_formed(request.prefix or "") for request in self._requests)
         keys = [hashtag_key(bare(prefix, selection.rule)) for prefix in prefixes]
         self._letters = hashtag_letters(keys)
-        self._typed = [self._letters.string(query) for query in range(len(keys))]
+        self._typed = [Prefix(key, self._letters.string(query)) for query, key in enumerate(keys)]
 
     def offers(self, counts: Sequence[int]) -> tuple[list[list[Offer]], list[bool]]:
         """From each one's best `counts` matches, and whether it has more than those."""
@@ -54,37 +55,39 @@ class Completing:
     def _ranked(
         self, starts: list[Places], inner: list[Places], counts: Sequence[int]
     ) -> list[Offer]:
-        """An inner word scores less than any start."""
         found = [places(np.append(*both)) for both in zip(starts, inner, strict=True)]
-        sizes = [
-            count + len(first) * bool(len(second))
-            for first, second, count in zip(starts, inner, counts, strict=True)
-        ]
-        matches = Shortlists(self._batch, found, sizes)
-        best, names, scores = best_of(matches)
-        pairs, evidence = matches.pairs, matches.evidence[:, best]
+        matches = Shortlists(self._batch, found, counts)
+        pairs = matches.pairs
+        shortlists = np.split(pairs.hashtags, pairs.starts[1:-1])
+        priors = floats(np.hstack([*map(self._priors, range(len(inner)), shortlists, inner)]))
+        best, names, scores = best_of(matches, priors)
+        evidence = matches.evidence[:, best]
         is_alike = (evidence[Sign.CLOSEST] >= _ALIKE) | (evidence[Sign.MANY] >= _MANY)
         columns = pairs.queries[best], scores, pairs.hashtags[best], is_alike
-        offers = [
+        return [
             Offer(query, name, score, number, alike)
             for name, query, score, number, alike in zip(
                 names, *(column.tolist() for column in columns), strict=True
             )
         ]
-        least, later = [1.0] * len(starts), list[Offer]()
-        for offer in offers:
-            if self._hashtags.letters.string(offer.number).startswith(self._typed[offer.query]):
-                least[offer.query] = min(offer.score, least[offer.query])
-            else:
-                later.append(offer)
-        for offer in later:
-            offer.score *= min(_INNER_SHARE, least[offer.query])
-        return offers
+
+    def _priors(self, query: int, hashtags: Places, inner: Places) -> list[float]:
+        """What each one's odds are multiplied by. A later word mostly recalls a well-known one."""
+        prefix, names, by_number = self._typed[query], self._hashtags.names, dict[int, float]()
+        if len(inner):
+            cutoffs = self._batch.cutoffs[query].repeat(len(inner))
+            uses = self._batch.state.uses.of(inner, cutoffs).counts
+            priors = _IF_INNER * np.sqrt(uses / uses.max())
+            by_number = dict(zip(inner.tolist(), priors.tolist(), strict=True))
+        return [
+            by_number.get(number, 1) * (prefix.is_as_accented_in(names[number]) or _IF_UNACCENTED)
+            for number in hashtags.tolist()
+        ]
 
     def _inner(self, query: int, starts: Places) -> Places:
         """Where few start with the letters, those that have a later word which does."""
-        typed = self._typed[query]
-        if len(starts) >= 2 * self._requests[query].top or len(typed) < _INNER_LETTERS:
+        typed = self._typed[query].letters
+        if len(starts) >= _FEW_STARTS or len(typed) < _INNER_LETTERS:
             return starts[:0]
         found = having_inside(self._hashtags, self._letters[query], self._known[query])
         found = np.setdiff1d(found, starts)[-_MOST_INNER:]
@@ -106,5 +109,5 @@ class Completing:
         return [
             replace(offer)
             for place, offer in enumerate(extras)
-            if letters.string(place).startswith(self._typed[offer.query])
+            if letters.string(place).startswith(self._typed[offer.query].letters)
         ]

@@ -9,7 +9,8 @@ from tagdrift.methods.offers.offer import NEW, Offer, number_offers
 from tagdrift.methods.ranker.state.tokens import Letters
 from tagdrift.posts.hashtags import hashtag_key
 from tagdrift.posts.rules import HashtagRule
-from tagdrift.serving.controls import bare, patterns_of
+from tagdrift.posts.words import folded
+from tagdrift.serving.controls import Prefix, bare, patterns_of
 from tagdrift.serving.options import SuggestOptions
 from tagdrift.serving.questions import Questions
 from tagdrift.serving.requests import SuggestionRequest
@@ -46,17 +47,16 @@ class Selection:
         # What the ranker may not think of.
         self.extras = [*companions(self._batch, present), *favoured]
 
-    def of(self, offers: Sequence[Offer], typed: Sequence[str] | None = None) -> list[list[Offer]]:
-        """Each query's, best first. `typed` has the letters that each is completing."""
+    def of(self, offers: Sequence[Offer], typed: Sequence[Prefix] = ()) -> list[list[Offer]]:
+        """Each query's, best first. `typed` has what each is completing."""
         by_query: list[dict[str, Offer]] = [{} for _ in self.questions.requests]
         if not offers:
             return [[] for _ in by_query]
         batch, letters = self._batch, letters_of(offers)
-        favoured = {(offer.query, offer.key) for offer in offers if offer.is_favoured}
+        self._in_favoured_forms(offers)
         is_spelt = are_spelt(batch, offers, letters).tolist()
         for place, offer in enumerate(offers):
-            offer.is_favoured = (offer.query, offer.key) in favoured
-            is_typed = bool(typed and typed[offer.query] == letters.string(place))
+            is_typed = bool(typed and typed[offer.query].letters == letters.string(place))
             offer.is_spelt, is_spelt[place] = is_spelt[place], is_spelt[place] or is_typed
         self._in_common_forms(offers, letters, typed)
         is_hidden = are_anothers(batch, offers) & (not self._options.share_personal)
@@ -67,16 +67,26 @@ class Selection:
                 _merge(by_query[offer.query].setdefault(offer.key, offer), offer)
         return [_best_first([*found.values()]) for found in by_query]
 
+    def _in_favoured_forms(self, offers: Sequence[Offer]) -> None:
+        """Whoever favours a hashtag has chosen how it is written."""
+        form_of = str if self.rule == "labels" else folded
+        if favoured := {(o.query, form_of(o.key)): o for o in offers if o.is_favoured}:
+            for offer in offers:
+                if chosen := favoured.get((offer.query, form_of(offer.key))):
+                    offer.key, offer.number, offer.is_favoured = chosen.key, chosen.number, True
+
     def _in_common_forms(
-        self, offers: Sequence[Offer], letters: Letters, typed: Sequence[str] | None = None
+        self, offers: Sequence[Offer], letters: Letters, typed: Sequence[Prefix] = ()
     ) -> None:
-        """Labels are written with care. A completion keeps to the letters that were typed."""
+        """Labels are written with care. A completion keeps to the typed letters and accents."""
         hashtags = self._batch.state.hashtags
         forms = {} if self.rule == "labels" else common_forms(self._batch, offers, letters)
         for place, number in forms.items():
             offer, form = offers[place], hashtags.letters.string(number)
-            if not offer.is_favoured and (not typed or typed[offer.query] in form):
-                offer.key, offer.number = hashtags.names[number], number
+            name, prefix = hashtags.names[number], typed[offer.query] if typed else Prefix("", "")
+            loses_accent = prefix.is_as_accented_in(offer.key) > prefix.is_as_accented_in(name)
+            if not offer.is_favoured and prefix.letters in form and not loses_accent:
+                offer.key, offer.number = name, number
                 offer.is_spelt &= form == letters.string(place)
 
     def allowed(self, offers: Sequence[Offer]) -> list[Offer]:
