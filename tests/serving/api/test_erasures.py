@@ -26,7 +26,8 @@ def test_posts_stop_being_served_at_once_and_the_receipt_follows(changing, start
     build(changing)
     api = start_api(changing.root, token="secret")
     api.headers.update(SIGNED)
-    question = {"texts": [post["text"].partition("#")[0]], "top": 100}
+    text = post["text"].partition("#")[0]
+    question = {"texts": [text], "authors": [post["author"]], "top": 100, "min_score": 0}
     assert "Planted" in api.post("/suggest", json=question).text
 
     queued = api.post("/erasures", json={"ids": [f"https://x.com/ann/status/{ID}"]})
