@@ -91,7 +91,8 @@ def _note_end(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> Non
 def alert_on_failure(
     flow: Flow[..., Any] | StoredFlow, flow_run: FlowRun, state: State[Any]
 ) -> None:
-    is_own_doing = "interrupt signal" in (state.message or "") or isinstance(state.data, UsageError)
+    signs = "interrupt signal", f"{UsageError.__name__}:"
+    is_own_doing = any(sign in (state.message or "") for sign in signs)
     if is_own_doing and not flow_run.deployment_id:
         return  # someone pressed Ctrl-C or mistyped a command, and knows
     try:
