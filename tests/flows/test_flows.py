@@ -210,6 +210,14 @@ def test_the_summary_tells_of_no_posts_of_a_mistake_and_of_a_run_under_way(orche
     assert summary().startswith(r"## \<any> completed")
 
 
+def test_erase_leaves_a_run_while_up_is_running(orchestrated, tagdrift_command, monkeypatch):
+    monkeypatch.setattr("tagdrift.service.building.is_up", lambda _: True)
+    deliver(orchestrated, POSTS[:40])
+    build(orchestrated)
+    assert tagdrift_command("erase", POSTS[0]["id"], "--yes", "--json").rows[0]["posts"] == 1
+    assert summary().startswith("## erase completed")
+
+
 def test_a_week_is_built_inside_a_flow_of_the_users_own(orchestrated):
     deliver(orchestrated, POSTS[:80])
     flow(lambda: [build_week(week) for week in ("2021-W01", "2021-W02")], name="theirs")()
