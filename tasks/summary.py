@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import cast
+from uuid import UUID
 
 from prefect import get_client
 from prefect.artifacts import create_markdown_artifact
@@ -68,7 +70,8 @@ def summed_up() -> Iterator[None]:
         yield
         return
     title = f"## {plain(run.name)}"
-    artifact = create_markdown_artifact(f"{title} {_UNFINISHED}", "latest-run", "How the run went")
+    made = create_markdown_artifact(f"{title} {_UNFINISHED}", "latest-run", "How the run went")
+    artifact = cast(UUID, made)  # a coroutine only in an async flow
     summary = RunSummary()
 
     def finish(outcome: str, *causes: str) -> None:
