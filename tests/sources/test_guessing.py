@@ -86,7 +86,7 @@ TABLES = {
         OWN,
     ),
     "a row number beside the post's link": (
-        lambda p: plain(p) | {"id": p.number, "where": f"https://x.com/a/status/{p.id}"},
+        lambda p: plain(p) | {"id": p.number, "where": f"https://x.com/{p.author}/status/{p.id}"},
         OWN,
     ),
     "a row number beside another post's id": (

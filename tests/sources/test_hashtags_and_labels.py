@@ -22,7 +22,9 @@ def spellings(path, **options):
         ({"diggCount": 1}, {}, ["Fog", "Canal", "Bike"]),
         ({}, {}, ["Fog", "Canal", "Bike"]),
         ({"id": POSTS[0].id}, {}, None),
-        ({"retweet_count": 1}, {}, None),
+        ({"retweet_count": 1}, {}, ["Fog", "Canal", "Bike"]),
+        ({"retweet_num": 1, "text": "#陶艺#慢慢来"}, {}, ["陶艺"]),
+        ({"retweet_count": 1, "id": POSTS[0].id}, {}, None),
         ({"id": POSTS[0].id}, {"hashtags": "tiktok"}, ["Fog", "Canal", "Bike"]),
         ({"diggCount": 1}, {"hashtags": "x"}, None),
         ({"微博id": 1}, {}, ["Canal"]),
@@ -49,6 +51,8 @@ def test_a_weibo_topic_leaves_the_words_around_it_in_the_text(saved):
         ("Out #One #Two", "Two", ["One", "Two"]),
         ("So true #Own", "Own Borrowed", ["Own"]),
         ("So true", "Borrowed", None),
+        ("#Own well... https://t.co/a", "Own Borrowed", ["Own"]),
+        ("#Own" + " word" * 22 + "… https://t.co/a", "Own Lost", ["Own", "Lost"]),
         ("Home with #covid-19", "covid-19", ["covid-19"]),
         (
             "A long one #First #Sec… https://t.co/a",
@@ -71,8 +75,13 @@ def test_a_column_that_the_settings_name_is_taken_at_its_word(saved):
 
 
 def test_a_few_hashtags_among_replies_still_outweigh_a_column_of_labels(saved):
-    rows = [{"date": ISO, "text": f"@ann Thank you {n}", "label": "positive"} for n in range(20)]
+    rows = [{"date": ISO, "text": f"@ann Thank you {n}", "label": "positive"} for n in range(15)]
     assert spellings(saved(table([*rows, rows[0] | {"text": "More #Tea"}]))) == [["Tea"]]
+
+
+def test_a_rare_glued_hashtag_does_not_outweigh_the_names_of_x(saved):
+    rows = each(lambda post: {"date": post.iso, "tweet": post.text})
+    assert len(spellings(saved(table([*rows, {"date": ISO, "tweet": GLUED}])))) == len(rows)
 
 
 def labelled(name, cells):

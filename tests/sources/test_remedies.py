@@ -67,7 +67,7 @@ BY_SETTINGS = {
         pasted(),
     ),
     "two lists": (
-        renamed(changed(text=lambda p: p.words, topic=lambda p: p.hashtag, category=lambda p: "A")),
+        table(each(lambda p: {"date": p.iso, "text": p.words, "topic": p.hashtag, "genre": "A"})),
         "right one",
         pasted(),
     ),

@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import UTC, datetime
 
 import polars as pl
@@ -165,8 +166,9 @@ def test_an_empty_file_yields_nothing(saved, text):
     ],
 )
 def test_a_file_that_cannot_be_read_is_named_and_never_quoted(saved, content, message):
-    with pytest.raises(SourceError, match=f"(?s){message}") as refusal:
+    with pytest.raises(SourceError) as refusal:
         read(path := saved(content))
+    assert re.search(f"(?s){message}", refusal.value.for_terminal())
     assert str(path) in refusal.value.cause
     assert "Secret" not in str(refusal.value).replace(str(path), "")
 

@@ -37,11 +37,12 @@ USUAL_NAMES = {
     "is_repost": "is_retweet is_repost is_reblog is_rt",
     "repost_of": "referenced_tweets.retweeted.id retweet_status_id retweeted_status.id_str "
     "retweeted_status.id retweeted_status_id retweeted_status retweeted_tweet.id "
-    "retweeted_tweet retweeted_id retweet_id reblog.id reblog",
+    "retweeted_tweet retweeted_id retweet_id reblog.id reblog 源微博id",
+    "is_original": "是否原创 是否为原创微博",
     "retweet": "retweet",
     "kind": "referenced_tweets referenced_posts tweet_type type relationship",
     "protected": "user.protected author.protected protected",
-    "visibility": "visibility",
+    "visibility": "visibility who_can_view",
 }
 
 

@@ -10,13 +10,13 @@ from tagdrift.errors import SourceError
 from tagdrift.sources.columns import Header, match_header
 from tagdrift.sources.guess import Guess
 from tagdrift.sources.guessing import Reading, examine
+from tagdrift.sources.guessing.ids import may_be_looked_up
 from tagdrift.sources.guessing.messages import Ambiguous, missing_columns
-from tagdrift.sources.guessing.sample import TableSample
+from tagdrift.sources.guessing.sample import TableSample, has_hashtag, is_a_date
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import Stream
 
-_DATE_OR_PROSE = re.compile(r"^\s*\d{1,4}[-/.]\d\d?[-/.]\d|\d:\d\d|(^|\s)#[^\W\d]|(\S\s+\S+){4}")
-_PLATFORM_ID = re.compile(r"[0-9]{9}|[0-9][eE]\+|/")
+_CLOCK_OR_SENTENCE = re.compile(r"\d:\d\d|(\S\s+\S+){4}")
 
 
 @dataclass(frozen=True)
@@ -63,11 +63,11 @@ class Contents:
             return False
         fields = self.header.fields
         ids = [self.sample[fields[field]] for field in ("id", "url") if field in fields]
-        # Times or sentences beside the ids belong to posts, and small numbers to anything.
+        # Times or sentences beside the ids belong to posts.
         has_posts = len(self.sample.names) > 1 and any(
-            _DATE_OR_PROSE.search(cell) for column in self.sample for cell in column.first
+            column.share(_is_of_a_post) for column in self.sample
         )
-        are_ids = any(column.share(_PLATFORM_ID) or not column.first for column in ids)
+        are_ids = any(may_be_looked_up(column, len(self.sample.names) == 1) for column in ids)
         return options.id_list or ("time" in self.header.missing and are_ids and not has_posts)
 
     def refusal(self, options: ReadOptions) -> SourceError | None:
@@ -79,3 +79,7 @@ class Contents:
             remedy = "Its posts have to be looked up. If it has texts, set `read.columns.text`."
             return self.stream.error(cause, remedy)
         return missing_columns(self.stream.name, self.sample, self.header.missing)
+
+
+def _is_of_a_post(cell: str) -> bool:
+    return is_a_date(cell) or has_hashtag(cell) or bool(_CLOCK_OR_SENTENCE.search(cell))

@@ -12,6 +12,7 @@ class Guess:
     rule: HashtagRule = "x"
     checks_list: bool = False  # whether the listed hashtags are a collector's reading of the text
     label_separator: str = "auto"
+    blanks: tuple[str, ...] = ()  # words such as "NA" that stand for no label in this table
     is_json_text: bool = False
     has_glued_links: bool = False
     premise: str = ""  # a digest of the settings and the named columns that it was made under

@@ -3,13 +3,15 @@
 import ast
 import json
 import re
+from collections.abc import Collection
 from contextlib import suppress
 
 import polars as pl
 
-from tagdrift.sources.cells import read_where, well_formed
+from tagdrift.sources.cells import NOTHING, read_where, well_formed
 
 LABEL_SEPARATORS = "|;,\uff0c\u3001"  # the first that a cell has is its separator
+MAY_BE_LABELS = ("None", "NA", "null")  # though elsewhere they stand for a missing value
 
 _MOST_LISTED = 200  # hashtags of a post that are checked
 _ESCAPES = r"(?:\\u[0-9a-fA-F]{4})+"
@@ -25,7 +27,8 @@ _QUOTED = r"""u?("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
 _ITEM = re.compile(rf"""{_QUOTED}|([^,\s"'][^,]*+)""")
 _NAMED_ITEM = re.compile(rf"""["'](?:name|label|tag|text|title)["']\s*:\s*{_QUOTED}()""")
 
-_IS_CUT = re.compile(r"(?:…|\.\.\.)\s*(?:https?://\S+)?$")
+_TRAILS_OFF = re.compile(r"(?:[#\uff03](\w+))?(?:…|\.\.\.)\s*(?:https?://\S+)?$")
+_SHORT_CUT, _LONG_CUT = range(100, 161), 250  # lengths near a cut at 140, and from one at 280
 _PUNCTUATION = ".,:;!?…\"'“”‘’«»()*。！？"
 _LOOSE_ENDING = re.compile(r"(?:-\w+|[^\w\x00-\u206f\u3000-\u303f\uff00-\uffef]++\w*+)+")
 
@@ -48,9 +51,11 @@ def _from_escapes(cell: str) -> str:
     return re.sub(_ESCAPES, lambda match: well_formed(json.loads(f'"{match[0]}"')), cell)
 
 
-def label_list(cells: pl.Series, separator: str) -> pl.Series:
-    """`labels_in` each cell. Python reads each distinct cell once."""
-    distinct = cells.drop_nulls().unique()
+def label_list(cells: pl.Series, separator: str, blanks: Collection[str] = ()) -> pl.Series:
+    """`labels_in` each cell that is not blank. Python reads each distinct cell once."""
+    missing = [word for word in NOTHING if word in blanks or word not in MAY_BE_LABELS]
+    cells = cells.str.strip_chars()
+    distinct = cells.filter(~cells.is_in(missing)).unique()
     lists = pl.Series([labels_in(cell, separator) for cell in distinct], dtype=pl.List(pl.String))
     known = pl.DataFrame({"cell": distinct, "labels": lists})
     return cells.to_frame("cell").join(known, "cell", "left", maintain_order="left")["labels"]
@@ -98,7 +103,7 @@ def checked(text: str, found: list[str], listed: list[str]) -> list[str]:
     hashtags of a text that was cut short. The rest is punctuation, or another post's.
     """
     lower, kept = text.casefold(), {tag.casefold(): tag for tag in reversed(found)}
-    hashtags, is_cut = {key: kept[key] for key in reversed(kept)}, _IS_CUT.search(text[-300:])
+    hashtags, is_cut = {key: kept[key] for key in reversed(kept)}, _is_cut(text, listed)
     for tag in filter(None, (item.strip(_PUNCTUATION) for item in listed[:_MOST_LISTED])):
         if (key := tag.casefold()) in hashtags:
             continue
@@ -116,3 +121,14 @@ def checked(text: str, found: list[str], listed: list[str]) -> list[str]:
         elif is_written and not any(other.startswith(key) for other in kept):
             hashtags[key] = tag
     return list(hashtags.values())
+
+
+def _is_cut(text: str, listed: list[str]) -> bool:
+    """Authors trail off too. A cut is near a platform's limit, or inside a listed hashtag."""
+    if not (end := _TRAILS_OFF.search(text[-300:])):
+        return False
+    stump, keys = (end[1] or "").casefold(), [tag.casefold() for tag in listed[:_MOST_LISTED]]
+    is_in_a_hashtag = stump and any(
+        key.startswith(stump) and key[len(stump) :][:1].isalnum() for key in keys
+    )
+    return bool(is_in_a_hashtag) or len(text) in _SHORT_CUT or len(text) >= _LONG_CUT

@@ -14,6 +14,7 @@ from tagdrift.sources.post_ids import snowflake_time
 # Spreadsheets write truth values in their own language.
 _TRUE = r"(?i)^(true|t|yes|y|wahr|vrai|verdadero|verdadeiro|vero|waar|prawda|истина)$"
 _REPOST_KIND = r"""(?i)(^|\btype["']?\s*[:=]\s*["']?)(retweet|repost)(ed)?\b"""
+_NOT_PUBLIC = r"(?i)^(unlisted|private|direct|followers|friends|mutual|only.?(me|you)|self)"
 _HANDLES = "screen_name|username|handle"
 _ONE_OR_ZERO = {"1": "true", "1.0": "true", "0": "false", "0.0": "false"}
 _QUOTED_POST = r"(?s)« @?[\w.:-]+: .* — https?://\S+ »"  # which minet writes into the text
@@ -65,7 +66,9 @@ def from_table(table: pl.DataFrame, header: Header) -> pl.DataFrame:
     author_id = pl.coalesce(cell("author_id"), value_in(user, "id|id_str|did"))
     written_text = pl.when(pl.col("text").str.contains(r"\S")).then("text")
     text = written_text if "text" in table else cell("text")
-    tags = pl.when(cell("long_text").is_null()).then(cell("hashtags"))
+    has_labels = guess.rule == "labels" and "hashtags" in table
+    listed = pl.col("hashtags") if has_labels else cell("hashtags")
+    tags = pl.when(cell("long_text").is_null()).then(listed)
     if table.schema.get("time", pl.String) != pl.String:
         time = pl.col("time")
     elif "clock" in table:
@@ -85,11 +88,12 @@ def from_table(table: pl.DataFrame, header: Header) -> pl.DataFrame:
 
     is_repost = (
         is_true("is_repost")
+        | cell("is_original").str.contains(r"(?i)^(false|0|否)$")
         | cell("retweet").str.contains(_TRUE)  # elsewhere than in twint, a count
         | cell("repost_of").str.contains(r"(?i)^(0|-1|false|x?NA)$").not_()
         | cell("kind").str.contains(_REPOST_KIND)
     )
-    is_hidden = cell("visibility").str.contains(r"(?i)^(unlisted|private|direct|followers)")
+    is_hidden = cell("visibility").str.contains(_NOT_PUBLIC)
     is_hidden |= value_in(user, "protected").str.contains(_TRUE)
     reasons = {
         Reason.NOT_A_POST: cell("kind").str.contains(r"^snscrape\..*(Ref|Tombstone|User)$"),
@@ -112,5 +116,6 @@ def from_table(table: pl.DataFrame, header: Header) -> pl.DataFrame:
     )
     frame = raw_posts.collect()
     if guess.rule == "labels":
-        return frame.with_columns(tags=label_list(frame["tags"], guess.label_separator))
+        labels = label_list(frame["tags"], guess.label_separator, guess.blanks)
+        return frame.with_columns(tags=labels)
     return frame.with_columns(tags=hashtag_list(frame["tags"]))

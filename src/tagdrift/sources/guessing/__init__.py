@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from tagdrift.digests import digest
-from tagdrift.posts.rules import HashtagRule
 from tagdrift.sources.cells import as_json_string
 from tagdrift.sources.columns import Header, match_header, named_columns
 from tagdrift.sources.guess import Guess
-from tagdrift.sources.guessing import authors, hints, ids, tags, texts, times
-from tagdrift.sources.guessing.messages import Ambiguous, description, missing_columns, quoted
+from tagdrift.sources.guessing import authors, ids, platforms, tags, texts, times
+from tagdrift.sources.guessing.messages import missing_columns, several_columns
+from tagdrift.sources.guessing.notes import Notes
 from tagdrift.sources.guessing.sample import SampledColumn, TableSample
 from tagdrift.sources.options import ReadOptions
 
@@ -35,11 +35,12 @@ def find_columns(
         guesser.chosen["text"] = sample.columns[0]
     guesser.find_author(None)
     if doubts := {field: found for field, found in guesser.doubts.items() if field in required}:
-        raise Ambiguous(name, doubts)
+        raise several_columns(name, doubts)
     header = guesser.header(Guess(is_json_text=guesser.is_json_text()))
     if missing := [field for field in required if field not in header.fields]:
         raise missing_columns(name, guesser.sample, ["id", *missing])
-    for note in _notes(header, guesser.doubts, with_rule=False):
+    notes = guesser.notes
+    for note in notes.on_guess(header, with_rule=False) + notes.on_doubts(guesser.doubts):
         log.warning("%s: %s.", name, note)
     return header
 
@@ -47,33 +48,24 @@ def find_columns(
 def examine(sample: TableSample, name: str, options: ReadOptions, earlier: Guess | None) -> Reading:
     """A file that grows keeps its `earlier` guess, for as long as that can still be applied."""
     guesser = _Guesser(sample, options)
-    guess = guesser.guess()
+    guess, notes, with_rule = guesser.guess(), guesser.notes, not options.rule
+    header = match_header(sample.names, options.columns, guess)
     if (
         earlier
         and earlier.premise == guess.premise
         and all(column in sample.names for _, column in earlier.columns if column)
     ):
-        header = match_header(sample.names, options.columns, earlier)
-        now = description(match_header(sample.names, options.columns, guess), with_rule=True)
-        has_changed = not guesser.doubts and now not in ("", description(header, with_rule=True))
-        note = f"read as before; its rows now suggest {now}, which [read] in tagdrift.toml can set"
-        return Reading(header, (note,) if has_changed else ())
+        before = match_header(sample.names, options.columns, earlier)
+        is_clear = not (guesser.doubts or header.missing)
+        return Reading(before, tuple(notes.on_change(before, header, with_rule) * is_clear))
 
-    header = match_header(sample.names, options.columns, guess)
     # A table of usual names is not refused for an author in doubt.
     if guesser.doubts.keys() - ({"author"} if guesser.is_named else set()):
-        raise Ambiguous(name, guesser.doubts)
-    return Reading(header, _notes(header, guesser.doubts, with_rule=not options.rule))
-
-
-def _notes(
-    header: Header, doubts: dict[str, list[SampledColumn]], with_rule: bool
-) -> tuple[str, ...]:
-    notes = [f"took {said}"] if (said := description(header, with_rule)) else []
-    for field, rivals in doubts.items():
-        names = " or ".join(quoted(column.name) for column in rivals)
-        notes.append(f"took no {field}; set `read.columns.{field}` if it is {names}")
-    return tuple(notes)
+        raise several_columns(name, guesser.doubts)
+    said = notes.on_guess(header, with_rule) + notes.on_doubts(guesser.doubts)
+    if with_rule and guess.rule != "labels" and "hashtags" not in guesser.settled:
+        said += notes.on_unused(tags.unused_labels(sample, guesser.taken))
+    return Reading(header, tuple(said))
 
 
 class _Guesser:
@@ -86,6 +78,7 @@ class _Guesser:
         self.settled = named_columns(sample.names, options.columns)
         self.chosen = self.by_name.fields
         self.doubts: dict[str, list[SampledColumn]] = {}
+        self.notes = Notes(sample.names, has_usual_names=bool(self.by_name.matches))
 
     def guess(self) -> Guess:
         options = self.options
@@ -101,8 +94,17 @@ class _Guesser:
             return self.header(guess).guess
         link = self.find_id(text)
         self.find_author(link)
+        origin = platforms.origin_of(self.sample, self.column("id"), link, self.column("time"))
+        tagging = tags.Search(
+            self.sample, text, origin, self.column("hashtags"), self.taken, options, self.settled
+        ).tagging()
+        self.choose("hashtags", tagging.columns)
         guess = replace(
-            self.find_hashtags(text, link, guess),
+            guess,
+            rule=tagging.rule,
+            checks_list=tagging.checks_list,
+            label_separator=tagging.label_separator,
+            blanks=tagging.blanks,
             derives_ids=not {"id", "url"} & self.chosen.keys(),
             is_json_text=self.is_json_text(),
             has_glued_links=tags.has_glued_links(text),
@@ -154,7 +156,8 @@ class _Guesser:
                 self.chosen.pop("url", None)
             return link
         found = ids.id_column(self.sample, text, usual, link, self.taken)
-        if url and not usual and self.is_named and ids.stays_the_id(url, text, link, found):
+        is_by_link = url and not usual and self.is_named
+        if url and is_by_link and ids.stays_the_id(self.sample, url, text, link, found):
             return link
         self.choose("id", [found])
         if link or not found:
@@ -167,40 +170,6 @@ class _Guesser:
             self.choose("author", authors.author_columns(self.sample, link, self.taken) or [usual])
         if "author_id" not in self.chosen and self.settled.get("author") != "":
             self.choose("author_id", [authors.author_id_column(self.sample, self.taken)])
-
-    def find_hashtags(self, text: SampledColumn, link: SampledColumn | None, guess: Guess) -> Guess:
-        post_id, asked = self.column("id"), self.options.rule
-        platform = tags.platform_of(self.sample, [column for column in (post_id, link) if column])
-        rule: HashtagRule = asked or tags.rule_in(text, platform)
-        is_doubtful = rule != "x" or 0 < text.tagged_share <= tags.STRAY
-        is_on_x = not platform and is_doubtful and tags.has_x_ids(post_id, self.column("time"))
-        rule = asked or ("x" if is_on_x else rule)
-        listed, is_given = self.column("hashtags"), "hashtags" in self.settled
-
-        is_of_labels = asked == "labels" or (not asked and listed and tags.in_angles(listed))
-        if not is_of_labels and tags.has_hashtags(text, bool(platform or is_on_x or asked)):
-            if not listed or is_given:
-                return replace(guess, rule=rule)
-            is_checked = tags.is_borne_out(listed, text)
-            if not is_checked and not listed.is_called(hints.HASHTAGS):
-                self.choose("hashtags", [])
-            return replace(guess, rule=rule, checks_list=is_checked)
-
-        if (
-            listed
-            and not (is_given or is_of_labels)
-            and text.tagged
-            and tags.is_borne_out(listed, text)
-        ):
-            return replace(guess, rule=rule, checks_list=True)
-        if not (listed and listed.first):
-            self.choose("hashtags", tags.list_columns(self.sample, self.taken) or [listed])
-        listed = self.column("hashtags")
-        if not (listed and (is_of_labels or (not asked and tags.holds_labels(listed)))):
-            return replace(guess, rule=rule)
-        separator = self.options.label_separator
-        separator = tags.label_separator(listed) if separator == "auto" else separator
-        return replace(guess, rule="labels", label_separator=separator)
 
     def is_json_text(self) -> bool:
         """A post may be in quotes by itself, but then not all of a file's are."""

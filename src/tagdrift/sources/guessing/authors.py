@@ -9,6 +9,7 @@ from tagdrift.sources.guessing.sample import MOST, SampledColumn, TableSample
 
 _NAME = re.compile(r"^(?!(true|false|yes|no)$)(?!.*://)(?=.*[^\W\d_]).{1,60}$", re.IGNORECASE)
 _HANDLE = re.compile(r"^@?(?=.*[^\W\d_])[\w.@-]{3,40}$")
+_FULL_NAME = re.compile(r"^(?=.*[^\W\d_])[^\s/]{1,30}( [^\s/]{1,30}){0,3}$")
 _NO_PLAIN_WORD = re.compile(r"[\d_@.]|[a-z][A-Z]")
 _ACCOUNT = re.compile(r"^(\d+(\.0)?|did:\S+|[\w-]{4,80})$")
 _MANY = 20
@@ -35,7 +36,8 @@ def author_columns(
     handles = [column for column in free if column.share(_HANDLE) >= MOST]
     if linked := [column for column in handles if link and is_inside(column, link)]:
         return [column for column in linked if not _is_a_code(column)][:1]
-    return best(filter(_looks_like_handles, handles), lambda column: column.share(re.compile("^@")))
+    likely = best(filter(_looks_like_handles, handles), lambda c: c.share(re.compile("^@")))
+    return likely or [c for c in free if c.words == "name" and c.share(_FULL_NAME) >= MOST]
 
 
 def author_id_column(sample: TableSample, taken: set[str]) -> SampledColumn | None:

@@ -31,12 +31,19 @@ OTHER = _any_of(
 TEXT = _any_of("desc post status", "text descri caption content body message tweet 正文 内容 本文")
 PROFILE_TEXT = re.compile("^(description|about|summary)$")
 FOLLOWERS = _any_of("fans", "followers subscriber")
-REACTIONS = _any_of("", "like comment retweet share view play digg interaction")
+LIKES = _any_of("", "like digg")  # which accounts count too
+REACTIONS = _any_of("", "comment retweet repl share view play interaction")
 
 TIME = _any_of(
     "at ts when utc day", "time date datum epoch creat post publish fecha 时间 日期 日時"
 )
-POSTED = _any_of("sent opened taken", "creat post publish tweet 发布 投稿")
+POSTED = _any_of("sent opened taken pub", "creat post publish tweet 发布 投稿")
+# Of the post itself, and not of an article or a poll that it has.
+ONLY_POSTED = re.compile(
+    "^((date|time|stamp|datetime|timestamp)_?)?"
+    "(post(ed)?|pub(lish(ed)?|lication)?|creat(ed?|ion)|tweet(ed)?|taken|发布|投稿)"
+    "(_?(created|date|time|stamp|at|on|utc|iso|时间|日期|日時))*$"
+)
 NOT_POSTED = _any_of(
     "last due end seen",
     "collect scrap crawl fetch retriev download import export ingest insert index updat edit "
@@ -44,7 +51,14 @@ NOT_POSTED = _any_of(
 )
 
 ID = re.compile(r"(^|_|[^a-z])(id|pk|mid|tid|key|uri|guid|uuid|short_?code|number|no)(_str)?$|编号")
+_POST = "post|tweet|status|toot|video|aweme|message|note|weibo|mblog|微博"
+POSTS_ID = re.compile(
+    rf"^((data|x|twitter|tiktok|instagram)_)?(({_POST})s?_?(ids?|pk)(_str)?|[mt]id|short_?code)$"
+)
+POSTS_LINK = re.compile(rf"permalink|^(web_)?({_POST}|twitter)_?(url|link|链接)$|_for_({_POST})$")
+SHARED_LINK = _any_of("urls links", "expanded external unwound outbound article attach")
 HANDLE = _any_of("handle acct login", "user_?name screen_?name unique_?id")
+AUTHOR = re.compile(f"{HANDLE.pattern}|^(author|user|owner|account|name)$")
 NAME = re.compile(r"name$|^[^_]+$|(^|_)(author|user|owner|by)$")
 
 HASHTAGS = re.compile(r"^(?!.*(\d$|count|search)).*(hash_?tag|话题)")

@@ -12,6 +12,9 @@ _LONG_NUMBER = re.compile(r"""^['="x]{0,2}\d{11,}(_\d+)?"?$""")
 # What a spreadsheet, a collector or a database numbers its own rows with.
 _SURROGATE = re.compile(r"^(\d{1,10}(\.0)?|(ObjectId\(.?)?[0-9a-f]{24}(.?\))?)$")
 _CODE = re.compile(r"^(?=\D*\d)[\w-]{4,40}$")
+_SNOWFLAKE_OR_LINK = re.compile(r"[0-9]{15}|[0-9][eE]\+|/")
+_COUNTED = re.compile(r"(?<![0-9])[12]?[0-9]{9,10}(?![0-9])")  # X's, until November 2010
+_NAMES_AN_ACCOUNT = re.compile(r"/@|\.com/(?!i/)\w+/status")
 _NOT_THE_POSTS = (hints.PERSON, hints.OTHER)
 
 
@@ -22,9 +25,9 @@ def own_link(
     links = [
         column
         for column in sample
-        if column.share(_LINK) >= MOST
-        and column.share(_POST) >= MOST
+        if has_post_links(column)
         and not column.is_called(hints.OF_ANOTHER_POST)
+        and (column is usual or not _is_shared(column, sample))
         and _tells_apart(column, text)
     ]
     # Beside another, a column that is only called "link" has the post's photo or video.
@@ -38,7 +41,7 @@ def id_column(
     link: SampledColumn | None,
     taken: set[str],
 ) -> SampledColumn | None:
-    """A usual name holds, unless it only numbers the rows and the file has the post's own."""
+    """A usual name holds, unless it only numbers the rows and another is clearly the post's."""
     if usual and not sample.rows:
         return usual
     if usual and usual.first and usual.share(_SURROGATE) < MOST and _tells_apart(usual, text):
@@ -58,7 +61,9 @@ def id_column(
     if usual and usual.first:
         if (link and is_inside(usual, link)) or usual.share(re.compile(r"[eE]\+")):
             return usual
-        return link or next(long, usual)
+        if link and (_is_vouched_for(link, sample) or _is_plain(link, sample)):
+            return link
+        return next((column for column in long if column.is_called(hints.POSTS_ID)), usual)
     named = (column for column in others if column.is_called(hints.ID))
     return next(long, None) or link or next(named, None) or next(iter(others), None)
 
@@ -70,14 +75,61 @@ def is_inside(part: SampledColumn, link: SampledColumn) -> bool:
 
 
 def stays_the_id(
-    url: SampledColumn, text: SampledColumn, link: SampledColumn | None, found: SampledColumn | None
+    sample: TableSample,
+    url: SampledColumn,
+    text: SampledColumn,
+    link: SampledColumn | None,
+    found: SampledColumn | None,
 ) -> bool:
     """Whether a column of links with a usual name is the id, in a table with no usual id.
 
-    It is not if some posts lack it or several share it, or if the table has a better one.
+    On a site of no known shape they may be shared articles, however few repeat so far.
     """
     has_better = link or (found and is_long(found) and not is_inside(found, url))
-    return url is link or (_tells_apart(url, text, 1) and not has_better)
+    is_own = url.share(_POST) >= MOST or _is_vouched_for(url, sample)
+    return url is link or (is_own and _tells_apart(url, text, 1) and not has_better)
+
+
+def may_be_looked_up(column: SampledColumn, is_alone: bool) -> bool:
+    """Whether it holds ids of posts, and not numbers of orders, phones or accounts."""
+    is_named = column.is_called(hints.POSTS_ID) or "tweet" in column.words
+    if not is_named and re.search(r"[a-z]_ids?$", column.words):
+        return column.share(_POST) > 0
+    if not column.first or column.share(_SNOWFLAKE_OR_LINK):
+        return True
+    has_no_name = column.words.startswith("column_")
+    return (is_named or is_alone or has_no_name) and column.share(_COUNTED) > 0
+
+
+def has_post_links(column: SampledColumn) -> bool:
+    return column.share(_LINK) >= MOST and column.share(_POST) >= MOST
+
+
+def _people(sample: TableSample) -> list[SampledColumn]:
+    return [c for c in sample if c.is_called(hints.PERSON) and not c.is_called(hints.OTHER)]
+
+
+def _names_the_author(link: SampledColumn, sample: TableSample) -> bool:
+    return any(is_inside(person, link) for person in _people(sample))
+
+
+def _names_another(link: SampledColumn, sample: TableSample) -> bool:
+    has_accounts = link.share(_NAMES_AN_ACCOUNT) >= MOST and bool(_people(sample))
+    return has_accounts and not _names_the_author(link, sample)
+
+
+def _is_vouched_for(link: SampledColumn, sample: TableSample) -> bool:
+    return link.is_called(hints.POSTS_LINK) or _names_the_author(link, sample)
+
+
+def _is_plain(link: SampledColumn, sample: TableSample) -> bool:
+    return link.words in ("url", "link") and not _names_another(link, sample)
+
+
+def _is_shared(link: SampledColumn, sample: TableSample) -> bool:
+    if link.is_called(hints.SHARED_LINK):
+        return True
+    return not link.is_called(hints.POSTS_LINK) and _names_another(link, sample)
 
 
 def _tells_apart(column: SampledColumn, text: SampledColumn, share: float = 0.9) -> bool:

@@ -1,18 +1,12 @@
-"""What is said of a guess, and of a table that allows none."""
+"""What is said of a table that allows no guess."""
 
 import json
 from collections.abc import Sequence
 
 from tagdrift.errors import SourceError
-from tagdrift.sources.columns import Header, is_a_name
+from tagdrift.sources.columns import is_a_name
 from tagdrift.sources.guessing.sample import SampledColumn, TableSample
 
-_RULES = {
-    "x": "hashtags by X's rule",
-    "instagram": "hashtags by the rule of Instagram and TikTok",
-    "weibo": "hashtags by Weibo's rule",
-}
-_SEPARATORS = {"auto": "", "": ", one to a cell", " ": ", split at spaces"}
 _EXAMPLE_LENGTH = 60
 
 
@@ -25,27 +19,34 @@ def quoted(text: str) -> str:
 
 
 class Ambiguous(SourceError):
-    """Its own message quotes no value, since it may reach a log. See `for_terminal`."""
+    """A table whose columns do not settle where its posts are.
 
-    def __init__(self, name: str, candidates: dict[str, list[SampledColumn]]) -> None:
-        self._name, self._candidates = name, candidates
-        lines = (f"{field} = {quoted(found[0].name)}" for field, found in candidates.items())
-        paste = "Name the right one in tagdrift.toml, such as:\n\n[read.columns]\n"
-        super().__init__(self._cause(has_examples=False), paste + "\n".join(lines))
+    Only `for_terminal` quotes the table, since what passes for its header may be a post.
+    """
+
+    def __init__(self, cause: str, in_full: str) -> None:
+        remedy = "Name the column under [read.columns] in tagdrift.toml. `tagdrift read` shows how."
+        super().__init__(cause, remedy)
+        self._in_full = in_full
 
     def for_terminal(self) -> str:
-        return f"{self._cause(has_examples=True)}\n{self.remedy}"
-
-    def _cause(self, has_examples: bool) -> str:
-        lines = [f"{self._name} has several columns that could be the {_or([*self._candidates])}:"]
-        for field, columns in self._candidates.items():
-            for column in columns:
-                example = f"  such as {quoted(column.first[0][:_EXAMPLE_LENGTH])}"
-                lines.append(f"  {field} = {quoted(column.name)}{example * has_examples}")
-        return "\n".join(lines + ["`tagdrift read` shows a value of each."] * (not has_examples))
+        return self._in_full
 
     def __reduce__(self) -> tuple[type[SourceError], tuple[str, str]]:
         return SourceError, (self.cause, self.remedy)
+
+
+def several_columns(name: str, candidates: dict[str, list[SampledColumn]]) -> Ambiguous:
+    cause = f"{name} has several columns that could be the {_or([*candidates])}"
+    lines = [f"{cause}:"]
+    lines += (
+        f"  {field} = {quoted(column.name)}  such as {quoted(column.first[0][:_EXAMPLE_LENGTH])}"
+        for field, columns in candidates.items()
+        for column in columns
+    )
+    lines += ["Name the right one in tagdrift.toml, such as:", "", "[read.columns]"]
+    lines += (f"{field} = {quoted(found[0].name)}" for field, found in candidates.items())
+    return Ambiguous(f"{cause}.", "\n".join(lines))
 
 
 def missing_columns(name: str, sample: TableSample, missing: Sequence[str]) -> SourceError:
@@ -53,15 +54,13 @@ def missing_columns(name: str, sample: TableSample, missing: Sequence[str]) -> S
     if not (names := [cell.strip() for cell in sample.names if _may_be_shown(cell, sample)]):
         cause = f"{name} holds no posts: it is no table with a time and a text in each row."
         return SourceError(cause, "Save it as a table with a first row such as created_at,text.")
-    cause = (
-        f"{name} holds no posts: no column has the {_or(needed)} of one. "
-        f"Its columns are: {', '.join(names)}."
-    )
-    remedy = "If one of them does, name it in tagdrift.toml:\n\n[read.columns]\n"
-    remedy += "\n".join(f'{field} = "..."' for field in needed)
+    cause = f"{name} holds no posts: no column has the {_or(needed)} of one."
+    lines = [f"{cause} Its columns are: {', '.join(names)}."]
+    lines += ["If one of them does, name it in tagdrift.toml:", "", "[read.columns]"]
+    lines += (f'{field} = "..."' for field in needed)
     if "id" not in missing and "text" in missing:
-        remedy += "\n\nIf it is a list of ids to look up, set `read.id_list = true`."
-    return SourceError(cause, remedy)
+        lines += ["", "If it is a list of ids to look up, set `read.id_list = true`."]
+    return Ambiguous(cause, "\n".join(lines))
 
 
 def _may_be_shown(name: str, sample: TableSample) -> bool:
@@ -70,30 +69,6 @@ def _may_be_shown(name: str, sample: TableSample) -> bool:
     return bool(name.strip()) and (
         is_a_name(name) or (is_long_name and any(column.has_dates for column in sample))
     )
-
-
-def description(header: Header, with_rule: bool) -> str:
-    """What was taken for what, or nothing if the names said it all."""
-    guess, fields = header.guess, header.fields
-    parts = [
-        f"{quoted(name)} for the {field.replace('_', ' ')}"
-        for field, name in guess.columns
-        if name and field != "url" and (field, guess.rule) != ("hashtags", "labels")
-    ]
-    if guess.derives_ids:
-        parts.append("ids made from each post's time, author and text")
-    if not with_rule:
-        return ", ".join(parts)
-    if guess.rule == "labels" and "hashtags" in fields:
-        mark = guess.label_separator
-        split = _SEPARATORS.get(mark, f", split at {quoted(mark)}")
-        parts.append(f"{quoted(fields['hashtags'])} for labels{split}")
-    elif ("hashtags", "") in guess.columns:
-        otherwise = '`read.hashtags = "labels"` takes those'
-        parts.append(f"{_RULES.get(guess.rule)}, and not the column of tags ({otherwise})")
-    elif guess.rule in ("instagram", "weibo"):
-        parts.append(_RULES[guess.rule])
-    return ", ".join(parts)
 
 
 def _or(words: Sequence[str]) -> str:

@@ -10,6 +10,7 @@ from typing import Self
 import polars as pl
 
 from tagdrift.sources.cells import NOTHING
+from tagdrift.sources.lists import MAY_BE_LABELS
 from tagdrift.sources.tables import as_text
 
 SAMPLE_ROWS = 1_000
@@ -67,6 +68,11 @@ class SampledColumn:
     def first(self) -> list[str]:
         """Its first values."""
         return list(islice(filter(None, map(_trimmed, self._cells)), _PROFILED))
+
+    @property
+    def blanks(self) -> set[str]:
+        """The words, such as "NA", that it has in place of a value."""
+        return {word for word in MAY_BE_LABELS if word in self._cells}
 
     def is_called(self, pattern: re.Pattern[str]) -> bool:
         return bool(pattern.search(self.words))

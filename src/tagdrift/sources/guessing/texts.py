@@ -2,7 +2,8 @@
 
 from tagdrift.sources.guessing import hints
 from tagdrift.sources.guessing.choices import best
-from tagdrift.sources.guessing.sample import SampledColumn, TableSample
+from tagdrift.sources.guessing.ids import has_post_links
+from tagdrift.sources.guessing.sample import MOST, SampledColumn, TableSample
 
 _FEWEST_WORDS = 3  # on average, in a column that has nothing else to speak for it
 
@@ -52,4 +53,15 @@ def _is_bio(column: SampledColumn, sample: TableSample) -> bool:
         column.is_called(hints.PROFILE_TEXT)
         and any(other.is_called(hints.FOLLOWERS) for other in sample)
         and not any(other.is_called(hints.REACTIONS) for other in sample)
+        and not (any(other.is_called(hints.LIKES) for other in sample) and _has_posts(sample))
+    )
+
+
+def _has_posts(sample: TableSample) -> bool:
+    """By their ids or links, or by an account that has several rows."""
+    return any(
+        column.is_called(hints.POSTS_ID)
+        or has_post_links(column)
+        or (column.is_called(hints.AUTHOR) and 0 < column.variety < MOST)
+        for column in sample
     )

@@ -22,8 +22,10 @@ _HAS_ZONE = re.compile(r"^\d{10}|(Z|[A-Z]{3}|[+-]\d\d:?\d\d)( \d{4})?$")
 def time_columns(
     sample: TableSample, usual: SampledColumn | None, has_clock: bool
 ) -> list[SampledColumn]:
-    """The plausible ones. A usual name holds, unless it is a bare date beside the full time."""
+    """The plausible ones. A usual name holds, unless it is a scrape's time or a bare date."""
     if usual and _has_times(usual):
+        if not has_clock and (posted := _earlier_postings(sample, usual)):
+            return _one_if_alike(best(posted, _rank))
         if has_clock or _is_full(usual):
             return [usual]
         full = [column for column in _candidates(sample) if _is_full(column) and _is_own(column)]
@@ -33,7 +35,36 @@ def time_columns(
     # A usual one may have a form that is read, and was not recognised.
     if usual and (not found or not _is_own(found[0]) or _moments(usual, False).count()):
         return [usual]
-    # Columns that differ only by their zones or their spelling are one reading.
+    return _one_if_alike(found)
+
+
+def _earlier_postings(sample: TableSample, usual: SampledColumn) -> list[SampledColumn]:
+    """Those that are named for posting and precede it, as a post precedes its collection."""
+    return [
+        column
+        for column in sample
+        if column is not usual
+        and column.is_called(hints.ONLY_POSTED)
+        and _has_times(column)
+        and _is_filled(column)
+        and not _are_alike(usual, column)
+        and any(_precedes(column, usual, is_day_first) for is_day_first in (False, True))
+    ]
+
+
+def _precedes(one: SampledColumn, other: SampledColumn, is_day_first: bool) -> bool:
+    is_earlier = (_moments(one, is_day_first) < _moments(other, is_day_first)).drop_nulls()
+    return is_earlier.sum() >= MOST * len(is_earlier) > 0
+
+
+def _are_alike(one: SampledColumn, other: SampledColumn) -> bool:
+    if _is_full(one) and _is_full(other):
+        return _agree(one, other, timedelta(hours=14), by_a_zone=True)
+    return _agree(one, other, timedelta(hours=38))
+
+
+def _one_if_alike(found: list[SampledColumn]) -> list[SampledColumn]:
+    """Columns that differ only by their zones or their spelling are one reading."""
     if all(_agree(found[0], other, timedelta(hours=14), True) for other in found[1:]):
         return best(found, lambda column: column.share(_HAS_ZONE) >= MOST)[:1]
     return found
@@ -79,9 +110,12 @@ def _is_full(column: SampledColumn) -> bool:
     return column.share(lambda cell: _HAS_CLOCK.search(cell) and not _MIDNIGHT.search(cell)) > 0
 
 
+def _is_filled(column: SampledColumn) -> bool:
+    return sum(map(bool, column.cells)) >= MOST * len(column.cells)
+
+
 def _rank(column: SampledColumn) -> tuple[bool, ...]:
-    is_filled = sum(map(bool, column.cells)) >= MOST * len(column.cells)
-    return _is_own(column), is_filled, column.is_called(hints.POSTED), _is_full(column)
+    return _is_own(column), _is_filled(column), column.is_called(hints.POSTED), _is_full(column)
 
 
 def _moments(column: SampledColumn, is_day_first: bool) -> pl.Series:
