@@ -23,6 +23,7 @@ def spellings(path, **options):
         ({}, {}, ["Fog", "Canal", "Bike"]),
         ({"id": POSTS[0].id}, {}, None),
         ({"retweet_count": 1}, {}, ["Fog", "Canal", "Bike"]),
+        ({"text": "Learning c#sharp #Code"}, {}, ["Code"]),
         ({"retweet_num": 1, "text": "#陶艺#慢慢来"}, {}, ["陶艺"]),
         ({"retweet_count": 1, "id": POSTS[0].id}, {}, None),
         ({"id": POSTS[0].id}, {"hashtags": "tiktok"}, ["Fog", "Canal", "Bike"]),

@@ -94,9 +94,17 @@ class _Guesser:
             return self.header(guess).guess
         link = self.find_id(text)
         self.find_author(link)
-        origin = platforms.origin_of(self.sample, self.column("id"), link, self.column("time"))
-        tagging = tags.Search(
-            self.sample, text, origin, self.column("hashtags"), self.taken, options, self.settled
+        provenance = platforms.provenance_of(
+            self.sample, self.column("id"), link, self.column("time")
+        )
+        tagging = tags.TagFinder(
+            self.sample,
+            text,
+            provenance,
+            self.column("hashtags"),
+            self.taken,
+            options,
+            self.settled,
         ).tagging()
         self.choose("hashtags", tagging.columns)
         guess = replace(

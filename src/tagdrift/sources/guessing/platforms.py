@@ -16,31 +16,31 @@ from tagdrift.sources.post_ids import snowflake_time
 
 # Of the texts with hashtags, those that glue them: with nothing to go by, and against X's words.
 _GLUED_SHARE, _CLEARLY_GLUED_SHARE = 0.05, 0.3
-_GLUED = re.compile(r"#\w+#\w|[a-z]#[^\W\d]{3}")
+_GLUED = re.compile(r"#\w+#\w|\w[a-z]#[^\W\d]{3}")  # not c#sharp
 _TOPIC = re.compile(r"#[^#\s]([^#\n]{0,62}[^#\s])?#")
 _TOPIC_END = re.compile(r"[\u4e00-\u9fff]|\w#(?!\w)")
 
 
 @dataclass(frozen=True)
-class Origin:
+class Provenance:
     platform: Platform | None
     is_certain: bool  # by the ids or links, rather than by names, which collectors borrow
 
 
-def origin_of(
+def provenance_of(
     sample: TableSample,
     ids: SampledColumn | None,
     links: SampledColumn | None,
     times: SampledColumn | None,
-) -> Origin:
+) -> Provenance:
     for platform in PLATFORMS:
         if any(c and c.share(re.compile(platform.post)) >= MOST for c in (ids, links)):
-            return Origin(platform, is_certain=True)
+            return Provenance(platform, is_certain=True)
     if _has_x_ids(ids, times):
-        return Origin(x.PLATFORM, is_certain=True)
+        return Provenance(x.PLATFORM, is_certain=True)
     # X's words come last: Weibo's tables have a `retweet_id` too.
     by_name = (p for p in PLATFORMS[::-1] if any(re.search(p.column, c.words) for c in sample))
-    return Origin(next(by_name, None), is_certain=False)
+    return Provenance(next(by_name, None), is_certain=False)
 
 
 def _has_x_ids(ids: SampledColumn | None, times: SampledColumn | None) -> bool:
@@ -52,12 +52,12 @@ def _has_x_ids(ids: SampledColumn | None, times: SampledColumn | None) -> bool:
     return ((written - issued).dt.total_days().abs() <= 1).sum() > len(written) / 2
 
 
-def rule_in(text: SampledColumn, origin: Origin) -> HashtagRule:
+def rule_in(text: SampledColumn, provenance: Provenance) -> HashtagRule:
     """The platform's, unless only names speak for it and the texts clearly speak against it."""
-    rule = origin.platform.rule if origin.platform else None
+    rule = provenance.platform.rule if provenance.platform else None
     if rule == "weibo" and text.tagged and not any(map(_TOPIC.search, text.tagged)):
         rule = None
-    if rule and (origin.is_certain or rule == "weibo"):
+    if rule and (provenance.is_certain or rule == "weibo"):
         return rule
     tagged = [re.sub(r"https?://[!-~]+", " ", cell) for cell in text.tagged]
     closed = [cell for cell in tagged if "#" not in _TOPIC.sub("", cell) and "#" in cell]

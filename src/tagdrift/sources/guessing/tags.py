@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tagdrift.posts.rules import HashtagRule
 from tagdrift.sources.guessing import hints
 from tagdrift.sources.guessing.choices import best
-from tagdrift.sources.guessing.platforms import Origin, rule_in
+from tagdrift.sources.guessing.platforms import Provenance, rule_in
 from tagdrift.sources.guessing.sample import MOST, SampledColumn, TableSample, has_hashtag
 from tagdrift.sources.lists import GLUED_LINK, LABEL_SEPARATORS, is_a_list, labels_in
 from tagdrift.sources.options import ReadOptions
@@ -30,10 +30,10 @@ class Tagging:
 
 
 @dataclass(frozen=True)
-class Search:
+class TagFinder:
     sample: TableSample
     text: SampledColumn
-    origin: Origin
+    provenance: Provenance
     listed: SampledColumn | None  # by a usual name or by the settings
     taken: set[str]
     options: ReadOptions
@@ -43,7 +43,7 @@ class Search:
         asked, listed = self.options.rule, self.listed
         if asked == "labels" or (not asked and listed and _in_angles(listed)):
             return self._as_labels(self._lists())
-        rule = asked or rule_in(self.text, self.origin)
+        rule = asked or rule_in(self.text, self.provenance)
         if self.text.tagged_share > self._stray_share():
             return self._in_texts(rule)
         return self._in_a_column(rule)
@@ -54,7 +54,7 @@ class Search:
 
     def _stray_share(self) -> float:
         """Among a platform's posts any hashtag counts. Tickets and issues mention people too."""
-        if self.origin.platform or self.options.rule or self.text.share(_SHORT_LINK) > _STRAY:
+        if self.provenance.platform or self.options.rule or self.text.share(_SHORT_LINK) > _STRAY:
             return 0
         return _STRAY / 2 if self.text.share(_MENTION) > _STRAY else _STRAY
 
@@ -70,7 +70,7 @@ class Search:
         if listed and not self._is_given and text.tagged and _is_borne_out(listed, text):
             return Tagging([listed], rule, checks_list=True)
         found = self._lists()
-        if self.origin.is_certain and not self._is_given:  # a `label` there is an annotator's
+        if self.provenance.is_certain and not self._is_given:  # a `label` there is an annotator's
             return Tagging([c for c in found if c is listed or _has_hashtags(c)], rule)
         are_labels = not self.options.rule and len(found) == 1 and _holds_labels(found[0])
         return self._as_labels(found) if are_labels else Tagging(found, rule)
