@@ -54,7 +54,7 @@ class Notes:
     def _parts(self, header: Header, with_rule: bool) -> dict[str, str]:
         """Each decision in words, by its field or else as "rule"."""
         guess, fields = header.guess, header.fields
-        parts = {
+        parts: dict[str, str] = {
             field: f"{self._called(fields[field])} for the {field.replace('_', ' ')}"
             for field in ("text", "time", "clock", "id", "author", "author_id", "hashtags")
             if field in fields and (field != "clock" or fields[field] != fields.get("time"))
