@@ -63,7 +63,8 @@ class Notes:
             parts["id"] = "ids made from each post's time, author and text"
         elif "url" in fields:
             parts.setdefault("id", f"{self._called(fields['url'])} for the id")
-        if with_rule and guess.rule == "labels" and parts.pop("hashtags", None):
+        if with_rule and guess.rule == "labels" and "hashtags" in fields:
+            del parts["hashtags"]
             mark = guess.label_separator
             split = _SEPARATORS.get(mark, f", split at {quoted(mark)}")
             parts["rule"] = f"{self._called(fields['hashtags'])} for labels{split}"
