@@ -22,7 +22,14 @@ from backports import zstd
 
 from tagdrift.errors import SourceError
 from tagdrift.sources.containers import Opener, tar_archive, workbook, zip_archive
-from tagdrift.sources.files import ARCHIVE_COMPANION, companions, data_members, small_files
+from tagdrift.sources.files import (
+    ARCHIVE_COMPANION,
+    IsStored,
+    companions,
+    data_members,
+    nothing_stored,
+    small_files,
+)
 
 MAX_RECORD = 16 << 20  # characters in a line, a row or a JSON value
 MAX_EXPANSION = 800  # of packed data, once it has unpacked to more than `SMALL`
@@ -110,6 +117,8 @@ class Stream:
         """Unpacks more than it keeps, so that a file which swells is refused at once."""
         kept, size = [], 0
         for chunk in self.chunks(most_on_disk=BLOCK):
+            if chunk is None and not size:  # bzip2 gives nothing of a block that is cut
+                raise _damaged(self.name)
             kept += [chunk] if size < BLOCK else []
             size += len(chunk or b"")
         self._whole.extend(kept if size < BLOCK else ())
@@ -167,14 +176,19 @@ def _readable(name: str) -> Iterator[None]:
     except _DAMAGE as error:
         if why := getattr(error, "strerror", None):
             raise SourceError(f"{name} cannot be read: {why}.", "Check the path.") from None
-        raise SourceError(f"{name} is damaged.", "Copy or download it again.") from None
+        raise _damaged(name) from None
 
 
-def streams_of(path: Path, encoding: str) -> list[Stream]:
+def _damaged(name: str) -> SourceError:
+    return SourceError(f"{name} is damaged.", "Copy or download it again.")
+
+
+def streams_of(path: Path, encoding: str, is_stored: IsStored = nothing_stored) -> list[Stream]:
     """The file itself or, of a container, the members that may hold posts."""
     with _readable(str(path)):
-        if path.is_dir() and (parts := [_of_file(file, encoding) for file in small_files(path)]):
-            return [replace(_of_file(path, encoding), parts=tuple(parts))]
+        if path.is_dir() and (files := small_files(path, is_stored)):
+            parts = tuple(_of_file(file, encoding) for file in files)
+            return [replace(_of_file(path, encoding), parts=parts)]
         beside = tuple(_of_file(other, encoding) for other in companions(path))
         whole = _of_file(path, encoding, *beside)
         if tar_archive.recognizes(whole.start):
