@@ -14,8 +14,7 @@ from tagdrift.flows.lookups import Lookups
 from tagdrift.flows.parameters import Weeks, WeeksOrAll, weeks_unless
 from tagdrift.flows.policy import deferred_failures, watched_flow
 from tagdrift.pipeline.configure import Reconfiguration
-from tagdrift.pipeline.exports import export_encoder
-from tagdrift.pipeline.pins import pin_encoder
+from tagdrift.pipeline.exports import prepare_encoder
 from tagdrift.pipeline.plan import plan_weeks, require_rows
 from tagdrift.pipeline.stage_list import StageName, first_stale_stage
 from tagdrift.pipeline.stages.filter import FILTER
@@ -84,14 +83,14 @@ def bring_up_to_date(is_named: Callable[[Week], bool], from_stage: StageName | N
         refused = ingest(afresh)
         lookups = Lookups(is_named, afresh, failures)
         try:
-            pin_encoder(current_workspace())
-            export_encoder(current_workspace())
+            prepare_encoder(current_workspace())
             # A cluster starts on all weeks at once, so it needs every answer first.
             lookups.ask_for(lookups.due if settings.cluster.address else PLATFORMS)
             try:
                 _build_weeks(is_named, from_stage, lookups, built, failures)
             except DamagedFile:  # with no change of size or time to tell of it
                 check_files(everything=True)
+                prepare_encoder(current_workspace())
                 _build_weeks(is_named, from_stage, lookups, built, failures)
             failures += finish_any_erasures()
             if settings.retention.weeks:

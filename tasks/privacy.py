@@ -53,7 +53,7 @@ def erase(request: str) -> None:
     workspace = current_workspace()
     receipt = carry_out(workspace, request, purge_mlflow)
     log.info("Erasure %s: %s, %s posts.", request, receipt.outcome, f"{receipt.posts:,}")
-    run_summary().paragraphs.append(f"Erasure {receipt.outcome}: {receipt.posts:,} posts.")
+    run_summary().paragraphs.append(receipt.summary)
     alert_if_incomplete(workspace, receipt)
 
 

@@ -22,7 +22,7 @@ from tagdrift.errors import TagdriftError
 from tagdrift.evaluation.options import HEADLINE
 from tagdrift.methods.options import KNN
 from tagdrift.methods.registry import BASELINES
-from tagdrift.pipeline.intake.files import unread_files
+from tagdrift.pipeline.intake.files import has_live_posts, unread_files
 from tagdrift.pipeline.stage_list import first_stale_stage
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.state import WorkspaceState
@@ -122,6 +122,8 @@ def _backlog(state: WorkspaceState) -> str:
     left = [f"**{why}: {spans(weeks)}.**" for why, weeks in behind.items()]
     if unread := unread_files(state):
         left.append(f"**Files not read: {len(unread):,}.**")
+    if has_live_posts(state.workspace):
+        left.append("**Live posts are served, and wait to be built.**")
     if left:
         return " ".join([*left, "To go on, start `daily` or `weekly`, or use `tagdrift run`."])
     if not state.weeks:

@@ -218,7 +218,7 @@ def test_the_other_deployments_run_and_a_deleted_curve_comes_back(up, root, page
     httpx.post(deletion, json=body, auth=uis.auth, timeout=PATIENCE).raise_for_status()
     eventually(lambda: "knn" in {run["run_name"] for run in uis.mlflow_runs("tagdrift-curves")})
 
-    submit(page, uis, "retrain", weeks=f"{LAST.replace('-W0', '-w')} ")
+    submit(page, uis, "retrain", weeks=f"{LAST.lower().replace('-w0', '-w')} ")
     runs = {
         "retrain": eventually(lambda: uis.flow_runs(name={"any_": [f"retrain {LAST}"]}))[0],
         "train-encoder": uis.trigger("train-encoder", weeks=EARLIER),

@@ -67,7 +67,9 @@ def erase(
         return [carry_out(workspace, name, purge_mlflow, allow_costly=True) for name in requests]
 
     with workspace.lock("erasure"):  # or the runner would take them up while Prefect is imported
-        receipts = as_a_run_if_up(workspace, "erase", erase_all)
+        receipts = as_a_run_if_up(
+            workspace, "erase", erase_all, lambda done: " ".join(each.summary for each in done)
+        )
     for receipt in receipts:
         if as_json:
             print_json(receipt.model_dump())

@@ -61,6 +61,10 @@ class Receipt(BaseModel, frozen=True):
         """Such as `linear`, `trends` and `studies`."""
         return sorted(set(map(_kind_of, self.removed)))
 
+    @property
+    def summary(self) -> str:
+        return f"Erasure {self.outcome}: {self.posts:,} posts."
+
 
 def _kind_of(place: str) -> str:
     """A place is a model's whole store, or one result in a store."""

@@ -9,7 +9,8 @@ from tagdrift.encoders.interface import Encoder, load_encoder
 from tagdrift.encoders.options import Pin, is_static
 from tagdrift.errors import ModelError, NotExportable
 from tagdrift.neural.devices import float32_cores
-from tagdrift.pipeline.pins import Pinned, as_recorded, check_own_model, saved_pin
+from tagdrift.pipeline.language import encoder_for_language
+from tagdrift.pipeline.pins import Pinned, as_recorded, check_own_model, pin_encoder, saved_pin
 from tagdrift.storage.store import Writer
 from tagdrift.storage.workspace import Workspace
 
@@ -45,6 +46,15 @@ def building_encoder(workspace: Workspace, pin: Pin) -> Encoder:
     if exported and exported.files and (cores := float32_cores(device)):
         return load_export(pin, store.path(exported, "encoder"), cores)
     return load_encoder(pin, device)
+
+
+def prepare_encoder(workspace: Workspace) -> Workspace:
+    """Chooses, pins and exports it, where that is not done yet. The settings may change."""
+    if changes := encoder_for_language(workspace, []):
+        workspace = workspace.save_settings(lambda _: changes)
+    pin_encoder(workspace)
+    export_encoder(workspace)
+    return workspace
 
 
 def export_encoder(workspace: Workspace) -> None:

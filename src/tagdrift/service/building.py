@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from functools import partial
+from contextlib import ExitStack
 from typing import TypeVar
 
+from tagdrift.errors import ServerError
 from tagdrift.operations.backlog import has_work
 from tagdrift.pipeline.configure import Reconfiguration, provisional_workspace
 from tagdrift.pipeline.state import WorkspaceState
@@ -59,12 +60,28 @@ def update_weeks(workspace: Workspace, weeks: list[Week] | None) -> None:
         update(span(weeks) if weeks else "all")
 
 
-def as_a_run_if_up(workspace: Workspace, command: str, work: Callable[[], Result]) -> Result:
-    """For a command that must not wait for a Prefect server of its own to start."""
+def as_a_run_if_up(
+    workspace: Workspace,
+    command: str,
+    work: Callable[[], Result],
+    outcome: Callable[[Result], str] = lambda _: "",
+) -> Result:
+    """For a command that must not depend on Prefect. `outcome` words its result for the summary."""
     if not is_up(workspace):
         return work()
-    with runtime.prefect_for(workspace):
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(runtime.prefect_for(workspace))
+        except ServerError as error:
+            log.warning("This leaves no run in Prefect. %s", error.cause)
+            return work()
         from tagdrift.flows.policy import run_for_command
         from tagdrift.tasks.policy import as_task
+        from tagdrift.tasks.summary import run_summary
 
-        return run_for_command(command, command, partial(as_task, command, work))
+        def summed_up() -> Result:
+            result = as_task(command, work)
+            run_summary().paragraphs.append(outcome(result))
+            return result
+
+        return run_for_command(command, command, summed_up)

@@ -25,6 +25,8 @@ from tagdrift.flows.liveness import heartbeat, note_end, noted_runs
 from tagdrift.flows.policy import alert_on_failure
 from tagdrift.flows.week import build_week
 from tagdrift.ledger.entries import pending_requests
+from tagdrift.pipeline.exports import prepare_encoder
+from tagdrift.pipeline.intake.files import has_live_posts
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.schedules import last_tick
 from tagdrift.storage.locks import is_held
@@ -64,6 +66,7 @@ def serve_deployments(workspace: Workspace) -> None:
     _every(0.5, jobs.beat)
     _every(1, jobs.start_erasures)
     _every(5, jobs.end_killed_runs)
+    _every(5, jobs.prepare_for_live_posts)
     _every(20, jobs.catch_mlflow_up)
     asyncio.run(runner.start(webserver=False))
 
@@ -101,6 +104,11 @@ class _PeriodicJobs:
                 end_killed_run(client, Workspace.open(self._workspace.root), run)
             end_orphaned_tasks(client)
         self._found_dead = dead
+
+    def prepare_for_live_posts(self) -> None:
+        """A server without torch cannot, and must not have to wait for the first run."""
+        if has_live_posts(self._workspace) and not self._workspace.encoders().manifest_names():
+            prepare_encoder(Workspace.open(self._workspace.root))
 
     def catch_mlflow_up(self) -> None:
         """Whatever the workspace believes: the store may be new, or a run deleted in the UI."""

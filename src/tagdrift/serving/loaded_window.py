@@ -12,11 +12,11 @@ import polars as pl
 from tagdrift.errors import DamagedFile, DamagedLedger, ModelError
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.methods.interface import PREDICTIONS, Queries
-from tagdrift.pipeline.exports import export_encoder, serving_encoder
+from tagdrift.pipeline.exports import prepare_encoder, serving_encoder
 from tagdrift.pipeline.history import load_history
 from tagdrift.pipeline.intake.manifest import hashtag_rule
 from tagdrift.pipeline.intake.unbuilt import unbuilt_rows
-from tagdrift.pipeline.pins import pin_encoder, saved_pin
+from tagdrift.pipeline.pins import saved_pin
 from tagdrift.pipeline.served_window import NothingBuilt, ServedWindow, served_window
 from tagdrift.pipeline.stages.fit import load_ranker
 from tagdrift.pipeline.state import WorkspaceState
@@ -156,9 +156,10 @@ def _window_of(workspace: Workspace) -> ServedWindow:
     if not saved_pin(workspace):
         if not find_spec("torch"):
             cause = "The workspace has no encoder yet, and this install cannot prepare one."
-            raise ModelError(cause, "Run `tagdrift run` on it once, with the whole install.")
-        pin_encoder(workspace)
-        export_encoder(workspace)
+            raise ModelError(
+                cause, "Start its runner, or use `tagdrift run` once, with the whole install."
+            )
+        workspace = prepare_encoder(workspace)
     pin = saved_pin(workspace)
     assert pin
     return ServedWindow(pin, {}, lacks_model=workspace.settings.knn.method.is_learned)
