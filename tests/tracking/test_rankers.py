@@ -94,3 +94,11 @@ def test_votes_are_registered_where_they_are_served(copy):
     mirror_all(voting)
     assert versions(voting).keys() == {"frequency"}
     assert "Topic2" in load(voting).predict(POSTS)["suggested"][0]
+
+
+def test_another_workspace_on_the_same_server_does_not_take_the_alias(copy):
+    copy.save_identity(copy.identity.model_copy(update={"id": "abcdefgh" * 4}))
+    before = client_of(copy).get_model_version_by_alias(NAME, "served").version
+    mirror_all(copy)
+    assert client_of(copy).get_model_version_by_alias(NAME, "served").version == before
+    assert client_of(copy).get_model_version_by_alias(f"{NAME}-abcdefgh", "served")

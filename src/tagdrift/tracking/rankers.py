@@ -25,7 +25,7 @@ _PARAMETERS = [
 def mirror_rankers(state: WorkspaceState, weeks: Experiment, runs: Mapping[Week, Run]) -> None:
     """`runs` has each week's. A version goes with its run, or when the workspace has moved."""
     workspace = state.workspace
-    name = f"{workspace.settings.mlflow.experiment}-ranker"
+    name = weeks.own_name(f"{workspace.settings.mlflow.experiment}-ranker")
     served, rankers = _rankers(state)
     wanted = {runs[week].info.run_id: week for week in rankers if week in runs}
     versions, outdated = {}, []

@@ -153,6 +153,17 @@ class Experiment:
         found = self._client.search_model_versions(f"tags.`{_OWNER}` = '{self._owner}'")
         return [version for version in found if version.name == name]
 
+    def own_name(self, name: str) -> str:
+        """For a registered model. On a shared server another workspace may have taken it."""
+        marked = f"{name}-{self._owner[:8]}"
+        if self.versions(marked):
+            return marked
+        is_taken = any(version.name == name for version in self._others_versions())
+        return marked if is_taken and not self.versions(name) else name
+
+    def _others_versions(self) -> list[Version]:
+        return list(self._client.search_model_versions(f"tags.`{_OWNER}` != '{self._owner}'"))
+
     def give_alias(self, version: Version, alias: str) -> None:
         self._client.set_registered_model_alias(version.name, alias, version.version)
 

@@ -3,7 +3,7 @@
 from tagdrift.research.study.report.results import Results
 
 _METHODS = {
-    "knn": "The served method. It ranks the hashtags of similar posts, and if it is learned it knows the author.",
+    "knn": "The served method. It ranks similar posts' hashtags, and by default knows the author.",
     "knn_text": "The served method, given the text alone.",
     "knn_paper": "The paper's method: the most frequent hashtags among the nearest posts.",
     "linear": "A linear classifier over the text's words, trained again for each bucket.",
