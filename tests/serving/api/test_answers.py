@@ -18,7 +18,9 @@ from tagdrift.weeks import Week
 
 
 def best(api, topic):
-    response = api.post("/suggest", json={"texts": [text_about(topic)]}).raise_for_status()
+    response = api.post(
+        "/suggest", json={"texts": [text_about(topic)], "min_score": 0}
+    ).raise_for_status()
     return response.json()["results"][0]["suggestions"][0]["hashtag"]
 
 

@@ -49,7 +49,9 @@ def test_a_chunked_body_is_counted(api):
 
 def test_a_request_at_the_limits_is_answered(api):
     texts = ["ba " * 8_333 + "b", "cut emoji \ud83d", *["be"] * 998]
-    response = api.post("/suggest", content=json.dumps({"texts": texts, "top": 100}), headers=JSON)
+    response = api.post(
+        "/suggest", content=json.dumps({"texts": texts, "top": 100, "min_score": 0}), headers=JSON
+    )
     assert [bool(result["suggestions"]) for result in response.json()["results"]] == [True] * 1_000
 
 
