@@ -83,8 +83,16 @@ def test_only_the_token_opens_suggest(served_root, start_api):
         health = api.get("/health", headers=headers).raise_for_status().json()
         return {name for name, value in health.items() if value}
 
-    assert told(signed) == {"status", "weeks", "stale", "fitted", "encoder"}
-    assert told({}) == {"status", "weeks", "stale", "fitted"}
+    assert told(signed) == {
+        "status",
+        "weeks",
+        "stale",
+        "fitted",
+        "ranker",
+        "newest_post",
+        "encoder",
+    }
+    assert told({}) == {"status", "weeks", "stale", "fitted", "ranker", "newest_post"}
     assert told({"Host": "tags.example"}) == {"status"}
 
 
