@@ -1,8 +1,8 @@
 """Live posts through `tagdrift serve`. The workspace is copied, and the clients run beside it.
 
 `replay` sends the week that follows the workspace's newest, and asks for each post a minute ahead
-of what has been sent. It then times posts from their 202 to being suggested, here and by a second
-server. `soak` sends generated posts at a steady rate, while a client asks without a pause.
+of what has been sent. `births` times new hashtags from their 202 to being suggested, there and by a
+second server. `soak` sends generated posts at a steady rate, while a client asks without a pause.
 """
 
 import asyncio
@@ -79,12 +79,22 @@ def replay(workspace: Workspace, posts: Path, shared: bool) -> None:
             found = best(api, post["text"], authors=[post["author"]], at=at, min_score=0)
             recalls.append(statistics.fmean(hashtag in found for hashtag in post["hashtags"]))
         own = metrics_of(api.get("/metrics").text)
-        with server(serve) as other_url, client_of(other_url) as other:
-            other.get("/health")  # which waits until it has loaded
-            delays = [*births(api, [api, other])]
     print(f"{week}: recall@5 {100 * statistics.fmean(recalls):.1f} on {len(recalls):,} posts.")
     sampled, total = (own[f"tagdrift_post_recall_at_5_{name}"] for name in ("count", "sum"))
-    print(f"The server's own: {100 * total / sampled:.1f} on {sampled:,.0f} posts.\n")
+    print(f"The server's own: {100 * total / sampled:.1f} on {sampled:,.0f} posts.")
+
+
+def time_births(workspace: Workspace) -> None:
+    serve = command_line(workspace.root, "serve", "--port")
+    with (
+        server(serve) as url,
+        server(serve) as other_url,
+        client_of(url) as api,
+        client_of(other_url) as other,
+    ):
+        for each in (api, other):
+            each.get("/health")  # which waits until it has loaded
+        delays = [*births(api, [api, other])]
     names = "to the 202", "from the 202 to being suggested", "the same by a second server"
     table = [
         [name, f"{1e3 * statistics.median(seconds):.0f}", f"{1e3 * max(seconds):.0f}"]
@@ -150,7 +160,7 @@ def percentiles(seconds: list[float]) -> tuple[float, float]:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("trial", choices=["replay", "soak"])
+    parser.add_argument("trial", choices=["replay", "births", "soak"])
     add_built_workspace(parser)
     parser.add_argument("posts", type=Path, help="a file that has the posts to send")
     parser.add_argument("--minutes", type=int, default=10, help="of the soak")
@@ -166,8 +176,10 @@ def run(trial: str, workspace: Workspace, posts: Path, minutes: int, personal: b
     with temporary_copy(workspace) as copy:
         if trial == "replay":
             replay(copy, posts, not personal)
-            return
-        held = sum(week.posts for week in served_window(copy).weeks.values())
-        print(f"{held:,} posts are in the window. In minute 0 none arrives.\n")
-        with server(command_line(copy.root, "serve", "--port")) as url:
-            asyncio.run(soak(url, pl.concat(kept_posts([str(posts)], copy)), minutes))
+        elif trial == "births":
+            time_births(copy)
+        else:
+            held = sum(week.posts for week in served_window(copy).weeks.values())
+            print(f"{held:,} posts are in the window. In minute 0 none arrives.\n")
+            with server(command_line(copy.root, "serve", "--port")) as url:
+                asyncio.run(soak(url, pl.concat(kept_posts([str(posts)], copy)), minutes))
