@@ -143,7 +143,10 @@ def test_recall_of_every_method_is_two_clicks_from_mlflows_home(up, page, schedu
         assert drawn_curves(chart, len(recalls()), points=3) == recalls()
 
     follow(page, "knn", exact=True)
+    show_more = page.get_by_label("Expand description")  # there once MLflow has folded the table
+    page.add_locator_handler(show_more, lambda button: button.click(), times=1)
     with follow(page, WEEKS[2]) as week:
+        page.remove_locator_handler(show_more)
         expect(week.get_by_role("heading", name=WEEKS[2])).to_be_visible()
         week.get_by_role("tab", name="Artifacts").click()
         week.get_by_text("plots", exact=True).click()
