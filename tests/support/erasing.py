@@ -18,8 +18,8 @@ def erase(workspace, ids=(), authors=(), **options):
     return carry_out(workspace, queue(workspace, ids, authors, **options), purge_mlflow)
 
 
-def suggests_secret(suggester):
+def suggests_secret(suggester, author=SECRET["author"]):
     suggester = suggester if isinstance(suggester, Suggester) else Suggester(suggester.root)
     # Its author is the one who is offered it for as long as its post is held.
-    (found,) = suggester.suggest([TEXT], 50, [SECRET["author"]], min_score=0)
+    (found,) = suggester.suggest([TEXT], 50, [author], min_score=0)
     return "ZuqMarkTag" in [suggestion.hashtag for suggestion in found]

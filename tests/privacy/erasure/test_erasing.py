@@ -107,7 +107,7 @@ def test_an_author_takes_no_other_post_that_has_the_same_id(built):
     deliver(built, [other], "other.csv")
     build(built)
     assert erase(built, authors=[SECRET["author"]]).weeks == [SECOND]
-    assert suggests_secret(built)
+    assert suggests_secret(built, other["author"])
 
 
 def test_a_model_that_started_from_one_that_saw_them_goes_too(built, model):
