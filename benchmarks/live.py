@@ -139,6 +139,7 @@ async def soak(url: str, rows: pl.DataFrame, minutes: int) -> None:
                     await asyncio.sleep(due - time.monotonic())
                     sending.create_task(post_one())
 
+        await session.get("/health")  # which waits until it has loaded
         unasked = iter(texts)
         for minute in range(minutes + 1):
             until = time.monotonic() + (60 if minute else 10)
