@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from tagdrift.neural.inputs import EARLIER, LATER
+from tagdrift.reports.pages import render
 from tagdrift.research.change.gold import Agreement
 from tagdrift.research.change.sample import TextSample
-from tagdrift.research.pages import render
 from tagdrift.research.periods import content_words, distinct_words, spaced, untagged
 from tagdrift.trends.distances import SIGNIFICANT, Vectors, unit
 
@@ -37,6 +37,7 @@ def change_page(
     agreement: Agreement | None,
 ) -> str:
     return render(
+        "tagdrift.research",
         "change.html",
         subject=subject,
         sign="#" if subject == "hashtags" else "",

@@ -15,6 +15,7 @@ from tagdrift.digests import digest, texts_digest
 from tagdrift.errors import UsageError
 from tagdrift.pipeline.stages.filter import has_posts
 from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.reports.pages import render
 from tagdrift.research.change.report import project_to_plane
 from tagdrift.research.change.run import Analysis
 from tagdrift.research.change.sample import sample_usages
@@ -22,7 +23,6 @@ from tagdrift.research.change.scorers import bernoulli
 from tagdrift.research.change.scorers.bernoulli import StaticEmbeddings
 from tagdrift.research.change.scorers.random_walk import RandomWalk
 from tagdrift.research.origins import Origin
-from tagdrift.research.pages import render
 from tagdrift.research.periods import Period, content_words, untagged
 from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.tables import stored_array
@@ -176,4 +176,6 @@ def _periods(state: WorkspaceState, weeks: str | None, length: int) -> dict[Week
 def _page(periods: Sequence[str], timelines: Sequence[Timeline]) -> str:
     shares = (number / (len(periods) - 1) for number in range(len(periods)))
     colours = [to_hex(colormaps["plasma"](0.85 * share)) for share in shares]
-    return render("timeline.html", periods=periods, colours=colours, timelines=timelines)
+    return render(
+        "tagdrift.research", "timeline.html", periods=periods, colours=colours, timelines=timelines
+    )

@@ -16,7 +16,7 @@ from tagdrift.errors import UsageError, WorkspaceError
 from tagdrift.evaluation.bootstrap import RESAMPLES
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import CUTOFFS
-from tagdrift.research.pages import render
+from tagdrift.reports.pages import render
 from tagdrift.research.study.design import Study
 from tagdrift.research.study.gather import Kept, encoder_label, gather, kept_scores, predictions_of
 from tagdrift.research.study.report.figures import figures_of
@@ -91,6 +91,7 @@ def report_files(results: Results) -> dict[str, str]:
         documents[f"tables/{table.name}.tex"] = as_latex(table)
 
     page = render(
+        "tagdrift.research",
         "study.html",
         results=results,
         weeks=span([results.buckets[0].train[0], results.buckets[-1].test[-1]]),

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tagdrift.reports.cells import as_cells, harmless
 from tagdrift.serving.tables.table import (
     ADDED,
     CsvLayout,
@@ -24,15 +25,12 @@ from tagdrift.serving.tables.table import (
 from tagdrift.sources.formats.dialects import Dialect, dialect_of, has_inner_returns
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.streams import UNDECODED, Stream
-from tagdrift.sources.tables import as_text
 
 log = logging.getLogger(__name__)
 
 _IF_PLAIN = "If it has a text on each line, end its name in .txt."
 _NO_ROW = re.compile(r"\s+|```")  # but `""` is a row, of a table with one column
 _RETURN = "\udc0d"  # stands in for one within a line, which pandas writes without quotes
-_FORMULA = r"^\s*[-=+@]"  # how anything starts that a spreadsheet may run
-_NUMBER_OR_REPLY = r"^\s*(?:[-+]?[\d.,]+(?:[eE][-+]?\d+)?%?|@\w[^(|]*)$"
 
 
 def read(stream: Stream, options: ReadOptions) -> InputTable:
@@ -95,28 +93,11 @@ def writing(path: Path, table: InputTable, suffix: str) -> Iterator[Write]:
         frame.write_csv(file, include_header=False, separator=separator)
 
     def write(rows: Rows, added: pl.DataFrame) -> None:
-        columns = rows.frame if table.csv else _harmless(rows.frame)
-        write_frame(_as_cells(columns.hstack(added)))
+        columns = rows.frame if table.csv else harmless(rows.frame)
+        write_frame(as_cells(columns.hstack(added)))
 
     names = pl.DataFrame([[name or None for name in (*layout.names, *ADDED)]], orient="row")
     with path.open("wb", buffering=0) as file:
         file.write(BOM_UTF8 if layout.has_mark else b"")
-        write_frame(names if table.csv else _harmless(names))
+        write_frame(names if table.csv else harmless(names))
         yield write
-
-
-def _harmless(frame: pl.DataFrame) -> pl.DataFrame:
-    """For cells that come from another format, where none could be a formula."""
-    texts = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
-    cell = texts.cast(pl.String)
-    may_run = cell.str.contains(_FORMULA) & ~cell.str.contains(_NUMBER_OR_REPLY)
-    return frame.with_columns(pl.when(may_run).then(cell.str.replace("^", "'")).otherwise(cell))
-
-
-def _as_cells(frame: pl.DataFrame) -> pl.DataFrame:
-    nested = [_as_json(cells) for cells in frame if cells.dtype.is_nested()]
-    return frame.with_columns(pl.selectors.duration().dt.to_string(), *nested)
-
-
-def _as_json(cells: pl.Series) -> pl.Series:
-    return as_text(cells).fill_null("[]").set(cells.is_null(), None)

@@ -1,0 +1,1 @@
+"""What every report is made of: quotes, a page, tables as CSV and figures as SVG."""
