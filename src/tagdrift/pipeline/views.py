@@ -5,8 +5,8 @@ import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.methods.registry import METHODS
+from tagdrift.pipeline.excluded import excluded_rows
 from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.state import WorkspaceState
@@ -15,6 +15,7 @@ from tagdrift.storage.catalog import Table
 from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.workspace import Workspace
+from tagdrift.trends.limits import MOST_TOGETHER
 from tagdrift.weeks import Week
 
 _NO_POSTS = """(
@@ -30,6 +31,16 @@ _VIEWS = """
         SELECT week, hashtag, count(*) AS posts,
             row_number() OVER (PARTITION BY week ORDER BY count(*) DESC, hashtag) AS rank
         FROM post_hashtags GROUP BY week, hashtag;
+    CREATE VIEW hashtag_pairs AS
+        SELECT week, hashtag, other, count(*) AS posts,
+            count(DISTINCT author) + count(*) FILTER (author IS NULL) AS authors
+        FROM (
+            SELECT week, author, hashtag, unnest(hashtags) AS other FROM (
+                SELECT week, coalesce(author_id, lower(author)) AS author, hashtags,
+                    unnest(hashtags) AS hashtag
+                FROM posts WHERE len(hashtags) <= {most_together}
+            )
+        ) WHERE hashtag < other GROUP BY week, hashtag, other;
     CREATE VIEW metrics AS SELECT unnest(score) FROM (
         SELECT unnest(from_json({scores}, '[{{"week": "TEXT", "method": "TEXT", "encoder": "TEXT",
             "setting": "TEXT", "metric": "TEXT", "value": "DOUBLE"}}]')) AS score
@@ -52,8 +63,14 @@ def refresh_catalog(workspace: Workspace) -> None:
 @retry_on_swap
 def query(workspace: Workspace, sql: str) -> Table:
     """The rows of one query over the views, built in memory from the latest manifests."""
+    return catalog.select(current_views(workspace), sql)
+
+
+def current_views(workspace: Workspace) -> str:
+    """For work that is retried on a swap."""
     state, files = WorkspaceState(workspace), _checked_posts(workspace)
-    return catalog.select(_views(state, files.values(), _excluded_rows(state, files)), sql)
+    excluded = {week: rows for week in files if (rows := excluded_rows(state, week))}
+    return _views(state, files.values(), excluded)
 
 
 def _checked_posts(workspace: Workspace) -> dict[Week, Path]:
@@ -63,25 +80,6 @@ def _checked_posts(workspace: Workspace) -> dict[Week, Path]:
         for week, store in stores.items()
         if (filtered := store.read(FILTER.name, Manifest))
     }
-
-
-def _excluded_rows(state: WorkspaceState, files: Mapping[Week, Path]) -> dict[Week, list[int]]:
-    """The posts that the ledger names, and that are not yet out of their weeks' files."""
-    entries = ledger_manifest(state.workspace)
-    behind = [
-        week
-        for week in files
-        if entries.pending or (week in entries.hidden_weeks and FILTER.is_stale(state, week))
-    ]
-    if not behind:
-        return {}
-    import polars as pl
-
-    from tagdrift.ledger.entries import read_ledger
-
-    excluded = read_ledger(state.workspace).excluded
-    found = {week: excluded.matches(pl.read_parquet(files[week].read_bytes())) for week in behind}
-    return {week: rows.arg_true().to_list() for week, rows in found.items() if rows.any()}
 
 
 def _views(
@@ -108,7 +106,7 @@ def _views(
             for week, places in excluded.items()
         )
         table += f" WHERE NOT ({' OR '.join(rows)})"
-    return _VIEWS.format(posts=table, scores=_literal(json.dumps(scores)))
+    return _VIEWS.format(posts=table, scores=_literal(json.dumps(scores)), most_together=MOST_TOGETHER)
 
 
 def _literal(text: str) -> str:

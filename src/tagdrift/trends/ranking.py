@@ -19,8 +19,9 @@ from tagdrift.posts.schema import who_wrote
 from tagdrift.trends.distances import Statistic, Statistics, corrected, of_means, permutation_test
 from tagdrift.trends.options import ChangeOptions
 from tagdrift.trends.popularity import authors_behind, may_be_named
+from tagdrift.trends.surprise import FOLD, SURPRISING, surprise
 
-STATUS = pl.Enum(["scored", "new", "gone", "rare", "absent"])
+STATUS = pl.Enum(["scored", "new", "gone", "rising", "falling", "rare", "absent"])
 
 _STATISTICS = pl.Schema({"score": pl.Float64, "p_value": pl.Float64, "raw_p_value": pl.Float64})
 
@@ -32,6 +33,11 @@ class Sample:
     counts: pl.DataFrame  # each `word`'s `earlier` and `later` usages, and their `authors`
     usages: pl.DataFrame  # ordered by `word` and `period`
     options: ChangeOptions
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """Of the two periods, in any one unit."""
+        return 1, 1
 
     @cached_property
     def rows(self) -> dict[str, slice]:
@@ -100,6 +106,8 @@ def rank(sample: AnySample, scorer: Callable[[AnySample], Scores]) -> pl.DataFra
         .when(earlier + later == 0).then(pl.lit("absent"))
         .when(earlier == 0).then(pl.lit("new"))
         .when(later == 0).then(pl.lit("gone"))
+        .when(_has_leapt(later, earlier, *sample.sizes[::-1])).then(pl.lit("rising"))
+        .when(_has_leapt(earlier, later, *sample.sizes)).then(pl.lit("falling"))
         .otherwise(pl.lit("rare"))
     )  # fmt: skip
     return (
@@ -108,6 +116,16 @@ def rank(sample: AnySample, scorer: Callable[[AnySample], Scores]) -> pl.DataFra
         .select("word", *_STATISTICS, "status", earlier, later, "authors", "^moved$")
         .sort("status", -pl.col("score"), -(earlier + later).cast(pl.Int64), "word")
     )
+
+
+def _has_leapt(count: pl.Expr, other: pl.Expr, size: int, other_size: int) -> pl.Expr:
+    """Whether its share of one period is far above that of the other."""
+
+    def score(columns: Sequence[pl.Series]) -> pl.Series:
+        return pl.Series(surprise(columns[0], size, columns[1], other_size))
+
+    is_surprising = pl.map_batches([count, other], score, pl.Float64) >= SURPRISING
+    return is_surprising & (count / size >= FOLD * other / other_size)
 
 
 def shareable(ranking: pl.DataFrame) -> pl.DataFrame:
