@@ -12,8 +12,8 @@ import polars as pl
 
 from benchmarks.arguments import add_built_workspace
 from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.research.change.paths import timelines
 from tagdrift.research.change.scorers.bernoulli import PooledCorpus, StaticEmbeddings
-from tagdrift.research.change.timeline import timelines
 from tagdrift.research.origins import Origin
 from tagdrift.research.periods import Period, content_words
 from tagdrift.storage.workspace import Workspace

@@ -34,6 +34,13 @@ def save(workspace: Workspace, views: str) -> None:
 
 
 def select(views: str, sql: str) -> Table:
+    with relation(views, sql) as rows:
+        return rows.columns, rows.fetchall()
+
+
+@contextmanager
+def relation(views: str, sql: str) -> Iterator["duckdb.DuckDBPyRelation"]:
+    """A user's query, which runs as its rows are read."""
     import duckdb
 
     try:
@@ -41,8 +48,9 @@ def select(views: str, sql: str) -> Table:
             statements = connection.extract_statements(sql)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise UsageError("`sql` takes one query, and changes nothing.", "Write a SELECT.")
-            result = connection.execute(sql)
-            return _distinct(column[0] for column in result.description), result.fetchall()
+            rows = connection.sql(sql)
+            names = enumerate(map(quoted, _distinct(rows.columns)), start=1)
+            yield rows.project(", ".join(f"#{place} AS {name}" for place, name in names))
     except RuntimeError as error:
         if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
             raise KeyboardInterrupt from None
@@ -54,12 +62,18 @@ def select(views: str, sql: str) -> Table:
         ) from None
 
 
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def _distinct(names: Iterable[str]) -> list[str]:
     """A join may give two columns one name, and JSON would keep only one of them."""
     distinct: list[str] = []
     for name in names:
         tries = chain([name], (f"{name}_{number}" for number in count(1)))
-        distinct.append(next(free for free in tries if free not in distinct))
+        distinct.append(
+            next(free for free in tries if free.lower() not in map(str.lower, distinct))
+        )
     return distinct
 
 

@@ -6,27 +6,27 @@ from typing import TYPE_CHECKING
 from tagdrift.errors import TagdriftError
 
 if TYPE_CHECKING:
-    from tagdrift.api import Posts
-    from tagdrift.serving.suggester import Suggester
+    from tagdrift.api.building import Posts
+    from tagdrift.api.workspace import OpenWorkspace
 
 __all__ = ["TagdriftError", "build", "open"]
 
 
 def build(
     posts: "Posts", workspace: str | os.PathLike[str], *, encoder: str | None = None
-) -> "Suggester":
+) -> "OpenWorkspace":
     """Adds posts to a workspace, builds it as `tagdrift run` does, and opens it.
 
     `posts` is a pandas or Polars frame, or one or more files, folders or globs.
     """
-    from tagdrift.api import build_workspace
+    from tagdrift.api.building import build_workspace
 
     build_workspace(posts, workspace, encoder)
     return open(workspace)
 
 
-def open(workspace: str | os.PathLike[str]) -> "Suggester":
-    """The suggester of a workspace: `tagdrift.open("workspace").suggest(["a text"])`."""
-    from tagdrift.serving.suggester import Suggester
+def open(workspace: str | os.PathLike[str]) -> "OpenWorkspace":
+    """For suggestions, frames and reports: `tagdrift.open("workspace").suggest(["a text"])`."""
+    from tagdrift.api.workspace import OpenWorkspace
 
-    return Suggester(workspace)
+    return OpenWorkspace(workspace)

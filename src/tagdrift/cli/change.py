@@ -1,6 +1,5 @@
 """`tagdrift change`."""
 
-import shutil
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -12,13 +11,14 @@ import typer
 from tagdrift.cli import arguments
 from tagdrift.cli.arguments import PERIOD_HELP, WEEKS_HELP, AsJson, Model, SomeWeeks
 from tagdrift.cli.output import print_json, print_table, printable
+from tagdrift.cli.reports import Out, check_out, deliver
 from tagdrift.errors import UsageError
 from tagdrift.trends.options import FOR_FREQUENT, Method, VectorMethod
 from tagdrift.weeks import parse_weeks, span
 
 if TYPE_CHECKING:
+    from tagdrift.research.change.paths import Timeline
     from tagdrift.research.change.run import ChangeResult
-    from tagdrift.research.change.timeline import Timeline
     from tagdrift.storage.workspace import Workspace
     from tagdrift.tasks.change import Found
 
@@ -26,21 +26,11 @@ change = typer.Typer(help="Find the words and hashtags that changed meaning.")
 
 Top = Annotated[int, typer.Option(min=1, help="How many scores to print. --json prints all.")]
 
-
-def _as_page(out: Path | None) -> Path | None:
-    if out and out.suffix.lower() in (".png", ".jpg", ".svg", ".pdf"):
-        raise UsageError(f"The report is a page, not a {out.suffix} file.", "Name an .html file.")
-    return out
-
-
-Out = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", callback=_as_page, help="Also write the HTML report here."),
-]
-
 _UNSCORED = {
     "new": "New",
     "gone": "Gone",
+    "rising": "Rose from a few uses",
+    "falling": "Fell to a few uses",
     "rare": "Too rare in one period",
     "absent": "In neither period",
 }
@@ -54,7 +44,8 @@ def words_command(
     words: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="LIST", help="Words with commas, or a file of them. Default: the frequent ones."
+            metavar="LIST",
+            help="Words or '#hashtags' with commas, or a file of them. Default: frequent words.",
         ),
     ] = None,
     usages: Annotated[
@@ -84,6 +75,7 @@ def words_command(
         note = "The usages have their own texts, so EARLIER and LATER are not read."
         print(note, file=sys.stderr)
     workspace = arguments.open_workspace(context, may_be_new=True)
+    check_out(workspace, out)
     model = arguments.model_named(workspace, model)
     workspace = workspace.overriding("change", method=method, model=model)
     chosen = listed_words(words, workspace.settings.read.encoding)
@@ -108,6 +100,7 @@ def hashtags_command(
     from tagdrift.research.change.run import change_hashtags
 
     workspace = arguments.open_workspace(context)
+    check_out(workspace, out)
     find = partial(change_hashtags, earlier=earlier, later=later, method=method)
     named = " to ".join(span(parse_weeks(weeks)) for weeks in (earlier, later))
     result = _as_a_run(workspace, "hashtags", named, find)
@@ -117,7 +110,9 @@ def hashtags_command(
 @change.command("timeline")
 def timeline_command(
     context: typer.Context,
-    words: Annotated[list[str], typer.Argument(metavar="WORD...", help="Words or phrases.")],
+    words: Annotated[
+        list[str], typer.Argument(metavar="WORD...", help="Words, phrases or '#hashtags'.")
+    ],
     weeks: SomeWeeks = None,
     period: Annotated[int, typer.Option(min=1, metavar="N", help="Weeks in each period.")] = 1,
     out: Out = None,
@@ -125,6 +120,7 @@ def timeline_command(
 ) -> None:
     """Plot words' paths over many periods, and say when each moved most."""
     workspace = arguments.open_workspace(context)
+    check_out(workspace, out)
 
     from tagdrift.research.change.timeline import change_timeline
 
@@ -138,7 +134,7 @@ def timeline_command(
         header = "word", "moved most", "beyond chance", "neighbours then"
         print_table(header, (_timeline_row(*row) for row in rows))
         print()
-    _deliver_report(result.report, out, as_json)
+    deliver(result.report, result.page, out, as_json)
 
 
 def _timeline_row(timeline: "Timeline", week: str | None) -> list[str]:
@@ -170,14 +166,7 @@ def _print_result(
         _print(result, key, top)
     if result.agreement:
         print(result.agreement, file=notes)
-    _deliver_report(result.report, out, as_json)
-
-
-def _deliver_report(report: Path, out: Path | None, as_json: bool) -> None:
-    if out:
-        (out := out.expanduser()).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(report, out)
-    print("The report:", printable(out or report), file=sys.stderr if as_json else sys.stdout)
+    deliver(result.report, result.page, out, as_json)
 
 
 def _print(result: "ChangeResult", key: str, top: int) -> None:
@@ -195,7 +184,7 @@ def _print(result: "ChangeResult", key: str, top: int) -> None:
     print()
     for status, title in _UNSCORED.items():
         listed = result.ranking.filter(status=status).iter_rows(named=True)
-        form = "{word} ({earlier} to {later})" if status == "rare" else "{word}"
+        form = "{word}" if status in ("new", "gone", "absent") else "{word} ({earlier} to {later})"
         if words := [form.format(**row) for row in listed]:
             more = f", and {len(words) - top} more" if len(words) > top else ""
             print(printable(f"{title}: {', '.join(words[:top])}{more}"))

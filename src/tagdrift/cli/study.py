@@ -36,9 +36,10 @@ def study(
     as_json: AsJson = False,
 ) -> None:
     """Compare methods over time, and write a report."""
+    from tagdrift.reports.files import require_exportable
     from tagdrift.research.study.design import Study
     from tagdrift.research.study.preflight import require_built
-    from tagdrift.research.study.publish import export, require_exportable
+    from tagdrift.research.study.publish import export
     from tagdrift.service.runtime import prefect_for
 
     named = None if weeks is None else parse_weeks(weeks)

@@ -9,14 +9,15 @@ from typing import Self
 import polars as pl
 
 from tagdrift.errors import UsageError
-from tagdrift.pipeline.history import posts_of
 from tagdrift.pipeline.plan import require_current
 from tagdrift.pipeline.stages.filter import FILTER, has_posts
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import inputs_of
+from tagdrift.pipeline.written import written_posts
 from tagdrift.posts.schema import who_wrote
 from tagdrift.research.corpora import read_parses, read_texts
 from tagdrift.research.periods import Period
+from tagdrift.research.terms import with_hashtags_kept
 from tagdrift.weeks import Week, looks_like_weeks, parse_weeks, span
 
 
@@ -44,9 +45,10 @@ class Origin:
     def key(self) -> str:
         return str(self.path.resolve()) if self.path else self.name
 
-    def read(self, state: WorkspaceState) -> Period:
+    def read(self, state: WorkspaceState, terms: Sequence[str] = ()) -> Period:
+        """A post's text has no hashtags but those among `terms`."""
         if not self.path:
-            return period_of(self.name, [posts_of(state, week) for week in self.weeks])
+            return period_of(self.name, [written_posts(state, week) for week in self.weeks], terms)
         encoding = state.settings.read.encoding
         if (tokens := read_parses(self.path, encoding)) is not None:
             return Period.of_tokens(self.name, tokens)
@@ -76,8 +78,14 @@ def has_same_posts(then: WorkspaceState, weeks: Sequence[Week]) -> bool:
     return inputs_of(now, weeks) == inputs_of(then, weeks) and not is_stale
 
 
-def period_of(name: str, weekly: Sequence[pl.DataFrame]) -> Period:
-    texts = pl.concat(weekly).select(
-        "text", document=pl.int_range(pl.len()), author=who_wrote(), handle="author"
+def period_of(name: str, weekly: Sequence[pl.DataFrame], terms: Sequence[str] = ()) -> Period:
+    posts = pl.concat(weekly)
+    texts = posts.select(
+        "written",
+        "created_at",
+        text=with_hashtags_kept(posts, terms),
+        document=pl.int_range(pl.len()),
+        author=who_wrote(),
+        handle="author",
     )
     return Period.of(name, texts)

@@ -15,8 +15,14 @@ Texts = TypeVar("Texts", pl.Expr, pl.Series)
 
 LONGEST_PASSAGE = 500  # characters
 
-# A link or a mention is one token, so that no part of it is taken for a word.
-_TOKEN = rf"https?://\S+|@\w+|{WORD}"
+# A link, a mention or a hashtag is one token, so that no part of it is taken for a word.
+_TOKEN = rf"https?://\S+|[@#]\w+|{WORD}"
+
+# What a post has, and a line of a file has not.
+OF_A_POST = pl.Schema(
+    dict.fromkeys(["author", "handle", "written"], pl.String())
+    | {"created_at": pl.Datetime("us", "UTC")}
+)
 
 _UP_TO = rf".{{1,{LONGEST_PASSAGE}}}"
 
@@ -34,7 +40,7 @@ _UNIVERSAL = {"nn": "NOUN", "vb": "VERB"}
 @dataclass(frozen=True)
 class Period:
     name: str
-    texts: pl.DataFrame  # distinct `text`, with its `document`, and `author` and `handle` or null
+    texts: pl.DataFrame  # distinct `text`, with its `document`, and `OF_A_POST` or nulls
     tokens: pl.DataFrame | None = None  # of the texts that are parsed: see `corpora.TOKENS`
 
     @classmethod
@@ -42,7 +48,7 @@ class Period:
         """A long text is cut into passages, so that all of it counts."""
         text = pl.col("text")
         is_long = text.str.len_chars() > LONGEST_PASSAGE
-        numbered = _with_authors(texts).with_columns(text=composed(text)).with_row_index("place")
+        numbered = as_posts(texts).with_columns(text=composed(text)).with_row_index("place")
         long = numbered.filter(is_long)
         passages = pl.Series(map(_PASSAGE.findall, long["text"]), dtype=pl.List(pl.String))
         cut = long.with_columns(text=passages).explode("text")
@@ -55,7 +61,7 @@ class Period:
         """Sentences stay whole, as the tokens' offsets count in them."""
         firsts = tokens.unique("text", keep="first", maintain_order=True)["text", "document"]
         kept = tokens.join(firsts, on="document", how="semi").drop("document")
-        return cls(name, _with_authors(firsts), kept)
+        return cls(name, as_posts(firsts), kept)
 
     def __len__(self) -> int:
         return self.texts.height
@@ -72,9 +78,9 @@ class Period:
         return counted.collect(engine="streaming")
 
 
-def _with_authors(texts: pl.DataFrame) -> pl.DataFrame:
-    unknown = (name for name in ("author", "handle") if name not in texts)
-    return texts.with_columns(pl.lit(None, pl.String).alias(name) for name in unknown)
+def as_posts(texts: pl.DataFrame) -> pl.DataFrame:
+    unknown = (name for name in OF_A_POST if name not in texts)
+    return texts.with_columns(pl.lit(None, OF_A_POST[name]).alias(name) for name in unknown)
 
 
 def written_tokens(texts: pl.Series) -> pl.Series:

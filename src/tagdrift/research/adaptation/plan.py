@@ -64,7 +64,7 @@ class Plan:
         if request.words and settings.adapt.method != "on-demand":
             raise UsageError("--words is for --method on-demand.", "Give both, or neither.")
         origins = origins_of(state, request.earlier, request.later)
-        periods = [origin.read(state) for origin in origins]
+        periods = [origin.read(state, request.words) for origin in origins]
         if request.documents:
             if weeks_of(origins):
                 raise UsageError("--documents is for text files.", "A post is its own document.")

@@ -1,55 +1,72 @@
 """The report of a ranking: typical uses, neighbours and a scatter plot of its leading words."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from tagdrift.neural.inputs import EARLIER, LATER
+from tagdrift.reports.files import Report
 from tagdrift.reports.pages import render
+from tagdrift.reports.quotes import Quote, quotes_of
+from tagdrift.research.change.figures import project_to_plane, usages_figure
 from tagdrift.research.change.gold import Agreement
+from tagdrift.research.change.quoting import quoted, quotes_table
 from tagdrift.research.change.sample import TextSample
 from tagdrift.research.periods import content_words, distinct_words, spaced, untagged
 from tagdrift.trends.distances import SIGNIFICANT, Vectors, unit
 
 _SUMMARISED = 12
 
-_USES, _NEIGHBOURS = 3, 8
-_QUOTED = 110  # characters on each side of the word
+_NEIGHBOURS = 8
 
 
 @dataclass(frozen=True)
 class PeriodSummary:
     """A word in one period."""
 
-    uses: list[tuple[str, str, str]]  # what comes before the word, the word, and what follows
+    uses: list[Quote]
     neighbours: list[str]
-    points: list[tuple[float, float]]  # within the unit square
+    points: Vectors
 
 
-def change_page(
+def change_report(
     subject: str,
     method: str,
     model: str,
     sample: TextSample,
     ranking: pl.DataFrame,
     agreement: Agreement | None,
-) -> str:
-    return render(
+) -> Report:
+    sign, names = "#" * (subject == "hashtags"), [period.name for period in sample.periods]
+    summaries = _summaries(sample, _leading(ranking), sign)
+    figures = {
+        f"usages-{number}": usages_figure(sign + word, names, [half.points for half in halves])
+        for number, (word, halves) in enumerate(summaries.items(), start=1)
+    }
+    page = render(
         "tagdrift.research",
         "change.html",
         subject=subject,
-        sign="#" if subject == "hashtags" else "",
+        sign=sign,
         method=method,
         model=model,
         periods=sample.periods,
         options=sample.options,
         rows={row["word"]: row for row in ranking.iter_rows(named=True)},
-        summaries=_summaries(sample, _leading(ranking)),
+        summaries=summaries,
+        figures=figures,
         agreement=agreement,
         significant=SIGNIFICANT,
     )
+    quotes = [
+        (word, name, quote)
+        for word, halves in summaries.items()
+        for name, half in zip(names, halves, strict=True)
+        for quote in half.uses
+    ]
+    table = ranking.drop("authors").rename({"word": subject.removesuffix("s")})
+    return Report(page, {"ranking": table, "quotes": quotes_table(quotes)}, figures)
 
 
 def _leading(ranking: pl.DataFrame) -> list[str]:
@@ -59,7 +76,7 @@ def _leading(ranking: pl.DataFrame) -> list[str]:
     return by_merit["word"].head(_SUMMARISED).to_list()
 
 
-def _summaries(sample: TextSample, words: list[str]) -> dict[str, list[PeriodSummary]]:
+def _summaries(sample: TextSample, words: list[str], sign: str) -> dict[str, list[PeriodSummary]]:
     """Without contextual vectors, a usage is placed by the words of its text."""
     vocabularies = [content_words(period) for period in sample.periods]
     found: dict[str, list[PeriodSummary]] = {}
@@ -74,11 +91,11 @@ def _summaries(sample: TextSample, words: list[str]) -> dict[str, list[PeriodSum
         for own, other in ((EARLIER, LATER), (LATER, EARLIER)):
             half, texts = halves[own], len(sample.periods[own])
             # Near its own period's centre, and on the side away from the other's.
-            typical = np.argsort(vectors[half] @ (centres[other] - 2 * centres[own]))[:_USES]
-            quotes = list(_quotes(usages[half[typical]]))
+            typical = np.argsort(vectors[half] @ (centres[other] - 2 * centres[own]))
+            ranked = usages[half[typical]]
+            quotes = quotes_of(ranked, sign + word) if sign else quoted(ranked)
             neighbours = _neighbours(word, usages[half], vocabularies[own], texts)
-            places = [(x, y) for x, y in points[half].tolist()]
-            found[word].append(PeriodSummary(quotes, neighbours, places))
+            found[word].append(PeriodSummary(quotes, neighbours, points[half]))
     return found
 
 
@@ -98,20 +115,3 @@ def _neighbours(word: str, usages: pl.DataFrame, vocabulary: pl.DataFrame, texts
     found = counted.filter(pl.col("len") > 1, together > usual, ~pl.col("word").is_in(own))
     excess = together * (together / usual).log()
     return found.sort(-excess, "word")["word"].head(_NEIGHBOURS).to_list()
-
-
-def _quotes(usages: pl.DataFrame) -> Iterator[tuple[str, str, str]]:
-    for text, start, end in usages["text", "start", "end"].rows():
-        first = max(0, start - _QUOTED)
-        last = max(end + _QUOTED, first + 2 * _QUOTED)
-        before, after = "…" * (first > 0), "…" * (last < len(text))
-        yield before + text[first:start], text[start:end], text[end:last] + after
-
-
-def project_to_plane(vectors: Vectors) -> Vectors:
-    """The first two principal components. They ignore the periods, so a gap in them is real."""
-    centred = vectors - vectors.mean(axis=0)
-    variances, axes = np.linalg.eigh(centred @ centred.T)
-    points = axes[:, :-3:-1] * np.sqrt(variances[:-3:-1].clip(min=0))
-    points -= (points.max(axis=0) + points.min(axis=0)) / 2
-    return 0.5 + points / (2 * np.abs(points).max() or 1)  # type: ignore[no-any-return]

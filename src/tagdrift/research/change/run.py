@@ -2,10 +2,10 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import perf_counter
-from typing import Literal
+from typing import Literal, cast, get_args
 
 import numpy as np
 import polars as pl
@@ -22,13 +22,16 @@ from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import weeks_behind
+from tagdrift.pipeline.written import written_posts
+from tagdrift.reports.files import PAGE, Report
 from tagdrift.research.change.gold import Agreement, agreement
 from tagdrift.research.change.methods import SCORERS
-from tagdrift.research.change.report import change_page
+from tagdrift.research.change.report import change_report
 from tagdrift.research.change.sample import Encode, ModelOutput, TextSample
 from tagdrift.research.corpora import read_gold, read_usages
 from tagdrift.research.origins import Origin, has_same_posts, origins_of, period_of, weeks_of
 from tagdrift.research.periods import Period, newcomers, shared_words
+from tagdrift.research.terms import distinct_terms
 from tagdrift.storage.store import ArtifactStore, retry_on_swap
 from tagdrift.storage.tables import stored_array
 from tagdrift.storage.workspace import Workspace
@@ -63,7 +66,8 @@ class WordsRequest:
 class ChangeResult:
     ranking: pl.DataFrame
     agreement: Agreement | None
-    report: Path
+    report: Report
+    page: Path  # where it is stored
     changed: Changed
 
 
@@ -93,18 +97,19 @@ class Analysis:
         scorer = SCORERS[self.method]
         ranking, model = rank(sample, scorer), scorer.model(sample.options)
         judged = None if gold is None else agreement(ranking, gold)
+        report = change_report(self.subject, self.method, model, sample, ranking, judged)
         changed = self.save(
-            change_page(self.subject, self.method, model, sample, ranking, judged),
+            report,
             ranking,
             sample.options.model_copy(update={"model": model}),
             dict(_metrics(ranking, judged)),
             [] if gold is None else gold.rows(),
         )
-        return ChangeResult(ranking, judged, self.store.path(changed, "report"), changed)
+        return ChangeResult(ranking, judged, report, self.store.path(changed, PAGE), changed)
 
     def save(
         self,
-        page: str,
+        report: Report,
         table: pl.DataFrame,
         options: ChangeOptions,
         metrics: dict[str, float],
@@ -119,13 +124,11 @@ class Analysis:
         parameters |= {"weeks": spans(self.weeks)} if self.weeks else {}
         with self.store.writing() as writer:
             writer.earlier_seconds = perf_counter() - self.started
+            ranking = writer.add("ranking.jsonl", shareable(table).write_ndjson)
             changed = Changed(
                 fingerprint=fingerprint,
                 weeks=self.weeks,
-                files={
-                    "report": writer.add("report.html", lambda file: file.write(page.encode())),
-                    "ranking": writer.add("ranking.jsonl", shareable(table).write_ndjson),
-                },
+                files=report.add_to(writer) | {"ranking": ranking},
                 title=f"{self.subject}, {periods}, {self.method} ({fingerprint[:6]})",
                 parameters={name: str(value) for name, value in parameters.items()},
                 metrics=metrics,
@@ -148,8 +151,8 @@ def change_words(workspace: Workspace, request: WordsRequest) -> ChangeResult:
     else:
         assert request.periods
         analysis = Analysis(state, "words", origins_of(state, *request.periods), method)
-        periods = [origin.read(state) for origin in analysis.origins]
-        words = list(request.words) or ([] if gold is None else gold["word"].to_list())
+        words = distinct_terms(request.words or ([] if gold is None else gold["word"]))
+        periods = [origin.read(state, words) for origin in analysis.origins]
         words = _bounded(words or _frequent(periods, options))
         prepared = SCORERS[method].prepared(periods, words, options)
         sample = TextSample.of_words(prepared, words, options, stored_encoder(analysis))
@@ -158,19 +161,26 @@ def change_words(workspace: Workspace, request: WordsRequest) -> ChangeResult:
 
 @retry_on_swap
 def change_hashtags(
-    workspace: Workspace, earlier: str, later: str, method: VectorMethod = FOR_FREQUENT
+    workspace: Workspace, earlier: str, later: str, method: str | None = None
 ) -> ChangeResult:
     """By the vectors that are stored for their posts."""
+    if method not in (None, *get_args(VectorMethod)):
+        remedy = f"Leave it out, or take one of {', '.join(get_args(VectorMethod))}."
+        raise UsageError(f"`{method}` is not a method for hashtags.", remedy)
     state, settings = WorkspaceState(workspace), workspace.settings
     origins = origins_of(state, span(parse_weeks(earlier)), span(parse_weeks(later)))
     for stage in (ENCODE, INDEX):
         require_current(state, weeks_of(origins), stage)
-    weeks = encoded_posts(state, [origin.weeks for origin in origins])
+    encoded = encoded_posts(state, [origin.weeks for origin in origins])
+    weeks = [
+        replace(posts, posts=written_posts(state, week))
+        for posts, week in zip(encoded, weeks_of(origins), strict=True)
+    ]
     periods = [
         period_of(origin.name, [week.posts for week in weeks if week.period == number])
         for number, origin in enumerate(origins)
     ]
-    analysis = Analysis(state, "hashtags", origins, method)
+    analysis = Analysis(state, "hashtags", origins, cast(VectorMethod, method or FOR_FREQUENT))
     options = settings.change.model_copy(update={"model": settings.encoder.model})
     return analysis.publish(TextSample.of_hashtags(periods, weeks, options))
 

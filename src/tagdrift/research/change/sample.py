@@ -9,7 +9,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagdrift.research.periods import Period, lemma_occurrences, occurrences, written_tokens
+from tagdrift.research.periods import (
+    Period,
+    as_posts,
+    lemma_occurrences,
+    occurrences,
+    written_tokens,
+)
 from tagdrift.trends.distances import Vectors
 from tagdrift.trends.options import ChangeOptions
 from tagdrift.trends.ranking import (
@@ -29,11 +35,12 @@ ModelOutput = Literal["context", "timed", "dates"]
 Encode = Callable[[pl.DataFrame, ModelOutput], NDArray[np.float16]]  # a row for each usage
 
 _SPAN = pl.Schema({"start": pl.Int64, "end": pl.Int64})
+_QUOTED = "written", "created_at"  # of the post, or null
 
 
 @dataclass(frozen=True)
 class TextSample(Sample):
-    """Its usages also have their `text`, and the word's `start` and `end` in it."""
+    """Its usages also have their `text`, the word's `start` and `end` in it, and `_QUOTED`."""
 
     periods: Sequence[Period]
     encode: Encode
@@ -49,7 +56,8 @@ class TextSample(Sample):
         encode: Encode,
     ) -> Self:
         """From usages that are marked already."""
-        usages = usages.with_columns(random_key=random_keys(usages["text"].to_list(), options.seed))
+        random_key = random_keys(usages["text"].to_list(), options.seed)
+        usages = as_posts(usages).with_columns(random_key=random_key)
         counts = _counts_of(words, usages)
         return cls(counts, draw_usages(usages, counts, options), options, periods, encode)
 
@@ -68,10 +76,14 @@ class TextSample(Sample):
         drawn = hashtag_sample(weeks, options)
         starts = np.cumsum([0, *(week.posts.height for week in weeks)])
         places = starts[drawn.usages["week"].to_numpy()] + drawn.usages["row"].to_numpy()
-        texts = pl.concat(week.posts["text"] for week in weeks)[places]
-        usages = drawn.usages.with_columns(text=texts, start=0, end=0)
+        posts = pl.concat(week.posts["text", *_QUOTED] for week in weeks)[places]
+        usages = drawn.usages.with_columns(*posts, start=0, end=0)
         counts = drawn.counts
         return cls(counts, usages, options, periods, lambda rows, _: post_vectors(weeks, rows))
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return len(self.periods[0]), len(self.periods[1])
 
     def encoded(self, output: ModelOutput) -> NDArray[np.float16]:
         """Made when a scorer first asks, and shared by all."""
@@ -120,7 +132,8 @@ def _found_in(periods: Sequence[Period], words: Sequence[str], seed: int) -> pl.
         found = find(period, words)
         texts, rows = period.texts["text"], found["row"]
         random_key = random_keys(texts.to_list(), seed)[rows]
-        frames.append(found.with_columns(text=texts[rows], random_key=random_key, period=number))
+        posts = period.texts["text", *_QUOTED][rows]
+        frames.append(found.with_columns(*posts, random_key=random_key, period=number))
     return pl.concat(frames, how="diagonal")
 
 

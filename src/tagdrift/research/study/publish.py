@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import product
 from operator import methodcaller
 from pathlib import Path
@@ -11,11 +12,12 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
-from tagdrift.digests import digest, file_digest
-from tagdrift.errors import UsageError, WorkspaceError
+from tagdrift.digests import digest
+from tagdrift.errors import WorkspaceError
 from tagdrift.evaluation.bootstrap import RESAMPLES
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import CUTOFFS
+from tagdrift.reports.files import export_files
 from tagdrift.reports.pages import render
 from tagdrift.research.study.design import Study
 from tagdrift.research.study.gather import Kept, encoder_label, gather, kept_scores, predictions_of
@@ -26,15 +28,13 @@ from tagdrift.research.study.report.results import Results
 from tagdrift.research.study.report.tables import tables_of
 from tagdrift.research.study.report.terms import terms_of
 from tagdrift.research.study.run import sample_of, split_off
-from tagdrift.storage.atomic import draft, put_in_place, write_text
 from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.store import Writer, retry_on_swap
-from tagdrift.storage.workspace import INBOX, Workspace
+from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking import reports
 from tagdrift.tracking.colours import curve_colour
 from tagdrift.weeks import Week, span
 
-_EXPORTED = ".tagdrift-files"  # in an export's folder: what it wrote there, with digests
 _CURVE_METRICS = [*(f"recall_at_{k}" for k in CUTOFFS), "unseen_share", "posts_scored"]
 
 
@@ -51,32 +51,17 @@ def publish_report(study: Study, failed: Sequence[str] = ()) -> Results:
     return results
 
 
-def require_exportable(workspace: Workspace, folder: Path) -> None:
-    """Before hours are spent on what could not be saved."""
-    if workspace.owns(folder) or folder.is_relative_to(workspace.root / INBOX):
-        raise UsageError(f"{folder} belongs to the workspace.", "Give --out another folder.")
-    with draft(folder) as path:
-        path.touch()
-
-
 @retry_on_swap
 def export(workspace: Workspace, preset: str, folder: Path) -> None:
-    """Replaces an earlier export's files, and leaves any others in `folder` alone."""
-    store, written = reports.report_store(workspace, preset), {}
-    for part in (reports.REPORT, reports.LISTINGS):
-        manifest = store.read(part, reports.StudyFiles)
-        for role, name in manifest.files.items() if manifest else ():
-            with draft((folder / role).parent) as path:
-                shutil.copyfile(store.checked(name), path)
-                written[role] = file_digest(path)
-                put_in_place(path, folder / role)
-    record = folder / _EXPORTED
-    earlier = record.read_text("utf-8").splitlines() if record.exists() else []
-    for path in (path for part in ("tables", "figures") for path in folder.glob(f"{part}/*.*")):
-        role = path.relative_to(folder).as_posix()
-        if role not in written and f"{file_digest(path)} {role}" in earlier:  # and is unedited
-            path.unlink()
-    write_text(record, "".join(f"{found} {role}\n" for role, found in written.items()))
+    store = reports.report_store(workspace, preset)
+    parts = (store.read(part, reports.StudyFiles) for part in (reports.REPORT, reports.LISTINGS))
+    paths = {role: store.path(part, role) for part in parts if part for role in part.files}
+    export_files({role: partial(_copy, path) for role, path in paths.items()}, folder)
+
+
+def _copy(path: Path, target: BinaryIO) -> None:
+    with path.open("rb") as file:
+        shutil.copyfileobj(file, target)
 
 
 def report_files(results: Results) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""What `tagdrift.build` and `tagdrift.open` do and give."""
