@@ -1,11 +1,14 @@
 """The trends of a workspace's built weeks, less the posts that the ledger names."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from tagdrift.digests import digest
 from tagdrift.errors import UsageError
@@ -23,33 +26,43 @@ from tagdrift.storage.tables import load_posts, load_vectors
 from tagdrift.storage.workspace import Workspace
 from tagdrift.trends.corpus import CorpusTrends, WeekOfPosts
 from tagdrift.trends.counting import COUNTED_COLUMNS
-from tagdrift.trends.network import used_together
 from tagdrift.trends.limits import DAYS_IN, MEMORY_WEEKS, By, with_vectors
+from tagdrift.trends.network import as_graphml, hashtag_totals, used_together
+from tagdrift.trends.report.page import TrendsReport
 from tagdrift.weeks import Week, parse_weeks, span
 
 
-def trends_in(state: WorkspaceState, past: Sequence[Week], weeks: Sequence[Week], by: By) -> CorpusTrends:
+def trends_in(
+    state: WorkspaceState, past: Sequence[Week], weeks: Sequence[Week], by: By
+) -> CorpusTrends:
     """Of `weeks`, which have posts, as do those of their `past`."""
-    return CorpusTrends(_counted(state, [*past, *weeks], {*with_vectors(past, by), *weeks}), by, weeks[0].start.date())
+    encoded = {*with_vectors(past, by), *weeks}
+    loaded = (
+        WeekOfPosts(
+            number, _allowed(state, week), _vectors(state, week) if week in encoded else None
+        )
+        for number, week in enumerate([*past, *weeks])
+    )
+    return CorpusTrends(loaded, by, weeks[0].start.date())
 
 
-def _counted(
-    state: WorkspaceState, weeks: Iterable[Week], wanting_vectors: Collection[Week]
-) -> Iterator[WeekOfPosts]:
-    for week in weeks:
-        store, filtered = state.workspace.week(week), FILTER.result(state, week)
-        indexed = INDEX.result(state, week) if week in wanting_vectors else None
-        is_encoded = indexed and filtered and indexed.files["posts"] == filtered.files["posts"]
-        vectors = load_vectors(store, indexed) if indexed and is_encoded else None
-        yield WeekOfPosts(_allowed(state, week, COUNTED_COLUMNS), vectors)
-
-
-def _allowed(state: WorkspaceState, week: Week, columns: list[str]) -> pl.DataFrame:
+def _allowed(state: WorkspaceState, week: Week, as_written: bool = False) -> pl.DataFrame:
     """With `post`, each one's row in its week."""
-    filtered = FILTER.result(state, week)
+    filtered, columns = FILTER.result(state, week), [*COUNTED_COLUMNS, "spellings"]
     assert filtered
-    posts = load_posts(state.workspace.week(week), filtered, columns=columns).with_row_index("post")
-    return posts.filter(~pl.col("post").is_in(excluded_rows(state, week)))
+    store = state.workspace.week(week)
+    posts = (
+        written_posts(state, week) if as_written else load_posts(store, filtered, columns=columns)
+    )
+    return posts.with_row_index("post").filter(~pl.col("post").is_in(excluded_rows(state, week)))
+
+
+def _vectors(state: WorkspaceState, week: Week) -> NDArray[np.float16] | None:
+    """None until those of today's posts are stored."""
+    filtered, indexed = FILTER.result(state, week), INDEX.result(state, week)
+    if not (filtered and indexed and indexed.files["posts"] == filtered.files["posts"]):
+        return None
+    return load_vectors(state.workspace.week(week), indexed)
 
 
 class WorkspaceTrends:
@@ -89,25 +102,26 @@ class WorkspaceTrends:
         """`earlier`, `later`, `period` and `similarity`."""
         return self._trends.successions.drop("start")
 
-    @cached_property
+    @property
     def pairs(self) -> pl.DataFrame:
         """`hashtag`, `other`, and the `posts` and `authors` that have both."""
-        return used_together(self._posts(COUNTED_COLUMNS))
+        return used_together(self._posts)
 
-    def graphml(self) -> bytes:
-        from tagdrift.trends.network import as_graphml, hashtag_totals
-
-        return as_graphml(hashtag_totals(self._posts([*COUNTED_COLUMNS, "spellings"])), self.pairs)
+    def graphml(self) -> str:
+        """The `pairs` as a network."""
+        return as_graphml(hashtag_totals(self._posts), self.pairs, self._trends.spellings)
 
     def report(self, hashtags: Iterable[str] = ()) -> Report:
         """Of the leading hashtags, or of those that are given."""
-        from tagdrift.trends.report import TrendsReport
+        state, weeks = self._state, [*self._past, *self.weeks]
 
-        weeks = [*self._past, *self.weeks]
-        written = cache(lambda number: written_posts(self._state, weeks[number]))
-        posts = self._posts([*COUNTED_COLUMNS, "spellings"])
-        sign = "" if self._rule == "labels" else "#"
-        return TrendsReport(self._trends, posts, written, sign).report(self._keys(hashtags))
+        def week_of(number: int) -> WeekOfPosts:
+            posts = _allowed(state, weeks[number], as_written=True)
+            return WeekOfPosts(number, posts, _vectors(state, weeks[number]))
+
+        report, keys = TrendsReport(self._trends, week_of, self.sign), self._keys(hashtags)
+        with threadpool_limits(1, "blas"):
+            return report.of_hashtags(keys) if keys else report.of_leaders()
 
     def store(self, report: Report) -> Path:
         """In place of the last one, and where an erasure finds it. Returns its page."""
@@ -122,12 +136,14 @@ class WorkspaceTrends:
         files = FILTER.files(state, [*self._past, *self.weeks])
         return digest(files, ledger_manifest(state.workspace).files)
 
-    def _posts(self, columns: list[str]) -> pl.DataFrame:
-        return pl.concat(_allowed(self._state, week, columns) for week in self.weeks)
-
     @cached_property
-    def _rule(self) -> str:
-        return self._state.settings.read.rule or hashtag_rule(self._state.hydrated.values())
+    def _posts(self) -> pl.DataFrame:
+        return pl.concat(_allowed(self._state, week)[COUNTED_COLUMNS] for week in self.weeks)
+
+    @property
+    def sign(self) -> str:
+        rule = self._state.settings.read.rule or hashtag_rule(self._state.hydrated.values())
+        return "" if rule == "labels" else "#"
 
     def _keys(self, hashtags: Iterable[str]) -> list[str]:
         given = [hashtags] if isinstance(hashtags, str) else hashtags
@@ -142,5 +158,7 @@ class WorkspaceTrends:
         near = get_close_matches(hashtag_key(forms[-1]), known.unique().sort())
         raise UsageError(
             f"No post of {span([*self._past, *self.weeks])} has the hashtag {hashtag[:100]!r}.",
-            f"Did you mean {' or '.join(near)}?" if near else "`tagdrift trends` lists some that do.",
+            f"Did you mean {' or '.join(near)}?"
+            if near
+            else "`tagdrift trends` lists some that do.",
         )

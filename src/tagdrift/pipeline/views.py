@@ -106,7 +106,9 @@ def _views(
             for week, places in excluded.items()
         )
         table += f" WHERE NOT ({' OR '.join(rows)})"
-    return _VIEWS.format(posts=table, scores=_literal(json.dumps(scores)), most_together=MOST_TOGETHER)
+    return _VIEWS.format(
+        posts=table, scores=_literal(json.dumps(scores)), most_together=MOST_TOGETHER
+    )
 
 
 def _literal(text: str) -> str:

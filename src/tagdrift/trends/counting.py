@@ -15,8 +15,7 @@ from tagdrift.trends.popularity import may_be_named
 
 COUNTED_COLUMNS = ["created_at", "author", "author_id", "hashtags"]
 FEWEST_AUTHORS = 5  # of a trend. A corpus with fewer has its posts counted.
-
-_HASHTAGS_IN_FULL = 30  # an author with more in a period adds no more to its size
+HASHTAGS_IN_FULL = 30  # an author with more in a period adds no more to its size
 
 
 def period_start(by: By) -> pl.Expr:
@@ -40,7 +39,7 @@ def uses_in(posts: pl.DataFrame, start: pl.Expr) -> pl.DataFrame:
     ).explode("hashtag")
 
 
-def count_uses(uses: pl.DataFrame) -> pl.DataFrame:
+def count_uses(uses: pl.DataFrame, in_full: int = HASHTAGS_IN_FULL) -> pl.DataFrame:
     """A row for each `hashtag` and period that has it, with some `accounts` of the period.
 
     A period's `size` is the sum of its hashtags' authors. Unlike the number of accounts, that keeps
@@ -52,7 +51,7 @@ def count_uses(uses: pl.DataFrame) -> pl.DataFrame:
         .len()
         .group_by("start")
         .agg(
-            size=pl.col("len").clip(upper_bound=_HASHTAGS_IN_FULL).sum(),
+            size=pl.col("len").clip(upper_bound=in_full).sum(),
             accounts=pl.col("account").head(FEWEST_AUTHORS),
         )
     )

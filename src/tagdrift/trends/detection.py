@@ -17,7 +17,8 @@ from tagdrift.trends.popularity import AUTHORS_TO_NAME
 from tagdrift.trends.surprise import FOLD, SURPRISING, Numbers, log_likelihood, surprise
 
 _PAUSE_DAYS = 14
-_LONGEST_RISE_DAYS = 7  # a rise that no one day shows may be plain over several
+# A rise is also judged from where it began, or its own start would pass for the usual.
+_LONGEST_RISE: dict[By, int] = {"week": 4, "day": 7}
 _FEWEST_TO_FALL = 10
 
 Places = NDArray[np.intp]
@@ -106,9 +107,9 @@ class _Detector:
         self._table, self._authors = table, table.matrix("authors")
         self._by_authors = _Series(self._authors, table.periods["size"])
         self._firsts = usual_from(table.periods["size"], by)
-        self._pause, self._longest_rise, self._usual, self._memory = (
-            days // DAYS_IN[by]
-            for days in (_PAUSE_DAYS, _LONGEST_RISE_DAYS, USUAL_DAYS, 7 * MEMORY_WEEKS)
+        self._longest_rise = _LONGEST_RISE[by]
+        self._pause, self._usual, self._memory = (
+            days // DAYS_IN[by] for days in (_PAUSE_DAYS, USUAL_DAYS, 7 * MEMORY_WEEKS)
         )
         # For each hashtag, the period after its last use, and its first since it last paused.
         self._silent_from, self._used_from = np.zeros((2, len(table.hashtags)), np.intp)

@@ -1,5 +1,6 @@
 """Hashtags that are used together, as a table and as GraphML."""
 
+from collections.abc import Mapping
 from xml.etree import ElementTree
 
 import polars as pl
@@ -11,11 +12,14 @@ from tagdrift.trends.limits import MOST_TOGETHER
 _MOST_EDGES = 100_000  # about what Gephi can lay out
 
 # A post with no author is one more account's.
-_TOTALS = {"posts": pl.len(), "authors": pl.col("author").drop_nulls().n_unique() + pl.col("author").null_count()}
+_TOTALS = {
+    "posts": pl.len(),
+    "authors": pl.col("author").drop_nulls().n_unique() + pl.col("author").null_count(),
+}
 
 
-def used_together(posts: pl.DataFrame, hashtags: list[str] | None = None) -> pl.DataFrame:
-    """Each pair once, those of most authors first. With `hashtags`, each of those with any other."""
+def used_together(posts: pl.DataFrame, only: str | None = None) -> pl.DataFrame:
+    """Each pair once, those of most authors first. With `only`, that one with each other."""
     hashtag, other = pl.col("hashtag"), pl.col("other")
     uses = (
         posts.lazy()
@@ -23,20 +27,20 @@ def used_together(posts: pl.DataFrame, hashtags: list[str] | None = None) -> pl.
         .select(author=who_wrote(), hashtag="hashtags", other="hashtags")
         .explode("hashtag")
     )
-    uses = uses if hashtags is None else uses.filter(hashtag.is_in(hashtags))
-    pairs = uses.explode("other").filter(hashtag < other if hashtags is None else hashtag != other)
+    uses = uses.filter(hashtag == only) if only else uses
+    pairs = uses.explode("other").filter(hashtag != other if only else hashtag < other)
     totals = pairs.group_by(hashtag, other).agg(**_TOTALS)
-    return totals.sort("authors", "posts", hashtag, other, descending=[True, True, False, False]).collect()
+    return totals.sort(
+        "authors", "posts", hashtag, other, descending=[True, True, False, False]
+    ).collect()
 
 
 def hashtag_totals(posts: pl.DataFrame) -> pl.DataFrame:
-    """Each `hashtag`, with its commonest `spelling`, and its `posts` and `authors`."""
-    uses = posts.select(author=who_wrote(), hashtag="hashtags", spelling="spellings")
-    spelling = pl.col("spelling").mode().min()
-    return uses.explode("hashtag", "spelling").group_by("hashtag").agg(spelling, **_TOTALS).sort("hashtag")
+    uses = posts.select(author=who_wrote(), hashtag="hashtags").explode("hashtag")
+    return uses.group_by("hashtag").agg(**_TOTALS).sort("hashtag")
 
 
-def as_graphml(totals: pl.DataFrame, pairs: pl.DataFrame) -> bytes:
+def as_graphml(totals: pl.DataFrame, pairs: pl.DataFrame, spellings: Mapping[str, str]) -> str:
     """An edge's `weight` is its authors. Gephi knows that name, and `label`."""
     root = ElementTree.Element("graphml", xmlns="http://graphml.graphdrawing.org/xmlns")
     kinds = {
@@ -55,9 +59,11 @@ def as_graphml(totals: pl.DataFrame, pairs: pl.DataFrame) -> bytes:
             ElementTree.SubElement(element, "data", key=f"{owner}-{name}").text = str(value)
 
     edges = pairs.head(_MOST_EDGES)
-    nodes = totals.filter(pl.col("hashtag").is_in(edges["hashtag"].append(edges["other"]).implode()))
-    for hashtag, *values in nodes["hashtag", "spelling", "posts", "authors"].rows():
-        add("node", values, id=hashtag)
+    nodes = totals.filter(
+        pl.col("hashtag").is_in(edges["hashtag"].append(edges["other"]).implode())
+    )
+    for hashtag, *values in nodes["hashtag", "posts", "authors"].rows():
+        add("node", [spellings[hashtag], *values], id=hashtag)
     for hashtag, other, *values in edges["hashtag", "other", "authors", "posts"].rows():
         add("edge", values, source=hashtag, target=other)
-    return NOT_XML.sub("", ElementTree.tostring(root, "unicode")).encode()
+    return NOT_XML.sub("", ElementTree.tostring(root, "unicode", xml_declaration=True))

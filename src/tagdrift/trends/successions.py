@@ -87,7 +87,10 @@ def _candidates(
         news = _subjects_of({new for _, new in pairs}, hashtags, after, subjects, centre)
         for old, new in pairs:
             if old in olds and new in news:
-                similarity, score = Likeness.of(olds[old], news[new]).cosine, hypot(fallen[old], risen[new])
+                similarity, score = (
+                    Likeness.of(olds[old], news[new]).cosine,
+                    hypot(fallen[old], risen[new]),
+                )
                 if similarity >= _ALIKE:
                     yield hashtags[old], hashtags[new], table.starts[now], similarity, score
 

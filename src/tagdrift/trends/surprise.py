@@ -15,7 +15,9 @@ def log_likelihood(count: ArrayLike, size: ArrayLike) -> Numbers:
     return count * np.log(np.maximum(count, 1) / np.maximum(size, 1))  # type: ignore[no-any-return]
 
 
-def surprise(count: ArrayLike, size: ArrayLike, before: ArrayLike, size_before: ArrayLike) -> Numbers:
+def surprise(
+    count: ArrayLike, size: ArrayLike, before: ArrayLike, size_before: ArrayLike
+) -> Numbers:
     """The root of Dunning's log-likelihood ratio for two shares, in standard deviations."""
     apart = log_likelihood(count, size) + log_likelihood(before, size_before)
     as_one = log_likelihood(np.add(count, before), np.add(size, size_before))
