@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -36,25 +37,24 @@ def trends_in(
     state: WorkspaceState, past: Sequence[Week], weeks: Sequence[Week], by: By
 ) -> CorpusTrends:
     """Of `weeks`, which have posts, as do those of their `past`."""
-    encoded = {*with_vectors(past, by), *weeks}
-    loaded = (
-        WeekOfPosts(
-            number, _allowed(state, week), _vectors(state, week) if week in encoded else None
-        )
-        for number, week in enumerate([*past, *weeks])
-    )
-    return CorpusTrends(loaded, by, weeks[0].start.date())
+    recent = {*with_vectors(past, by), *weeks}
+
+    def load(number: int, week: Week) -> WeekOfPosts:
+        if week not in recent:
+            return WeekOfPosts(number, _allowed(state, week, COUNTED_COLUMNS), None)
+        posts = _allowed(state, week, [*COUNTED_COLUMNS, "spellings"])
+        return WeekOfPosts(number, posts, _vectors(state, week))
+
+    return CorpusTrends(starmap(load, enumerate([*past, *weeks])), by, weeks[0].start.date())
 
 
-def _allowed(state: WorkspaceState, week: Week, as_written: bool = False) -> pl.DataFrame:
-    """With `post`, each one's row in its week."""
-    filtered, columns = FILTER.result(state, week), [*COUNTED_COLUMNS, "spellings"]
+def _allowed(state: WorkspaceState, week: Week, columns: list[str] | None = None) -> pl.DataFrame:
+    """With `post`, each one's row in its week. With no `columns`, whole and as it was written."""
+    store, filtered = state.workspace.week(week), FILTER.result(state, week)
     assert filtered
-    store = state.workspace.week(week)
-    posts = (
-        written_posts(state, week) if as_written else load_posts(store, filtered, columns=columns)
-    )
-    return posts.with_row_index("post").filter(~pl.col("post").is_in(excluded_rows(state, week)))
+    posts = load_posts(store, filtered, columns=columns) if columns else written_posts(state, week)
+    posts, excluded = posts.with_row_index("post"), excluded_rows(state, week)
+    return posts.filter(~pl.col("post").is_in(excluded)) if excluded else posts
 
 
 def _vectors(state: WorkspaceState, week: Week) -> NDArray[np.float16] | None:
@@ -116,7 +116,7 @@ class WorkspaceTrends:
         state, weeks = self._state, [*self._past, *self.weeks]
 
         def week_of(number: int) -> WeekOfPosts:
-            posts = _allowed(state, weeks[number], as_written=True)
+            posts = _allowed(state, weeks[number])
             return WeekOfPosts(number, posts, _vectors(state, weeks[number]))
 
         report, keys = TrendsReport(self._trends, week_of, self.sign), self._keys(hashtags)
@@ -138,7 +138,7 @@ class WorkspaceTrends:
 
     @cached_property
     def _posts(self) -> pl.DataFrame:
-        return pl.concat(_allowed(self._state, week)[COUNTED_COLUMNS] for week in self.weeks)
+        return pl.concat(_allowed(self._state, week, COUNTED_COLUMNS) for week in self.weeks)
 
     @property
     def sign(self) -> str:

@@ -76,6 +76,9 @@ class Answerer:
                 waiting, spare = [at for at in waiting if at not in results], spare * _WIDENING
         return [results[at] for at in range(len(requests))]
 
+    def spelling(self, hashtag: str) -> str:
+        return self._lookup.spelling(hashtag)
+
     def _grow_state(self, history: History) -> None:
         for first in range(self._first + len(self.state), history.posts.height, _POSTS_AT_ONCE):
             posts = history.posts.slice(first, _POSTS_AT_ONCE)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -21,13 +22,16 @@ from tagdrift.pipeline.served_window import NothingBuilt, ServedWindow, served_w
 from tagdrift.pipeline.stages.fit import load_ranker
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.serving.answering import Answerer
+from tagdrift.serving.controls import patterns_of
 from tagdrift.serving.live.built import BuiltWeeks
 from tagdrift.serving.live.posts import ServedPosts
 from tagdrift.serving.requests import Answers, SuggestionRequest
+from tagdrift.serving.trending import Trending
 from tagdrift.settings.schema import Settings
 from tagdrift.storage.checksums import is_intact
 from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.workspace import Workspace
+from tagdrift.trends.limits import DAYS_IN, By
 from tagdrift.weeks import Week
 
 
@@ -63,6 +67,7 @@ class LoadedWindow:
         )
         self._built = BuiltWeeks(workspace, window, history, self.encoder, answerer_of)
         self._changing = threading.RLock()
+        self._trending = {by: Trending(by) for by in DAYS_IN}
         self.posts: ServedPosts = ServedPosts(self._built, earlier.posts if earlier else None)
 
     def answer(self, requests: Sequence[SuggestionRequest]) -> Answers:
@@ -80,6 +85,19 @@ class LoadedWindow:
             if not posts.answerer:
                 return PREDICTIONS.to_frame()
             return posts.answerer.ranker.predict(queries, top)
+
+    def rising(self, by: By, top: int) -> list[dict[str, object]]:
+        """For one thread at a time. Posts are counted without the lock, so no answer waits."""
+        posts, blocked = (
+            self._allowed_posts(),
+            patterns_of(self._settings.suggest.blocked, self.hashtag_rule),
+        )
+        if not (answerer := posts.answerer):
+            return []
+        rows = self._trending[by].rises(answerer.history.posts, posts.serial).iter_rows(named=True)
+        shown = list(islice((row for row in rows if row["hashtag"] not in blocked), top))
+        with posts.lock.reading():
+            return [row | {"spelling": answerer.spelling(row["hashtag"])} for row in shown]
 
     def catch_up(self) -> Queries | None:
         """With the posts saved since, which it returns. Usually it costs two `stat`s."""

@@ -4,11 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from tagdrift.evaluation.options import CUTOFFS
 from tagdrift.methods.registry import METHODS
-from tagdrift.pipeline.stages.trends import HashtagChange
+from tagdrift.pipeline.stages.trends import HashtagChange, LoggedTrend
 from tagdrift.tracking.charts import SHARE, bar_chart, reliability_diagram
 from tagdrift.tracking.records import WeekRecord
 from tagdrift.trends.distances import SIGNIFICANT
+from tagdrift.trends.kinds import UP
 from tagdrift.weeks import Week
+
+_PLOTTED = 15
 
 
 def week_plots(record: WeekRecord) -> dict[str, str]:
@@ -21,8 +24,8 @@ def week_plots(record: WeekRecord) -> dict[str, str]:
         figures["calibration"] = reliability_diagram(title, record.calibration)
     if trends:
         figures["hashtag-turnover"] = _hashtag_turnover(week, trends.turnover)
-    if trends and trends.rising:
-        figures["rising-hashtags"] = _rising_hashtags(week, trends.rising)
+    if trends and (risen := [row for row in trends.rows if row.kind in UP]):
+        figures["rising-hashtags"] = _rising_hashtags(week, risen[:_PLOTTED])
     if trends and (moved := [row for row in trends.changes if row.status == "scored"]):
         figures["moved-hashtags"] = _moved_hashtags(week, moved)
     return {f"plots/{name}.svg": svg for name, svg in figures.items()}
@@ -46,11 +49,13 @@ def _hashtag_turnover(week: Week, turnover: Mapping[str, int]) -> str:
     return bar_chart(title, labels, {"distinct hashtags": counts}, "{:,.0f}")
 
 
-def _rising_hashtags(week: Week, rising: Sequence[tuple[str, float, float]]) -> str:
-    hashtags, now, before = zip(*rising, strict=True)
-    labels = [f"#{hashtag}" for hashtag in hashtags]
-    series = {"share of this week's posts": now, "in the weeks before": before}
-    return bar_chart(f"{week}: rising hashtags", labels, series, SHARE)
+def _rising_hashtags(week: Week, risen: Sequence[LoggedTrend]) -> str:
+    labels = [f"#{row.hashtag}" for row in risen]
+    series: dict[str, Sequence[float]] = {
+        "authors this week": [row.authors for row in risen],
+        "expected from the weeks before": [row.expected or 0 for row in risen],
+    }
+    return bar_chart(f"{week}: rising hashtags", labels, series, "{:,.0f}")
 
 
 def _moved_hashtags(week: Week, moved: Sequence[HashtagChange]) -> str:

@@ -16,6 +16,7 @@ _NAMING_HASHTAGS = [
     "plots/rising-hashtags.svg",
     "plots/moved-hashtags.svg",
     "changed-hashtags.json",
+    "trends.json",
 ]
 
 

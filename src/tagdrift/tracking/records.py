@@ -81,6 +81,8 @@ def week_record(state: WorkspaceState, week: Week) -> WeekRecord | None:
 
     documents = {f"manifests/{name}.json": _json(made) for name, made in manifests.items()}
     documents["funnel.json"] = json.dumps(asdict(funnel), indent=1)
+    if trends:
+        documents["trends.json"] = json.dumps([row.model_dump() for row in trends.rows], indent=1)
     if trends and trends.changes:
         changes = [change.model_dump() for change in trends.changes]
         documents["changed-hashtags.json"] = json.dumps(changes, indent=1)

@@ -25,9 +25,13 @@ Places = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
 
-def changes_in_use(counts: pl.DataFrame, by: By, since: date = date.min) -> pl.DataFrame:
+def changes_in_use(
+    counts: pl.DataFrame, by: By, since: date, among: pl.Series | None = None
+) -> pl.DataFrame:
     """Every kind but `moved`, in the periods that start on or after `since`."""
-    hashtags = counts.filter(pl.col("posts") >= AUTHORS_TO_NAME)["hashtag"].unique().sort()
+    if among is None:
+        among = counts.filter(pl.col("posts") >= AUTHORS_TO_NAME)["hashtag"]
+    hashtags = among.unique().sort()
     found = (
         pl.DataFrame({"hashtag": hashtags, "score": test.score, "expected": test.expected})
         .filter(holds)

@@ -14,5 +14,5 @@ MOST_TOGETHER = 30  # a post with more hashtags joins no pair: they would grow w
 
 
 def with_vectors(past: Sequence[Week], by: By) -> Sequence[Week]:
-    """The weeks that a hashtag's usual subject may be taken from, even if some are all but empty."""
+    """The weeks that a hashtag's usual subject is taken from, with some to spare for small ones."""
     return past[-2 * USUAL_DAYS // DAYS_IN[by] :]

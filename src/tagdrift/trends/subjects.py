@@ -22,6 +22,7 @@ _FEWEST_TO_MOVE = 10  # authors, both before and after
 _MOST_TESTED = 1_000  # hashtags of a period
 _MOST_ALIKE = 0.5  # any large hashtag's topics drift by more than chance
 _FOR_CENTRE = 500
+_EPOCH = date(1970, 1, 1)
 
 # In an order that has nothing to do with time, and is the same in every run.
 _RANDOM_KEY = pl.col("post").cast(pl.UInt64) * 2_654_435_761 % 2**32
@@ -37,10 +38,13 @@ def sample_uses(uses: pl.DataFrame, week: int) -> pl.DataFrame:
 class Subjects:
     def __init__(self, sampled: pl.DataFrame, vectors: Mapping[int, NDArray[np.float16]]) -> None:
         """`vectors` has those of each `week` of the sample."""
-        self._sampled, self._vectors = sampled.sort("hashtag", _RANDOM_KEY, "start"), vectors
-        self._starts, self._accounts, self._weeks, self._posts = (
-            self._sampled[name].to_numpy() for name in ("start", "account", "week", "post")
+        self._sampled = sampled.sort("hashtag", _RANDOM_KEY, "start")
+        self._vectors = {week: np.asarray(mapped) for week, mapped in vectors.items()}
+        self._days, self._accounts, self._weeks, self._posts = (
+            self._sampled[name].to_physical().to_numpy()
+            for name in ("start", "account", "week", "post")
         )
+        self._centres: dict[tuple[date, date], Vectors] = {}
 
     @cached_property
     def _runs(self) -> dict[str, slice]:
@@ -51,26 +55,32 @@ class Subjects:
     def sample(self, hashtag: str, first: date, last: date) -> NDArray[np.intp]:
         """Its posts in the periods from `first` to `last`, one for each author."""
         run = self._runs.get(hashtag, slice(0, 0))
-        rows = run.start + np.flatnonzero(_between(self._starts[run], first, last))
+        rows = run.start + np.flatnonzero(_between(self._days[run], first, last))
         _, distinct = np.unique(self._accounts[rows], return_index=True)
         return rows[np.sort(distinct)[:SAMPLED]]
 
     def vectors(self, sample: NDArray[np.intp]) -> Vectors:
-        places = zip(self._weeks[sample].tolist(), self._posts[sample].tolist(), strict=True)
-        return np.array([self._vectors[week][post] for week, post in places], np.float32)
+        weeks, posts = self._weeks[sample], self._posts[sample]
+        width = next((week.shape[1] for week in self._vectors.values()), 1)
+        vectors = np.empty((len(sample), width), np.float32)
+        for week in np.unique(weeks).tolist():
+            vectors[weeks == week] = self._vectors[week][posts[weeks == week]]
+        return vectors
 
     def places(self, sample: NDArray[np.intp]) -> pl.DataFrame:
         return self._sampled["week", "post"][sample]
 
     def centre(self, first: date, last: date) -> Vectors:
         """What all posts of those periods have in common, which says nothing of a subject."""
-        rows = np.flatnonzero(_between(self._starts, first, last))
-        centre: Vectors = self.vectors(rows[:: len(rows) // _FOR_CENTRE + 1]).mean(axis=0)
-        return centre
+        if (first, last) not in self._centres:
+            rows = np.flatnonzero(_between(self._days, first, last))
+            some = self.vectors(rows[:: len(rows) // _FOR_CENTRE + 1])
+            self._centres[first, last] = some.sum(axis=0) / max(len(some), 1)
+        return self._centres[first, last]
 
 
-def _between(starts: NDArray[np.datetime64], first: date, last: date) -> NDArray[np.bool_]:
-    return (starts >= np.datetime64(first)) & (starts <= np.datetime64(last))
+def _between(days: NDArray[np.int32], first: date, last: date) -> NDArray[np.bool_]:
+    return (days >= (first - _EPOCH).days) & (days <= (last - _EPOCH).days)
 
 
 class Likeness(NamedTuple):

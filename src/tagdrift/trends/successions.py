@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import date
 from itertools import product
-from math import hypot
+from math import sqrt
 
 import numpy as np
 import polars as pl
@@ -89,7 +89,7 @@ def _candidates(
             if old in olds and new in news:
                 similarity, score = (
                     Likeness.of(olds[old], news[new]).cosine,
-                    hypot(fallen[old], risen[new]),
+                    sqrt(fallen[old] * risen[new]),
                 )
                 if similarity >= _ALIKE:
                     yield hashtags[old], hashtags[new], table.starts[now], similarity, score

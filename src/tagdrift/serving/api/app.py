@@ -1,26 +1,22 @@
 """The routes."""
 
-import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import FastAPI, HTTPException, Request
+from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse
 
-from tagdrift.errors import DamagedLedger
-from tagdrift.serving.api import erasures, guard, messages, metrics, posts, suggest
-from tagdrift.serving.api.background import BackgroundFollower, NotServing, describe
+from tagdrift.serving.api import erasures, guard, messages, metrics, posts, suggest, trends
+from tagdrift.serving.api.background import BackgroundFollower, answering_errors
 from tagdrift.serving.api.batcher import Batcher
 from tagdrift.serving.api.pages import page
 from tagdrift.serving.options import ApiOptions
 from tagdrift.serving.requests import Answers, SuggestionRequest
 from tagdrift.sources.cells import well_formed
-
-log = logging.getLogger(__name__)
 
 
 def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
@@ -29,14 +25,9 @@ def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
     counted = metrics.Metrics(follower.health)
 
     def answer_now(requests: Sequence[SuggestionRequest]) -> Answers:
-        try:
+        with answering_errors():
             counted.count_answers(answers := follower.current().answer(requests))
             return answers
-        except (NotServing, DamagedLedger) as error:
-            raise HTTPException(503, describe(error), {"Retry-After": "5"}) from None
-        except Exception as error:
-            log.error("A request failed: %s", describe(error))
-            raise HTTPException(500, describe(error)) from None
 
     batcher = Batcher(answer_now)
 
@@ -65,6 +56,7 @@ def create_app(root: Path, options: ApiOptions, workers: int) -> FastAPI:
     app.add_route("/", page("suggest"))
     app.add_route("/docs", page("reference"))
     app.include_router(suggest.routes(batcher, options))
+    app.include_router(trends.routes(follower, options))
     app.include_router(posts.routes(follower, counted.count_posts))
 
     @app.get("/health", operation_id="health", response_description="The state of the server.")

@@ -9,7 +9,9 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from tagdrift.errors import TagdriftError
+from fastapi import HTTPException
+
+from tagdrift.errors import DamagedLedger, TagdriftError
 from tagdrift.methods.interface import Queries
 from tagdrift.pipeline.served_window import NO_MODEL, NothingBuilt
 from tagdrift.serving.api.messages import Health
@@ -149,6 +151,18 @@ def _is_stale(loaded: LoadedWindow) -> bool:
     else:
         due = Week.of(loaded.posts.oldest_live or datetime.now(UTC))
     return due.end + _TIME_FOR_THE_WEEKLY_RUN < datetime.now(UTC)
+
+
+@contextmanager
+def answering_errors() -> Iterator[None]:
+    """Around the work of a request that reads the served posts."""
+    try:
+        yield
+    except (NotServing, DamagedLedger) as error:
+        raise HTTPException(503, describe(error), {"Retry-After": "5"}) from None
+    except Exception as error:
+        log.error("A request failed: %s", describe(error))
+        raise HTTPException(500, describe(error)) from None
 
 
 def describe(error: BaseException) -> str:

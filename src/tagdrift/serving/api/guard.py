@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tagdrift.serving.api.messages import MAX_BODY_BYTES, MAX_REQUESTS_AT_ONCE
 from tagdrift.serving.options import ApiOptions
 
-ERASURES, POSTS = "/erasures", "/posts"
+ERASURES, POSTS, TRENDS = "/erasures", "/posts", "/trends"
 
 _TOO_LARGE = f"The body is over {MAX_BODY_BYTES:,} bytes. Send less at a time."
 
@@ -37,7 +37,7 @@ def may_be_rebound(headers: Headers) -> bool:
 
 
 class Guard:
-    """Every method but GET needs the token, if one is set. Erasures and posts always do."""
+    """Trends and every method but GET need the token, if one is set. Writing always does."""
 
     def __init__(self, app: ASGIApp, options: ApiOptions) -> None:
         self._app = app
@@ -66,7 +66,8 @@ class Guard:
             return _refusal(403, cause)
         if is_private and options.token is None:
             return _refusal(403, "This needs a token, and none is set. Set TAGDRIFT_API__TOKEN.")
-        if (is_private or not only_reads) and not is_authorised(headers, options):
+        needs_token = is_private or not only_reads or scope["path"].startswith(TRENDS)
+        if needs_token and not is_authorised(headers, options):
             cause = "The token is missing or wrong. Send `Authorization: Bearer TOKEN`."
             return _refusal(401, cause, {"WWW-Authenticate": "Bearer"})
         return None if only_reads else self._refuse_work(headers)

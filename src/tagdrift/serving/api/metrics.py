@@ -25,7 +25,7 @@ from tagdrift.pipeline.intake.posted import Added
 from tagdrift.serving.api.messages import Health
 from tagdrift.serving.requests import Answers
 
-_ROUTES = {"suggest", "posts", "erasures", "health", "metrics"}
+_ROUTES = {"suggest", "trends", "posts", "erasures", "health", "metrics"}
 _SECONDS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10)
 _RECENT = 1_000  # posts or texts
 _EXAMPLE = "tagdrift_recall_at_5 0.77\ntagdrift_newest_post_age_seconds 0.4\n"

@@ -2,6 +2,7 @@
 
 import time
 from datetime import datetime, timedelta
+from itertools import count
 
 import numpy as np
 import polars as pl
@@ -27,6 +28,7 @@ _NAMING = "id", "created_at", "author", "author_id", "text"
 _SLIGHTLY_LATE = timedelta(hours=1)
 # That is done at once among few posts, and otherwise so seldom that it takes about 2% of the time.
 _FEW_POSTS, _POSTS_PER_SECOND_OF_DELAY = 15_000, 1_200
+_serials = count()
 
 
 class ServedPosts:
@@ -39,6 +41,7 @@ class ServedPosts:
         """An `earlier` one spares it encoding the posts that they share."""
         workspace, window = built.workspace, built.window
         self._built, self.lock = built, SharedLock()
+        self.serial = next(_serials)  # for caches, which must not keep its posts in memory
         self._ledger_version = workspace.ledger().version(LEDGER)
         self._excluded = read_ledger(workspace).excluded
         self._is_allowed = built.allowed(self._excluded)

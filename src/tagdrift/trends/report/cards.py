@@ -8,11 +8,12 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
+from tagdrift.posts.words import words_of
 from tagdrift.reports.quotes import Quote, quotes_of
 from tagdrift.trends.corpus import CorpusTrends, WeekOfPosts
 from tagdrift.trends.counting import period_start
 from tagdrift.trends.limits import DAYS_IN, USUAL_DAYS
-from tagdrift.trends.network import used_together
+from tagdrift.trends.network import hashtag_totals, used_together
 from tagdrift.trends.report.charts import Bar, history_chart, sparkline
 from tagdrift.trends.report.stories import Story
 
@@ -71,7 +72,7 @@ class Cards:
             sparkline=sparkline(bars, days),
             quotes=self.quotes(story, *quoted, count=2 if has_moved else 3),
             quotes_before=self.quotes(story, *before, count=2) if has_moved else [],
-            companions=self._companions(story, *quoted) if is_tagged else [],
+            companions=self._companions(story, *quoted) if is_tagged else self._tagging(story),
         )
         self.made.append(card)
         return card
@@ -109,3 +110,12 @@ class Cards:
         posts = pl.concat(self._posts(number).filter(has_it, is_then) for number in numbers)
         pairs = used_together(posts, story.term).filter(pl.col("authors") > 1).head(_COMPANIONS)
         return [(self.name(other), authors) for other, authors in pairs["other", "authors"].rows()]
+
+    def _tagging(self, story: Story) -> list[tuple[str, int]]:
+        """The hashtags of the posts that have at least two of a subject's words."""
+        (number,) = story.trends.weeks_with(story.term, story.first, story.last)
+        shared = words_of(pl.col("text")).list.set_intersection([story.term, *story.alike])
+        totals = hashtag_totals(self._posts(number).filter(shared.list.len() > 1))
+        leading = totals.sort("authors", "posts", descending=True, maintain_order=True)
+        rows = leading.head(_COMPANIONS)["hashtag", "authors"].rows()
+        return [(self.name(hashtag), authors) for hashtag, authors in rows]

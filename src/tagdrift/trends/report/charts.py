@@ -40,11 +40,9 @@ class _Plot:
     def draw(self, canvas: Canvas, bars: Sequence[Bar], colour: str) -> None:
         room = self.x(self.first + timedelta(self._days)) - self._left
         width = 0.82 * room if room > 3 else max(room, 0.8)
-        shapes = (
-            f"M{self.x(bar.start):.1f} {self._bottom}V{self.y(bar.authors):.1f}h{width:.1f}V{self._bottom}z"
-            for bar in bars
-            if bar.authors
-        )
+        corners = ((self.x(bar.start), self.y(bar.authors)) for bar in bars if bar.authors)
+        foot = self._bottom
+        shapes = (f"M{x:.1f} {foot}V{y:.1f}h{width:.1f}V{foot}z" for x, y in corners)
         canvas.draw("path", d="".join(shapes), fill=colour)
 
     def draw_marked(self, canvas: Canvas, bars: Sequence[Bar]) -> None:

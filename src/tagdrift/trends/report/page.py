@@ -1,5 +1,6 @@
 """The report: the leading stories of each stretch of time, or some hashtags' own histories."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -20,6 +21,7 @@ from tagdrift.trends.report.untagged import untagged_subjects
 _FEWEST_LEADERS, _LEADERS_IN_ALL = 3, 12  # of a stretch, and of a report with few stretches
 _GROUPED, _ALSO_NAMED = 30, 8  # of a stretch
 _SHOWN = 6  # of the successions, of those that moved, and of those that fell
+_PARTS = re.compile(r"(?<=[a-z_])(?=[A-Z0-9])")  # where a long hashtag may break a line
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,9 @@ class TrendsReport:
         found = list(stretches(self._starts, "1w" if trends.by == "week" else "1d"))
         count = max(_FEWEST_LEADERS, _LEADERS_IN_ALL // len(found))
         for name, first, last in found:
-            stories = [story for story in risen if first <= story.first <= last]
+            stories = [story for story in risen if first <= story.sharpest <= last]
             stories = by_subject(stories[:_GROUPED])
-            subjects = [story for story in untagged if first <= story.first <= last]
+            subjects = [story for story in untagged if first <= story.sharpest <= last]
             if stories or subjects:
                 yield Stretch(
                     name,
@@ -124,6 +126,7 @@ class TrendsReport:
             last=self._starts[-1] + timedelta(DAYS_IN[trends.by] - 1),
             kinds=rows["kind"].value_counts().sort("kind").rows(),
             name=self._cards.name,
+            parts_of=_PARTS.split,
         )
         tables = {
             "trends": rows,

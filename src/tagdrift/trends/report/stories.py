@@ -26,7 +26,8 @@ class Story:
     kind: str | None
     first: date  # the start of its first period, and of its last
     last: date
-    score: float = 0  # the highest
+    sharpest: date = date.min  # the start of the period with its highest `score`
+    score: float = 0
     weight: float = 0  # all its scores, so that a lasting story is ahead of a day's occasion
     alike: tuple[str, ...] = ()  # the others that rose with it, on its subject
 
@@ -47,6 +48,7 @@ def stories_in(rows: pl.DataFrame, trends: CorpusTrends) -> list[Story]:
             pl.col("kind").first(),
             start.min(),
             start.max().alias("last"),
+            start.sort_by(score).last().alias("sharpest"),
             score.max(),
             weight=score.sum(),
         )
@@ -56,7 +58,7 @@ def stories_in(rows: pl.DataFrame, trends: CorpusTrends) -> list[Story]:
 
 
 def by_subject(stories: Iterable[Story]) -> list[Story]:
-    """Each takes in the later ones of its subject and time, as #Inauguration does #Inauguration2021."""
+    """Each takes in the later ones of its subject and time, as #SOTU does #StateOfTheUnion."""
     leaders, subjects = list[Story](), []
     for story in stories:
         source = story.trends.subjects

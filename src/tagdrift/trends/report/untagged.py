@@ -48,7 +48,9 @@ def _words(posts: pl.DataFrame, risen: pl.DataFrame, hashtags: CorpusTrends) -> 
 
 def _subjects(words: CorpusTrends, start: date, rows: pl.DataFrame) -> Iterator[Story]:
     scores = dict(rows.head(_MOST_TESTED)["hashtag", "score"].rows())
-    stories = (Story(word, words, "rising", start, start, score) for word, score in scores.items())
+    stories = (
+        Story(word, words, "rising", start, start, start, score) for word, score in scores.items()
+    )
     for story in by_subject(stories):
         if len(its_words := [story.term, *story.alike]) >= _FEWEST_WORDS:
             yield replace(story, weight=sum(scores[word] for word in its_words))
