@@ -23,6 +23,7 @@ BENCHMARKS = {
     "composer": "what the rules of serving gain and cost, and a keystroke's time",
     "silence": "off-topic posts that get no suggestion, and the recall that this costs",
     "completion_weights": "fits the weights that completion is shipped with",
+    "trends": "whether trends foresee use and find what is planted, and their time",
     "change": "the methods of semantic change, against a gold ranking",
     "profiles": "grammatical profiling, from its authors' counts",
     "timeline": "how often a planted change is dated correctly",

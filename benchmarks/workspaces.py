@@ -80,7 +80,7 @@ def full_window(bench: Bench) -> Workspace:
     if not root.exists():
         _, *later = bench.generated(posts, EARLIER_WEEKS)
         with_sources(copy_of(first_week(bench, posts)[0], root), *later)
-    processes.call(_build, Workspace.open(root), [*map(week_name, range(EARLIER_WEEKS))])
+    processes.call(build_shards, Workspace.open(root), [*map(week_name, range(EARLIER_WEEKS))])
     return Workspace.open(root)
 
 
@@ -107,11 +107,11 @@ def real_history(bench: Bench) -> History:
     if bench.real_workspace:
         return history_of(WorkspaceState(Workspace.open(bench.real_workspace)), *weeks)
     workspace = configure_run(Workspace.at(bench.scratch / "real"), [str(bench.real_posts)])
-    _build(workspace, weeks)
+    build_shards(workspace, weeks)
     return history_of(WorkspaceState(workspace), *weeks)
 
 
-def _build(workspace: Workspace, weeks: list[Week]) -> None:
+def build_shards(workspace: Workspace, weeks: list[Week]) -> None:
     hydrate_sources(workspace)
     for week in weeks:
         for stage in LOCAL_STAGES:
