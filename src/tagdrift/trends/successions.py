@@ -25,6 +25,7 @@ _FOUND = pl.Schema(
     }
 )
 _ALIKE = 0.8
+_AS_ALIKE = 0.06  # samples of one subject differ by so much
 _FEWEST_STEADY = 12  # authors, summed over the periods
 _LEAST_TAKEN = 1 / 3  # of the share that the earlier one had
 _MOST_TESTED = 100  # of those that fall at a time, and of those that rise
@@ -33,14 +34,14 @@ _MOST_TESTED = 100  # of those that fall at a time, and of those that rise
 def successions(counts: pl.DataFrame, subjects: Subjects, by: By, since: date) -> pl.DataFrame:
     """A hashtag falls as another rises above it, and their posts are about the same thing.
 
-    An heir has the one forerunner that it is most like. It is dated where the weeks before
+    An heir keeps the forerunners that it is most like. It is dated where the weeks before
     differ most from those after, so it does look ahead.
     """
     found = pl.DataFrame(list(_candidates(counts, subjects, by, since)), _FOUND, orient="row")
     return (
         found.sort(-pl.col("score"), "start", "earlier", "later")
         .unique(["earlier", "later"], keep="first", maintain_order=True)
-        .filter(pl.col("similarity") == pl.col("similarity").max().over("later"))
+        .filter(pl.col("similarity") >= pl.col("similarity").max().over("later") - _AS_ALIKE)
         .with_columns(pl.col("similarity", "score").round(2), period=period_name(by))
         .select("earlier", "later", "period", "similarity", "score", "start")
     )
