@@ -17,6 +17,9 @@ from tagdrift.storage.workspace import CATALOG, Workspace
 
 if TYPE_CHECKING:
     import duckdb
+    import pyarrow
+
+_ROWS_AT_ONCE = 20_000
 
 Table = tuple[list[str], list[tuple[object, ...]]]  # column names, and rows
 
@@ -60,6 +63,15 @@ def relation(views: str, sql: str) -> Iterator["duckdb.DuckDBPyRelation"]:
             str(error).partition("\n")[0],
             "The views are posts, post_hashtags, hashtags and metrics; try `DESCRIBE posts`.",
         ) from None
+
+
+def batches(rows: "duckdb.DuckDBPyRelation") -> Iterator["pyarrow.RecordBatch"]:
+    import duckdb
+
+    try:
+        yield from rows.to_arrow_reader(_ROWS_AT_ONCE)
+    except OSError as error:  # which is how Arrow passes on a mistake in the query
+        raise duckdb.Error(str(error)) from None
 
 
 def quoted(name: str) -> str:

@@ -18,7 +18,6 @@ from tagdrift.storage.workspace import Workspace
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
-_ROWS_AT_ONCE = 20_000
 _NESTED = {"list", "array", "struct", "map"}
 _SUMS = {"hugeint": "{}::BIGINT"}  # which would be decimals in a frame, and floats in Parquet
 
@@ -50,7 +49,7 @@ def _write_parquet(rows: "DuckDBPyRelation", path: Path) -> None:
 def _write_csv(rows: "DuckDBPyRelation", path: Path) -> None:
     texts = _converted(rows, dict.fromkeys(_NESTED, "to_json({})::TEXT"), otherwise="{}::TEXT")
     with path.open("wb") as file:
-        write_csv(file, rows.columns, map(pl.DataFrame, texts.to_arrow_reader(_ROWS_AT_ONCE)))
+        write_csv(file, rows.columns, map(pl.DataFrame, catalog.batches(texts)))
 
 
 def _kinds(rows: "DuckDBPyRelation") -> dict[str, str]:

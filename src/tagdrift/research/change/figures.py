@@ -55,12 +55,14 @@ def usages_figure(word: str, periods: Sequence[str], points: Sequence[Vectors]) 
 
 def steps_figure(word: str, stops: Sequence[Stop], moved: int, start: date, end: date) -> str:
     """Each period's step, above its uses, on the calendar from `start` to `end`."""
-    canvas, left, right = Canvas(_WIDTH, _HEIGHT), 38, _WIDTH - 16
+    canvas, left, right = Canvas(_WIDTH, _HEIGHT), 46, _WIDTH - 16
 
     def x(moment: date) -> float:
         return left + (right - left) * (moment - start).days / ((end - start).days + 1)
 
-    def bars(title: str, values: Sequence[float], top: int, bottom: int) -> None:
+    def bars(
+        title: str, values: Sequence[float], levels: Sequence[float], top: int, bottom: int
+    ) -> None:
         limit = max(values) or 1
         canvas.text(title, 0, top - 15, style=_BOLD)
         for number, (stop, value) in enumerate(zip(stops, values, strict=True)):
@@ -68,14 +70,13 @@ def steps_figure(word: str, stops: Sequence[Stop], moved: int, start: date, end:
             height, colour = (bottom - top) * value / limit, _AFTER if number == moved else _FAINT
             shape = {"x": x(stop.first) + 0.1 * width, "y": bottom - height, "height": height}
             canvas.draw("rect", **shape, width=0.8 * width, fill=colour)
-        levels = round_numbers(limit)[:: 1 if bottom - top > 80 else 3]
         ys = [(bottom - (bottom - top) * level / limit, f"{level:,g}") for level in levels]
         canvas.axes((left, bottom), (right, top), [(x(tick), "") for tick, _ in ticks], ys)
 
     ticks = list(_calendar_ticks(start, end))
-    steps = [max(stop.step, 0) for stop in stops]
-    bars(f"{_within(word, 24)}: step, less that by chance", steps, 22, 126)
-    bars("Uses", [stop.uses for stop in stops], 162, 204)
+    steps, uses = [max(stop.step, 0) for stop in stops], [stop.uses for stop in stops]
+    bars(f"{_within(word, 24)}: steps", steps, round_numbers(max(steps) or 1), 22, 126)
+    bars("Uses", uses, [0, max(uses)], 162, 204)
     for (tick, label), before in zip(ticks, [None, *ticks], strict=False):
         canvas.text(label, x(tick), 216, "middle", style=_SMALL)
         if not before or before[0].year != tick.year:

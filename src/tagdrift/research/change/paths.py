@@ -8,8 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagdrift.reports.quotes import Quote
+from tagdrift.research.change.evidence import companions, quoted
 from tagdrift.research.change.figures import project_to_plane
-from tagdrift.research.change.quoting import quoted
 from tagdrift.research.change.sample import sample_usages
 from tagdrift.research.change.scorers.bernoulli import StaticEmbeddings
 from tagdrift.research.change.scorers.random_walk import RandomWalk
@@ -20,6 +20,7 @@ from tagdrift.trends.popularity import authors_behind
 
 _SHUFFLES = 19  # so that by chance a word passes them all one time in twenty
 _NEIGHBOURS, _FEWEST_TEXTS = 6, 2
+_NEAR = 3  # periods on each side of a move, which are set against each other
 _RETURN = -0.2  # the cosine under which a step takes back the one before
 
 
@@ -35,14 +36,20 @@ class TimelineEntry:
 
 
 @dataclass(frozen=True)
+class SideOfMove:
+    name: str
+    companions: list[str]  # the words that it has more than the other side
+    quotes: list[Quote]
+
+
+@dataclass(frozen=True)
 class Timeline:
     word: str
     authors: int
     entries: Sequence[TimelineEntry] = ()  # none, unless two periods use the word
     moved_most: TimelineEntry | None = None
     is_beyond_chance: bool = False  # the whole path spreads wider than under any shuffle
-    before: Sequence[Quote] = ()  # the move
-    after: Sequence[Quote] = ()
+    sides: Sequence[SideOfMove] = ()  # before it, and from it on
 
 
 def timelines(
@@ -75,16 +82,18 @@ def timelines(
         moved = _departure(path, int(steps.argmax()))
         most, is_beyond_chance = entries[moved], bool(spreads[0] > spreads[1:].max())
         leaning = usages.with_columns(leaning=unit(contexts) @ (path[moved] - path[moved - 1]))
-        yield Timeline(
-            word, authors, entries, most, is_beyond_chance, *_around(leaning, most.period)
-        )
+        near = [*uses][max(0, moved - _NEAR) : moved + _NEAR]
+        sides = _sides(word, leaning.filter(pl.col("period").is_in(near)), most.period)
+        yield Timeline(word, authors, entries, most, is_beyond_chance, list(sides))
 
 
-def _around(usages: pl.DataFrame, move: int) -> tuple[list[Quote], list[Quote]]:
-    """From the periods next to the move, those whose `leaning` is most to their side of it."""
-    period = pl.col("period")
+def _sides(word: str, usages: pl.DataFrame, move: int) -> Iterator[SideOfMove]:
+    """Each quotes the period next to the move first, and there what leans most to its side."""
+    period, both = pl.col("period"), Period("", usages)
     before = usages.filter(period < move).sort(-period, "leaning")
-    return quoted(before), quoted(usages.filter(period >= move).sort(period, -pl.col("leaning")))
+    after = usages.filter(period >= move).sort(period, -pl.col("leaning"))
+    for name, side in (("before", before), ("after", after)):
+        yield SideOfMove(name, companions(word, side, content_words(both), len(both)), quoted(side))
 
 
 def _points(path: Vectors) -> list[tuple[float, float]]:

@@ -9,16 +9,14 @@ from tagdrift.neural.inputs import EARLIER, LATER
 from tagdrift.reports.files import Report
 from tagdrift.reports.pages import render
 from tagdrift.reports.quotes import Quote, quotes_of
+from tagdrift.research.change.evidence import companions, quoted, quotes_table
 from tagdrift.research.change.figures import project_to_plane, usages_figure
 from tagdrift.research.change.gold import Agreement
-from tagdrift.research.change.quoting import quoted, quotes_table
 from tagdrift.research.change.sample import TextSample
-from tagdrift.research.periods import content_words, distinct_words, spaced, untagged
+from tagdrift.research.periods import content_words, spaced
 from tagdrift.trends.distances import SIGNIFICANT, Vectors, unit
 
 _SUMMARISED = 12
-
-_NEIGHBOURS = 8
 
 
 @dataclass(frozen=True)
@@ -82,9 +80,8 @@ def _summaries(sample: TextSample, words: list[str], sign: str) -> dict[str, lis
     found: dict[str, list[PeriodSummary]] = {}
     for word in words:
         usages = sample.usages[sample.rows[word]]
-        usages = usages.with_columns(spaced=spaced(usages["text"]))
         is_encoded = sample.has_encoded("context")
-        vectors = unit(sample.vectors(word) if is_encoded else _tf_idf(usages["spaced"]))
+        vectors = unit(sample.vectors(word) if is_encoded else _tf_idf(spaced(usages["text"])))
         halves = np.split(np.arange(usages.height), 2)
         points, centres = project_to_plane(vectors), [vectors[half].mean(axis=0) for half in halves]
         found[word] = []
@@ -94,7 +91,7 @@ def _summaries(sample: TextSample, words: list[str], sign: str) -> dict[str, lis
             typical = np.argsort(vectors[half] @ (centres[other] - 2 * centres[own]))
             ranked = usages[half[typical]]
             quotes = quotes_of(ranked, sign + word) if sign else quoted(ranked)
-            neighbours = _neighbours(word, usages[half], vocabularies[own], texts)
+            neighbours = companions(word, usages[half], vocabularies[own], texts)
             found[word].append(PeriodSummary(quotes, neighbours, points[half]))
     return found
 
@@ -104,14 +101,3 @@ def _tf_idf(texts: pl.Series) -> Vectors:
 
     vectorizer = TfidfVectorizer(analyzer=str.split, dtype=np.float32)
     return np.asarray(vectorizer.fit_transform(texts).toarray())
-
-
-def _neighbours(word: str, usages: pl.DataFrame, vocabulary: pl.DataFrame, texts: int) -> list[str]:
-    """The words that share its texts most above their usual rate."""
-    beside = usages.select(word=distinct_words(pl.col("spaced"))).explode("word")
-    own = untagged(word).lower().split()
-    together, usual = pl.col("len") / usages.height, pl.col("texts") / texts
-    counted = beside.group_by("word").len().join(vocabulary, on="word")
-    found = counted.filter(pl.col("len") > 1, together > usual, ~pl.col("word").is_in(own))
-    excess = together * (together / usual).log()
-    return found.sort(-excess, "word")["word"].head(_NEIGHBOURS).to_list()

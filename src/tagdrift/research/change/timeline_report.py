@@ -8,9 +8,9 @@ import polars as pl
 
 from tagdrift.reports.files import Report
 from tagdrift.reports.pages import render
+from tagdrift.research.change.evidence import quotes_table
 from tagdrift.research.change.figures import Stop, path_figure, steps_figure
 from tagdrift.research.change.paths import Timeline
-from tagdrift.research.change.quoting import quotes_table
 from tagdrift.weeks import Week
 
 _ENTRIES = pl.Schema(
@@ -60,10 +60,10 @@ def timeline_report(periods: Sequence[CalendarPeriod], timelines: Sequence[Timel
         figures=figures,
     )
     quotes = [
-        (timeline.word, side, quote)
+        (timeline.word, side.name, quote)
         for timeline in followed
-        for side, quoted in (("before", timeline.before), ("after", timeline.after))
-        for quote in quoted
+        for side in timeline.sides
+        for quote in side.quotes
     ]
     entries = pl.concat(_entries(periods, timeline) for timeline in timelines)
     return Report(page, {"timelines": entries, "quotes": quotes_table(quotes)}, figures)
