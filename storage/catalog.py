@@ -61,7 +61,8 @@ def relation(views: str, sql: str) -> Iterator["duckdb.DuckDBPyRelation"]:
     except duckdb.Error as error:
         raise UsageError(
             str(error).partition("\n")[0],
-            "The views are posts, post_hashtags, hashtags and metrics; try `DESCRIBE posts`.",
+            "The views are posts, post_hashtags, hashtags, hashtag_pairs and metrics; "
+            "try `DESCRIBE posts`.",
         ) from None
 
 

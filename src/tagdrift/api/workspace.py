@@ -10,13 +10,16 @@ import polars as pl
 
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.serving.suggester import Suggester
+from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.workspace import Workspace
+from tagdrift.trends.limits import By
 from tagdrift.trends.options import Method, VectorMethod
 
 if TYPE_CHECKING:
     from tagdrift.reports.files import Report
 
 Arguments = ParamSpec("Arguments")
+Terms = str | Iterable[str]  # a string may hold several, with commas
 Texts = str | os.PathLike[str]  # a range of weeks, or a file
 
 
@@ -64,6 +67,27 @@ class OpenWorkspace(Suggester):
         return query_frame(self._to_read(), query)
 
     @_whole_install()
+    @retry_on_swap
+    def trends(
+        self, hashtags: Terms = (), weeks: str | None = None, *, by: By = "week"
+    ) -> pl.DataFrame:
+        """What rose, fell, came, went and moved; or each period of the `hashtags` given."""
+        from tagdrift.pipeline.trends import WorkspaceTrends
+
+        found, chosen = WorkspaceTrends(self._to_read(), weeks, by), _listed(hashtags)
+        return found.histories(chosen) if chosen else found.rows
+
+    @_whole_install()
+    @retry_on_swap
+    def trends_report(
+        self, hashtags: Terms = (), weeks: str | None = None, *, by: By = "week"
+    ) -> "Report":
+        """Of the leading hashtags, or of those given."""
+        from tagdrift.pipeline.trends import WorkspaceTrends
+
+        return WorkspaceTrends(self._to_read(), weeks, by).report(_listed(hashtags))
+
+    @_whole_install()
     def hashtag_change_report(
         self, earlier: str, later: str, *, method: VectorMethod | None = None
     ) -> "Report":
@@ -77,7 +101,7 @@ class OpenWorkspace(Suggester):
         self,
         earlier: Texts,
         later: Texts,
-        words: str | Iterable[str] = (),
+        words: Terms = (),
         *,
         method: Method | None = None,
         model: str | None = None,
@@ -95,7 +119,7 @@ class OpenWorkspace(Suggester):
 
     @_whole_install()
     def timeline_report(
-        self, words: str | Iterable[str], weeks: str | None = None, *, period: int = 1
+        self, words: Terms, weeks: str | None = None, *, period: int = 1
     ) -> "Report":
         """Words' and #hashtags' paths through periods of `period` weeks, and when each moved."""
         from tagdrift.research.change.timeline import change_timeline
@@ -133,5 +157,5 @@ class OpenWorkspace(Suggester):
         return workspace
 
 
-def _listed(words: str | Iterable[str]) -> list[str]:
+def _listed(words: Terms) -> list[str]:
     return words.split(",") if isinstance(words, str) else list(words)

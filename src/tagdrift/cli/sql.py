@@ -18,7 +18,7 @@ def sql(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Query the views posts, post_hashtags, hashtags and metrics."""
+    """Query the views posts, post_hashtags, hashtags, hashtag_pairs and metrics."""
     if out and as_json:
         raise UsageError("--out writes the rows, and --json prints them.", "Give one of them.")
     if out:

@@ -36,7 +36,7 @@ def with_hashtags_kept(posts: pl.DataFrame, terms: Sequence[str]) -> pl.Series:
         for key, spelling in zip(keys, spellings, strict=True):
             if key in asked:  # with another sign, so that cleaning leaves it
                 kept = f" {HOLE}{asked[key]} "
-                parts = re.split(rf"(?i)[#\uff03]{re.escape(spelling)}(?!\w)", text)
+                parts = re.split(rf"(?i)(?<![0-9a-z/&])[#\uff03]{re.escape(spelling)}(?!\w)", text)
                 text = kept.join(parts) if parts[1:] else text + kept
         texts.append(text)
     cleaned = without_hashtags(pl.lit(pl.Series(texts, dtype=pl.String)))

@@ -2,6 +2,7 @@ import gzip
 import json
 from xml.etree import ElementTree
 
+import polars as pl
 import pytest
 from prefect.artifacts import Artifact
 from support.change_texts import SWAPPED, TARGETS, invent_texts, write_texts
@@ -56,7 +57,8 @@ def test_words_that_cannot_be_scored_are_listed_as_such(change, tmp_path):
         "odd": ("rare", True),
     }
     assert "<script" not in (tmp_path / "report.html").read_text()
-    (row,) = change(earlier, later, "--words", "never", "--json").rows
+    (row,) = change(earlier, later, "--words", "never", "--json", "--out", tmp_path / "out").rows
+    assert "<h2" not in (tmp_path / "out/report.html").read_text()  # no section is empty
     assert (row["status"], row["score"], row["p_value"]) == ("absent", None, None)
 
 
@@ -71,8 +73,8 @@ def test_a_list_of_words_loses_none_and_like_named_files_keep_their_results(chan
             *pair, "--words", tmp_path / "targets", "--method", "procrustes", "--json"
         ).rows
         scores = {row["word"]: row["score"] for row in rows}
-        assert set(scores) == {"aa", "word", "AA", "???"}
-        assert scores["aa"] == scores["AA"] is not None
+        assert set(scores) == {"aa", "word", "???"}  # two spellings count once
+        assert scores["aa"] is not None
     assert change(*pair, "--words", "???", "--json").rows[0]["status"] == "absent"
     kept = stored_changes(Workspace.open(tmp_path / "workspace"))
     assert len(kept) == 3
@@ -154,6 +156,10 @@ def test_hashtags_from_the_command_the_flow_and_the_week_until_an_erasure(moved,
     assert {row["hashtag"] for row in rows[:2]} == {"topic0", "topic1"}
     unscored = {row["hashtag"]: row["status"] for row in rows if row["score"] is None}
     assert unscored.items() >= {"zuqborn": "new", "zuqown": "new", "topic2": "rare"}.items()
+    ((store, changed),) = stored_changes(workspace)
+    assert "<mark>#Topic0</mark>" in store.path(changed, "report").read_text()
+    quotes = pl.read_csv(store.path(changed, "tables/quotes.csv")).filter(period=periods[1])
+    assert set() < set(quotes["text"]) <= {row["text"] for row in later}
     assert "does not end before" in tagdrift_command("change", "hashtags", *periods[::-1]).err
 
     assert summary().startswith(f"## change hashtags {periods[1]} to {periods[0]} failed")
@@ -171,7 +177,9 @@ def test_hashtags_from_the_command_the_flow_and_the_week_until_an_erasure(moved,
     plots = (ElementTree.parse(path).getroot() for path in store.rglob("moved-hashtags.svg"))
     assert any("* #topic0" in plot.itertext() for plot in plots)
 
-    assert tagdrift_command("change", "words", *periods, *WORDS, "--json").rows[0]["score"]
+    rows = tagdrift_command("change", "words", *periods, "--words", "#TOPIC0,topic0", "--json").rows
+    uses = [(row["word"], row["status"], row["earlier"], row["later"]) for row in rows]
+    assert uses == [("#TOPIC0", "scored", 16, 16), ("topic0", "absent", 0, 0)]
     assert len(stored_changes(workspace)) == 3
     erase(workspace, [row["id"] for row in later if "#ZuqBorn" in row["text"]])
     assert not [store for store in workspace.studies() if store.data_files()]

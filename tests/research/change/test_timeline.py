@@ -1,10 +1,13 @@
 from datetime import timedelta
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.optimize import minimize
 from support.change_texts import SWAPPED, TARGETS, invent_texts
 from support.erasing import erase
+from support.forensics import files_with
+from support.invented_posts import TOPICS
 from support.workspaces import deliver
 
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
@@ -45,13 +48,17 @@ def test_a_path_is_the_likeliest_under_the_random_walk():
 
 @pytest.fixture
 def timeline(workspace, tagdrift_command):
-    """Two words trade places from the eighth week on, and two others in the third alone."""
+    """Two words trade places from the eighth week on, and two others in the third alone.
+
+    A hashtag that is spelt as a steady word takes another topic in the sixth.
+    """
     rows = [
         {
             "id": f"{week}-{n}",
             "created_at": (week.start + timedelta(minutes=n)).isoformat(),
             "author": f"author{n % 7}",
-            "text": f"{spelt(text)} #tag",
+            "text": f"{spelt(text)} #tag"
+            + f" #{spelt(STEADY).title()}" * (n % TOPICS == (number > 5)),
         }
         for number, week in enumerate(WEEKS, start=1)
         for swapped in [SWAPPED if number >= 8 else FOR_A_WEEK if number == 3 else ()]
@@ -71,20 +78,33 @@ def test_a_change_in_one_of_twelve_periods_is_dated(timeline, workspace, tmp_pat
     assert rows == [{"word": w, "moved_most": d} for w, d in zip(words, dates, strict=True)]
 
     monkeypatch.setattr(PooledCorpus, "fit", None)  # the static model is kept
-    lines = timeline(
-        words[0], spelt(STEADY), "<script>", "--out", tmp_path / "page.html"
-    ).out.split("\n")
-    assert [line.split()[2] for line in lines[1:3]] == ["yes", "no"]
+    hashtag, out = f"#{spelt(STEADY)}", tmp_path / "out"
+    asked = words[0], words[0].upper(), spelt(STEADY), hashtag, hashtag.upper(), "<script>"
+    lines = timeline(*asked, "--out", out).out.split("\n")
+    assert [line.split()[2] for line in lines[1:5]] == ["yes", "no", "yes", "too"]
     assert spelt(TARGETS[3]) in lines[1]  # a word of its new topic
-    page = (tmp_path / "page.html").read_text()
-    assert (page.count("<svg"), page.count("<circle"), page.count("<script")) == (2, 24, 0)
+    assert lines[3].split()[:2] == [hashtag, "2021-W06"]
+    page = (out / "report.html").read_text()
+    assert [page.count(tag) for tag in ("<h2", "<svg", "<circle", "<script")] == [3, 6, 36, 0]
+    assert "<strong>22–28 Feb 2021</strong>" in page
+    assert len(list(out.glob("figures/*.svg"))) == 6
+    moves = pl.read_csv(out / "tables/timelines.csv").filter("moved_most", word=hashtag)
+    assert moves["first_day", "last_day", "uses"].rows() == [("2021-02-08", "2021-02-14", 38)]
+    quotes = pl.read_csv(out / "tables/quotes.csv").filter(word=hashtag)
+    assert (
+        quotes["period", "day"].rows()
+        == [("before", "2021-02-01")] * 3 + [("after", "2021-02-08")] * 3
+    )
+    assert quotes["text"].str.ends_with(f"#tag {hashtag.title()}").all()
+    assert files_with(workspace.root / "studies", [quotes["text"][0]])
 
     assert len(stored_changes(workspace)) == 2
     erase(workspace, ["2021-W05-1"])
     assert not [store for store in workspace.studies() if store.data_files()]
+    assert not files_with(workspace.root / "studies", [quotes["text"][0]])
 
 
-def test_a_longer_period_is_named_by_its_first_week_and_mistakes_are_named(timeline):
+def test_a_longer_period_is_named_by_its_first_week_and_mistakes_are_named(timeline, workspace):
     (row,) = timeline(
         spelt(SWAPPED[0]), "--weeks", "2021-W02..2021-W20", "--period", 3, "--json"
     ).rows
@@ -93,6 +113,7 @@ def test_a_longer_period_is_named_by_its_first_week_and_mistakes_are_named(timel
         ((STEADY, "--period", 12), "2 to 520 periods"),
         ((STEADY, "--weeks", "2019-W01..2019-W09"), "No week of"),
         ((STEADY, "--out", "plot.png"), "Name an .html file"),
+        ((STEADY, "--out", workspace.root / "inbox"), "belongs to the workspace"),
         ((",",), "0 words"),
     ]:
         assert cause in timeline(*arguments).err

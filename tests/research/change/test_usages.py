@@ -7,9 +7,11 @@ from transformers import AutoModel, AutoTokenizer
 
 from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import pin_model
+from tagdrift.posts.hashtags import with_keys, without_hashtags
 from tagdrift.research.change.contextual import UsageEncoder
 from tagdrift.research.change.sample import TextSample
 from tagdrift.research.periods import shared_words
+from tagdrift.research.terms import distinct_terms, with_hashtags_kept
 from tagdrift.trends.options import ChangeOptions
 
 
@@ -32,6 +34,16 @@ def marked(texts, word):
             "deep learning",
             {("a ", "deep-learning"), ("deep, ", "deep learning")},
         ),
+        (
+            ["#Texas, or Texas", "in #texas", "a texas"],
+            "texas",
+            {("#Texas, or ", "Texas"), ("a ", "texas")},
+        ),
+        (
+            ["Texas, or #Texas", "in #texas", "#TexasStorm"],
+            "#TEXAS",
+            {("Texas, or ", "#Texas"), ("in ", "#texas")},
+        ),
         (["我戴口罩了", "口口罩"], "口罩", {("我戴", "口罩"), ("口", "口罩")}),
         (
             ["İİ plane", "a plane_nn"],
@@ -52,6 +64,23 @@ def test_all_of_a_long_text_counts_and_no_name_or_link_is_a_word():
     assert " ".join(long.texts["text"]) == text
     assert long.texts["text"].str.len_chars().max() <= 500
     assert set(shared_words(long, long)["word"]) == {"mask", "number"}
+
+
+def test_a_post_keeps_only_the_hashtags_that_are_asked_for_however_they_are_spelt():
+    posts = pl.DataFrame(
+        [
+            ("Die \uff03Straße #Neu ist zu https://a.example/#Straße", ["Straße", "Neu"]),
+            ("Only a label", ["STRASSE"]),
+            ("Another #Neu one", ["Neu"]),
+        ],
+        ["written", "spellings"],
+        orient="row",
+    )
+    posts = with_keys(posts).with_columns(text=without_hashtags(pl.col("written")))
+    terms = distinct_terms(["#strasse", "\uff03Straße", "neu", " Neu", "a-b", "A b"])
+    assert terms == ["#strasse", "neu", "a-b"]
+    kept = with_hashtags_kept(posts, terms).to_list()
+    assert kept == ["Die #strasse ist zu", "Only a label #strasse", "Another one"]
 
 
 def test_the_sample_is_bounded_equal_and_seeded():

@@ -83,7 +83,7 @@ class TextSample(Sample):
 
     @property
     def sizes(self) -> tuple[int, int]:
-        return len(self.periods[0]), len(self.periods[1])
+        return (len(self.periods[0]), len(self.periods[1])) if self.periods else super().sizes
 
     def encoded(self, output: ModelOutput) -> NDArray[np.float16]:
         """Made when a scorer first asks, and shared by all."""
