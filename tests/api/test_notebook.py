@@ -36,13 +36,14 @@ except tagdrift.TagdriftError as error:
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory, model):
-    """From the third week on #Topic0 has another topic's posts, and #Topic1 is #Heir."""
+    """From the third week on #Heir has the posts of #Topic0, which takes those of #Topic1."""
     later = invent_posts(PERIODS[1], per_week=80)
     for row in later:
         row["text"] = row["text"].replace("#Topic0", "#Heir").replace("#Topic1", "#Topic0")
     folder = tmp_path_factory.mktemp("notebook") / "tagdrift-demo"
     workspace = new_workspace(folder, model, knn__ranker="frequency", retrain__methods=[])
-    deliver(workspace, invent_posts(PERIODS[0], per_week=80) + later)
+    rows = invent_posts(PERIODS[0], per_week=80) + later
+    deliver(workspace, [row | {"author": f"writer{n % 80}"} for n, row in enumerate(rows)])
     build(workspace)
     return workspace.root
 

@@ -16,7 +16,7 @@ Texts = TypeVar("Texts", pl.Expr, pl.Series)
 LONGEST_PASSAGE = 500  # characters
 
 # A link, a mention or a hashtag is one token, so that no part of it is taken for a word.
-_TOKEN = rf"https?://\S+|@\w+|\B#\w+|{WORD}"
+_TOKEN = rf"https?://\S+|@\w+|\B#\w*\p{{L}}\w*|{WORD}"
 
 # What a post has, and a line of a file has not.
 OF_A_POST = pl.Schema(

@@ -13,6 +13,7 @@ from support.drifting_posts import run_study
 from support.invented_posts import invent_posts
 from support.workspaces import build, configure, deliver
 
+import tagdrift
 from tagdrift.evaluation.bootstrap import resample
 from tagdrift.evaluation.buckets import Setting, buckets_of
 from tagdrift.evaluation.estimates import Estimate
@@ -82,6 +83,14 @@ def test_every_number_of_a_finding_is_in_the_table_that_it_links_to(finished):
         stated = re.findall(number, finding.replace("95% interval", ""))
         assert stated
         assert set(stated) <= set(re.findall(number, table)), finding
+
+
+def test_a_notebook_gets_the_stored_report(finished):
+    workspace, results = finished
+    report, files = tagdrift.open(workspace.root).study_report(), report_files(results)
+    assert {f"tables/{name}.csv" for name in report.tables} == {f for f in files if ".csv" in f}
+    assert report.page.count("<table") >= len(report.tables) > 5
+    assert report.page.count("<svg") == len(report.figures) > 1
 
 
 def test_what_adapting_gains_leaves_out_the_first_bucket(finished):
