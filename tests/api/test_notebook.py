@@ -16,7 +16,7 @@ from support.workspaces import build, deliver, new_workspace
 
 import tagdrift
 from tagdrift.ledger.requests import queue
-from tagdrift.reports.files import Report
+from tagdrift.reports.files import HtmlReport
 from tagdrift.storage.workspace import Workspace
 
 NOTEBOOK = Path(__file__).parents[2] / "examples/notebook.ipynb"
@@ -77,7 +77,7 @@ def test_a_report_shows_in_a_frame_of_its_own():
     tags, page = [], '<head><style>p { content: "&amp;" }</style></head><p>"></iframe><script>'
     parser = HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
-    parser.feed(Report(page)._repr_html_())
+    parser.feed(HtmlReport(page)._repr_html_())
     ((tag, attributes),) = tags
     assert (tag, attributes["sandbox"]) == ("iframe", None)
     assert attributes["srcdoc"].endswith(page.removeprefix("<head>"))

@@ -16,7 +16,7 @@ from tagdrift.trends.limits import By
 from tagdrift.trends.options import Method, VectorMethod
 
 if TYPE_CHECKING:
-    from tagdrift.reports.files import Report
+    from tagdrift.reports.files import HtmlReport
 
 Arguments = ParamSpec("Arguments")
 Terms = str | Iterable[str]  # a string may hold several, with commas
@@ -33,7 +33,7 @@ def _whole_install() -> Iterator[None]:
         raise lacking(error.name or "a package") from None
 
 
-def _as_frame(make: "Callable[Arguments, Report]") -> Callable[Arguments, pl.DataFrame]:
+def _as_frame(make: "Callable[Arguments, HtmlReport]") -> Callable[Arguments, pl.DataFrame]:
     @wraps(make, assigned=["__doc__"])
     def frame(*arguments: Arguments.args, **options: Arguments.kwargs) -> pl.DataFrame:
         return next(iter(make(*arguments, **options).tables.values()))
@@ -81,7 +81,7 @@ class OpenWorkspace(Suggester):
     @retry_on_swap
     def trends_report(
         self, hashtags: Terms = (), weeks: str | None = None, *, by: By = "week"
-    ) -> "Report":
+    ) -> "HtmlReport":
         """Of the leading hashtags, or of those given."""
         from tagdrift.pipeline.trends import WorkspaceTrends
 
@@ -90,7 +90,7 @@ class OpenWorkspace(Suggester):
     @_whole_install()
     def hashtag_change_report(
         self, earlier: str, later: str, *, method: VectorMethod | None = None
-    ) -> "Report":
+    ) -> "HtmlReport":
         """Hashtags by how far their posts moved between two ranges of weeks."""
         from tagdrift.research.change.run import change_hashtags
 
@@ -105,7 +105,7 @@ class OpenWorkspace(Suggester):
         *,
         method: Method | None = None,
         model: str | None = None,
-    ) -> "Report":
+    ) -> "HtmlReport":
         """Words by how much their meaning changed. With no `words`, the frequent ones."""
         from tagdrift.pipeline.configure import model_as_recorded
         from tagdrift.research.change.run import WordsRequest, change_words
@@ -120,14 +120,14 @@ class OpenWorkspace(Suggester):
     @_whole_install()
     def timeline_report(
         self, words: Terms, weeks: str | None = None, *, period: int = 1
-    ) -> "Report":
+    ) -> "HtmlReport":
         """Words' and #hashtags' paths through periods of `period` weeks, and when each moved."""
         from tagdrift.research.change.timeline import change_timeline
 
         return change_timeline(self._to_analyse(), _listed(words), weeks, period).report
 
     @_whole_install()
-    def study_report(self, preset: Literal["default", "paper"] = "default") -> "Report":
+    def study_report(self, preset: Literal["default", "paper"] = "default") -> "HtmlReport":
         """That of the last `tagdrift study`."""
         from tagdrift.research.study.stored import stored_report
 

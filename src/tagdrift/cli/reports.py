@@ -11,7 +11,7 @@ from tagdrift.errors import UsageError
 from tagdrift.storage.workspace import Workspace
 
 if TYPE_CHECKING:
-    from tagdrift.reports.files import Report
+    from tagdrift.reports.files import HtmlReport
 
 Out = Annotated[
     Path | None,
@@ -37,7 +37,7 @@ def check_out(workspace: Workspace, out: Path | None) -> None:
         require_exportable(workspace, out)
 
 
-def deliver(report: "Report", stored: Path, out: Path | None, as_json: bool) -> None:
+def deliver(report: "HtmlReport", stored: Path, out: Path | None, as_json: bool) -> None:
     """Says where the page is: `stored` in the workspace, unless it is copied."""
     page, notes = out.expanduser() if out else stored, sys.stderr if as_json else sys.stdout
     if out and _is_folder(page):

@@ -21,7 +21,7 @@ from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.written import written_posts
 from tagdrift.posts.hashtags import hashtag_key, visible
-from tagdrift.reports.files import PAGE, Report
+from tagdrift.reports.files import PAGE, HtmlReport
 from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.tables import load_posts, load_vectors
 from tagdrift.storage.workspace import Workspace
@@ -111,7 +111,7 @@ class WorkspaceTrends:
         """The `pairs` as a network."""
         return as_graphml(hashtag_totals(self._posts), self.pairs, self._trends.spellings)
 
-    def report(self, hashtags: Iterable[str] = ()) -> Report:
+    def report(self, hashtags: Iterable[str] = ()) -> HtmlReport:
         """Of the leading hashtags, or of those that are given."""
         state, weeks = self._state, [*self._past, *self.weeks]
 
@@ -123,7 +123,7 @@ class WorkspaceTrends:
         with threadpool_limits(1, "blas"):
             return report.of_hashtags(keys) if keys else report.of_leaders()
 
-    def store(self, report: Report) -> Path:
+    def store(self, report: HtmlReport) -> Path:
         """In place of the last one, and where an erasure finds it. Returns its page."""
         workspace, weeks = self._state.workspace, [*self._past, *self.weeks]
         with (store := workspace.study("trends")).writing() as writer:

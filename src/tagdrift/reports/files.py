@@ -28,7 +28,7 @@ _FRAME = "width: 100%; height: 40rem; border: 0; resize: vertical; background: w
 
 
 @dataclass(frozen=True)
-class Report:
+class HtmlReport:
     """It may quote posts. Logs may show the names of its tables and figures, so these hold none."""
 
     page: str

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 LETTER = 6  # points, as are all lengths: about the width of one
 
-_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 Point = tuple[float, float]
 
@@ -58,7 +58,7 @@ class Canvas:
             self.text(label, left - 7, y, "end")
 
     def svg(self) -> str:
-        return _NOT_XML.sub("", ElementTree.tostring(self._root, "unicode"))
+        return NOT_XML.sub("", ElementTree.tostring(self._root, "unicode"))
 
 
 def round_numbers(limit: float) -> list[float]:

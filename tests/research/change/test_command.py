@@ -45,18 +45,23 @@ def test_two_files_give_a_ranking_a_report_and_vectors_for_the_next_method(
 def test_words_that_cannot_be_scored_are_listed_as_such(change, tmp_path):
     common = [f"<script> mask {text}" for text in invent_texts(0, 30)]
     earlier = write_texts(
-        tmp_path / "a.txt", [*common, *(f"pager {n}" for n in range(30)), "odd 1"]
+        tmp_path / "a.txt", [*common, *(f"pager {n}" for n in range(30)), "odd boom"]
     )
-    later = write_texts(tmp_path / "b.txt", [*common, *(f"zoom {n}" for n in range(30)), "odd 2"])
+    later = write_texts(
+        tmp_path / "b.txt", [*common, *(f"zoom boom {n}" for n in range(30)), "odd 2"]
+    )
     rows = change(earlier, later, "--json", "--out", tmp_path / "report.html").rows
     assert {row["word"]: (row["status"], row["score"] is None) for row in rows} == {
         "mask": ("scored", False),
         "script": ("scored", False),
         "zoom": ("new", True),
         "pager": ("gone", True),
+        "boom": ("rising", True),
         "odd": ("rare", True),
     }
-    assert "<script" not in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text()
+    assert "<script" not in page
+    assert "<dt>Rose</dt>\n<dd><bdi>boom</bdi>&nbsp;<small>1→30" in page
     (row,) = change(earlier, later, "--words", "never", "--json", "--out", tmp_path / "out").rows
     assert "<h2" not in (tmp_path / "out/report.html").read_text()  # no section is empty
     assert (row["status"], row["score"], row["p_value"]) == ("absent", None, None)

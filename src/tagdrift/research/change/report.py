@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tagdrift.neural.inputs import EARLIER, LATER
-from tagdrift.reports.files import Report
+from tagdrift.reports.files import HtmlReport
 from tagdrift.reports.pages import render
 from tagdrift.reports.quotes import Quote, quotes_of
 from tagdrift.research.change.evidence import companions, quoted, quotes_table
@@ -35,7 +35,7 @@ def change_report(
     sample: TextSample,
     ranking: pl.DataFrame,
     agreement: Agreement | None,
-) -> Report:
+) -> HtmlReport:
     sign, names = "#" * (subject == "hashtags"), [period.name for period in sample.periods]
     summaries = _summaries(sample, _leading(ranking), sign)
     figures = {
@@ -64,7 +64,7 @@ def change_report(
         for quote in half.uses
     ]
     table = ranking.drop("authors").rename({"word": subject.removesuffix("s")})
-    return Report(page, {"ranking": table, "quotes": quotes_table(quotes)}, figures)
+    return HtmlReport(page, {"ranking": table, "quotes": quotes_table(quotes)}, figures)
 
 
 def _leading(ranking: pl.DataFrame) -> list[str]:

@@ -23,7 +23,7 @@ from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import weeks_behind
 from tagdrift.pipeline.written import written_posts
-from tagdrift.reports.files import PAGE, Report
+from tagdrift.reports.files import PAGE, HtmlReport
 from tagdrift.research.change.gold import Agreement, agreement
 from tagdrift.research.change.methods import SCORERS
 from tagdrift.research.change.report import change_report
@@ -66,7 +66,7 @@ class WordsRequest:
 class ChangeResult:
     ranking: pl.DataFrame
     agreement: Agreement | None
-    report: Report
+    report: HtmlReport
     page: Path  # where it is stored
     changed: Changed
 
@@ -109,7 +109,7 @@ class Analysis:
 
     def save(
         self,
-        report: Report,
+        report: HtmlReport,
         table: pl.DataFrame,
         options: ChangeOptions,
         metrics: dict[str, float],

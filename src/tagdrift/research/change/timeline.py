@@ -12,7 +12,7 @@ from tagdrift.digests import digest, texts_digest
 from tagdrift.errors import UsageError
 from tagdrift.pipeline.stages.filter import has_posts
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.reports.files import PAGE, Report
+from tagdrift.reports.files import PAGE, HtmlReport
 from tagdrift.research.change.paths import Timeline, timelines
 from tagdrift.research.change.run import Analysis
 from tagdrift.research.change.scorers import bernoulli
@@ -33,7 +33,7 @@ MOST_WORDS, MOST_PERIODS = 50, 520
 class TimelineResult:
     timelines: list[Timeline]
     moved_most: list[Week | None]  # for each: the first week of that period
-    report: Report
+    report: HtmlReport
     page: Path  # where it is stored
     changed: Changed
 

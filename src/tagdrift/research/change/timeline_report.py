@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 import polars as pl
 
-from tagdrift.reports.files import Report
+from tagdrift.reports.files import HtmlReport
 from tagdrift.reports.pages import render
 from tagdrift.research.change.evidence import quotes_table
 from tagdrift.research.change.figures import Stop, path_figure, steps_figure
@@ -39,7 +39,7 @@ class CalendarPeriod:
         return f"{first.day}{month}{year}{' – ' if month else '–'}{last.day} {last:%b %Y}"
 
 
-def timeline_report(periods: Sequence[CalendarPeriod], timelines: Sequence[Timeline]) -> Report:
+def timeline_report(periods: Sequence[CalendarPeriod], timelines: Sequence[Timeline]) -> HtmlReport:
     followed, figures = [timeline for timeline in timelines if timeline.moved_most], {}
     for number, timeline in enumerate(followed, start=1):
         stops = [
@@ -66,7 +66,7 @@ def timeline_report(periods: Sequence[CalendarPeriod], timelines: Sequence[Timel
         for quote in side.quotes
     ]
     entries = pl.concat(_entries(periods, timeline) for timeline in timelines)
-    return Report(page, {"timelines": entries, "quotes": quotes_table(quotes)}, figures)
+    return HtmlReport(page, {"timelines": entries, "quotes": quotes_table(quotes)}, figures)
 
 
 def _entries(periods: Sequence[CalendarPeriod], timeline: Timeline) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 
 import polars as pl
 
-from tagdrift.reports.files import Report
+from tagdrift.reports.files import HtmlReport
 from tagdrift.reports.pages import render
 from tagdrift.reports.quotes import Quote
 from tagdrift.trends.corpus import CorpusTrends, WeekOfPosts
@@ -51,7 +51,7 @@ class TrendsReport:
         self._cards = Cards(trends, week_of, sign)
         self._starts = trends.starts(trends.since)
 
-    def of_leaders(self) -> Report:
+    def of_leaders(self) -> HtmlReport:
         trends, rows = self._trends, self._trends.rows
         parts = {
             "stretches": list(self._stretches()),
@@ -62,7 +62,7 @@ class TrendsReport:
         hashtags = list(dict.fromkeys(story.term for story in tagged))
         return self._report(parts, rows, hashtags, trends.successions)
 
-    def of_hashtags(self, hashtags: Sequence[str]) -> Report:
+    def of_hashtags(self, hashtags: Sequence[str]) -> HtmlReport:
         trends, first, last = self._trends, self._starts[0], self._starts[-1]
         cards = [self._cards.of(Story(hashtag, trends, None, first, last)) for hashtag in hashtags]
         is_theirs = pl.col("earlier").is_in(hashtags) | pl.col("later").is_in(hashtags)
@@ -112,7 +112,7 @@ class TrendsReport:
         rows: pl.DataFrame,
         hashtags: Sequence[str],
         successions: pl.DataFrame,
-    ) -> Report:
+    ) -> HtmlReport:
         trends, cards = self._trends, self._cards.made
         leading = successions.head(_SHOWN)["earlier", "later", "start", "similarity"]
         shown = [self._succession(*row) for row in leading.rows()]
@@ -137,7 +137,7 @@ class TrendsReport:
         figures = {card.anchor: card.chart for card in cards}
         figures |= {f"succession-{place}": each.chart for place, each in enumerate(shown, 1)}
         filled = {name: table.drop("start", strict=False) for name, table in tables.items()}
-        return Report(page, filled, figures)
+        return HtmlReport(page, filled, figures)
 
 
 def _stories_table(cards: Sequence[Card]) -> pl.DataFrame:
