@@ -10,13 +10,16 @@ import polars as pl
 
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.serving.suggester import Suggester
+from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.workspace import Workspace
+from tagdrift.trends.limits import By
 from tagdrift.trends.options import Method, VectorMethod
 
 if TYPE_CHECKING:
-    from tagdrift.reports.files import Report
+    from tagdrift.reports.files import HtmlReport
 
 Arguments = ParamSpec("Arguments")
+Terms = str | Iterable[str]  # a string may hold several, with commas
 Texts = str | os.PathLike[str]  # a range of weeks, or a file
 
 
@@ -30,7 +33,7 @@ def _whole_install() -> Iterator[None]:
         raise lacking(error.name or "a package") from None
 
 
-def _as_frame(make: "Callable[Arguments, Report]") -> Callable[Arguments, pl.DataFrame]:
+def _as_frame(make: "Callable[Arguments, HtmlReport]") -> Callable[Arguments, pl.DataFrame]:
     @wraps(make, assigned=["__doc__"])
     def frame(*arguments: Arguments.args, **options: Arguments.kwargs) -> pl.DataFrame:
         return next(iter(make(*arguments, **options).tables.values()))
@@ -64,9 +67,30 @@ class OpenWorkspace(Suggester):
         return query_frame(self._to_read(), query)
 
     @_whole_install()
+    @retry_on_swap
+    def trends(
+        self, hashtags: Terms = (), weeks: str | None = None, *, by: By = "week"
+    ) -> pl.DataFrame:
+        """What rose, fell, came, went and moved; or each period of the `hashtags` given."""
+        from tagdrift.pipeline.trends import WorkspaceTrends
+
+        found, chosen = WorkspaceTrends(self._to_read(), weeks, by), _listed(hashtags)
+        return found.histories(chosen) if chosen else found.rows
+
+    @_whole_install()
+    @retry_on_swap
+    def trends_report(
+        self, hashtags: Terms = (), weeks: str | None = None, *, by: By = "week"
+    ) -> "HtmlReport":
+        """Of the leading hashtags, or of those given."""
+        from tagdrift.pipeline.trends import WorkspaceTrends
+
+        return WorkspaceTrends(self._to_read(), weeks, by).report(_listed(hashtags))
+
+    @_whole_install()
     def hashtag_change_report(
         self, earlier: str, later: str, *, method: VectorMethod | None = None
-    ) -> "Report":
+    ) -> "HtmlReport":
         """Hashtags by how far their posts moved between two ranges of weeks."""
         from tagdrift.research.change.run import change_hashtags
 
@@ -77,11 +101,11 @@ class OpenWorkspace(Suggester):
         self,
         earlier: Texts,
         later: Texts,
-        words: str | Iterable[str] = (),
+        words: Terms = (),
         *,
         method: Method | None = None,
         model: str | None = None,
-    ) -> "Report":
+    ) -> "HtmlReport":
         """Words by how much their meaning changed. With no `words`, the frequent ones."""
         from tagdrift.pipeline.configure import model_as_recorded
         from tagdrift.research.change.run import WordsRequest, change_words
@@ -95,15 +119,15 @@ class OpenWorkspace(Suggester):
 
     @_whole_install()
     def timeline_report(
-        self, words: str | Iterable[str], weeks: str | None = None, *, period: int = 1
-    ) -> "Report":
+        self, words: Terms, weeks: str | None = None, *, period: int = 1
+    ) -> "HtmlReport":
         """Words' and #hashtags' paths through periods of `period` weeks, and when each moved."""
         from tagdrift.research.change.timeline import change_timeline
 
         return change_timeline(self._to_analyse(), _listed(words), weeks, period).report
 
     @_whole_install()
-    def study_report(self, preset: Literal["default", "paper"] = "default") -> "Report":
+    def study_report(self, preset: Literal["default", "paper"] = "default") -> "HtmlReport":
         """That of the last `tagdrift study`."""
         from tagdrift.research.study.stored import stored_report
 
@@ -133,5 +157,5 @@ class OpenWorkspace(Suggester):
         return workspace
 
 
-def _listed(words: str | Iterable[str]) -> list[str]:
+def _listed(words: Terms) -> list[str]:
     return words.split(",") if isinstance(words, str) else list(words)
