@@ -111,7 +111,9 @@ def add_wording(table: Tally, stored: Stored, posts: Places, now: float, wording
             row = rows[hashtags[use]]
             if row != UNMATCHED:
                 vote, closest = stored.weights[use] * alike**3, Sign.CLOSEST.value
-                values[row, closest] = max(values[row, closest], alike * stored.weights[use] ** 0.2)
+                if alike > values[row, closest]:  # no weight is over 1, and a power is dear
+                    nearness = alike * stored.weights[use] ** 0.2
+                    values[row, closest] = max(values[row, closest], nearness)
                 values[row, Sign.CLOSE.value] += vote
                 values[row, Sign.CLOSE_LATELY.value] += vote / (1 + 2 * age)
 

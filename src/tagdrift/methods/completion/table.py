@@ -72,7 +72,10 @@ class Stored(NamedTuple):
 @kernel
 def row_of(rows: Places, hashtags: Places, hashtag: int) -> int:
     """It is added if there is room. Otherwise it stays `UNMET`, whose row is never read."""
-    if rows[hashtag] == UNMET and hashtags[0] < len(hashtags):
-        rows[hashtag], hashtags[hashtags[0]] = hashtags[0], hashtag
-        hashtags[0] += 1
+    # Without a branch, since with one Numba counts references to both arrays at each call.
+    is_added = (rows[hashtag] == UNMET) & (hashtags[0] < len(hashtags))
+    step = is_added * (hashtags[0] - UNMET)
+    rows[hashtag] += step
+    hashtags[UNMET + step] = hashtag
+    hashtags[0] += is_added
     return int(rows[hashtag])

@@ -67,15 +67,20 @@ def _are_anothers(
 def _distinct(
     entries: Places, firsts: Places, ends: Places, posts: Places, authors: Places
 ) -> Places:
-    counts, met = np.zeros(len(firsts), np.int32), np.empty(2 * _USES_COUNTED + 1, np.int32)
+    counts = np.zeros(len(firsts), np.int32)
     for at in range(len(firsts)):
-        size = 2 * (ends[at] - firsts[at]) + 1
-        met[:size] = -1  # a hash set
-        for use in entries[firsts[at] : ends[at]]:
-            author = authors[posts[use]]
-            slot = (author * MIXER >> 33 & 0x7FFF_FFFF) % size
+        # Gathered first, so that the reads from memory overlap.
+        writers = np.empty(ends[at] - firsts[at], np.int32)
+        for place in range(len(writers)):
+            writers[place] = authors[posts[entries[firsts[at] + place]]]
+        size = 2
+        while size <= 2 * len(writers):
+            size *= 2
+        met = np.full(size, -1, np.int32)  # a hash set
+        for author in writers:
+            slot = author * MIXER >> 33 & size - 1
             while met[slot] >= 0 and met[slot] != author:
-                slot = (slot + 1) % size
+                slot = slot + 1 & size - 1
             counts[at] += met[slot] < 0
             met[slot] = author
     return counts
