@@ -191,3 +191,19 @@ def test_texts_alone_are_enough_to_ask_for_suggestions():
         "text": "draft",
         "author": "who",
     }
+
+
+def unnamed(spell):
+    return table(each(lambda p: {"a": spell(int(p.id)), "b": p.iso, "c": p.text}))
+
+
+@pytest.mark.parametrize("separator", ",. \xa0")
+def test_an_unnamed_id_that_a_spreadsheet_grouped_is_still_the_id(saved, separator):
+    path = saved(unnamed(lambda id_: f"{id_:,}".replace(",", separator)))
+    assert kept(path, "id") == each(lambda post: (post.id,))
+
+
+@pytest.mark.parametrize("spell", ["{}.0".format, "{:.5E}".format])
+def test_an_unnamed_id_that_a_spreadsheet_rounded_is_refused(saved, spell):
+    with pytest.raises(SourceError, match="a spreadsheet rounded"):
+        read(saved(unnamed(spell)))

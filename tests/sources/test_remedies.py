@@ -1,18 +1,24 @@
 """Each remedy that a reader's message offers, followed to the letter."""
 
+import bz2
 import gzip
+import io
 import json
 import re
+import shutil
+import tarfile
 import tomllib
+import zipfile
 
 import polars as pl
 import pytest
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 from support.invented_exports import POSTS, each, plain
-from support.invented_files import lines, table, tarred, workbook, zipped
+from support.invented_files import ARCHIVE, lines, table, tarred, workbook, zipped
 
 from tagdrift.errors import SourceError
 from tagdrift.pipeline.intake.preview import kept_posts
-from tagdrift.sources.streams import MAX_RECORD
+from tagdrift.sources.streams import MAX_RECORD, SMALL
 from tagdrift.storage.workspace import Workspace
 
 ROWS = each(plain)
@@ -27,6 +33,41 @@ def changed(**cells):
 def renamed(text, /, **names):
     header, _, rows = text.partition("\n")
     return ",".join(names.get(name, name) for name in header.split(",")) + "\n" + rows
+
+
+def as_sheet(rows):
+    return workbook(a=[list(rows[0]), *(list(row.values()) for row in rows)])
+
+
+def as_parquet(rows):
+    pl.DataFrame(rows).write_parquet(data := io.BytesIO(), statistics=False)
+    return data.getvalue()
+
+
+def locked(archive):
+    """With the flag that says that its first member is encrypted."""
+    flags = archive.index(b"PK\x01\x02") + 8
+    return archive[:flags] + b"\x01" + archive[flags + 1 :]
+
+
+def sparse(text):
+    """As GNU tar stores a file that has holes."""
+    info, content = tarfile.TarInfo("posts.csv"), text.encode()
+    info.size = len(content)
+    info.pax_headers = {"GNU.sparse.map": f"0,{info.size}", "GNU.sparse.size": str(info.size)}
+    with tarfile.open(fileobj=(data := io.BytesIO()), mode="w") as archive:
+        archive.addfile(info, io.BytesIO(content))
+    return data.getvalue()
+
+
+def sharing_a_text(text, times):
+    """A workbook with a text that is stored once, in so many cells."""
+    with zipfile.ZipFile(io.BytesIO(workbook(a=[[0] * times]))) as book:
+        parts = {name: book.read(name).replace(b't="n"', b't="s"') for name in book.namelist()}
+    texts = f'<sst xmlns="{SHEET_MAIN_NS}"><si><t>{text}</t></si></sst>'
+    part = f'<Override PartName="/texts.xml" ContentType="{SHARED_STRINGS}"/></Types>'
+    types = parts["[Content_Types].xml"].decode().replace("</Types>", part)
+    return zipped(parts | {"texts.xml": texts, "[Content_Types].xml": types})
 
 
 def named(**columns):
@@ -51,6 +92,7 @@ def quoted(message):
 
 
 TERSE = changed(text=lambda p: p.hashtag, hashtags=lambda p: p.hashtag)
+PADDED = changed(padding=lambda p: "x" * (SMALL // 4))
 UNTAGGED = changed(text=lambda p: p.words, team=lambda p: p.hashtag)
 
 # A file, words of its remedy, and the settings that follow it.
@@ -109,10 +151,27 @@ BY_SAVING = {
         table(each(lambda p: {"created_at": p.iso, "text": p.text})),
     ),
     "encoding": (CLEAN.encode("cp1252"), "CSV UTF-8", CLEAN.encode("utf-8-sig")),
-    "another workbook": (
-        zipped({"mimetype": ""}),
-        "as .xlsx",
-        workbook(a=[list(ROWS[0]), *(list(row.values()) for row in ROWS)]),
+    "another workbook": (zipped({"mimetype": ""}), "as .xlsx", as_sheet(ROWS)),
+    "another workbook, as CSV": (zipped({"mimetype": ""}), "CSV UTF-8", CLEAN.encode("utf-8-sig")),
+    "a damaged workbook": (zipped({"xl/workbook.xml": "<"}), "Save it again", as_sheet(ROWS)),
+    "a sheet that swells": (workbook(a=[["x" * 30_000] * 300]), "as CSV UTF-8", PADDED),
+    "a text in many cells": (sharing_a_text("x" * 30_000, 300), "as CSV UTF-8", PADDED),
+    "damaged Parquet": (as_parquet(ROWS)[:-20] + b"PAR1", "export it again", as_parquet(ROWS)),
+    "Parquet that swells": (
+        as_parquet([ROWS[0] | {"page": "a " * SMALL}]),
+        "Leave out 'page'",
+        as_parquet(ROWS),
+    ),
+    "Parquet with long rows": (
+        as_parquet([*ROWS, *[ROWS[0] | {"text": "x" * 100_000}] * 200]),
+        "Leave those rows out",
+        as_parquet(ROWS),
+    ),
+    "unclosed quotes": (CLEAN + 'a","b\n' * 9_999, "Export it again as CSV", CLEAN),
+    "cut bzip2": (
+        bz2.compress(CLEAN.encode())[:99],
+        "Copy or download",
+        bz2.compress(CLEAN.encode()),
     ),
     "binary": (bytes(range(256)), "gzip", gzip.compress(CLEAN.encode())),
     "damage": (
@@ -123,6 +182,15 @@ BY_SAVING = {
     "broken JSON": (json.dumps(ROWS).replace('"cy_d"', "cy_d"), "Fix it there", json.dumps(ROWS)),
     "a long line": ('[{"a": "' + "x" * 2 * MAX_RECORD, "one post on each line", lines(ROWS)),
     "empty": ("", "Export it again", CLEAN),
+}
+
+# An archive's name, and its contents.
+BY_UNPACKING = {
+    "swelling.zip": zipped({"posts.csv": PADDED}),
+    "swelling.tar.bz2": tarred({"posts.csv": PADDED}, "bz2"),
+    "sparse.tar": sparse(CLEAN),
+    "nested.zip": zipped({"posts.xlsx": as_sheet(ROWS)}),
+    "nested.tar": tarred({"posts.zip": zipped({"posts.csv": CLEAN})}),
 }
 
 
@@ -154,6 +222,51 @@ def test_a_file_saved_as_a_message_says_is_read(saved, outcome, case):
     content, words, mended = BY_SAVING[case]
     assert words in outcome(saved(content))
     assert outcome(saved(mended)) == len(POSTS)
+
+
+@pytest.mark.parametrize("name", BY_UNPACKING)
+def test_an_archive_is_read_once_unpacked(saved, outcome, tmp_path_factory, name):
+    assert "unpack it" in outcome(path := saved(BY_UNPACKING[name], name)).lower()
+    by_tar = {"filter": "data"} if ".tar" in name else {}
+    shutil.unpack_archive(path, folder := tmp_path_factory.mktemp("unpacked"), **by_tar)
+    assert outcome(folder) == len(POSTS)
+
+
+def test_a_locked_zip_is_read_once_unpacked(saved, outcome):
+    assert "password.\nUnpack it" in outcome(saved(locked(zipped({"posts.csv": CLEAN}))))
+    assert outcome(saved(CLEAN, "posts.csv")) == len(POSTS)
+
+
+def test_a_wrong_encoding_is_mended_either_way(saved, outcome):
+    path, wrong = saved(CLEAN.encode("cp1252")), 'read.encoding = "utf-32"'
+    assert "as UTF-8, or correct `read.encoding`" in outcome(path, wrong)
+    assert outcome(path, 'read.encoding = "cp1252"') == len(POSTS)
+    assert outcome(saved(CLEAN), wrong) == len(POSTS)
+
+
+def test_a_folder_is_read_without_its_file_of_deep_json(saved, outcome, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("posts")
+    saved(CLEAN, folder / "posts.csv")
+    assert "Leave this file out" in outcome(deep := saved("[" * 99_999, folder / "deep.json"))
+    deep.unlink()
+    assert outcome(folder) == len(POSTS)
+
+
+def test_an_x_archive_is_read_by_each_name_that_the_message_gives(saved, outcome, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("archive")
+    paths = {name: saved(text, folder / name) for name, text in ARCHIVE.items()}
+    assert "folder or zip, or its data/tweets.js" in outcome(paths["data/direct-messages.js"])
+    for source in (folder, saved(zipped(ARCHIVE)), paths["data/tweets.js"]):
+        assert outcome(source) == 1
+
+
+def test_a_missing_file_is_read_by_each_name_that_the_message_gives(
+    saved, outcome, tmp_path_factory
+):
+    path = saved(CLEAN, tmp_path_factory.mktemp("posts") / "posts.csv")
+    assert "a file, a folder or a glob" in outcome(path.with_name("*.json"))
+    for source in (path, path.parent, path.with_name("*.csv")):
+        assert outcome(source) == len(POSTS)
 
 
 def test_lists_of_ids_are_read_as_the_messages_say(saved, outcome, caplog):

@@ -105,7 +105,8 @@ class Stream:
                     size += len(chunk)
                     if size > max(SMALL, MAX_EXPANSION * packed()):
                         cause = f"unpacks to over {MAX_EXPANSION} times its size."
-                        raise self.error(cause, "If it does hold posts, unpack it first.")
+                        unpack = "If it does hold posts, unpack it first."
+                        raise self.error(cause, workbook.IF_LARGE if self.is_sheet else unpack)
                     yield chunk
                     if size >= BLOCK and packed() >= most_on_disk:
                         return
@@ -231,7 +232,7 @@ def _members(container: Stream, members: dict[str, Opener]) -> list[Stream]:
 
 def _sheets(path: Path, parts: dict[str, Opener]) -> list[Stream]:
     for opener in parts.values():  # within the limits, before a library unpacks them with none
-        deque(Stream(str(path), opener, "utf-8").chunks(), maxlen=0)
+        deque(Stream(str(path), opener, "utf-8", is_sheet=True).chunks(), maxlen=0)
     sheets = workbook.members(path, max(SMALL, MAX_EXPANSION * path.stat().st_size))
     return [
         Stream(f"{path} (sheet {number})", opener, "utf-8", title, is_sheet=True)

@@ -168,10 +168,14 @@ def test_a_file_that_changes_its_kind_loses_no_post(workspace):
     look_up(workspace)
     deliver(workspace, invent_posts(WEEK, 3))
     hydrate_sources(workspace)
-    deliver_ids(workspace, IDS[5:9], "posts.csv")
+    path = deliver_ids(workspace, IDS[5:9], "posts.csv")
     (refusal,) = hydrate_sources(workspace)
     assert "another name" in refusal.remedy
     assert len(stored_ids(workspace, WEEK)) == 8
+
+    path.rename(path.with_name("ids.csv"))
+    look_up(workspace)
+    assert len(stored_ids(workspace, WEEK)) == 12
 
 
 def test_pruned_weeks_lose_their_posts_and_are_not_fetched_again(workspace, server):

@@ -16,6 +16,7 @@ from tagdrift.sources.containers import Opener
 
 MAIN_PART = "xl/workbook.xml"
 MAX_ROWS = 1 << 20  # Excel's own limit
+IF_LARGE = "If it does hold posts, save it as CSV UTF-8."
 
 
 def members(path: Path, most_bytes: int) -> dict[str, Opener]:
@@ -39,7 +40,7 @@ def _rows(path: Path, sheet: Any, most_bytes: int) -> Iterator[tuple[object, ...
         most_bytes -= len(row) + sum(len(cell) for cell in row if isinstance(cell, str))
         if most_bytes < 0:
             cause = f"{path} unpacks to many hundred times its size."
-            raise SourceError(cause, "If it does hold posts, save it as CSV UTF-8.")
+            raise SourceError(cause, IF_LARGE)
         yield row
 
 

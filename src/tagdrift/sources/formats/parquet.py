@@ -75,7 +75,7 @@ def check_expansion(stream: Stream, metadata: pq.FileMetaData) -> None:
                 most = max(most, chunk.num_values * MAX_RECORD // PIECE_ROWS)
             if chunk.total_uncompressed_size > most:
                 cause = f"has a column that unpacks to over {MAX_EXPANSION} times its size."
-                raise stream.error(cause, "Posts never do. Leave that column out.")
+                raise stream.error(cause, f"Posts never do. Leave out {chunk.path_in_schema!r}.")
 
 
 def flattened(table: pa.Table) -> pa.Table:

@@ -9,6 +9,8 @@ from tagdrift.sources.layouts.registry import PLATFORMS
 _POST = re.compile("|".join(f"(?:{platform.post})" for platform in PLATFORMS))
 _LINK = re.compile(r"^(\w+://|[\w.]+\.[a-z]+/)\S+$")
 _LONG_NUMBER = re.compile(r"""^['="x]{0,2}\d{11,}(_\d+)?"?$""")
+# A long id as a spreadsheet shows it: in groups of three, or rounded.
+_FORMATTED = re.compile(r"^(\d{1,3}([,.'\s]\d{3}){3,}|\d{11,}[.,]0+|\d[.,]\d+[eE]\+1[78])$")
 # What a spreadsheet, a collector or a database numbers its own rows with.
 _SURROGATE = re.compile(r"^(\d{1,10}(\.0)?|(ObjectId\(.?)?[0-9a-f]{24}(.?\))?)$")
 _CODE = re.compile(r"^(?=\D*\d)[\w-]{4,40}$")
@@ -53,8 +55,7 @@ def id_column(
         and column.name not in taken
         and column.first
         and not any(map(column.is_called, _NOT_THE_POSTS))
-        and (column.is_called(hints.ID) or _looks_issued(column))
-        and not column.share(re.compile(r"\s|[eE]\+|/"))
+        and _may_be_ids(column)
         and _tells_apart(column, text)
     ]
     long = (c for c in others if c.is_called(hints.ID) and is_long(c))
@@ -138,6 +139,13 @@ def _tells_apart(column: SampledColumn, text: SampledColumn, share: float = 0.9)
     distinct = {row for row in rows if row[0]}
     is_filled = sum(bool(cell) for cell, _ in rows) >= share * len(rows)
     return is_filled and len({cell for cell, _ in distinct}) >= share * len(distinct)
+
+
+def _may_be_ids(column: SampledColumn) -> bool:
+    if column.share(_FORMATTED) >= MOST:
+        return True
+    is_bare = not column.share(re.compile(r"\s|[eE]\+|/"))
+    return is_bare and (column.is_called(hints.ID) or _looks_issued(column))
 
 
 def _looks_issued(column: SampledColumn) -> bool:
