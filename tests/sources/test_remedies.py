@@ -226,7 +226,8 @@ def test_a_file_saved_as_a_message_says_is_read(saved, outcome, case):
 
 @pytest.mark.parametrize("name", BY_UNPACKING)
 def test_an_archive_is_read_once_unpacked(saved, outcome, tmp_path_factory, name):
-    assert "unpack it" in outcome(path := saved(BY_UNPACKING[name], name)).lower()
+    path = saved(BY_UNPACKING[name], name)
+    assert "unpack it" in outcome(path).lower()
     by_tar = {"filter": "data"} if ".tar" in name else {}
     shutil.unpack_archive(path, folder := tmp_path_factory.mktemp("unpacked"), **by_tar)
     assert outcome(folder) == len(POSTS)
@@ -247,7 +248,8 @@ def test_a_wrong_encoding_is_mended_either_way(saved, outcome):
 def test_a_folder_is_read_without_its_file_of_deep_json(saved, outcome, tmp_path_factory):
     folder = tmp_path_factory.mktemp("posts")
     saved(CLEAN, folder / "posts.csv")
-    assert "Leave this file out" in outcome(deep := saved("[" * 99_999, folder / "deep.json"))
+    deep = saved("[" * 99_999, folder / "deep.json")
+    assert "Leave this file out" in outcome(deep)
     deep.unlink()
     assert outcome(folder) == len(POSTS)
 

@@ -35,10 +35,13 @@ from tagdrift.storage.identity import FORMAT
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
+of_format_1 = pytest.mark.parametrize("released", [1], indirect=True)
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name)
+
+@pytest.fixture(params=range(1, FORMAT + 1), ids="format-{}".format)
 def released(request, tmp_path, monkeypatch):
-    shutil.unpack_archive(request.param, tmp_path, filter="data")
+    archive = Path(__file__).with_name(f"format-{request.param}.tar.xz")
+    shutil.unpack_archive(archive, tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)  # its encoder's path is relative
     return Workspace.open("workspace")
 
@@ -80,6 +83,7 @@ def test_it_is_read_as_it_is_and_a_run_builds_nothing_again(
 ):
     assert_answers_as_released(released)
     shards, models = shards_of(released), stored_models(released)
+    lacks_drafts = released.identity.format == 1
     encoded, encode = [], StageEncoder.encode
 
     with monkeypatch.context() as patch:
@@ -90,7 +94,7 @@ def test_it_is_read_as_it_is_and_a_run_builds_nothing_again(
         )
         build(released)
 
-    assert encoded  # the drafts
+    assert bool(encoded) == lacks_drafts
     assert not {text for (text,) in query(released, "SELECT text FROM posts")[1]} & {*encoded}
     assert models
     assert stored_models(released) == models
@@ -102,6 +106,7 @@ def test_it_is_read_as_it_is_and_a_run_builds_nothing_again(
     assert_answers_as_released(released, is_scored_again=True)
 
 
+@of_format_1
 def test_its_posts_stay_in_their_file_if_polars_would_write_other_bytes(released, monkeypatch):
     shards, write = (
         shards_of(released),
@@ -112,6 +117,7 @@ def test_its_posts_stay_in_their_file_if_polars_would_write_other_bytes(released
     assert shards_of(released) == shards
 
 
+@of_format_1
 def test_until_its_first_run_it_is_served_by_votes_and_says_so(
     released, tagdrift_command, monkeypatch
 ):
@@ -134,6 +140,7 @@ def test_until_its_first_run_it_is_served_by_votes_and_says_so(
     assert warnings == [NO_MODEL]
 
 
+@of_format_1
 def test_scores_that_no_run_refreshes_stay(released):
     on_request, sql = (
         configure(released, retrain__methods=[]),
@@ -145,6 +152,7 @@ def test_scores_that_no_run_refreshes_stay(released):
     assert query(on_request, sql) == scores
 
 
+@of_format_1
 def test_its_rankers_scores_are_not_shown_as_another_encoders(released):
     newest = "SELECT DISTINCT method FROM metrics WHERE week = '2021-W05'"
     assert ("knn",) in query(released, newest)[1]
@@ -153,6 +161,7 @@ def test_its_rankers_scores_are_not_shown_as_another_encoders(released):
     assert query(switched, newest)[1] == []
 
 
+@of_format_1
 def test_research_and_training_need_only_its_weeks_filtered_by_todays_rules(released):
     state = WorkspaceState(released)
     for week in filter(state.rows, state.weeks):
@@ -169,6 +178,7 @@ def test_research_and_training_need_only_its_weeks_filtered_by_todays_rules(rele
     assert due == {"knn"}  # which now has drafts to learn from
 
 
+@of_format_1
 def test_its_settings_may_name_feature_groups_that_have_gone(released):
     with (released.root / "tagdrift.toml").open("a") as settings:
         settings.write('\n[knn]\nevidence = ["meaning", "invented", "peers"]\n')
@@ -181,13 +191,16 @@ def test_what_its_ledger_excludes_stays_excluded(released):
     later = {"created_at": "2021-02-03T10:00:00Z", "text": "ba zu #Erased"}
     rows = [post | later for post in ERASED]
     rows += [rows[1] | {"id": f"x{X_ID}"}, rows[2] | {"id": "new", "author": AUTHOR.upper()}]
+    if released.identity.format > 1:
+        del rows[0]  # another post may have the same row number
     deliver(released, [*ERASED, *rows], "again.csv")
     build(released)
     assert query(released, "FROM hashtags WHERE hashtag = 'erased'")[1] == []
-    assert funnel_of(WorkspaceState(released), Week("2021-W05")).dropped == {"erased": 5}
+    assert funnel_of(WorkspaceState(released), Week("2021-W05")).dropped == {"erased": len(rows)}
 
 
 @pytest.mark.parametrize("lost", ["sources/*/hydrate.json", "erasures/ledger/ledger.json"])
+@of_format_1
 def test_a_manifest_lost_before_the_upgrade_costs_nothing(released, lost):
     posts = query(released, QUERIES["posts"])
     next(released.root.glob(lost)).unlink()
@@ -207,6 +220,7 @@ def test_it_is_backed_up_and_restored(released, assert_answers_as_released, tmp_
 
 
 @pytest.mark.parametrize("harm", ["changed", "deleted"])
+@of_format_1
 def test_a_key_damaged_before_the_upgrade_is_taken_from_a_backup(released, tmp_path, harm):
     back_up(released, tmp_path / "backup")
     path, key = released.root / "workspace.json", released.identity.key
