@@ -85,10 +85,11 @@ class Trial:
         """Or for off-topic posts, whether each gets no suggestion."""
         shown = self.ranked
         if weights is not None:
-            texts = chances_of(self.signs, named(weights)), self.signs["spoken_words"]
+            signs = self.signs
+            texts = chances_of(signs, named(weights)), signs["spoken_words"], signs["is_begun"] > 0
             shown = [
-                Silence(chance, words, not self.is_small).worth_showing(found)
-                for found, chance, words in zip(shown, *texts, strict=True)
+                Silence(chance, words, not self.is_small, is_begun).worth_showing(found)
+                for found, chance, words, is_begun in zip(shown, *texts, strict=True)
             ]
         if not self.column % 2:
             return np.array([not found for found in shown])

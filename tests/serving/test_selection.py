@@ -1,10 +1,13 @@
 """Which hashtags are shown: silence, forms, one account's own, and a request's controls."""
 
+import polars as pl
 import pytest
 from support.answerers import CROWD, Asking, by_many, everyday_posts, minute
+from support.histories import vectors_of
 
-from tagdrift.methods.offers.offer import Offer
+from tagdrift.methods.offers.offer import NEW, Offer
 from tagdrift.methods.offers.silence import Silence
+from tagdrift.methods.ranker.features.texts import TextBatch
 
 BREAD, PUZZLE = "fresh sourdough loaf from the oven", "finished a jigsaw puzzle tonight"
 OWN = [("loner", f"{PUZZLE} #QuietEvening")]
@@ -66,6 +69,34 @@ def test_a_high_score_is_not_enough_for_a_short_text_or_from_votes(
 ):
     found = Silence(1, words, is_calibrated).worth_showing([Offer(0, "best", 0.9, 0, **facts)])
     assert bool(found) == is_shown
+
+
+@pytest.mark.parametrize(
+    ("text", "is_begun"),
+    [("a heron stood", True), ("a heron stood.", False), ("a heron", False), (BREAD, False)],
+)
+def test_a_few_words_that_end_no_sentence_have_only_begun(ask, text, is_begun):
+    batch = TextBatch(
+        ask.answerer.state,
+        ask.answerer.history.posts[-1:].with_columns(text=pl.lit(text), cutoff="created_at"),
+    )
+    assert ask.answerer.relevance.signs(batch, vectors_of([text]), [[]])["is_begun"] == is_begun
+
+
+@pytest.mark.parametrize(
+    ("relevance", "is_begun", "shown"), [(0.5, True, ["guess"]), (0.4, True, []), (1, False, [])]
+)
+def test_a_text_that_has_only_begun_gets_known_guesses(relevance, is_begun, shown):
+    offers = [Offer(0, "made_up", 0.05, NEW), Offer(0, "guess", 0.015, 0)]
+    found = Silence(relevance, 4, True, is_begun).worth_showing(offers)
+    assert [offer.key for offer in found] == shown
+
+
+def test_news_of_a_death_gets_nothing_unless_the_corpus_is_about_it():
+    condolences, text = "my father passed away #Prayers", "My father passed away."
+    now_and_then = Asking([*everyday_posts() * 3, *by_many(condolences, 4)])
+    assert (now_and_then(text), now_and_then(text, min_score=0)[0]) == ([], "Prayers")
+    assert Asking([*everyday_posts(), *by_many(condolences, 24)])(f"{text} 3x ago") == ["Prayers"]
 
 
 def test_an_occasional_companion_does_not_end_the_silence():

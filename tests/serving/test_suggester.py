@@ -60,6 +60,7 @@ def test_results_follow_the_texts_and_come_best_first_in_the_commonest_spelling(
 
 def test_hashtags_and_links_never_reach_the_query(built, monkeypatch):
     suggester, encode, encoded = tagdrift.open(built), OnnxEncoder.encode, []
+    suggester.suggest(["ba"])  # after which only queries are encoded
     monkeypatch.setattr(
         OnnxEncoder,
         "encode",

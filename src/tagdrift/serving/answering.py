@@ -47,7 +47,9 @@ class Answerer:
             self.state, self._first = FeatureState(), max(0, history.posts.height - _MOST_POSTS)
             self._grow_state(history)
         self.relevance = Relevance(
-            self.state, lambda posts: self.history.posts["text"].gather(self._first + posts)
+            self.state,
+            lambda posts: self.history.posts["text"].gather(self._first + posts),
+            encoder,
         )
 
     def catch_up(self, history: History) -> None:

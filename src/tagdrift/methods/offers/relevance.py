@@ -5,7 +5,7 @@ encoder and language. `python -m benchmarks silence fit` makes them.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -13,8 +13,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from tagdrift.encoders.interface import Encoder
 from tagdrift.methods.interface import places_in_runs
+from tagdrift.methods.offers.grief import Grief
 from tagdrift.methods.offers.offer import Offer, queries_of, uses_of
+from tagdrift.methods.offers.silence import LEAST_WORDS
 from tagdrift.methods.ranker.compiled import Floats, Places, floats, kernel, places, run_numbers
 from tagdrift.methods.ranker.features.texts import TextBatch
 from tagdrift.methods.ranker.state.feature_state import FeatureState
@@ -40,6 +43,7 @@ _SURE_EMOJI = 0.15  # for a text of emoji alone, which few encoders know
 _UNLIKE, _VERY_ALIKE, _VERY_SURE = 0.22, 0.45, 0.4
 _MOST_KNOWN = 0.3  # log-odds. Better known than a post's are only common words, which say little
 _DOUBT, _MOST_WORDS = 2, 20  # words, which are taken to be as known as any post's
+_MOST_IF_BEGUN, _FULL_STOPS = 5, ".!?\u3002"
 # Real posts have many words that no other has. Where they have not, a few hundred words are all
 # that is known, as in generated posts, and a typed text will share about so many words and pairs.
 _REAL_SHARE_OF_LONE_WORDS, _IN_A_SMALL_VOCABULARY = 0.1, np.array([0.45, 0.08])
@@ -51,11 +55,15 @@ class Norms(NamedTuple):
     mean: Floats  # vector
     cosine: float  # of two posts
     known: Floats  # the shares of a post's words and word pairs that another post has too
+    grief: float  # the nearness to it that is far beyond the posts' own
 
     @classmethod
-    def of(cls, state: FeatureState, texts_at: Callable[[Places], pl.Series], end: int) -> Self:
+    def of(
+        cls, state: FeatureState, texts_at: Callable[[Places], pl.Series], grief: Grief, end: int
+    ) -> Self:
         posts = places(np.unique(np.linspace(0, end - 1, _SAMPLE).astype(int)))
-        mean, tokens = state.vectors.unit(posts).mean(axis=0), Tokens.of(texts_at(posts))
+        vectors, tokens = state.vectors.unit(posts), Tokens.of(texts_at(posts))
+        mean = vectors.mean(axis=0)
         terms = terms_of(tokens.words, tokens.starts)
         is_known = state.posts_by_term[terms.ravel()].before(end).counts.reshape(-1, 2) > 1
         known = (is_known.sum(axis=0) + 1) / (len(is_known) + 2)
@@ -64,20 +72,29 @@ class Norms(NamedTuple):
         known -= unreal * (known - _IN_A_SMALL_VOCABULARY).clip(0)
         cosine = (len(posts) * float(mean @ mean) - 1) / max(len(posts) - 1, 1)
         cosine *= min(1, (int(state.hashtags.count_before(places(end))) - 1) / _FEW_HASHTAGS)
-        return cls(mean, min(cosine, 0.999), floats(known.clip(max=0.98)))
+        return cls(
+            mean, min(cosine, 0.999), floats(known.clip(max=0.98)), grief.limit_among(vectors)
+        )
 
 
 class Relevance:
-    def __init__(self, state: FeatureState, texts_at: Callable[[Places], pl.Series]) -> None:
+    def __init__(
+        self, state: FeatureState, texts_at: Callable[[Places], pl.Series], encoder: Encoder
+    ) -> None:
         """`texts_at` gives the texts of the state's posts at some positions."""
-        self._norms = lru_cache(64)(lambda end: Norms.of(state, texts_at, end))
+        self._encoder = encoder
+        self._norms = lru_cache(64)(lambda end: Norms.of(state, texts_at, self._grief, end))
+
+    @cached_property
+    def _grief(self) -> Grief:
+        return Grief(self._encoder)
 
     def signs(
         self, batch: TextBatch, vectors: NDArray[np.float16], ranked: Sequence[Sequence[Offer]]
     ) -> dict[str, Floats]:
         """Each has a value for each query. Its `ranked` offers are told whether they are alike."""
         norms = [self._norms(_rounded_down(cutoff)) for cutoff in batch.cutoffs.tolist()]
-        means, usual, known = map(np.array, zip(*norms, strict=True))
+        means, usual, known, grief = map(np.array, zip(*norms, strict=True))
         asked, offers = Quantised.of(vectors), [offer for found in ranked for offer in found]
         queries = queries_of(offers)
         near = (_nearest(batch, asked, offers) - usual[queries]) / (1 - usual[queries])
@@ -107,6 +124,8 @@ class Relevance:
             "length": np.log(words.clip(1, _MOST_WORDS)),
             "best_score": np.log(highest([offer.score for offer in offers], 0.01)),
             "spoken_words": floats(spoken),
+            "is_begun": floats(_are_begun(batch.tokens, spoken)),
+            "beyond_grief": self._grief.nearness(asked.unit()) - grief,
             "constant": np.ones(batch.size),
         }
 
@@ -118,16 +137,25 @@ def chances_of(signs: Mapping[str, Floats], weights: Mapping[str, float] = WEIGH
     """
     closeness, keyword = signs["closeness"], signs["keyword"]
     log_odds = np.sum([weight * signs[name] for name, weight in weights.items()], axis=0)
-    chances = (closeness / _UNLIKE).clip(max=1) / (1 + np.exp(-log_odds.clip(-30, 30)))
+    likeness = np.where(signs["is_begun"], 1, (closeness / _UNLIKE).clip(max=1))
+    chances = likeness / (1 + np.exp(-log_odds.clip(-30, 30)))
     is_plain = (closeness >= _VERY_ALIKE) & (keyword >= _VERY_SURE)
     is_plain |= (signs["spoken_words"] == 0) & (keyword >= _SURE_EMOJI)
-    return floats(np.where(is_plain, 1, chances))
+    return floats(np.where(is_plain, 1, chances) * (signs["beyond_grief"] <= 0))
 
 
 def _spoken_words(tokens: Tokens) -> list[int]:
     """How many of each text's tokens are no mention, emoji or punctuation."""
     runs = pairwise(tokens.starts.tolist())
     return [sum(token[0].isalnum() for token in tokens.written[first:end]) for first, end in runs]
+
+
+def _are_begun(tokens: Tokens, spoken: list[int]) -> list[bool]:
+    """Whether each text is a few words that end no sentence."""
+    return [
+        LEAST_WORDS <= words <= _MOST_IF_BEGUN and tokens.written[end - 1] not in _FULL_STOPS
+        for words, end in zip(spoken, tokens.starts[1:].tolist(), strict=True)
+    ]
 
 
 def _nearest(batch: TextBatch, asked: Quantised, offers: Sequence[Offer]) -> Floats:

@@ -9,10 +9,12 @@ from tagdrift.methods.offers.offer import NEW, Offer
 
 LEAST_RELEVANCE = 0.65
 LEAST_WORDS = 3  # for a text's meaning, or its author's habits, to tell its subject
-LEAST_CHANCE, LEAST_IF_POPULAR, LEAST_IF_NEW = 0.02, 0.035, 0.1  # of any that is shown
+LEAST_CHANCE, LEAST_IF_POPULAR, LEAST_IF_NEW = 0.02, 0.045, 0.1  # of any that is shown
 LEAST_WITH_REASON, LEAST_ALONE = 0.15, 0.4  # of the best, for the others to be shown with it
-LEAST_BY_KEYWORD = 0.1  # a common word often comes with a popular hashtag
+LEAST_BY_KEYWORD, LEAST_BY_A_WORD_OR_TWO = 0.1, 0.25  # common words come with popular hashtags
 LEAST_COMPANY = 0.3  # the share that shows a companion of the text's own, whatever the text says
+# A text that has only begun seldom names its subject yet, so its author and the moment speak.
+LEAST_RELEVANCE_IF_BEGUN, LEAST_SCORE_IF_BEGUN = 0.45, 0.01
 
 
 @dataclass(frozen=True)
@@ -22,21 +24,33 @@ class Silence:
     relevance: float
     words: float
     is_calibrated: bool  # shares of votes add up to 1, so a high one says nothing
+    is_begun: bool = False
     is_hashtags_alone: bool = False
+
+    @property
+    def least_score(self) -> float:
+        return LEAST_SCORE_IF_BEGUN if self.is_begun else LEAST_CHANCE
 
     def worth_showing(self, offers: list[Offer]) -> list[Offer]:
         """They come best first. Where the best is a guess, each needs the text's own words."""
-        fitting = [offer for offer in offers if self._fits(offer)]
-        if not any(map(self._breaks, _leading(fitting))):
-            fitting = [offer for offer in fitting if self._is_named(offer)]
-        keys = {offer.key for offer in fitting}
+        keys = {offer.key for offer in self._fitting(offers)}
         return [offer for offer in offers if offer.key in keys or self._is_exempt(offer)]
+
+    def _fitting(self, offers: list[Offer]) -> list[Offer]:
+        if self.is_begun and self.relevance >= LEAST_RELEVANCE_IF_BEGUN:
+            guesses = (offer for offer in offers if offer.score >= self.least_score)
+            return [offer for offer in guesses if offer.number != NEW or self._fits(offer)]
+        fitting = [offer for offer in offers if self._fits(offer)]
+        if any(map(self._breaks, _leading(fitting))):
+            return fitting
+        return [offer for offer in fitting if self._is_named(offer)]
 
     def _fits(self, offer: Offer) -> bool:
         return self.relevance >= LEAST_RELEVANCE and self._chance(offer) >= _least(offer)
 
     def _is_named(self, offer: Offer) -> bool:
-        return offer.is_spelt or (offer.has_keyword and self._chance(offer) >= LEAST_BY_KEYWORD)
+        least = LEAST_BY_A_WORD_OR_TWO if 0 < self.words < LEAST_WORDS else LEAST_BY_KEYWORD
+        return offer.is_spelt or (offer.has_keyword and self._chance(offer) >= least)
 
     def _breaks(self, offer: Offer) -> bool:
         chance = self._chance(offer)
