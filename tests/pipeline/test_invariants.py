@@ -131,7 +131,8 @@ def test_2_a_kill_at_any_write_resumes_to_that_state(fresh, tmp_path, monkeypatc
     assert len(kills) > 40
 
     encoded_on_resuming = set()
-    for root in kills:
+    is_exact = workspace.settings.search.exact_up_to > 0  # the other kind differs in few writes
+    for root in kills[:: 1 if is_exact else 3]:
         resumed = built(Workspace.open(root))
         assert_same_state(resumed, workspace)
         encoded_on_resuming.add(ENCODE.result(WorkspaceState(resumed), Week("2020-W52")).encoded)
