@@ -1,3 +1,4 @@
+import json
 from xml.etree import ElementTree
 
 import pytest
@@ -38,10 +39,12 @@ def recalls(workspace):
 
 def test_a_week_has_its_parameters_counts_timings_scores_and_plots(tracked):
     private = POSTS[-1] | {"id": "mark-id", "author": "mark-author", "text": "mark text #mark"}
-    client = mirrored(tracked, [*POSTS, private, *invent_posts("2021-W01", 3, seed=1)])
+    fans = invent_posts("2021-W01", 20, seed=1)
+    burst = [post | {"author": post["id"], "text": f"{post['text']} #Burst"} for post in fans]
+    client = mirrored(tracked, [*POSTS, private, *burst])
     run = active_runs(client, "tagdrift-weeks")["2021-W01"]
     assert run.data.params["ranker"] == "learned"
-    assert run.data.metrics["counts/posts"] == 44
+    assert run.data.metrics["counts/posts"] == 61
     assert run.data.metrics["knn/recall_at_5"] == recalls(tracked)[-1]
     assert run.data.metrics["seconds/encode"] > 0
     curves = active_runs(client, "tagdrift-curves")
@@ -54,6 +57,8 @@ def test_a_week_has_its_parameters_counts_timings_scores_and_plots(tracked):
     plots = {path.stem: ElementTree.parse(path) for path in folder.glob("plots/*.svg")}
     of_hashtags = {"hashtag-turnover", "rising-hashtags", "moved-hashtags"}
     assert set(plots) == {"recall-by-method", "calibration", *of_hashtags}
+    (trend,) = json.loads((folder / "trends.json").read_text())
+    assert (trend["hashtag"], trend["kind"], trend["authors"]) == ("burst", "new", 20)
     assert "knn_paper" in plots["recall-by-method"].getroot().itertext()
     everything = b"".join(path.read_bytes() for path in store.rglob("*") if path.is_file())
     for secret in (b"mark-id", b"mark-author", b"mark text", b"#mark", b'"mark"', b"writer1"):

@@ -6,8 +6,10 @@ from tagdrift.trends.distances import permutation_test
 from tagdrift.trends.options import ChangeOptions
 from tagdrift.trends.ranking import (
     EncodedPosts,
+    Sample,
     hashtag_sample,
     post_vectors,
+    rank,
     rank_hashtags,
     shareable,
 )
@@ -59,3 +61,11 @@ def test_the_permutation_test_agrees_with_counting_every_split():
     result = permutation_test(lambda _, splits: splits @ values, [len(values)], seed=0)
     assert result.scores.tolist() == [2]
     assert (*result.p_values, *result.by_chance) == pytest.approx((0.5, 1.5), abs=0.1)
+
+
+def test_a_hashtag_that_leapt_from_a_few_posts_is_not_too_rare():
+    counts = {"word": ["up", "down", "few"], "earlier": [2, 332, 2], "later": [332, 2, 6]}
+    usages = pl.DataFrame(schema={"word": pl.String})
+    sample = Sample(pl.DataFrame(counts).with_columns(authors=9), usages, ChangeOptions())
+    statuses = dict(rank(sample, None)["word", "status"].rows())
+    assert statuses == {"up": "rising", "down": "falling", "few": "rare"}

@@ -1,6 +1,6 @@
 import polars as pl
 
-from tagdrift.trends.popularity import Rising, rising, turnover
+from tagdrift.trends.popularity import most_used, turnover
 
 
 def week_of(*posts):
@@ -11,10 +11,9 @@ def week_of(*posts):
 def test_a_hashtag_of_one_author_is_never_named():
     before = week_of(("a", ["old"]), ("b", ["shared"]), ("b", ["old"]), ("c", ["old"]))
     now = week_of(*[(name, ["shared"]) for name in "abc"], *[(name, ["mine"]) for name in "dDd"])
-    assert rising(now, before) == [Rising("shared", 0.5, 0.25)]
+    assert most_used(now, 5) == ["shared"]
     assert turnover(now, before) == {"new": 1, "continuing": 1, "gone": 1}
 
 
 def test_without_authors_several_posts_are_enough():
-    now = week_of(*[(None, ["often"])] * 3, (None, ["once"]))
-    assert [row.hashtag for row in rising(now, week_of((None, ["old"])))] == ["often"]
+    assert most_used(week_of(*[(None, ["often"])] * 3, (None, ["once"])), 5) == ["often"]

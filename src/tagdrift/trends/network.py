@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import polars as pl
 
 from tagdrift.posts.schema import who_wrote
-from tagdrift.reports.svg import NOT_XML as NOT_XML
+from tagdrift.reports.svg import NOT_XML
 from tagdrift.trends.limits import MOST_TOGETHER
 
 _MOST_EDGES = 100_000  # about what Gephi can lay out

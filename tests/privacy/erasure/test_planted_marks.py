@@ -33,8 +33,8 @@ from tagdrift.weeks import Week
 
 MARKED, LAST = Week("2021-W02"), Week("2021-W04")
 (LISTED,) = x_ids(MARKED, 1)
-# Three of them, which is enough for their hashtag to be named in plots and reports.
-AUTHORS = [f"zuqmarkwriter{number}" for number in range(3)]
+# So many that their hashtag is a trend, and is named in plots and reports.
+AUTHORS = [f"zuqmarkwriter{number}" for number in range(24)]
 DID = "did:plc:zuqmarkaccount"
 
 
@@ -47,7 +47,7 @@ def plant(workspace, server, stream, monkeypatch):
         {
             "id": f"zuqmarkid{n}",
             "created_at": "2021-01-12",
-            "author": AUTHORS[n % 3],
+            "author": AUTHORS[n],
             "text": marked(word),
         }
         for n, word in enumerate(WORDS[:24])
