@@ -21,7 +21,7 @@ COMMANDS = {
         "suggest": "Suggest hashtags from the latest weeks.",
         "up": "Run Prefect, MLflow, the schedule and the HTTP API.",
         "backfill": "Rebuild weeks, and re-score those that draw on them.",
-        "trends": "Show the hashtags that rose, fell or moved, and write a report.",
+        "trends": "Show which hashtags rose, fell or moved.",
         "sql": "Query posts, hashtags and metrics.",
     },
     "Getting posts": {

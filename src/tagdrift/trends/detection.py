@@ -19,6 +19,7 @@ from tagdrift.trends.surprise import FOLD, SURPRISING, Numbers, log_likelihood, 
 _PAUSE_DAYS = 14
 # A rise is also judged from where it began, or its own start would pass for the usual.
 _LONGEST_RISE: dict[By, int] = {"week": 4, "day": 7}
+_LEAST_OF_PEAK: dict[By, float] = {"week": 1, "day": 0.5}  # or a rise is over. Days are noisy.
 _FEWEST_TO_FALL = 10
 
 Places = NDArray[np.intp]
@@ -50,7 +51,7 @@ def usual_from(sizes: pl.Series, by: By) -> Places:
     return np.minimum(periods - USUAL_DAYS // DAYS_IN[by], as_large).clip(0)
 
 
-class _Comparison(NamedTuple):
+class _Contrast(NamedTuple):
     """Of each hashtag, in some periods against the ones before."""
 
     later: Numbers
@@ -78,7 +79,7 @@ class _Series:
         self._shared = _running(counts >= AUTHORS_TO_NAME)
         self._hashtags = np.arange(counts.shape[1])
 
-    def compare(self, first: Places | int, split: Places | int, end: int) -> _Comparison:
+    def compare(self, first: Places | int, split: Places | int, end: int) -> _Contrast:
         """The periods from `split` up to `end`, against those from `first` up to `split`."""
         later, earlier = self._sum(self._counts, split, end), self._sum(self._counts, first, split)
         size = self._sizes[end] - self._sizes[split]
@@ -88,7 +89,7 @@ class _Series:
         fit = self._sum(self._likelihoods, first, split) - log_likelihood(earlier, size_before)
         dispersion = np.maximum(2 * fit / np.maximum(np.subtract(split, first) - 1, 1), 1)
         score = surprise(later, size, earlier, size_before) / dispersion**0.25
-        return _Comparison(later, earlier, earlier * size / np.maximum(size_before, 1), score)
+        return _Contrast(later, earlier, earlier * size / np.maximum(size_before, 1), score)
 
     def was_shared(self, first: Places | int, end: Places | int) -> Flags:
         """Whether several used it in one period. An account that posts daily counts each day."""
@@ -111,7 +112,7 @@ class _Detector:
         self._table, self._authors = table, table.matrix("authors")
         self._by_authors = _Series(self._authors, table.periods["size"])
         self._firsts = usual_from(table.periods["size"], by)
-        self._longest_rise = _LONGEST_RISE[by]
+        self._longest_rise, self._least_of_peak = _LONGEST_RISE[by], _LEAST_OF_PEAK[by]
         self._pause, self._usual, self._memory = (
             days // DAYS_IN[by] for days in (_PAUSE_DAYS, USUAL_DAYS, 7 * MEMORY_WEEKS)
         )
@@ -122,7 +123,7 @@ class _Detector:
     def _by_posts(self) -> _Series:
         return _Series(self._table.matrix("posts"), self._table.periods["posts"])
 
-    def tests(self, since: date) -> Iterator[tuple[date, str, Flags, _Comparison]]:
+    def tests(self, since: date) -> Iterator[tuple[date, str, Flags, _Contrast]]:
         accounts = self._table.periods["accounts"].to_list()
         for now, start in enumerate(self._table.starts):
             has_paused = now - self._silent_from >= self._pause
@@ -137,16 +138,16 @@ class _Detector:
 
     def _rises(
         self, series: _Series, now: int, has_paused: Flags
-    ) -> Iterator[tuple[str, Flags, _Comparison]]:
+    ) -> Iterator[tuple[str, Flags, _Contrast]]:
         first, share = self._firsts[now], series.shares[now]
         alone = series.compare(
             np.where(has_paused, self._silent_from.clip(first), first), now, now + 1
         )
         score = alone.score * alone.is_rise()
         is_high = alone.later >= np.maximum(FOLD * alone.expected, AUTHORS_TO_NAME)
-        score *= FOLD * share >= series.shares[now - 1]  # or its peak is over
+        score *= share >= self._least_of_peak * series.shares[now - 1]
         for split in range(now - 1, max(0, now - self._longest_rise), -1):
-            is_high &= FOLD * share >= series.shares[split]
+            is_high &= share >= self._least_of_peak * series.shares[split]
             pooled = series.compare(self._firsts[split], split, now + 1)
             score = np.maximum(score, pooled.score * (is_high & pooled.is_rise()))
         is_known, test = self._silent_from > max(0, now - self._memory), alone._replace(score=score)
@@ -154,7 +155,7 @@ class _Detector:
         yield "new", (score > 0) & ~is_known, test
         yield "back", (score > 0) & is_known & has_paused, test
 
-    def _falls(self, series: _Series, now: int) -> Iterator[tuple[str, Flags, _Comparison]]:
+    def _falls(self, series: _Series, now: int) -> Iterator[tuple[str, Flags, _Contrast]]:
         first, share = self._used_from.clip(self._firsts[now]), series.shares[now]
         fall = series.compare(first, now, now + 1)
         is_lower = (share > 0) & (share < series.shares[now - 1])

@@ -42,12 +42,13 @@ def successions(counts: pl.DataFrame, subjects: Subjects, by: By, since: date) -
         found.sort(-pl.col("score"), "start", "earlier", "later")
         .unique(["earlier", "later"], keep="first", maintain_order=True)
         .filter(pl.col("similarity") >= pl.col("similarity").max().over("later") - _AS_ALIKE)
+        .filter(pl.col("start") >= since)
         .with_columns(pl.col("similarity", "score").round(2), period=period_name(by))
         .select("earlier", "later", "period", "similarity", "score", "start")
     )
 
 
-class _Stretch:
+class _Tally:
     """Each hashtag in some periods."""
 
     def __init__(self, table: CountTable, authors: np.ndarray, periods: slice) -> None:
@@ -57,7 +58,7 @@ class _Stretch:
         # The median, since a day's occasion neither holds a subject nor takes one over.
         self.share: Numbers = np.median(authors[periods] / sizes[:, None], axis=0)
 
-    def above(self, other: "_Stretch") -> dict[int, float]:
+    def above(self, other: "_Tally") -> dict[int, float]:
         """The hashtags that it has far more of, with their surprise."""
         score = surprise(self.authors, self.size, other.authors, other.size)
         is_above = (self.share > FOLD * other.share) & (self.share * self.size >= _FEWEST_STEADY)
@@ -72,10 +73,12 @@ def _candidates(
     hashtags = counts.filter(pl.col("authors") >= AUTHORS_TO_NAME)["hashtag"].unique().sort()
     table, usual = CountTable(counts, hashtags), USUAL_DAYS // DAYS_IN[by]
     authors = table.matrix("authors")
-    times = [now for now, start in enumerate(table.starts) if now and start >= since]
+    # From earlier on, or one that came just before `since` would be dated at it.
+    starts = table.starts
+    times = [now for now in range(1, len(starts)) if (since - starts[now]).days <= 2 * USUAL_DAYS]
     for now, reach in product(times, (usual, 2 * usual)):  # some take months
-        before = _Stretch(table, authors, slice(max(0, now - reach), now))
-        after = _Stretch(table, authors, slice(now, now + reach))
+        before = _Tally(table, authors, slice(max(0, now - reach), now))
+        after = _Tally(table, authors, slice(now, now + reach))
         fallen, risen = before.above(after), after.above(before)
         pairs = [
             (old, new)
@@ -95,11 +98,11 @@ def _candidates(
                     sqrt(fallen[old] * risen[new]),
                 )
                 if similarity >= _ALIKE:
-                    yield hashtags[old], hashtags[new], table.starts[now], similarity, score
+                    yield hashtags[old], hashtags[new], starts[now], similarity, score
 
 
 def _subjects_of(
-    columns: set[int], hashtags: pl.Series, stretch: _Stretch, subjects: Subjects, centre: Vectors
+    columns: set[int], hashtags: pl.Series, stretch: _Tally, subjects: Subjects, centre: Vectors
 ) -> dict[int, Vectors]:
     samples = {at: subjects.sample(hashtags[at], stretch.first, stretch.last) for at in columns}
     found = {

@@ -78,9 +78,9 @@ class TrendsReport:
         found = list(stretches(self._starts, "1w" if trends.by == "week" else "1d"))
         count = max(_FEWEST_LEADERS, _LEADERS_IN_ALL // len(found))
         for name, first, last in found:
-            stories = [story for story in risen if first <= story.sharpest <= last]
+            stories = [story for story in risen if first <= story.peak <= last]
             stories = by_subject(stories[:_GROUPED])
-            subjects = [story for story in untagged if first <= story.sharpest <= last]
+            subjects = [story for story in untagged if first <= story.peak <= last]
             if stories or subjects:
                 yield Stretch(
                     name,

@@ -8,7 +8,7 @@ import polars as pl
 
 from tagdrift.trends.corpus import CorpusTrends
 from tagdrift.trends.counting import FEWEST_AUTHORS
-from tagdrift.trends.limits import DAYS_IN
+from tagdrift.trends.limits import DAYS_IN, USUAL_DAYS
 from tagdrift.trends.subjects import Likeness, has_subject
 
 _LONGEST_LULL = 3  # periods from one row of a story to its next
@@ -26,9 +26,9 @@ class Story:
     kind: str | None
     first: date  # the start of its first period, and of its last
     last: date
-    sharpest: date = date.min  # the start of the period with its highest `score`
-    score: float = 0
-    weight: float = 0  # all its scores, so that a lasting story is ahead of a day's occasion
+    peak: date = date.min  # of the one with most authors
+    score: float = 0  # the highest
+    weight: float = 0  # more if it lasted, so that news is ahead of a day's occasion
     alike: tuple[str, ...] = ()  # the others that rose with it, on its subject
 
     @property
@@ -38,23 +38,35 @@ class Story:
 
 def stories_in(rows: pl.DataFrame, trends: CorpusTrends) -> list[Story]:
     """The weightiest first."""
-    start, score = pl.col("start"), pl.col("score")
+    start, authors = pl.col("start"), pl.col("authors")
     is_another = start.diff() > timedelta(_LONGEST_LULL * DAYS_IN[trends.by])
     runs = (
         rows.sort("start")
         .with_columns(run=is_another.fill_null(False).cum_sum().over("hashtag"))
         .group_by("hashtag", "run")
         .agg(
-            pl.col("kind").first(),
-            start.min(),
-            start.max().alias("last"),
-            start.sort_by(score).last().alias("sharpest"),
-            score.max(),
-            weight=score.sum(),
+            pl.col("kind", "expected").first(),
+            pl.col("score").max(),
+            first=start.min(),
+            last=start.max(),
+            peak=start.get(authors.arg_max()),
         )
-        .sort(-pl.col("weight"), "hashtag", "start")
     )
-    return [Story(term, trends, *rest) for term, _, *rest in runs.rows()]
+    # For how many periods at its height the gain would last, with the four weeks that follow.
+    gain = (authors - pl.col("expected")).clip(0)
+    lengths = (
+        runs.join(trends.counts, on="hashtag")
+        .filter(start.is_between("first", pl.col("last") + timedelta(USUAL_DAYS)))
+        .group_by("hashtag", "run")
+        .agg(length=(gain.sum() / gain.max()).fill_nan(1))
+    )
+    weighed = (
+        runs.join(lengths, on=["hashtag", "run"], how="left")
+        .with_columns(weight=pl.col("score") * pl.col("length").fill_null(1))
+        .sort(-pl.col("weight"), "hashtag", "first")
+    )
+    columns = "hashtag", "kind", "first", "last", "peak", "score", "weight"
+    return [Story(term, trends, *rest) for term, *rest in weighed[columns].rows()]
 
 
 def by_subject(stories: Iterable[Story]) -> list[Story]:
