@@ -35,6 +35,7 @@ _PROFILES = {
 }
 ANY_PROFILE = "|".join(f"(?:{shape})" for shape in _PROFILES)
 
+IDENTIFYING = ["id", "created_at", "author", "author_id", "text"]  # all that this module reads
 # Rows are one post if they agree in all columns of either key.
 BY_TIME = ["id", "second"]
 BY_WORDING = ["id", "writer", "text"]

@@ -57,6 +57,10 @@ _REMEDIES: dict[str, str] = {
 }
 
 
+def is_bad_row(dropped: "pl.Expr") -> "pl.Expr":
+    return dropped.is_in(list(map(str, BAD_ROWS))).fill_null(False)
+
+
 @dataclass
 class RowCounts:
     rows: int = 0

@@ -18,8 +18,8 @@ from tagdrift.pipeline.intake.sent_posts import checked, rows_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.manifests import MARKS, POSTED, SPOOL, Spool, spool_of
 from tagdrift.platforms.spool import SPOOLED, spooled, with_vectors
-from tagdrift.posts.identity import is_repeat
-from tagdrift.posts.reasons import BAD_ROWS, Reason
+from tagdrift.posts.identity import IDENTIFYING, is_repeat
+from tagdrift.posts.reasons import Reason, is_bad_row
 from tagdrift.posts.rules import HashtagRule
 from tagdrift.posts.schema import first_reason, week_of
 from tagdrift.storage.manifest import HYDRATE, Parts
@@ -28,7 +28,6 @@ from tagdrift.storage.tables import scan_files, scan_parts
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
-_IDENTIFYING = ["id", "created_at", "author", "author_id", "text"]
 _WEEKS_RECALLED = 2  # a post that is sent again with no time gets a later one
 
 
@@ -101,7 +100,7 @@ def _save(workspace: Workspace, rows: pl.DataFrame) -> pl.DataFrame:
             .with_columns(mark=pl.when(~is_kept).then("mark"))
         )
         rows = rows.with_columns(is_again=_came_before(workspace, spool, rows))
-        is_bad = pl.col("dropped").is_in(list(map(str, BAD_ROWS))).fill_null(False)
+        is_bad = is_bad_row(pl.col("dropped"))
         new = rows.filter(~is_again).with_columns(pl.when(~is_bad).then("created_at"))
         if new.height:
             writer.publish(SPOOL, spooled(writer, spool, new))
@@ -123,13 +122,13 @@ def _came_before(workspace: Workspace, spool: Spool, rows: pl.DataFrame) -> pl.S
 
 def _are_repeats(workspace: Workspace, waiting: pl.LazyFrame, posts: pl.DataFrame) -> pl.Series:
     """By the rules of files. But a post that came with no time has only its id to go by."""
-    source, stored = workspace.source(digest(POSTED)), [waiting.select(_IDENTIFYING)]
+    source, stored = workspace.source(digest(POSTED)), [waiting.select(IDENTIFYING)]
     if merged := source.read(HYDRATE, Hydrated):
         near = {*posts.select(week_of()).to_series(), *list(merged.kept)[-_WEEKS_RECALLED:]}
         weeks = near.intersection(merged.kept)
-        stored += (scan_files(source.path(merged, week)).select(_IDENTIFYING) for week in weeks)
+        stored += (scan_files(source.path(merged, week)).select(IDENTIFYING) for week in weeks)
     earlier = pl.concat(stored).filter(pl.col("id").is_in(posts["id"].implode())).collect()
-    together, new = pl.concat([earlier, posts.select(_IDENTIFYING)]), slice(earlier.height, None)
+    together, new = pl.concat([earlier, posts.select(IDENTIFYING)]), slice(earlier.height, None)
     has_known_id = ~together["id"].is_first_distinct()[new]
     repeats = is_repeat(together, workspace.settings.read.timezone)[new]
     return repeats | (has_known_id & ~posts["is_timed"])

@@ -13,7 +13,7 @@ from tagdrift.pipeline.intake.files import SourceFile
 from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.posts.identity import BY_TIME, BY_WORDING, keys_of
-from tagdrift.posts.reasons import BAD_ROWS, Reason, RowCounts
+from tagdrift.posts.reasons import Reason, RowCounts, is_bad_row
 from tagdrift.posts.schema import MAY_BE_CUT, POST
 from tagdrift.progress import progress_bar
 from tagdrift.sources.post_ids import DERIVED_ID
@@ -123,7 +123,7 @@ class _WeekPartitions:
     def add(self, batch: pl.DataFrame) -> None:
         self.row_counts.count(batch)
         # A bad row belongs to no week, and replaces nothing: it may be a good one cut short.
-        is_sound = ~pl.col("dropped").is_in(list(map(str, BAD_ROWS))).fill_null(False)
+        is_sound = ~is_bad_row(pl.col("dropped"))
         monday = pl.when(is_sound).then(pl.col("created_at").dt.truncate("1w"))
         batch = batch.with_columns(monday=monday)
         longest = batch.select(pl.col("id").str.len_bytes().max()).item()

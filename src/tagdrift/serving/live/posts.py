@@ -11,6 +11,7 @@ from tagdrift.ledger.entries import read_ledger
 from tagdrift.methods.interface import History, Queries
 from tagdrift.methods.ranker.state.tokens import word_lists
 from tagdrift.platforms.spool import is_deleted
+from tagdrift.posts.identity import IDENTIFYING
 from tagdrift.posts.schema import CANONICAL_ORDER
 from tagdrift.search.live import LiveSearch
 from tagdrift.serving.answering import Answerer
@@ -22,7 +23,6 @@ from tagdrift.serving.shared_lock import SharedLock
 from tagdrift.storage.manifest import LEDGER
 
 _ORDER = CANONICAL_ORDER[:2]
-_NAMING = "id", "created_at", "author", "author_id", "text"
 # A post that is no later than this passes for the newest, until all are put in order again.
 _SLIGHTLY_LATE = timedelta(hours=1)
 # That is done at once among few posts, and otherwise so seldom that it takes about 2% of the time.
@@ -138,7 +138,7 @@ class ServedPosts:
     ) -> tuple[pl.DataFrame, NDArray[np.float16]]:
         encoder, columns = self._built.encoder, self._built.columns
         if rows.height:
-            self._rows = _with_chunk(self._rows, rows.select(_NAMING))
+            self._rows = _with_chunk(self._rows, rows.select(IDENTIFYING))
             rows = self._admission.admit(rows, self._excluded)
         if rows.is_empty():
             return columns.to_frame(), np.empty((0, encoder.dimension), np.float16)
