@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import wraps
 from typing import Any, ParamSpec, Self, TypeVar
@@ -15,7 +15,7 @@ from prefect.runtime import flow_run
 
 from tagdrift.alerts import Alert, send_alert
 from tagdrift.errors import TagdriftError, TransientError
-from tagdrift.neural.devices import resolve_device
+from tagdrift.neural.devices import having_the_gpu, resolve_device
 from tagdrift.storage.workspace import Workspace, default_root
 from tagdrift.tracking.servers import find_servers
 
@@ -98,18 +98,22 @@ def failures_of(task: Task[..., None], **arguments: object) -> list[TagdriftErro
 @contextmanager
 def gpu_turn(workspace: Workspace) -> Iterator[None]:
     """Lets one task at a time use the GPU. Work on a CPU does not wait."""
-    run = FlowRunContext.get()
-    is_on_cluster = run is not None and run.detached  # where Ray has given it a GPU of its own
-    if is_on_cluster or resolve_device(workspace.settings.device) != "cuda":
+    if resolve_device(workspace.settings.device) == "cuda":
+        with _gpu_slot(workspace), having_the_gpu():
+            yield
+    else:
         yield
-    elif find_servers(workspace).prefect_api:
-        with get_client(sync_client=True) as client:
-            client.upsert_global_concurrency_limit_by_name(GPU_LIMIT, 1)
-        with concurrency(GPU_LIMIT, strict=True, lease_duration=60):
-            yield
-    else:  # an embedded server dies with a killed run, and would never free its slot
-        with workspace.lock("gpu"):
-            yield
+
+
+def _gpu_slot(workspace: Workspace) -> AbstractContextManager[object]:
+    if (run := FlowRunContext.get()) and run.detached:  # Ray has given it a GPU of its own
+        return nullcontext()
+    if not find_servers(workspace).prefect_api:
+        # An embedded server dies with a killed run, and would never free its slot.
+        return workspace.lock("gpu")
+    with get_client(sync_client=True) as client:
+        client.upsert_global_concurrency_limit_by_name(GPU_LIMIT, 1)
+    return concurrency(GPU_LIMIT, strict=True, lease_duration=60)
 
 
 def _failed_transiently(_task: Any, _run: Any, state: State[Any]) -> bool:

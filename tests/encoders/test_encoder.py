@@ -19,10 +19,11 @@ from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import folder_has_changed, pin_model
 from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import ModelError
-from tagdrift.neural import batching
+from tagdrift.neural import batching, frozen
 from tagdrift.neural.batching import batches_by_length
 
 TEXTS = [" ".join(WORDS[start : start + 1 + start % 40]) for start in range(90)]
+PROMPTED = {"prompts": {"post": "ba be bi bo "}, "default_prompt_name": "post"}
 DEVICES = [
     "cpu",
     pytest.param(
@@ -44,27 +45,104 @@ def assert_alike(vectors, expected):
     np.testing.assert_allclose(vectors, expected, atol=0.015)
 
 
-def reference(folder):
-    return SentenceTransformer(str(folder), device="cpu").encode(TEXTS, normalize_embeddings=True)
+def stacked(model, folder, *stack, **options):
+    stack = [modules.Transformer(str(model)), *stack]
+    SentenceTransformer(modules=stack, device="cpu", **options).save(
+        str(folder), create_model_card=False
+    )
+
+
+def reference(folder, **options):
+    peer = SentenceTransformer(str(folder), device="cpu")
+    return peer.encode(TEXTS, normalize_embeddings=True, **options)
 
 
 @pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("include_prompt", [True, False])
 @pytest.mark.parametrize(
     "mode", ["mean", "cls", "max", "weightedmean", "lasttoken", ("mean_sqrt_len_tokens", "cls")]
 )
-def test_pooling_is_what_sentence_transformers_would_do(model, tmp_path, mode, device):
-    stack = [modules.Transformer(str(model)), modules.Pooling(32, pooling_mode=mode)]
-    SentenceTransformer(modules=stack, device="cpu").save(str(tmp_path))
+def test_pooling_is_what_sentence_transformers_would_do(
+    model, tmp_path, mode, include_prompt, device
+):
+    stacked(model, tmp_path, modules.Pooling(32, mode, include_prompt), **PROMPTED)
     assert_alike(encoded(tmp_path, device=device), reference(tmp_path))
 
 
-def test_older_pooling_flags_a_dense_layer_and_a_default_prompt(model, tmp_path):
-    stack = [modules.Transformer(str(model)), modules.Pooling(32), modules.Dense(32, 8)]
-    prompts = {"prompts": {"post": "ba be "}, "default_prompt_name": "post"}
-    SentenceTransformer(modules=stack, device="cpu", **prompts).save(str(tmp_path))
+@pytest.mark.parametrize(
+    "layers",
+    [
+        lambda: [modules.Dense(32, 32, use_residual=True)],
+        lambda: [modules.Dense(32, 8, bias=False, use_residual=True), modules.Normalize()],
+        lambda: [modules.Normalize(), modules.Dense(32, 8)],
+        lambda: [modules.Dense(32, 8, activation_function=torch.nn.PReLU())],
+    ],
+)
+def test_the_layers_after_pooling_are_run_in_order(model, tmp_path, layers):
+    stacked(model, tmp_path, modules.Pooling(32), *layers(), truncate_dim=6)
+    assert_alike(encoded(tmp_path), reference(tmp_path))
+
+
+def test_older_files_names_and_flags(model, tmp_path):
+    stacked(model, tmp_path, modules.Pooling(32), modules.Dense(32, 8))
     flags = {"word_embedding_dimension": 32, "pooling_mode_max_tokens": True}
     (tmp_path / "1_Pooling/config.json").write_text(json.dumps(flags))
+    (tmp_path / "2_Dense/config.json").write_text('{"in_features": 32, "out_features": 8}')
+    (tmp_path / "sentence_bert_config.json").unlink()
+    (tmp_path / "sentence_roberta_config.json").write_text('{"max_seq_length": 7}')
     assert_alike(encoded(tmp_path), reference(tmp_path))
+
+
+@pytest.mark.parametrize("prompt", ["bo bu: ", ""])
+def test_the_settings_prompt_replaces_the_models(model, tmp_path, prompt):
+    stacked(model, tmp_path, modules.Pooling(32, include_prompt=False), **PROMPTED)
+    assert_alike(encoded(tmp_path, prompt=prompt), reference(tmp_path, prompt=prompt))
+
+
+def test_a_prompt_that_leaves_no_room_is_refused(model):
+    with pytest.raises(ModelError, match="leaves none for a post"):
+        encoded(model, prompt="ba be ", max_tokens=4)
+
+
+def test_a_model_with_only_a_sentencepiece_file(tmp_path):
+    sentencepiece = pytest.importorskip("sentencepiece")
+    folder = save_tiny_seq2seq(tmp_path, "t5")
+    for path in folder.glob("tokenizer*"):
+        path.unlink()
+    with (folder / "spiece.model").open("wb") as file:
+        ids = {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1, "vocab_size": 30}
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(TEXTS), model_writer=file, minloglevel=2, **ids
+        )
+    pieces = sentencepiece.SentencePieceProcessor(str(folder / "spiece.model"))
+    encoder = TransformerEncoder(pinned(folder), "cpu")
+    assert encoder.tokenize(TEXTS[:9]) == pieces.encode(TEXTS[:9], add_eos=True)
+    (folder / "spiece.model").write_text("cut short")
+    with pytest.raises(ModelError, match=r"spiece\.model"):
+        encoded(folder)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("has_bfloat16", [True, False])
+def test_a_model_that_overflows_in_float16_is_widened(
+    model, tmp_path, monkeypatch, device, has_bfloat16
+):
+    shutil.copytree(model, tmp_path, dirs_exist_ok=True)
+    weights = load_file(model / "model.safetensors")
+    weights["embeddings.position_embeddings.weight"][30, 0] = 1e5  # only long texts meet it
+    save_file(weights, tmp_path / "model.safetensors")
+    monkeypatch.setattr(frozen, "inference_dtype", lambda _: torch.float16)
+    monkeypatch.setattr(frozen, "speed_up", lambda _: None)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: has_bfloat16)
+    encoder = TransformerEncoder(pinned(tmp_path), device)
+    assert encoder.dtype is torch.float16
+    assert_alike(encoder.encode(TEXTS), reference(tmp_path))
+    assert encoder.dtype is (torch.bfloat16 if has_bfloat16 else torch.float32)
+
+    weights["embeddings.position_embeddings.weight"][0, 0] = torch.nan
+    save_file(weights, tmp_path / "model.safetensors")
+    with pytest.raises(ModelError, match="not finite"):
+        encoded(tmp_path, device=device)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -84,9 +162,9 @@ def test_the_faster_kernels_compute_what_the_model_does(model, tmp_path, monkeyp
     config = transformers.AutoConfig.for_model(family, **sizes, **spread)
     torch.manual_seed(0)
     transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
-    monkeypatch.setattr(transformer, "inference_dtype", lambda _: torch.float32)
+    monkeypatch.setattr(frozen, "inference_dtype", lambda _: torch.float32)
     faster = encoded(tmp_path)
-    monkeypatch.setattr(transformer, "speed_up", lambda _: None)
+    monkeypatch.setattr(frozen, "speed_up", lambda _: None)
     np.testing.assert_allclose(faster, encoded(tmp_path), atol=0.001)
 
 
@@ -124,7 +202,7 @@ def test_a_batch_that_does_not_fit_in_memory_is_halved(model, device):
         if inputs["input_ids"].numel() > room:
             raise torch.OutOfMemoryError
 
-    encoder._model.register_forward_pre_hook(allocate, with_kwargs=True)
+    encoder._frozen.model.register_forward_pre_hook(allocate, with_kwargs=True)
     assert_alike(encoder.encode(TEXTS), encoded(model))
     room = 0
     with pytest.raises(ModelError, match="too little free memory"):
@@ -188,7 +266,8 @@ def test_the_fingerprint_follows_all_that_decides_a_vector_and_nothing_else(mode
     (retokenized / "tokenizer_config.json").write_text('{"do_lower_case": false}')
     reweighted = save_tiny_encoder(tmp_path / "d", seed=1)
     pins = [pinned(folder) for folder in (model, pooled, retokenized, reweighted)]
-    pins += [pinned(model, max_tokens=50), pinned(model, cleaning=2)]
+    pins += [pinned(model, max_tokens=50), pinned(model, cleaning=2), pinned(model, prompt="a")]
+    assert pinned(model, prompt="").fingerprint == pinned(model).fingerprint
     assert len({pin.fingerprint for pin in pins}) == len(pins)
 
 

@@ -9,7 +9,7 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 from support.invented_posts import WORDS
 
-from tagdrift.encoders import onnx, transformer
+from tagdrift.encoders import onnx
 from tagdrift.encoders.onnx import OnnxEncoder
 from tagdrift.encoders.onnx_export import export_transformer
 from tagdrift.encoders.options import EncoderOptions
@@ -17,6 +17,7 @@ from tagdrift.encoders.pinning import pin_model
 from tagdrift.encoders.pooling import Pooling
 from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import NotExportable
+from tagdrift.neural import frozen
 
 TEXTS = [" ".join(WORDS[start : start + 1 + start % 40]) for start in range(90)]
 TEXTS += ["", "BA Be", "ba be " * 100_000]
@@ -24,11 +25,11 @@ TEXTS += ["", "BA Be", "ba be " * 100_000]
 
 @pytest.fixture(autouse=True)
 def full_precision(monkeypatch):
-    monkeypatch.setattr(transformer, "inference_dtype", lambda _: torch.float32)
+    monkeypatch.setattr(frozen, "inference_dtype", lambda _: torch.float32)
 
 
-def assert_export_is_like_torch(folder, workers=None):
-    pin = pin_model(EncoderOptions(str(folder), max_tokens=32), cleaning=1)
+def assert_export_is_like_torch(folder, workers=None, prompt=None):
+    pin = pin_model(EncoderOptions(str(folder), max_tokens=32, prompt=prompt), cleaning=1)
     exported, done = OnnxEncoder(pin, export_transformer(pin), workers), []
     vectors = exported.encode(TEXTS, done.append)
     np.testing.assert_allclose(vectors, TransformerEncoder(pin, "cpu").encode(TEXTS), atol=0.001)
@@ -48,9 +49,10 @@ def test_an_export_computes_what_the_model_does(model, tmp_path, family):
 
 def test_it_holds_every_pooling_a_dense_layer_the_prompt_and_the_case(model, tmp_path):
     modes = "cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"
-    pooling, dense = modules.Pooling(32, pooling_mode=modes), modules.Dense(32 * len(modes), 8)
-    prompts = {"prompts": {"post": "ba be "}, "default_prompt_name": "post"}
-    stack = [modules.Transformer(str(model)), pooling, dense]
+    pooling = modules.Pooling(32, pooling_mode=modes, include_prompt=False)
+    dense = modules.Dense(32 * len(modes), 8, use_residual=True)
+    prompts = {"prompts": {"post": "ba be "}, "default_prompt_name": "post", "truncate_dim": 6}
+    stack = [modules.Transformer(str(model)), pooling, modules.Normalize(), dense]
     SentenceTransformer(modules=stack, device="cpu", **prompts).save(str(tmp_path))
     cased = json.loads((tmp_path / "tokenizer_config.json").read_text()) | {"do_lower_case": False}
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(cased))
@@ -60,7 +62,7 @@ def test_it_holds_every_pooling_a_dense_layer_the_prompt_and_the_case(model, tmp
 
 def test_workers_share_the_batches_and_keep_their_order(model, monkeypatch):
     monkeypatch.setattr(onnx, "_TOKENS_PER_BATCH", 40)
-    assert_export_is_like_torch(model, workers=3)
+    assert_export_is_like_torch(model, workers=3, prompt="bo: ")
 
 
 def test_a_trace_that_holds_only_for_some_lengths_is_refused(model, monkeypatch):

@@ -11,13 +11,15 @@ from support.tiny_models import save_tiny_encoder
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoTokenizer
 
-from tagdrift.encoders import static, transformer
+from tagdrift.encoders import distillation, static
 from tagdrift.encoders.distillation import frequency_ranks
 from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import note_training, pin_model
 from tagdrift.encoders.static import StaticEncoder, unpack_table
 from tagdrift.encoders.token_cache import cached_table
+from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import ModelError
+from tagdrift.neural import frozen
 
 TEXTS = [" ".join(WORDS[start : start + 1 + start % 40]) + " Zzyzx," for start in range(90)]
 
@@ -61,10 +63,19 @@ def test_a_machine_that_rounds_otherwise_distils_the_same_encoder(model, cache, 
     vectors = []
     for dtype in (torch.float32, torch.bfloat16):
         monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(cache / str(dtype)))
-        monkeypatch.setattr(transformer, "inference_dtype", lambda _, dtype=dtype: dtype)
+        monkeypatch.setattr(frozen, "inference_dtype", lambda _, dtype=dtype: dtype)
         vectors.append(loaded(model).encode(TEXTS).astype(float))
     assert not np.array_equal(*vectors)
     assert np.vecdot(*vectors).min() > 0.998
+
+
+def test_each_token_is_distilled_after_the_prompt(model, monkeypatch):
+    monkeypatch.setattr(distillation, "_whitened", lambda vectors, _: vectors)
+    word, options = WORDS[9], {"prompt": "ba be "}
+    teacher = TransformerEncoder(pin_model(EncoderOptions(str(model), **options), 1), "cpu")
+    prompted, expected = loaded(model, **options).encode([word]), teacher.encode([word])
+    np.testing.assert_allclose(prompted, expected, atol=0.01)
+    assert np.abs(loaded(model).encode([word]) - expected).max() > 0.05
 
 
 def test_once_cached_it_needs_neither_torch_nor_transformers(model, cache, environment):

@@ -7,13 +7,13 @@ faiss = pytest.importorskip("faiss")
 
 from support import clusters  # noqa: E402
 
-from tagdrift.search.gpu import gpu_count  # noqa: E402
+from tagdrift.search.gpu import is_usable  # noqa: E402
 from tagdrift.search.neighbours import Search  # noqa: E402
 from tagdrift.search.options import SearchOptions  # noqa: E402
 
 pytestmark = [
     pytest.mark.gpu,
-    pytest.mark.skipif(not gpu_count(), reason="FAISS sees no GPU"),
+    pytest.mark.skipif(not is_usable("cuda"), reason="FAISS has no GPU"),
 ]
 QUANTISE = SearchOptions(exact_up_to=100)
 

@@ -30,8 +30,9 @@ def distil(pin: Pin, device: Device) -> tuple[Tokenizer, NDArray[np.float16]]:
     ranks = frequency_ranks(tokenizer)
     shares = 1 / (ranks * np.log(len(ranks)))  # Zipf's law
     weights = _COMMON / (_COMMON + shares)
+    texts = _as_texts(tokenizer, teacher.tokenize.rules.prompt, len(ranks))
     with progress_bar("distilling", len(ranks), "tokens") as bar:
-        encoded = teacher.encode_ids([_as_texts(tokenizer, len(ranks))], len(ranks), bar.update)
+        encoded = teacher.encode_ids([texts], len(ranks), bar.update)
     vectors = _whitened(encoded.astype(np.float32), np.where(ranks > 1, shares * weights, 0))
     vectors *= weights[:, None]
     return tokenizer, vectors.astype(np.float16)
@@ -62,11 +63,12 @@ def frequency_ranks(tokenizer: Tokenizer) -> NDArray[np.float64]:
     return ranks
 
 
-def _as_texts(tokenizer: Tokenizer, tokens: int) -> list[list[int]]:
-    """Each token alone, between whatever the tokenizer puts around a text."""
+def _as_texts(tokenizer: Tokenizer, prompt: str, tokens: int) -> list[list[int]]:
+    """Each token after the prompt, between whatever the tokenizer puts around a text."""
     framed = tokenizer.encode("a")
     text = np.flatnonzero(np.logical_not(framed.special_tokens_mask))
     before, after = framed.ids[: text[0]], framed.ids[text[-1] + 1 :]
+    before += tokenizer.encode(prompt, add_special_tokens=False).ids
     return [[*before, token, *after] for token in range(tokens)]
 
 

@@ -13,8 +13,9 @@ from torch import Tensor, nn
 
 from tagdrift.encoders.onnx import INPUT, OUTPUT, RULES, TOKENIZER, OnnxEncoder
 from tagdrift.encoders.options import Pin
+from tagdrift.encoders.pinning import model_folder
 from tagdrift.encoders.pooling import Pooling
-from tagdrift.encoders.transformer import TextTokenizer, load_parts
+from tagdrift.encoders.transformer import TextTokenizer, load_reader, load_recipe, loading_encoder
 from tagdrift.errors import ModelError, NotExportable
 from tagdrift.neural.added_layers.interface import added_layers
 from tagdrift.neural.batching import workers
@@ -45,7 +46,10 @@ def export_transformer(pin: Pin) -> bytes:
 
 @torch.no_grad()
 def _export(pin: Pin) -> bytes:
-    model, pooling, tokenize = load_parts(pin, torch.float32)
+    folder = model_folder(pin)
+    with loading_encoder(pin):
+        model = load_reader(folder, torch.float32)
+        pooling, tokenize = load_recipe(folder, pin, model)
     if added_layers(model):  # they treat some words in their own way, which no probe would show
         raise NotExportable("It has added layers.")
     whole, rows = _TextToVector(model, pooling).eval(), tokenize(_PROBES)

@@ -1,6 +1,6 @@
 """Which encoder is asked for, and exactly which one was found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 STATIC = "static"
@@ -21,10 +21,16 @@ class EncoderOptions:
 
     model: str = DEFAULT_MODEL  # a Hugging Face name, a folder, `static` or `static:MODEL`
     max_tokens: int = 96
+    prompt: str | None = None  # put before every text. Unset, the default that the model names
 
     def __post_init__(self) -> None:
         if self.max_tokens < 4:
             raise ValueError("max_tokens must be at least 4")
+
+    def for_model(self, model: str) -> "EncoderOptions":
+        """A prompt is one model's, and goes with it only to or from its static encoder."""
+        is_same = source_model(model) == source_model(self.model)
+        return replace(self, model=model, prompt=self.prompt if is_same else None)
 
 
 @dataclass(frozen=True)
@@ -39,3 +45,5 @@ class Pin:
     stamp: str  # sizes and times of its files: tells cheaply that a folder has not changed
     unit_length: bool = True
     trained_through: str | None = None  # the last week of posts that tagdrift trained it on
+    prompt: str | None = None  # in place of the model's default
+    reading: int = 1  # the version of the code that reads its sentence-transformers files

@@ -4,16 +4,17 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from tagdrift.digests import digest, file_digest
 from tagdrift.encoders.options import STATIC, EncoderOptions, Pin, is_static, source_model
+from tagdrift.encoders.recipe import Dense, read_json, read_recipe
 from tagdrift.errors import ModelError
 
 _SETTINGS_AND_TOKENIZER = ["*.json", "*.txt", "*.model", "*.codes"]
 _WEIGHTS = ["*.safetensors", "*pytorch_model*.bin"]  # in order of preference
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 _TRAINING = "tagdrift.json"
+_READING = 2  # the first that follows every key of a recipe
 
 
 def pin_model(options: EncoderOptions, cleaning: int) -> Pin:
@@ -35,6 +36,8 @@ def pin_model(options: EncoderOptions, cleaning: int) -> Pin:
         fingerprint="",
         stamp=_stamp(folder),
         trained_through=trained_through,
+        prompt=options.prompt,
+        reading=_READING,
     )
     return replace(pin, fingerprint=_fingerprint(folder, pin))
 
@@ -48,11 +51,6 @@ def training_periods(folder: Path) -> list[str]:
     return list(read_json(folder / _TRAINING).get("periods", ()))
 
 
-def read_json(path: Path) -> Any:
-    """Empty for a file that the model does not have."""
-    return json.loads(path.read_bytes()) if path.exists() else {}
-
-
 def without_unit_length(pin: Pin) -> Pin:
     """The same model with its vectors left as they are pooled, which makes it another encoder."""
     as_pooled = replace(pin, unit_length=False)
@@ -64,20 +62,39 @@ def folder_has_changed(pin: Pin) -> bool:
     folder = Path(source_model(pin.model))
     if pin.revision or not folder.is_dir() or _stamp(folder) == pin.stamp:
         return False
-    return _fingerprint(folder, pin) != pin.fingerprint
+    try:
+        return _fingerprint(folder, pin) != pin.fingerprint
+    except ModelError:  # its recipe could be read when it was pinned
+        return True
+
+
+def was_misread(pin: Pin) -> bool:
+    """Whether its vectors were made without some key of its recipe. It fetches nothing."""
+    if pin.reading == _READING:
+        return False
+    source = source_model(pin.model)
+    folder = _cached_folder(source, pin.revision) if pin.revision else Path(source)
+    return folder is not None and _needs_whole_recipe(folder, pin)
 
 
 def model_folder(pin: Pin) -> Path:
     """The pinned files. The hub is asked only if its cache has lost them."""
     source = source_model(pin.model)
-    if pin.revision:
-        return _cached_folder(source, pin.revision) or _download(source, pin.revision)
     if folder_has_changed(pin):
         raise ModelError(
             f"The model in {source} has changed since it encoded these weeks.",
             "Run `tagdrift run` to encode them with it as it is now.",
         )
-    return _local(source)
+    if pin.revision:
+        folder = _cached_folder(source, pin.revision) or _download(source, pin.revision)
+    else:
+        folder = _local(source)
+    if was_misread(pin):
+        raise ModelError(
+            f"An earlier tagdrift encoded these weeks without some settings of {source}.",
+            "Run `tagdrift run` to encode them as the model prescribes.",
+        )
+    return folder
 
 
 def _cached_folder(model: str, revision: str) -> Path | None:
@@ -132,10 +149,27 @@ def _deciding_files(folder: Path) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in paths}
 
 
+def _needs_whole_recipe(folder: Path, pin: Pin) -> bool:
+    """Whether the first reading, which passed over some keys, gives this model other vectors."""
+    recipe = read_recipe(folder)
+    cuts_sooner = (recipe.max_tokens or pin.max_tokens) < pin.max_tokens
+    return bool(
+        (recipe.prompt and (is_static(pin.model) or not recipe.include_prompt))
+        or recipe.dimensions
+        or any(not isinstance(layer, Dense) or layer.use_residual for layer in recipe.layers)
+        or (recipe.text_file != "sentence_bert_config.json" and (recipe.lowercase or cuts_sooner))
+    )
+
+
 def _fingerprint(folder: Path, pin: Pin) -> str:
     contents = {name: file_digest(path) for name, path in _deciding_files(folder).items()}
     length = "unit length" if pin.unit_length else "as pooled"
     fingerprint = digest(contents, pin.max_tokens, length, pin.cleaning)
+    # Each only where it changes the vectors, so that other workspaces keep theirs.
+    if pin.reading > 1 and _needs_whole_recipe(folder, pin):
+        fingerprint = digest(fingerprint, pin.reading)
+    if pin.prompt is not None and pin.prompt != read_recipe(folder).prompt:
+        fingerprint = digest(fingerprint, pin.prompt)
     return digest(STATIC, fingerprint) if is_static(pin.model) else fingerprint
 
 

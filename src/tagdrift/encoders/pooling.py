@@ -1,23 +1,21 @@
-"""From a text's token vectors to its one vector, as the model's own folder prescribes.
-
-The prescription is in sentence-transformers' layout. A folder without one is mean-pooled.
-"""
+"""From a text's token vectors to its one vector, as the model's recipe prescribes."""
 
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from tagdrift.encoders.pinning import read_json
-from tagdrift.errors import ModelError
+from tagdrift.encoders.recipe import Dense, ModelRecipe
 
 
 def _weighted_mean(tokens: Tensor, weights: Tensor) -> Tensor:
     total = torch.einsum("btd,bt->bd", tokens, weights)
     return total / weights.sum(1, keepdim=True).clamp(min=1)
+
+
+def _first(tokens: Tensor, mask: Tensor) -> Tensor:
+    return _weighted_mean(tokens, mask * (mask.cumsum(1) == 1))
 
 
 def _last(tokens: Tensor, mask: Tensor) -> Tensor:
@@ -33,58 +31,59 @@ def _sum_over_sqrt_length(tokens: Tensor, mask: Tensor) -> Tensor:
 
 
 def _position_weighted_mean(tokens: Tensor, mask: Tensor) -> Tensor:
-    return _weighted_mean(tokens, mask.cumsum(1) * mask)
+    return _weighted_mean(tokens, torch.ones_like(mask).cumsum(1) * mask)
 
 
-# A mode's name, its flag in older files, and what it computes. Several are joined in this order.
-_MODES: dict[str, tuple[str, Callable[[Tensor, Tensor], Tensor]]] = {
-    "cls": ("cls_token", lambda tokens, _: tokens[:, 0]),
-    "max": ("max_tokens", _max),
-    "mean": ("mean_tokens", _weighted_mean),
-    "mean_sqrt_len_tokens": ("mean_sqrt_len_tokens", _sum_over_sqrt_length),
-    "weightedmean": ("weightedmean_tokens", _position_weighted_mean),
-    "lasttoken": ("lasttoken", _last),
+_MODES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "cls": _first,
+    "max": _max,
+    "mean": _weighted_mean,
+    "mean_sqrt_len_tokens": _sum_over_sqrt_length,
+    "weightedmean": _position_weighted_mean,
+    "lasttoken": _last,
 }
 
 
 class Pooling(nn.Module):
-    def __init__(self, folder: Path, unit_length: bool = True) -> None:
+    def __init__(self, recipe: ModelRecipe, prompt_tokens: int, unit_length: bool) -> None:
         super().__init__()
-        self.unit_length = unit_length
-        self.modes = ["mean"]
-        self.layers = nn.Sequential()
-        for module in read_json(folder / "modules.json"):
-            kind, place = module["type"].rpartition(".")[2], folder / module["path"]
-            if kind == "Pooling":
-                self.modes = _modes(read_json(place / "config.json"))
-            elif kind == "Dense":
-                self.layers.extend(_dense(place))
-            elif kind not in ("Transformer", "Normalize"):
-                raise ModelError(
-                    f"The model has a {kind} module, which tagdrift cannot run.",
-                    "Choose one made of Transformer, Pooling, Dense and Normalize modules.",
-                )
+        self.recipe, self.unit_length = recipe, unit_length
+        self.skipped = 0 if recipe.include_prompt else prompt_tokens
+        self.layers = nn.Sequential(
+            *(_DenseLayer(it) if isinstance(it, Dense) else _UnitLength() for it in recipe.layers)
+        )
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
         tokens, mask = tokens.float(), mask.float()
-        pooled = torch.cat([_MODES[mode][1](tokens, mask) for mode in self.modes], dim=1)
-        vectors: Tensor = self.layers(pooled)
+        if self.skipped:
+            mask = mask * (mask.cumsum(1) > self.skipped)
+        pooled = torch.cat([_MODES[mode](tokens, mask) for mode in self.recipe.modes], dim=1)
+        vectors: Tensor = self.layers(pooled)[:, : self.recipe.dimensions]
         return nn.functional.normalize(vectors) if self.unit_length else vectors
 
 
-def _modes(config: dict[str, Any]) -> list[str]:
-    flagged = [mode for mode, (flag, _) in _MODES.items() if config.get(f"pooling_mode_{flag}")]
-    named = config.get("pooling_mode") or flagged or "mean"
-    return [named] if isinstance(named, str) else list(named)
+class _UnitLength(nn.Module):
+    def forward(self, vectors: Tensor) -> Tensor:
+        return nn.functional.normalize(vectors)
 
 
-def _dense(folder: Path) -> list[nn.Module]:
-    config = read_json(folder / "config.json")
-    if (folder / "model.safetensors").exists():
-        weights = load_file(folder / "model.safetensors")
-    else:
-        weights = torch.load(folder / "pytorch_model.bin", map_location="cpu", weights_only=True)
-    linear = nn.Linear(config["in_features"], config["out_features"], bias=config["bias"])
-    linear.load_state_dict({name.removeprefix("linear."): value for name, value in weights.items()})
-    # Looked up in torch.nn and never imported: a model's folder must not run code.
-    return [linear, getattr(nn, config["activation_function"].rpartition(".")[2])()]
+class _DenseLayer(nn.Module):
+    """Its parts have the names of the stored weights."""
+
+    def __init__(self, dense: Dense) -> None:
+        super().__init__()
+        sizes = dense.in_features, dense.out_features
+        self.linear = nn.Linear(*sizes, bias=dense.bias)
+        self.activation_function = getattr(nn, dense.activation_function.rpartition(".")[2])()
+        self.residual: nn.Module | None = None
+        if dense.use_residual:
+            self.residual = nn.Identity() if sizes[0] == sizes[1] else nn.Linear(*sizes, bias=False)
+        if (dense.folder / "model.safetensors").exists():
+            self.load_state_dict(load_file(dense.folder / "model.safetensors"))
+        else:
+            pickled = dense.folder / "pytorch_model.bin"
+            self.load_state_dict(torch.load(pickled, map_location="cpu", weights_only=True))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        changed: Tensor = self.activation_function(self.linear(vectors))
+        return changed if self.residual is None else changed + self.residual(vectors)

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer, normalizers
 
 from tagdrift.encoders.options import Pin
-from tagdrift.encoders.pinning import model_folder, read_json
+from tagdrift.encoders.pinning import model_folder
 from tagdrift.encoders.pooling import Pooling
+from tagdrift.encoders.recipe import ModelRecipe, read_recipe
 from tagdrift.encoders.text_rules import TextRules
 from tagdrift.errors import ModelError
 from tagdrift.neural import pretrained
@@ -26,8 +28,8 @@ from tagdrift.neural.batching import (
     work_through,
     workers,
 )
-from tagdrift.neural.cpu_kernels import speed_up
-from tagdrift.neural.devices import Device, inference_dtype, resolve_device
+from tagdrift.neural.devices import Device, resolve_device
+from tagdrift.neural.frozen import FrozenModel
 
 Rows = list[list[int]]  # token ids, a row for each text
 
@@ -44,10 +46,13 @@ class TransformerEncoder:
         self.pin = pin
         self.device = resolve_device(device)
         self._budget = TOKENS_PER_BATCH[self.device]
-        model, pooling, self.tokenize = load_parts(pin, inference_dtype(self.device))
-        with _loading(pin):
-            self._model, self._pooling = model.to(self.device), pooling.to(self.device)
-            self.dimension: int = workers(self.device).pool.submit(self._warm_up).result()
+        folder = model_folder(pin)
+        with loading_encoder(pin):
+            self.dimension: int = workers(self.device).pool.submit(self._start, folder).result()
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self._frozen.dtype
 
     def encode(
         self, texts: Sequence[str], on_batch: Callable[[int], object] = lambda _: None
@@ -73,9 +78,11 @@ class TransformerEncoder:
             on_batch(done)
         return vectors
 
-    def _warm_up(self) -> int:
-        if self.device == "cpu":
-            speed_up(self._model)
+    def _start(self, folder: Path) -> int:
+        """Returns the vectors' dimension."""
+        self._frozen = FrozenModel(self.pin.model, partial(load_reader, folder), self.device)
+        pooling, self.tokenize = load_recipe(folder, self.pin, self._frozen.model)
+        self._pooling = pooling.to(self.device)
         return int(self._embed(self.tokenize(["a"])).shape[1])
 
     def _batches(self, chunks: Iterable[Rows]) -> Iterator[_Batch]:
@@ -95,28 +102,24 @@ class TransformerEncoder:
         ids, mask = padded(rows, self.tokenize.pad_id)
         if self.device == "cuda":
             ids, mask = (tensor.pin_memory().cuda(non_blocking=True) for tensor in (ids, mask))
-        tokens = self._model(input_ids=ids, attention_mask=mask).last_hidden_state
-        vectors: NDArray[np.float16] = self._pooling(tokens, mask).half().cpu().numpy()
-        if not np.isfinite(vectors).all():
-            raise ModelError(
-                f"{self.pin.model} overflows in {self._model.dtype}.",
-                'Set device = "cpu", or choose another encoder.',
-            )
-        return vectors
+
+        def pooled(model: Any) -> NDArray[np.float16]:
+            tokens = model(input_ids=ids, attention_mask=mask).last_hidden_state
+            vectors: NDArray[np.float16] = self._pooling(tokens, mask).half().cpu().numpy()
+            return vectors
+
+        return self._frozen.run(pooled)
 
 
 class TextTokenizer:
     """From texts to token ids, as the model's own folder prescribes."""
 
-    def __init__(self, folder: Path, model: Any, max_tokens: int) -> None:
+    def __init__(self, folder: Path, model: Any, recipe: ModelRecipe, pin: Pin) -> None:
         self._tokenizer = pretrained.load_tokenizer(folder)
         self.pad_id: int = self._tokenizer.pad_token_id or 0
-        text = read_json(folder / "sentence_bert_config.json")
-        own_limit = text.get("max_seq_length")
-        limit = pretrained.token_limit(self._tokenizer, model, max_tokens, own_limit)
-        prompts = read_json(folder / "config_sentence_transformers.json")
-        prompt = prompts.get("prompts", {}).get(prompts.get("default_prompt_name"), "")
-        self.rules = TextRules(prompt, bool(text.get("do_lower_case")), limit)
+        limit = pretrained.token_limit(self._tokenizer, model, pin.max_tokens, recipe.max_tokens)
+        prompt = recipe.prompt if pin.prompt is None else pin.prompt
+        self.rules = TextRules(prompt, recipe.lowercase, limit)
         self._turn = threading.Lock()  # transformers' own call changes settings as it goes
         self._compiled: Tokenizer | None = getattr(self._tokenizer, "backend_tokenizer", None)
         if self._compiled:
@@ -129,6 +132,18 @@ class TextTokenizer:
             return [encoding.ids for encoding in self._compiled.encode_batch_fast(prepared)]
         with self._turn:
             return pretrained.token_ids(self._tokenizer, prepared, self.rules.max_tokens)
+
+    def prompt_tokens(self) -> int:
+        """With those that open every text, as sentence-transformers counts them."""
+        if not self.rules.prompt:
+            return 0
+        (ids,) = self([""])
+        if len(ids) >= self.rules.max_tokens:
+            raise ModelError(
+                f"The prompt fills all {len(ids)} tokens, and leaves none for a post.",
+                "Shorten `encoder.prompt`, or raise `encoder.max_tokens`.",
+            )
+        return len(ids) - (bool(ids) and ids[-1] in self._tokenizer.all_special_ids)
 
     def compiled(self) -> Tokenizer:
         """The part that works without transformers."""
@@ -149,14 +164,18 @@ class TextTokenizer:
         return copy
 
 
-def load_parts(pin: Pin, dtype: torch.dtype) -> tuple[Any, Pooling, TextTokenizer]:
-    """The pinned model's reading half, its pooling and its tokenizer, on the CPU."""
-    folder = model_folder(pin)
-    with _loading(pin):
-        model = pretrained.text_encoder(pretrained.load_model(folder, dtype))
-        return model, Pooling(folder, pin.unit_length), TextTokenizer(folder, model, pin.max_tokens)
+def load_reader(folder: Path, dtype: torch.dtype) -> Any:
+    """The model's reading half, on the CPU."""
+    return pretrained.text_encoder(pretrained.load_model(folder, dtype))
 
 
-def _loading(pin: Pin) -> AbstractContextManager[None]:
+def load_recipe(folder: Path, pin: Pin, reader: Any) -> tuple[Pooling, TextTokenizer]:
+    """What comes after the reader, and what comes before it."""
+    recipe = read_recipe(folder)
+    tokenize = TextTokenizer(folder, reader, recipe, pin)
+    return Pooling(recipe, tokenize.prompt_tokens(), pin.unit_length), tokenize
+
+
+def loading_encoder(pin: Pin) -> AbstractContextManager[None]:
     remedy = "Choose a text model that transformers loads with no custom code."
     return pretrained.loading(pin.model, "an encoder", remedy)

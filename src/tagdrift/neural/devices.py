@@ -1,56 +1,74 @@
 """Where a model runs, and at what precision. Torch is imported only when asked."""
 
-import ctypes
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from tagdrift.errors import SettingsError
+from tagdrift.neural.gpu_fit import gpu_fault, has_gpu
 
 if TYPE_CHECKING:
     import torch
 
+log = logging.getLogger(__name__)
+
 Device = Literal["auto", "cpu", "cuda"]
 
-_AMD_DRIVER = Path("/dev/kfd")  # torch calls its GPUs cuda too
-_CUDA_SUCCESS, _CUDA_ERROR_NO_DEVICE = 0, 100
+_turns: list[None] = []  # one for each thread that has the GPU's slot
 
 
 def resolve_device(device: Device) -> Literal["cpu", "cuda"]:
     if device == "cpu":
         return "cpu"
-    if cuda_works() or _AMD_DRIVER.exists():  # asking torch itself takes seconds
-        import torch
-
-        if torch.cuda.is_available():
-            return "cuda"
+    if _torch_has_gpu():
+        return "cuda"
     if device == "cuda":
-        raise SettingsError(
-            f"The setting `device` is cuda, but {driver_fault() or 'torch finds no GPU'}.",
-            "Set it to auto or cpu, or check the driver with `tagdrift doctor`.",
-        )
+        fault = gpu_fault() or SettingsError("There is no GPU.", "Set it to auto or cpu.")
+        raise SettingsError(f"The setting `device` is cuda. {fault.cause}", fault.remedy)
     return "cpu"
 
 
-def cuda_works() -> bool:
-    return _cuda_status() == _CUDA_SUCCESS
-
-
-def driver_fault() -> str | None:
-    """What is wrong with NVIDIA's driver. To have no driver, or no GPU, is no fault."""
-    status = _cuda_status()
-    if status in (None, _CUDA_SUCCESS, _CUDA_ERROR_NO_DEVICE):
-        return None
-    return f"NVIDIA's driver does not start (CUDA error {status})"
-
-
 @cache
-def _cuda_status() -> int | None:
-    """The driver's own answer, which holds for the life of the process. None if there is none."""
+def _torch_has_gpu() -> bool:
+    if gpu_fault():
+        log.warning("The GPU cannot be used. `tagdrift doctor` says why, and what to do.")
+    if gpu_fault() or not has_gpu():
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+@contextmanager
+def having_the_gpu() -> Iterator[None]:
+    """Marks this process's turn, after which another finds the memory free."""
+    _turns.append(None)
     try:
-        return int(ctypes.CDLL("libcuda.so.1").cuInit(0))
-    except OSError:
-        return None
+        yield
+    finally:
+        _turns.pop()
+        release_gpu_cache()
+
+
+def has_turn_on_gpu() -> bool:
+    return bool(_turns)
+
+
+def release_gpu_cache() -> None:
+    """Torch keeps what its largest batch took, where no other library or process can have it."""
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+
+
+def is_gpu_error(error: Exception) -> bool:
+    """By its words too, since cuBLAS and cuDNN fail with a plain `RuntimeError`."""
+    import torch
+
+    is_named = str(error).startswith(("CUDA", "cuDNN", "HIP"))
+    return is_named or isinstance(error, torch.AcceleratorError | torch.OutOfMemoryError)
 
 
 def inference_dtype(device: Literal["cpu", "cuda"]) -> "torch.dtype":
@@ -62,6 +80,14 @@ def inference_dtype(device: Literal["cpu", "cuda"]) -> "torch.dtype":
     features = torch.cpu.get_capabilities()
     native = features.get("avx512_bf16") or features.get("amx_bf16")
     return torch.bfloat16 if native else torch.float32
+
+
+def overflow_dtype() -> "torch.dtype":
+    """For a model whose numbers are too large for a GPU's float16."""
+    import torch
+
+    is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if is_native else torch.float32
 
 
 def float32_cores(device: Device) -> int:
@@ -76,8 +102,5 @@ def mixed_precision(device: Literal["cpu", "cuda"]) -> "torch.autocast":
     """For training: bfloat16 where it is native, and otherwise float32."""
     import torch
 
-    if device == "cuda":
-        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        is_native = inference_dtype(device) is torch.bfloat16
+    is_native = (overflow_dtype() if device == "cuda" else inference_dtype("cpu")) is torch.bfloat16
     return torch.autocast(device, torch.bfloat16 if is_native else None, enabled=is_native)

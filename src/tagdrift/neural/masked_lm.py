@@ -37,7 +37,7 @@ class MaskedLM:
             self.model = pretrained.load_model(folder, torch.float32, AutoModelForMaskedLM)
             if self.tokenizer.mask_token_id is None or self.model.config.is_encoder_decoder:
                 raise ValueError("it does not fill gaps")
-        self.model.to(device)
+            self.model.to(device)
         self._limit = pretrained.limit_with_time_token(self.tokenizer, self.model, max_tokens)
         self.time_ids = time_ids(self.tokenizer)
 

@@ -11,10 +11,11 @@ import transformers
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from tagdrift.errors import ModelError
+from tagdrift.errors import ModelError, SettingsError, TagdriftError
 from tagdrift.neural.added_layers.attention import TemporalAttention
 from tagdrift.neural.added_layers.dcwe import Offsets
 from tagdrift.neural.added_layers.interface import NAME, added_layers
+from tagdrift.neural.devices import is_gpu_error
 from tagdrift.neural.inputs import head, is_placeholder_tokenizer
 
 _KINDS = {layers.kind: layers for layers in (TemporalAttention, Offsets)}
@@ -29,16 +30,30 @@ def loading(model: str, use: str, remedy: str) -> Iterator[None]:
     transformers.logging.disable_progress_bar()
     try:
         yield
-    except ModelError:
+    except TagdriftError:
         raise
     except Exception as error:  # each library on the way has errors of its own
         cause = str(error).partition("\n")[0][:200]
+        if is_gpu_error(error):
+            raise SettingsError(
+                f"The GPU failed as {model} was started on it: {cause}",
+                'See its state and free memory in `nvidia-smi`, or set device = "cpu".',
+            ) from error
         raise ModelError(f"{model} cannot be used as {use}: {cause}", remedy) from error
 
 
 def load_tokenizer(folder: Path) -> Any:
     config = _published_config(folder)
-    tokenizer = AutoTokenizer.from_pretrained(folder, config=config, trust_remote_code=False)
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder, config=config, trust_remote_code=False)
+    except (ImportError, ValueError) as error:
+        if "tiktoken" not in str(error):  # its last guess at a file that it cannot read
+            raise
+        names = ", ".join(path.name for path in folder.glob("*.model"))
+        raise ModelError(
+            f"The model in {folder} has no tokenizer.json, and SentencePiece cannot read {names}.",
+            "Fetch the model again, or put its tokenizer.json beside the weights.",
+        ) from error
     if is_placeholder_tokenizer(len(tokenizer), len(tokenizer.added_tokens_decoder)):
         raise ModelError(
             f"The model in {folder} has no tokenizer, so it would read every text alike.",

@@ -12,7 +12,7 @@ from typing import Self
 from tagdrift.encoders.options import DEFAULT_MODEL, STATIC, is_static, source_model
 from tagdrift.errors import UsageError
 from tagdrift.neural.devices import resolve_device
-from tagdrift.pipeline.exports import export_encoder
+from tagdrift.pipeline.exports import prepare_encoder
 from tagdrift.pipeline.intake.files import all_sources, source_files, unread_files
 from tagdrift.pipeline.language import encoder_for_language
 from tagdrift.pipeline.pins import pin_encoder
@@ -87,14 +87,12 @@ class Reconfiguration:
         """Saves new settings, and new sources once hydration accepts them. Or else nothing."""
         workspace, changes, new = self.workspace, self.changes, self.new_sources
         with provisional_workspace(workspace), self._trial():
-            wanted = workspace.with_settings(changes)
-            pin_encoder(wanted)
-        export_encoder(wanted)
-        if not new and wanted.settings == workspace.settings:
-            return workspace
-        return workspace.save_settings(
-            lambda now: changes | {"sources": list(dict.fromkeys([*now.sources, *new]))}
-        )
+            pin_encoder(wanted := self.wanted)
+        if new or wanted.settings != workspace.settings:
+            workspace = workspace.save_settings(
+                lambda now: changes | {"sources": list(dict.fromkeys([*now.sources, *new]))}
+            )
+        return prepare_encoder(workspace)
 
     @contextmanager
     def _trial(self) -> Iterator[WorkspaceState]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from tagdrift.digests import digest
 from tagdrift.encoders.interface import load_encoder
 from tagdrift.encoders.options import EncoderOptions, Pin, is_static
-from tagdrift.encoders.pinning import folder_has_changed, pin_model
+from tagdrift.encoders.pinning import folder_has_changed, pin_model, was_misread
 from tagdrift.errors import UsageError
 from tagdrift.posts.options import CLEANING_VERSION
 from tagdrift.storage.manifest import Manifest
@@ -46,7 +46,7 @@ def check_own_model(workspace: Workspace, pin: Pin) -> None:
 
 def pin_encoder(workspace: Workspace) -> None:
     """Pins the model of the settings at first use, once it has been seen to work."""
-    if saved_pin(workspace):
+    if (saved := saved_pin(workspace)) and not was_misread(saved):
         return
     pin = new_pin(workspace)
     load_encoder(pin, workspace.settings.device)
@@ -65,4 +65,5 @@ def pin_transformer(workspace: Workspace, model: str, max_tokens: int) -> Pin:
 
 
 def _name(workspace: Workspace) -> str:
-    return digest(asdict(workspace.settings.encoder), CLEANING_VERSION)
+    options = asdict(workspace.settings.encoder).items()
+    return digest({name: value for name, value in options if value is not None}, CLEANING_VERSION)

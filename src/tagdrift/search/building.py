@@ -5,6 +5,7 @@ Nothing here is timed or drawn by chance, so the same vectors give the same shar
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 
 import faiss
 import numpy as np
@@ -47,8 +48,12 @@ def _quantised(vectors: NDArray[np.float16], device: Device) -> Index:
     index = faiss.index_factory(dimension, f"IVF{lists},PQ{codes}x4fs")
     index.pq.cp.min_points_per_centroid = 1  # or a small shard warns once for each code
     index.cp.spherical = True  # or short centroids draw long lists, which every query probes
-    with gpu.clustering(index, device):
-        index.train(widened(vectors[_spread(lists * _TRAINING_POSTS_PER_LIST, count)]))
+    sample = widened(vectors[_spread(lists * _TRAINING_POSTS_PER_LIST, count)])
+    if gpu.is_usable(device):
+        with suppress(gpu.GpuFull):
+            gpu.train(index, sample)
+    if not index.is_trained:
+        index.train(sample)
     return _filled(index, vectors)
 
 

@@ -1,6 +1,7 @@
 """Several weeks' shards searched as one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 
@@ -23,6 +24,8 @@ _POSTS_AT_ONCE = 16_384
 _SCANNED_AT_ONCE = 1024
 
 _FEW_QUERIES = 4  # below this, a matrix product costs more to set up than it saves
+
+_Knn = Callable[[Floats, Floats, int], tuple[Floats, NDArray[np.int64]]]
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,8 @@ class Search:
             shape = len(queries), k
             return Neighbours(np.empty(shape, np.int64), np.empty(shape, np.float32))
         if gpu.is_worth_it(self._device, len(queries), k):
-            return self.brute_force(queries, k)  # which a GPU does sooner than a CPU probes
+            with suppress(gpu.GpuFull):  # it compares with all sooner than a CPU probes
+                return self._among_all(queries, k, gpu.knn)
         batches = np.array_split(queries, -(-len(queries) // _QUERIES_AT_ONCE))
         found = [self._in_shards(_wide(batch), k) for batch in batches]
         posts = np.vstack([part.posts for part in found])
@@ -106,9 +110,14 @@ class Search:
 
     def brute_force(self, queries: NDArray[np.float16], k: int) -> Neighbours:
         """The truly nearest, from the stored vectors alone."""
+        if gpu.is_worth_it(self._device, len(queries), k):
+            with suppress(gpu.GpuFull):
+                return self._among_all(queries, k, gpu.knn)
+        return self._among_all(queries, k, faiss.knn)
+
+    def _among_all(self, queries: NDArray[np.float16], k: int, knn: _Knn) -> Neighbours:
         wide = _wide(queries)
         nearest = Nearest(wide, k)
-        knn = gpu.knn if gpu.is_worth_it(self._device, len(queries), k) else faiss.knn
         for first in range(self._first, self._searched, _POSTS_AT_ONCE):
             posts = np.arange(first, min(first + _POSTS_AT_ONCE, self._searched))
             distances, places = knn(wide, self._vectors.of(posts), min(k, len(posts)))

@@ -7,20 +7,26 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
+from typing import Literal
 
 import httpx
 
 from tagdrift.encoders.interface import load_encoder
-from tagdrift.errors import DamagedFile, ServerError, TagdriftError, WorkspaceError
+from tagdrift.errors import DamagedFile, ServerError, SettingsError, TagdriftError, WorkspaceError
 from tagdrift.ledger.manifest import ledger_manifest
-from tagdrift.neural.devices import driver_fault, inference_dtype, resolve_device
+from tagdrift.neural.devices import inference_dtype, resolve_device
+from tagdrift.neural.gpu_fit import gpu_fault
 from tagdrift.pipeline.pins import new_pin, saved_pin
+from tagdrift.search.options import SearchOptions
 from tagdrift.storage.damage import verify
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.servers import find_servers
 
 _LIBRARIES = ("tagdrift", "prefect", "mlflow", "duckdb", "polars", "torch", "transformers")
 _ENOUGH_DISK = 1e9
+_TRIAL_POSTS = 64
+_TRIAL_TEXTS = ["Vote!", "The Senate votes at 9:30 on the bill that the House passed last week."]
+_LEAST_COSINE = 0.99  # rounding leaves far more
 
 
 @dataclass(frozen=True)
@@ -59,16 +65,50 @@ def versions() -> str:
 def gpu(workspace: Workspace) -> str:
     import torch
 
-    from tagdrift.search.gpu import gpu_count
+    setting = workspace.settings.device
+    if setting != "cpu" and (fault := gpu_fault()):
+        raise SettingsError(fault.cause, f'{fault.remedy} Or set device = "cpu".')
+    if (device := resolve_device(setting)) == "cpu":
+        _try_search(device)
+        precision = _named(inference_dtype(device))
+        return f"none in use; encoding on {torch.get_num_threads()} CPU threads in {precision}"
+    from tagdrift.neural.pretrained import loading
 
-    device = resolve_device(workspace.settings.device)
-    precision = str(inference_dtype(device)).removeprefix("torch.")
-    if device == "cpu":
-        fault = f" ({driver_fault()})" if driver_fault() else ""
-        threads = torch.get_num_threads()
-        return f"none in use{fault}; encoding on {threads} CPU threads in {precision}"
-    search = "search too" if gpu_count() else "FAISS does not see it, and searches on the CPU"
-    return f"encoding on {torch.cuda.get_device_name()} in {precision}; {search}"
+    with loading("a matrix product", "a trial", "Install torch again."):
+        ones = torch.ones(8, 8, dtype=inference_dtype(device)).to(device)
+        (ones @ ones).cpu()
+    search = "so does FAISS" if _try_search(device) else "FAISS cannot, and uses the CPU"
+    return f"torch works on {torch.cuda.get_device_name()}; {search}"
+
+
+def _try_search(device: Literal["cpu", "cuda"]) -> bool:
+    """Returns whether that was on the GPU."""
+    import numpy as np
+
+    from tagdrift.search.building import build_shards
+    from tagdrift.search.gpu import GpuFull, is_usable, knn
+    from tagdrift.search.neighbours import Search
+
+    vectors = np.eye(_TRIAL_POSTS, dtype=np.float32)
+    if on_gpu := is_usable(device):
+        try:
+            _, found = knn(vectors, vectors, 1)
+        except GpuFull:
+            raise SettingsError(
+                "The GPU has too little free memory for FAISS.",
+                "See in `nvidia-smi` what holds it.",
+            ) from None
+    else:
+        stored = vectors.astype(np.float16)
+        shards = list(build_shards(stored, SearchOptions(), "cpu"))
+        found = Search(shards, [stored], "cpu").nearest(stored, 1).posts
+    if found.ravel().tolist() != list(range(_TRIAL_POSTS)):
+        raise SettingsError(f"FAISS finds wrong neighbours on {device}.", "Install it again.")
+    return on_gpu
+
+
+def _named(dtype: object) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 def disk(workspace: Workspace) -> str:
@@ -99,10 +139,23 @@ def files(workspace: Workspace, everything: bool) -> str:
 
 
 def model(workspace: Workspace) -> str:
+    import numpy as np
+
     pin = saved_pin(workspace) or new_pin(workspace)
-    encoder = load_encoder(pin, "cpu")
+    # If `cuda` cannot be had, the check of the GPU has said so.
+    encoder = load_encoder(pin, "cpu" if workspace.settings.device == "cpu" else "auto")
+    vectors = encoder.encode(_TRIAL_TEXTS).astype(np.float32)
+    if encoder.device == "cuda":
+        expected = load_encoder(pin, "cpu").encode(_TRIAL_TEXTS)
+        if np.vecdot(vectors, expected).min() < _LEAST_COSINE:
+            raise SettingsError(
+                f"{pin.model} gives other vectors on the GPU than on the CPU.",
+                'Set device = "cpu", or choose another encoder.',
+            )
     revision = f" at {pin.revision[:8]}" if pin.revision else ""
-    return f"{pin.model}{revision} loads, and gives {encoder.dimension} dimensions"
+    precision = f" in {_named(encoder.dtype)}" if hasattr(encoder, "dtype") else ""
+    place = "GPU" if encoder.device == "cuda" else "CPU"
+    return f"{pin.model}{revision} gives {encoder.dimension} dimensions, on the {place}{precision}"
 
 
 def server(api: str | None, name: str) -> str:
