@@ -73,6 +73,8 @@ def run_kit(kit: Path, scratch: Path, rehearsal: float | None) -> None:
     (scratch / "gpu.md").write_text(tables := "\n".join(map(section_table, results)), "utf-8")
     print(tables, flush=True)
     if has_pipeline:
+        if torch.cuda.is_available():  # with `auto`, FAISS takes the GPU only within a flow
+            os.environ["TAGDRIFT_DEVICE"] = "cuda"
         options = "--only", "week", "--encoder", model, "--scale", scale
         passed &= _python("benchmarks", "scale", kit, scratch, *options)
     else:

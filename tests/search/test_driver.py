@@ -185,6 +185,19 @@ def test_doctor_computes_and_searches_on_the_gpu(machine, workspace, monkeypatch
         doctor.gpu(workspace)
 
 
+def test_doctor_compares_the_gpus_vectors_with_the_cpus(workspace, monkeypatch):
+    workspace = workspace.with_settings({"device": "auto"})
+    encoders = {
+        setting: Mock(device=device, dimension=2, encode=lambda _: np.eye(2), dtype=torch.float16)
+        for setting, device in {"auto": "cuda", "cpu": "cpu"}.items()
+    }
+    monkeypatch.setattr(doctor, "load_encoder", lambda _, device: encoders[device])
+    assert doctor.model(workspace).endswith("on the GPU in float16")
+    encoders["auto"].encode = lambda _: np.eye(2)[::-1]
+    with pytest.raises(SettingsError, match="other vectors on the GPU"):
+        doctor.model(workspace)
+
+
 @pytest.mark.parametrize(
     "error",
     [

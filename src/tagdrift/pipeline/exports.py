@@ -33,7 +33,8 @@ def serving_encoder(workspace: Workspace, pin: Pin) -> Encoder:
     if not find_spec("torch"):
         raise _needs_torch(pin, exported)
     check_own_model(workspace, pin)
-    return load_encoder(pin, device)
+    # A server takes no turns on the GPU. A static encoder is only distilled there.
+    return load_encoder(pin, device if device == "cuda" or is_static(pin.model) else "cpu")
 
 
 def building_encoder(workspace: Workspace, pin: Pin) -> Encoder:
