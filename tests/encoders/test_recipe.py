@@ -14,6 +14,7 @@ from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import folder_has_changed, pin_model, was_misread
 from tagdrift.encoders.recipe import read_recipe
 from tagdrift.errors import ModelError
+from tagdrift.pipeline.configure import Reconfiguration, changes_for
 from tagdrift.pipeline.pins import pin_encoder, saved_pin
 
 MODEL, TEXT = "config_sentence_transformers.json", "sentence_bert_config.json"
@@ -126,3 +127,13 @@ def test_a_misread_pin_encodes_nothing_more_and_the_next_run_replaces_it(
         load_encoder(old, "cpu")
     pin_encoder(workspace)
     assert saved_pin(workspace).fingerprint != old.fingerprint
+
+
+def test_a_prompt_goes_with_its_model_and_with_no_other(workspace, model, folder):
+    written = workspace.with_settings({"encoder.prompt": "ba "})
+    assert "encoder.prompt" not in changes_for(written, str(folder), None)
+    prompted = Reconfiguration.of(workspace, prompt="ba ").apply()
+    assert saved_pin(prompted).prompt == "ba "
+    for encoder, prompt in [(f"static:{model}", "ba "), (str(folder), None)]:
+        changed = prompted.with_settings(changes_for(prompted, encoder, None))
+        assert changed.settings.encoder.prompt == prompt

@@ -18,6 +18,9 @@ Model = Annotated[
 ]
 Paths = Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or globs.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
+Prompt = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="What the encoder reads before every text.")
+]
 SomeWeeks = Annotated[str | None, typer.Option("--weeks", metavar="WEEKS", help=WEEKS_HELP)]
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tagdrift.cli.arguments import ENCODER_HELP, AsJson, SomeWeeks, open_workspace
+from tagdrift.cli.arguments import ENCODER_HELP, AsJson, Prompt, SomeWeeks, open_workspace
 from tagdrift.cli.output import VERDICTS, command_line, print_json, print_table, printable
 from tagdrift.methods.options import Ranker
 from tagdrift.weeks import parse_weeks, span
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 def compare(
     context: typer.Context,
     encoder: Annotated[str | None, typer.Option(metavar="MODEL", help=ENCODER_HELP)] = None,
+    prompt: Prompt = None,
     ranker: Annotated[Ranker | None, typer.Option(help="How hashtags are ordered.")] = None,
     weeks: SomeWeeks = None,
     as_json: AsJson = False,
@@ -27,9 +28,10 @@ def compare(
     from tagdrift.service.building import as_a_run_if_up
 
     named, served = None if weeks is None else parse_weeks(weeks), open_workspace(context)
-    candidate = served.with_settings(changes_for(served, encoder, ranker))
+    candidate = served.with_settings(changes_for(served, encoder, ranker, prompt=prompt))
     found = as_a_run_if_up(served, "compare", lambda: job.compare(served, candidate, named))
     options = ["--encoder", found.candidate.encoder] if encoder else []
+    options += [] if prompt is None else ["--prompt", prompt]
     switch = command_line(served.root, "run", *options, *(["--ranker", ranker] if ranker else []))
     if as_json:
         difference = {method: gap._asdict() for method, gap in found.difference.items()}

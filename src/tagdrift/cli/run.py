@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tagdrift.cli.arguments import ENCODER_HELP, AsJson, SomeWeeks, open_workspace
+from tagdrift.cli.arguments import ENCODER_HELP, AsJson, Prompt, SomeWeeks, open_workspace
 from tagdrift.cli.week_table import print_summary
 from tagdrift.methods.options import Ranker
 from tagdrift.service.building import build
@@ -21,6 +21,7 @@ def run(
     encoder: Annotated[
         str | None, typer.Option(metavar="MODEL", help=f"{ENCODER_HELP} Saved.")
     ] = None,
+    prompt: Prompt = None,
     ranker: Annotated[Ranker | None, typer.Option(help="How `knn` orders hashtags. Saved.")] = None,
     max_spend: Annotated[
         float | None,
@@ -33,5 +34,5 @@ def run(
     """Add sources, and bring their weeks up to date."""
     named = None if weeks is None else parse_weeks(weeks)
     workspace = open_workspace(context, may_be_new=True)
-    workspace = build(workspace, paths or [], encoder, ranker, max_spend, named)
+    workspace = build(workspace, paths or [], encoder, ranker, max_spend, named, prompt)
     print_summary(workspace, named, as_json)

@@ -164,9 +164,9 @@ class TextTokenizer:
         return copy
 
 
-def load_reader(folder: Path, dtype: torch.dtype) -> Any:
+def load_reader(folder: Path, dtype: torch.dtype, layers: int | None = None) -> Any:
     """The model's reading half, on the CPU."""
-    return pretrained.text_encoder(pretrained.load_model(folder, dtype))
+    return pretrained.text_encoder(pretrained.load_model(folder, dtype, layers=layers))
 
 
 def load_recipe(folder: Path, pin: Pin, reader: Any) -> tuple[Pooling, TextTokenizer]:

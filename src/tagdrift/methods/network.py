@@ -10,6 +10,7 @@ import polars as pl
 import torch
 from numpy.typing import NDArray
 
+from tagdrift.encoders.recipe import default_prompt, save_prompt
 from tagdrift.methods.interface import Queries, hashtag_table
 from tagdrift.methods.options import NeuralOptions
 from tagdrift.neural.batching import batches_by_length, padded
@@ -36,7 +37,7 @@ class Network(ABC):
 
     def __init__(self, folder: Path, max_tokens: int, device: Literal["cpu", "cuda"]) -> None:
         """From a published model, or from what `save` wrote."""
-        self.device = device
+        self.device, self.prompt = device, default_prompt(folder)
         self.tokenizer = load_tokenizer(folder)
         self.model = load_model(folder, torch.float32, self.auto_class).to(device)
         self._limit = token_limit(self.tokenizer, self.model, max_tokens)
@@ -56,6 +57,8 @@ class Network(ABC):
     def save(self, folder: Path) -> None:
         save_model(self.model, folder)
         self.tokenizer.save_pretrained(folder)
+        if self.prompt:
+            save_prompt(folder, self.prompt)
         with (folder / _HASHTAGS).open("wb") as file:
             self.hashtags.write_parquet(file)
 
@@ -64,7 +67,7 @@ class Network(ABC):
         return cls(folder, options.max_tokens, resolve_device(device))
 
     def tokenize(self, texts: pl.Series) -> list[list[int]]:
-        return token_ids(self.tokenizer, texts.to_list(), self._limit)
+        return token_ids(self.tokenizer, [self.prompt + text for text in texts], self._limit)
 
     def inputs(self, rows: Sequence[Sequence[int]]) -> dict[str, torch.Tensor]:
         ids, mask = padded(rows, self.tokenizer.pad_token_id or 0)

@@ -15,7 +15,7 @@ from tagdrift.neural.devices import resolve_device
 from tagdrift.pipeline.exports import prepare_encoder
 from tagdrift.pipeline.intake.files import all_sources, source_files, unread_files
 from tagdrift.pipeline.language import encoder_for_language
-from tagdrift.pipeline.pins import pin_encoder
+from tagdrift.pipeline.pins import pin_encoder, saved_pin
 from tagdrift.pipeline.plan import require_rows
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import stored_model
@@ -49,9 +49,10 @@ class Reconfiguration:
         ranker: str | None = None,
         max_spend: float | None = None,
         weeks: list[Week] | None = None,
+        prompt: str | None = None,
     ) -> Self:
         """Refuses what it can without opening a file."""
-        changes = changes_for(workspace, encoder, ranker, max_spend)
+        changes = changes_for(workspace, encoder, ranker, max_spend, prompt)
         sources = [source_name(workspace, path) for path in paths]
         changes |= {} if encoder else encoder_for_language(workspace, sources)
         wanted, known = workspace.with_settings(changes), workspace.settings.sources
@@ -80,7 +81,7 @@ class Reconfiguration:
         else:  # a bad file in a folder is left out, so only those that are named must be good
             for file in (file for file in files if file.path == wanted.root / file.source):
                 _read_start(file.path, wanted)
-        if "encoder.model" in self.changes:
+        if self.changes.keys() & {"encoder.model", "encoder.prompt"}:
             pin_encoder(wanted)
 
     def apply(self) -> Workspace:
@@ -127,19 +128,29 @@ def configure_run(
 
 
 def changes_for(
-    workspace: Workspace, encoder: str | None, ranker: str | None, max_spend: float | None = None
+    workspace: Workspace,
+    encoder: str | None,
+    ranker: str | None,
+    max_spend: float | None = None,
+    prompt: str | None = None,
 ) -> dict[str, object]:
     """The settings that a command's options stand for."""
-    model = encoder and model_as_recorded(workspace, encoder)
-    asked = {"encoder.model": model, "knn.ranker": ranker}
-    changes: dict[str, object] = {name: value for name, value in asked.items() if value}
-    if max_spend is not None:
-        changes["platforms.x.max_spend"] = max_spend
+    model = model_as_recorded(workspace, encoder) if encoder else None
+    asked = {
+        "encoder.model": model,
+        "encoder.prompt": prompt,
+        "knn.ranker": ranker,
+        "platforms.x.max_spend": max_spend,
+    }
+    changes: dict[str, object] = {name: it for name, it in asked.items() if it is not None}
     wanted = workspace.with_settings(changes)
     for name, value in changes.items():
         if attrgetter(name)(wanted.settings) != value:
             variable = f"TAGDRIFT_{name.replace('.', '__').upper()}"
             raise UsageError(f"{variable} would override that option.", "Give only one of them.")
+    # A prompt that was never used may have been written for the model that is named now.
+    if model and workspace.settings.encoder.prompt is not None and saved_pin(workspace):
+        changes.setdefault("encoder.prompt", workspace.settings.encoder.for_model(model).prompt)
     return changes
 
 

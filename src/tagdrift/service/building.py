@@ -29,9 +29,10 @@ def build(
     ranker: str | None = None,
     max_spend: float | None = None,
     weeks: list[Week] | None = None,
+    prompt: str | None = None,
 ) -> Workspace:
     """What `tagdrift run` does. It returns the workspace with its new sources and settings."""
-    change = Reconfiguration.of(workspace, paths, encoder, ranker, max_spend, weeks)
+    change = Reconfiguration.of(workspace, paths, encoder, ranker, max_spend, weeks, prompt)
     if not change.new_sources:
         workspace = change.apply()
         update_weeks(workspace, weeks)

@@ -50,7 +50,7 @@ def alert_settings(path: Path) -> Settings:
 
 
 def edit_document(document: str, changes: Mapping[str, object]) -> str:
-    """The document with each dotted name of `changes`, such as `knn.ranker`, set."""
+    """The document with each dotted name of `changes`, such as `knn.ranker`, set. None unsets."""
     import tomlkit
 
     root = tomlkit.parse(document)
@@ -59,5 +59,8 @@ def edit_document(document: str, changes: Mapping[str, object]) -> str:
         table = root
         for key in tables:
             table = table.setdefault(key, tomlkit.table())
-        table[name] = value
+        if value is None:
+            table.pop(name, None)
+        else:
+            table[name] = value
     return tomlkit.dumps(root)

@@ -8,6 +8,7 @@ from support.invented_posts import TOPICS, invent_posts, text_about
 from support.kills import kill_training
 from support.workspaces import build, configure, deliver
 
+from tagdrift.encoders.recipe import default_prompt
 from tagdrift.errors import ModelError, RetrainingFailed
 from tagdrift.evaluation import evaluator
 from tagdrift.evaluation.splits import without_held_out
@@ -21,6 +22,7 @@ from tagdrift.pipeline.stages.filter import FILTER
 from tagdrift.pipeline.stages.retrain import RETRAIN
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.baselines import trained_model
+from tagdrift.pipeline.training.store import wanted_model
 from tagdrift.storage.tables import load_posts
 from tagdrift.weeks import Week, parse_weeks
 
@@ -78,6 +80,16 @@ def test_a_baseline_learns_the_rule_and_gives_five_distinct_hashtags(
     if method == "seq2seq":
         written = {name for names in suggestions(model.predictor, TEXTS, top=30) for name in names}
         assert written - set(posts_of(built)["hashtags"].explode())
+
+
+def test_the_encoders_prompt_is_trained_with_and_stays_with_the_model(built):
+    before = wanted_model(WorkspaceState(built), built.settings.classifier, WEEKS)
+    trained = train(configure(built, encoder__prompt="ba be ", classifier__epochs=1), "classifier")
+    network = trained.predictor
+    assert network.tokenize(pl.Series(["bo"])) == [network.tokenizer("ba be bo").input_ids]
+    assert default_prompt(trained.encoder_folder()) == "ba be "
+    prompted = built.with_settings({"classifier.epochs": built.settings.classifier.epochs})
+    assert wanted_model(WorkspaceState(prompted), prompted.settings.classifier, WEEKS) != before
 
 
 def test_linear_reads_scripts_without_spaces_and_solves_large_samples_in_parts(monkeypatch):

@@ -23,7 +23,7 @@ from tagdrift.neural.devices import resolve_device
 from tagdrift.neural.pretrained import loading
 from tagdrift.neural.training import Hyperparameters, Learner, train
 from tagdrift.pipeline.pins import pin_transformer
-from tagdrift.pipeline.training.store import CHECKPOINT, Checkpoint, Trained
+from tagdrift.pipeline.training.store import CHECKPOINT, Checkpoint, Trained, training_prompt
 from tagdrift.storage.store import Writer
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import span
@@ -42,7 +42,10 @@ def base_network(workspace: Workspace, options: NeuralOptions) -> tuple[Network,
     method = METHODS[options.method]
     remedy = f"Set `{options.method}.model` to one such as {dict(method.options)['model']}."
     with loading(options.model, f"the {options.method} baseline", remedy):
-        return method.predictor_class(model_folder(pin), options.max_tokens, device), pin
+        network = method.predictor_class(model_folder(pin), options.max_tokens, device)
+    if (prompt := training_prompt(workspace, options)) is not None:
+        network.prompt = prompt
+    return network, pin
 
 
 def fine_tune(

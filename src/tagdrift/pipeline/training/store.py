@@ -10,7 +10,7 @@ from filelock import Timeout
 from tagdrift.digests import digest
 from tagdrift.encoders.options import source_model
 from tagdrift.evaluation.estimates import Gain
-from tagdrift.methods.options import BaselineOptions
+from tagdrift.methods.options import BaselineOptions, MethodOptions, NeuralOptions
 from tagdrift.pipeline.exports import drop_exports
 from tagdrift.pipeline.served_window import NothingBuilt, served_window
 from tagdrift.pipeline.stages.filter import FILTER
@@ -69,10 +69,24 @@ def inputs_of(state: WorkspaceState, weeks: Sequence[Week]) -> str:
     return digest([filtered.posts_file if filtered else None for filtered in results])
 
 
+def training_prompt(workspace: Workspace, options: MethodOptions) -> str | None:
+    """`encoder.prompt`, for a baseline that starts from the encoder's model."""
+    if not isinstance(options, NeuralOptions):
+        return None
+    return workspace.settings.encoder.for_model(options.model).prompt
+
+
+def recipe_with_prompt(workspace: Workspace, options: MethodOptions) -> dict[str, object]:
+    """For fingerprints."""
+    prompt = training_prompt(workspace, options)
+    return options.model_dump() | ({} if prompt is None else {"prompt": prompt})
+
+
 def wanted_model(
     state: WorkspaceState, options: BaselineOptions, weeks: Sequence[Week], held_out: float = 0.0
 ) -> str:
-    recipe = options.model_dump(exclude={"weeks"})
+    recipe = recipe_with_prompt(state.workspace, options)
+    recipe.pop("weeks", None)
     return digest(inputs_of(state, weeks), options.method, recipe, float(held_out))
 
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tagdrift.encoders.options import Pin
+from tagdrift.encoders.options import EncoderOptions, Pin
 from tagdrift.errors import ModelError
 from tagdrift.ledger.matches import Matches, find_matches
 from tagdrift.ledger.tombstones import Tombstones
@@ -183,7 +183,7 @@ def _keep_only_drafts_in_use(state: WorkspaceState, writer: Writer, week: Week) 
 
 def _with_encoder(workspace: Workspace, pin: Pin) -> Workspace | None:
     """The workspace with the encoder of `pin` in its settings, if that is still to be had."""
-    options = replace(workspace.settings.encoder, model=pin.model, max_tokens=pin.max_tokens)
+    options = EncoderOptions(pin.model, pin.max_tokens, pin.prompt)
     former = replace(workspace, settings=workspace.settings.model_copy(update={"encoder": options}))
     for candidate in (workspace, former):
         if WorkspaceState(candidate).encoder == pin.fingerprint:

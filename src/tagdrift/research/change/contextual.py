@@ -1,7 +1,8 @@
 """Contextual vectors: a model's output for one word in one text."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,12 +11,13 @@ from numpy.typing import NDArray
 
 from tagdrift.encoders.options import Pin
 from tagdrift.encoders.pinning import model_folder
+from tagdrift.encoders.transformer import load_reader
 from tagdrift.errors import ModelError
 from tagdrift.neural import pretrained
 from tagdrift.neural.added_layers.interface import added_layers, context_inputs
 from tagdrift.neural.batching import TOKENS_PER_BATCH, batches_by_length, padded, work_through
-from tagdrift.neural.cpu_kernels import speed_up
-from tagdrift.neural.devices import Device, inference_dtype, resolve_device
+from tagdrift.neural.devices import Device, resolve_device
+from tagdrift.neural.frozen import FrozenModel
 from tagdrift.neural.inputs import TextContext, time_ids
 from tagdrift.neural.masked_lm import MaskedLM
 from tagdrift.progress import progress_bar
@@ -64,13 +66,15 @@ class UsageEncoder:
         with pretrained.loading(pin.model, "an encoder", remedy):
             self._tokenizer = pretrained.load_tokenizer(folder)
             self._compiled = self._tokenizer.backend_tokenizer
-            model = pretrained.load_model(folder, inference_dtype(self._device), layers=layers)
-            self._model = pretrained.text_encoder(model).to(self._device)
+            load = partial(load_reader, folder, layers=layers)
+            self._frozen = FrozenModel(pin.model, load, self._device)
         self._limit = pretrained.limit_with_time_token(self._tokenizer, self._model, pin.max_tokens)
         self._compiled.no_padding()
         self._compiled.no_truncation()
-        if self._device == "cpu":
-            speed_up(self._model)
+
+    @property
+    def _model(self) -> Any:
+        return self._frozen.model
 
     def encode(self, usages: pl.DataFrame, is_timed: bool = False) -> NDArray[np.float16]:
         """The mean of the word's tokens, for each `text`, `start` and `end`.
@@ -106,8 +110,6 @@ class UsageEncoder:
         with progress_bar("Encoding", len(windows), "texts") as bar:
             for done in work_through(batches, fill, self._device, self._pin.model):
                 bar.update(done)
-        if not np.isfinite(vectors).all():
-            raise ModelError(f"{self._pin.model} overflows in half precision.", "Choose another.")
         return vectors
 
     def _windows(self, usages: pl.DataFrame) -> Iterator[tuple[Ids, Target]]:
@@ -137,6 +139,10 @@ class UsageEncoder:
         rows, contexts = zip(*windows, strict=True)
         ids, mask = padded(rows, self._tokenizer.pad_token_id or 0)
         inputs = {"input_ids": ids.to(self._device), "attention_mask": mask.to(self._device)}
-        output = self._model(**inputs, **context_inputs(self._model, contexts))
-        states: NDArray[np.float32] = output.last_hidden_state.float().cpu().numpy()
-        return states
+
+        def states(model: Any) -> NDArray[np.float32]:
+            output = model(**inputs, **context_inputs(model, contexts))
+            found: NDArray[np.float32] = output.last_hidden_state.float().cpu().numpy()
+            return found
+
+        return self._frozen.run(states)

@@ -16,6 +16,7 @@ from tagdrift.pipeline.pins import saved_pin
 from tagdrift.pipeline.stages.draft import drafts_file
 from tagdrift.pipeline.stages.filter import FILTER, WRITTEN, Filtered, has_posts, posts_in
 from tagdrift.pipeline.state import WorkspaceState
+from tagdrift.pipeline.training.store import recipe_with_prompt
 from tagdrift.pipeline.windows import small_weeks_of
 from tagdrift.research.study.options import METHODS, NEURAL_METHODS, QUICK_METHODS, Preset
 from tagdrift.research.study.recipe import SERVED, Entrant, recipe_of
@@ -146,7 +147,7 @@ class Study:
     def fingerprint(self, cell: Cell) -> str:
         entrant = cell.entrant
         return digest(
-            entrant.options.model_dump(),
+            recipe_with_prompt(self.workspace, entrant.options),
             entrant.deleted,
             entrant.encoder and [self.encoder_key(entrant.encoder), self._search],
             self._files(cell.bucket.train),
@@ -172,7 +173,8 @@ class Study:
         if encoder not in self._encoders:
             if encoder in NEURAL_METHODS:
                 trained_on = self._files(self.weeks_seen_by(encoder)), self.options.held_out
-                source = digest(self.recipe.methods[encoder].model_dump(), trained_on)
+                options = recipe_with_prompt(self.workspace, self.recipe.methods[encoder])
+                source = digest(options, trained_on)
             else:
                 pin = saved_pin(self.with_encoder(encoder))
                 source = pin.fingerprint if pin else "unpinned"
@@ -182,7 +184,7 @@ class Study:
 
     def with_encoder(self, model: str) -> Workspace:
         settings = self.workspace.settings
-        encoder = replace(settings.encoder, model=model)
+        encoder = settings.encoder.for_model(model)
         return replace(self.workspace, settings=settings.model_copy(update={"encoder": encoder}))
 
     def filtered(self, week: Week) -> Filtered:
