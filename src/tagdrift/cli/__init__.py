@@ -15,7 +15,7 @@ def main() -> None:
     gc.set_threshold(200_000, 20, 100)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = run_command(sys.argv[1:])
-    if not {"duckdb", "onnx"} & sys.modules.keys():  # whose bindings would warn of leaked objects
+    if not {"duckdb", "onnx", "triton"} & sys.modules.keys():  # they would warn of leaked objects
         gc.freeze()  # or it would go through them all again on the way out, for half a second
     sys.exit(status)
 
