@@ -27,7 +27,7 @@ def query_frame(workspace: Workspace, sql: str) -> pl.DataFrame:
     with catalog.relation(current_views(workspace), sql) as rows:
         # Polars does not take Arrow's intervals.
         spans = [name for name, kind in _kinds(rows).items() if kind == "interval"]
-        frame = _converted(rows, _SUMS | {"interval": "epoch_us({})"}).pl()
+        frame: pl.DataFrame = _converted(rows, _SUMS | {"interval": "epoch_us({})"}).pl()
     return frame.cast(dict.fromkeys(spans, pl.Duration("us")))
 
 
