@@ -4,7 +4,8 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, TypeVar
 
-from tagdrift.research.change.run import ChangeResult, WordsRequest, change_hashtags, change_words
+from tagdrift.research.change.analysis import ChangeResult
+from tagdrift.research.change.run import WordsRequest, change_hashtags, change_words
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tasks.policy import as_task, gpu_turn, in_this_run
 from tagdrift.tasks.summary import plain, run_summary, show_result

@@ -17,8 +17,8 @@ from tagdrift.trends.options import FOR_FREQUENT, Method, VectorMethod
 from tagdrift.weeks import parse_weeks, span
 
 if TYPE_CHECKING:
+    from tagdrift.research.change.analysis import ChangeResult
     from tagdrift.research.change.paths import Timeline
-    from tagdrift.research.change.run import ChangeResult
     from tagdrift.storage.workspace import Workspace
     from tagdrift.tasks.change import Found
 

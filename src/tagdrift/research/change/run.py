@@ -1,11 +1,10 @@
-"""Ranking words or hashtags by how much they changed, stored where an erasure finds it."""
+"""Ranking words or hashtags by how much they changed."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from time import perf_counter
-from typing import Literal, cast, get_args
+from typing import cast, get_args
 
 import numpy as np
 import polars as pl
@@ -21,33 +20,25 @@ from tagdrift.pipeline.plan import require_current
 from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.training.store import weeks_behind
 from tagdrift.pipeline.written import written_posts
-from tagdrift.reports.files import PAGE, HtmlReport
-from tagdrift.research.change.gold import Agreement, agreement
+from tagdrift.research.change.analysis import Analysis, ChangeResult
 from tagdrift.research.change.methods import SCORERS
-from tagdrift.research.change.report import change_report
 from tagdrift.research.change.sample import Encode, ModelOutput, TextSample
 from tagdrift.research.corpora import read_gold, read_usages
-from tagdrift.research.origins import Origin, has_same_posts, origins_of, period_of, weeks_of
+from tagdrift.research.origins import Origin, origins_of, period_of, weeks_of
 from tagdrift.research.periods import Period, newcomers, shared_words
 from tagdrift.research.terms import distinct_terms
-from tagdrift.storage.store import ArtifactStore, retry_on_swap
+from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.tables import stored_array
 from tagdrift.storage.workspace import Workspace
-from tagdrift.tracking.reports import Changed, change_store, changed_name
-from tagdrift.trends.distances import SIGNIFICANT
 from tagdrift.trends.options import (
     FOR_CHOSEN,
     FOR_FREQUENT,
     MOST_WORDS,
     ChangeOptions,
-    Method,
-    Subject,
     VectorMethod,
 )
-from tagdrift.trends.ranking import rank, shareable
-from tagdrift.weeks import Week, parse_weeks, span, spans
+from tagdrift.weeks import parse_weeks, span
 
 log = logging.getLogger(__name__)
 
@@ -60,82 +51,6 @@ class WordsRequest:
     usages: Path | None = None
     words: Sequence[str] = ()
     gold: Path | None = None
-
-
-@dataclass(frozen=True)
-class ChangeResult:
-    ranking: pl.DataFrame
-    agreement: Agreement | None
-    report: HtmlReport
-    page: Path  # where it is stored
-    changed: Changed
-
-
-@dataclass(frozen=True)
-class Analysis:
-    state: WorkspaceState
-    subject: Subject | Literal["timeline"]
-    origins: list[Origin]  # the periods, or one file of usages
-    method: Method
-    started: float = field(default_factory=perf_counter)
-
-    @property
-    def store(self) -> ArtifactStore:
-        return change_store(self.state.workspace, self.subject, [o.key for o in self.origins])
-
-    @property
-    def weeks(self) -> list[Week]:
-        """With those of the model, so that what it made goes when an erasure takes it."""
-        workspace = self.state.workspace
-        model = workspace.settings.change.model if self.subject == "words" else ""
-        return sorted({*weeks_of(self.origins), *weeks_behind(workspace, model)})
-
-    def is_current(self) -> bool:
-        return has_same_posts(self.state, weeks_of(self.origins))
-
-    def publish(self, sample: TextSample, gold: pl.DataFrame | None = None) -> ChangeResult:
-        scorer = SCORERS[self.method]
-        ranking, model = rank(sample, scorer), scorer.model(sample.options)
-        judged = None if gold is None else agreement(ranking, gold)
-        report = change_report(self.subject, self.method, model, sample, ranking, judged)
-        changed = self.save(
-            report,
-            ranking,
-            sample.options.model_copy(update={"model": model}),
-            dict(_metrics(ranking, judged)),
-            [] if gold is None else gold.rows(),
-        )
-        return ChangeResult(ranking, judged, report, self.store.path(changed, PAGE), changed)
-
-    def save(
-        self,
-        report: HtmlReport,
-        table: pl.DataFrame,
-        options: ChangeOptions,
-        metrics: dict[str, float],
-        judgements: Sequence[object] = (),
-    ) -> Changed:
-        """`table` has a row for each `word`, with its `authors`."""
-        ends = dict.fromkeys(origin.name for origin in (self.origins[0], self.origins[-1]))
-        periods, asked = " to ".join(ends), options.model_dump() | {"method": self.method}
-        fingerprint = digest(self.store.folder.name, asked, sorted(table["word"]), list(judgements))
-        parameters = asked | {"subject": self.subject, "periods": periods}
-        parameters["parser"] = Path(options.parser).name
-        parameters |= {"weeks": spans(self.weeks)} if self.weeks else {}
-        with self.store.writing() as writer:
-            writer.earlier_seconds = perf_counter() - self.started
-            ranking = writer.add("ranking.jsonl", shareable(table).write_ndjson)
-            changed = Changed(
-                fingerprint=fingerprint,
-                weeks=self.weeks,
-                files=report.add_to(writer) | {"ranking": ranking},
-                title=f"{self.subject}, {periods}, {self.method} ({fingerprint[:6]})",
-                parameters={name: str(value) for name, value in parameters.items()},
-                metrics=metrics,
-            )
-            name = changed_name(fingerprint)
-            writer.publish(name, changed, lambda: fingerprint if self.is_current() else None)
-        return changed
 
 
 @retry_on_swap
@@ -256,12 +171,3 @@ def stored_encoder(analysis: Analysis) -> Encode:
 def _mention_unseen_periods(pin: Pin, names: list[str]) -> None:
     if (known := training_periods(model_folder(pin))) and known != names:
         log.warning("The model knows only %s and %s, and reads your two periods as those.", *known)
-
-
-def _metrics(ranking: pl.DataFrame, judged: Agreement | None) -> Iterator[tuple[str, float]]:
-    yield from ranking["status"].value_counts().iter_rows()
-    yield "significant", ranking.filter(pl.col("p_value") < SIGNIFICANT).height
-    if judged and judged.rho:
-        yield from zip(("rho", "rho_low", "rho_high"), judged.rho, strict=True)
-    if judged and judged.accuracy is not None:
-        yield "accuracy", judged.accuracy

@@ -13,8 +13,8 @@ from tagdrift.errors import UsageError
 from tagdrift.pipeline.stages.filter import has_posts
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.reports.files import PAGE, HtmlReport
+from tagdrift.research.change.analysis import Analysis
 from tagdrift.research.change.paths import Timeline, timelines
-from tagdrift.research.change.run import Analysis
 from tagdrift.research.change.scorers import bernoulli
 from tagdrift.research.change.scorers.bernoulli import StaticEmbeddings
 from tagdrift.research.change.timeline_report import CalendarPeriod, timeline_report
