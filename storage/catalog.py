@@ -17,6 +17,9 @@ from tagdrift.storage.workspace import CATALOG, Workspace
 
 if TYPE_CHECKING:
     import duckdb
+    import pyarrow
+
+_ROWS_AT_ONCE = 20_000
 
 Table = tuple[list[str], list[tuple[object, ...]]]  # column names, and rows
 
@@ -34,6 +37,13 @@ def save(workspace: Workspace, views: str) -> None:
 
 
 def select(views: str, sql: str) -> Table:
+    with relation(views, sql) as rows:
+        return rows.columns, rows.fetchall()
+
+
+@contextmanager
+def relation(views: str, sql: str) -> Iterator["duckdb.DuckDBPyRelation"]:
+    """A user's query, which runs as its rows are read."""
     import duckdb
 
     try:
@@ -41,8 +51,9 @@ def select(views: str, sql: str) -> Table:
             statements = connection.extract_statements(sql)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise UsageError("`sql` takes one query, and changes nothing.", "Write a SELECT.")
-            result = connection.execute(sql)
-            return _distinct(column[0] for column in result.description), result.fetchall()
+            rows = connection.sql(sql)
+            names = enumerate(map(quoted, _distinct(rows.columns)), start=1)
+            yield rows.project(", ".join(f"#{place} AS {name}" for place, name in names))
     except RuntimeError as error:
         if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
             raise KeyboardInterrupt from None
@@ -50,8 +61,22 @@ def select(views: str, sql: str) -> Table:
     except duckdb.Error as error:
         raise UsageError(
             str(error).partition("\n")[0],
-            "The views are posts, post_hashtags, hashtags and metrics; try `DESCRIBE posts`.",
+            "The views are posts, post_hashtags, hashtags, hashtag_pairs and metrics; "
+            "try `DESCRIBE posts`.",
         ) from None
+
+
+def batches(rows: "duckdb.DuckDBPyRelation") -> Iterator["pyarrow.RecordBatch"]:
+    import duckdb
+
+    try:
+        yield from rows.to_arrow_reader(_ROWS_AT_ONCE)
+    except OSError as error:  # which is how Arrow passes on a mistake in the query
+        raise duckdb.Error(str(error)) from None
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _distinct(names: Iterable[str]) -> list[str]:
@@ -59,7 +84,9 @@ def _distinct(names: Iterable[str]) -> list[str]:
     distinct: list[str] = []
     for name in names:
         tries = chain([name], (f"{name}_{number}" for number in count(1)))
-        distinct.append(next(free for free in tries if free not in distinct))
+        distinct.append(
+            next(free for free in tries if free.lower() not in map(str.lower, distinct))
+        )
     return distinct
 
 

@@ -32,6 +32,16 @@ def marked(texts, word):
             "deep learning",
             {("a ", "deep-learning"), ("deep, ", "deep learning")},
         ),
+        (
+            ["#Texas, or Texas", "in #texas", "a texas"],
+            "texas",
+            {("#Texas, or ", "Texas"), ("a ", "texas")},
+        ),
+        (
+            ["Texas, or #Texas", "in #texas", "#TexasStorm"],
+            "#TEXAS",
+            {("Texas, or ", "#Texas"), ("in ", "#texas")},
+        ),
         (["我戴口罩了", "口口罩"], "口罩", {("我戴", "口罩"), ("口", "口罩")}),
         (
             ["İİ plane", "a plane_nn"],

@@ -1,11 +1,10 @@
-"""Ranking words or hashtags by how much they changed, stored where an erasure finds it."""
+"""Ranking words or hashtags by how much they changed."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from time import perf_counter
-from typing import Literal
+from typing import cast, get_args
 
 import numpy as np
 import polars as pl
@@ -21,30 +20,25 @@ from tagdrift.pipeline.plan import require_current
 from tagdrift.pipeline.stages.encode import ENCODE
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.training.store import weeks_behind
-from tagdrift.research.change.gold import Agreement, agreement
+from tagdrift.pipeline.written import written_posts
+from tagdrift.research.change.analysis import Analysis, ChangeResult
 from tagdrift.research.change.methods import SCORERS
-from tagdrift.research.change.report import change_page
 from tagdrift.research.change.sample import Encode, ModelOutput, TextSample
 from tagdrift.research.corpora import read_gold, read_usages
-from tagdrift.research.origins import Origin, has_same_posts, origins_of, period_of, weeks_of
+from tagdrift.research.origins import Origin, origins_of, period_of, weeks_of
 from tagdrift.research.periods import Period, newcomers, shared_words
-from tagdrift.storage.store import ArtifactStore, retry_on_swap
+from tagdrift.research.terms import distinct_terms
+from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.tables import stored_array
 from tagdrift.storage.workspace import Workspace
-from tagdrift.tracking.reports import Changed, change_store, changed_name
-from tagdrift.trends.distances import SIGNIFICANT
 from tagdrift.trends.options import (
     FOR_CHOSEN,
     FOR_FREQUENT,
     MOST_WORDS,
     ChangeOptions,
-    Method,
-    Subject,
     VectorMethod,
 )
-from tagdrift.trends.ranking import rank, shareable
-from tagdrift.weeks import Week, parse_weeks, span, spans
+from tagdrift.weeks import parse_weeks, span
 
 log = logging.getLogger(__name__)
 
@@ -57,82 +51,6 @@ class WordsRequest:
     usages: Path | None = None
     words: Sequence[str] = ()
     gold: Path | None = None
-
-
-@dataclass(frozen=True)
-class ChangeResult:
-    ranking: pl.DataFrame
-    agreement: Agreement | None
-    report: Path
-    changed: Changed
-
-
-@dataclass(frozen=True)
-class Analysis:
-    state: WorkspaceState
-    subject: Subject | Literal["timeline"]
-    origins: list[Origin]  # the periods, or one file of usages
-    method: Method
-    started: float = field(default_factory=perf_counter)
-
-    @property
-    def store(self) -> ArtifactStore:
-        return change_store(self.state.workspace, self.subject, [o.key for o in self.origins])
-
-    @property
-    def weeks(self) -> list[Week]:
-        """With those of the model, so that what it made goes when an erasure takes it."""
-        workspace = self.state.workspace
-        model = workspace.settings.change.model if self.subject == "words" else ""
-        return sorted({*weeks_of(self.origins), *weeks_behind(workspace, model)})
-
-    def is_current(self) -> bool:
-        return has_same_posts(self.state, weeks_of(self.origins))
-
-    def publish(self, sample: TextSample, gold: pl.DataFrame | None = None) -> ChangeResult:
-        scorer = SCORERS[self.method]
-        ranking, model = rank(sample, scorer), scorer.model(sample.options)
-        judged = None if gold is None else agreement(ranking, gold)
-        changed = self.save(
-            change_page(self.subject, self.method, model, sample, ranking, judged),
-            ranking,
-            sample.options.model_copy(update={"model": model}),
-            dict(_metrics(ranking, judged)),
-            [] if gold is None else gold.rows(),
-        )
-        return ChangeResult(ranking, judged, self.store.path(changed, "report"), changed)
-
-    def save(
-        self,
-        page: str,
-        table: pl.DataFrame,
-        options: ChangeOptions,
-        metrics: dict[str, float],
-        judgements: Sequence[object] = (),
-    ) -> Changed:
-        """`table` has a row for each `word`, with its `authors`."""
-        ends = dict.fromkeys(origin.name for origin in (self.origins[0], self.origins[-1]))
-        periods, asked = " to ".join(ends), options.model_dump() | {"method": self.method}
-        fingerprint = digest(self.store.folder.name, asked, sorted(table["word"]), list(judgements))
-        parameters = asked | {"subject": self.subject, "periods": periods}
-        parameters["parser"] = Path(options.parser).name
-        parameters |= {"weeks": spans(self.weeks)} if self.weeks else {}
-        with self.store.writing() as writer:
-            writer.earlier_seconds = perf_counter() - self.started
-            changed = Changed(
-                fingerprint=fingerprint,
-                weeks=self.weeks,
-                files={
-                    "report": writer.add("report.html", lambda file: file.write(page.encode())),
-                    "ranking": writer.add("ranking.jsonl", shareable(table).write_ndjson),
-                },
-                title=f"{self.subject}, {periods}, {self.method} ({fingerprint[:6]})",
-                parameters={name: str(value) for name, value in parameters.items()},
-                metrics=metrics,
-            )
-            name = changed_name(fingerprint)
-            writer.publish(name, changed, lambda: fingerprint if self.is_current() else None)
-        return changed
 
 
 @retry_on_swap
@@ -148,8 +66,8 @@ def change_words(workspace: Workspace, request: WordsRequest) -> ChangeResult:
     else:
         assert request.periods
         analysis = Analysis(state, "words", origins_of(state, *request.periods), method)
-        periods = [origin.read(state) for origin in analysis.origins]
-        words = list(request.words) or ([] if gold is None else gold["word"].to_list())
+        words = distinct_terms(request.words or ([] if gold is None else gold["word"]))
+        periods = [origin.read(state, words) for origin in analysis.origins]
         words = _bounded(words or _frequent(periods, options))
         prepared = SCORERS[method].prepared(periods, words, options)
         sample = TextSample.of_words(prepared, words, options, stored_encoder(analysis))
@@ -158,19 +76,26 @@ def change_words(workspace: Workspace, request: WordsRequest) -> ChangeResult:
 
 @retry_on_swap
 def change_hashtags(
-    workspace: Workspace, earlier: str, later: str, method: VectorMethod = FOR_FREQUENT
+    workspace: Workspace, earlier: str, later: str, method: str | None = None
 ) -> ChangeResult:
     """By the vectors that are stored for their posts."""
+    if method not in (None, *get_args(VectorMethod)):
+        remedy = f"Leave it out, or take one of {', '.join(get_args(VectorMethod))}."
+        raise UsageError(f"`{method}` is not a method for hashtags.", remedy)
     state, settings = WorkspaceState(workspace), workspace.settings
     origins = origins_of(state, span(parse_weeks(earlier)), span(parse_weeks(later)))
     for stage in (ENCODE, INDEX):
         require_current(state, weeks_of(origins), stage)
-    weeks = encoded_posts(state, [origin.weeks for origin in origins])
+    encoded = encoded_posts(state, [origin.weeks for origin in origins])
+    weeks = [
+        replace(posts, posts=written_posts(state, week))
+        for posts, week in zip(encoded, weeks_of(origins), strict=True)
+    ]
     periods = [
         period_of(origin.name, [week.posts for week in weeks if week.period == number])
         for number, origin in enumerate(origins)
     ]
-    analysis = Analysis(state, "hashtags", origins, method)
+    analysis = Analysis(state, "hashtags", origins, cast(VectorMethod, method or FOR_FREQUENT))
     options = settings.change.model_copy(update={"model": settings.encoder.model})
     return analysis.publish(TextSample.of_hashtags(periods, weeks, options))
 
@@ -246,12 +171,3 @@ def stored_encoder(analysis: Analysis) -> Encode:
 def _mention_unseen_periods(pin: Pin, names: list[str]) -> None:
     if (known := training_periods(model_folder(pin))) and known != names:
         log.warning("The model knows only %s and %s, and reads your two periods as those.", *known)
-
-
-def _metrics(ranking: pl.DataFrame, judged: Agreement | None) -> Iterator[tuple[str, float]]:
-    yield from ranking["status"].value_counts().iter_rows()
-    yield "significant", ranking.filter(pl.col("p_value") < SIGNIFICANT).height
-    if judged and judged.rho:
-        yield from zip(("rho", "rho_low", "rho_high"), judged.rho, strict=True)
-    if judged and judged.accuracy is not None:
-        yield "accuracy", judged.accuracy
