@@ -73,7 +73,7 @@ def test_an_archive_gives_its_posts_once_and_nothing_private(saved, tmp_path):
         {**STATUS, "local_only": True},
         {**invented.WEB[0], "core": {"user_results": {"result": {"legacy": {"protected": True}}}}},
         {**STATUS, "account": {"noindex": True}},
-        {**STATUS, "account": {"indexable": False}},
+        {**STATUS, "visibility": "private", "account": {"indexable": False}},
         {**NOTE, "to": ["https://social.example/users/ann/followers"], "cc": [invented.PUBLIC]},
         {**invented.SNSCRAPE[0], "user": {"protected": True}},
     ],
@@ -81,6 +81,13 @@ def test_an_archive_gives_its_posts_once_and_nothing_private(saved, tmp_path):
 def test_posts_that_are_not_public_leave_no_text_or_author(saved, post):
     rows = read(saved(lines([post])))
     assert rows.select("dropped", "text", "author").rows() == [("not_public", None, None)]
+
+
+def test_a_mastodon_account_that_never_opted_in_to_search_has_its_own_reason(saved):
+    accounts = [{"indexable": False, "noindex": False}, {"indexable": True}, {}]
+    rows = read(saved(lines([{**STATUS, "account": account} for account in accounts])))
+    assert rows["dropped"].to_list() == ["not_indexable", None, None]
+    assert rows["text"].is_null().to_list() == [True, False, False]
 
 
 def test_a_line_that_is_broken_or_no_post_costs_only_itself(saved):

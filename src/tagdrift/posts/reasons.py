@@ -24,6 +24,7 @@ class Reason(StrEnum):
 
     NOT_A_POST = "not_a_post"
     NOT_PUBLIC = "not_public"
+    NOT_INDEXABLE = "not_indexable"
     REPOST = "repost"
     NO_HASHTAG = "no_hashtag"
     PRUNED = "pruned"
@@ -53,6 +54,8 @@ _REMEDIES: dict[str, str] = {
     "of their own, name it as `hashtags` under [read.columns] in tagdrift.toml.",
     Reason.BAD_DATE: "Write times as 2021-02-22T09:30:00Z, or name the right column as `time` "
     "under [read.columns] in tagdrift.toml.",
+    Reason.NOT_INDEXABLE: "A Mastodon post is used only if its author has turned on "
+    '"Include public posts in search results", which is off by default.',
     Reason.FUTURE_DATE: "Check the dates, and this machine's clock.",
 }
 

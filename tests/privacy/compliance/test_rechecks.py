@@ -83,7 +83,10 @@ def test_mastodon_hides_what_is_missing_or_no_longer_public(
     local = mastodon_status(f"127.0.0.1:{server.server_port}", 4, WEEK.start)
     hydrate_dump(workspace, [local], "local.jsonl")
     del server.statuses["1"]
-    server.statuses["2"]["visibility"] = "private"
+    if has_batches:
+        server.statuses["2"]["visibility"] = "private"
+    else:
+        server.statuses["2"]["account"]["indexable"] = False
     report = follow(workspace, "mastodon")
     assert (report.checked, report.unanswered, hidden_ids(workspace)) == (3, 1, set(uris[:2]))
     assert "'4'" not in str(server.requests)  # the guard against private addresses holds

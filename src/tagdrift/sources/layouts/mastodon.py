@@ -34,8 +34,8 @@ class Account(Struct):
     acct: str | None = None
     url: str | None = None
     uri: str | None = None
-    indexable: bool | None = None
-    noindex: bool | None = None
+    indexable: bool | None = None  # false until its user opts in; absent before Mastodon 4.2
+    noindex: bool | None = None  # true if its user keeps search engines out
 
 
 class Status(Struct):
@@ -50,8 +50,6 @@ class Status(Struct):
 
     def raw_post(self) -> RawPost:
         account = self.account
-        is_public = self.visibility.strip().lower() == "public" and not self.local_only
-        is_hidden = not is_public or account.noindex or account.indexable is False
         return RawPost(
             id=self.uri,
             time=self.created_at,
@@ -60,8 +58,15 @@ class Status(Struct):
             author=_handle(account.url) or account.acct,
             author_id=account.uri or self.uri.rpartition("/statuses/")[0] or account.url,
             tags=[tag.name for tag in self.tags or ()],
-            dropped=Reason.REPOST if self.reblog else Reason.NOT_PUBLIC if is_hidden else None,
+            dropped=self._reason(),
         )
+
+    def _reason(self) -> Reason | None:
+        if self.reblog:
+            return Reason.REPOST
+        if self.visibility.strip().lower() != "public" or self.local_only or self.account.noindex:
+            return Reason.NOT_PUBLIC
+        return Reason.NOT_INDEXABLE if self.account.indexable is False else None
 
 
 class Note(Struct):
