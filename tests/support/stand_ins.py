@@ -188,13 +188,23 @@ def server():
 
 
 class Jetstream:
-    """Replays `events` from the cursor, inclusive, in the version that the path asks for."""
+    """Replays `events` from the cursor, inclusive, in the version that the path asks for.
+
+    The older server has only times, each of one event. The newer numbers its events from
+    `first_number`, and takes a cursor under 1e15 for a number.
+    """
 
     def __init__(self):
         self.events, self.queries = [], []
         self.cuts = []  # for the next connections: after how many frames each is cut
         self.refusals = []  # for the next handshakes: a status and a body
         self.sent_all = threading.Event()
+        self.is_older, self.first_number = True, 1
+        self.expired = 0  # how many of the events it no longer holds
+
+    def as_one_commit(self, count):
+        for event in self.events[-count:]:
+            event["time_us"] = self.events[-count]["time_us"]
 
     def add(self, moment, did, **fields):
         time_us = int(moment.timestamp()) * 1_000_000 + len(self.events)
@@ -215,15 +225,17 @@ class Jetstream:
 
     def _admit(self, connection, request):
         self.queries.append(parse_qs(urlsplit(request.path).query))
+        cursor = int(self.queries[-1].get("cursor", [0])[0])
+        if "/xrpc/" in request.path and 0 < cursor < self.first_number + self.expired:
+            return connection.respond(400, '{"error": "CursorTooOld"}')
         return connection.respond(*self.refusals.pop(0)) if self.refusals else None
 
     def _stream(self, connection):
         path = urlsplit(connection.request.path)
         cursor = int(parse_qs(path.query).get("cursor", [0])[0])
         cut = self.cuts.pop(0) if self.cuts else None
-        frames = [self._frame(n, event, path.path) for n, event in enumerate(self.events, 1)]
         with suppress(ConnectionClosed):
-            for frame in [frame for place, frame in frames if place >= cursor][:cut]:
+            for frame in self._replay(cursor, path.path)[:cut]:
                 connection.send(frame)
             if cut is not None:
                 connection.socket.shutdown(socket.SHUT_WR)
@@ -234,16 +246,34 @@ class Jetstream:
                 self.sent_all.set()
             connection.recv()
 
+    def _replay(self, cursor, path):
+        has_numbers, frames = "/xrpc/" in path or not self.is_older, []
+        held = list(enumerate(self.events, self.first_number))[self.expired :]
+        if cursor and has_numbers and held[-1][0] < cursor < 1e15:
+            held, cursor = held[-1:], 0  # a number to come means live, and the last event is that
+        if "/xrpc/" in path and self.expired and 1e15 < cursor < held[0][1]["time_us"]:
+            info = {
+                "$type": "network.bsky.jetstream.subscribeEvents#info",
+                "name": "OutdatedCursor",
+            }
+            frames.append(json.dumps({"$type": "message", "payload": info}))
+        for number, event in held:
+            if isinstance(event, str):
+                frames += [] if cursor else [event]
+            elif cursor <= (number if has_numbers and cursor < 1e15 else event["time_us"]):
+                frames.append(
+                    self.frame(number, event | {"cursor": number} if has_numbers else event, path)
+                )
+        return frames
+
     @staticmethod
-    def _frame(number, event, path):
-        if isinstance(event, str):
-            return 0, event
+    def frame(number, event, path):
         if "/xrpc/" not in path:
-            return event["time_us"], json.dumps(event)
+            return json.dumps(event)
         moment = datetime.fromtimestamp(event["time_us"] / 1e6, UTC)
         flat = event.get("commit") or {"account": event["account"]}
         payload = {"seq": number, "did": event["did"], "time": moment.isoformat(), **flat}
-        return number, json.dumps({"$type": "message", "payload": payload})
+        return json.dumps({"$type": "message", "payload": payload})
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import polars as pl
 from filelock import Timeout
@@ -17,7 +17,7 @@ from tagdrift.digests import digest
 from tagdrift.encoders.interface import Encoder
 from tagdrift.errors import UsageError
 from tagdrift.ledger.entries import read_ledger
-from tagdrift.platforms.clients.jetstream import REPLAY, Event, follow, is_numbered
+from tagdrift.platforms.clients.jetstream import Event, Place, follow
 from tagdrift.platforms.manifests import COLLECTOR, SPOOL, Spool, spool_of
 from tagdrift.platforms.options import CollectOptions
 from tagdrift.platforms.spool import REMOVAL, append_notices, spooled, with_vectors
@@ -53,7 +53,7 @@ def _follow(workspace: Workspace, encoder: Encoder | None) -> None:
     options, row_counts = workspace.settings.platforms, RowCounts()
     buffer: list[Event] = []
     size, saved_at, reported_at = 0, time.monotonic(), time.monotonic()
-    with closing(follow(options, _cursor(workspace))) as events:
+    with closing(follow(options, _last_saved(workspace))) as events:
         log.info("Collecting from %s.", options.collect.url.host)
         try:
             for event in events:
@@ -76,23 +76,15 @@ def _follow(workspace: Workspace, encoder: Encoder | None) -> None:
 
 
 def _stream_name(options: CollectOptions) -> str:
-    """Streams of one name share their cursors."""
-    return digest(str(options.url)) if is_numbered(options.url) else "time"
+    return digest(str(options.url))
 
 
-def _cursor(workspace: Workspace) -> int | None:
+def _last_saved(workspace: Workspace) -> Place | None:
     spool = workspace.collected().read(SPOOL, Spool)
-    if not (spool and spool.heard_at):
+    if not (spool and spool.cursor and spool.heard_at):
         return None
-    if spool.stream != _stream_name(workspace.settings.platforms.collect):
-        log.warning("The saved cursor is another stream's, so collection starts from now.")
-        return None
-    if datetime.now(UTC) - spool.heard_at > REPLAY:
-        log.warning(
-            "The last event saved is of %s UTC, and Jetstream keeps 36 hours. The rest is lost.",
-            f"{spool.heard_at:%F %R}",
-        )
-    return spool.cursor
+    is_same = spool.stream == _stream_name(workspace.settings.platforms.collect)
+    return Place(spool.cursor, spool.heard_at) if is_same else Place.at(spool.heard_at)
 
 
 def save_events(

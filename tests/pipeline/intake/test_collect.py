@@ -125,6 +125,25 @@ def test_later_deletions_are_recorded_until_their_week_is_pruned(workspace, stre
     assert (stored_texts(workspace), removals(workspace)) == (set(), [])
 
 
+@pytest.mark.parametrize("saved_as", ["time", "another server's"])
+def test_a_cursor_saved_inside_a_commit_goes_on_by_time(workspace, stream, collect, saved_as):
+    uris = post_many(stream, WEEK, 2)
+    collect(workspace)
+    with workspace.collected().writing() as writer:
+        spool = writer.store.read(SPOOL, Spool)
+        place = {"stream": saved_as, "cursor": spool.cursor if saved_as == "time" else 1}
+        writer.publish(SPOOL, spool.model_copy(update=place))
+    stream.is_older = False
+    uris += post_many(stream, WEEK, 1)
+    stream.delete(WEEK.start, ANN, "earlier")
+    stream.as_one_commit(3)
+    collect(workspace)
+    assert workspace.collected().read(SPOOL, Spool).cursor == len(stream.events)
+    hydrate_sources(workspace)
+    assert stored_ids(workspace, WEEK) == uris
+    assert [uri[-7:] for uri, *_ in removals(workspace)] == ["earlier"]
+
+
 def test_many_saves_make_few_files(workspace, stream, collect, monkeypatch):
     monkeypatch.setattr(collector, "MAX_EVENTS_HELD", 4)
     uris = post_many(stream, WEEK, 120)

@@ -38,8 +38,7 @@ def arrive(request, workspace, stream):
     def arrive():
         nonlocal done
         frames = [
-            Jetstream._frame(*numbered, request.param)[1]
-            for numbered in enumerate(stream.events, 1)
+            Jetstream.frame(*numbered, request.param) for numbered in enumerate(stream.events, 1)
         ]
         if request.param == "collector":
             save_events(workspace, list(map(parse_frame, frames[done:])), RowCounts())

@@ -1,11 +1,12 @@
-"""Following either version of Bluesky's Jetstream from a cursor, across reconnections."""
+"""Following either version of Bluesky's Jetstream from a place in it, across reconnections."""
 
 import logging
 import time
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 from msgspec import convert
@@ -21,16 +22,28 @@ from tagdrift.sources.layouts.bluesky import POSTS, AccountEvent, Commit
 
 log = logging.getLogger(__name__)
 
-REPLAY = timedelta(hours=36)
 MAX_FRAME_BYTES = 8 << 20
 SILENCE_SECONDS = 60.0  # the network is never that quiet, so the connection is dead
 _TICK_SECONDS = 0.5
-_TOO_OLD = "CursorTooOld"
+_TOO_OLD = b"CursorTooOld"
+_FIRST_TIME = 10**15  # a smaller cursor is a number
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_LONGEST_LULL = timedelta(minutes=1)
 
 # At the debug level, websockets logs every frame.
 _NO_LOG = logging.Logger("websockets")
 _NO_LOG.disabled = True
+
+
+class Place(NamedTuple):
+    """Of an event. Every server knows its time, but only the one that sent it knows its number."""
+
+    cursor: int  # its number, or the time in microseconds
+    seen_at: datetime
+
+    @classmethod
+    def at(cls, moment: datetime) -> "Place":
+        return cls((moment - _EPOCH) // timedelta(microseconds=1), moment)
 
 
 @dataclass(frozen=True)
@@ -44,43 +57,41 @@ class Event:
     deleted_id: str | None = None
     account_status: str | None = None  # active, deleted, deactivated, takendown and so on
 
+    @property
+    def place(self) -> Place | None:
+        return Place(self.cursor, self.seen_at) if self.cursor and self.seen_at else None
+
 
 class _FrameCommit(Commit, kw_only=True):
     record: Any = None  # an odd one must not cost the frame its cursor
 
 
 class _Envelope(_FrameCommit, kw_only=True):
-    """Version 1 nests the commit and counts microseconds. Version 2 is flat and numbered."""
+    """Version 1 nests the commit, and only its newer servers number it. Version 2 is flat."""
 
     did: str
-    time_us: int | None = None
+    time_us: int | None = None  # the same for all operations of a commit, on the newer servers
+    cursor: int | None = None
     commit: _FrameCommit | None = None
     seq: int | None = None
     time: datetime | None = None
     account: AccountEvent | None = None
 
 
-class _CursorTooOld(Exception):
-    pass
+class _UnknownNumber(Exception):
+    """The server has let go of that event, or is not the one that numbered it."""
 
 
-def is_numbered(url: object) -> bool:
-    """Whether the cursor is one server's own sequence number, rather than a time."""
-    return "/xrpc/" in str(url)
-
-
-def follow(options: PlatformOptions, cursor: int | None) -> Generator[Event | None, None, None]:
-    """The events after `cursor`, for ever, and a None now and then while there are none."""
+def follow(options: PlatformOptions, last: Place | None) -> Generator[Event | None, None, None]:
+    """The events after `last`, for ever, and a None now and then while there are none."""
     failures = 0
     while True:
         try:
-            for event in _listen(str(options.collect.url), cursor):
-                if event and event.cursor:
-                    cursor, failures = event.cursor, 0
+            for event in _after(str(options.collect.url), last):
+                if event and event.place:
+                    last, failures = event.place, 0
                 yield event
             cause = "silence"
-        except _CursorTooOld:
-            cursor, cause = None, "it no longer holds the events since the last one saved"
         except (OSError, WebSocketException) as error:
             cause = type(error).__name__
         failures += 1
@@ -90,13 +101,51 @@ def follow(options: PlatformOptions, cursor: int | None) -> Generator[Event | No
         time.sleep(pause)
 
 
-def _listen(url: str, cursor: int | None) -> Iterator[Event | None]:
-    query = {"collections" if is_numbered(url) else "wantedCollections": POSTS}
+def _after(url: str, last: Place | None) -> Iterator[Event | None]:
+    if not last:
+        yield from _listen(url, None)
+        return
+    try:
+        yield from _replay(url, last, last.cursor)
+    except _UnknownNumber:
+        yield from _replay(url, last, Place.at(last.seen_at).cursor)
+
+
+def _replay(url: str, last: Place, cursor: int) -> Iterator[Event | None]:
+    """A replay includes its cursor, so its first event tells whether any were missed."""
+    in_time = Place.at(last.seen_at)
+    with closing(_listen(url, cursor)) as events:
+        for event in events:
+            if not (event and (first := event.place)):
+                yield None
+            elif cursor != in_time.cursor and first != last:
+                raise _UnknownNumber
+            elif first.seen_at >= last.seen_at:
+                break
+        else:
+            return
+        if first.seen_at - last.seen_at > _LONGEST_LULL:
+            log.warning(
+                "Jetstream no longer holds the events from %s to %s UTC. Those posts and "
+                "deletions are missed; re-checks find the deletions.",
+                f"{last.seen_at:%F %R}",
+                f"{first.seen_at:%F %R}",
+            )
+        # Of the operations that share a time only the first is sure to have been heard. To hear
+        # another twice does no harm.
+        if last not in (first, Place.at(first.seen_at)):
+            yield event
+        yield from events
+
+
+def _listen(url: str, cursor: int | None) -> Generator[Event | None, None, None]:
+    is_version_2 = "/xrpc/" in url
+    query = {"collections" if is_version_2 else "wantedCollections": POSTS}
     query |= {"cursor": str(cursor)} if cursor else {}
     try:
         with connect(
             str(httpx.URL(url).copy_merge_params(query)),
-            subprotocols=[Subprotocol("xrpc.v1.json")] if is_numbered(url) else None,
+            subprotocols=[Subprotocol("xrpc.v1.json")] if is_version_2 else None,
             max_size=MAX_FRAME_BYTES,
             close_timeout=1,
             logger=_NO_LOG,
@@ -110,13 +159,12 @@ def _listen(url: str, cursor: int | None) -> Iterator[Event | None]:
                         return
                     yield None
                     continue
-                if not (cursor and event.cursor and event.cursor <= cursor):  # it is inclusive
-                    yield event
+                yield event
                 heard_at = time.monotonic()
     except InvalidStatus as refusal:
         status = refusal.response.status_code
-        if cursor and _TOO_OLD.encode() in (refusal.response.body or b""):
-            raise _CursorTooOld from None
+        if cursor and cursor < _FIRST_TIME and _TOO_OLD in (refusal.response.body or b""):
+            raise _UnknownNumber from None
         if status < 500 and status not in (408, 429):
             raise PlatformError(
                 f"Jetstream refused the connection with HTTP {status}.",
@@ -125,12 +173,14 @@ def _listen(url: str, cursor: int | None) -> Iterator[Event | None]:
         raise
 
 
-def parse_frame(frame: str | bytes) -> Event:
+def parse_frame(frame: str | bytes) -> Event | None:
+    """None for the server's remarks on the stream itself."""
     try:
         sent = decode(frame)
-        if isinstance(sent, dict) and sent.get("error") == _TOO_OLD:
-            raise _CursorTooOld
-        sent = sent.get("payload", sent) if isinstance(sent, dict) else sent
+        if isinstance(sent, dict):
+            sent = sent.get("payload", sent)
+        if isinstance(sent, dict) and str(sent.get("$type")).endswith(("#info", "error")):
+            return None
         envelope = convert(sent, _Envelope, strict=False)
         seen_at = envelope.time or _EPOCH + timedelta(microseconds=envelope.time_us or 0)
         seen_at = seen_at.astimezone(UTC)
@@ -142,7 +192,7 @@ def parse_frame(frame: str | bytes) -> Event:
     languages = commit.record.get("langs") if is_post else None
     return Event(
         size=len(frame),
-        cursor=envelope.time_us or envelope.seq,
+        cursor=envelope.cursor or envelope.seq or envelope.time_us,
         seen_at=seen_at,
         did=did,
         post=sent if is_post else None,
