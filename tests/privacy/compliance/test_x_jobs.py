@@ -1,5 +1,6 @@
 import json
 import traceback
+from urllib.parse import parse_qs, urlsplit
 
 import jsonschema
 import pytest
@@ -12,6 +13,7 @@ from support.x_jobs import JOBS
 from tagdrift.operations.backup import back_up, restore
 from tagdrift.platforms.answer_cache import save_answers
 from tagdrift.platforms.answers import LookupAnswer, Outcome
+from tagdrift.platforms.clients.x_jobs import ComplianceJobs
 from tagdrift.storage.workspace import Workspace
 
 IDS = x_ids(WEEK, 12)
@@ -91,6 +93,90 @@ def test_a_job_that_goes_wrong_changes_nothing(workspace, x, cause):
     assert (stored_ids(workspace), hidden_ids(workspace)) == (set(IDS), {IDS[0]})
 
 
+class Killed(BaseException):
+    pass
+
+
+def kill_before(step, workspace, monkeypatch):
+    def kill(*_):
+        raise Killed
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ComplianceJobs, step, kill)
+        with pytest.raises(Killed):
+            follow(workspace, "x")
+
+
+@pytest.mark.parametrize("step", ["_create", "_upload", "_wait_for"])
+def test_the_job_of_a_killed_run_is_finished_by_the_next(workspace, x, monkeypatch, step):
+    x.say("deleted", IDS[0])
+    kill_before(step, workspace, monkeypatch)
+    note = workspace.state("x-job.json")
+    assert not any(secret in note.read_text() for secret in [*IDS, "Signature"])
+    x.statuses = ["in_progress"] * 2
+    report = follow(workspace, "x")
+    assert (report.checked, report.erased, report.stop) == (12, 1, None)
+    assert (len(x.jobs), len(x.uploads), note.exists()) == (1, 1, False)
+
+
+def test_an_earlier_job_speaks_only_of_the_ids_that_it_names(workspace, x, monkeypatch):
+    many = x_ids(WEEK, 100)[12:]
+    hydrate_dump(workspace, map(x_post, many), "many.jsonl")
+    x.say("protected", IDS[0])
+    follow(workspace, "x")
+    kill_before("_wait_for", workspace, monkeypatch)
+    hydrate_dump(workspace, [x_post(x_ids(WEEK, 101)[-1])], "late.jsonl")
+    x.results.clear()
+    x.say("protected", *many[:11])
+    x.script["POST"] = [x_refusal(402, "credits", "CreditsDepleted")]
+    report = follow(workspace, "x")
+    assert "HTTP 402" in report.stop.cause
+    assert (hidden_ids(workspace), report.unanswered) == ({IDS[0], *many[:11]}, 90)
+    assert follow(workspace, "x").restored == 1
+
+
+def test_a_job_that_outlasts_the_wait_is_fetched_by_the_next_run(workspace, x):
+    x.say("deleted", IDS[0])
+    x.statuses = ["in_progress"] * 99
+    assert follow(configure(workspace, compliance__x_wait_minutes=0.001), "x").stop
+    x.statuses.clear()
+    assert (follow(workspace, "x").erased, len(x.jobs)) == (1, 1)
+
+
+def test_a_job_whose_upload_has_lapsed_is_cancelled(workspace, x, monkeypatch):
+    kill_before("_upload", workspace, monkeypatch)
+    x.jobs["7"]["upload_url"] += "lapsed"
+    assert follow(workspace, "x").checked == 12
+    assert [job["status"] for job in x.jobs.values()] == ["failed", "complete"]
+
+
+def test_a_job_whose_reply_was_lost_is_not_asked_for_twice(workspace, x):
+    x.lost_replies = 1
+    assert (follow(workspace, "x").checked, len(x.jobs)) == (12, 1)
+
+
+def test_another_programs_job_is_waited_for_and_left_alone(workspace, x):
+    other = x.add("other", "in_progress")
+    x.statuses = ["in_progress"] * 99
+    report = follow(configure(workspace, compliance__x_wait_minutes=0.001), "x")
+    assert "busy with another" in report.stop.cause
+    x.statuses = ["in_progress"] * 2
+    assert follow(configure(workspace, compliance__x_wait_minutes=1), "x").checked == 12
+    assert (other["status"], len(x.uploads)) == ("complete", 1)
+
+
+def test_files_on_the_apis_own_host_are_sent_the_token(workspace, x):
+    x.store_url = x.url
+    x.results = {
+        IDS[0]: {"action": "delete", "reason": "deleted"},
+        IDS[1]: {"action": "scrub_geo"},
+        IDS[2]: {"error": "invalid_id"},
+        IDS[3]: {"action": "rehydrate"},
+    }
+    assert follow(workspace, "x").erased == 1
+    assert hidden_ids(workspace) == {IDS[3]}
+
+
 def test_an_older_backup_brings_no_hidden_post_back_before_x_does(workspace, x, tmp_path):
     x.say("protected", IDS[0])
     follow(workspace, "x")
@@ -116,16 +202,20 @@ def test_a_damaged_result_brings_nothing_back(workspace, x):
 @pytest.mark.parametrize("version", ["2.159", "2.167"])
 def test_the_stand_in_and_the_requests_follow_the_specification(workspace, x, version):
     spec = json.loads(shared_file(f"reference/x-openapi-{version}.json").read_bytes())
-    operations = {"POST": spec["paths"][JOBS]["post"], "GET": spec["paths"][JOBS + "/{id}"]["get"]}
 
     def validator(message):
         schema = message["content"]["application/json"]["schema"]
         return jsonschema.Draft4Validator(schema | {"components": spec["components"]})
 
-    x.statuses = ["in_progress"]
+    x.add("other", "in_progress")
     follow(workspace, "x")
-    assert [method for method, _ in x.replies] == ["POST", "GET", "GET"]
-    for method, body in x.replies:
-        validator(operations[method]["responses"]["200"]).validate(body)
-    assert not validator(operations["GET"]["responses"]["200"]).is_valid({"data": {"id": 7}})
-    validator(operations["POST"]["requestBody"]).validate(json.loads(x.requests[0][2]))
+    assert len({reply[:2] for reply in x.replies}) == 3
+    for method, path, body in x.replies:
+        check = validator(spec["paths"][path][method.lower()]["responses"]["200"])
+        check.validate(body)
+        assert not check.is_valid({"data": {"id": 7}})
+    validator(spec["paths"][JOBS]["post"]["requestBody"]).validate(json.loads(x.requests[0][2]))
+    listing = parse_qs(urlsplit(x.requests[1][1]).query)
+    fields = spec["components"]["parameters"]["ComplianceJobFieldsParameter"]
+    assert listing.keys() == {"type", fields["name"]}
+    assert set(listing[fields["name"]][0].split(",")) <= set(fields["schema"]["items"]["enum"])

@@ -1,18 +1,9 @@
-"""X's post look-up, which is paid for by the post, and its batch compliance jobs.
-
-In a job, a file of ids goes up, and a file of those to drop comes back.
-"""
+"""X's post look-up, which is paid for by the post."""
 
 import re
-import time
-from collections.abc import Collection, Iterator
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any
-
-import httpx
-import msgspec
+from typing import Any
 
 from tagdrift.platforms.answers import (
     LookupAnswer,
@@ -22,7 +13,7 @@ from tagdrift.platforms.answers import (
     objects_in,
 )
 from tagdrift.platforms.budget import Budget
-from tagdrift.platforms.clients.connection import Connection, Reply, RetryableError, pause_after
+from tagdrift.platforms.clients.connection import Connection, Reply, RetryableError
 from tagdrift.platforms.options import TOKEN_VARIABLE, PlatformOptions
 
 # No expansions: what they bring may be billed too, which no ceiling could foresee.
@@ -36,9 +27,6 @@ _PROBLEMS = {
     "not-authorized-for-resource": (Outcome.UNAVAILABLE, "protected_or_suspended"),
 }
 _KEPT = "What was looked up is kept."
-_JOBS = "2/compliance/jobs"
-_BYTES_A_RESULT = 500
-_LATER = "Nothing of X's was changed. Run again later."
 
 
 class XClient:
@@ -47,7 +35,7 @@ class XClient:
     def __init__(self, options: PlatformOptions, token: str | None, budget: Budget) -> None:
         self._options, self._budget = options, budget
         self._fields = {f"{options.x.vocabulary}.fields": _FIELDS[options.x.vocabulary]}
-        self._connection = _connect(options, token)
+        self._connection = connect(options, token)
 
     def close(self) -> None:
         self._connection.close()
@@ -66,7 +54,7 @@ class XClient:
             raise
         if reply.status != 200:
             self._budget.release(len(ids))
-            _raise_if_stopped(reply, self._options, "look posts up")
+            raise_if_stopped(reply, self._options, "look posts up")
             raise PlatformError(
                 f"X answered a look-up with HTTP {reply.status}.",
                 "Check `url` and `vocabulary` under [platforms.x] in tagdrift.toml.",
@@ -81,7 +69,7 @@ class XClient:
         return list(answers.values())
 
 
-def _connect(options: PlatformOptions, token: str | None) -> Connection:
+def connect(options: PlatformOptions, token: str | None) -> Connection:
     token = (token or "").strip().removeprefix("Bearer ")
     if not re.fullmatch(r"[!-~]+", token):
         cause = "X's token has characters that no token has." if token else "X needs a token."
@@ -89,7 +77,7 @@ def _connect(options: PlatformOptions, token: str | None) -> Connection:
     return Connection("X", options.x.url, options, headers={"Authorization": f"Bearer {token}"})
 
 
-def _raise_if_stopped(reply: Reply, options: PlatformOptions, doing: str) -> None:
+def raise_if_stopped(reply: Reply, options: PlatformOptions, doing: str) -> None:
     """For what waiting would not fix. X's own words are left out, as they quote ids."""
     is_capped = _kind(reply.field("type")) == "usage-capped"
     if is_capped or reply.field("title") == "UsageCapExceeded":
@@ -131,101 +119,3 @@ def _versions(post: dict[str, Any]) -> list[LookupAnswer]:
     history = history if isinstance(history, list) else []
     as_v2 = post | {"edit_history_tweet_ids": history}  # by which the readers know the layout
     return [found_or_missing(str(version), as_v2) for version in (post.get("id"), *history)]
-
-
-class _ComplianceJob(msgspec.Struct):
-    id: Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,19}\Z")]
-    upload_url: str
-    download_url: str
-
-
-class _ResultLine(msgspec.Struct):
-    id: str | int
-    action: str | None = None
-    reason: str | None = None
-
-
-@dataclass(frozen=True)
-class JobResult:
-    reasons: dict[str, str | None]  # of the ids that X named; None where it gave no reason
-    is_whole: bool  # whether every line was read, so that the other ids are known to be fine
-
-
-def run_job(
-    options: PlatformOptions, token: str | None, ids: Collection[str], wait_seconds: float
-) -> JobResult:
-    with closing(_connect(options, token)) as api:
-        created = _ask_api(api, options, "POST", _JOBS, json={"type": "tweets", "name": "tagdrift"})
-        job = _job_in(created)
-        listing = "".join(f"{post_id}\n" for post_id in ids).encode()
-        text = {"Content-Type": "text/plain"}
-        _transfer(options, "PUT", job.upload_url, 0, content=listing, headers=text)
-        done = _wait_for(api, options, job, wait_seconds)
-    url = str(done.get("download_url") or job.download_url)
-    return _result_of(_transfer(options, "GET", url, len(ids)))
-
-
-def _ask_api(
-    api: Connection, options: PlatformOptions, method: str, path: str, **request: Any
-) -> dict[str, Any]:
-    check = partial(_raise_if_stopped, options=options, doing="run compliance jobs")
-    reply = api.send(method, path, check, **request)
-    if reply.status >= 300 or not isinstance(data := reply.field("data"), dict):
-        cause = f"X answered with no compliance job (HTTP {reply.status}). Another may be running."
-        raise PlatformError(cause, _LATER)
-    return data
-
-
-def _job_in(data: dict[str, Any]) -> _ComplianceJob:
-    try:
-        return msgspec.convert(data, _ComplianceJob)
-    except ValueError:
-        raise PlatformError("X's compliance job lacks its id or its addresses.", _LATER) from None
-
-
-def _wait_for(
-    api: Connection, options: PlatformOptions, job: _ComplianceJob, seconds: float
-) -> dict[str, Any]:
-    deadline, polls = time.monotonic() + seconds, 0
-    while (data := _ask_api(api, options, "GET", f"{_JOBS}/{job.id}")).get("status") != "complete":
-        if data.get("status") in ("failed", "expired"):
-            raise PlatformError(f"X's compliance job has {data['status']}.", _LATER)
-        if time.monotonic() > deadline:
-            raise PlatformError(
-                f"X's compliance job is not done after {seconds / 60:,.0f} minutes.",
-                "Run again later, or raise `x_wait_minutes` under [compliance].",
-            )
-        time.sleep(pause_after(polls := polls + 1, options))
-    return data
-
-
-def _transfer(
-    options: PlatformOptions, method: str, address: str, results: int, **request: Any
-) -> bytearray:
-    """On a connection of its own, which has no token: the address is signed, and another host's."""
-    try:
-        url = httpx.URL(address)
-    except httpx.InvalidURL:
-        url = httpx.URL()
-    if not url.host or url.scheme not in ("https", options.x.url.scheme):
-        raise PlatformError("X named an address for its job's files that is not https.", _LATER)
-    origin = f"{url.scheme}://{url.netloc.decode()}"
-    most = (1 << 20) + results * _BYTES_A_RESULT
-    with closing(Connection("X's file store", origin, options)) as store:
-        reply = store.send(method, address, file_bytes=most, **request)
-    if reply.status not in ((200,) if method == "GET" else (200, 201, 204)):
-        raise PlatformError(f"X's file store answered {method} with HTTP {reply.status}.", _LATER)
-    return bytearray(reply.body)
-
-
-def _result_of(lines: bytearray) -> JobResult:
-    decoder, reasons, is_whole = msgspec.json.Decoder(_ResultLine), {}, True
-    for line in filter(bytearray.strip, lines.splitlines()):
-        try:
-            result = decoder.decode(line)
-        except (ValueError, RecursionError):
-            is_whole = False
-            continue
-        is_known = result.action in (None, "delete") or result.reason == "scrub_geo"
-        reasons[str(result.id)] = (result.reason or None) if is_known else "unknown"
-    return JobResult(reasons, is_whole)

@@ -91,7 +91,8 @@ def follow_platform(
             news = _new_notices(workspace, findings.statuses, before)
             after = verdicts_of(workspace, news)
             affected = (after.to_erase - before.to_erase) | (after.to_hide - before.to_hide)
-            refusal = _check_plausible(workspace, report, len(affected), max_share)
+            answered = Report(platform, max(report.checked, findings.asked))
+            refusal = _check_plausible(workspace, answered, len(affected), max_share)
             if refusal := refusal or _check_notices(workspace, before, max_share):
                 report.stop = refusal
                 return report

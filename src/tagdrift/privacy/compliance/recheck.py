@@ -13,12 +13,13 @@ from itertools import groupby
 import polars as pl
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from tagdrift.digests import texts_digest
 from tagdrift.pipeline.served_window import NothingBuilt, served_window
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.platforms.answers import MISSING, LookupAnswer, PlatformError, Token
 from tagdrift.platforms.clients.bluesky import BlueskyClient
 from tagdrift.platforms.clients.mastodon import MastodonClient, host_of
-from tagdrift.platforms.clients.x import run_job
+from tagdrift.platforms.clients.x_jobs import ComplianceJobs, JobResult
 from tagdrift.platforms.spool import scan_notices
 from tagdrift.posts.reasons import Reason
 from tagdrift.privacy.compliance.verdicts import is_from, other_versions, stored_posts
@@ -117,6 +118,7 @@ def served_weeks(workspace: Workspace) -> list[Week]:
 class Findings:
     statuses: dict[str, str] = field(default_factory=dict)  # only of what was answered for
     unanswered: int = 0
+    asked: int = 0  # in the largest of X's jobs, whose statuses may be only of the ids it named
     stop: PlatformError | None = None
 
 
@@ -168,7 +170,7 @@ def _status_of(answer: LookupAnswer) -> str | None:
     record = next(records_of(answer.post, Columns()), None)
     if not isinstance(record, RawPost) or record.dropped == Reason.MALFORMED:
         return None
-    return "protected" if record.dropped == Reason.NOT_PUBLIC else ACTIVE
+    return "protected" if record.dropped in (Reason.NOT_PUBLIC, Reason.NOT_INDEXABLE) else ACTIVE
 
 
 def _ask_in_a_job(rotation: Rotation, x_token: Token, findings: Findings) -> None:
@@ -180,25 +182,35 @@ def _ask_in_a_job(rotation: Rotation, x_token: Token, findings: Findings) -> Non
     if not ids:
         return
     with workspace.lock("sources"), workspace.lock("collected"):
-        edited = other_versions(workspace, scan_notices(workspace)).filter(pl.col("id").is_in(ids))
+        edited = other_versions(workspace, scan_notices(workspace))
         versions = dict(edited.group_by("id").agg("version").collect().iter_rows())
-    asked = set(ids).union(*versions.values())
+    others = {version for post_id in ids for version in versions.get(post_id, ())}.difference(ids)
+    asked = sorted({*ids, *others})
+    # A job that was asked before a post was hidden must not bring it back.
+    fingerprint = texts_digest([*asked, "", *sorted(rotation.hidden)])
+    note, wait = workspace.state("x-job.json"), 60 * options.x_wait_minutes
     try:
-        wait = 60 * options.x_wait_minutes
-        result = run_job(workspace.settings.platforms, x_token(), sorted(asked), wait)
+        with closing(ComplianceJobs(workspace.settings.platforms, x_token(), note, wait)) as jobs:
+            for result in jobs.results(asked, fingerprint):
+                findings.statuses |= dict.fromkeys(ids if result.is_whole else (), ACTIVE)
+                findings.statuses |= _named_in(result, versions, but=others)
+                findings.asked = max(findings.asked, result.asked)
     except PlatformError:
-        rotation.positions, findings.unanswered = positions, len(ids)
+        rotation.positions = positions
         raise
-    for post_id in ids:
+    finally:
+        findings.unanswered = len(set(ids) - findings.statuses.keys())
+
+
+def _named_in(result: JobResult, versions: dict[str, list[str]], but: set[str]) -> dict[str, str]:
+    statuses = {}
+    for post_id in (result.reasons.keys() | versions.keys()) - but:
         said = [result.reasons.get(version) for version in (post_id, *versions.get(post_id, ()))]
         if known := next((reason for reason in _X_REASONS if reason in said), None):
-            findings.statuses[post_id] = known
+            statuses[post_id] = known
         elif post_id in result.reasons and said[0] != "scrub_geo":  # no location is ever stored
-            findings.statuses[post_id] = _UNKNOWN if said[0] else MISSING
-        elif result.is_whole:
-            findings.statuses[post_id] = ACTIVE
-        else:
-            findings.unanswered += 1
+            statuses[post_id] = _UNKNOWN if said[0] else MISSING
+    return statuses
 
 
 def _in_batches(size: int, ids: list[str]) -> Iterator[list[str]]:
