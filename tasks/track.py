@@ -79,7 +79,7 @@ def _week_summary(status: WeekStatus, links: Links | None) -> str:
         f"## {status.week}: {status.label}",
         f"[This week in MLflow]({links.run}), or [its current run]({links.current}) if rebuilt."
         if links
-        else "Not in MLflow yet: a later run adds it.",
+        else "Not in MLflow yet: the run's log says why.",
         markdown_table(["Funnel", "Rows"], funnel),
         markdown_table(header, scores) if scores else "",
         PROTOCOLS if scores else "",

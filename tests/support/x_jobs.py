@@ -5,11 +5,10 @@ guide has it, and need the token.
 """
 
 import json
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+from support.loopback import serving
 from support.stand_ins import TOKEN, x_refusal
 
 JOBS = "/2/compliance/jobs"
@@ -92,29 +91,7 @@ class XJobs:
 
 
 @contextmanager
-def _serving(answer):
-    class Handler(BaseHTTPRequestHandler):
-        def reply(self):
-            sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            status, body = answer(self.command, self.path, dict(self.headers), sent)
-            body = body if isinstance(body, bytes) else json.dumps(body).encode()
-            self.send_response_only(status)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        do_GET = do_POST = do_PUT = do_DELETE = reply
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
-
-
-@contextmanager
 def x_jobs():
     jobs = XJobs()
-    with _serving(jobs.api) as jobs.url, _serving(jobs.store) as jobs.store_url:
+    with serving(jobs.api) as jobs.url, serving(jobs.store) as jobs.store_url:
         yield jobs

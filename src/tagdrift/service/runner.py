@@ -32,6 +32,7 @@ from tagdrift.schedules import last_tick
 from tagdrift.storage.locks import is_held
 from tagdrift.storage.workspace import Workspace
 from tagdrift.tasks.policy import GPU_LIMIT
+from tagdrift.tracking.failures import MirrorFailure, diagnose
 from tagdrift.tracking.mirror import held_runs, mirror_all
 from tagdrift.tracking.records import is_mirrored
 
@@ -39,7 +40,7 @@ log = logging.getLogger(__name__)
 
 _RUNS_AT_ONCE = 4
 _SILENCE_ALLOWED = timedelta(seconds=30)
-_SECONDS_BETWEEN_TRIES = 300  # of an erasure that fails
+_SECONDS_BETWEEN_TRIES = 300  # of an erasure that fails, or a mirror that needs mending
 _BEGUN = (StateType.RUNNING, StateType.CANCELLING)
 _UNFINISHED = {"type": {"any_": [StateType.SCHEDULED, StateType.PENDING, *_BEGUN]}}
 _CUT_SHORT = (StateType.CRASHED, StateType.CANCELLED)
@@ -78,6 +79,8 @@ class _PeriodicJobs:
         self._erasures_due: dict[str, float] = {}
         self._found_dead: set[UUID] = set()
         self._held: set[str] | None = None
+        self._mirror_failure: MirrorFailure | None = None
+        self._mirror_due = 0.0
 
     def beat(self) -> None:
         polled = self._runner.last_polled
@@ -113,8 +116,20 @@ class _PeriodicJobs:
     def catch_mlflow_up(self) -> None:
         """Whatever the workspace believes: the store may be new, or a run deleted in the UI."""
         workspace = Workspace.open(self._workspace.root)
-        if any(noted_runs(workspace).values()):
+        if any(noted_runs(workspace).values()) or time.monotonic() < self._mirror_due:
             return  # a run ends by doing it
+        try:
+            self._mirror(workspace)
+        except Exception as error:
+            before, self._mirror_failure = self._mirror_failure, diagnose(error)
+            if not (before == self._mirror_failure and before.remedy):
+                raise
+            log.warning("%s", before)
+            self._mirror_due = time.monotonic() + _SECONDS_BETWEEN_TRIES
+        else:
+            self._mirror_failure = None
+
+    def _mirror(self, workspace: Workspace) -> None:
         held = held_runs(workspace)
         if held != self._held or not is_mirrored(WorkspaceState(workspace)):
             mirror_all(workspace)

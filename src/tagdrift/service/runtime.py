@@ -71,15 +71,21 @@ def _require_answer(workspace: Workspace, name: str) -> None:
     while True:
         try:
             with get_client(sync_client=True) as client:
-                client.api_version()
+                client.read_flows(limit=1)  # it takes credentials, on a server and on Cloud alike
             return
         except (httpx.HTTPError, RuntimeError) as error:
+            status = isinstance(error, httpx.HTTPStatusError) and error.response.status_code
+            if not is_ours and status in (401, 403):
+                raise ServerError(
+                    f"The Prefect server at {name} refused the credentials (HTTP {status}).",
+                    "Set PREFECT_API_AUTH_STRING, or PREFECT_API_KEY for Prefect Cloud.",
+                ) from None
             if not (is_ours and is_up(workspace) and time.monotonic() < deadline):
                 raise ServerError(
                     f"The Prefect server at {name} does not answer ({type(error).__name__}).",
                     "Run the command again."
                     if is_ours
-                    else "Start it and check the credentials, or remove `api_url` under [prefect].",
+                    else "Start it, or fix or remove `api_url` under [prefect].",
                 ) from None
         time.sleep(0.5)  # `tagdrift up` is still starting it
 

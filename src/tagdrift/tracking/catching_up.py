@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.failures import diagnose
 from tagdrift.tracking.records import has_moved, is_mirrored
 
 log = logging.getLogger(__name__)
@@ -25,8 +26,5 @@ def ignoring_outage() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # whatever MLflow does, the work is done and must not fail
-        log.warning(
-            "MLflow could not be written to (%s). The next run will catch it up.",
-            getattr(error, "error_code", type(error).__name__),
-        )
+        log.warning("%s", diagnose(error))
         log.debug("MLflow's error", exc_info=True)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 
 from tagdrift.pipeline.training.store import stored_models
 from tagdrift.storage.workspace import Workspace
+from tagdrift.tracking.failures import diagnose
 from tagdrift.tracking.servers import Servers, mlflow_session
 from tagdrift.weeks import Week, parse_weeks
 
@@ -29,7 +30,8 @@ def purge_mlflow(workspace: Workspace, weeks: Collection[Week]) -> int | None:
             workspace.state("mirrored.digest").unlink(missing_ok=True)
             return sum(_purge(workspace, store, set(weeks)) for store in stores)
     except Exception as error:  # whatever MLflow does, the workspace itself is clean
-        log.warning("MLflow could not be written to (%s).", type(error).__name__)
+        failure = diagnose(error)
+        log.warning("%s", failure._replace(remedy=failure.remedy or "Start it."))
         log.debug("MLflow's error", exc_info=True)
         return None
 

@@ -41,10 +41,10 @@ class Servers(BaseModel, frozen=True):
 
 def bypass_proxy() -> None:
     """Or both clients would send their calls, and the password, to a proxy meant for the web."""
-    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
-    if direct != "*" and "127.0.0.1" not in direct.split(","):
-        direct = f"{direct},127.0.0.1,localhost".lstrip(",")
-        os.environ.update(no_proxy=direct, NO_PROXY=direct)
+    listed = ",".join(os.environ.get(name, "") for name in ("no_proxy", "NO_PROXY")).split(",")
+    hosts = dict.fromkeys(filter(None, [*listed, "127.0.0.1", "localhost"]))
+    direct = "*" if "*" in hosts else ",".join(hosts)
+    os.environ.update(no_proxy=direct, NO_PROXY=direct)
 
 
 @contextmanager

@@ -83,7 +83,7 @@ class Experiment:
 
     def start(self, value: str, parameters: Mapping[str, str], tags: Mapping[str, str]) -> Run:
         tags = {self._key: value, _OWNER: self._owner, "mlflow.source.name": "tagdrift", **tags}
-        run = self._client.create_run(self._id, run_name=value, tags=tags)
+        run = self._client.create_run(self._reachable_id, run_name=value, tags=tags)
         params = [Param(name, text) for name, text in parameters.items()]
         self._client.log_batch(run.info.run_id, params=params)
         return run
@@ -213,6 +213,14 @@ class Experiment:
         while page.token:
             page = self._client.search_runs([self._id], condition, view, page_token=page.token)
             yield from page
+
+    @cached_property
+    def _reachable_id(self) -> str:
+        """Tries a store that clients write to themselves, or each try would leave half a run."""
+        location = self._client.get_experiment(self._id).artifact_location
+        if not location.startswith(_SERVED):
+            get_artifact_repository(location, self._client.tracking_uri).list_artifacts("none")
+        return self._id
 
     @cached_property
     def _id(self) -> str:

@@ -98,7 +98,7 @@ def _carry_out(workspace: Workspace, request: str, asked: Request, purge: Purge)
     has_strays = any(rewrite.has_stray_vectors(workspace, week) for week in asked.weeks)
     is_clean = left.rows.is_empty() and not has_strays
     reasons = list(dict.fromkeys(map(_why_kept, kept)))
-    reasons += ["MLflow's plots and reports: it did not answer."] if purged is None else []
+    reasons += ["MLflow's plots and reports: it could not be written to."] if purged is None else []
     reasons += [] if is_clean else ["Rows or vectors that the verifying pass found."]
     stores = Counter(asked.stores) + Counter(vectors=vectors, mlflow_files=purged or 0)
     has_matched = asked.weeks or asked.stores
