@@ -22,6 +22,9 @@ x-workspace: &workspace
   HF_HOME: /data/models
   NUMBA_CACHE_DIR: /data/models/numba # or each new container would compile the ranker again
 
+# Docker passes on the host's proxy, and urllib would send even 127.0.0.1 there.
+x-get: &get import sys, urllib.request as r; r.build_opener(r.ProxyHandler({})).open(sys.argv[1])
+
 x-patience: &patience
   interval: 10s
   timeout: 10s
@@ -57,7 +60,7 @@ services:
     depends_on: { postgres: { condition: service_healthy } }
     healthcheck:
       <<: *patience
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:4200/api/health')"]
+      test: [CMD, python, -c, *get, "http://127.0.0.1:4200/api/health"]
 
   mlflow:
     <<: *service
@@ -72,7 +75,7 @@ services:
     depends_on: { postgres: { condition: service_healthy } }
     healthcheck:
       <<: *patience
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:5000/health')"]
+      test: [CMD, python, -c, *get, "http://127.0.0.1:5000/health"]
 
   runner:
     <<: *worker
@@ -87,7 +90,7 @@ services:
       PREFECT_API_AUTH_STRING: tagdrift:${UI_PASSWORD}
       MLFLOW_TRACKING_USERNAME: tagdrift
       MLFLOW_TRACKING_PASSWORD: ${UI_PASSWORD}
-      no_proxy: prefect,mlflow,127.0.0.1,localhost # Docker passes on the host's proxy
+      no_proxy: prefect,mlflow # tagdrift adds loopback, and the host's NO_PROXY
       NVIDIA_VISIBLE_DEVICES: all
       NVIDIA_DRIVER_CAPABILITIES: compute,utility
     volumes:
@@ -115,7 +118,7 @@ services:
     depends_on: { runner: { condition: service_healthy } } # which makes the workspace
     healthcheck:
       <<: *patience
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/health')"]
+      test: [CMD, python, -c, *get, "http://127.0.0.1:8000/health"]
 
   collector:
     <<: *worker

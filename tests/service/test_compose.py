@@ -1,13 +1,14 @@
-"""docker-compose.yml without Docker: each service's own command, against a real PostgreSQL."""
+"""docker-compose.yml without Docker: each service's own command, against a real PostgreSQL.
+
+The commands run as local processes, or in their images when `.ci/images` starts these tests.
+"""
 
 import json
 import os
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
-import threading
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -15,12 +16,12 @@ import httpx
 import psutil
 import psycopg
 import pytest
+from support.containers import InImages, OnThisMachine
 from support.invented_posts import invent_posts, text_about, write_posts
+from support.loopback import serving
 from support.running import Uis, eventually, free_ports
-from websockets.sync.server import serve
 
 PROJECT = Path(__file__).parents[2]
-PORTS = {"postgres": 5432, "prefect": 4200, "mlflow": 5000, "api": 8000}
 
 
 def program(name):
@@ -83,17 +84,9 @@ def test_ports_are_on_loopback_and_nobody_is_root(compose):
         assert user != "root"
 
 
-def localised(compose, data, ports):
-    """The same file, for one machine: its paths under `data`, and its hosts on free ports."""
-    text = json.dumps(compose).replace("/data/", f"{data}/").replace("0.0.0.0", "127.0.0.1")
-    local = {str(PORTS[name]): str(port) for name, port in ports.items()}
-    text = re.sub(rf"(?<=[/@])({'|'.join(PORTS)}):", "127.0.0.1:", text)
-    return json.loads(re.sub(rf'(?<=[:"])({"|".join(local)})\b', lambda old: local[old[0]], text))
-
-
 @contextmanager
-def process(command, **options):
-    started = subprocess.Popen(command, **options)
+def process(args, **options):
+    started = subprocess.Popen(args, **options)
     try:
         yield started
     finally:
@@ -132,58 +125,56 @@ def postgres(compose, port):
 
 
 @pytest.fixture
-def jetstream():
-    """A stand-in that says nothing, and the event of someone connecting to it."""
-    connected = threading.Event()
-    with serve(lambda socket: connected.set() or list(socket), "127.0.0.1", 0) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"ws://127.0.0.1:{server.socket.getsockname()[1]}/subscribe", connected
+def proxy():
+    """It refuses all. Gives the variables that Docker would pass in, and what it was asked."""
+    asked = set()
+    with serving(lambda _, target, *__: asked.add(target) or (502, b"")) as url:
+        yield dict.fromkeys(["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"], url), asked
 
 
-def test_each_service_runs_against_postgresql(compose, tmp_path, environment, model, jetstream):
-    data, ports = tmp_path / "data", dict(zip(PORTS, free_ports(len(PORTS)), strict=True))
-    data.mkdir()
-    compose = localised(compose, data, ports)
-    services = compose["services"]
-    tools = [Path(sys.executable).parent, Path(program("pg_isready")).parent, os.environ["PATH"]]
-    environment |= {
-        "PATH": os.pathsep.join(map(str, tools)),
-        "PREFECT_HOME": str(tmp_path / "home"),
-        "TAGDRIFT_ENCODER__MODEL": str(model),
-        "TAGDRIFT_PLATFORMS__COLLECT__URL": jetstream[0],
-    }
-    running = {}
+def test_the_runner_reaches_the_other_services_without_the_proxy(compose):
+    variables = compose["services"]["runner"]["environment"]
+    hosts = set(re.findall(r"http://([a-z]+):", str(variables)))
+    assert hosts == set(variables["no_proxy"].split(",")) == {"prefect", "mlflow"}
+
+
+def test_each_service_runs_against_postgresql(compose, tmp_path, environment, model, proxy):
+    jetstream = f"127.0.0.1:{free_ports(1)[0]}"
+    settings = proxy[0] | {"no_proxy": "", "NO_PROXY": "", "HF_HUB_OFFLINE": "1"}
+    settings["TAGDRIFT_PLATFORMS__COLLECT__URL"] = f"ws://{jetstream}/subscribe"
+    environment["PATH"] += f"{os.pathsep}{Path(program('pg_isready')).parent}"
+    kind = InImages if os.environ.get("TAGDRIFT_TEST_IMAGES") else OnThisMachine
+    host = kind(compose, tmp_path, environment, settings, model)
+    services, ports, running = host.compose["services"], host.ports, {}
 
     def is_healthy(name):
         assert all(process.poll() is None for process in running.values())
         kind, *check = services[name]["healthcheck"]["test"]
-        options = {"shell": kind == "CMD-SHELL", "env": environment, "capture_output": True}
-        return subprocess.run(check, **options).returncode == 0
+        check = ["sh", "-c", *check] if kind == "CMD-SHELL" else check
+        return subprocess.run(**host.call(name, check), capture_output=True).returncode == 0
 
-    with postgres(compose, ports["postgres"]) as database, ExitStack() as stack:
+    with postgres(host.compose, ports["postgres"]) as database, ExitStack() as stack:
+        assert not is_healthy("api")
         for name in ("prefect", "mlflow", "runner", "api", "collector"):
-            service = services[name]
-            for needed, how in service["depends_on"].items():
+            for needed, how in services[name]["depends_on"].items():
                 if how["condition"] == "service_healthy":
-                    eventually(lambda needed=needed: is_healthy(needed))
-            variables = environment | service["environment"]
+                    eventually(lambda needed=needed: is_healthy(needed), host.pause)
             running[name] = stack.enter_context(
-                process(service["command"], env=variables, cwd=data)
+                process(**host.call(name, services[name]["command"]))
             )
         assert services.keys() == {"postgres", *running}
-        eventually(lambda: is_healthy("mlflow") and is_healthy("api") and jetstream[1].is_set())
+        eventually(lambda: is_healthy("mlflow") and is_healthy("api") and proxy[1], host.pause)
 
         prefect, mlflow, api = (
             f"http://127.0.0.1:{ports[x]}" for x in ("prefect", "mlflow", "api")
         )
         password = services["prefect"]["environment"]["TAGDRIFT_UP__PASSWORD"]
         uis = Uis(prefect, mlflow, ("tagdrift", password))
-        (inbox,) = (mount for mount in services["runner"]["volumes"] if mount["type"] == "bind")
-        write_posts(Path(inbox["target"], "posts.csv"), invent_posts("2021-W01..2021-W02"))
+        write_posts(host.inbox / "posts.csv", invent_posts("2021-W01..2021-W02"))
         assert uis.ended(uis.trigger("weekly"))["state_name"] == "Completed"
 
         assert len(uis.mlflow_runs("tagdrift-weeks")) == 2
-        assert list(data.glob("artifacts/**/recall-by-method.svg"))
+        assert list(tmp_path.glob("data/artifacts/**/recall-by-method.svg"))
         for name, table in (("prefect", "flow_run"), ("mlflow", "runs")):
             with psycopg.connect(f"{database}/{name}") as connection:
                 assert connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0] >= 3
@@ -203,3 +194,5 @@ def test_each_service_runs_against_postgresql(compose, tmp_path, environment, mo
         with httpx.Client(base_url=api, headers={"Authorization": f"Bearer {token}"}) as client:
             queued = client.post("/erasures", json={"authors": ["writer3"]}, timeout=60)
             eventually(lambda: client.get(queued.headers["Location"]).json()["outcome"] == "erased")
+
+        assert proxy[1] == {jetstream}
