@@ -138,19 +138,19 @@ def test_the_runner_reaches_the_other_services_without_the_proxy(compose):
     assert hosts == set(variables["no_proxy"].split(",")) == {"prefect", "mlflow"}
 
 
-def test_each_service_runs_against_postgresql(compose, tmp_path, environment, model, proxy):
+@pytest.mark.parametrize("kind", [InImages if "HAS_IMAGES" in os.environ else OnThisMachine])
+def test_each_service_runs_against_postgresql(kind, compose, tmp_path, environment, model, proxy):
     jetstream = f"127.0.0.1:{free_ports(1)[0]}"
     settings = proxy[0] | {"no_proxy": "", "NO_PROXY": "", "HF_HUB_OFFLINE": "1"}
     settings["TAGDRIFT_PLATFORMS__COLLECT__URL"] = f"ws://{jetstream}/subscribe"
     environment["PATH"] += f"{os.pathsep}{Path(program('pg_isready')).parent}"
-    kind = InImages if os.environ.get("TAGDRIFT_TEST_IMAGES") else OnThisMachine
     host = kind(compose, tmp_path, environment, settings, model)
     services, ports, running = host.compose["services"], host.ports, {}
 
     def is_healthy(name):
         assert all(process.poll() is None for process in running.values())
-        kind, *check = services[name]["healthcheck"]["test"]
-        check = ["sh", "-c", *check] if kind == "CMD-SHELL" else check
+        form, *check = services[name]["healthcheck"]["test"]
+        check = ["sh", "-c", *check] if form == "CMD-SHELL" else check
         return subprocess.run(**host.call(name, check), capture_output=True).returncode == 0
 
     with postgres(host.compose, ports["postgres"]) as database, ExitStack() as stack:
@@ -196,3 +196,4 @@ def test_each_service_runs_against_postgresql(compose, tmp_path, environment, mo
             eventually(lambda: client.get(queued.headers["Location"]).json()["outcome"] == "erased")
 
         assert proxy[1] == {jetstream}
+        assert {path.stat().st_uid for path in tmp_path.glob("data/*/*/*.json")} == {host.user}

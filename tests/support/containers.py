@@ -21,7 +21,7 @@ def _inbox_mount(compose):
 class OnThisMachine:
     """With the file's paths under `folder`, and its hosts on free ports."""
 
-    pause = 0.3
+    pause, user = 0.3, os.getuid()
 
     def __init__(self, compose, folder, environment, settings, model):
         self._data = folder / "data"
@@ -48,7 +48,7 @@ class OnThisMachine:
 class InImages:
     """In the containers that `.ci/images` made: as the image's user, with the file's own names."""
 
-    pause, ports = 3, PORTS
+    pause, user, ports = 3, 10001, PORTS
 
     def __init__(self, compose, folder, environment, settings, model):
         self.compose, self._data, self._environment = compose, folder / "data", environment
