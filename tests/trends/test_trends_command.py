@@ -104,7 +104,8 @@ def test_a_mistake_gets_its_remedy(trends, arguments, message):
 
 
 def test_the_report_quotes_posts_as_text_and_comes_with_its_tables_and_figures(trends, tmp_path):
-    assert "stormwatch" in trends("--out", out := tmp_path / "out").out
+    out = tmp_path / "out"
+    assert "stormwatch" in trends("--out", out).out
     page = (out / "report.html").read_text("utf-8")
     assert "&lt;/script&gt; <mark>#StormWatch</mark> now #Topic1" in page
     assert "<script" not in page
@@ -116,7 +117,8 @@ def test_the_report_quotes_posts_as_text_and_comes_with_its_tables_and_figures(t
 
 
 def test_hashtags_used_together_are_a_view_and_a_graph(trends, copy, tmp_path):
-    assert not trends("--json", "--graphml", path := tmp_path / "network.graphml").status
+    path = tmp_path / "network.graphml"
+    assert trends("--json", "--graphml", path).rows
     graph = networkx.read_graphml(path)
     assert graph.edges["stormwatch", "topic1"] == {"weight": 20, "posts": 20}
     assert graph.nodes["stormwatch"] == {"label": "StormWatch", "posts": 20, "authors": 20}

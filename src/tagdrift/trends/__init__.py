@@ -1,1 +1,1 @@
-"""Which hashtags rose, fell or moved, and the distances that research shares."""
+"""Which hashtags rose, fell or moved, their report, and the distances that research shares."""

@@ -48,7 +48,8 @@ def usual_from(sizes: pl.Series, by: By) -> Places:
     """For each period, the first that it is compared with. Stray posts do not use up the past."""
     totals, periods = _running(sizes.to_numpy()), np.arange(len(sizes))
     as_large = np.searchsorted(totals, totals[:-1] - sizes.to_numpy(), "right") - 1
-    return np.minimum(periods - USUAL_DAYS // DAYS_IN[by], as_large).clip(0)
+    firsts: Places = np.minimum(periods - USUAL_DAYS // DAYS_IN[by], as_large)
+    return firsts.clip(0)
 
 
 class _Contrast(NamedTuple):
@@ -96,7 +97,8 @@ class _Series:
         return self._sum(self._shared, first, end) > 0
 
     def _sum(self, totals: Numbers, first: Places | int, end: Places | int) -> Numbers:
-        return totals[end, self._hashtags] - totals[first, self._hashtags]
+        sums: Numbers = totals[end, self._hashtags] - totals[first, self._hashtags]
+        return sums
 
 
 def _running(values: NDArray[np.generic]) -> Numbers:

@@ -55,7 +55,7 @@ class Subjects:
     def sample(self, hashtag: str, first: date, last: date) -> NDArray[np.intp]:
         """Its posts in the periods from `first` to `last`, one for each author."""
         run = self._runs.get(hashtag, slice(0, 0))
-        rows = run.start + np.flatnonzero(_between(self._days[run], first, last))
+        rows: NDArray[np.intp] = run.start + np.flatnonzero(_between(self._days[run], first, last))
         _, distinct = np.unique(self._accounts[rows], return_index=True)
         return rows[np.sort(distinct)[:SAMPLED]]
 

@@ -1,6 +1,6 @@
 """A hashtag's authors over time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -64,7 +64,7 @@ def history_chart(title: str, bars: Sequence[Bar], days: int) -> str:
     return canvas.svg()
 
 
-def pair_chart(series: dict[str, Sequence[Bar]], days: int) -> str:
+def pair_chart(series: Mapping[str, Sequence[Bar]], days: int) -> str:
     """Of two hashtags, by their names."""
     first, second = series.values()
     canvas, plot = _frame(first, days, _peak([*first, *second]))

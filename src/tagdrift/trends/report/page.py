@@ -1,7 +1,7 @@
 """The report: the leading stories of each stretch of time, or some hashtags' own histories."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
@@ -108,7 +108,7 @@ class TrendsReport:
 
     def _report(
         self,
-        parts: dict[str, object],
+        parts: Mapping[str, object],
         rows: pl.DataFrame,
         hashtags: Sequence[str],
         successions: pl.DataFrame,
@@ -119,7 +119,7 @@ class TrendsReport:
         page = render(
             "tagdrift.trends.report",
             "trends.html",
-            **dict.fromkeys(["stretches", "moved", "fallen", "histories"], ()) | parts,
+            **dict.fromkeys(["stretches", "moved", "fallen", "histories"], ()) | dict(parts),
             successions=shown,
             by=trends.by,
             first=self._starts[0],

@@ -8,6 +8,7 @@ import polars as pl
 
 from tagdrift.trends.corpus import CorpusTrends
 from tagdrift.trends.counting import FEWEST_AUTHORS
+from tagdrift.trends.distances import Vectors
 from tagdrift.trends.limits import DAYS_IN, USUAL_DAYS
 from tagdrift.trends.subjects import Likeness, has_subject
 
@@ -71,29 +72,29 @@ def stories_in(rows: pl.DataFrame, trends: CorpusTrends) -> list[Story]:
 
 def by_subject(stories: Iterable[Story]) -> list[Story]:
     """Each takes in the later ones of its subject and time, as #SOTU does #StateOfTheUnion."""
-    leaders, subjects = list[Story](), []
+    leaders: list[tuple[Story, Vectors | None]] = []
     for story in stories:
-        source = story.trends.subjects
-        sample, vectors = source.sample(story.term, story.first, story.last), None
-        if len(sample) >= FEWEST_AUTHORS:
-            centred = source.vectors(sample) - source.centre(
-                story.first - timedelta(weeks=8), story.last
-            )
-            vectors = centred if has_subject(centred) else None
-        for place, (leader, subject) in enumerate(zip(leaders, subjects, strict=True)):
+        vectors = _subject_of(story)
+        for place, (leader, subject) in enumerate(leaders):
             overlaps = story.first <= leader.last and leader.first <= story.last
-            if (
-                overlaps
-                and vectors is not None
-                and subject is not None
-                and Likeness.of(subject, vectors).cosine >= _ALIKE
-            ):
-                leaders[place] = replace(leader, alike=(*leader.alike, story.term))
+            if overlaps and _are_alike(subject, vectors):
+                leaders[place] = replace(leader, alike=(*leader.alike, story.term)), subject
                 break
         else:
-            leaders.append(story)
-            subjects.append(vectors)
-    return leaders
+            leaders.append((story, vectors))
+    return [leader for leader, _ in leaders]
+
+
+def _subject_of(story: Story) -> Vectors | None:
+    subjects = story.trends.subjects
+    if len(sample := subjects.sample(story.term, story.first, story.last)) < FEWEST_AUTHORS:
+        return None
+    centre = subjects.centre(story.first - timedelta(2 * USUAL_DAYS), story.last)
+    return centred if has_subject(centred := subjects.vectors(sample) - centre) else None
+
+
+def _are_alike(first: Vectors | None, second: Vectors | None) -> bool:
+    return first is not None and second is not None and Likeness.of(first, second).cosine >= _ALIKE
 
 
 def stretches(starts: Sequence[date], shortest: str) -> Iterator[tuple[str, date, date]]:
