@@ -48,7 +48,7 @@ def successions(counts: pl.DataFrame, subjects: Subjects, by: By, since: date) -
     )
 
 
-class _Tally:
+class _UseOverTime:
     """Each hashtag in some periods."""
 
     def __init__(self, table: CountTable, authors: np.ndarray, periods: slice) -> None:
@@ -58,7 +58,7 @@ class _Tally:
         # The median, since a day's occasion neither holds a subject nor takes one over.
         self.share: Numbers = np.median(authors[periods] / sizes[:, None], axis=0)
 
-    def above(self, other: "_Tally") -> dict[int, float]:
+    def above(self, other: "_UseOverTime") -> dict[int, float]:
         """The hashtags that it has far more of, with their surprise."""
         score = surprise(self.authors, self.size, other.authors, other.size)
         is_above = (self.share > FOLD * other.share) & (self.share * self.size >= _FEWEST_STEADY)
@@ -77,8 +77,8 @@ def _candidates(
     starts = table.starts
     times = [now for now in range(1, len(starts)) if (since - starts[now]).days <= 2 * USUAL_DAYS]
     for now, reach in product(times, (usual, 2 * usual)):  # some take months
-        before = _Tally(table, authors, slice(max(0, now - reach), now))
-        after = _Tally(table, authors, slice(now, now + reach))
+        before = _UseOverTime(table, authors, slice(max(0, now - reach), now))
+        after = _UseOverTime(table, authors, slice(now, now + reach))
         fallen, risen = before.above(after), after.above(before)
         pairs = [
             (old, new)
@@ -102,7 +102,11 @@ def _candidates(
 
 
 def _subjects_of(
-    columns: set[int], hashtags: pl.Series, stretch: _Tally, subjects: Subjects, centre: Vectors
+    columns: set[int],
+    hashtags: pl.Series,
+    stretch: _UseOverTime,
+    subjects: Subjects,
+    centre: Vectors,
 ) -> dict[int, Vectors]:
     samples = {at: subjects.sample(hashtags[at], stretch.first, stretch.last) for at in columns}
     found = {

@@ -21,4 +21,5 @@ def surprise(
     """The root of Dunning's log-likelihood ratio for two shares, in standard deviations."""
     apart = log_likelihood(count, size) + log_likelihood(before, size_before)
     as_one = log_likelihood(np.add(count, before), np.add(size, size_before))
-    return np.sqrt(2 * (apart - as_one).clip(0))
+    ratio: Numbers = 2 * (apart - as_one).clip(0)
+    return ratio**0.5
