@@ -1,6 +1,8 @@
 """The figures of docs/quality.md, on marked usages with a gold file, such as SemEval-2020 English.
 
 The folder holds usages.jsonl.gz and gold.tsv. The workspace keeps the vectors for another run.
+"Shuffled" is the mean rho, and its standard error, when each word's usages are dealt to the periods
+at random. A score that measures change, and not how many senses a word has, is then near zero.
 """
 
 from argparse import ArgumentParser
@@ -8,11 +10,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 from typing import get_args
 
 import numpy as np
 import polars as pl
+from scipy.stats import sem
 
 from benchmarks.arguments import some_of
 from benchmarks.results import print_table
@@ -20,7 +22,7 @@ from benchmarks.timing import stopwatch
 from tagdrift.neural.inputs import EARLIER, LATER
 from tagdrift.pipeline.pins import pin_transformer
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.research.change.contextual import encode_usages
+from tagdrift.research.change.contextual import commonest_form, encode_usages
 from tagdrift.research.change.gold import agreement
 from tagdrift.research.change.methods import SCORERS
 from tagdrift.research.change.run import Analysis, marked_sample, stored_encoder
@@ -32,7 +34,7 @@ from tagdrift.research.origins import Origin
 from tagdrift.research.periods import Period
 from tagdrift.storage.workspace import Workspace
 from tagdrift.trends.distances import SIGNIFICANT
-from tagdrift.trends.options import FOR_CHOSEN, VectorMethod
+from tagdrift.trends.options import VectorMethod
 from tagdrift.trends.ranking import rank
 
 HEADER = [
@@ -40,7 +42,7 @@ HEADER = [
     *("Halves: raw p under 0.05", "Corrected", "Places of swapped words", "CPU seconds"),
 ]
 METHODS = [*get_args(VectorMethod), "procrustes", "cca", "bernoulli", "grammar"]
-CONTROLS = 5  # shuffles of the periods, and pairs of halves
+PAIRS_OF_HALVES = 5
 SWAPPED = [("attack_nn", "tree_nn"), ("bag_nn", "risk_nn"), ("land_nn", "word_nn")]
 
 
@@ -84,12 +86,12 @@ def with_swap(sample: TextSample, pair: tuple[str, str]) -> TextSample:
     """In the later period each of two words stands where the other did."""
     other = dict(zip(pair, reversed(pair), strict=True))
     word, text = pl.col("word").replace(other), pl.col("text")
-    plain = word.str.split("_").list.first()
+    form = word.replace_strict(dict(sample.usages.select("word", form=commonest_form()).rows()))
     is_swapped = pl.col("word").is_in(pair) & (pl.col("period") == LATER)
     swapped = sample.usages.filter(is_swapped).with_columns(
         word,
-        text=text.str.head("start") + plain + text.str.slice("end"),
-        end=pl.col("start") + plain.str.len_chars(),
+        text=text.str.head("start") + form + text.str.slice("end"),
+        end=pl.col("start") + form.str.len_chars(),
     )
     usages = pl.concat([sample.usages.filter(~is_swapped), swapped])
     earlier, later = sample.periods
@@ -99,19 +101,22 @@ def with_swap(sample: TextSample, pair: tuple[str, str]) -> TextSample:
     )
 
 
-def figures(sample: TextSample, scorer: Scorer, gold: pl.DataFrame) -> Iterator[str]:
-    def rho_of(other: TextSample) -> float:
-        return agreement(rank(other, scorer), gold).rho.value
+def rho_shuffled(sample: TextSample, scorer: Scorer, gold: pl.DataFrame, shuffles: int) -> str:
+    rankings = (rank(shuffled(sample, seed), scorer) for seed in range(shuffles))
+    rhos = [agreement(ranking, gold).rho.value for ranking in rankings]
+    return f"{np.mean(rhos):.2f} ± {sem(rhos):.2f}"
 
+
+def figures(sample: TextSample, scorer: Scorer, gold: pl.DataFrame, shuffles: int) -> Iterator[str]:
     with stopwatch() as elapsed:
         ranking = rank(sample, scorer)
-    found, seeds = agreement(ranking, gold), range(CONTROLS)
+    found, seeds = agreement(ranking, gold), range(PAIRS_OF_HALVES)
     yield "{:.3f} ({:.2f} to {:.2f})".format(*found.rho)
     if ranking["p_value"].count() and not isinstance(scorer, AlignedWord2Vec):
         whole = replace(sample, options=sample.options.model_copy(update={"less_chance": False}))
-        yield f"{fmean(rho_of(shuffled(sample, seed)) for seed in seeds):.2f}"
-        yield f"{rho_of(whole):.3f}"
-        yield f"{fmean(rho_of(shuffled(whole, seed)) for seed in seeds):.2f}"
+        yield rho_shuffled(sample, scorer, gold, shuffles)
+        yield f"{agreement(rank(whole, scorer), gold).rho.value:.3f}"
+        yield rho_shuffled(whole, scorer, gold, shuffles)
     else:
         yield from [""] * 3
     yield f"{found.accuracy:.2f}" if found.accuracy is not None else ""
@@ -136,13 +141,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--workspace", type=Workspace.at, default="change-benchmark")
     parser.add_argument("--methods", type=some_of(SCORERS), default=METHODS)
     parser.add_argument("--model")
+    parser.add_argument("--shuffles", type=int, default=20)
 
 
-def run(folder: Path, workspace: Workspace, methods: list[str], model: str | None) -> None:
+def run(
+    folder: Path, workspace: Workspace, methods: list[str], model: str | None, shuffles: int
+) -> None:
     workspace = workspace.overriding("change", model=model)
     workspace.create()
     options, path = workspace.settings.change, folder / "usages.jsonl.gz"
-    analysis = Analysis(WorkspaceState(workspace), "words", [Origin(path.name, path)], FOR_CHOSEN)
+    origins = [Origin(path.name, path)]
+    analysis = Analysis(WorkspaceState(workspace), "words", origins, options.method)
     sample = marked_sample(workspace, path, [], stored_encoder(analysis))
     scorers = {name: SCORERS[name] for name in methods}
     if any(isinstance(scorer, Contextual) for scorer in scorers.values()):
@@ -152,5 +161,5 @@ def run(folder: Path, workspace: Workspace, methods: list[str], model: str | Non
             sample = replace(sample, encode=remembering(sample, encode))
         print(f"{sample.usages.height:,} usages: {elapsed.cpu_seconds:.0f} CPU seconds\n")
     gold = read_gold(folder / "gold.tsv", "utf-8")
-    rows = ([f"`{name}`", *figures(sample, scorer, gold)] for name, scorer in scorers.items())
+    rows = ([f"`{name}`", *figures(sample, scorers[name], gold, shuffles)] for name in methods)
     print_table(HEADER, rows)

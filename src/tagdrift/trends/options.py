@@ -1,20 +1,18 @@
 """The settings of `tagdrift change`, of which the trends stage reads those for sampling."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
-VectorMethod = Literal["blend", "apd", "means", "swap", "gaussian", "jeffreys", "senses"]
+VectorMethod = Literal["transport", "means", "apd", "swap", "gaussian", "jeffreys", "senses"]
 Method = Literal[
     VectorMethod, "procrustes", "cca", "bernoulli", "grammar", "time-difference", "time-distance"
 ]
 Profile = Literal["max", "mean", "morphology", "syntax"]
 Subject = Literal["words", "hashtags"]
+Layers = PositiveInt | Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
 
-# The blend agrees best with people on words that they suspect. But it also counts breadth, so
-# among all frequent words, or hashtags, it would put the vaguest first.
-FOR_CHOSEN: VectorMethod = "blend"
-FOR_FREQUENT: VectorMethod = "means"
+FOR_FREQUENT: VectorMethod = "means"  # as in the trends stage, which has seconds for all hashtags
 MOST_WORDS = 10_000
 SAMPLING = {"words", "usages", "fewest_usages", "less_chance", "seed"}  # also for hashtags
 
@@ -22,9 +20,9 @@ SAMPLING = {"words", "usages", "fewest_usages", "less_chance", "seed"}  # also f
 class ChangeOptions(BaseModel, frozen=True, extra="forbid"):
     """The `[change]` table."""
 
-    method: Method | None = None
+    method: Method = "transport"
     model: str = "google-bert/bert-base-uncased"
-    layers: PositiveInt = 8
+    layers: Layers = (8, 10, 12)
     max_tokens: int = Field(64, ge=8)
     words: int = Field(200, ge=1, le=MOST_WORDS)
     usages: int = Field(100, ge=2, le=2_000)

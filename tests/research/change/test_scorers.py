@@ -1,4 +1,5 @@
 from functools import partial
+from itertools import permutations
 from typing import get_args
 
 import numpy as np
@@ -39,6 +40,19 @@ def test_distances_equal_their_definitions():
     assert measured(
         measures.swap, np.float32([[0, 0]] * 10), np.float32([[3, 4]] * 10)
     ) == pytest.approx(4, 1e-4)
+
+
+def test_transport_is_the_cheapest_of_all_pairings():
+    costs = cdist(EARLIER[:6], LATER[:6], "cosine") ** 2
+    cheapest = min(costs[range(6), order].mean() for order in permutations(range(6)))
+    assert measured(measures.transport, EARLIER[:6], LATER[:6]) == pytest.approx(cheapest, 1e-4)
+
+
+def test_transport_in_batches_finds_the_share_that_moved():
+    """Each sense's usages lie together, which would unbalance batches that were cut in order."""
+    senses = np.eye(2, dtype=np.float32)
+    earlier, later = senses.repeat([450, 51], axis=0), senses[::-1].repeat([251, 250], axis=0)
+    assert measured(measures.transport, earlier, later) == pytest.approx(200 / 501)
 
 
 def test_gaussians_equal_their_definitions(monkeypatch):
@@ -112,6 +126,32 @@ def unchanged(words, earlier, later):
     return TextSample.of_usages(
         [], usages["word"].unique().to_list(), usages, ChangeOptions(), encode
     )
+
+
+def test_by_default_a_word_of_many_senses_does_not_outrank_one_that_changed():
+    usages_by_sense = {
+        "broad": ([15, 15, 15, 15], [15, 15, 15, 15]),
+        "narrow": ([60, 0, 0, 0], [60, 0, 0, 0]),
+        "widened": ([60, 0, 0, 0], [42, 18, 0, 0]),
+        "replaced": ([60, 0, 0, 0], [0, 60, 0, 0]),
+    }
+    rows = [
+        (word, side, f"{word} {side} {number}", None, sense)
+        for word, periods in usages_by_sense.items()
+        for side, counts in enumerate(periods)
+        for number, sense in enumerate(np.repeat(range(4), counts).tolist())
+    ]
+    usages = pl.DataFrame(rows, ["word", "period", "text", "author", "sense"], orient="row")
+
+    def encode(drawn, _reading):
+        return np.random.default_rng(0).normal(np.eye(4, 16)[drawn["sense"]], 0.1)
+
+    def order(options):
+        sample = TextSample.of_usages([], list(usages_by_sense), usages, options, encode)
+        return rank(sample, SCORERS[options.method])["word"].to_list()
+
+    assert order(ChangeOptions())[:2] == ["replaced", "widened"]
+    assert order(ChangeOptions(method="apd", less_chance=False))[:2] == ["replaced", "broad"]
 
 
 @pytest.mark.parametrize("method", CONTEXTUAL)

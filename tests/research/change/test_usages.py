@@ -3,13 +3,14 @@ import polars as pl
 import pytest
 import torch
 from support.change_texts import period
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from tagdrift.encoders.options import EncoderOptions
 from tagdrift.encoders.pinning import pin_model
-from tagdrift.research.change.contextual import UsageEncoder
+from tagdrift.research.change.contextual import UsageEncoder, encode_usages
 from tagdrift.research.change.sample import TextSample
 from tagdrift.research.periods import shared_words
+from tagdrift.trends.distances import unit
 from tagdrift.trends.options import ChangeOptions
 
 
@@ -93,3 +94,32 @@ def test_a_vector_is_that_of_its_word_however_deep_in_its_text(reader):
         direct("ca da fa ba ga ha ja", [4]),
     ]
     np.testing.assert_allclose(found, expected, atol=0.1)
+
+
+@pytest.mark.parametrize(("layers", "expected"), [(2, [2]), ((1, 3), [1, 3]), ((8, 10, 12), [3])])
+def test_a_vector_is_the_mean_of_the_layers_or_a_small_models_last(
+    reader, tmp_path, layers, expected
+):
+    torch.manual_seed(0)
+    config = AutoConfig.from_pretrained(reader, num_hidden_layers=3, initializer_range=0.1)
+    tokenizer, model = AutoTokenizer.from_pretrained(reader), AutoModel.from_config(config).eval()
+    for part in (tokenizer, model):
+        part.save_pretrained(tmp_path)
+    output = model(**tokenizer("ca da fa", return_tensors="pt"), output_hidden_states=True)
+    direct = torch.cat(output.hidden_states)[expected, 2].mean(0).detach().numpy()
+    encoder = UsageEncoder(pin_model(EncoderOptions(str(tmp_path)), 0), layers, "cpu")
+    (found,) = encoder.encode(pl.DataFrame({"text": "ca da fa", "start": 3, "end": 5}))
+    np.testing.assert_allclose(unit(found), unit(direct), atol=0.01)
+
+
+def test_each_word_is_read_in_its_commonest_form(reader):
+    rows = [
+        ("one", "ca ba da", 3, 5),
+        ("one", "ba fa", 0, 2),
+        ("one", "ca bazz da", 3, 7),
+        ("other", "ca bazz da", 3, 7),
+    ]
+    usages = pl.DataFrame(rows, ["word", "text", "start", "end"], orient="row")
+    pin = pin_model(EncoderOptions(str(reader)), 0)
+    usual, _, inflected, other = encode_usages(pin, 1, "cpu", usages, "context").tolist()
+    assert usual == inflected != other

@@ -22,6 +22,7 @@ from tagdrift.neural.inputs import TextContext, time_ids
 from tagdrift.neural.masked_lm import MaskedLM
 from tagdrift.progress import progress_bar
 from tagdrift.research.change.sample import ModelOutput
+from tagdrift.trends.options import Layers
 
 _CONTEXT = 1_000  # characters on each side of a word, past which a text is not even tokenised
 _TEXTS_AT_ONCE = 4_096
@@ -30,11 +31,12 @@ Ids = tuple[int, ...]
 
 
 def encode_usages(
-    pin: Pin, layers: int, device: Device, usages: pl.DataFrame, output: ModelOutput
+    pin: Pin, layers: Layers, device: Device, usages: pl.DataFrame, output: ModelOutput
 ) -> NDArray[np.float16]:
     """A row of the model's output for each usage."""
     if output != "dates":
-        return UsageEncoder(pin, layers, device).encode(usages, is_timed=output == "timed")
+        encoder = UsageEncoder(pin, layers, device)
+        return encoder.encode(in_one_form(usages), is_timed=output == "timed")
     model = MaskedLM(pin.model, model_folder(pin), pin.max_tokens, resolve_device(device))
     if not model.time_ids:
         raise ModelError(
@@ -48,6 +50,19 @@ def encode_usages(
     return model.dates(texts.to_list()).astype(np.float16)
 
 
+def commonest_form() -> pl.Expr:
+    """Of each usage's `word`, in both periods together."""
+    form = pl.col("text").str.slice("start", pl.col("end") - pl.col("start"))
+    return form.mode().min().over("word")
+
+
+def in_one_form(usages: pl.DataFrame) -> pl.DataFrame:
+    """So that a shift of number, tense or letter case is not taken for a change of meaning."""
+    text, start, form = pl.col("text").str, pl.col("start"), commonest_form()
+    rewritten = text.head(start) + form + text.slice("end")
+    return usages.with_columns(text=rewritten, end=start + form.str.len_chars())
+
+
 class TokenWindow(NamedTuple):
     ids: Ids
     context: TextContext
@@ -59,14 +74,15 @@ class Target(NamedTuple):
 
 
 class UsageEncoder:
-    def __init__(self, pin: Pin, layers: int, device: Device) -> None:
+    def __init__(self, pin: Pin, layers: Layers, device: Device) -> None:
         self._pin, self._device = pin, resolve_device(device)
+        self._layers = (layers,) if isinstance(layers, int) else layers
         folder = model_folder(pin)
         remedy = "Choose a text model with a fast tokenizer."
         with pretrained.loading(pin.model, "an encoder", remedy):
             self._tokenizer = pretrained.load_tokenizer(folder)
             self._compiled = self._tokenizer.backend_tokenizer
-            load = partial(load_reader, folder, layers=layers)
+            load = partial(load_reader, folder, layers=max(self._layers))
             self._frozen = FrozenModel(pin.model, load, self._device)
         self._limit = pretrained.limit_with_time_token(self._tokenizer, self._model, pin.max_tokens)
         self._compiled.no_padding()
@@ -77,7 +93,7 @@ class UsageEncoder:
         return self._frozen.model
 
     def encode(self, usages: pl.DataFrame, is_timed: bool = False) -> NDArray[np.float16]:
-        """The mean of the word's tokens, for each `text`, `start` and `end`.
+        """The mean of the word's tokens and of the layers, for each `text`, `start` and `end`.
 
         A model that knows of time reads all as of the later period and of no author, or if timed,
         as of their `period` and `author`.
@@ -141,8 +157,16 @@ class UsageEncoder:
         inputs = {"input_ids": ids.to(self._device), "attention_mask": mask.to(self._device)}
 
         def states(model: Any) -> NDArray[np.float32]:
-            output = model(**inputs, **context_inputs(model, contexts))
-            found: NDArray[np.float32] = output.last_hidden_state.float().cpu().numpy()
-            return found
+            output = model(**inputs, **context_inputs(model, contexts), output_hidden_states=True)
+            return _mean_of_layers(output.hidden_states, self._layers)
 
         return self._frozen.run(states)
+
+
+def _mean_of_layers(states: Sequence[torch.Tensor], layers: Sequence[int]) -> NDArray[np.float32]:
+    """Scaled to the last layer's length, as a T5's inner layers would overflow half precision."""
+    chosen = [states[min(layer, len(states) - 1)] for layer in layers]
+    mean, last = torch.stack(chosen).mean(dim=0, dtype=torch.float32), states[-1].float()
+    scale = last.norm(dim=-1, keepdim=True) / mean.norm(dim=-1, keepdim=True)
+    vectors: NDArray[np.float32] = (mean * scale).cpu().numpy()
+    return vectors

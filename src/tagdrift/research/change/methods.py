@@ -7,9 +7,9 @@ from tagdrift.trends.distances import of_means
 from tagdrift.trends.options import Method
 
 SCORERS: dict[Method, Scorer] = {
-    "blend": Contextual(measures.blend, keeps_breadth=True),
-    "apd": Contextual(measures.average_pairwise),
+    "transport": Contextual(measures.transport),
     "means": Contextual(of_means),
+    "apd": Contextual(measures.average_pairwise),
     "swap": Contextual(measures.swap),
     "gaussian": Contextual(measures.gaussian_draws),
     "jeffreys": Contextual(measures.jeffreys),

@@ -3,24 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tagdrift.research.change.sample import ModelOutput, Scorer, TextSample
-from tagdrift.trends.distances import (
-    Splits,
-    Statistic,
-    Statistics,
-    Vectors,
-    means,
-    of_means,
-    shuffled,
-    unit,
-)
+from tagdrift.trends.distances import Splits, Statistic, Statistics, Vectors, means, unit
 from tagdrift.trends.ranking import Scores, permutation_scores
 
-_SHUFFLES = 100
+_MATCHED_AT_ONCE = 200  # usages of each period, as the time to match them grows with the cube
 
 _SWAPS, _SWAPPED_SHARE = 20, 0.4
 
@@ -34,14 +26,13 @@ _MOST_SENSES = 8
 @dataclass(frozen=True)
 class Contextual(Scorer):
     measure: Callable[[Vectors], Statistic]  # given one word's vectors
-    keeps_breadth: bool = False
     output: ModelOutput = "context"
 
     def __call__(self, sample: TextSample) -> Scores:
         def measure(word: str) -> Statistic:
             return self.measure(sample.vectors(word, self.output))
 
-        return permutation_scores(sample, measure, self.keeps_breadth)
+        return permutation_scores(sample, measure)
 
 
 class TimeDifference(Scorer):
@@ -67,20 +58,32 @@ def _euclidean(vectors: Vectors) -> Statistic:
     return lambda splits: np.linalg.norm(np.subtract(*means(vectors, splits)), axis=1)
 
 
+def transport(vectors: Vectors) -> Statistic:
+    """The mean cost of the cheapest way to pair each earlier usage with a later one.
+
+    A sense that kept its share pairs with itself, however many senses there are. The cost is the
+    squared cosine distance, so a few usages of a new sense outweigh a slight drift of them all.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    # In a random order, so that each batch is a fair sample under any split.
+    order = np.random.default_rng(0).permutation(len(vectors))
+    units, half = unit(vectors[order]), len(vectors) // 2
+    costs = np.square(1 - units @ units.T)
+
+    def mean_cost(is_later: Splits) -> float:
+        sides = np.array([np.flatnonzero(~is_later), np.flatnonzero(is_later)])
+        batches = np.array_split(sides, ceil(half / _MATCHED_AT_ONCE), axis=1)
+        blocks = (costs[earlier][:, later] for earlier, later in batches)
+        return sum(float(block[linear_sum_assignment(block)].sum()) for block in blocks) / half
+
+    return lambda splits: np.array([mean_cost(split) for split in splits[:, order]])
+
+
 def average_pairwise(vectors: Vectors) -> Statistic:
     """The mean cosine of all pairs across periods is the product of the two mean unit vectors."""
     units = unit(vectors)
     return lambda splits: 1 - np.vecdot(*means(units, splits), dtype=np.float64)
-
-
-def blend(vectors: Vectors) -> Statistic:
-    """Of APD and PRT, since each fails on corpora where the other does well.
-
-    With equal weights, a very broad word could outrank one whose meaning was replaced.
-    """
-    pairwise, between_means = average_pairwise(vectors), of_means(vectors)
-    by_chance = between_means(shuffled(len(vectors), _SHUFFLES, np.random.default_rng(0))).mean()
-    return lambda splits: (pairwise(splits) + 2 * (between_means(splits) - by_chance)) / 3
 
 
 def swap(vectors: Vectors) -> Statistic:
