@@ -55,9 +55,7 @@ def words_command(
     gold: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Judgements to score the ranking against.")
     ] = None,
-    method: Annotated[
-        Method | None, typer.Option(help="Default: blend for chosen words, else means.")
-    ] = None,
+    method: Annotated[Method | None, typer.Option(help="Default: transport.")] = None,
     model: Model = None,
     top: Top = 20,
     out: Out = None,

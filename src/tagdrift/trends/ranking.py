@@ -77,16 +77,13 @@ def draw_usages(usages: pl.DataFrame, counts: pl.DataFrame, options: ChangeOptio
     return ordered.filter(is_drawn).drop("size")
 
 
-def permutation_scores(
-    sample: Sample, measure: Callable[[str], Statistic], keeps_breadth: bool = False
-) -> Scores:
+def permutation_scores(sample: Sample, measure: Callable[[str], Statistic]) -> Scores:
     """What shuffled periods would score is taken off: sampling noise, and the word's breadth."""
     words, latest = list(sample.rows), lru_cache(maxsize=1)(measure)
     sizes = [rows.stop - rows.start for rows in sample.rows.values()]
     seed = sample.options.seed
     result = permutation_test(lambda n, splits: latest(words[n])(splits), sizes, seed)
-    is_net = sample.options.less_chance and not keeps_breadth
-    return Scores(result.scores - result.by_chance * is_net, result.p_values)
+    return Scores(result.scores - result.by_chance * sample.options.less_chance, result.p_values)
 
 
 def rank(sample: AnySample, scorer: Callable[[AnySample], Scores]) -> pl.DataFrame:

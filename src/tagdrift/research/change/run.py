@@ -32,7 +32,6 @@ from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.tables import stored_array
 from tagdrift.storage.workspace import Workspace
 from tagdrift.trends.options import (
-    FOR_CHOSEN,
     FOR_FREQUENT,
     MOST_WORDS,
     ChangeOptions,
@@ -57,9 +56,7 @@ class WordsRequest:
 def change_words(workspace: Workspace, request: WordsRequest) -> ChangeResult:
     options, encoding = workspace.settings.change, workspace.settings.read.encoding
     gold = read_gold(request.gold, encoding) if request.gold else None
-    is_chosen = request.words or request.usages or request.gold
-    method = options.method or (FOR_CHOSEN if is_chosen else FOR_FREQUENT)
-    state = WorkspaceState(workspace)
+    state, method = WorkspaceState(workspace), options.method
     if request.usages:
         analysis = Analysis(state, "words", [Origin.of(state, request.usages)], method)
         sample = marked_sample(workspace, request.usages, request.words, stored_encoder(analysis))
@@ -154,7 +151,7 @@ def stored_encoder(analysis: Analysis) -> Encode:
         pin = pin_transformer(workspace, options.model, options.max_tokens)
         if output != "context":
             _mention_unseen_periods(pin, [origin.name for origin in analysis.origins])
-        rows = usages["period", "author", "text", "start", "end"].rows()
+        rows = usages["word", "period", "author", "text", "start", "end"].rows()
         fingerprint = digest(pin.fingerprint, options.layers, rows)
 
         def make() -> NDArray[np.float16]:  # only now is torch imported
