@@ -13,7 +13,7 @@ from tagdrift.cli.arguments import PERIOD_HELP, WEEKS_HELP, AsJson, Model, SomeW
 from tagdrift.cli.output import print_json, print_table, printable
 from tagdrift.cli.reports import Out, check_out, deliver
 from tagdrift.errors import UsageError
-from tagdrift.trends.options import FOR_FREQUENT, Method, VectorMethod
+from tagdrift.trends.options import FOR_HASHTAGS, Method, VectorMethod
 from tagdrift.weeks import parse_weeks, span
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def hashtags_command(
     context: typer.Context,
     earlier: Annotated[str, typer.Argument(metavar="EARLIER", help=WEEKS_HELP)],
     later: Annotated[str, typer.Argument(metavar="LATER", help="The weeks to compare them with.")],
-    method: Annotated[VectorMethod, typer.Option(help="How change is scored.")] = FOR_FREQUENT,
+    method: Annotated[VectorMethod, typer.Option(help="How change is scored.")] = FOR_HASHTAGS,
     top: Top = 20,
     out: Out = None,
     as_json: AsJson = False,

@@ -12,7 +12,7 @@ Profile = Literal["max", "mean", "morphology", "syntax"]
 Subject = Literal["words", "hashtags"]
 Layers = PositiveInt | Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
 
-FOR_FREQUENT: VectorMethod = "means"  # as in the trends stage, which has seconds for all hashtags
+FOR_HASHTAGS: VectorMethod = "means"  # as in the trends stage, which has seconds for all hashtags
 MOST_WORDS = 10_000
 SAMPLING = {"words", "usages", "fewest_usages", "less_chance", "seed"}  # also for hashtags
 

@@ -32,7 +32,7 @@ from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.tables import stored_array
 from tagdrift.storage.workspace import Workspace
 from tagdrift.trends.options import (
-    FOR_FREQUENT,
+    FOR_HASHTAGS,
     MOST_WORDS,
     ChangeOptions,
     VectorMethod,
@@ -92,7 +92,7 @@ def change_hashtags(
         period_of(origin.name, [week.posts for week in weeks if week.period == number])
         for number, origin in enumerate(origins)
     ]
-    analysis = Analysis(state, "hashtags", origins, cast(VectorMethod, method or FOR_FREQUENT))
+    analysis = Analysis(state, "hashtags", origins, cast(VectorMethod, method or FOR_HASHTAGS))
     options = settings.change.model_copy(update={"model": settings.encoder.model})
     return analysis.publish(TextSample.of_hashtags(periods, weeks, options))
 
