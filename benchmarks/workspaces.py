@@ -16,7 +16,7 @@ from benchmarks.corpus import week_name
 from benchmarks.processes import Usage
 from tagdrift.ledger.entries import editing_ledger
 from tagdrift.methods.interface import History
-from tagdrift.pipeline.configure import configure_run
+from tagdrift.pipeline.configure import Reconfiguration
 from tagdrift.pipeline.history import history_of
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.stage_list import LOCAL_STAGES, first_stale_stage
@@ -35,7 +35,7 @@ def new_workspace(root: Path, encoder: str, *sources: Path) -> Workspace:
     """With its encoder fetched and distilled, which a machine does once, and nothing read."""
     shutil.rmtree(root, ignore_errors=True)
     Workspace.at(root).create()
-    return with_sources(configure_run(Workspace.open(root), encoder=encoder), *sources)
+    return with_sources(Reconfiguration.of(Workspace.open(root), encoder=encoder).apply(), *sources)
 
 
 def with_sources(workspace: Workspace, *files: Path) -> Workspace:
@@ -106,7 +106,9 @@ def real_history(bench: Bench) -> History:
     weeks = [*map(week_name, range(max(6, bench.scaled(REAL_WEEKS))))]
     if bench.real_workspace:
         return history_of(WorkspaceState(Workspace.open(bench.real_workspace)), *weeks)
-    workspace = configure_run(Workspace.at(bench.scratch / "real"), [str(bench.real_posts)])
+    workspace = Reconfiguration.of(
+        Workspace.at(bench.scratch / "real"), [str(bench.real_posts)]
+    ).apply()
     build_shards(workspace, weeks)
     return history_of(WorkspaceState(workspace), *weeks)
 

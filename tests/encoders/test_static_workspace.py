@@ -4,7 +4,7 @@ from support.workspaces import build, deliver
 
 import tagdrift
 from tagdrift.encoders.interface import load_encoder
-from tagdrift.pipeline.configure import configure_run
+from tagdrift.pipeline.configure import Reconfiguration
 
 
 def test_a_workspace_is_built_with_it_and_served_on_another_machine(
@@ -12,7 +12,7 @@ def test_a_workspace_is_built_with_it_and_served_on_another_machine(
 ):
     deliver(workspace, invent_posts("2021-W01..2021-W02"))
     monkeypatch.chdir(model.parent)
-    build(configure_run(workspace, encoder=f"static:{model.name}"))
+    build(Reconfiguration.of(workspace, encoder=f"static:{model.name}").apply())
 
     moved = workspace.root.rename(tmp_path / "moved")
     monkeypatch.chdir(tmp_path)

@@ -15,7 +15,7 @@ from tagdrift.encoders.transformer import TransformerEncoder
 from tagdrift.errors import DamagedFile, ModelError
 from tagdrift.neural import devices
 from tagdrift.pipeline import exports
-from tagdrift.pipeline.configure import configure_run
+from tagdrift.pipeline.configure import Reconfiguration
 from tagdrift.pipeline.exports import export_encoder, serving_encoder
 from tagdrift.pipeline.pins import pin_encoder, saved_pin
 from tagdrift.pipeline.stages.encode import pinned_encoder
@@ -66,7 +66,7 @@ def test_a_workspace_with_no_export_is_served_on_torch_until_its_next_run(built,
     monkeypatch.setattr(exports, "find_spec", lambda _: None)
     with pytest.raises(ModelError, match="Run `tagdrift run` on it once"):
         served(built)
-    configure_run(built)
+    Reconfiguration.of(built).apply()
     assert isinstance(served(built), OnnxEncoder)
 
 
@@ -125,7 +125,7 @@ def test_a_trained_encoders_export_goes_with_it(built, model, way):
     published = graphs(built)
     training = configure(built, classifier={"model": str(model), "epochs": 1})
     folder = train_encoder(training, parse_weeks("2021-W01..2021-W02")).encoder_folder()
-    configure_run(training, encoder=str(folder))
+    Reconfiguration.of(training, encoder=str(folder)).apply()
     assert len(graphs(built)) == 2
     back = configure(training, encoder__model=str(model))
     if way == "erasure":

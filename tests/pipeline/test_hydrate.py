@@ -14,7 +14,7 @@ from support.workspaces import assert_same_state, build, configure, deliver, new
 from tagdrift.encoders.options import DEFAULT_MODEL
 from tagdrift.ledger.id_files import read_id_file
 from tagdrift.operations.sources import add_sources
-from tagdrift.pipeline.configure import configure_run
+from tagdrift.pipeline.configure import Reconfiguration
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.intake.manifest import hashtag_rule
 from tagdrift.pipeline.intake.posted import save_posts
@@ -102,7 +102,7 @@ def test_a_refused_file_holds_up_no_other(workspace):
 def test_folders_and_globs_are_watched_and_a_file_is_read_once(workspace, tmp_path, monkeypatch):
     write_posts(tmp_path / "dumps/a.csv", POSTS[:40])
     monkeypatch.chdir(tmp_path)
-    workspace = configure_run(workspace, ["dumps", "dumps/*.csv"])
+    workspace = Reconfiguration.of(workspace, ["dumps", "dumps/*.csv"]).apply()
     monkeypatch.chdir(workspace.root)
     write_posts(tmp_path / "dumps/b.csv", POSTS[40:80])
     build(workspace)

@@ -4,7 +4,7 @@ import pytest
 from support.invented_files import IDS, V1, lines
 
 from tagdrift.errors import SourceError
-from tagdrift.pipeline.configure import configure_run
+from tagdrift.pipeline.configure import Reconfiguration
 from tagdrift.pipeline.intake.hydrate import hydrate_sources
 from tagdrift.pipeline.intake.preview import kept_posts
 from tagdrift.pipeline.state import WorkspaceState
@@ -24,7 +24,7 @@ def test_a_preview_shows_the_other_files_before_it_fails(folder, workspace):
 
 
 def test_the_other_files_are_read_and_the_refusal_stands(workspace, folder):
-    workspace = configure_run(workspace, [str(folder)])
+    workspace = Reconfiguration.of(workspace, [str(folder)]).apply()
     assert WorkspaceState(workspace).weeks == ["2021-W10"]
     (error,) = hydrate_sources(workspace)
     assert "about.csv" in error.cause
@@ -33,4 +33,4 @@ def test_the_other_files_are_read_and_the_refusal_stands(workspace, folder):
 def test_a_folder_of_refused_files_is_not_added(workspace, folder):
     (folder / "posts").unlink()
     with pytest.raises(SourceError, match=r"about\.csv holds no posts"):
-        configure_run(workspace, [str(folder)])
+        Reconfiguration.of(workspace, [str(folder)]).apply()

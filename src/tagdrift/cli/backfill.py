@@ -22,11 +22,11 @@ def backfill(
 ) -> None:
     """Rebuild weeks, and re-score those that draw on them."""
     from tagdrift.operations.backlog import require_rows_or_news
-    from tagdrift.pipeline.configure import configure_run
+    from tagdrift.pipeline.configure import Reconfiguration
     from tagdrift.service.runtime import prefect_for
 
     named = parse_weeks(weeks)
-    workspace = configure_run(open_workspace(context))
+    workspace = Reconfiguration.of(open_workspace(context)).apply()
     require_rows_or_news(WorkspaceState(workspace), named)
     with prefect_for(workspace):
         from tagdrift.flows.update import backfill as backfill_flow

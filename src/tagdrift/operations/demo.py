@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from tagdrift.errors import UsageError
-from tagdrift.pipeline.configure import configure_run
+from tagdrift.pipeline.configure import Reconfiguration
 from tagdrift.storage.atomic import write_text
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
@@ -73,7 +73,7 @@ def set_up_demo(root: Path) -> Workspace:
                 "Leave out --workspace, or name a new folder.",
             )
         write_text(sample, sample_csv(Week.of(datetime.now(UTC)).shifted(-1)))
-    workspace = configure_run(workspace, [str(sample)])
+    workspace = Reconfiguration.of(workspace, [str(sample)]).apply()
     return workspace.save_settings(lambda _: {"mlflow.experiment": "generated"})
 
 

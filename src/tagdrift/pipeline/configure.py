@@ -116,17 +116,6 @@ def _read_start(path: Path, workspace: Workspace) -> None:
         next(reader.rows(), None)
 
 
-def configure_run(
-    workspace: Workspace,
-    paths: Sequence[str] = (),
-    encoder: str | None = None,
-    ranker: str | None = None,
-    max_spend: float | None = None,
-    weeks: list[Week] | None = None,
-) -> Workspace:
-    return Reconfiguration.of(workspace, paths, encoder, ranker, max_spend, weeks).apply()
-
-
 def changes_for(
     workspace: Workspace,
     encoder: str | None,

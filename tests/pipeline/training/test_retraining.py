@@ -11,7 +11,7 @@ import tagdrift
 from tagdrift.operations.backup import back_up, restore
 from tagdrift.operations.prune import prune_weeks
 from tagdrift.operations.sources import remove_source
-from tagdrift.pipeline.configure import configure_run
+from tagdrift.pipeline.configure import Reconfiguration
 from tagdrift.pipeline.stages.evaluate import scores_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.status import State, week_statuses
@@ -82,7 +82,7 @@ def test_a_trained_encoder_scores_only_later_weeks_wherever_it_goes(built, tmp_p
     copy = shutil.copytree(folder, tmp_path / "copy")
     other = new_workspace(tmp_path / "other", copy)
     deliver(other, invent_posts("2021-W01..2021-W04"))
-    for workspace in (configure_run(built, encoder=str(folder)), other):
+    for workspace in (Reconfiguration.of(built, encoder=str(folder)).apply(), other):
         build(workspace)
         assert states(workspace) == [State.RESERVED] * 2 + [State.SCORED] * 2
         assert not scores_of(WorkspaceState(workspace), RESERVED[-1])
@@ -96,7 +96,7 @@ def test_a_trained_encoder_scores_only_later_weeks_wherever_it_goes(built, tmp_p
 
 def test_the_served_encoder_is_frozen_and_moves_with_its_workspace(built, tmp_path):
     first = train_encoder(built, RESERVED)
-    built = configure_run(built, encoder=str(first.encoder_folder()))
+    built = Reconfiguration.of(built, encoder=str(first.encoder_folder())).apply()
     deliver(built, invent_posts("2021-W02", seed=1), "late.csv")
     build(built)
     second = train_encoder(built, RESERVED)
