@@ -269,7 +269,6 @@ def test_a_week_that_is_fed_all_through_a_run_is_no_failure(orchestrated, two_pa
 def test_trends_that_fail_fail_no_week_and_are_left_for_the_next_run(
     orchestrated, monkeypatch, caplog
 ):
-    monkeypatch.setattr(logging.getLogger("tagdrift"), "propagate", True)
     deliver(orchestrated, POSTS[:80])
     week, text = Week("2021-W02"), POSTS[50]["text"]
     failing = Mock(side_effect=ValueError(f"cannot parse {text}"))
@@ -295,16 +294,14 @@ def test_trends_that_fail_fail_no_week_and_are_left_for_the_next_run(
     assert TRENDS.result(WorkspaceState(orchestrated), week)
 
 
-def test_a_crash_hides_no_deferred_failure(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("tagdrift"), "propagate", True)
+def test_a_crash_hides_no_deferred_failure(caplog):
     with suppress(KeyError), deferred_failures() as failures:
         failures.append(SourceError("a file"))
         raise KeyError
     assert set(caplog.messages) == {"a file"}
 
 
-def test_one_deferred_failure_hides_none_of_another_kind(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("tagdrift"), "propagate", True)
+def test_one_deferred_failure_hides_none_of_another_kind(caplog):
     with pytest.raises(RetrainingFailed, match="first"), deferred_failures() as failures:
         failures += [RetrainingFailed("first"), RetrainingFailed("second"), SourceError("a file")]
     assert set(caplog.messages) == {"a file"}

@@ -91,8 +91,6 @@ def test_a_model_that_will_not_export_is_tried_once(model, tmp_path, monkeypatch
     folder = shutil.copytree(model, tmp_path / "model")
     (folder / "tokenizer.json").unlink()
     (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "PerceiverTokenizer"}')
-    monkeypatch.setattr(exports.log, "handlers", [caplog.handler])
-    monkeypatch.setattr(exports.log, "propagate", False)
     pin_encoder(workspace := new_workspace(tmp_path / "workspace", folder))
     with caplog.at_level(logging.WARNING):
         export_encoder(workspace)

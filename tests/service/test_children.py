@@ -1,4 +1,3 @@
-import logging
 import os
 
 import psutil
@@ -24,8 +23,7 @@ def start(tmp_path):
         child.stop()
 
 
-def test_a_child_that_keeps_dying_is_started_again_ever_later(start, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("tagdrift"), "propagate", True)
+def test_a_child_that_keeps_dying_is_started_again_ever_later(start, caplog):
     child = start("print('began'); raise SystemExit(3)")
     eventually(lambda: child.revive() or len(set(caplog.messages)) == 2, pause=0.05)
     assert sorted(set(caplog.messages)) == [

@@ -1,6 +1,7 @@
 """Running `tagdrift` as a user does."""
 
 import json
+import logging
 import sys
 from dataclasses import dataclass
 
@@ -23,5 +24,8 @@ class Outcome:
 
 def run_in_process(capfd, arguments):
     capfd.readouterr()
-    status = cli.run_command([str(argument) for argument in arguments])
+    try:
+        status = cli.run_command([str(argument) for argument in arguments])
+    finally:
+        logging.getLogger("tagdrift").propagate = True  # or no later test's `caplog` would hear it
     return Outcome(status, *capfd.readouterr())
