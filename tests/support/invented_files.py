@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 import polars as pl
 from backports import zstd
 
-from tagdrift.posts.schema import ROW
+from tagdrift.posts.schema import MAY_BE_CUT, ROW
 from tagdrift.sources.options import ReadOptions
 from tagdrift.sources.reader import read_rows
 
@@ -38,7 +38,9 @@ HTML = (
 
 
 def read(path, **options):
-    batches = list(read_rows(path, ReadOptions(**options)))
+    batches = [
+        batch.drop(MAY_BE_CUT, strict=False) for batch in read_rows(path, ReadOptions(**options))
+    ]
     assert all(batch.schema == ROW for batch in batches)
     return pl.concat([ROW.to_frame(), *batches])
 
