@@ -1,5 +1,7 @@
 import json
 import traceback
+from contextlib import closing
+from unittest.mock import Mock
 from urllib.parse import parse_qs, urlsplit
 
 import jsonschema
@@ -133,6 +135,19 @@ def test_an_earlier_job_speaks_only_of_the_ids_that_it_names(workspace, x, monke
     assert "HTTP 402" in report.stop.cause
     assert (hidden_ids(workspace), report.unanswered) == ({IDS[0], *many[:11]}, 90)
     assert follow(workspace, "x").restored == 1
+
+
+def test_a_job_that_was_sent_other_ids_meanwhile_restores_nothing(workspace, x, monkeypatch):
+    x.say("protected", IDS[0])
+    follow(workspace, "x")
+    kill_before("_upload", workspace, monkeypatch)
+    note = workspace.state("x-job.json")
+    jobs = ComplianceJobs(workspace.settings.platforms, TOKEN, note, wait_seconds=60)
+    with closing(jobs), monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(jobs, "_wait_for", Mock(side_effect=Killed))
+        next(jobs.results(IDS[1:], "of other ids"))
+    assert follow(workspace, "x").restored == 0
+    assert hidden_ids(workspace) == {IDS[0]}
 
 
 def test_a_job_that_outlasts_the_wait_is_fetched_by_the_next_run(workspace, x):

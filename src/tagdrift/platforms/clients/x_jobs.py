@@ -73,14 +73,16 @@ class ComplianceJobs:
         """That of a job for `ids`, after that of an unfinished job with another fingerprint."""
         with suppress(_JobLost):
             if (note := self._read_note()) and (job := _named(note.name, self._list())):
-                result = self._finish(job, ids, note.asked)
                 if note.fingerprint == fingerprint:
-                    yield result
+                    yield self._finish(job, ids, note.asked)
                     return
-                yield replace(result, is_whole=False)
-        note = _JobNote(f"tagdrift-{secrets.token_hex(8)}", fingerprint, len(ids))
-        write_text(self._note, msgspec.json.encode(note).decode())
-        yield self._finish(self._create(note.name), ids, len(ids))
+                self._write_note(note.name, "", note.asked)  # it may now be sent either list
+                yield replace(self._finish(job, ids, note.asked), is_whole=False)
+        self._write_note(name := f"tagdrift-{secrets.token_hex(8)}", fingerprint, len(ids))
+        yield self._finish(self._create(name), ids, len(ids))
+
+    def _write_note(self, name: str, fingerprint: str, asked: int) -> None:
+        write_text(self._note, msgspec.json.encode(_JobNote(name, fingerprint, asked)).decode())
 
     def _read_note(self) -> _JobNote | None:
         try:
