@@ -16,6 +16,7 @@ from prefect.runtime import flow_run
 from tagdrift.alerts import Alert, send_alert
 from tagdrift.errors import TagdriftError, TransientError
 from tagdrift.neural.devices import having_the_gpu, resolve_device
+from tagdrift.pipeline.stage import holding_the_gpu
 from tagdrift.storage.workspace import Workspace, default_root
 from tagdrift.tracking.servers import find_servers
 
@@ -98,19 +99,19 @@ def failures_of(task: Task[..., None], **arguments: object) -> list[TagdriftErro
 @contextmanager
 def gpu_turn(workspace: Workspace) -> Iterator[None]:
     """Lets one task at a time use the GPU. Work on a CPU does not wait."""
-    if resolve_device(workspace.settings.device) == "cuda":
-        with _gpu_slot(workspace), having_the_gpu():
+    if (run := FlowRunContext.get()) and run.detached:  # Ray has given it a GPU of its own
+        with having_the_gpu():
             yield
     else:
-        yield
+        with _gpu_slot(workspace), holding_the_gpu(workspace):
+            yield
 
 
 def _gpu_slot(workspace: Workspace) -> AbstractContextManager[object]:
-    if (run := FlowRunContext.get()) and run.detached:  # Ray has given it a GPU of its own
+    """Among the server's workspaces. An embedded one dies with a killed run, slot and all."""
+    on_gpu = resolve_device(workspace.settings.device) == "cuda"
+    if not (on_gpu and find_servers(workspace).prefect_api):
         return nullcontext()
-    if not find_servers(workspace).prefect_api:
-        # An embedded server dies with a killed run, and would never free its slot.
-        return workspace.lock("gpu")
     with get_client(sync_client=True) as client:
         client.upsert_global_concurrency_limit_by_name(GPU_LIMIT, 1)
     return concurrency(GPU_LIMIT, strict=True, lease_duration=60)

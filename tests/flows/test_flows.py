@@ -357,7 +357,9 @@ def test_only_transient_errors_are_retried(orchestrated, monkeypatch, error, att
 
 
 def test_gpu_work_takes_the_only_slot(orchestrated, monkeypatch):
-    monkeypatch.setattr(policy, "resolve_device", lambda _: "cuda")
+    monkeypatch.setattr("tagdrift.neural.devices._torch_has_gpu", lambda: True)
+    orchestrated = orchestrated.with_settings({"device": "auto"})
     with get_client(sync_client=True) as client, policy.gpu_turn(orchestrated):
+        assert orchestrated.lock("gpu").is_locked  # which `compare` takes too
         limit = client.read_global_concurrency_limit_by_name(policy.GPU_LIMIT)
     assert (limit.limit, limit.active_slots) == (1, 1)

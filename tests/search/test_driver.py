@@ -18,6 +18,7 @@ from tagdrift.errors import SettingsError
 from tagdrift.neural import devices, gpu_fit
 from tagdrift.neural.devices import having_the_gpu, resolve_device
 from tagdrift.neural.pretrained import loading
+from tagdrift.pipeline import pins
 from tagdrift.search import gpu
 from tagdrift.search.options import SearchOptions
 from tagdrift.service import doctor
@@ -148,6 +149,12 @@ def test_faiss_takes_a_gpu_that_fits_only_in_its_turn(machine, build, capability
         machine.cached = GIB
     assert not machine.cached
     assert gpu.is_usable("cuda") == faiss_too
+
+
+def test_a_new_model_is_tried_without_the_gpu(machine, workspace, monkeypatch):
+    monkeypatch.setattr(pins, "load_encoder", load := Mock())
+    pins.pin_encoder(workspace.with_settings({"device": "auto", "encoder.max_tokens": 9}))
+    assert load.call_args.args[1] == "cpu"
 
 
 def test_faiss_gets_the_memory_that_torch_kept_and_bounds_its_own(machine, tmp_path):

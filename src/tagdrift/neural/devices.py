@@ -57,6 +57,11 @@ def has_turn_on_gpu() -> bool:
     return bool(_turns)
 
 
+def without_a_turn(device: Device) -> Device:
+    """For work that is too slight, or too urgent, to wait for the GPU."""
+    return "cpu" if device == "auto" and has_gpu() else device
+
+
 def release_gpu_cache() -> None:
     """Torch keeps what its largest batch took, where no other library or process can have it."""
     if torch := sys.modules.get("torch"):

@@ -24,6 +24,7 @@ from tagdrift.methods.registry import METHODS
 from tagdrift.pipeline.history import history_before, history_in_memory, with_its_words
 from tagdrift.pipeline.pins import pin_encoder
 from tagdrift.pipeline.plan import require_current
+from tagdrift.pipeline.stage import holding_the_gpu
 from tagdrift.pipeline.stages.draft import DRAFT, drafts_in
 from tagdrift.pipeline.stages.encode import ENCODE, encoding_seconds
 from tagdrift.pipeline.stages.filter import FILTER, Filtered, has_posts
@@ -87,7 +88,8 @@ def compare(served: Workspace, candidate: Workspace, asked: Sequence[Week] | Non
     weeks = _weeks(list(map(WorkspaceState, sides)), asked)
     trials = []
     for done, week in enumerate(weeks, start=1):
-        trials.append([_trial(side, week) for side in sides])
+        with holding_the_gpu(served):
+            trials.append([_trial(side, week) for side in sides])
         log.info("[%d/%d] %s is scored.", done, len(weeks), week)
     recalls = resample([np.hstack([trial.recalls for trial in pair]) for pair in trials])
     before, after = (dict(zip(_METHODS, half, strict=True)) for half in (recalls[:2], recalls[2:]))

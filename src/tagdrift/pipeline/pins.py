@@ -8,6 +8,7 @@ from tagdrift.encoders.interface import load_encoder
 from tagdrift.encoders.options import EncoderOptions, Pin, is_static
 from tagdrift.encoders.pinning import folder_has_changed, pin_model, was_misread
 from tagdrift.errors import UsageError
+from tagdrift.neural.devices import without_a_turn
 from tagdrift.posts.options import CLEANING_VERSION
 from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.workspace import Workspace
@@ -48,8 +49,8 @@ def pin_encoder(workspace: Workspace) -> None:
     """Pins the model of the settings at first use, once it has been seen to work."""
     if (saved := saved_pin(workspace)) and not was_misread(saved):
         return
-    pin = new_pin(workspace)
-    load_encoder(pin, workspace.settings.device)
+    pin, device = new_pin(workspace), workspace.settings.device
+    load_encoder(pin, device if is_static(pin.model) else without_a_turn(device))
     manifest = Pinned(fingerprint=pin.fingerprint, pin=as_recorded(workspace, pin))
     with workspace.encoders().writing() as writer:
         writer.publish(_name(workspace), manifest)

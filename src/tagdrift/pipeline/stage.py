@@ -1,9 +1,11 @@
 """What every stage of a week is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import ClassVar, Generic
 
+from tagdrift.neural.devices import having_the_gpu, resolve_device
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.manifest import Manifest
 from tagdrift.storage.store import Kind, Writer, retry_on_swap
@@ -89,6 +91,16 @@ class StoredStage(Stage, Generic[Kind]):
                     manifest,
                     lambda: self.fingerprint(WorkspaceState(workspace), week),
                 )
+
+
+@contextmanager
+def holding_the_gpu(workspace: Workspace) -> Iterator[None]:
+    """The workspace's one turn on it, taken before any store's lock. A CPU needs none."""
+    if resolve_device(workspace.settings.device) == "cuda":
+        with workspace.lock("gpu"), having_the_gpu():
+            yield
+    else:
+        yield
 
 
 def differs(manifest: Manifest | None, fingerprint: str | None) -> bool:

@@ -1,4 +1,5 @@
 import shlex
+from pathlib import Path
 
 import pytest
 from support.erasing import erase
@@ -8,9 +9,12 @@ from support.workspaces import build, configure
 
 import tagdrift
 from tagdrift.encoders.transformer import TransformerEncoder
+from tagdrift.neural.devices import has_turn_on_gpu
+from tagdrift.pipeline import compare as job
 from tagdrift.pipeline.stages.evaluate import score_of
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.baselines import train_encoder
+from tagdrift.storage.locks import is_held
 from tagdrift.weeks import Week, parse_weeks
 
 
@@ -56,6 +60,19 @@ def test_nothing_served_changes_and_the_switch_encodes_nothing(
 
     monkeypatch.delattr(TransformerEncoder, "encode")
     assert build(configure(copy, encoder__model=str(other)))
+
+
+def test_it_takes_its_turn_on_a_gpu(copy, compare, monkeypatch):
+    turns, trial = [], job._trial
+
+    def watched(side, week):
+        turns.append(has_turn_on_gpu() and is_held(Path(copy.lock("gpu").lock_file)))
+        return trial(side, week)
+
+    monkeypatch.setattr("tagdrift.pipeline.stage.resolve_device", lambda _: "cuda")
+    monkeypatch.setattr(job, "_trial", watched)
+    assert compare("--ranker", "frequency", "--weeks", "2021-W04", "--json").rows
+    assert turns == [True, True]
 
 
 def test_weeks_that_the_candidate_was_trained_on_are_left_out(copy, compare, model):

@@ -10,6 +10,7 @@ from support.running import eventually
 from support.workspaces import StageEncoder, build, configure, deliver
 
 import tagdrift
+from tagdrift.encoders.interface import load_encoder
 from tagdrift.ledger.hiding import hidden, hide, unhide
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.ledger.requests import queue, receipt
@@ -61,7 +62,9 @@ def test_the_receipt_counts_each_store_and_nothing_is_encoded(built, encoded_tex
         hydrate_sources(built, force=True)
 
 
-def test_only_a_post_that_is_let_back_in_is_encoded(built, encoded_texts):
+def test_only_a_post_that_is_let_back_in_is_encoded_and_on_the_cpu(
+    built, encoded_texts, monkeypatch
+):
     built = configure(built, filter__top_hashtags=1)
     rows = [
         {
@@ -74,7 +77,10 @@ def test_only_a_post_that_is_let_back_in_is_encoded(built, encoded_texts):
     deliver(built, rows, "more.csv")
     build(built, "2021-W04")
     encoded_texts.clear()
-    assert erase(built, ["top1", "top2"]).encoded == 1
+    for name in "has_gpu", "_torch_has_gpu":  # which any work on it would find missing
+        monkeypatch.setattr(f"tagdrift.neural.devices.{name}", lambda: True)
+    load_encoder.cache_clear()
+    assert erase(built.with_settings({"device": "auto"}), ["top1", "top2"]).encoded == 1
     assert encoded_texts == ["rare ba"]
 
 

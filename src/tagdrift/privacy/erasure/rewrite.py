@@ -15,6 +15,7 @@ from tagdrift.encoders.options import EncoderOptions, Pin
 from tagdrift.errors import ModelError
 from tagdrift.ledger.matches import Matches, find_matches
 from tagdrift.ledger.tombstones import Tombstones
+from tagdrift.neural.devices import without_a_turn
 from tagdrift.pipeline.intake.id_lists.rows import catch_lists_up
 from tagdrift.pipeline.intake.manifest import Hydrated
 from tagdrift.pipeline.intake.tidy import merge_platform_rows
@@ -92,6 +93,7 @@ def _without(writer: Writer, manifest: Hydrated, matches: Matches) -> Hydrated:
 
 def rebuild_week(workspace: Workspace, week: Week, with_shards: bool = True) -> int:
     """Returns how many posts had to be encoded. What was not built before is not built now."""
+    workspace = _with(workspace, device=without_a_turn(workspace.settings.device))
     store, encoded = workspace.week(week), 0
     with store.writing() as writer:
         if WorkspaceState(workspace).pruned(week):
@@ -183,12 +185,16 @@ def _keep_only_drafts_in_use(state: WorkspaceState, writer: Writer, week: Week) 
 
 def _with_encoder(workspace: Workspace, pin: Pin) -> Workspace | None:
     """The workspace with the encoder of `pin` in its settings, if that is still to be had."""
-    options = EncoderOptions(pin.model, pin.max_tokens, pin.prompt)
-    former = replace(workspace, settings=workspace.settings.model_copy(update={"encoder": options}))
+    former = _with(workspace, encoder=EncoderOptions(pin.model, pin.max_tokens, pin.prompt))
     for candidate in (workspace, former):
         if WorkspaceState(candidate).encoder == pin.fingerprint:
             return candidate
     return None
+
+
+def _with(workspace: Workspace, **settings: object) -> Workspace:
+    """Whatever the environment's variables say."""
+    return replace(workspace, settings=workspace.settings.model_copy(update=settings))
 
 
 def _encode_and_index(workspace: Workspace, week: Week) -> int | None:
