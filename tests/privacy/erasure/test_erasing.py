@@ -199,14 +199,15 @@ def test_the_verifying_pass_sees_what_was_missed(built, monkeypatch):
 
 def test_neural_models_go_only_when_asked_and_a_served_one_never(built, model):
     built = configure(built, classifier={"model": str(model), "epochs": 1})
-    spare, served = (train_encoder(built, weeks) for weeks in ([SECOND, THIRD], [FIRST, SECOND]))
+    prompted = built.with_settings({"encoder.prompt": "ba "})
+    spare, served = (train_encoder(prompted, weeks) for weeks in ([SECOND, THIRD], [FIRST, SECOND]))
     built = configure(built, encoder__model=built.portable(served.encoder_folder()))
     build(built)
     prune_weeks(built, [FIRST, SECOND])  # so that only keyed hashes tell what they saw
 
     done = erase(built, authors=["ZUQMARKWRITER"])
     assert (done.outcome, done.weeks, len(done.kept)) == ("incomplete", [SECOND], 2)
-    assert f"run --encoder {model} && " in done.to_complete
+    assert f"run --encoder {model} --prompt 'ba ' && " in done.to_complete
     assert carry_out(built, done.request, purge_mlflow, allow_costly=True).outcome == "incomplete"
     assert built.model_names() == [served.name]
 

@@ -24,6 +24,7 @@ from tagdrift.pipeline.training.store import (
     inputs_of,
     is_lost,
     model_name,
+    model_parameters,
     stored_model,
     wanted_model,
 )
@@ -75,7 +76,7 @@ def trained_model(
             inputs=inputs_of(state, weeks),
             is_encoder=bool(as_encoder),
             method=options.method,
-            parameters=options.model_dump(exclude={"weeks"}),
+            parameters=model_parameters(workspace, options),
             held_out=held_out,
         )
         if force or not stored or stored.fingerprint != planned.fingerprint:

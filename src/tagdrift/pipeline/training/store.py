@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from filelock import Timeout
 
 from tagdrift.digests import digest
-from tagdrift.encoders.options import source_model
+from tagdrift.encoders.options import EncoderOptions, source_model
 from tagdrift.evaluation.estimates import Gain
 from tagdrift.methods.options import BaselineOptions, MethodOptions, NeuralOptions
 from tagdrift.pipeline.exports import drop_exports
@@ -82,11 +82,15 @@ def recipe_with_prompt(workspace: Workspace, options: MethodOptions) -> dict[str
     return options.model_dump() | ({} if prompt is None else {"prompt": prompt})
 
 
+def model_parameters(workspace: Workspace, options: BaselineOptions) -> dict[str, Any]:
+    recipe = recipe_with_prompt(workspace, options)
+    return {name: value for name, value in recipe.items() if name != "weeks"}
+
+
 def wanted_model(
     state: WorkspaceState, options: BaselineOptions, weeks: Sequence[Week], held_out: float = 0.0
 ) -> str:
-    recipe = recipe_with_prompt(state.workspace, options)
-    recipe.pop("weeks", None)
+    recipe = model_parameters(state.workspace, options)
     return digest(inputs_of(state, weeks), options.method, recipe, float(held_out))
 
 
@@ -103,7 +107,13 @@ def stored_models(workspace: Workspace) -> dict[str, Trained]:
 
 def base_model(store: ArtifactStore, name: str) -> str:
     """What a neural model or a checkpoint started from, as the settings named it."""
-    return str(getattr(store.read(name, Manifest), "parameters", {}).get("model", ""))
+    return base_encoder(store, name).model
+
+
+def base_encoder(store: ArtifactStore, name: str) -> EncoderOptions:
+    """That model, with the prompt that it was given."""
+    parameters = getattr(store.read(name, Manifest), "parameters", {})
+    return EncoderOptions(str(parameters.get("model", "")), prompt=parameters.get("prompt"))
 
 
 def is_lost(workspace: Workspace, model: str) -> bool:

@@ -20,7 +20,7 @@ from tagdrift.ledger.requests import ErasureOutcome, Receipt, receipt, save_rece
 from tagdrift.ledger.tombstones import Tombstones
 from tagdrift.pipeline.served_window import NothingBuilt, served_window
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.training.store import base_model
+from tagdrift.pipeline.training.store import base_encoder
 from tagdrift.pipeline.views import refresh_catalog
 from tagdrift.platforms.manifests import LIVE_SOURCES
 from tagdrift.privacy.backup_drafts import remove_abandoned_drafts
@@ -193,12 +193,18 @@ def _why_kept(model: Derived) -> str:
 
 
 def _to_complete(workspace: Workspace, kept: list[Derived]) -> str:
-    served = [base_model(model.store, model.name) for model in kept if model.is_served]
-    # One that started from another of ours cannot fall back on it: that may have seen them too.
-    served = [base if workspace.locate(base) == base else DEFAULT_MODEL for base in served]
-    steps = [*(["run", "--encoder", base] for base in served[:1]), ["erase", "--complete"]]
+    switches = [_to_fall_back(workspace, model) for model in kept if model.is_served]
+    steps = [*switches[:1], ["erase", "--complete"]]
     program = ["tagdrift", "--workspace", str(workspace.root)]
     return " && ".join(shlex.join([*program, *step]) for step in steps)
+
+
+def _to_fall_back(workspace: Workspace, model: Derived) -> list[str]:
+    base = base_encoder(model.store, model.name)
+    if workspace.locate(base.model) != base.model:  # another of ours, which may have seen them too
+        return ["run", "--encoder", DEFAULT_MODEL]
+    prompt = [] if base.prompt is None else ["--prompt", base.prompt]
+    return ["run", "--encoder", base.model, *prompt]
 
 
 def _outside_reach(workspace: Workspace, asked: Request) -> list[str]:
