@@ -143,8 +143,8 @@ def test_a_job_that_was_sent_other_ids_meanwhile_restores_nothing(workspace, x, 
     kill_before("_upload", workspace, monkeypatch)
     note = workspace.state("x-job.json")
     jobs = ComplianceJobs(workspace.settings.platforms, TOKEN, note, wait_seconds=60)
-    with closing(jobs), monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(jobs, "_wait_for", Mock(side_effect=Killed))
+    monkeypatch.setattr(jobs, "_wait_for", Mock(side_effect=Killed))
+    with closing(jobs), pytest.raises(Killed):
         next(jobs.results(IDS[1:], "of other ids"))
     assert follow(workspace, "x").restored == 0
     assert hidden_ids(workspace) == {IDS[0]}
