@@ -5,6 +5,7 @@ import sys
 
 import boto3
 import pytest
+import requests
 from mlflow import MlflowClient
 from mlflow.store.artifact.s3_artifact_repo import _cached_get_s3_client
 from support.running import free_ports
@@ -71,6 +72,15 @@ def test_what_no_later_run_can_mend_is_named(weeks, bucket, monkeypatch, caplog,
     assert cause in warning
     assert CATCHES_UP not in warning
     assert bool(weeks.runs()) == bucket.is_read_only
+
+
+def test_a_refusal_by_googles_store_is_not_read_as_s3s(caplog):
+    class ClientError(Exception):  # as in google.api_core, whose response is that of requests
+        response = requests.Response()
+
+    with ignoring_outage():
+        raise ClientError
+    assert "failed with ClientError" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def _recognize(error: Any) -> MirrorFailure | None:
         return MirrorFailure("its certificate is not trusted", remedy)
     if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EROFS):
         return MirrorFailure("a folder is not writable", _FOLDER)
-    if "ClientError" in kinds:
+    if "ClientError" in kinds and isinstance(getattr(error, "response", None), dict):  # boto3's
         status, code = error.response["ResponseMetadata"]["HTTPStatusCode"], error.response["Error"]
         return _answered(f"S3 answered {code.get('Code')}", status, _S3_ACCESS)
     if status := _status_of(error, kinds):
