@@ -20,6 +20,15 @@ _EXAMPLES = (
     "My wife is in the hospital.",
     "Our dog died.",
     "I miss him so much since he passed.",
+    # A static encoder knows a text only by its words, so the nearest kin are each named.
+    "My mother died.",
+    "My husband passed away.",
+    "My son was killed.",
+    "We lost my grandma.",
+    "My brother died.",
+    "My sister passed away.",
+    "My dad is in intensive care.",
+    "Heartbroken that my daughter has died.",
 )
 _MOST_POSTS, _BEYOND = 0.95, 0.2  # a quantile, and a share of the way from there to 1
 
