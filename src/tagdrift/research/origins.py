@@ -83,6 +83,7 @@ def period_of(name: str, weekly: Sequence[pl.DataFrame], terms: Sequence[str] = 
     texts = posts.select(
         "written",
         "created_at",
+        "hashtags",
         text=with_hashtags_kept(posts, terms),
         document=pl.int_range(pl.len()),
         author=who_wrote(),

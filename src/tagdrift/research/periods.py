@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 
 import polars as pl
 
-from tagdrift.posts.hashtags import composed
+from tagdrift.posts.hashtags import composed, hashtag_key
 from tagdrift.posts.words import WORD
 
 Texts = TypeVar("Texts", pl.Expr, pl.Series)
@@ -21,7 +21,7 @@ _TOKEN = rf"https?://\S+|@\w+|\B#\w*\p{{L}}\w*|{WORD}"
 # What a post has, and a line of a file has not.
 OF_A_POST = pl.Schema(
     dict.fromkeys(["author", "handle", "written"], pl.String())
-    | {"created_at": pl.Datetime("us", "UTC")}
+    | {"created_at": pl.Datetime("us", "UTC"), "hashtags": pl.List(pl.String)}
 )
 
 _UP_TO = rf".{{1,{LONGEST_PASSAGE}}}"
@@ -106,6 +106,10 @@ def untagged(word: str) -> str:
     return _PART_OF_SPEECH.sub("", word)
 
 
+def is_hashtag(term: str) -> bool:
+    return term.startswith("#")
+
+
 def forms_of(words: Sequence[str]) -> pl.DataFrame:
     """Each `form` that stands for a `word` in a spaced text."""
     pairs = [(word, form) for word in words for form in dict.fromkeys([word, untagged(word)])]
@@ -117,13 +121,19 @@ def occurrences(period: Period, words: Sequence[str]) -> pl.DataFrame:
     """Each `word` with the `row` and `author` of each text that has it, and its `form` there."""
     forms = forms_of(words).filter(pl.col("form").str.strip_chars() != "")
     patterns = forms["form"].unique().to_list() or ["\n"]  # which no spaced text has
+    keys = {word: hashtag_key(word[1:]) for word in words if is_hashtag(word)}
+    key = pl.col("word").replace_strict(keys, default=None, return_dtype=pl.String)
+    # A form drops signs: #c++ has that of #c, and #2021 that of the number. A line has no key.
+    is_tagged = pl.col("hashtags").list.contains(key).fill_null(pl.col("form").str.contains("^ #"))
     found = (
         period.texts.lazy()
-        .select("author", form=period.spaced)
+        .select("author", "hashtags", form=period.spaced)
         .with_row_index("row")
         .with_columns(pl.col("form").str.extract_many(patterns, overlapping=True).list.unique())
         .explode("form")
         .join(forms.lazy(), on="form")
+        .filter(key.is_null() | is_tagged)
+        .drop("hashtags")
     )
     return found.collect().sort("row", "form").unique(["word", "row"], keep="first")
 

@@ -6,11 +6,7 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from tagdrift.posts.hashtags import HOLE, hashtag_key, without_hashtags
-from tagdrift.research.periods import spaced
-
-
-def is_hashtag(term: str) -> bool:
-    return term.startswith("#")
+from tagdrift.research.periods import is_hashtag, spaced
 
 
 def distinct_terms(given: Iterable[str]) -> list[str]:

@@ -19,7 +19,8 @@ from tagdrift.research.change.scorers import bernoulli
 from tagdrift.research.change.scorers.bernoulli import StaticEmbeddings
 from tagdrift.research.change.timeline_report import CalendarPeriod, timeline_report
 from tagdrift.research.origins import Origin
-from tagdrift.research.terms import distinct_terms, is_hashtag
+from tagdrift.research.periods import is_hashtag
+from tagdrift.research.terms import distinct_terms
 from tagdrift.storage.store import retry_on_swap
 from tagdrift.storage.tables import stored_array
 from tagdrift.storage.workspace import Workspace
