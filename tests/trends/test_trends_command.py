@@ -103,6 +103,20 @@ def test_a_mistake_gets_its_remedy(trends, arguments, message):
     assert message in outcome.err
 
 
+def test_no_copy_replaces_a_file_of_data_or_becomes_a_source(trends, copy, tmp_path):
+    (data := tmp_path / "posts.parquet").write_text("rows")
+    for option, path, message in [
+        ("--out", data, "not a .parquet file"),
+        ("--out", copy.root / "inbox/report.html", "belongs to the workspace"),
+        ("--graphml", copy.root / "inbox/network.graphml", "belongs to the workspace"),
+        ("--graphml", tmp_path, "is a folder"),
+    ]:
+        assert message in trends(option, path).err
+    assert data.read_text() == "rows"
+    trends("--out", folder := tmp_path / f"2021-W01..{LAST}")
+    assert (folder / "tables/trends.csv").exists()
+
+
 def test_the_report_quotes_posts_as_text_and_comes_with_its_tables_and_figures(trends, tmp_path):
     out = tmp_path / "out"
     assert "stormwatch" in trends("--out", out).out

@@ -24,17 +24,19 @@ Out = Annotated[
 
 def check_out(workspace: Workspace, out: Path | None) -> None:
     """Before the work."""
-    from tagdrift.reports.files import require_exportable
+    from tagdrift.reports.files import require_exportable, require_exportable_file
 
     if not out:
         return
-    if out.suffix.lower() in (".png", ".jpg", ".svg", ".pdf", ".csv"):
+    if _is_folder(out := out.expanduser()):
+        require_exportable(workspace, out)
+    elif out.suffix.lower() in (".html", ".htm"):
+        require_exportable_file(workspace, out)
+    elif out.suffix:
         raise UsageError(
             f"The report is a page, not a {out.suffix} file.",
             "Name an .html file, or a folder to get its tables as CSV and its figures as SVG too.",
         )
-    if _is_folder(out := out.expanduser()):
-        require_exportable(workspace, out)
 
 
 def deliver(report: "HtmlReport", stored: Path, out: Path | None, as_json: bool) -> None:
@@ -51,4 +53,5 @@ def deliver(report: "HtmlReport", stored: Path, out: Path | None, as_json: bool)
 
 
 def _is_folder(out: Path) -> bool:
-    return out.is_dir() or not (out.suffix or out.exists())
+    """The end of 2021-W01..2021-W08 is no kind of file."""
+    return out.is_dir() or not (out.suffix[1:].isalpha() or out.exists())

@@ -38,11 +38,14 @@ def trends(
 ) -> None:
     """Show the hashtags that are rising, falling, new, gone, back or moved in meaning."""
     from tagdrift.pipeline.trends import WorkspaceTrends
+    from tagdrift.reports.files import require_exportable_file
     from tagdrift.storage.atomic import write_text
     from tagdrift.trends.kinds import COLUMNS
 
     workspace = workspace_to_read(context)
     check_out(workspace, out)
+    if graphml := graphml and graphml.expanduser():
+        require_exportable_file(workspace, graphml)
 
     @retry_on_swap
     def find_and_show() -> None:
@@ -51,7 +54,7 @@ def trends(
         report = found.report(hashtags or ()) if out or not as_json else None
         stored = report and found.store(report)
         if graphml:
-            write_text(graphml.expanduser(), found.graphml())
+            write_text(graphml, found.graphml())
         # Nothing is read from here on, so nothing is printed twice.
         if as_json:
             print_json(*rows.select(COLUMNS).iter_rows(named=True))

@@ -9,7 +9,7 @@ import polars as pl
 from tagdrift.errors import UsageError
 from tagdrift.pipeline.views import current_views
 from tagdrift.reports.cells import write_csv
-from tagdrift.reports.files import require_exportable
+from tagdrift.reports.files import require_exportable_file
 from tagdrift.storage import catalog
 from tagdrift.storage.atomic import draft, put_in_place
 from tagdrift.storage.store import retry_on_swap
@@ -35,7 +35,7 @@ def query_frame(workspace: Workspace, sql: str) -> pl.DataFrame:
 def save_query(workspace: Workspace, sql: str, out: Path) -> None:
     if not (write := _WRITERS.get(out.suffix.lower())):
         raise UsageError(f"{out.name} names no format.", "End it in .csv or .parquet.")
-    require_exportable(workspace, out.parent)
+    require_exportable_file(workspace, out)
     with draft(out.parent) as path:
         with catalog.relation(current_views(workspace), sql) as rows:
             write(rows, path)

@@ -75,9 +75,15 @@ def require_exportable(workspace: Workspace, folder: Path) -> None:
     """Before hours are spent on what could not be saved."""
     folder = folder.resolve()
     if workspace.owns(folder) or folder.is_relative_to(workspace.root / INBOX):
-        raise UsageError(f"{folder} belongs to the workspace.", "Give --out another place.")
+        raise UsageError(f"{folder} belongs to the workspace.", "Name another place.")
     with draft(folder) as path:
         path.touch()
+
+
+def require_exportable_file(workspace: Workspace, file: Path) -> None:
+    if file.is_dir():
+        raise UsageError(f"{file} is a folder.", "Name a file.")
+    require_exportable(workspace, file.parent)
 
 
 def export_files(contents: Contents, folder: Path) -> None:
