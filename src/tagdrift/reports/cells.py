@@ -28,6 +28,10 @@ def harmless(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.when(may_run).then(cell.str.replace("^", "'")).otherwise(cell))
 
 
+def harmless_text(text: str) -> str:
+    return str(harmless(pl.DataFrame([[text]])).item())
+
+
 def as_cells(frame: pl.DataFrame) -> pl.DataFrame:
     nested = [_as_json(cells) for cells in frame if cells.dtype.is_nested()]
     return frame.with_columns(pl.selectors.duration().dt.to_string(), *nested)

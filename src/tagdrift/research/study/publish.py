@@ -17,13 +17,14 @@ from tagdrift.errors import WorkspaceError
 from tagdrift.evaluation.bootstrap import RESAMPLES
 from tagdrift.evaluation.buckets import Setting
 from tagdrift.evaluation.options import CUTOFFS
+from tagdrift.reports.cells import harmless
 from tagdrift.reports.files import export_files
 from tagdrift.reports.pages import render
 from tagdrift.research.study.design import Study
 from tagdrift.research.study.gather import Kept, encoder_label, gather, kept_scores, predictions_of
 from tagdrift.research.study.report.figures import figures_of
 from tagdrift.research.study.report.findings import findings_of
-from tagdrift.research.study.report.formats import FORMULA, as_csv, as_latex
+from tagdrift.research.study.report.formats import as_csv, as_latex
 from tagdrift.research.study.report.results import Results
 from tagdrift.research.study.report.tables import tables_of
 from tagdrift.research.study.report.terms import terms_of
@@ -189,5 +190,4 @@ def _splits(study: Study) -> Iterator[pl.DataFrame]:
 
 
 def _listing(rows: pl.DataFrame, bucket: int, split: list[str]) -> pl.DataFrame:
-    as_text = pl.col("id").str.replace(f"({FORMULA})", "'${1}")
-    return rows.select(as_text, "week", bucket=pl.lit(bucket), split=pl.Series(split))
+    return harmless(rows.select("id", "week", bucket=pl.lit(bucket), split=pl.Series(split)))

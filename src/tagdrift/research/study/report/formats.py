@@ -2,17 +2,16 @@
 
 import csv
 import io
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from tagdrift.evaluation.estimates import Estimate
+from tagdrift.reports.cells import harmless_text
 
 SIGNED = "+z.1f"
 Value = str | int | float | Estimate | None
 
-FORMULA = r"^\s*[=+\-@]|^[\t\r]"  # what a spreadsheet would run
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -162,8 +161,8 @@ def _number(value: object) -> float:
 
 
 def _csv_cell(value: object) -> object:
-    if isinstance(value, str) and re.search(FORMULA, value):
-        return f"'{value}"
+    if isinstance(value, str):
+        return harmless_text(value)
     return round(value, 3) if isinstance(value, float) else value
 
 
