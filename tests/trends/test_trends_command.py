@@ -1,4 +1,5 @@
 import csv
+import json
 import random
 import shutil
 from datetime import timedelta
@@ -9,7 +10,7 @@ import pytest
 from support.erasing import erase
 from support.forensics import files_with
 from support.invented_posts import WORDS, invent_posts
-from support.workspaces import deliver, new_workspace
+from support.workspaces import configure, deliver, new_workspace
 
 from tagdrift.ledger.requests import queue
 from tagdrift.operations.prune import prune_weeks
@@ -20,6 +21,7 @@ from tagdrift.pipeline.stages.trends import TRENDS
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.trends import WorkspaceTrends
 from tagdrift.pipeline.views import query
+from tagdrift.research.change.run import change_hashtags
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
@@ -163,3 +165,15 @@ def test_the_first_week_has_no_trends_and_says_why(workspace, tagdrift_command):
     outcome = tagdrift_command("--workspace", workspace.root, "trends")
     assert not outcome.status
     assert "only one week" in outcome.err
+
+
+def test_reports_show_a_label_without_a_sign(workspace):
+    rows = [
+        row | {"text": row["text"].partition(" #")[0], "tags": "c++"}
+        for row in invent_posts("2021-W01..2021-W02")
+    ]
+    deliver(workspace, [], "posts.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    labelled = built(configure(workspace, read__hashtags="labels"))
+    trends, changes = WorkspaceTrends(labelled), change_hashtags(labelled, "2021-W01", "2021-W02")
+    for report in (trends.report(["C++"]), changes.report):
+        assert "<h3><bdi>c++</bdi>" in report.page

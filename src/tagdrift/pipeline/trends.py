@@ -15,11 +15,10 @@ from tagdrift.digests import digest
 from tagdrift.errors import UsageError
 from tagdrift.ledger.manifest import ledger_manifest
 from tagdrift.pipeline.excluded import excluded_rows
-from tagdrift.pipeline.intake.manifest import hashtag_rule
 from tagdrift.pipeline.stages.filter import FILTER, has_posts
 from tagdrift.pipeline.stages.index import INDEX
 from tagdrift.pipeline.state import WorkspaceState
-from tagdrift.pipeline.written import written_posts
+from tagdrift.pipeline.written import hashtag_sign, written_posts
 from tagdrift.posts.hashtags import hashtag_key, visible
 from tagdrift.reports.files import PAGE, HtmlReport
 from tagdrift.storage.manifest import Manifest
@@ -119,7 +118,8 @@ class WorkspaceTrends:
             posts = _allowed(state, weeks[number])
             return WeekOfPosts(number, posts, _vectors(state, weeks[number]))
 
-        report, keys = TrendsReport(self._trends, week_of, self.sign), self._keys(hashtags)
+        report = TrendsReport(self._trends, week_of, hashtag_sign(state))
+        keys = self._keys(hashtags)
         with threadpool_limits(1, "blas"):
             return report.of_hashtags(keys) if keys else report.of_leaders()
 
@@ -139,11 +139,6 @@ class WorkspaceTrends:
     @cached_property
     def _posts(self) -> pl.DataFrame:
         return pl.concat(_allowed(self._state, week, COUNTED_COLUMNS) for week in self.weeks)
-
-    @property
-    def sign(self) -> str:
-        rule = self._state.settings.read.rule or hashtag_rule(self._state.hydrated.values())
-        return "" if rule == "labels" else "#"
 
     def _keys(self, hashtags: Iterable[str]) -> list[str]:
         given = [hashtags] if isinstance(hashtags, str) else hashtags

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from tagdrift.pipeline.intake.manifest import hashtag_rule
 from tagdrift.pipeline.stages.filter import FILTER, WRITTEN
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage.tables import load_posts
@@ -16,3 +17,9 @@ def written_posts(state: WorkspaceState, week: Week) -> pl.DataFrame:
     if WRITTEN not in filtered.files:  # format 1, until the week is built again
         return posts.with_columns(written="text")
     return posts.hstack(load_posts(store, filtered, WRITTEN, [WRITTEN]))
+
+
+def hashtag_sign(state: WorkspaceState) -> str:
+    """What a report writes before a hashtag. A label has nothing."""
+    rule = state.settings.read.rule or hashtag_rule(state.hydrated.values())
+    return "" if rule == "labels" else "#"

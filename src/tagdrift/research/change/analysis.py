@@ -11,6 +11,7 @@ import polars as pl
 from tagdrift.digests import digest
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.training.store import weeks_behind
+from tagdrift.pipeline.written import hashtag_sign
 from tagdrift.reports.files import PAGE, HtmlReport
 from tagdrift.research.change.gold import Agreement, agreement
 from tagdrift.research.change.methods import SCORERS
@@ -64,7 +65,8 @@ class Analysis:
         scorer = SCORERS[self.method]
         ranking, model = rank(sample, scorer), scorer.model(sample.options)
         judged = None if gold is None else agreement(ranking, gold)
-        report = change_report(self.subject, self.method, model, sample, ranking, judged)
+        sign = hashtag_sign(self.state) if self.subject == "hashtags" else ""
+        report = change_report(self.subject, sign, self.method, model, sample, ranking, judged)
         changed = self.save(
             report,
             ranking,

@@ -30,13 +30,14 @@ class PeriodSummary:
 
 def change_report(
     subject: str,
+    sign: str,
     method: str,
     model: str,
     sample: TextSample,
     ranking: pl.DataFrame,
     agreement: Agreement | None,
 ) -> HtmlReport:
-    sign, names = "#" * (subject == "hashtags"), [period.name for period in sample.periods]
+    names = [period.name for period in sample.periods]
     summaries = _summaries(sample, _leading(ranking), sign)
     figures = {
         f"usages-{number}": usages_figure(sign + word, names, [half.points for half in halves])
