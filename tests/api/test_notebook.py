@@ -102,6 +102,7 @@ def test_mistakes_are_named(root):
         (lambda: opened.hashtag_change(*PERIODS, method="grammar"), "not a method for hashtags"),
         (lambda: opened.word_change(*PERIODS, method="best"), "method"),
         (lambda: opened.timeline("ba", period=0), "0 weeks"),
+        (lambda: opened.sql("SELECT [INTERVAL 1 DAY]"), "Cast that column"),
         (opened.study_report, "Run `tagdrift study`"),
     ]:
         with pytest.raises(tagdrift.TagdriftError, match=cause):

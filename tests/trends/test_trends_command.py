@@ -97,7 +97,11 @@ def test_a_history_has_every_period_of_a_hashtag_however_it_is_typed(trends):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["stormwach"], "Did you mean stormwatch?"), (["--weeks", "2020-W01"], "lie in 2021-W01..")],
+    [
+        (["stormwach"], "Did you mean stormwatch?"),
+        (["--weeks", "2020-W01"], "lie in 2021-W01.."),
+        ([LAST], "with --weeks"),
+    ],
 )
 def test_a_mistake_gets_its_remedy(trends, arguments, message):
     outcome = trends(*arguments)

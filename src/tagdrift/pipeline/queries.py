@@ -27,7 +27,11 @@ def query_frame(workspace: Workspace, sql: str) -> pl.DataFrame:
     with catalog.relation(current_views(workspace), sql) as rows:
         # Polars does not take Arrow's intervals.
         spans = [name for name, kind in _kinds(rows).items() if kind == "interval"]
-        frame: pl.DataFrame = _converted(rows, _SUMS | {"interval": "epoch_us({})"}).pl()
+        try:
+            frame: pl.DataFrame = _converted(rows, _SUMS | {"interval": "epoch_us({})"}).pl()
+        except pl.exceptions.ComputeError:
+            cause = "A frame cannot hold a union, or intervals within a list or a struct."
+            raise UsageError(cause, "Cast that column to TEXT.") from None
     return frame.cast(dict.fromkeys(spans, pl.Duration("us")))
 
 

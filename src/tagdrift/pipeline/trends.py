@@ -29,7 +29,7 @@ from tagdrift.trends.counting import COUNTED_COLUMNS
 from tagdrift.trends.limits import DAYS_IN, MEMORY_WEEKS, By, with_vectors
 from tagdrift.trends.network import as_graphml, hashtag_totals, used_together
 from tagdrift.trends.report.page import TrendsReport
-from tagdrift.weeks import Week, parse_weeks, span
+from tagdrift.weeks import Week, looks_like_weeks, parse_weeks, span
 
 
 def trends_in(
@@ -150,6 +150,8 @@ class WorkspaceTrends:
         forms = written, written.lstrip("#\uff03"), written.strip("#\uff03,")
         if key := next((key for key in map(hashtag_key, forms) if key in known), None):
             return key
+        if looks_like_weeks(written):
+            raise UsageError(f"{written} is no hashtag.", "Name weeks with --weeks, or `weeks=`.")
         near = get_close_matches(hashtag_key(forms[-1]), known.unique().sort())
         raise UsageError(
             f"No post of {span([*self._past, *self.weeks])} has the hashtag {hashtag[:100]!r}.",
