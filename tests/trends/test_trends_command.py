@@ -129,6 +129,7 @@ def test_the_report_quotes_posts_as_text_and_comes_with_its_tables_and_figures(t
     page = (out / "report.html").read_text("utf-8")
     assert "&lt;/script&gt; <mark>#StormWatch</mark> now #Topic1" in page
     assert "<script" not in page
+    assert "It rose to <b>20 authors</b> in the week of 8 Feb 2021, from an average of 0" in page
     with (out / "tables/stories.csv").open(encoding="utf-8-sig") as file:
         story = next(csv.DictReader(file))
     assert (story["story"], story["used_with"]) == ("#StormWatch", "#Topic1")
