@@ -123,9 +123,10 @@ def test_no_copy_replaces_a_file_of_data_or_becomes_a_source(trends, copy, tmp_p
     assert (folder / "tables/trends.csv").exists()
 
 
-def test_the_report_quotes_posts_as_text_and_comes_with_its_tables_and_figures(trends, tmp_path):
+def test_the_report_quotes_posts_as_text_and_has_tables_and_figures(trends, copy, tmp_path):
     out = tmp_path / "out"
     assert "stormwatch" in trends("--out", out).out
+    assert not copy.study("trends").data_files()
     page = (out / "report.html").read_text("utf-8")
     assert "&lt;/script&gt; <mark>#StormWatch</mark> now #Topic1" in page
     assert "<script" not in page

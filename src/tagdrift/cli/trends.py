@@ -52,7 +52,7 @@ def trends(
         found = WorkspaceTrends(workspace, weeks, by)
         rows = found.histories(hashtags) if hashtags else found.rows
         report = found.report(hashtags or ()) if out or not as_json else None
-        stored = report and found.store(report)
+        page = report and (out or found.store(report))
         if graphml:
             write_text(graphml, found.graphml())
         # Nothing is read from here on, so nothing is printed twice.
@@ -66,8 +66,8 @@ def trends(
             print_notice(f"There is only one {by} of posts, and a trend needs an earlier one.")
         if graphml:
             print("The network:", printable(graphml), file=sys.stderr if as_json else sys.stdout)
-        if report and stored:
-            deliver(report, stored, out, as_json)
+        if report and page:
+            deliver(report, page, out, as_json)
 
     find_and_show()
 
