@@ -54,7 +54,7 @@ class Cards:
         bars = self.bars(story)
         words = [story.term, *story.alike][:_WORDS_SHOWN]
         title = self.name(story.term) if is_tagged else ", ".join(words)
-        before = story.first - timedelta(USUAL_DAYS), story.first - timedelta(1)
+        before = _before(story)
         usual = [bar.authors for bar in bars if before[0] <= bar.start <= before[1]]
         label = title if is_tagged else f"“{story.term}”"
         has_moved = story.kind == "moved"
@@ -119,3 +119,12 @@ class Cards:
         leading = totals.sort("authors", "posts", descending=True, maintain_order=True)
         rows = leading.head(_COMPANIONS)["hashtag", "authors"].rows()
         return [(self.name(hashtag), authors) for hashtag, authors in rows]
+
+
+def _before(story: Story) -> tuple[date, date]:
+    """The days of its usual use. One that is gone may have been silent for weeks by then."""
+    end = story.first
+    if story.kind == "gone":
+        uses = story.trends.counts.filter(pl.col("start") < end, hashtag=story.term)
+        end = max(uses["start"]) + timedelta(DAYS_IN[story.trends.by])
+    return end - timedelta(USUAL_DAYS), end - timedelta(1)
