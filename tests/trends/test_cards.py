@@ -10,11 +10,11 @@ from tagdrift.trends.report.stories import stories_in
 
 
 def test_a_hashtag_that_is_gone_is_set_against_its_use_and_not_its_silence():
-    posts = steady(9) + uses("quiet", [5] * 4)
+    posts = steady(9) + uses("quiet", [8, 4, 4, 4])
     week = week_of(posts)
     written = week.posts.with_columns(written=pl.lit("So #quiet"), spellings="hashtags")
     week = replace(week, posts=written)
     trends = CorpusTrends([week], "week", date(2021, 1, 4))
     (story,) = stories_in(trends.rows.filter(hashtag="quiet", kind="gone"), trends)
     assert story.first > trends.starts(trends.since)[4]
-    assert Cards(trends, lambda _: week, "#").of(story).usual == 5
+    assert Cards(trends, lambda _: week, "#").of(story).usual == 8

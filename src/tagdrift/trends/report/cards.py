@@ -4,14 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import lru_cache
+from statistics import fmean
 
-import numpy as np
 import polars as pl
 
 from tagdrift.posts.words import words_of
 from tagdrift.reports.quotes import Quote, quotes_of
 from tagdrift.trends.corpus import CorpusTrends, WeekOfPosts
 from tagdrift.trends.counting import period_start
+from tagdrift.trends.kinds import DOWN, MOVED
 from tagdrift.trends.limits import DAYS_IN, USUAL_DAYS
 from tagdrift.trends.network import hashtag_totals, used_together
 from tagdrift.trends.report.charts import Bar, history_chart, sparkline
@@ -27,7 +28,7 @@ class Card:
     title: str
     anchor: str
     peak: Bar  # within the story
-    usual: float | None  # its authors in a period before
+    usual: float | None  # its authors in a period before: the most if it fell, or else the mean
     chart: str
     sparkline: str
     quotes: list[Quote]
@@ -57,8 +58,8 @@ class Cards:
         before = _before(story)
         usual = [bar.authors for bar in bars if before[0] <= bar.start <= before[1]]
         label = title if is_tagged else f"“{story.term}”"
-        has_moved = story.kind == "moved"
-        quoted = before if story.kind in ("gone", "falling") else (story.first, story.last)
+        has_moved, has_fallen = story.kind == MOVED, story.kind in DOWN
+        quoted = before if has_fallen else (story.first, story.last)
         card = Card(
             story=story,
             title=title,
@@ -67,7 +68,7 @@ class Cards:
                 (bar for bar in bars if story.first <= bar.start <= story.last),
                 key=lambda bar: bar.authors,
             ),
-            usual=float(np.mean(usual)) if usual else None,
+            usual=(max(usual) if has_fallen else fmean(usual)) if usual else None,
             chart=history_chart(f"Authors a {story.trends.by}: {label}", bars, days),
             sparkline=sparkline(bars, days),
             quotes=self.quotes(story, *quoted, count=2 if has_moved else 3),
