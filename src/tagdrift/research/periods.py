@@ -166,7 +166,7 @@ def content_words(period: Period) -> pl.DataFrame:
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     word = pl.col("word")
-    is_a_word = word.str.contains(r"^[\p{L}\p{M}]+$") & ~word.str.contains(r"^[a-z]{1,2}$")
+    is_a_word = word.str.contains(r"^\p{L}[\p{L}\p{M}]*$") & ~word.str.contains(r"^[a-z]{1,2}$")
     return period.vocabulary.filter(is_a_word & ~word.is_in(ENGLISH_STOP_WORDS))
 
 
