@@ -135,7 +135,7 @@ def test_cuda_without_a_gpu_is_an_error(workspace, tagdrift_command, tmp_path, m
     monkeypatch.setenv("TAGDRIFT_DEVICE", "cuda")
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     posts = write_posts(tmp_path / "posts.csv", invent_posts("2021-W01"))
-    assert "finds no GPU" in tagdrift_command("-w", workspace.root, "run", posts).err
+    assert "There is no GPU" in tagdrift_command("-w", workspace.root, "run", posts).err
 
 
 def test_an_option_is_never_silently_overridden(workspace, tagdrift_command, monkeypatch):

@@ -22,8 +22,10 @@ def test_a_killed_run_resumes_and_then_has_nothing_to_do(tmp_path, model, enviro
     others = {"PREFECT_API_URL": "elsewhere", "http_proxy": f"http://127.0.0.1:{free_ports(1)[0]}"}
     options = {"env": environment | others | {"no_proxy": "", "NO_PROXY": ""}, "text": True}
 
+    # Not killed, since a kill loses the last of what Prefect was to record.
+    subprocess.run([*command, "--weeks", "2021-W01"], capture_output=True, check=True, **options)
     with subprocess.Popen(command, stderr=subprocess.PIPE, **options) as killed:
-        assert any(line.startswith("[2/4]") for line in killed.stderr)
+        assert any(line.startswith("[1/3]") for line in killed.stderr)
         assert not psutil.Process(killed.pid).children()  # so a kill leaves no server behind
         killed.kill()
     resumed = subprocess.run(command, capture_output=True, check=True, **options)
@@ -42,7 +44,7 @@ def test_a_killed_run_resumes_and_then_has_nothing_to_do(tmp_path, model, enviro
         stages = ["hydrate", "filter", "encode", "index", "draft", "fit", "retrain", "evaluate"]
         stages += ["trends", "track"]
         assert [name.partition("-")[0] for (name,) in names] == stages
-        first = prefect.execute(f"{tasks} WHERE f.name = 'update all' ORDER BY t.start_time")
+        first = prefect.execute(f"{tasks} WHERE f.name = 'update 2021-W01' ORDER BY t.start_time")
         assert first.fetchone() == ("hydrate new sources",)
         history = "\n".join(prefect.iterdump())
     assert "[2/2] 2021-W04" in history

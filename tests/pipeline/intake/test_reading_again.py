@@ -8,7 +8,7 @@ from support.invented_exports import POSTS, each
 from support.invented_files import table
 from support.workspaces import configure
 
-from tagdrift import api
+from tagdrift.api import building
 from tagdrift.ledger.entries import read_ledger
 from tagdrift.ledger.requests import queue
 from tagdrift.pipeline.intake.files import unread_files
@@ -83,7 +83,7 @@ def test_a_folder_stores_each_post_once_as_it_grows_and_shrinks(workspace, tmp_p
 
 
 def give(workspace, **columns):
-    api._store(pl.LazyFrame(columns), workspace)
+    building._store(pl.LazyFrame(columns), workspace)
     return stored(workspace)
 
 
