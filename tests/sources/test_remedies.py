@@ -228,8 +228,7 @@ def test_a_file_saved_as_a_message_says_is_read(saved, outcome, case):
 def test_an_archive_is_read_once_unpacked(saved, outcome, tmp_path_factory, name):
     path = saved(BY_UNPACKING[name], name)
     assert "unpack it" in outcome(path).lower()
-    by_tar = {"filter": "data"} if ".tar" in name else {}
-    shutil.unpack_archive(path, folder := tmp_path_factory.mktemp("unpacked"), **by_tar)
+    shutil.unpack_archive(path, folder := tmp_path_factory.mktemp("unpacked"))
     assert outcome(folder) == len(POSTS)
 
 

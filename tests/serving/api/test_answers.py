@@ -172,6 +172,7 @@ def test_openapi_states_the_limits_and_the_token(served_root, start_api, token):
     document = start_api(served_root, token=token).get("/openapi.json").json()
     assert document["paths"].keys() == {
         "/suggest",
+        "/trends",
         "/posts",
         "/metrics",
         "/health",

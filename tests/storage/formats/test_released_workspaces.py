@@ -41,7 +41,7 @@ of_format_1 = pytest.mark.parametrize("released", [1], indirect=True)
 @pytest.fixture(params=range(1, FORMAT + 1), ids="format-{}".format)
 def released(request, tmp_path, monkeypatch):
     archive = Path(__file__).with_name(f"format-{request.param}.tar.xz")
-    shutil.unpack_archive(archive, tmp_path, filter="data")
+    shutil.unpack_archive(archive, tmp_path)
     monkeypatch.chdir(tmp_path)  # its encoder's path is relative
     return Workspace.open("workspace")
 
