@@ -114,7 +114,7 @@ services:
       TAGDRIFT_DEVICE: cpu # only the runner has the GPU
       TAGDRIFT_API__TOKEN: ${API_TOKEN:?make .env as docs/guides/compose.md shows}
     ports: ["127.0.0.1:${API_PORT:-8000}:8000"]
-    volumes: ["workspace:/data/workspace", "models:/data/models", "backups:/data/backups"] # it writes queued erasures
+    volumes: ["workspace:/data/workspace", "models:/data/models", "backups:/data/backups"] # it writes live posts and queued erasures
     depends_on: { runner: { condition: service_healthy } } # which makes the workspace
     healthcheck:
       <<: *patience

@@ -108,14 +108,15 @@ class OpenWorkspace(Suggester):
     ) -> "HtmlReport":
         """Words by how much their meaning changed. With no `words`, the frequent ones."""
         from tagdrift.pipeline.configure import model_as_recorded
+        from tagdrift.pipeline.stage import holding_the_gpu
         from tagdrift.research.change.run import WordsRequest, change_words
 
         workspace = self._to_analyse()
         model = model and model_as_recorded(workspace, model)
         request = WordsRequest((os.fspath(earlier), os.fspath(later)), words=_listed(words))
-        return change_words(
-            workspace.overriding("change", method=method, model=model), request
-        ).report
+        chosen = workspace.overriding("change", method=method, model=model)
+        with holding_the_gpu(chosen):
+            return change_words(chosen, request).report
 
     @_whole_install()
     def timeline_report(
