@@ -31,6 +31,14 @@ def model(tmp_path_factory):
     return save_tiny_encoder(tmp_path_factory.mktemp("model"))
 
 
+@pytest.fixture(scope="module")
+def small_forests():
+    """For tests that fit dozens of rankers in this process, and only compare them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tagdrift.methods.ranker.model._TREES", 15)
+        yield
+
+
 @pytest.fixture
 def workspace(tmp_path, model):
     """An empty workspace with the tiny encoder."""

@@ -24,6 +24,8 @@ from tagdrift.storage.checksums import remove_document
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
+pytestmark = pytest.mark.usefixtures("small_forests")
+
 POSTS = invent_posts("2021-W01..2021-W06")
 ALL_SCORES = "FROM metrics ORDER BY ALL"
 

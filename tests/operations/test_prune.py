@@ -16,6 +16,8 @@ from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.storage import atomic
 from tagdrift.storage.workspace import Workspace
 
+pytestmark = pytest.mark.usefixtures("small_forests")
+
 
 @pytest.fixture(scope="module")
 def _built(tmp_path_factory, model):

@@ -24,6 +24,8 @@ from tagdrift.storage.store import InputsChanged, retry_on_swap
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
+pytestmark = pytest.mark.usefixtures("small_forests")
+
 FIRST, SECOND, THIRD = (Week(f"2021-W0{number}") for number in (1, 2, 3))
 POSTS = list(map(with_hashtag_inside, invent_posts("2021-W01..2021-W03")))
 TEXTS = [text_about(topic) for topic in range(3)]

@@ -29,6 +29,8 @@ from tagdrift.storage import atomic
 from tagdrift.storage.workspace import Workspace
 from tagdrift.weeks import Week
 
+pytestmark = pytest.mark.usefixtures("small_forests")
+
 WEEKS = "2020-W52..2021-W02"
 POSTS = invent_posts(WEEKS, per_week=170)
 POSTS[::5] = map(with_hashtag_inside, POSTS[::5])

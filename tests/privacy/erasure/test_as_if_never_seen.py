@@ -43,6 +43,8 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.purge import purge_mlflow
 from tagdrift.weeks import Week
 
+pytestmark = pytest.mark.usefixtures("small_forests")
+
 WEEKS = "2020-W52..2021-W04"
 IVF = {"search__exact_up_to": 0, "search__shard_posts": 100}
 STEPS = ["run", "backfill", "prune", "erase", "erase", "kill", "kill", "restore", "switch"]

@@ -26,6 +26,8 @@ from tagdrift.storage.workspace import Workspace
 from tagdrift.tracking.purge import purge_mlflow
 from tagdrift.weeks import Week
 
+pytestmark = pytest.mark.usefixtures("small_forests")
+
 POSTS = list(map(with_hashtag_inside, invent_posts("2021-W01..2021-W04", per_week=60)))
 MARKED, LAST = Week("2021-W02"), Week("2021-W04")
 
