@@ -113,6 +113,7 @@ def test_stored_words_keep_their_hashes_whatever_the_libraries():
 
     expected = list(map(fnv, ["acao", HOLE, ",", "@ann"]))
     assert word_lists(pl.Series(["Ação #now, @Ann https://t.co/a", ""])).to_list() == [expected, []]
+    assert word_lists(pl.Series([""])).dtype == pl.List(pl.UInt32)
 
 
 def test_quantised_cosines_are_near_the_exact_ones():

@@ -32,6 +32,8 @@ _BASIS, _PRIME = 0xCBF29CE484222325 - 2**64, 0x100000001B3
 _GRAM = 4
 _TEXTS_AT_ONCE = 20_000
 _TOKENS = tokens_of(pl.col("text"))
+_MARKED_TOKENS = tokens_of(with_holes_marked(pl.col("text")))
+_WORD_LISTS = pl.List(pl.UInt32)
 _NO_JOINERS = str.maketrans("", "", " .-")
 
 
@@ -110,15 +112,16 @@ def word_lists(written: pl.Series) -> pl.Series:
     parts = (
         written.slice(first, _TEXTS_AT_ONCE) for first in range(0, len(written), _TEXTS_AT_ONCE)
     )
-    return pl.concat([pl.Series("words", [], pl.List(pl.UInt32)), *map(_word_lists, parts)])
+    return pl.concat([pl.Series("words", [], _WORD_LISTS), *map(_word_lists, parts)])
 
 
 def _word_lists(written: pl.Series) -> pl.Series:
-    marked = written.to_frame("text").lazy().select(with_holes_marked(pl.col("text")))
-    tokens = Tokens.of(marked.collect()["text"])
-    runs = pl.DataFrame({"start": tokens.starts[:-1], "length": np.diff(tokens.starts)})
-    whole = pl.lit(pl.Series(tokens.words).implode()).first()
-    return runs.select(words=whole.list.slice("start", "length"))["words"]
+    """Most tokens recur, so Python folds and hashes only the distinct ones."""
+    tokens = written.to_frame("text").lazy().select(_MARKED_TOKENS).collect().to_series()
+    vocabulary = tokens.explode().drop_nulls().unique()
+    words = Letters.of([*map(folded, vocabulary.to_list())]).words()
+    hashed = tokens.list.eval(pl.element().replace_strict(vocabulary, words))
+    return hashed.cast(_WORD_LISTS).alias("words")  # an empty vocabulary leaves them as strings
 
 
 def closed_up(words: Words, starts: Places) -> tuple[Words, Places, NDArray[np.bool_]]:
