@@ -2,6 +2,7 @@ import json
 from xml.etree import ElementTree
 
 import pytest
+from support.drifting_posts import run_study
 from support.invented_posts import invent_posts
 from support.mlflow_runs import active_runs, client_of, curve_of
 from support.workspaces import build, configure, deliver, new_workspace
@@ -10,6 +11,7 @@ from tagdrift.pipeline.stages.evaluate import EVALUATE
 from tagdrift.pipeline.stages.retrain import RETRAIN
 from tagdrift.pipeline.state import WorkspaceState
 from tagdrift.pipeline.views import query
+from tagdrift.tracking.catching_up import catch_up
 from tagdrift.tracking.mirror import mirror_all
 from tagdrift.tracking.records import is_mirrored
 from tagdrift.tracking.store import Experiment
@@ -118,3 +120,13 @@ def test_workspaces_on_one_server_leave_each_others_runs_alone(tracked, tmp_path
     ours = run_ids(client)
     mirror_all(new_workspace(tmp_path / "other", model, mlflow__tracking_uri=client.tracking_uri))
     assert run_ids(client) == ours
+
+
+def test_a_study_that_ends_during_a_mirror_is_caught_up(tracked, monkeypatch):
+    deliver(tracked, invent_posts("2021-W01..2021-W04"))
+    build(tracked)
+    with monkeypatch.context() as meanwhile:
+        meanwhile.setattr(Experiment, "put_first", lambda _: run_study(tracked, []))
+        mirror_all(tracked)
+    catch_up(tracked)
+    assert active_runs(client_of(tracked), "tagdrift-study-reports").keys() == {"default"}

@@ -20,7 +20,7 @@ from tagdrift.tracking.records import (
     as_parameters,
     curves,
     model_digest,
-    note_mirrored,
+    noting_mirrored,
     week_record,
 )
 from tagdrift.tracking.reports import ReportRecord, change_reports, study_curves, study_reports
@@ -49,8 +49,8 @@ def mirror_week(workspace: Workspace, week: Week) -> Links | None:
 
 def mirror_all(workspace: Workspace) -> None:
     """Every week, which catches up after an outage, and each curve, model and study."""
-    with mlflow_session(workspace) as servers:
-        state = WorkspaceState(workspace)
+    state = WorkspaceState(workspace)  # it reads nothing yet
+    with mlflow_session(workspace) as servers, noting_mirrored(state, servers):
         experiment = partial(Experiment, workspace, servers)
         weeks, active = experiment("weeks"), {}
         with weeks.syncing() as runs:
@@ -76,7 +76,6 @@ def mirror_all(workspace: Workspace) -> None:
             _mirror_reports(experiment("study-reports"), study_reports(workspace))
         _mirror_reports(experiment("change"), change_reports(workspace))
         experiment("curves").put_first()  # `up` prints a link to it, also before any week is scored
-        note_mirrored(state, servers)
 
 
 def held_runs(workspace: Workspace) -> set[str]:

@@ -1,7 +1,8 @@
 """What MLflow should hold, worked out from manifests without importing it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import TypeVar
 
@@ -136,8 +137,12 @@ def is_mirrored(state: WorkspaceState) -> bool:
     return is_noted and note.read_text() == _digest(state, servers)
 
 
-def note_mirrored(state: WorkspaceState, servers: Servers) -> None:
-    write_text(state.workspace.state("mirrored.digest"), _digest(state, servers))
+@contextmanager
+def noting_mirrored(state: WorkspaceState, servers: Servers) -> Iterator[None]:
+    """Notes what was there before the block, which may miss what is written meanwhile."""
+    before = _digest(state, servers)
+    yield
+    write_text(state.workspace.state("mirrored.digest"), before)
     write_text(state.workspace.state("mirrored.root"), str(state.workspace.root))
 
 
