@@ -37,16 +37,22 @@ POSTS[::5] = map(with_hashtag_inside, POSTS[::5])
 SHARDS = {"exact": {}, "ivf": {"search__exact_up_to": 0, "search__shard_posts": 100}}
 
 
-@pytest.fixture(params=SHARDS)
-def fresh(request, tmp_path, model):
+@pytest.fixture(scope="module", params=SHARDS)
+def fresh(request, tmp_path_factory, model):
     """Makes a workspace with posts in its inbox."""
 
     def make(name, posts=POSTS):
-        workspace = new_workspace(tmp_path / name, model, **SHARDS[request.param])
+        root = tmp_path_factory.mktemp(name) / "workspace"
+        workspace = new_workspace(root, model, **SHARDS[request.param])
         deliver(workspace, posts)
         return workspace
 
     return make
+
+
+@pytest.fixture(scope="module")
+def in_order(fresh):
+    return built(fresh("in order"))
 
 
 def built(workspace):
@@ -93,28 +99,28 @@ def test_1_later_posts_and_a_posts_own_hashtags_change_no_prediction(fresh, pred
     assert predictions_for(fresh("shorter", POSTS[90:]), "2021-W01") != expected
 
 
-def test_2_any_order_and_a_rerun_give_one_state(fresh):
-    expected, shuffled = built(fresh("in order")), fresh("shuffled", POSTS[::-1])
+def test_2_any_order_and_a_rerun_give_one_state(fresh, in_order):
+    shuffled = fresh("shuffled", POSTS[::-1])
     for week in ["2021-W02", "2020-W52", "2021-W01", "2020-W53"]:
         build(shuffled, week)
-    assert_same_state(shuffled, expected)
+    assert_same_state(shuffled, in_order)
     assert build(shuffled) == []
 
 
-def test_2_late_files_give_that_state_and_only_new_texts_are_encoded(fresh):
-    expected, late = built(fresh("at once")), built(fresh("late", POSTS[::2]))
+def test_2_late_files_give_that_state_and_only_new_texts_are_encoded(fresh, in_order):
+    late = built(fresh("late", POSTS[::2]))
     deliver(late, POSTS[1::2], "late.csv")
     build(late)
-    assert_same_state(late, expected)
+    assert_same_state(late, in_order)
     assert ENCODE.result(WorkspaceState(late), Week("2021-W01")).encoded == 85
 
 
-def test_2_runs_side_by_side_give_that_state(fresh):
-    expected, shared = built(fresh("alone")), fresh("shared")
+def test_2_runs_side_by_side_give_that_state(fresh, in_order):
+    shared = fresh("shared")
     with ThreadPoolExecutor(4) as pool:
         ranges = [WEEKS, "2021-W01..2021-W02", "2020-W52..2020-W53", WEEKS]
         list(pool.map(lambda weeks: build(shared, weeks), ranges))
-    assert_same_state(shared, expected)
+    assert_same_state(shared, in_order)
 
 
 def test_2_a_kill_at_any_write_resumes_to_that_state(fresh, tmp_path, monkeypatch):

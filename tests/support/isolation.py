@@ -13,6 +13,7 @@ os.environ["HF_ASSETS_CACHE"] = TOKEN_TABLES.name
 CLEAN_ENVIRONMENT = dict(os.environ)
 PREFECT_HOME = tempfile.TemporaryDirectory(prefix="tagdrift-tests-")
 os.environ |= {"PREFECT_HOME": PREFECT_HOME.name, "HF_HUB_OFFLINE": "1"}
+os.environ["POLARS_MAX_THREADS"] = "1"  # faster on tiny frames. Commands and servers keep theirs.
 
 import tagdrift.flows  # noqa: E402, F401 (turns Prefect's telemetry off)
 from tagdrift.storage import atomic  # noqa: E402
