@@ -38,10 +38,16 @@ def root(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def up(root, model, alerts):
+def settings(model):
+    """Each run is a process, so these spare them torch and the learned ranker."""
+    return {"TAGDRIFT_ENCODER__MODEL": f"static:{model}", "TAGDRIFT_KNN__RANKER": "weighted"}
+
+
+@pytest.fixture(scope="module")
+def up(root, settings, alerts):
     environment = CLEAN_ENVIRONMENT | {
+        **settings,
         "HF_HUB_OFFLINE": "1",
-        "TAGDRIFT_ENCODER__MODEL": str(model),
         "TAGDRIFT_UP__SCHEDULE": NEVER_SOON,
         "TAGDRIFT_COMPLIANCE__SCHEDULE": NEVER_SOON,
         "TAGDRIFT_ALERTS__WEBHOOK": alerts.address,
@@ -56,8 +62,10 @@ def up(root, model, alerts):
 
 
 @pytest.fixture
-def demo(up, root, model, monkeypatch):
-    monkeypatch.setenv("TAGDRIFT_ENCODER__MODEL", str(model))
+def demo(up, root, settings, environment, monkeypatch):
+    environment |= settings
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
     return Workspace.open(root)
 
 
@@ -111,7 +119,6 @@ def test_a_users_program_is_signed_in_to_both_servers_unasked(up, demo, environm
     before = up.uis.mlflow_runs("generated-weeks")
     environment |= {
         "TAGDRIFT_WORKSPACE": str(demo.root),
-        "TAGDRIFT_ENCODER__MODEL": demo.settings.encoder.model,
         "PREFECT_API_URL": f"{up.uis.prefect}/api",
         "PREFECT_HOME": str(tmp_path),
     }
@@ -135,7 +142,7 @@ def test_a_command_uses_the_servers_and_waits_while_one_starts_again(up, demo, e
     week = demo.weeks()[-1]
     subprocess.run(
         [*TAGDRIFT, "--workspace", demo.root, "backfill", week],
-        env=environment | {"TAGDRIFT_ENCODER__MODEL": demo.settings.encoder.model},
+        env=environment,
         check=True,
         timeout=PATIENCE,
     )

@@ -15,6 +15,7 @@ import psutil
 from support.commands import TAGDRIFT
 
 PATIENCE = 300  # the machine may be very busy
+_TLS = httpx.create_ssl_context()  # or each poll would load every certificate again
 
 
 def free_ports(count):
@@ -110,7 +111,7 @@ class Uis:
 
     @property
     def _options(self):
-        return {"auth": self.auth, "timeout": 60}
+        return {"auth": self.auth, "timeout": 60, "verify": _TLS}
 
 
 @dataclass
